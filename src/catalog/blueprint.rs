@@ -1,0 +1,244 @@
+//! A compiled offering, and what it makes of a request.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    FieldError, Inputs, Path, Schema, TeamListing,
+    expr::{Expr, Scope},
+};
+use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target};
+
+pub struct Blueprint {
+    pub name: String,
+    pub inputs: Inputs,
+    pub(super) target: ObjectPlan,
+    pub(super) companions: Vec<CompanionPlan>,
+    pub(super) outputs: Vec<(String, Expr)>,
+    pub(super) credentials: Option<CredentialsPlan>,
+}
+
+pub(super) struct ObjectPlan {
+    pub target: Target,
+    pub schema: Arc<Schema>,
+    pub settings: Vec<(Path, Source)>,
+}
+
+pub(super) enum Source {
+    Fixed(Value),
+    Computed(Expr),
+}
+
+pub(super) struct CompanionPlan {
+    pub name: String,
+    pub when: Option<Expr>,
+    pub object: ObjectPlan,
+}
+
+pub(super) struct CredentialsPlan {
+    pub secret: Expr,
+    pub keys: Vec<String>,
+    pub matches: Option<Expr>,
+}
+
+/// Everything but the inputs that expressions can see.
+#[derive(Clone, Default)]
+pub struct Circumstances {
+    pub name: String,
+    pub cluster: String,
+    pub operation: String,
+    pub team: String,
+    pub namespace: String,
+    /// The team's spec, to which expressions add its name and namespace.
+    pub team_spec: Map<String, Value>,
+    pub requester: Value,
+    pub previous: Value,
+    pub object: Value,
+}
+
+impl Circumstances {
+    pub fn within(self, team: Option<&TeamListing>) -> Self {
+        let Some(listing) = team else { return self };
+        let mut team_spec = json!(listing.team.spec).as_object().cloned().unwrap_or_default();
+        team_spec.insert("title".into(), json!(listing.title()));
+        Self { team: listing.name.clone(), namespace: listing.team.spec.namespace.clone(), team_spec, ..self }
+    }
+
+    /// The variables for an expression.
+    pub fn scope(&self, inputs: &Value) -> Scope {
+        let mut team = self.team_spec.clone();
+        team.extend([("name".into(), json!(self.team)), ("namespace".into(), json!(self.namespace))]);
+        // Empty rather than null, so that reaching into them is an absent field and has() works.
+        let or_empty = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
+        Scope::default()
+            .with("inputs", inputs)
+            .with("name", &json!(self.name))
+            .with("cluster", &json!(self.cluster))
+            .with("operation", &json!(self.operation))
+            .with("team", &Value::Object(team))
+            .with("requester", &or_empty(&self.requester))
+            .with("previous", &or_empty(&self.previous))
+            .with("object", &or_empty(&self.object))
+    }
+}
+
+impl Blueprint {
+    pub fn target(&self) -> &Target {
+        &self.target.target
+    }
+
+    /// The manifests for checked inputs, the target first. An error is the offering's fault.
+    pub fn render(&self, inputs: &Value, circumstances: &Circumstances) -> Result<Vec<Value>, String> {
+        let scope = circumstances.scope(inputs);
+        let mut target = self.target.skeleton();
+        self.inputs.place(inputs, &mut target);
+        let mut manifests =
+            vec![self.finish(&self.target, target, &circumstances.name, circumstances, &scope)?];
+        for CompanionPlan { name, when, object } in &self.companions {
+            if scope
+                .allows(when.as_ref())
+                .map_err(|failure| format!("The condition of companion \"{name}\" failed: {failure}"))?
+            {
+                let name = format!("{}-{name}", circumstances.name);
+                manifests.push(self.finish(object, object.skeleton(), &name, circumstances, &scope)?);
+            }
+        }
+        Ok(manifests)
+    }
+
+    pub(super) fn finish(
+        &self,
+        plan: &ObjectPlan,
+        mut object: Value,
+        name: &str,
+        circumstances: &Circumstances,
+        scope: &Scope,
+    ) -> Result<Value, String> {
+        apply_settings(&plan.settings, &mut object, scope)?;
+        let labels = Path::of(&["metadata", "labels"]);
+        Path::of(&["metadata", "name"]).set(&mut object, json!(name));
+        Path::of(&["metadata", "namespace"]).set(&mut object, json!(circumstances.namespace));
+        labels.key(TEAM_LABEL).set(&mut object, json!(circumstances.team));
+        labels.key(OFFERING_LABEL).set(&mut object, json!(self.name));
+        Ok(object)
+    }
+
+    /// What the schemas refuse in rendered manifests: computed values, mostly. The API server would
+    /// answer a wrong type with a bare 500.
+    pub fn check_manifests(&self, manifests: &[Value]) -> Vec<FieldError> {
+        let plans =
+            || std::iter::once(&self.target).chain(self.companions.iter().map(|companion| &companion.object));
+        let mut errors = Vec::new();
+        for (position, manifest) in manifests.iter().enumerate() {
+            let plan = plans().find(|plan| {
+                manifest["apiVersion"] == plan.target.api_version && manifest["kind"] == plan.target.kind
+            });
+            if let Some((schema, spec)) =
+                plan.and_then(|plan| plan.schema.property("spec")).zip(manifest.get("spec"))
+            {
+                let found = schema.check(spec, &Path::of(&["spec"])).into_iter();
+                errors.extend(
+                    found.map(|error| self.blame(manifests, position, &error.field(), &error.message)),
+                );
+            }
+        }
+        errors
+    }
+
+    /// Puts a complaint about `field` in one of the manifests on the input that filled it, if one did.
+    pub fn blame(&self, manifests: &[Value], position: usize, field: &str, message: &str) -> FieldError {
+        let manifest = manifests.get(position).unwrap_or(&Value::Null);
+        let path = field
+            .parse()
+            .ok()
+            .filter(|_| field.contains("[\""))
+            .unwrap_or_else(|| Path::within(field, manifest));
+        let plan = match position {
+            0 => Some(&self.target),
+            _ => self
+                .companions
+                .iter()
+                .map(|companion| &companion.object)
+                .find(|plan| manifest["kind"] == plan.target.kind),
+        };
+        let setting = plan.and_then(|plan| plan.settings.iter().rfind(|(set, _)| path.below(set).is_some()));
+        let input = match setting {
+            Some((_, Source::Computed(expr))) => self.inputs.only_one_in(expr),
+            Some((_, Source::Fixed(_))) => None,
+            None => self.inputs.behind(&path).filter(|_| position == 0),
+        };
+        match input {
+            Some(input) => FieldError::at(&input, message),
+            None if position == 0 && field == "metadata.name" => FieldError::on("name", message),
+            None => {
+                let kind = manifest["kind"].as_str().unwrap_or_default();
+                FieldError::at(&Path::default(), format!("{}: {message}", format!("{kind} {field}").trim()))
+            }
+        }
+    }
+
+    /// The outputs that the live object has values for.
+    pub fn outputs(&self, scope: &Scope) -> Map<String, Value> {
+        let values =
+            self.outputs.iter().filter_map(|(name, expr)| Some((name.clone(), scope.value(expr).ok()?)));
+        values.filter(|(_, value)| !value.is_null()).collect()
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        self.credentials.is_some()
+    }
+
+    /// The name of the Secret with the credentials, once it can be told.
+    pub fn secret_name(&self, scope: &Scope) -> Option<String> {
+        let name = scope.value(&self.credentials.as_ref()?.secret).ok()?;
+        name.as_str().filter(|name| !name.is_empty()).map(Into::into)
+    }
+
+    /// Whether the offering recognises a Secret that none of the resource's objects owns.
+    pub fn recognises_secret(&self, scope: Scope, metadata: &Value) -> bool {
+        let matches = self.credentials.as_ref().and_then(|credentials| credentials.matches.as_ref());
+        matches.is_some_and(|matches| {
+            scope.with("secret", &json!({"metadata": metadata})).truth(matches).unwrap_or(false)
+        })
+    }
+
+    /// The keys to reveal, of those that the Secret has.
+    pub fn secret_keys<'a>(&'a self, present: Vec<&'a str>) -> Vec<&'a str> {
+        match self.credentials.as_ref().map(|credentials| &credentials.keys).filter(|keys| !keys.is_empty()) {
+            Some(keys) => keys.iter().map(String::as_str).filter(|key| present.contains(key)).collect(),
+            None => present,
+        }
+    }
+}
+
+impl ObjectPlan {
+    pub fn skeleton(&self) -> Value {
+        let mut object =
+            json!({"apiVersion": self.target.api_version, "kind": self.target.kind, "metadata": {}});
+        if self.schema.demands("spec") {
+            object["spec"] = json!({});
+        }
+        object
+    }
+}
+
+/// An expression that gives null sets nothing, which is how a value is made optional.
+pub(super) fn apply_settings(
+    settings: &[(Path, Source)],
+    object: &mut Value,
+    scope: &Scope,
+) -> Result<(), String> {
+    for (path, source) in settings {
+        let value = match source {
+            Source::Fixed(value) => value.clone(),
+            Source::Computed(expr) => {
+                scope.value(expr).map_err(|failure| format!("The expression for {path} failed: {failure}"))?
+            }
+        };
+        if !value.is_null() {
+            path.set(object, value);
+        }
+    }
+    Ok(())
+}

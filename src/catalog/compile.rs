@@ -1,0 +1,190 @@
+//! Turns an `Offering` into a [`Blueprint`], or into the list of all its mistakes.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    Blueprint, Inputs, Path, Schema, Step,
+    blueprint::{CompanionPlan, CredentialsPlan, ObjectPlan, Source},
+    expr::Expr,
+    names,
+};
+use crate::crd::{Offering, Setting, Target, ValueType};
+
+/// The schema of each kind that an offering names.
+pub type Kinds = BTreeMap<Target, Arc<Schema>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mistake {
+    /// Where in the offering, such as `spec.fields[2].path`.
+    pub place: String,
+    pub message: String,
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: {}", self.place, self.message)
+    }
+}
+
+/// Collects mistakes and carries on, so that the author hears of all of them at once.
+#[derive(Default)]
+pub(super) struct Compiler {
+    mistakes: Vec<Mistake>,
+}
+
+impl Blueprint {
+    pub fn compile(offering: &Offering, kinds: &Kinds) -> Result<Self, Vec<Mistake>> {
+        let spec = &offering.spec;
+        let mut compiler = Compiler::default();
+        let target = compiler.object("spec", &spec.target, &spec.set, kinds);
+        let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target));
+        let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
+        let mut companions: Vec<CompanionPlan> = Vec::new();
+        for (index, companion) in spec.companions.iter().enumerate() {
+            let place = format!("spec.companions[{index}]");
+            let repeated = companions.iter().any(|earlier| earlier.name == companion.name);
+            if let Some(complaint) = names::complaint(&companion.name)
+                .or(repeated.then(|| "Two companions have this name.".into()))
+            {
+                compiler.mistake(&format!("{place}.name"), complaint);
+            }
+            companions.push(CompanionPlan {
+                name: companion.name.clone(),
+                when: compiler.optional_expr(&format!("{place}.when"), companion.when.as_deref()),
+                object: compiler.object(&place, &companion.target, &companion.set, kinds),
+            });
+        }
+        let outputs = spec.outputs.iter().enumerate().filter_map(|(index, output)| {
+            Some((output.name.clone(), compiler.expr(&format!("spec.outputs[{index}].expr"), &output.expr)?))
+        });
+        let outputs = outputs.collect();
+        let credentials = spec.credentials.as_ref().and_then(|credentials| {
+            let matches = compiler.optional_expr("spec.credentials.match", credentials.matches.as_deref());
+            let secret = compiler.expr("spec.credentials.secret", &credentials.secret)?;
+            Some(CredentialsPlan { secret, matches, keys: credentials.keys.clone() })
+        });
+        let name = offering.metadata.name.clone().unwrap_or_default();
+        if name.len() > 63 {
+            compiler.mistake("metadata.name", "The name goes into a label, so it has at most 63 characters.");
+        }
+        if !compiler.mistakes.is_empty() {
+            return Err(compiler.mistakes);
+        }
+        Ok(Self { name, inputs, target, companions, outputs, credentials })
+    }
+}
+
+impl Compiler {
+    pub fn mistake(&mut self, place: &str, message: impl Into<String>) {
+        self.mistakes.push(Mistake { place: place.into(), message: message.into() });
+    }
+
+    pub fn expr(&mut self, place: &str, source: &str) -> Option<Expr> {
+        Expr::compile(source).map_err(|message| self.mistake(place, message)).ok()
+    }
+
+    pub fn optional_expr(&mut self, place: &str, source: Option<&str>) -> Option<Expr> {
+        self.expr(place, source?)
+    }
+
+    /// A path that an offering may write to, and that the API server would keep.
+    pub fn path(&mut self, place: &str, text: &str, object: &Schema) -> Option<Path> {
+        let checked = text.parse().and_then(|path| writable(&path, object).map(|()| path));
+        checked.map_err(|message| self.mistake(place, message)).ok()
+    }
+
+    fn object(&mut self, place: &str, target: &Target, settings: &[Setting], kinds: &Kinds) -> ObjectPlan {
+        let schema = kinds.get(target).cloned().unwrap_or_else(|| {
+            self.mistake(
+                &format!("{place}.target"),
+                format!("The cluster has no {} in {}.", target.kind, target.api_version),
+            );
+            Arc::new(Schema::anything())
+        });
+        let settings = self.settings(&format!("{place}.set"), settings, &schema);
+        ObjectPlan { target: target.clone(), schema, settings }
+    }
+
+    pub fn settings(&mut self, place: &str, settings: &[Setting], schema: &Schema) -> Vec<(Path, Source)> {
+        let settings = settings.iter().enumerate().filter_map(|(index, setting)| {
+            let place = format!("{place}[{index}]");
+            let path = self.path(&format!("{place}.path"), &setting.path, schema);
+            let source = match (&setting.value, &setting.expr) {
+                (Some(value), None) => Source::Fixed(value.clone()),
+                (None, Some(expr)) => Source::Computed(self.expr(&format!("{place}.expr"), expr)?),
+                _ => {
+                    self.mistake(&place, "Give either value or expr.");
+                    return None;
+                }
+            };
+            if let Source::Fixed(value) = &source {
+                self.fixed_value(&format!("{place}.value"), value, schema.at(&path.as_ref()?.0)?);
+            }
+            Some((path?, source))
+        });
+        settings.collect()
+    }
+
+    fn fixed_value(&mut self, place: &str, value: &Value, schema: &Schema) {
+        // A later setting may well add what is absent here.
+        for error in schema.check(value, &Path::default()).iter().filter(|error| !error.is_about_absence()) {
+            self.mistake(place, format!("The schema refuses this value. {error}"));
+        }
+    }
+
+    /// The target's spec, without what the offering sets itself.
+    fn exposed_spec(&mut self, target: &ObjectPlan) -> Schema {
+        let Some(spec) = target.schema.property("spec") else {
+            self.mistake(
+                "spec.exposeSpec",
+                format!("{} has no spec. List its parts under fields.", target.target.kind),
+            );
+            return Schema::of(ValueType::Object);
+        };
+        if spec.is_bare() {
+            self.mistake("spec.exposeSpec", drops_everything("spec"));
+        }
+        let mut spec = Schema { type_: Some(ValueType::Object), nullable: false, ..spec.clone() };
+        for rest in target.settings.iter().filter_map(|(path, _)| path.below(&Path::of(&["spec"]))) {
+            spec.remove(rest);
+        }
+        spec
+    }
+}
+
+fn writable(path: &Path, object: &Schema) -> Result<(), String> {
+    let keys: Vec<_> =
+        path.0.iter().map(|step| if let Step::Key(key) = step { key.as_str() } else { "" }).collect();
+    match keys[..] {
+        ["metadata", "labels" | "annotations", key] if key.starts_with("automat.internal/") => {
+            return Err("Keys under automat.internal/ are the portal's own.".into());
+        }
+        ["metadata", "labels" | "annotations", ..] => {}
+        ["metadata" | "apiVersion" | "kind" | "status", ..] => {
+            return Err(format!(
+                "An offering cannot set {path}. Of the metadata, only labels and annotations are open."
+            ));
+        }
+        _ => {}
+    }
+    let mut schema = object;
+    for (depth, step) in path.0.iter().enumerate() {
+        schema = schema.child(step).ok_or_else(|| {
+            if schema.is_bare() && depth > 0 {
+                return drops_everything(&Path(path.0[..depth].to_vec()).to_string());
+            }
+            let suggestion = names::suggestion(keys[depth], schema.properties.keys().map(String::as_str));
+            format!("{} is not in the schema.{suggestion}", Path(path.0[..=depth].to_vec()))
+        })?;
+    }
+    Ok(())
+}
+
+fn drops_everything(path: &str) -> String {
+    format!(
+        "The CRD's {path} is a bare \"type: object\", so the API server would drop everything sent in it. \
+         Give it properties or x-kubernetes-preserve-unknown-fields: true."
+    )
+}

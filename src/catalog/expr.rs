@@ -1,0 +1,125 @@
+//! CEL expressions over JSON values.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, LazyLock},
+};
+
+use cel::{Context, Env, ExecutionError, Program, extensions};
+use serde_json::Value;
+
+use super::formats;
+
+static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut language = Env::stdlib().with_optional_support(true);
+    for extension in [extensions::strings, extensions::lists, extensions::math] {
+        language.add_extension(extension).expect("the library's own extensions do not clash");
+    }
+    Arc::new(language)
+});
+
+#[derive(Debug)]
+pub struct Expr {
+    pub source: String,
+    program: Program,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("\"{0}\" has no value")]
+    Absent(String),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Expr {
+    pub fn compile(source: &str) -> Result<Self, String> {
+        let program = LANGUAGE.compile(source).map_err(|errors| {
+            let first = errors.errors.first();
+            first.map_or_else(String::new, |error| format!("column {}: {}", error.pos.1, error.msg))
+        });
+        Ok(Self {
+            source: source.into(),
+            program: program.map_err(|cause| format!("This CEL does not compile, at {cause}"))?,
+        })
+    }
+
+    /// The names that follow `inputs.` in the source.
+    pub fn inputs(&self) -> BTreeSet<&str> {
+        let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let starts = self
+            .source
+            .match_indices("inputs.")
+            .map(|(at, prefix)| (&self.source[..at], &self.source[at + prefix.len()..]));
+        let starts = starts.filter(|(before, _)| !before.ends_with(|c| in_name(c) || ".'\"".contains(c)));
+        let names = starts
+            .map(|(_, rest)| rest.trim_start_matches('?'))
+            .map(|rest| rest.split_at(rest.find(|c| !in_name(c)).unwrap_or(rest.len())));
+        names.filter(|(_, after)| !after.starts_with('(')).map(|(name, _)| name).collect()
+    }
+}
+
+/// The variables that expressions see.
+pub struct Scope(Context<'static, 'static>);
+
+impl Default for Scope {
+    fn default() -> Self {
+        let mut context = Context::with_env(LANGUAGE.clone());
+        context.add_function("quantity", quantity).expect("the language has no function of this name");
+        Self(context)
+    }
+}
+
+impl Scope {
+    pub fn with(mut self, name: &str, value: &Value) -> Self {
+        self.0.add_variable_from_value(name, to_cel(value));
+        self
+    }
+
+    pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
+        match expr.program.execute(&self.0) {
+            Ok(value) => value.json().map_err(|error| Failure::Other(error.to_string())),
+            Err(ExecutionError::NoSuchKey(key)) => Err(Failure::Absent(key.to_string())),
+            Err(error) => Err(Failure::Other(error.to_string())),
+        }
+    }
+
+    pub fn truth(&self, expr: &Expr) -> Result<bool, Failure> {
+        let value = self.value(expr)?;
+        value.as_bool().ok_or_else(|| Failure::Other(format!("it gave {value}, not true or false")))
+    }
+
+    /// Whether an optional `when` holds. One that asks for an input which was left out does not.
+    pub fn allows(&self, when: Option<&Expr>) -> Result<bool, Failure> {
+        match when.map(|when| self.truth(when)) {
+            None => Ok(true),
+            Some(Err(Failure::Absent(_))) => Ok(false),
+            Some(outcome) => outcome,
+        }
+    }
+}
+
+fn quantity(value: cel::Value) -> Result<f64, ExecutionError> {
+    let amount = match &value {
+        cel::Value::String(text) => formats::quantity(text),
+        cel::Value::Int(amount) => Some(*amount as f64),
+        _ => None,
+    };
+    amount.ok_or_else(|| ExecutionError::function_error("quantity", "the value is not a quantity"))
+}
+
+/// The library's own conversion makes positive integers unsigned, on which `replicas + 1` fails.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => cel::Value::Bool(*flag),
+        Value::Number(number) => number
+            .as_i64()
+            .map_or_else(|| cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)), cel::Value::Int),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| (key.clone(), to_cel(value))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}

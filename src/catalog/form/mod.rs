@@ -1,0 +1,13 @@
+//! Carries inputs to and from an HTML form without changing them.
+//!
+//! A [`Draft`] is what stands in the form, as text, whether or not it makes sense. It is written from
+//! inputs or parsed from a submitted form; it is read back into inputs; and it is laid out as
+//! [`Control`]s. The server keeps nothing between submissions.
+
+mod controls;
+mod draft;
+mod reading;
+
+pub use controls::{Control, Layout, Notice, Widget};
+pub use draft::{Blank, Draft, Key};
+pub use reading::Reading;

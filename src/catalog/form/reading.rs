@@ -1,0 +1,154 @@
+use std::collections::HashMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{Blank, Draft, Key};
+use crate::catalog::{Path, Schema, Shape, Step, formats::Format, plain, yaml};
+
+/// The inputs that a draft stands for. Text that is not the number it should be stays text, for the
+/// schema's check to explain.
+#[derive(Default)]
+pub struct Reading {
+    pub inputs: Value,
+    /// What could not be put into `inputs` at all, such as broken YAML.
+    unreadable: Vec<(Key, String)>,
+    /// Blank rows are skipped and map rows are numbered, so a path alone does not tell the row.
+    rows: HashMap<Path, Key>,
+}
+
+impl Reading {
+    pub fn of(schema: &Schema, draft: &Draft) -> Self {
+        let mut reading = Self::default();
+        let inputs = reading.read(schema, draft, &Key::default(), &Path::default());
+        reading.inputs = inputs.filter(|inputs| !inputs.is_null()).unwrap_or_else(|| empty(schema));
+        reading
+    }
+
+    /// What could not be read, leaving aside the inputs that are hidden.
+    pub fn unreadable_except(&self, hidden: &[&str]) -> Vec<(Key, String)> {
+        let counts = |key: &Key| !hidden.iter().any(|name| Key::default().child(name).contains(key));
+        self.unreadable.iter().filter(|(key, _)| counts(key)).cloned().collect()
+    }
+
+    /// The node of the form that `path` in the inputs came from.
+    pub fn key_of(&self, path: &Path) -> Key {
+        let mut walked = Path::default();
+        path.0.iter().fold(Key::default(), |key, step| {
+            walked.0.push(step.clone());
+            self.rows.get(&walked).cloned().unwrap_or_else(|| match step {
+                Step::Key(name) => key.child(name),
+                Step::Index(index) => key.child(&index.to_string()),
+            })
+        })
+    }
+
+    fn read(&mut self, schema: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
+        let filled = match (&draft.yaml, schema.shape()) {
+            (Some(text), _) => self.yaml(text, key),
+            (None, Shape::Free) => self.yaml(&draft.text, key),
+            (None, Shape::List(item)) => self.list(item, draft, key, path),
+            (None, Shape::Map(item)) => self.map(item, draft, key, path),
+            (None, Shape::Object) => self.object(schema, draft, key, path),
+            (None, _) => Self::scalar(schema, &draft.text),
+        };
+        filled.or_else(|| match draft.blank {
+            Blank::Unset => None,
+            Blank::Empty => Some(empty(schema)),
+            Blank::Null => Some(Value::Null),
+        })
+    }
+
+    fn yaml(&mut self, text: &str, key: &Key) -> Option<Value> {
+        let value = yaml::parse(text).map_err(|message| self.unreadable.push((key.clone(), message))).ok()?;
+        (!value.is_null() || matches!(text.trim(), "null" | "~")).then_some(value)
+    }
+
+    fn list(&mut self, item: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
+        let mut items = Vec::new();
+        for (number, row) in draft.rows() {
+            let (key, path) = (key.child(&number.to_string()), path.index(items.len()));
+            items.extend(self.read(item, row, &key, &path));
+            self.rows.insert(path, key);
+        }
+        (!items.is_empty()).then_some(Value::Array(items))
+    }
+
+    fn map(&mut self, item: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
+        let mut entries = Map::new();
+        for (number, row) in draft.rows() {
+            let (key, name) = (key.child(&number.to_string()), row.name.trim());
+            let value = self.read(item, row, &key, &path.key(name));
+            if name.is_empty() {
+                self.unreadable
+                    .extend(value.map(|_| (key, "Give this value a key, or remove the row.".into())));
+            } else if entries.contains_key(name) {
+                self.unreadable.push((key, format!("The key \"{name}\" is used twice.")));
+            } else {
+                entries.insert(name.into(), value.unwrap_or_else(|| empty(item)));
+                self.rows.insert(path.key(name), key);
+            }
+        }
+        (!entries.is_empty()).then_some(Value::Object(entries))
+    }
+
+    fn object(&mut self, schema: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
+        let mut fields = Map::new();
+        for (name, property) in &schema.properties {
+            let value = draft
+                .children
+                .get(name)
+                .and_then(|child| self.read(property, child, &key.child(name), &path.key(name)));
+            fields.extend(value.map(|value| (name.clone(), value)));
+        }
+        (!fields.is_empty()).then(|| with_required_objects(schema, fields))
+    }
+
+    pub(super) fn scalar(schema: &Schema, typed: &str) -> Option<Value> {
+        let trimmed = typed.trim();
+        let choice = |text: &str| schema.choices.iter().find(|choice| choice_text(choice) == text).cloned();
+        if let Some(choice) = choice(typed).or_else(|| choice(trimmed)) {
+            return Some(choice);
+        }
+        let integer = || trimmed.parse::<i64>().ok().map(Value::from);
+        let number = || trimmed.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number);
+        let literal = match schema.shape() {
+            Shape::Text if !typed.is_empty() => {
+                // Spaces around free text are part of it. Around a name or a size they are a slip.
+                let has_format = schema.known_format().is_some_and(|format| format != Format::Multiline);
+                let slipped = typed != trimmed
+                    && (has_format || (!schema.accepts(&json!(typed)) && schema.accepts(&json!(trimmed))));
+                return Some(json!(if slipped { trimmed } else { typed })).filter(|text| text != "");
+            }
+            _ if trimmed.is_empty() => return None,
+            Shape::Integer => integer(),
+            Shape::IntOrString => integer().filter(|number| plain(number) == trimmed),
+            Shape::Number => integer().or_else(number),
+            Shape::Boolean => trimmed.parse::<bool>().ok().map(Value::from),
+            _ => None,
+        };
+        Some(literal.unwrap_or_else(|| json!(trimmed)))
+    }
+}
+
+/// How a choice travels in a form, where the empty text means that none was made.
+pub(super) fn choice_text(choice: &Value) -> String {
+    if choice == "" { choice.to_string() } else { plain(choice) }
+}
+
+fn empty(schema: &Schema) -> Value {
+    match schema.shape() {
+        Shape::List(_) => json!([]),
+        Shape::Map(_) | Shape::Object | Shape::Free => with_required_objects(schema, Map::new()),
+        _ => json!(""),
+    }
+}
+
+/// A required object is there as soon as its parent is, so that the complaint is about what it lacks.
+fn with_required_objects(schema: &Schema, mut fields: Map<String, Value>) -> Value {
+    for (name, property) in &schema.properties {
+        if schema.demands(name) && matches!(property.shape(), Shape::Object) && !fields.contains_key(name) {
+            fields.insert(name.clone(), empty(property));
+        }
+    }
+    Value::Object(fields)
+}

@@ -1,0 +1,146 @@
+//! Text with a meaning: quantities, durations, schedules and OpenAPI's formats.
+
+use std::{
+    net::{Ipv4Addr, Ipv6Addr},
+    sync::LazyLock,
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chrono::{DateTime, NaiveDate};
+use croner::{
+    Cron,
+    parser::{CronParser, Seconds, Year},
+};
+use regex::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Format {
+    Quantity,
+    Duration,
+    Cron,
+    CronSeconds,
+    Multiline,
+    Date,
+    DateTime,
+    Byte,
+    Ipv4,
+    Ipv6,
+}
+
+impl Format {
+    /// What is wrong with `text`, and the likely value where there is one.
+    pub fn complaint(self, text: &str) -> Option<String> {
+        let unless = |fine: bool, complaint: &str| (!fine).then(|| complaint.to_owned());
+        match self {
+            Self::Quantity => quantity(text).is_none().then(|| quantity_complaint(text)),
+            Self::Duration => duration_complaint(text),
+            Self::Cron | Self::CronSeconds => self.schedule(text).err(),
+            Self::Multiline => None,
+            Self::Date => unless(text.parse::<NaiveDate>().is_ok(), "Write a date like 2030-01-31."),
+            Self::DateTime => unless(
+                DateTime::parse_from_rfc3339(text).is_ok(),
+                "Write a date, a time and its zone, like 2030-01-31T14:00:00Z.",
+            ),
+            Self::Byte => unless(
+                BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok(),
+                "This must be base64. Encode the value first.",
+            ),
+            Self::Ipv4 => unless(text.parse::<Ipv4Addr>().is_ok(), "Write an IPv4 address like 192.0.2.1."),
+            Self::Ipv6 => unless(text.parse::<Ipv6Addr>().is_ok(), "Write an IPv6 address like 2001:db8::1."),
+        }
+    }
+
+    pub fn schedule(self, text: &str) -> Result<Cron, String> {
+        let fields: Vec<_> = text.split_whitespace().collect();
+        let with_seconds = self == Self::CronSeconds;
+        match (with_seconds, fields.len()) {
+            (true, 6) | (false, 5) => {}
+            (_, 1) if text.starts_with('@') => {}
+            (true, 5) => {
+                return Err(format!(
+                    "This schedule needs six fields, seconds first. Did you mean \"0 {}\"?",
+                    fields.join(" ")
+                ));
+            }
+            (false, 6) => {
+                return Err(format!(
+                    "This schedule has five fields and no seconds. Did you mean \"{}\"?",
+                    fields[1..].join(" ")
+                ));
+            }
+            (true, _) => {
+                return Err(
+                    "Write six fields (second, minute, hour, day, month, weekday), like \"0 0 2 * * *\"."
+                        .into(),
+                );
+            }
+            (false, _) => {
+                return Err(
+                    "Write five fields (minute, hour, day, month, weekday), like \"0 2 * * *\".".into()
+                );
+            }
+        }
+        let parser =
+            CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true);
+        parser.build().parse(text).map_err(|error| format!("This is not a cron schedule: {error}"))
+    }
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is written in this file")
+}
+
+/// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
+pub fn quantity(text: &str) -> Option<f64> {
+    let (digits, suffix) =
+        text.split_at(text.find(|c: char| !"+-.0123456789".contains(c)).unwrap_or(text.len()));
+    let amount: f64 = digits.parse().ok()?;
+    let power =
+        |units: &[&str]| units.iter().position(|unit| *unit == suffix).map(|position| position as i32);
+    if let Some(power) = power(&["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
+        return Some(amount * 1024f64.powi(power));
+    }
+    let exponent = match power(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
+        Some(power) => (power - 3) * 3,
+        None => suffix.strip_prefix(['e', 'E'])?.parse().ok()?,
+    };
+    // Parsed as one literal, so that 100m and 0.1 are the very same number.
+    format!("{digits}e{exponent}").parse().ok()
+}
+
+fn quantity_complaint(text: &str) -> String {
+    static NEAR_MISS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^\s*([0-9]+(?:[.,][0-9]+)?)\s*(?:([kmgtp])(i)?b?)?\s*$"));
+    let Some(parts) = NEAR_MISS.captures(text) else {
+        return "Write a quantity: a number with an optional unit, like 10Gi or 500m.".into();
+    };
+    let amount = parts[1].replace(',', ".");
+    let unit = parts.get(2).map_or("", |unit| unit.as_str());
+    let binary = unit.to_uppercase();
+    let decimal = binary.replace('K', "k");
+    let likely = match unit {
+        "" => amount,
+        "m" if text.trim_end().ends_with('m') => format!("{amount}m"),
+        _ if parts.get(3).is_some() => format!("{amount}{binary}i"),
+        _ => format!("{amount}{binary}i (powers of 1024) or {amount}{decimal} (powers of 1000)"),
+    };
+    format!("\"{text}\" is not how Kubernetes writes a quantity. Did you mean {likely}?")
+}
+
+fn duration_complaint(text: &str) -> Option<String> {
+    static EXACT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(0|-?([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h|d|w))+)$"));
+    static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\s*(?:(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?)\s*|\s+")
+    });
+    if EXACT.is_match(text) {
+        return None;
+    }
+    let likely = SPELLED.replace_all(&text.to_lowercase().replace(',', "."), "$1$2$3$4$5").into_owned();
+    Some(if EXACT.is_match(&likely) {
+        format!("\"{text}\" is not how a duration is written. Did you mean {likely}?")
+    } else {
+        "Write a duration with its unit, like 90s, 15m or 1h30m.".into()
+    })
+}

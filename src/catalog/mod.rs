@@ -1,0 +1,95 @@
+//! Pure: schemas to forms, and inputs to manifests.
+//!
+//! An `Offering` and the schemas of its kinds compile to a [`Blueprint`]. The blueprint checks a
+//! requester's inputs and renders them into manifests. [`form`] carries inputs to and from HTML forms.
+
+mod blueprint;
+mod compile;
+pub mod expr;
+pub mod form;
+pub mod formats;
+mod inputs;
+pub mod names;
+mod path;
+mod schema;
+mod validate;
+pub mod yaml;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use blueprint::{Blueprint, Circumstances};
+pub use compile::{Kinds, Mistake};
+pub use inputs::Inputs;
+pub use path::{Path, Step};
+pub use schema::{Schema, Shape};
+pub use validate::{FieldError, Place, plain};
+
+use crate::crd::{Offering, Target, Team};
+
+/// The offerings and teams, as last seen.
+#[derive(Clone, Default)]
+pub struct Catalog {
+    pub offerings: BTreeMap<String, Listing>,
+    pub teams: BTreeMap<String, TeamListing>,
+    /// What the offered kinds are called in URLs.
+    pub plurals: BTreeMap<Target, String>,
+}
+
+#[derive(Clone)]
+pub struct Listing {
+    pub name: String,
+    pub offering: Arc<Offering>,
+    /// Absent while there is a mistake in the offering, or the cluster has not yet given its schemas.
+    pub blueprint: Option<Arc<Blueprint>>,
+    /// Why it cannot be requested.
+    pub problem: Option<Problem>,
+}
+
+#[derive(Clone)]
+pub struct TeamListing {
+    pub name: String,
+    pub team: Arc<Team>,
+    pub problem: Option<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub reason: ProblemReason,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+pub enum ProblemReason {
+    Invalid,
+    KindNotInstalled,
+    RightsMissing,
+    NamespaceMissing,
+    NamespaceTaken,
+}
+
+impl ProblemReason {
+    pub fn saying(self, message: impl Into<String>) -> Problem {
+        Problem { reason: self, message: message.into() }
+    }
+}
+
+impl Catalog {
+    pub fn blueprint(&self, offering: &str) -> Option<&Arc<Blueprint>> {
+        self.offerings.get(offering)?.blueprint.as_ref()
+    }
+
+    /// The offering's title, or its name once it has left the catalog.
+    pub fn offering_title<'a>(&'a self, name: &'a str) -> &'a str {
+        self.offerings.get(name).map_or(name, |listing| &listing.offering.spec.title)
+    }
+
+    pub fn team_title<'a>(&'a self, name: &'a str) -> &'a str {
+        self.teams.get(name).map_or(name, TeamListing::title)
+    }
+}
+
+impl TeamListing {
+    pub fn title(&self) -> &str {
+        self.team.spec.title.as_deref().unwrap_or(&self.name)
+    }
+}

@@ -1,0 +1,152 @@
+//! Places in a JSON value, written as `spec.ports[0].name` or `metadata.labels["a.b/c"]`.
+
+use std::{fmt, str::FromStr};
+
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Path(pub Vec<Step>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Writing to an index fills the list up to it, so a slip of the keyboard must not ask for millions.
+const HIGHEST_INDEX: usize = 999;
+
+impl Path {
+    pub fn of(keys: &[&str]) -> Self {
+        Self(keys.iter().map(|key| Step::Key((*key).into())).collect())
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        self.join(&[Step::Key(key.into())])
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        self.join(&[Step::Index(index)])
+    }
+
+    pub fn join(&self, rest: &[Step]) -> Self {
+        Self([&self.0[..], rest].concat())
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.0.split_last().map(|(_, parent)| Self(parent.to_vec()))
+    }
+
+    /// The steps that lead on from `ancestor` to this path.
+    pub fn below(&self, ancestor: &Self) -> Option<&[Step]> {
+        self.0.strip_prefix(&ancestor.0[..])
+    }
+
+    pub fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(value, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+
+    /// Writes `new` here, making the objects and lists on the way.
+    pub fn set(&self, mut value: &mut Value, new: Value) {
+        for step in &self.0 {
+            value = match step {
+                Step::Key(key) => {
+                    if !value.is_object() {
+                        *value = Value::Object(Map::new());
+                    }
+                    &mut value[key]
+                }
+                Step::Index(index) => {
+                    let mut items = value.as_array_mut().map(std::mem::take).unwrap_or_default();
+                    items.resize(items.len().max(index + 1), Value::Null);
+                    *value = Value::Array(items);
+                    &mut value[index]
+                }
+            };
+        }
+        *value = new;
+    }
+
+    /// Reads a path as the API server writes it. It does not quote keys that hold dots, so the keys that
+    /// `value` really has decide where one ends.
+    pub fn within(mut text: &str, value: &Value) -> Self {
+        let mut path = Self::default();
+        while !text.is_empty() {
+            let here = path.get(value);
+            if let Some((inside, rest)) = text.strip_prefix('[').and_then(|text| text.split_once(']')) {
+                let index = inside.parse().ok().filter(|_| !here.is_some_and(Value::is_object));
+                path.0.push(index.map_or_else(|| Step::Key(inside.into()), Step::Index));
+                text = rest;
+            } else {
+                let ends_here = |key: &&String| {
+                    text.strip_prefix(key.as_str())
+                        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+                };
+                let keys = here.and_then(Value::as_object).into_iter().flat_map(Map::keys);
+                let known = keys.filter(ends_here).map(String::len).max();
+                let end =
+                    known.or_else(|| text.find(['.', '['])).filter(|end| *end > 0).unwrap_or(text.len());
+                path.0.push(Step::Key(text[..end].into()));
+                text = &text[end..];
+            }
+            text = text.strip_prefix('.').unwrap_or(text);
+        }
+        path
+    }
+}
+
+impl FromStr for Path {
+    type Err = String;
+
+    fn from_str(whole: &str) -> Result<Self, String> {
+        let wrong = || {
+            format!("\"{whole}\" is not a path. Write one like spec.ports[0].name or spec.config[\"a.b\"].")
+        };
+        let mut text = whole.trim().trim_start_matches('.');
+        let mut path = Self::default();
+        loop {
+            // Label and annotation keys are flat and full of dots, so they need no quotes.
+            let flat =
+                [Self::of(&["metadata", "labels"]), Self::of(&["metadata", "annotations"])].contains(&path);
+            if let Some(bracketed) = text.strip_prefix('[') {
+                let (inside, rest) = bracketed.split_once(']').ok_or_else(wrong)?;
+                let quoted =
+                    ['"', '\''].iter().find_map(|quote| inside.strip_prefix(*quote)?.strip_suffix(*quote));
+                path.0.push(match (quoted, inside.parse()) {
+                    (Some(key), _) => Step::Key(key.into()),
+                    (None, Ok(index)) if index <= HIGHEST_INDEX => Step::Index(index),
+                    _ => return Err(wrong()),
+                });
+                text = rest;
+            } else {
+                let end = text.find(['.', '[']).filter(|_| !flat).unwrap_or(text.len());
+                if end == 0 {
+                    return Err(wrong());
+                }
+                path.0.push(Step::Key(text[..end].into()));
+                text = &text[end..];
+            }
+            if text.is_empty() {
+                return Ok(path);
+            }
+            text = text.strip_prefix('.').unwrap_or(text);
+        }
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Index(index) => write!(out, "[{index}]")?,
+                Step::Key(key) if key.is_empty() || key.contains(['.', '[']) => write!(out, "[\"{key}\"]")?,
+                Step::Key(key) if position == 0 => out.write_str(key)?,
+                Step::Key(key) => write!(out, ".{key}")?,
+            }
+        }
+        Ok(())
+    }
+}

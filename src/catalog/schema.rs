@@ -1,0 +1,250 @@
+//! Kubernetes' structural schemas: the part of OpenAPI that a CRD may use.
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value, json};
+
+use super::{Step, formats::Format};
+use crate::crd::ValueType;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Schema {
+    #[serde(rename = "type")]
+    pub type_: Option<ValueType>,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    /// What the API server fills in. It is shown, and never sent on the requester's behalf.
+    pub default: Option<Value>,
+    pub nullable: bool,
+    pub format: Option<String>,
+    #[serde(rename = "enum")]
+    pub choices: Vec<Value>,
+    pub minimum: Option<f64>,
+    pub maximum: Option<f64>,
+    pub exclusive_minimum: bool,
+    pub exclusive_maximum: bool,
+    pub multiple_of: Option<f64>,
+    pub min_length: Option<u64>,
+    pub max_length: Option<u64>,
+    pub pattern: Option<String>,
+    pub items: Option<Box<Schema>>,
+    pub min_items: Option<u64>,
+    pub max_items: Option<u64>,
+    pub properties: IndexMap<String, Schema>,
+    pub required: Vec<String>,
+    #[serde(deserialize_with = "schema_or_flag")]
+    pub additional_properties: Option<Box<Schema>>,
+    pub min_properties: Option<u64>,
+    pub max_properties: Option<u64>,
+    pub all_of: Vec<Schema>,
+    pub any_of: Vec<Schema>,
+    pub one_of: Vec<Schema>,
+    pub not: Option<Box<Schema>>,
+    #[serde(rename = "x-kubernetes-int-or-string")]
+    pub int_or_string: bool,
+    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
+    pub free_form: bool,
+    #[serde(rename = "x-kubernetes-embedded-resource")]
+    pub embedded_resource: bool,
+    #[serde(rename = "x-kubernetes-list-type")]
+    pub list_type: Option<String>,
+    #[serde(rename = "x-kubernetes-list-map-keys")]
+    pub list_keys: Vec<String>,
+}
+
+/// What kind of value a schema describes, which decides how it is asked for.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape<'a> {
+    Text,
+    Integer,
+    Number,
+    IntOrString,
+    Boolean,
+    List(&'a Schema),
+    Map(&'a Schema),
+    Object,
+    /// Anything that YAML can say.
+    Free,
+}
+
+static ANYTHING: LazyLock<Schema> = LazyLock::new(Schema::anything);
+
+fn schema_or_flag<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Box<Schema>>, D::Error> {
+    match Value::deserialize(source)? {
+        Value::Bool(allowed) => Ok(allowed.then(|| Box::new(Schema::anything()))),
+        schema => Option::deserialize(schema).map_err(serde::de::Error::custom),
+    }
+}
+
+impl Schema {
+    pub fn of(type_: ValueType) -> Self {
+        Self { type_: Some(type_), ..Self::default() }
+    }
+
+    pub fn anything() -> Self {
+        Self { free_form: true, nullable: true, ..Self::default() }
+    }
+
+    /// The schema of a whole object, with the parts that the API server implies written out.
+    pub fn of_object(openapi: &Value) -> Result<Self, serde_json::Error> {
+        let mut schema = Self::deserialize(openapi)?;
+        schema.complete();
+        let labels = Self {
+            additional_properties: Some(Self::of(ValueType::String).into()),
+            ..Self::of(ValueType::Object)
+        };
+        let mut metadata = Self::of(ValueType::Object);
+        metadata.properties.extend([("labels".into(), labels.clone()), ("annotations".into(), labels)]);
+        schema.properties.insert("metadata".into(), metadata);
+        Ok(schema)
+    }
+
+    fn complete(&mut self) {
+        if self.embedded_resource {
+            for name in ["apiVersion", "kind"] {
+                self.properties.entry(name.into()).or_insert_with(|| Self::of(ValueType::String));
+                if !self.required.iter().any(|required| required == name) {
+                    self.required.push(name.into());
+                }
+            }
+            self.properties
+                .insert("metadata".into(), Self { free_form: true, ..Self::of(ValueType::Object) });
+        }
+        // What every branch of an allOf requires is simply required.
+        let also_required = self.all_of.iter().flat_map(|branch| &branch.required);
+        let also_required: Vec<_> =
+            also_required.filter(|name| !self.required.contains(name)).cloned().collect();
+        self.required.extend(also_required);
+        let nested = self.items.iter_mut().chain(&mut self.additional_properties).map(Box::as_mut);
+        nested.chain(self.properties.values_mut()).for_each(Self::complete);
+        let required = &self.required;
+        self.properties
+            .sort_by_cached_key(|name, schema| (!required.contains(name), !schema.is_scalar(), name.clone()));
+    }
+
+    pub fn shape(&self) -> Shape<'_> {
+        match self.type_ {
+            _ if self.int_or_string => Shape::IntOrString,
+            Some(ValueType::String) => Shape::Text,
+            Some(ValueType::Integer) => Shape::Integer,
+            Some(ValueType::Number) => Shape::Number,
+            Some(ValueType::Boolean) => Shape::Boolean,
+            Some(ValueType::Array) => Shape::List(self.items.as_deref().unwrap_or(&ANYTHING)),
+            Some(ValueType::Object) if !self.free_form => match &self.additional_properties {
+                Some(values) if self.properties.is_empty() => Shape::Map(values),
+                _ => Shape::Object,
+            },
+            _ => Shape::Free,
+        }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        !matches!(self.shape(), Shape::List(_) | Shape::Map(_) | Shape::Object | Shape::Free)
+    }
+
+    /// An object that declares nothing, so that the API server drops all that it is sent.
+    pub fn is_bare(&self) -> bool {
+        matches!(self.shape(), Shape::Object) && self.properties.is_empty()
+    }
+
+    pub fn known_format(&self) -> Option<Format> {
+        let is_quantity = self.pattern.as_deref().is_some_and(|pattern| pattern.contains("[KMGTPE]i"));
+        self.format.as_deref().and_then(|name| name.parse().ok()).or(is_quantity.then_some(Format::Quantity))
+    }
+
+    /// Whether a value must be given for the property. One that the API server defaults need not.
+    pub fn demands(&self, name: &str) -> bool {
+        self.required.iter().any(|required| required == name)
+            && self.properties.get(name).is_none_or(|property| property.default.is_none())
+    }
+
+    /// The schema one step down, or `None` where the API server would drop a value.
+    pub fn child(&self, step: &Step) -> Option<&Schema> {
+        match step {
+            Step::Key(key) => self.property(key),
+            Step::Index(_) => self.item(),
+        }
+    }
+
+    pub fn property(&self, key: &str) -> Option<&Schema> {
+        let declared = self.properties.get(key).or(self.additional_properties.as_deref());
+        declared.or(self.free_form.then(|| &*ANYTHING))
+    }
+
+    pub fn item(&self) -> Option<&Schema> {
+        self.items.as_deref().or((self.free_form || self.type_ == Some(ValueType::Array)).then(|| &*ANYTHING))
+    }
+
+    pub fn at(&self, steps: &[Step]) -> Option<&Schema> {
+        steps.iter().try_fold(self, Self::child)
+    }
+
+    /// Removes the property at `steps`, and any object that this leaves with nothing to ask for.
+    pub fn remove(&mut self, steps: &[Step]) {
+        let Some((Step::Key(key), rest)) = steps.split_first() else { return };
+        self.required.retain(|name| name != key);
+        let Some(property) = self.properties.get_mut(key) else { return };
+        property.remove(rest);
+        if rest.is_empty() || property.is_bare() {
+            self.properties.shift_remove(key);
+        }
+    }
+
+    /// The same rules as JSON Schema 2020-12.
+    pub fn to_json_schema(&self) -> Value {
+        let mut types: Vec<String> = match self.type_ {
+            _ if self.int_or_string => vec!["integer".into(), "string".into()],
+            type_ => type_.iter().map(ToString::to_string).collect(),
+        };
+        let mut choices = self.choices.clone();
+        if self.nullable && !types.is_empty() {
+            types.push("null".into());
+            choices.extend((!choices.is_empty() && !choices.contains(&Value::Null)).then_some(Value::Null));
+        }
+        let nested = |schema: &Option<Box<Self>>| schema.as_deref().map(Self::to_json_schema);
+        let branches = |branches: &[Self]| branches.iter().map(Self::to_json_schema).collect::<Value>();
+        let properties = self.properties.iter().map(|(name, schema)| (name.clone(), schema.to_json_schema()));
+        let required = self.required.iter().filter(|name| self.demands(name));
+        let closed = matches!(self.shape(), Shape::Object).then_some(Value::Bool(false));
+        let mut schema = json!({
+            "type": if types.len() == 1 { json!(types[0]) } else { json!(types) },
+            "title": self.title,
+            "description": self.description,
+            "format": self.format,
+            "enum": choices,
+            (if self.exclusive_minimum { "exclusiveMinimum" } else { "minimum" }): self.minimum.map(number),
+            (if self.exclusive_maximum { "exclusiveMaximum" } else { "maximum" }): self.maximum.map(number),
+            "multipleOf": self.multiple_of.map(number),
+            "minLength": self.min_length,
+            "maxLength": self.max_length,
+            "pattern": self.pattern,
+            "items": nested(&self.items),
+            "minItems": self.min_items,
+            "maxItems": self.max_items,
+            "uniqueItems": (self.list_type.as_deref() == Some("set")).then_some(true),
+            "properties": (closed.is_some() || !self.properties.is_empty()).then(|| properties.collect::<Map<_, _>>()),
+            "required": required.collect::<indexmap::IndexSet<_>>(),
+            "additionalProperties": nested(&self.additional_properties).or(closed),
+            "minProperties": self.min_properties,
+            "maxProperties": self.max_properties,
+            "allOf": branches(&self.all_of),
+            "anyOf": branches(&self.any_of),
+            "oneOf": branches(&self.one_of),
+            "not": nested(&self.not),
+        });
+        if let Some(keywords) = schema.as_object_mut() {
+            keywords
+                .retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
+            keywords.extend(self.default.clone().map(|default| ("default".into(), default)));
+        }
+        schema
+    }
+}
+
+/// A whole number as a JSON integer, so that 5 does not turn into 5.0.
+pub(super) fn number(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < 9e15 { json!(value as i64) } else { json!(value) }
+}

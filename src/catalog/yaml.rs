@@ -1,0 +1,38 @@
+//! YAML in and out.
+
+use serde_json::Value;
+
+/// Every document in `text`. An error names its line.
+pub fn documents(text: &str) -> Result<Vec<Value>, String> {
+    // `no` and `0123` stay text, as whoever types a country or a postcode means them.
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        let said = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let Some(location) = error.location() else { return format!("This is not valid YAML: {said}.") };
+        let cause = said.rsplit_once(" at line ").map_or(said.as_str(), |(cause, _)| cause);
+        format!("Line {}, column {}: {cause}.", location.line(), location.column())
+    })?;
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// The one document in `text`, or null if there is none.
+pub fn parse(text: &str) -> Result<Value, String> {
+    let mut documents = documents(text)?;
+    if documents.len() > 1 {
+        return Err(format!("There are {} YAML documents here. Keep only one.", documents.len()));
+    }
+    Ok(documents.pop().unwrap_or_default())
+}
+
+/// YAML with sorted keys, as kubectl prints it.
+pub fn print(value: &Value) -> String {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    // JSON is YAML too, and says any value exactly.
+    let exact = serde_saphyr::to_string(&value).ok().filter(|text| parse(text).as_ref() == Ok(&value));
+    exact.unwrap_or_else(|| format!("{value:#}\n"))
+}
+
+pub fn print_all<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    values.into_iter().map(print).collect::<Vec<_>>().join("---\n")
+}

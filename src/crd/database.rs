@@ -1,0 +1,119 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Conditions;
+
+/// A PostgreSQL server on which Automat may make databases.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "automat.internal",
+    version = "v1alpha1",
+    kind = "DatabaseServer",
+    status = "DatabaseServerStatus",
+    category = "automat",
+    doc = "A PostgreSQL server on which Automat may make databases.",
+    printcolumn = r#"{"name":"Host","type":"string","jsonPath":".spec.host"}"#,
+    printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.version"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseServerSpec {
+    /// The name or address at which the controller and applications reach the server.
+    pub host: String,
+    #[serde(default = "postgres_port")]
+    pub port: u16,
+    /// A Secret in Automat's namespace with the username and password of a role that has CREATEDB and
+    /// CREATEROLE, and ca.crt if the server's certificate comes from a private authority.
+    pub admin_secret: String,
+    /// The database that the admin role connects to.
+    #[serde(default = "maintenance_database")]
+    pub admin_database: String,
+    #[serde(default)]
+    pub ssl_mode: SslMode,
+    /// Takes the databases that name no server.
+    #[serde(default)]
+    pub default: bool,
+}
+
+fn postgres_port() -> u16 {
+    5432
+}
+
+fn maintenance_database() -> String {
+    "postgres".into()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum SslMode {
+    #[default]
+    VerifyFull,
+    Disable,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseServerStatus {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    pub version: Option<String>,
+    /// Databases that every role, and so every tenant, may connect to.
+    #[serde(default)]
+    pub open_databases: Vec<String>,
+}
+
+/// A PostgreSQL database with its own owner role, on a shared server.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "automat.internal",
+    version = "v1alpha1",
+    kind = "Database",
+    namespaced,
+    status = "DatabaseStatus",
+    category = "automat",
+    doc = "A PostgreSQL database with its own owner role, on a shared server.",
+    printcolumn = r#"{"name":"Size","type":"string","jsonPath":".spec.size"}"#,
+    printcolumn = r#"{"name":"Server","type":"string","jsonPath":".status.server"}"#,
+    printcolumn = r#"{"name":"Database","type":"string","jsonPath":".status.database"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseSpec {
+    /// Sets how many connections can be open at once: 20 for small, 50 for medium, 100 for large.
+    #[serde(default)]
+    pub size: Size,
+    /// The DatabaseServer to use. Left out: the default one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "A database cannot move to another server."}]))]
+    pub server: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Size {
+    #[default]
+    Small,
+    Medium,
+    Large,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseStatus {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    /// The server, fixed before anything is made on it.
+    pub server: Option<String>,
+    /// The name of the database and of its owner role. Set once the database has been made.
+    pub database: Option<String>,
+    pub host: Option<String>,
+    pub port: Option<u16>,
+    pub connection_limit: Option<u16>,
+    /// The Secret with the connection details.
+    pub secret: Option<String>,
+}

@@ -1,0 +1,27 @@
+//! The types of our custom resources. Their doc comments become the help in forms and `kubectl explain`.
+
+mod conditions;
+mod database;
+mod dev_environment;
+mod offering;
+mod team;
+
+use kube::CustomResourceExt;
+
+pub use conditions::*;
+pub use database::*;
+pub use dev_environment::*;
+pub use offering::*;
+pub use team::*;
+
+/// Ties an object to the portal's resource. It is the proof of ownership.
+pub const RESOURCE_LABEL: &str = "automat.internal/resource";
+pub const TEAM_LABEL: &str = "automat.internal/team";
+pub const OFFERING_LABEL: &str = "automat.internal/offering";
+pub const REVISION_ANNOTATION: &str = "automat.internal/revision";
+
+pub fn definitions_as_yaml() -> String {
+    let definitions =
+        [Offering::crd(), Team::crd(), DatabaseServer::crd(), Database::crd(), DevEnvironment::crd()];
+    serde_saphyr::to_string_multiple(&definitions).expect("a CRD can be written as YAML")
+}

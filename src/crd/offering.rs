@@ -1,0 +1,163 @@
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Conditions;
+
+/// Something that developers can request: a kind of object, and which parts of it they choose.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "automat.internal",
+    version = "v1alpha1",
+    kind = "Offering",
+    status = "Conditions",
+    category = "automat",
+    doc = "Something that developers can request from the portal.",
+    printcolumn = r#"{"name":"Title","type":"string","jsonPath":".spec.title"}"#,
+    printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.target.kind"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct OfferingSpec {
+    pub title: String,
+    pub description: Option<String>,
+    /// The heading that the offering stands under in the catalog.
+    pub category: Option<String>,
+    /// The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box.
+    pub icon: Option<String>,
+    /// The kind of object that a request makes.
+    pub target: Target,
+    /// Makes the target's whole spec the inputs, except what fields and set cover.
+    #[serde(default)]
+    pub expose_spec: bool,
+    /// The inputs, in the order of the form.
+    #[serde(default)]
+    pub fields: Vec<Field>,
+    /// Values that the requester does not choose. They are applied last.
+    #[serde(default)]
+    pub set: Vec<Setting>,
+    /// Further objects, delivered and deleted with the target.
+    #[serde(default)]
+    pub companions: Vec<Companion>,
+    /// Facts to show from the live object.
+    #[serde(default)]
+    pub outputs: Vec<Output>,
+    pub credentials: Option<Credentials>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    pub api_version: String,
+    pub kind: String,
+}
+
+impl Target {
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
+    }
+}
+
+/// One input. With a path, its type, help and limits come from the CRD, and it can only narrow them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Field {
+    pub name: String,
+    /// Where the value goes in the object. Left out: it only feeds expressions.
+    pub path: Option<String>,
+    #[serde(rename = "type")]
+    pub type_: Option<ValueType>,
+    pub title: Option<String>,
+    pub help: Option<String>,
+    /// Used when the requester gives no value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_value")]
+    pub default: Option<Value>,
+    pub required: Option<bool>,
+    #[serde(default, rename = "enum", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "any_values")]
+    pub choices: Vec<Value>,
+    pub minimum: Option<f64>,
+    pub maximum: Option<f64>,
+    pub min_length: Option<u32>,
+    pub max_length: Option<u32>,
+    pub pattern: Option<String>,
+    /// quantity, duration, cron (five fields), cron-seconds (six), multiline, or an OpenAPI format.
+    pub format: Option<String>,
+    /// CEL. While it is false, the field is hidden and its value is left out.
+    pub when: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ValueType {
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Array,
+    Object,
+}
+
+/// A value at a path: either fixed, or computed by CEL.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Setting {
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_value")]
+    pub value: Option<Value>,
+    pub expr: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Companion {
+    /// The object is called NAME-COMPANION.
+    pub name: String,
+    /// CEL. The companion exists only while it is true.
+    pub when: Option<String>,
+    pub target: Target,
+    #[serde(default)]
+    pub set: Vec<Setting>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Output {
+    pub name: String,
+    /// CEL over the live object.
+    pub expr: String,
+}
+
+/// The Secret that members may reveal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Credentials {
+    /// CEL that gives the Secret's name.
+    pub secret: String,
+    /// The keys to reveal. Left out: all of them.
+    #[serde(default)]
+    pub keys: Vec<String>,
+    /// CEL over secret.metadata that recognises a Secret which the object does not own.
+    #[serde(rename = "match")]
+    pub matches: Option<String>,
+}
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn any_values(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": any_value(generator)})
+}
+
+impl OfferingSpec {
+    /// Every kind that a request can make, the target first.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        std::iter::once(&self.target).chain(self.companions.iter().map(|companion| &companion.target))
+    }
+}

@@ -1,0 +1,50 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Conditions;
+
+/// A group of people who share a namespace and the resources in it.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "automat.internal",
+    version = "v1alpha1",
+    kind = "Team",
+    status = "Conditions",
+    category = "automat",
+    doc = "A group of people who share a namespace and the resources in it.",
+    printcolumn = r#"{"name":"Namespace","type":"string","jsonPath":".spec.namespace"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct TeamSpec {
+    /// The name that people see.
+    pub title: Option<String>,
+    /// Where the team's objects go. No other team may have it.
+    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "A team's namespace cannot change."}]))]
+    pub namespace: String,
+    /// Groups from the identity provider whose people may request and manage resources.
+    #[serde(default)]
+    pub members: Vec<String>,
+    /// Groups whose people may also approve the team's requests.
+    #[serde(default)]
+    pub approvers: Vec<String>,
+    /// The groups as the API server spells them. Left out: members and approvers.
+    pub kubernetes_groups: Option<Vec<String>>,
+}
+
+impl TeamSpec {
+    pub fn groups_in_kubernetes(&self) -> Vec<String> {
+        self.kubernetes_groups.clone().unwrap_or_else(|| [&self.members[..], &self.approvers[..]].concat())
+    }
+}
+
+impl Team {
+    /// The team that `namespace` belongs to. Where two claim it, the older one keeps it.
+    pub fn owning<'a>(namespace: &str, teams: impl IntoIterator<Item = &'a Team>) -> Option<&'a Team> {
+        let claimants = teams.into_iter().filter(|team| team.spec.namespace == namespace);
+        claimants.min_by_key(|team| (&team.metadata.creation_timestamp, &team.metadata.name))
+    }
+}
