@@ -1,0 +1,124 @@
+//! SQL, checked at compile time, in plain functions that take a connection.
+
+pub mod audit;
+pub mod catalog;
+pub mod idempotency;
+mod ids;
+pub mod news;
+pub mod objects;
+pub mod observer;
+pub mod people;
+pub mod queue;
+pub mod requests;
+pub mod resources;
+pub mod timeline;
+mod times;
+pub mod tokens;
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::{
+    ConnectOptions, Connection, PgConnection, PgPool,
+    migrate::MigrateError,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+
+pub use ids::*;
+
+pub type Result<T> = sqlx::Result<T>;
+pub type Time = DateTime<Utc>;
+
+/// Declares an enum whose variants are stored, sent and parsed as snake_case words.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, sqlx::Type, utoipa::ToSchema, strum::Display, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        #[sqlx(type_name = "text", rename_all = "snake_case")]
+        $(#[$meta])*
+        pub enum $name { $($body)* }
+    };
+}
+pub(crate) use words;
+
+/// One page of a list.
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass this as `after` to get the next page. Null on the last one.
+    pub next: Option<String>,
+}
+
+/// Which page to fetch: up to `limit` items that come after the one with the key `after`.
+#[derive(Clone, Copy)]
+pub struct Window<K> {
+    pub after: Option<K>,
+    pub limit: u16,
+}
+
+impl<K: ToString> Window<K> {
+    /// The page of a list that is at hand, sorted by its key.
+    pub fn of_sorted<T>(&self, items: impl Iterator<Item = T>, key: impl Fn(&T) -> K) -> Page<T>
+    where
+        K: Ord,
+    {
+        self.page(items.filter(|item| Some(key(item)) > self.after).collect(), key)
+    }
+
+    /// One more than the page holds, which tells whether another follows.
+    fn fetch(&self) -> i64 {
+        i64::from(self.limit) + 1
+    }
+
+    fn page<T>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Page<T> {
+        let more = items.len() > self.limit.into();
+        items.truncate(self.limit.into());
+        Page { next: items.last().filter(|_| more).map(|last| key(last).to_string()), items }
+    }
+}
+
+fn options(url: &str) -> anyhow::Result<PgConnectOptions> {
+    let options: PgConnectOptions =
+        url.parse().context("The database URL is not of the form postgres://USER:PASSWORD@HOST/DATABASE")?;
+    Ok(options.application_name("automat").disable_statement_logging())
+}
+
+pub fn pool(url: &str) -> anyhow::Result<PgPool> {
+    // A caller is better served by a quick 503 than by a long wait.
+    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(4));
+    let pool = pool.after_connect(|db, _| {
+        // A frozen replica must not keep its locks, and a list's best plan depends on which filters are set.
+        let settings =
+            "set idle_in_transaction_session_timeout = '10s'; set plan_cache_mode = force_custom_plan";
+        Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
+    });
+    Ok(pool.connect_lazy_with(options(url)?))
+}
+
+/// Brings the schema up to date. Replicas that start together take turns.
+pub async fn migrate(url: &str) -> anyhow::Result<()> {
+    let mut connection =
+        options(url)?.connect().await.context("Cannot connect to PostgreSQL. Check AUTOMAT_DATABASE_URL")?;
+    match sqlx::migrate!().run(&mut connection).await {
+        Err(MigrateError::VersionMissing(version)) => {
+            bail!(
+                "The database is at schema version {version}, which this Automat does not know. Run a newer one."
+            )
+        }
+        outcome => outcome.context("Cannot migrate the database")?,
+    }
+    // Tenants may share this server, and a new database is open to every role.
+    sqlx::raw_sql(
+        "do $$ begin execute format('revoke all on database %I from public', current_database()); end $$",
+    )
+    .execute(&mut connection)
+    .await?;
+    Ok(connection.close().await?)
+}
+
+pub async fn now(db: &mut PgConnection) -> Result<Time> {
+    sqlx::query_scalar!(r#"select clock() as "now!""#).fetch_one(db).await
+}

@@ -1,0 +1,239 @@
+//! The objects that make up resources: the claims on their names, and what was last seen of them.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sqlx::PgConnection;
+
+use super::{ResourceId, Result, words};
+use crate::{
+    cluster::{Address, Kind},
+    crd::RESOURCE_LABEL,
+    health::Health,
+};
+
+words! {
+    pub enum Role {
+        Target,
+        Companion,
+    }
+}
+
+/// Names an object within a cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    #[serde(flatten)]
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Reference {
+    pub fn to(kind: &Kind, object: &Value) -> Self {
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
+        Self { kind: kind.clone(), namespace: text("namespace"), name: text("name") }
+    }
+
+    pub fn address(&self) -> Address<'_> {
+        self.kind.named(&self.namespace, &self.name)
+    }
+}
+
+impl std::fmt::Display for Reference {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} {}", self.kind.target.kind, self.name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub resource_id: ResourceId,
+    pub cluster: String,
+    pub reference: Reference,
+    pub role: Role,
+
+    /// Known once the object has been delivered or seen.
+    pub uid: Option<String>,
+    pub seen: Seen,
+}
+
+/// The observer's latest word on an object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    /// `None` until it has been looked for.
+    pub health: Option<Health>,
+    pub reason: String,
+    pub revision: Option<i32>,
+    pub outputs: Value,
+}
+
+impl Object {
+    /// Whether `live`, which has this object's name, is the resource's own and not a namesake.
+    pub fn is(&self, live: &Value) -> bool {
+        let metadata = &live["metadata"];
+        metadata["labels"][RESOURCE_LABEL] == self.resource_id.to_string()
+            || self.uid.as_ref().is_some_and(|uid| metadata["uid"] == *uid)
+    }
+}
+
+macro_rules! objects {
+    ($rest:tt $(, $argument:expr)* $(,)?) => {
+        sqlx::query!(
+            r#"select resource_id, cluster, api_version, kind, plural, namespace, name, role as "role: Role",
+                      uid, health as "health: Health", reason, revision, outputs
+               from objects "# + $rest
+            $(, $argument)*
+        )
+        .map(|row| Object {
+            resource_id: row.resource_id.into(),
+            cluster: row.cluster,
+            reference: Reference { kind: Kind::new(&row.api_version, &row.kind, &row.plural), namespace: row.namespace, name: row.name },
+            role: row.role,
+
+            uid: row.uid,
+            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs },
+        })
+    };
+}
+
+/// Runs a query whose first five parameters are an object's key.
+macro_rules! keyed {
+    ($query:ident $(:: $more:ident)*, $sql:tt, $cluster:expr, $reference:expr $(, $($argument:tt)*)?) => {
+        $query $(:: $more)*!($sql, $cluster, $reference.kind.target.group(), $reference.kind.target.kind, $reference.namespace, $reference.name $(, $($argument)*)?)
+    };
+}
+
+/// The target first.
+pub async fn of(db: &mut PgConnection, resource: ResourceId) -> Result<Vec<Object>> {
+    objects!("where resource_id = $1 order by role <> 'target', name", resource.0).fetch_all(db).await
+}
+
+pub async fn find(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<Option<Object>> {
+    keyed!(
+        objects,
+        "where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
+        cluster,
+        reference
+    )
+    .fetch_optional(db)
+    .await
+}
+
+/// False if another resource has the name.
+pub async fn claim(
+    db: &mut PgConnection,
+    cluster: &str,
+    reference: &Reference,
+    resource: ResourceId,
+    role: Role,
+    manifest: &Value,
+) -> Result<bool> {
+    let query = keyed!(
+        sqlx::query,
+        "insert into objects (cluster, api_group, kind, namespace, name, api_version, plural, resource_id, role, manifest)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+         on conflict (cluster, api_group, kind, namespace, name) do update set role = objects.role
+         where objects.resource_id = excluded.resource_id",
+        cluster,
+        reference,
+        reference.kind.target.api_version,
+        reference.kind.plural,
+        resource.0,
+        role as _,
+        manifest,
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// Frees the names of a resource.
+pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
+    sqlx::query!("delete from objects where resource_id = $1", resource.0).execute(db).await?;
+    Ok(())
+}
+
+/// Notes a delivery, and has the observer look in case its watch does not speak.
+pub async fn touched(
+    db: &mut PgConnection,
+    cluster: &str,
+    reference: &Reference,
+    uid: Option<&str>,
+) -> Result<()> {
+    let query = keyed!(
+        sqlx::query,
+        "update objects set uid = coalesce($6, uid), look_at = now() + interval '1 second',
+                            health = case when $6 is null then health else nullif(health, 'missing') end
+         where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
+        cluster,
+        reference,
+        uid,
+    );
+    query.execute(db).await?;
+    Ok(())
+}
+
+pub async fn set_seen(
+    db: &mut PgConnection,
+    object: &Object,
+    uid: Option<&str>,
+    seen: &Seen,
+    look_again: Option<Duration>,
+) -> Result<()> {
+    let query = keyed!(
+        sqlx::query,
+        "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
+                            look_at = now() + make_interval(secs => $12)
+         where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6)",
+        object.cluster,
+        object.reference,
+        object.resource_id.0,
+        uid,
+        seen.health as _,
+        seen.reason,
+        seen.revision,
+        seen.outputs,
+        look_again.map(|wait| wait.as_secs_f64()),
+    );
+    query.execute(db).await?;
+    Ok(())
+}
+
+/// Objects of a kind that are due for a look.
+pub async fn due(db: &mut PgConnection, cluster: &str, kind: &Kind) -> Result<Vec<Object>> {
+    objects!(
+        "where look_at <= now() and (cluster, api_group, kind) = ($1, $2, $3) order by look_at limit 20",
+        cluster,
+        kind.target.group(),
+        kind.target.kind,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Has the observer look for the objects that should exist, and that a list did not show.
+pub async fn look_for_absent(
+    db: &mut PgConnection,
+    cluster: &str,
+    kind: &Kind,
+    listed: &[String],
+) -> Result<()> {
+    sqlx::query!(
+        "update objects set look_at = now()
+         where (cluster, api_group, kind) = ($1, $2, $3) and uid is not null and health is distinct from 'missing'
+           and not exists (select from unnest($4::text[]) as listed (uid) where listed.uid = objects.uid)",
+        cluster,
+        kind.target.group(),
+        kind.target.kind,
+        listed,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The kinds that resources have, whether or not they are still on offer.
+pub async fn kinds(db: &mut PgConnection, cluster: &str) -> Result<Vec<Kind>> {
+    let query =
+        sqlx::query!("select distinct api_version, kind, plural from objects where cluster = $1", cluster);
+    query.map(|row| Kind::new(&row.api_version, &row.kind, &row.plural)).fetch_all(db).await
+}

@@ -1,0 +1,97 @@
+//! Which replica observes, and whether its watches are current.
+
+use std::time::Duration;
+
+use sqlx::PgConnection;
+
+use super::Result;
+use crate::cluster::Kind;
+
+/// How long a dead observer is waited for.
+pub const LEASE: Duration = Duration::from_secs(10);
+
+/// One replica's turn at observing.
+#[derive(Clone, Copy, Debug)]
+pub struct Epoch(i64);
+
+/// Takes over if the lease has run out. Until each kind is listed again, its health is stale.
+pub async fn take_over(db: &mut PgConnection) -> Result<Option<Epoch>> {
+    let epoch = sqlx::query_scalar!(
+        "with previous as (select renewed_at from observer),
+              taken as (update observer set epoch = epoch + 1, renewed_at = now(), expires_at = now() + make_interval(secs => $1)
+                        where expires_at <= now() returning epoch),
+              stale as (update watches set lost_at = previous.renewed_at, cause = 'the portal is catching up with the cluster'
+                        from previous, taken where lost_at is null)
+         select epoch from taken",
+        LEASE.as_secs_f64(),
+    );
+    Ok(epoch.fetch_optional(db).await?.map(Epoch))
+}
+
+/// False if another replica has taken over.
+pub async fn renew(db: &mut PgConnection, epoch: Epoch) -> Result<bool> {
+    let query = sqlx::query!(
+        "update observer set renewed_at = now(), expires_at = now() + make_interval(secs => $2) where epoch = $1",
+        epoch.0,
+        LEASE.as_secs_f64(),
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// Lets the next replica take over at once. With no epoch, whoever holds the lease loses it.
+pub async fn resign(db: &mut PgConnection, epoch: Option<Epoch>) -> Result<()> {
+    let epoch = epoch.map(|epoch| epoch.0);
+    sqlx::query!("update observer set expires_at = now() where epoch = coalesce($1, epoch)", epoch)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+pub async fn is_current(db: &mut PgConnection, epoch: Epoch) -> Result<bool> {
+    Ok(sqlx::query_scalar!("select epoch from observer").fetch_one(db).await? == epoch.0)
+}
+
+/// Notes that a kind's watch is current, or why it is not. True if that is news.
+pub async fn set_watch(
+    db: &mut PgConnection,
+    epoch: Epoch,
+    cluster: &str,
+    kind: &Kind,
+    lost: Option<&str>,
+) -> Result<bool> {
+    let query = sqlx::query!(
+        "insert into watches (cluster, api_group, kind, lost_at, cause)
+         select $1, $2, $3, case when $4::text is not null then clock() end, $4 from observer where epoch = $5
+         on conflict (cluster, api_group, kind) do update
+         set cause = $4, lost_at = case when $4 is not null then coalesce(watches.lost_at, clock()) end
+         where watches.cause is distinct from $4",
+        cluster,
+        kind.target.group(),
+        kind.target.kind,
+        lost,
+        epoch.0,
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// Drops the watches of kinds that are no longer followed.
+pub async fn keep_watches(db: &mut PgConnection, cluster: &str, kinds: &[&Kind]) -> Result<()> {
+    let kept: Vec<_> =
+        kinds.iter().map(|kind| format!("{}/{}", kind.target.group(), kind.target.kind)).collect();
+    sqlx::query!(
+        "delete from watches where cluster = $1 and api_group || '/' || kind <> all($2)",
+        cluster,
+        &kept
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Whether a replica is observing and every watch is current.
+pub async fn is_caught_up(db: &mut PgConnection) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select expires_at > now() and not exists (select from stale_kinds) as "caught_up!" from observer"#
+    );
+    query.fetch_one(db).await
+}

@@ -1,0 +1,265 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sqlx::{PgConnection, types::Json};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    Page, RequestId, ResourceId, Result, Time, Window,
+    objects::{Reference, Role},
+    people::{Who, WhoKind},
+    words,
+};
+
+words! {
+    pub enum Operation {
+        Create,
+        Delete,
+    }
+}
+
+words! {
+    pub enum State {
+        Queued,
+        /// The cluster took it.
+        Delivered,
+        Cancelled,
+        Failed,
+    }
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        self != Self::Queued
+    }
+}
+
+/// One thing that delivery does to the cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub object: Reference,
+    pub role: Role,
+    #[serde(flatten)]
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "effect", rename_all = "snake_case")]
+pub enum Effect {
+    Create { manifest: Value },
+    Delete,
+}
+
+impl Step {
+    pub fn manifest(&self) -> Option<&Value> {
+        match &self.effect {
+            Effect::Create { manifest } => Some(manifest),
+            Effect::Delete => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Request {
+    pub id: RequestId,
+    pub operation: Operation,
+    pub state: State,
+    /// Whether the state will stay as it is.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    pub offering: String,
+    pub team: String,
+    pub name: String,
+    pub cluster: String,
+    #[schema(value_type = Object)]
+    pub inputs: Value,
+    pub reason: Option<String>,
+    pub requested_by: Who,
+    pub resource_id: ResourceId,
+    pub revision: i32,
+    /// What is applied, the target first.
+    #[schema(value_type = Vec<Object>)]
+    pub manifests: Vec<Value>,
+    pub monthly_cost: Option<f64>,
+    pub error: Option<Failure>,
+    /// What holds up a queued request.
+    pub delayed_by: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Time>,
+    #[serde(skip)]
+    pub steps: Vec<Step>,
+    #[serde(skip)]
+    pub steps_done: usize,
+    #[serde(skip)]
+    pub attempts: i32,
+}
+
+#[derive(Clone, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    pub team: Option<String>,
+    pub offering: Option<String>,
+    pub name: Option<String>,
+    pub state: Option<State>,
+    /// The requester's id or name.
+    pub requested_by: Option<String>,
+    /// A time in RFC 3339, or a day, from its start in UTC.
+    #[serde(default, deserialize_with = "super::times::since")]
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Time>,
+    /// A time in RFC 3339, or a day, to its end in UTC.
+    #[serde(default, deserialize_with = "super::times::until")]
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Time>,
+}
+
+macro_rules! requests {
+    ($rest:tt $(, $argument:expr)* $(,)?) => {
+        sqlx::query!(
+            r#"select id, operation as "operation: Operation", state as "state: State", offering, team, name, cluster,
+                      inputs, reason, requester_id, requester_name, requester_kind as "requester_kind: WhoKind",
+                      resource_id, revision, steps as "steps: Json<Vec<Step>>", steps_done, attempts,
+                      error as "error: Json<Failure>", delayed_by, created_at, finished_at
+               from requests "# + $rest
+            $(, $argument)*
+        )
+    };
+}
+
+macro_rules! request {
+    () => {
+        |row| Request {
+            id: row.id.into(),
+            operation: row.operation,
+            state: row.state,
+            is_final: row.state.is_final(),
+            offering: row.offering,
+            team: row.team,
+            name: row.name,
+            cluster: row.cluster,
+            inputs: row.inputs,
+            reason: row.reason,
+            requested_by: Who { id: row.requester_id, name: row.requester_name, kind: row.requester_kind },
+            resource_id: row.resource_id.into(),
+            revision: row.revision,
+            manifests: row.steps.iter().filter_map(Step::manifest).cloned().collect(),
+            monthly_cost: None,
+            error: row.error.map(|error| error.0),
+            delayed_by: row.delayed_by,
+            created_at: row.created_at,
+            finished_at: row.finished_at,
+            steps: row.steps.0,
+            steps_done: row.steps_done.try_into().unwrap_or_default(),
+            attempts: row.attempts,
+        }
+    };
+}
+
+pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Option<Request>> {
+    Ok(requests!("where id = $1", id.0).fetch_optional(db).await?.map(request!()))
+}
+
+pub async fn lock(db: &mut PgConnection, id: RequestId) -> Result<Request> {
+    requests!("where id = $1 for no key update", id.0).fetch_one(db).await.map(request!())
+}
+
+/// The open request if there is one, else the one that ended last.
+pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {
+    let query = requests!(
+        "where resource_id = $1 order by finished_at desc nulls first, id desc limit 1",
+        resource.0
+    );
+    Ok(query.fetch_optional(db).await?.map(request!()))
+}
+
+/// Newest first. `teams` is `None` for someone who sees them all.
+pub async fn list(
+    db: &mut PgConnection,
+    teams: Option<&[String]>,
+    filter: &Filter,
+    window: Window<RequestId>,
+) -> Result<Page<Request>> {
+    let query = requests!(
+        "where ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
+           and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
+           and ($5::text is null or state = $5) and ($6::text is null or $6 in (requester_id::text, requester_name))
+           and ($7::timestamptz is null or created_at >= $7) and ($8::timestamptz is null or created_at < $8)
+           and ($9::uuid is null or id < $9)
+         order by id desc limit $10",
+        teams,
+        filter.team,
+        filter.offering,
+        filter.name,
+        filter.state as _,
+        filter.requested_by,
+        filter.since,
+        filter.until,
+        window.after as _,
+        window.fetch(),
+    );
+    let rows = query.fetch_all(db).await?;
+    Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
+}
+
+pub struct New<'a> {
+    pub id: RequestId,
+    pub resource_id: ResourceId,
+    pub operation: Operation,
+    pub state: State,
+    pub inputs: &'a Value,
+    pub reason: Option<&'a str>,
+    pub revision: i32,
+    pub requester: &'a Who,
+    pub steps: &'a [Step],
+}
+
+pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
+    sqlx::query!(
+        "insert into requests (id, resource_id, offering, team, name, cluster, operation, state, inputs, reason, revision,
+                               requester_id, requester_name, requester_kind, steps)
+         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11 from resources where id = $2",
+        new.id.0,
+        new.resource_id.0,
+        new.operation as _,
+        new.state as _,
+        new.inputs,
+        new.reason,
+        new.revision,
+        new.requester.id,
+        new.requester.name,
+        new.requester.kind as _,
+        json!(new.steps),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Moves a request to a state, and takes it from any worker that holds it.
+pub async fn set_state(
+    db: &mut PgConnection,
+    id: RequestId,
+    state: State,
+    error: Option<&Failure>,
+) -> Result<()> {
+    sqlx::query!(
+        "update requests set state = $2, error = $3, finished_at = case when $4 then clock() end,
+                             lease = null, due_at = now(), attempts = 0, delayed_by = null
+         where id = $1",
+        id.0,
+        state as _,
+        error.map(|error| json!(error)),
+        state.is_final(),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,200 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sqlx::PgConnection;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Page, ResourceId, Result, Time, Window, words};
+use crate::{
+    crd::Target,
+    health::{Health, Verdict},
+};
+
+words! {
+    /// How far the portal has taken a resource. Health says how it is doing.
+    pub enum Phase {
+        /// Nothing has been delivered yet.
+        Requested,
+        Live,
+        Deleting,
+        Deleted,
+    }
+}
+
+/// A target object and its companions.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Resource {
+    pub id: ResourceId,
+    pub offering: String,
+    pub team: String,
+    pub name: String,
+    pub cluster: String,
+    pub namespace: String,
+    pub kind: String,
+    pub managed: bool,
+    #[schema(value_type = Object)]
+    pub inputs: Value,
+    pub revision: i32,
+    /// The revision that was last seen in the cluster.
+    pub observed_revision: Option<i32>,
+    pub health: Health,
+    /// One line on why the health is what it is.
+    pub reason: String,
+    #[schema(value_type = Object)]
+    pub outputs: Value,
+    #[schema(value_type = Vec<Object>)]
+    pub drift: Value,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Time>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    #[schema(value_type = String, format = DateTime)]
+    pub health_since: Time,
+    #[serde(skip)]
+    pub phase: Phase,
+}
+
+#[derive(Clone, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    pub team: Option<String>,
+    pub offering: Option<String>,
+    pub name: Option<String>,
+    pub health: Option<Health>,
+    /// Part of a name or an offering's name.
+    pub q: Option<String>,
+}
+
+/// Resources as people may see them: health that nobody is keeping current reads as unknown.
+macro_rules! shown {
+    ($rest:tt $(, $argument:expr)* $(,)?) => {
+        sqlx::query_as!(
+            Resource,
+            r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
+                      namespace as "namespace!", kind as "kind!", true as "managed!", inputs as "inputs!",
+                      revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
+                      outputs as "outputs!", '[]'::jsonb as "drift!", null::timestamptz as expires_at,
+                      created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
+               from (select r.*,
+                            case when s.since is null then r.health else 'unknown' end as shown_health,
+                            coalesce('No news since ' || to_char(s.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS')
+                                     || ' UTC: ' || s.cause || '. It was last ' || r.health || '.', r.reason) as shown_reason,
+                            coalesce(s.since, r.health_since) as shown_since
+                     from resources r
+                     left join stale_kinds s on (s.cluster, s.api_group, s.kind) = (r.cluster, r.api_group, r.kind)
+                                            and r.phase = 'live') r "# + $rest
+            $(, $argument)*
+        )
+    };
+}
+
+pub async fn get(db: &mut PgConnection, id: ResourceId) -> Result<Option<Resource>> {
+    shown!("where id = $1", id.0).fetch_optional(db).await
+}
+
+/// Newest first. `teams` is `None` for someone who sees them all.
+pub async fn list(
+    db: &mut PgConnection,
+    teams: Option<&[String]>,
+    filter: &Filter,
+    window: Window<ResourceId>,
+) -> Result<Page<Resource>> {
+    let query = shown!(
+        "where (phase <> 'deleted' or $5 = 'deleted')
+           and ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
+           and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
+           and ($5::text is null or shown_health = $5)
+           and ($6::text is null or strpos(name || ' ' || offering, lower($6)) > 0)
+           and ($7::uuid is null or id < $7)
+         order by id desc limit $8",
+        teams,
+        filter.team,
+        filter.offering,
+        filter.name,
+        filter.health as _,
+        filter.q,
+        window.after as _,
+        window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
+}
+
+/// The part of a resource that changes, as stored.
+pub struct Locked {
+    pub team: String,
+    pub phase: Phase,
+    pub revision: i32,
+    pub observed_revision: Option<i32>,
+    pub health: Health,
+    pub reason: String,
+    pub outputs: Value,
+}
+
+/// Whoever changes a resource, its objects or its requests takes this lock first.
+pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<Locked> {
+    sqlx::query_as!(
+        Locked,
+        r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs
+           from resources where id = $1 for no key update"#,
+        id.0
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub struct New<'a> {
+    pub id: ResourceId,
+    pub offering: &'a str,
+    pub team: &'a str,
+    pub name: &'a str,
+    pub cluster: &'a str,
+    pub namespace: &'a str,
+    pub target: &'a Target,
+    pub inputs: &'a Value,
+}
+
+pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
+    sqlx::query!(
+        "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, phase, revision, health, reason)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'requested', 1, 'pending', '')",
+        new.id.0,
+        new.offering,
+        new.team,
+        new.name,
+        new.cluster,
+        new.namespace,
+        new.target.group(),
+        new.target.kind,
+        new.inputs,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn set_phase(db: &mut PgConnection, id: ResourceId, phase: Phase) -> Result<()> {
+    sqlx::query!("update resources set phase = $2 where id = $1", id.0, phase as _).execute(db).await?;
+    Ok(())
+}
+
+pub async fn set_status(
+    db: &mut PgConnection,
+    id: ResourceId,
+    verdict: &Verdict,
+    observed_revision: Option<i32>,
+    outputs: &Value,
+) -> Result<()> {
+    sqlx::query!(
+        "update resources set health_since = case when health = $2 then health_since else clock() end,
+                              health = $2, reason = $3, observed_revision = $4, outputs = $5
+         where id = $1",
+        id.0,
+        verdict.health as _,
+        verdict.reason,
+        observed_revision,
+        outputs,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
