@@ -1,0 +1,249 @@
+//! Planning a new resource.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Actor, Conflict, Error, Plan, Portal, Result,
+    submit::{Subject, name_taken, tidy_note},
+};
+use crate::{
+    catalog::{Blueprint, Catalog, Circumstances, FieldError, ProblemReason, TeamListing, names},
+    cluster::{self, Kind, LOCAL, Mode},
+    crd::{RESOURCE_LABEL, REVISION_ANNOTATION, Target},
+    store::{
+        ResourceId,
+        objects::{self, Reference, Role},
+        requests::{Effect, Operation, Step},
+    },
+};
+
+/// A request for a new resource.
+#[derive(Clone, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Order {
+    #[schema(example = "database")]
+    pub offering: String,
+    #[schema(example = "payments")]
+    pub team: String,
+    #[schema(example = "orders")]
+    pub name: String,
+    /// As the offering's `schema` describes.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>, example = json!({"size": "small"}))]
+    pub inputs: Value,
+    pub reason: Option<String>,
+    pub cluster: Option<String>,
+}
+
+/// An order that has passed every check that needs neither the cluster nor the database.
+struct Rendered {
+    plan: Plan,
+    blueprint: Arc<Blueprint>,
+    circumstances: Circumstances,
+}
+
+impl Portal {
+    /// What expressions see while an order is filled in.
+    pub fn circumstances(&self, actor: &Actor, order: &Order) -> Circumstances {
+        let base = Circumstances {
+            name: order.name.trim().into(),
+            cluster: LOCAL.into(),
+            operation: Operation::Create.to_string(),
+            requester: actor.as_requester(),
+            ..Circumstances::default()
+        };
+        let catalog = self.catalog();
+        base.within(catalog.teams.get(&order.team).filter(|team| actor.sees(&team.name)))
+    }
+
+    /// The plan as far as it can be made without asking anyone: quick enough for every keystroke.
+    pub fn preview(&self, actor: &Actor, order: &Order) -> Result<Plan> {
+        Ok(self.render(actor, order)?.plan)
+    }
+
+    pub(super) async fn plan_create(&self, actor: &Actor, order: &Order) -> Result<Plan> {
+        let Rendered { plan, blueprint, circumstances } = self.render(actor, order)?;
+        self.must_be_unclaimed(&plan).await?;
+        self.dry_run(&blueprint, &plan).await?;
+        // Whoever picks a Secret's name must not be able to aim the resource at someone else's.
+        let expected =
+            Circumstances { object: plan.manifests.first().cloned().unwrap_or_default(), ..circumstances };
+        let secret = blueprint.secret_name(&expected.scope(&plan.inputs));
+        if let Some(secret) = secret
+            && self.cluster.secret(&expected.namespace, &secret).await?.is_some()
+        {
+            let message = format!(
+                "The Secret {secret}, which would hold the credentials, exists already. Choose another name."
+            );
+            return Err(Conflict::NameTaken.saying(message));
+        }
+        Ok(plan)
+    }
+
+    fn render(&self, actor: &Actor, order: &Order) -> Result<Rendered> {
+        let catalog = self.catalog();
+        let team = usable_team(&catalog, actor, &order.team)?;
+        let listing = self.offering(actor, &order.offering).map_err(|_| {
+            let offerings = self.offerings(actor);
+            let suggestion =
+                names::suggestion(&order.offering, offerings.iter().map(|listing| listing.name.as_str()));
+            FieldError::on(
+                "offering",
+                format!("There is no offering \"{}\" in the catalog.{suggestion}", order.offering),
+            )
+        })?;
+        let blueprint = self.usable(&listing)?;
+        let circumstances = self.circumstances(actor, order);
+        let mut errors: Vec<_> = names::complaint(&circumstances.name)
+            .map(|complaint| FieldError::on("name", complaint))
+            .into_iter()
+            .collect();
+        if order.cluster.as_deref().is_some_and(|cluster| cluster != LOCAL) {
+            errors.push(FieldError::on("cluster", format!("The only cluster is \"{LOCAL}\".")));
+        }
+        let reason = tidy_note("reason", order.reason.as_deref()).unwrap_or_else(|error| {
+            errors.push(error);
+            None
+        });
+        let (inputs, manifests) = render_inputs(&blueprint, &order.inputs, &circumstances, errors)?;
+        let id = ResourceId::generate();
+        let steps = manifests.iter().enumerate().map(|(position, manifest)| {
+            let role = if position == 0 { Role::Target } else { Role::Companion };
+            Ok(Step {
+                object: reference(&catalog, manifest)?,
+                role,
+                effect: Effect::Create { manifest: stamped(manifest, id, 1) },
+            })
+        });
+        let subject = Subject {
+            id,
+            offering: listing.name,
+            team: team.name.clone(),
+            name: circumstances.name.clone(),
+            cluster: LOCAL.into(),
+            namespace: circumstances.namespace.clone(),
+            revision: None,
+        };
+        let steps = steps.collect::<Result<_>>()?;
+        let plan = Plan {
+            manifests,
+            needs_approval: false,
+            monthly_cost: None,
+            inputs,
+            steps,
+            subject,
+            operation: Operation::Create,
+            revision: 1,
+            reason,
+        };
+        Ok(Rendered { plan, blueprint, circumstances })
+    }
+
+    async fn must_be_unclaimed(&self, plan: &Plan) -> Result<()> {
+        let mut db = self.db.acquire().await?;
+        for step in &plan.steps {
+            let claim = objects::find(&mut db, &plan.subject.cluster, &step.object).await?;
+            if claim.is_some_and(|claim| claim.resource_id != plan.subject.id) {
+                return Err(name_taken(&step.object));
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the API server about every manifest, and puts its complaints on the inputs behind them.
+    async fn dry_run(&self, blueprint: &Blueprint, plan: &Plan) -> Result<()> {
+        let mut errors = Vec::new();
+        for (position, (step, manifest)) in
+            plan.steps.iter().filter_map(|step| Some((step, step.manifest()?))).enumerate()
+        {
+            let Err(error) = self.cluster.create(step.object.address(), manifest, Mode::DryRun).await else {
+                continue;
+            };
+            match error {
+                _ if error.is_lack_of_rights() => return Err(error.into()),
+                cluster::Error::Refused { code: 409, .. } => return Err(name_taken(&step.object)),
+                cluster::Error::Outage(_) | cluster::Error::Refused { code: 404, .. } => {
+                    return Err(error.into());
+                }
+                refusal => {
+                    let complaints = refusal.complaints().into_iter();
+                    errors.extend(complaints.map(|(field, message)| {
+                        blueprint.blame(&plan.manifests, position, &field, &message)
+                    }));
+                }
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(Error::Invalid(errors)) }
+    }
+}
+
+fn usable_team<'a>(catalog: &'a Catalog, actor: &Actor, name: &str) -> Result<&'a TeamListing> {
+    if name.is_empty() {
+        return Err(FieldError::on("team", "Choose a team.").into());
+    }
+    actor.must_act_for(name, "team")?;
+    let team = catalog.teams.get(name).ok_or(Error::NotFound("team"))?;
+    // Other problems may have been mended a moment ago, so those are left to the dry run.
+    match team.problem.as_ref().filter(|problem| problem.reason == ProblemReason::NamespaceTaken) {
+        Some(problem) => Err(Conflict::TeamNotReady
+            .saying(format!("The platform team must mend team {name} first. {}", problem.message))),
+        None => Ok(team),
+    }
+}
+
+/// The settled inputs and their manifests, or everything that is wrong along with `errors`.
+fn render_inputs(
+    blueprint: &Blueprint,
+    given: &Value,
+    circumstances: &Circumstances,
+    mut errors: Vec<FieldError>,
+) -> Result<(Value, Vec<Value>)> {
+    let given = match given {
+        Value::Null => &json!({}),
+        Value::Object(_) => given,
+        _ => {
+            return Err(
+                FieldError::on("inputs", "This must be an object with a field for each input.").into()
+            );
+        }
+    };
+    let (inputs, hidden) =
+        blueprint.inputs.settle(given, |inputs| circumstances.scope(inputs)).map_err(offering_fault)?;
+    errors.extend(blueprint.inputs.check(&inputs, &hidden));
+    if errors.is_empty() {
+        let manifests = blueprint.render(&inputs, circumstances).map_err(offering_fault)?;
+        errors = blueprint.check_manifests(&manifests);
+        if errors.is_empty() {
+            return Ok((inputs, manifests));
+        }
+    }
+    Err(Error::Invalid(errors))
+}
+
+fn offering_fault(cause: String) -> Error {
+    FieldError::at(
+        &Default::default(),
+        format!("The offering cannot handle these inputs. Tell the platform team: {cause}."),
+    )
+    .into()
+}
+
+fn reference(catalog: &Catalog, manifest: &Value) -> Result<Reference> {
+    let target = Target::deserialize(manifest).map_err(anyhow::Error::from)?;
+    let plural = catalog
+        .plurals
+        .get(&target)
+        .cloned()
+        .ok_or_else(|| offering_fault(format!("{} is not installed", target.kind)))?;
+    Ok(Reference::to(&Kind { target, plural }, manifest))
+}
+
+fn stamped(manifest: &Value, resource: ResourceId, revision: i32) -> Value {
+    let mut manifest = manifest.clone();
+    let stamp = json!({"metadata": {"labels": {RESOURCE_LABEL: resource}, "annotations": {REVISION_ANNOTATION: revision.to_string()}}});
+    json_patch::merge(&mut manifest, &stamp);
+    manifest
+}

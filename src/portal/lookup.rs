@@ -1,0 +1,102 @@
+//! Reading, within the actor's teams.
+
+use std::sync::Arc;
+
+use super::{Actor, Conflict, Error, Portal, Result};
+use crate::{
+    catalog::{Blueprint, Listing, TeamListing},
+    store::{
+        Page, RequestId, ResourceId, Window,
+        objects::{self, Object},
+        requests::{self, Request},
+        resources::{self, Resource},
+        timeline,
+    },
+};
+
+impl Portal {
+    /// Offerings that have a problem show only to those who can mend them.
+    pub fn offerings(&self, actor: &Actor) -> Vec<Listing> {
+        let shown = |listing: &&Listing| actor.sees_everything() || listing.problem.is_none();
+        self.catalog().offerings.values().filter(shown).cloned().collect()
+    }
+
+    pub fn offering(&self, _: &Actor, name: &str) -> Result<Listing> {
+        self.catalog().offerings.get(name).cloned().ok_or(Error::NotFound("offering"))
+    }
+
+    /// The offering's blueprint, if requests can be made from it.
+    pub fn usable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
+        if let Some(problem) = &listing.problem {
+            let title = &listing.offering.spec.title;
+            return Err(Conflict::OfferingNotReady.saying(format!(
+                "{title} cannot be requested until the platform team mends it. {}",
+                problem.message
+            )));
+        }
+        listing
+            .blueprint
+            .clone()
+            .ok_or_else(|| Error::ClusterUnreachable("it has not yet given this offering's schema".into()))
+    }
+
+    pub fn teams(&self, actor: &Actor) -> Vec<TeamListing> {
+        self.catalog().teams.values().filter(|team| actor.sees(&team.name)).cloned().collect()
+    }
+
+    pub async fn resources(
+        &self,
+        actor: &Actor,
+        filter: &resources::Filter,
+        window: Window<ResourceId>,
+    ) -> Result<Page<Resource>> {
+        Ok(resources::list(&mut *self.db.acquire().await?, actor.visible_teams().as_deref(), filter, window)
+            .await?)
+    }
+
+    pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
+        let resource =
+            resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
+        actor.must_see(&resource.team, "resource")?;
+        Ok(resource)
+    }
+
+    pub async fn requests(
+        &self,
+        actor: &Actor,
+        filter: &requests::Filter,
+        window: Window<RequestId>,
+    ) -> Result<Page<Request>> {
+        Ok(requests::list(&mut *self.db.acquire().await?, actor.visible_teams().as_deref(), filter, window)
+            .await?)
+    }
+
+    pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {
+        let request =
+            requests::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
+        actor.must_see(&request.team, "request")?;
+        Ok(request)
+    }
+
+    // The rest take a `Resource`, which the caller can only have got through a check above.
+
+    pub async fn latest_request(&self, resource: &Resource) -> Result<Option<Request>> {
+        Ok(requests::latest(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
+    pub async fn objects(&self, resource: &Resource) -> Result<Vec<Object>> {
+        Ok(objects::of(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
+    pub async fn timeline(&self, resource: &Resource, window: Window<i64>) -> Result<Page<timeline::Entry>> {
+        Ok(timeline::oldest_first(&mut *self.db.acquire().await?, resource.id, window).await?)
+    }
+
+    pub async fn recent_timeline(
+        &self,
+        resource: &Resource,
+        window: Window<i64>,
+    ) -> Result<Page<timeline::Entry>> {
+        Ok(timeline::newest_first(&mut *self.db.acquire().await?, resource.id, window).await?)
+    }
+}

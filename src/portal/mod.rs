@@ -1,0 +1,89 @@
+//! The use cases. Each takes an [`Actor`], checks their right, and writes with its audit entry.
+//!
+//! Pages, the API and the workers all come through here, so they cannot disagree about a rule.
+
+mod actor;
+mod audit;
+mod configuration;
+mod create;
+mod credentials;
+mod decisions;
+mod delete;
+mod delivery;
+mod error;
+mod hub;
+mod lookup;
+mod observation;
+mod sign_in;
+mod status;
+mod submit;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sqlx::PgPool;
+use tokio::sync::watch;
+
+pub use actor::{Actor, TeamRole};
+pub use create::Order;
+pub use error::{Conflict, Error, Result};
+pub use hub::{Hub, Topic};
+pub use sign_in::{Credential, DEV_ROLES, DevRole, issue_dev_token, random_secret};
+pub use submit::{Ask, Plan};
+
+use crate::{catalog::Catalog, cluster::Cluster};
+
+pub struct Portal {
+    pub db: PgPool,
+    pub cluster: Cluster,
+    pub hub: Hub,
+    pub settings: Settings,
+    catalog: watch::Sender<Arc<Catalog>>,
+}
+
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Settings {
+    /// Groups whose people are platform admins, separated by commas
+    #[arg(long, env = "AUTOMAT_ADMIN_GROUPS", value_delimiter = ',', value_name = "GROUPS")]
+    pub admin_groups: Vec<String>,
+    /// Let anyone on this machine sign in as a sample role. Only for a loopback address
+    #[arg(long, env = "AUTOMAT_DEV_SIGN_IN")]
+    pub dev_sign_in: bool,
+}
+
+impl Portal {
+    pub fn new(db: PgPool, cluster: Cluster, settings: Settings) -> Arc<Self> {
+        Arc::new(Self { db, cluster, settings, hub: Hub::default(), catalog: watch::Sender::default() })
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    pub fn catalog_changes(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// Open streams are woken too, since an edited team may change what they may show.
+    pub fn publish(&self, catalog: Catalog) {
+        self.catalog.send_replace(Arc::new(catalog));
+        self.hub.wake_all();
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        async { crate::store::now(&mut *self.db.acquire().await?).await }.await.is_ok()
+    }
+}
+
+/// A value from the cluster without the NUL characters that PostgreSQL cannot store.
+fn storable(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.replace('\0', "").into(),
+        Value::Array(items) => items.into_iter().map(storable).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (key.replace('\0', ""), storable(value))).collect()
+        }
+        other => other,
+    }
+}

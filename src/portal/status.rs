@@ -1,0 +1,115 @@
+//! A resource's health, which follows from its phase and from what was last seen of its objects.
+
+use serde_json::Value;
+use sqlx::PgConnection;
+
+use super::Result;
+use crate::{
+    health::{Health, Verdict},
+    store::{
+        ResourceId,
+        news::{self, News},
+        objects::{self, Object, Role},
+        requests::{self, Failure, Operation, Request, State},
+        resources::{self, Locked, Phase},
+        timeline,
+    },
+};
+
+/// Gives a request its final state, and moves its resource on accordingly.
+pub(super) async fn end_request(
+    tx: &mut PgConnection,
+    request: &Request,
+    state: State,
+    error: Option<&Failure>,
+) -> Result<()> {
+    requests::set_state(tx, request.id, state, error).await?;
+    let delivered = state == State::Delivered;
+    let phase = match request.operation {
+        Operation::Create if delivered || request.steps_done > 0 => Phase::Live,
+        Operation::Create => Phase::Deleted,
+        Operation::Delete if delivered && request.steps.is_empty() => Phase::Deleted,
+        Operation::Delete if delivered => Phase::Deleting,
+        Operation::Delete => return Ok(()),
+    };
+    Ok(resources::set_phase(tx, request.resource_id, phase).await?)
+}
+
+/// Works the health out again, records a change, and wakes the pages that show the resource.
+pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()> {
+    let mut resource = resources::lock(tx, id).await?;
+    let objects = objects::of(tx, id).await?;
+    if resource.phase == Phase::Deleting
+        && objects.iter().all(|object| object.seen.health == Some(Health::Missing))
+    {
+        resource.phase = Phase::Deleted;
+        resources::set_phase(tx, id, Phase::Deleted).await?;
+    }
+    let verdict = match resource.phase {
+        Phase::Requested => Health::Pending.because("Waiting to be delivered to the cluster."),
+        Phase::Live => while_live(&resource, &objects),
+        Phase::Deleting => while_deleting(&objects),
+        Phase::Deleted => {
+            objects::release(tx, id).await?;
+            Health::Deleted.because(epitaph(requests::latest(tx, id).await?))
+        }
+    };
+    let seen = objects.first().map(|target| &target.seen);
+    let observed_revision = seen.and_then(|seen| seen.revision).or(resource.observed_revision);
+    let no_outputs = Value::Object(Default::default());
+    let outputs = seen.filter(|_| resource.phase != Phase::Deleted).map_or(&no_outputs, |seen| &seen.outputs);
+    if verdict.health != resource.health {
+        let entry =
+            timeline::New { health: Some(verdict.health), ..timeline::Kind::Health.saying(&verdict.reason) };
+        timeline::add(tx, id, entry).await?;
+    }
+    if (verdict.health, &verdict.reason, observed_revision, outputs)
+        != (resource.health, &resource.reason, resource.observed_revision, &resource.outputs)
+    {
+        resources::set_status(tx, id, &verdict, observed_revision, outputs).await?;
+    }
+    Ok(news::announce(tx, News::Resource { id, team: resource.team }).await?)
+}
+
+fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
+    let verdict_of = |object: &Object| match object.seen.health {
+        None if object.uid.is_none() => Health::Missing.because("It was never delivered. Retry the request."),
+        None => Health::Pending.because("Delivered. Waiting for the cluster's first word on it."),
+        Some(health) if health != Health::Missing && object.seen.revision < Some(resource.revision) => {
+            Health::Progressing
+                .because(format!("Waiting to see revision {} in the cluster.", resource.revision))
+        }
+        Some(health) => health.because(&object.seen.reason),
+    };
+    let target = objects.first().map_or_else(|| Health::Unknown.because("It has no object."), verdict_of);
+    // Many companions never report readiness, so only plain trouble in one counts against the whole.
+    let mut companions = objects
+        .iter()
+        .filter(|object| object.role == Role::Companion)
+        .map(|object| (object, verdict_of(object)));
+    match companions
+        .find(|(_, verdict)| matches!(verdict.health, Health::Missing | Health::Failed | Health::Degraded))
+    {
+        Some((companion, trouble)) if target.health.is_healthy() => {
+            Health::Degraded.because(format!("{}: {}", companion.reference, trouble.reason))
+        }
+        _ => target,
+    }
+}
+
+fn while_deleting(objects: &[Object]) -> Verdict {
+    let lingering = objects.iter().find(|object| object.seen.health == Some(Health::Deleting));
+    Health::Deleting.because(lingering.map_or("It is being deleted.", |object| &object.seen.reason))
+}
+
+fn epitaph(last: Option<Request>) -> String {
+    match last {
+        Some(Request { operation: Operation::Create, state, .. }) => {
+            format!("It was never made: the request ended as {state}.")
+        }
+        Some(Request { steps, .. }) if steps.is_empty() => {
+            "The portal has let go of it. Its objects were left in the cluster.".into()
+        }
+        _ => "It has been deleted.".into(),
+    }
+}

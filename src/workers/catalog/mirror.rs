@@ -1,0 +1,81 @@
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tokio::sync::mpsc::Receiver;
+
+use crate::cluster::Change;
+
+type Objects = BTreeMap<String, Value>;
+
+/// A copy of a few cluster-scoped objects, by name. It keeps what it has while the cluster is away.
+pub struct Mirror {
+    changes: Receiver<Change>,
+    objects: Objects,
+    listing: Option<Objects>,
+    /// `None` until the first list has succeeded or failed.
+    current: Option<bool>,
+}
+
+impl Mirror {
+    pub fn new(changes: Receiver<Change>, known: Vec<Value>) -> Self {
+        let objects = known.into_iter().map(|object| (name_of(&object), object)).collect();
+        Self { changes, objects, listing: None, current: None }
+    }
+
+    pub fn objects(&self) -> &Objects {
+        &self.objects
+    }
+
+    pub fn has_heard(&self) -> bool {
+        self.current.is_some()
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.current == Some(true)
+    }
+
+    pub async fn changed(&mut self) {
+        while let Some(change) = self.changes.recv().await {
+            if self.apply(change) {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Takes in what has arrived, so that a burst is handled once.
+    pub fn drain(&mut self) {
+        while let Ok(change) = self.changes.try_recv() {
+            self.apply(change);
+        }
+    }
+
+    fn apply(&mut self, change: Change) -> bool {
+        match change {
+            Change::Listing => self.listing = Some(Objects::new()),
+            Change::Present(mut object) => {
+                // These can be as large as the object itself.
+                if let Some(metadata) = object["metadata"].as_object_mut() {
+                    metadata.retain(|key, _| key != "annotations" && key != "managedFields");
+                }
+                self.listing.as_mut().unwrap_or(&mut self.objects).insert(name_of(&object), object);
+            }
+            Change::Gone(object) => _ = self.objects.remove(&name_of(&object)),
+            Change::Listed => {
+                (self.objects, self.current) = (self.listing.take().unwrap_or_default(), Some(true))
+            }
+            Change::Lost(error) => {
+                let is_news = self.current.replace(false) != Some(false);
+                if is_news {
+                    tracing::warn!("Could not watch the catalog: {error}");
+                }
+                return is_news;
+            }
+        }
+        self.listing.is_none()
+    }
+}
+
+fn name_of(object: &Value) -> String {
+    object["metadata"]["name"].as_str().unwrap_or_default().into()
+}

@@ -1,0 +1,192 @@
+//! Keeps the catalog in step with the cluster's Offerings, Teams and CRDs, and says on each Offering
+//! and Team what is wrong with it.
+
+mod inspector;
+mod mirror;
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kube::ResourceExt;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use self::{inspector::Inspector, mirror::Mirror};
+use super::logged;
+use crate::{
+    catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing},
+    cluster::{Detail, Kind},
+    crd::{Conditions, Offering, Progress, Team},
+    portal::Portal,
+    store,
+};
+
+/// Namespaces and rights are not watched. While one is lacking, it is checked at least this often.
+const LONGEST_RECHECK: Duration = Duration::from_secs(10);
+/// How long discovery may lag behind a new CRD.
+const DISCOVERY_LAG: Duration = Duration::from_secs(5);
+
+pub struct Follower {
+    portal: Arc<Portal>,
+    offerings: Mirror,
+    teams: Mirror,
+    definitions: Mirror,
+    inspector: Inspector,
+    /// What this replica last said of each object, so that two which disagree do not overwrite each other for ever.
+    reported: HashMap<String, (Option<i64>, Option<Problem>)>,
+}
+
+impl Follower {
+    /// Publishes the catalog as it was last stored, and starts watching.
+    pub async fn new(portal: Arc<Portal>, selector: Option<String>) -> anyhow::Result<Self> {
+        let mut db = portal.db.acquire().await?;
+        let mirror = |kind: Kind, known| {
+            Mirror::new(portal.cluster.watch(kind, selector.clone(), Detail::Whole), known)
+        };
+        let follower = Self {
+            offerings: mirror(Kind::of::<Offering>(), store::catalog::all(&mut db, "Offering").await?),
+            teams: mirror(Kind::of::<Team>(), store::catalog::all(&mut db, "Team").await?),
+            definitions: Mirror::new(
+                portal.cluster.watch(Kind::definitions(), None, Detail::Metadata),
+                Vec::new(),
+            ),
+            inspector: Inspector::new(portal.cluster.clone()),
+            reported: HashMap::new(),
+            portal,
+        };
+        follower.portal.publish(follower.uninspected());
+        Ok(follower)
+    }
+
+    /// Returns once the cluster has answered, one way or the other.
+    pub async fn catch_up(&mut self) {
+        while ![&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.has_heard()) {
+            self.next_change().await;
+        }
+        logged("check the catalog", self.refresh().await);
+    }
+
+    pub async fn run(mut self) {
+        let mut changed_at = Instant::now();
+        loop {
+            let refreshed = logged("check the catalog", self.refresh().await).is_some();
+            let catalog = self.portal.catalog();
+            let problems = catalog
+                .offerings
+                .values()
+                .map(|listing| &listing.problem)
+                .chain(catalog.teams.values().map(|team| &team.problem));
+            let may_pass = problems.flatten().any(|problem| match problem.reason {
+                ProblemReason::RightsMissing | ProblemReason::NamespaceMissing => true,
+                ProblemReason::KindNotInstalled => changed_at.elapsed() < DISCOVERY_LAG,
+                ProblemReason::Invalid | ProblemReason::NamespaceTaken => false,
+            });
+            let patience = if may_pass || !refreshed {
+                (changed_at.elapsed() / 2).clamp(Duration::from_millis(200), LONGEST_RECHECK)
+            } else {
+                Duration::MAX
+            };
+            if timeout(patience, self.next_change()).await.is_ok() {
+                changed_at = Instant::now();
+            }
+        }
+    }
+
+    async fn next_change(&mut self) {
+        tokio::select! {
+            () = self.offerings.changed() => {}
+            () = self.teams.changed() => {}
+            () = self.definitions.changed() => {}
+        }
+        for mirror in [&mut self.offerings, &mut self.teams, &mut self.definitions] {
+            mirror.drain();
+        }
+    }
+
+    async fn refresh(&mut self) -> anyhow::Result<()> {
+        // Membership takes effect first, since what follows waits for the cluster.
+        self.portal.publish(Catalog { teams: self.uninspected().teams, ..(*self.portal.catalog()).clone() });
+        if ![&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.is_current()) {
+            return Ok(());
+        }
+        let catalog = self.inspector.inspect(self.uninspected(), self.definitions.objects()).await?;
+        self.portal.publish(catalog.clone());
+        self.portal.remember("Team", self.teams.objects()).await?;
+        self.portal.remember("Offering", self.offerings.objects()).await?;
+        for listing in catalog.offerings.values() {
+            self.report(
+                &*listing.offering,
+                &listing.offering.status,
+                &listing.problem,
+                "It can be requested.",
+            )
+            .await;
+        }
+        for listing in catalog.teams.values() {
+            self.report(
+                &*listing.team,
+                &listing.team.status,
+                &listing.problem,
+                "Its members can make requests.",
+            )
+            .await;
+        }
+        Ok(())
+    }
+
+    fn uninspected(&self) -> Catalog {
+        let known = self.portal.catalog();
+        let offerings = parsed::<Offering>(&self.offerings).map(|offering| {
+            (
+                offering.name_any(),
+                Listing { name: offering.name_any(), offering, blueprint: None, problem: None },
+            )
+        });
+        let teams = parsed::<Team>(&self.teams).map(|team| {
+            let problem = known.teams.get(&team.name_any()).and_then(|known| known.problem.clone());
+            (team.name_any(), TeamListing { name: team.name_any(), team, problem })
+        });
+        Catalog { offerings: offerings.collect(), teams: teams.collect(), ..Catalog::default() }
+    }
+
+    async fn report<K: kube::Resource<DynamicType = ()>>(
+        &mut self,
+        object: &K,
+        status: &Option<Conditions>,
+        problem: &Option<Problem>,
+        all_well: &str,
+    ) {
+        let (uid, generation) = (object.uid().unwrap_or_default(), object.meta().generation);
+        let verdict = (generation, problem.clone());
+        if self.reported.get(&uid) == Some(&verdict) {
+            return;
+        }
+        let standing = match problem {
+            Some(problem) => Progress::Stalled.because(problem.reason.into(), &problem.message),
+            None => Progress::Ready.because("Ready", all_well),
+        };
+        let old = status.clone().unwrap_or_default();
+        let new = old.updated(generation, &standing);
+        let (kind, name) = (Kind::of::<K>(), object.name_any());
+        if new == old
+            || logged(
+                "write a status",
+                self.portal.cluster.patch_status(kind.cluster_wide(&name), &json!({"status": new})).await,
+            )
+            .is_some()
+        {
+            self.reported.insert(uid, verdict);
+        }
+    }
+}
+
+/// One object that cannot be read takes no other down.
+fn parsed<K: DeserializeOwned>(mirror: &Mirror) -> impl Iterator<Item = Arc<K>> {
+    mirror.objects().values().filter_map(|object: &Value| {
+        logged(&format!("read {}", object["metadata"]["name"]), K::deserialize(object)).map(Arc::new)
+    })
+}
