@@ -1,0 +1,881 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: offerings.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: Offering
+    plural: offerings
+    singular: offering
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.title
+      name: Title
+      type: string
+    - jsonPath: .spec.target.kind
+      name: Kind
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Something that developers can request from the portal.
+        properties:
+          spec:
+            description: "Something that developers can request: a kind of object, and which parts of it they choose."
+            properties:
+              category:
+                description: The heading that the offering stands under in the catalog.
+                nullable: true
+                type: string
+              companions:
+                default: []
+                description: Further objects, delivered and deleted with the target.
+                items:
+                  properties:
+                    name:
+                      description: The object is called NAME-COMPANION.
+                      type: string
+                    set:
+                      default: []
+                      items:
+                        description: "A value at a path: either fixed, or computed by CEL."
+                        properties:
+                          expr:
+                            nullable: true
+                            type: string
+                          path:
+                            type: string
+                          value:
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    target:
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                    when:
+                      description: CEL. The companion exists only while it is true.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  - target
+                  type: object
+                type: array
+              credentials:
+                description: The Secret that members may reveal.
+                nullable: true
+                properties:
+                  keys:
+                    default: []
+                    description: "The keys to reveal. Left out: all of them."
+                    items:
+                      type: string
+                    type: array
+                  match:
+                    description: CEL over secret.metadata that recognises a Secret which the object does not own.
+                    nullable: true
+                    type: string
+                  secret:
+                    description: CEL that gives the Secret's name.
+                    type: string
+                required:
+                - secret
+                type: object
+              description:
+                nullable: true
+                type: string
+              exposeSpec:
+                default: false
+                description: Makes the target's whole spec the inputs, except what fields and set cover.
+                type: boolean
+              fields:
+                default: []
+                description: The inputs, in the order of the form.
+                items:
+                  description: >-
+                    One input. With a path, its type, help and limits come from the CRD, and it can
+                    only narrow them.
+                  properties:
+                    default:
+                      description: Used when the requester gives no value.
+                      x-kubernetes-preserve-unknown-fields: true
+                    enum:
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    format:
+                      description: >-
+                        quantity, duration, cron (five fields), cron-seconds (six), multiline, or an
+                        OpenAPI format.
+                      nullable: true
+                      type: string
+                    help:
+                      nullable: true
+                      type: string
+                    maxLength:
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    maximum:
+                      format: double
+                      nullable: true
+                      type: number
+                    minLength:
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    minimum:
+                      format: double
+                      nullable: true
+                      type: number
+                    name:
+                      type: string
+                    path:
+                      description: "Where the value goes in the object. Left out: it only feeds expressions."
+                      nullable: true
+                      type: string
+                    pattern:
+                      nullable: true
+                      type: string
+                    required:
+                      nullable: true
+                      type: boolean
+                    title:
+                      nullable: true
+                      type: string
+                    type:
+                      enum:
+                      - string
+                      - integer
+                      - number
+                      - boolean
+                      - array
+                      - object
+                      - null
+                      nullable: true
+                      type: string
+                    when:
+                      description: CEL. While it is false, the field is hidden and its value is left out.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              icon:
+                description: "The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box."
+                nullable: true
+                type: string
+              outputs:
+                default: []
+                description: Facts to show from the live object.
+                items:
+                  properties:
+                    expr:
+                      description: CEL over the live object.
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expr
+                  - name
+                  type: object
+                type: array
+              set:
+                default: []
+                description: Values that the requester does not choose. They are applied last.
+                items:
+                  description: "A value at a path: either fixed, or computed by CEL."
+                  properties:
+                    expr:
+                      nullable: true
+                      type: string
+                    path:
+                      type: string
+                    value:
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - path
+                  type: object
+                type: array
+              target:
+                description: The kind of object that a request makes.
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                type: object
+              title:
+                type: string
+            required:
+            - target
+            - title
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Offering
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: teams.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: Team
+    plural: teams
+    singular: team
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A group of people who share a namespace and the resources in it.
+        properties:
+          spec:
+            description: A group of people who share a namespace and the resources in it.
+            properties:
+              approvers:
+                default: []
+                description: Groups whose people may also approve the team's requests.
+                items:
+                  type: string
+                type: array
+              kubernetesGroups:
+                description: "The groups as the API server spells them. Left out: members and approvers."
+                items:
+                  type: string
+                nullable: true
+                type: array
+              members:
+                default: []
+                description: Groups from the identity provider whose people may request and manage resources.
+                items:
+                  type: string
+                type: array
+              namespace:
+                description: Where the team's objects go. No other team may have it.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: A team's namespace cannot change.
+                  rule: self == oldSelf
+              title:
+                description: The name that people see.
+                nullable: true
+                type: string
+            required:
+            - namespace
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Team
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: databaseservers.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: DatabaseServer
+    plural: databaseservers
+    singular: databaseserver
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.host
+      name: Host
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A PostgreSQL server on which Automat may make databases.
+        properties:
+          spec:
+            description: A PostgreSQL server on which Automat may make databases.
+            properties:
+              adminDatabase:
+                default: postgres
+                description: The database that the admin role connects to.
+                type: string
+              adminSecret:
+                description: |-
+                  A Secret in Automat's namespace with the username and password of a role that has CREATEDB and
+                  CREATEROLE, and ca.crt if the server's certificate comes from a private authority.
+                type: string
+              default:
+                default: false
+                description: Takes the databases that name no server.
+                type: boolean
+              host:
+                description: The name or address at which the controller and applications reach the server.
+                type: string
+              port:
+                default: 5432
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
+              sslMode:
+                default: verify-full
+                enum:
+                - verify-full
+                - disable
+                type: string
+            required:
+            - adminSecret
+            - host
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              openDatabases:
+                default: []
+                description: Databases that every role, and so every tenant, may connect to.
+                items:
+                  type: string
+                type: array
+              version:
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: DatabaseServer
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: databases.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: Database
+    plural: databases
+    singular: database
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.size
+      name: Size
+      type: string
+    - jsonPath: .status.server
+      name: Server
+      type: string
+    - jsonPath: .status.database
+      name: Database
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A PostgreSQL database with its own owner role, on a shared server.
+        properties:
+          spec:
+            description: A PostgreSQL database with its own owner role, on a shared server.
+            properties:
+              server:
+                description: "The DatabaseServer to use. Left out: the default one."
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: A database cannot move to another server.
+                  rule: self == oldSelf
+              size:
+                default: small
+                description: "Sets how many connections can be open at once: 20 for small, 50 for medium, 100 for large."
+                enum:
+                - small
+                - medium
+                - large
+                type: string
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              connectionLimit:
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              database:
+                description: >-
+                  The name of the database and of its owner role. Set once the database has been
+                  made.
+                nullable: true
+                type: string
+              host:
+                nullable: true
+                type: string
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              port:
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              secret:
+                description: The Secret with the connection details.
+                nullable: true
+                type: string
+              server:
+                description: The server, fixed before anything is made on it.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Database
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: devenvironments.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: DevEnvironment
+    plural: devenvironments
+    shortNames:
+    - devenv
+    singular: devenvironment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.size
+      name: Size
+      type: string
+    - jsonPath: .status.namespace
+      name: Environment
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A fenced namespace for a team to work in.
+        properties:
+          spec:
+            description: A fenced namespace for a team to work in.
+            properties:
+              database:
+                default: false
+                description: >-
+                  Adds a PostgreSQL database, with its connection details in the Secret
+                  "database".
+                type: boolean
+              size:
+                default: small
+                description: "Sets the quota: 2 CPUs and 4 GiB for small, 4 and 8 for medium, 8 and 16 for large."
+                enum:
+                - small
+                - medium
+                - large
+                type: string
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              database:
+                description: The Database beside this object. Set once it has been made.
+                nullable: true
+                type: string
+              namespace:
+                nullable: true
+                type: string
+              namespaceUid:
+                description: >-
+                  Proves that the namespace is this environment's, even after its labels were
+                  edited.
+                nullable: true
+                type: string
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              secret:
+                description: The Secret with the kubeconfig, beside this object.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: DevEnvironment
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

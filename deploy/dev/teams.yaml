@@ -1,0 +1,18 @@
+# The sample teams of `automat dev`.
+apiVersion: automat.internal/v1alpha1
+kind: Team
+metadata: {name: payments}
+spec:
+  title: Payments
+  namespace: team-payments
+  members: [payments]
+  approvers: [payments-leads]
+---
+apiVersion: automat.internal/v1alpha1
+kind: Team
+metadata: {name: search}
+spec:
+  title: Search
+  namespace: team-search
+  members: [search]
+  approvers: [search-leads]

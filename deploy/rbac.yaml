@@ -1,0 +1,113 @@
+# Automat's namespace, its two service accounts, and their rights.
+apiVersion: v1
+kind: Namespace
+metadata: {name: automat}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: automat-portal, namespace: automat}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: automat-controller, namespace: automat}
+---
+# What the portal may do everywhere. Each offering adds the right to watch its kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: automat-portal}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {automat.internal/aggregate-to-portal: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: automat-portal-catalog
+  labels: {automat.internal/aggregate-to-portal: "true"}
+rules:
+  - {apiGroups: [automat.internal], resources: [offerings, teams], verbs: [get, list, watch]}
+  - {apiGroups: [automat.internal], resources: [offerings/status, teams/status], verbs: [patch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: automat-portal}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automat-portal}
+subjects: [{kind: ServiceAccount, name: automat-portal, namespace: automat}]
+---
+# What the portal may do in a team's namespace, where the controller binds it. Each offering adds the
+# right to write its kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: automat-portal-team}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {automat.internal/aggregate-to-team: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: automat-portal-team-basics
+  labels: {automat.internal/aggregate-to-team: "true"}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+# What a team may do in its dev environments: workloads, but no quotas, policies, RBAC or Automat's kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: automat-environment-tenant}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, secrets, services, pods, persistentvolumeclaims, serviceaccounts]
+    verbs: &write [get, list, watch, create, update, patch, delete, deletecollection]
+  - {apiGroups: [""], resources: [pods/exec, pods/attach, pods/portforward], verbs: [get, create]}
+  - apiGroups: [apps]
+    resources: [deployments, deployments/scale, statefulsets, statefulsets/scale, replicasets]
+    verbs: *write
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: *write}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *write}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *write}
+  - {apiGroups: [""], resources: [pods/log, events, endpoints, resourcequotas, limitranges], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: automat-controller}
+rules:
+  - {apiGroups: [automat.internal], resources: [teams, databaseservers], verbs: [get, list, watch]}
+  - apiGroups: [automat.internal]
+    resources: [databases, devenvironments]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [automat.internal]
+    resources: [databases/status, devenvironments/status, databaseservers/status]
+    verbs: [patch]
+  - {apiGroups: [automat.internal], resources: [databases/finalizers, devenvironments/finalizers], verbs: [update]}
+  - {apiGroups: [""], resources: [namespaces, secrets], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [resourcequotas, limitranges, serviceaccounts], verbs: [list, watch, create, patch]}
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [developer], verbs: [create]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch, create, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, patch]}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [automat-portal-team, automat-environment-tenant]
+    verbs: [bind]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: automat-controller}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automat-controller}
+subjects: [{kind: ServiceAccount, name: automat-controller, namespace: automat}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: automat-controller, namespace: automat}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kube-root-ca.crt], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: automat-controller, namespace: automat}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: automat-controller}
+subjects: [{kind: ServiceAccount, name: automat-controller, namespace: automat}]

@@ -1,0 +1,46 @@
+//! Passwords are derived from one seed rather than kept. So a Secret that was deleted or edited comes
+//! back with the password that running applications already have.
+
+use hmac::{Hmac, KeyInit, Mac};
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{
+    Api,
+    api::{ObjectMeta, PostParams},
+};
+use secrecy::SecretString;
+use sha2::Sha256;
+
+use crate::{
+    controllers::{Context, reconcile::Result},
+    crd::Progress,
+};
+
+const SEED_SECRET: &str = "automat-password-seed";
+
+pub async fn derive(context: &Context, subject: &str) -> Result<SecretString> {
+    let seed =
+        seed(context).await?.data.and_then(|mut data| data.remove("seed")).filter(|seed| seed.0.len() >= 32);
+    let keyed = seed.and_then(|seed| Hmac::<Sha256>::new_from_slice(&seed.0).ok());
+    let keyed = keyed.ok_or_else(|| {
+        Progress::Stalled
+            .because("BadSeed", format!("The Secret {SEED_SECRET} needs a key \"seed\" of 32 bytes or more."))
+    })?;
+    Ok(hex::encode(&keyed.chain_update(subject).finalize().into_bytes()[..20]).into())
+}
+
+async fn seed(context: &Context) -> Result<Secret> {
+    let secrets = Api::<Secret>::namespaced(context.client.clone(), &context.settings.namespace);
+    if let Some(secret) = secrets.get_opt(SEED_SECRET).await? {
+        return Ok(secret);
+    }
+    let fresh = Secret {
+        metadata: ObjectMeta { name: Some(SEED_SECRET.into()), ..ObjectMeta::default() },
+        data: Some([("seed".into(), ByteString(rand::random::<[u8; 32]>().into()))].into()),
+        immutable: Some(true),
+        ..Secret::default()
+    };
+    match secrets.create(&PostParams::default(), &fresh).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(secrets.get(SEED_SECRET).await?),
+        created => Ok(created?),
+    }
+}

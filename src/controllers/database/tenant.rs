@@ -1,0 +1,137 @@
+//! The SQL that makes, repairs and drops one tenant's role and database.
+//!
+//! A tenant owns its database and can change most things about it. So the connection limit, and the
+//! marker that says whose it is, are kept on the role.
+
+use postgres_protocol::escape::{escape_identifier as quoted, escape_literal as literal};
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+use super::server::Server;
+use crate::{
+    controllers::reconcile::{Result, name_taken},
+    crd::Progress,
+};
+
+const WRONG_PASSWORD: &str = "28P01";
+const TOO_MANY_CONNECTIONS: &str = "53300";
+
+pub struct Tenant {
+    /// Of both the role and the database. It has only letters, digits and underscores.
+    pub name: String,
+    pub marker: String,
+}
+
+/// What the server has of a tenant. `None` where the role or the database is absent.
+struct Found {
+    marker: Option<String>,
+    role_limit: Option<i32>,
+    can_log_in: Option<bool>,
+    owner: Option<String>,
+    /// Whether the database lets its owner in, and nobody else.
+    fenced: Option<bool>,
+}
+
+impl Tenant {
+    /// `made_before` forbids making the database again: an empty one would hide that the data is lost.
+    pub async fn provide(
+        &self,
+        server: &Server,
+        password: &SecretString,
+        limit: u16,
+        made_before: bool,
+    ) -> Result<()> {
+        let mut db = server.connect_as_admin().await?;
+        let (name, found) = (quoted(&self.name), self.find(&mut db).await?);
+        if made_before && found.owner.is_none() {
+            let message = format!(
+                "The database {} has vanished from server {}. It is not made again, since it would be empty. Restore it on the server, or delete this and request a new one.",
+                self.name, server.name
+            );
+            return Err(Progress::Stalled.because("DatabaseMissing", message).into());
+        }
+        if !self.is_ours(&found) {
+            return Err(name_taken("role or database", &self.name));
+        }
+        // The server gets a verifier, so its logs never hold the password.
+        let verifier =
+            || literal(&postgres_protocol::password::scram_sha_256(password.expose_secret().as_bytes()));
+        if found.role_limit.is_none() {
+            // One transaction, so that no role of ours is ever without its marker.
+            let (marker, verifier) = (literal(&self.marker), verifier());
+            let create = format!("create role {name} login connection limit {limit} password {verifier}");
+            run(
+                &mut db,
+                format!("{create}; comment on role {name} is {marker}; grant {name} to current_user"),
+            )
+            .await?;
+        } else if (found.role_limit, found.can_log_in) != (Some(limit.into()), Some(true)) {
+            run(&mut db, format!("alter role {name} login connection limit {limit}")).await?;
+        }
+        if found.owner.is_none() {
+            // A new database is open to every role, so it starts closed.
+            run(
+                &mut db,
+                format!("create database {name} owner {name} template template0 allow_connections false"),
+            )
+            .await?;
+        }
+        if found.fenced != Some(true) {
+            let fence =
+                format!("revoke all on database {name} from public; grant all on database {name} to {name}");
+            run(&mut db, format!("{fence}; alter database {name} allow_connections true")).await?;
+        }
+        match server.connect(&self.name, password, &self.name).await {
+            Ok(trial) => trial.close().await?,
+            Err(error) => match error.as_database_error().and_then(|error| error.code()).as_deref() {
+                Some(WRONG_PASSWORD) => {
+                    run(&mut db, format!("alter role {name} password {}", verifier())).await?
+                }
+                Some(TOO_MANY_CONNECTIONS) => {}
+                _ => return Err(error.into()),
+            },
+        }
+        Ok(db.close().await?)
+    }
+
+    /// What belongs to someone else is left alone.
+    pub async fn remove(&self, server: &Server) -> Result<()> {
+        let mut db = server.connect_as_admin().await?;
+        let (name, found) = (quoted(&self.name), self.find(&mut db).await?);
+        if found.marker.as_ref() == Some(&self.marker) {
+            if found.owner.as_ref() == Some(&self.name) {
+                // A template cannot be dropped, and a tenant can make its database one.
+                run(&mut db, format!("alter database {name} is_template false")).await?;
+                run(&mut db, format!("drop database {name} with (force)")).await?;
+            }
+            run(&mut db, format!("drop role {name}")).await?;
+        }
+        Ok(db.close().await?)
+    }
+
+    fn is_ours(&self, found: &Found) -> bool {
+        (found.role_limit.is_none() || found.marker.as_ref() == Some(&self.marker))
+            && found.owner.as_ref().is_none_or(|owner| *owner == self.name)
+    }
+
+    async fn find(&self, db: &mut PgConnection) -> Result<Found> {
+        let query = sqlx::query_as!(
+            Found,
+            r#"select shobj_description(r.oid, 'pg_authid') as marker, r.rolconnlimit as "role_limit?", r.rolcanlogin as "can_log_in?",
+                      pg_get_userbyid(d.datdba)::text as owner,
+                      d.datallowconn and has_database_privilege(d.datdba, d.oid, 'connect')
+                                     and not has_database_privilege('public', d.oid, 'connect') as fenced
+               from (select $1::text as name) wanted
+               left join pg_roles r on r.rolname = wanted.name
+               left join pg_database d on d.datname = wanted.name"#,
+            self.name,
+        );
+        Ok(query.fetch_one(db).await?)
+    }
+}
+
+/// These statements take no parameters. All that goes into them has passed `quoted` or `literal`.
+async fn run(db: &mut PgConnection, statements: String) -> Result<()> {
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(db).await?;
+    Ok(())
+}
