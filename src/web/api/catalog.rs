@@ -1,0 +1,120 @@
+use axum::Json;
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::Paging;
+use crate::{
+    catalog::Listing,
+    crd::Target,
+    portal::TeamRole,
+    store::{Page, people::Who},
+    web::{
+        extract::{Caller, Id, Listed, NoFilter},
+        problem::Result,
+    },
+};
+
+#[derive(Serialize, ToSchema)]
+pub struct Me {
+    #[serde(flatten)]
+    who: Who,
+    email: Option<String>,
+    groups: Vec<String>,
+    admin: bool,
+    teams: Vec<Membership>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Membership {
+    name: String,
+    role: TeamRole,
+}
+
+/// The caller and their roles
+#[utoipa::path(get, path = "/me", responses((status = 200, description = "The caller", body = Me)))]
+pub async fn me(Caller { actor, .. }: Caller) -> Json<Me> {
+    let teams = actor.teams.into_iter().map(|(name, role)| Membership { name, role }).collect();
+    Json(Me { who: actor.who, email: actor.email, groups: actor.groups, admin: actor.admin, teams })
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Team {
+    name: String,
+    title: String,
+    namespace: String,
+    /// Null for someone who sees the team without being in it.
+    role: Option<TeamRole>,
+    /// What is wrong with the team's set-up.
+    problem: Option<String>,
+}
+
+/// The caller's teams
+#[utoipa::path(get, path = "/teams", params(Paging), responses((status = 200, description = "By name", body = Page<Team>)))]
+pub async fn list_teams(
+    caller: Caller,
+    Listed(NoFilter {}, window): Listed<NoFilter, String>,
+) -> Result<Json<Page<Team>>> {
+    let teams = caller.teams(&caller.actor).into_iter().map(|listing| Team {
+        title: listing.title().into(),
+        namespace: listing.team.spec.namespace.clone(),
+        role: caller.actor.teams.get(&listing.name).copied(),
+        problem: listing.problem.map(|problem| problem.message),
+        name: listing.name,
+    });
+    Ok(Json(window.of_sorted(teams, |team| team.name.clone())))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Offering {
+    name: String,
+    title: String,
+    description: Option<String>,
+    category: Option<String>,
+    api_version: String,
+    kind: String,
+    /// Why it cannot be requested.
+    problem: Option<String>,
+    /// The JSON Schema of its inputs. Only where one offering is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    schema: Option<Value>,
+}
+
+impl From<Listing> for Offering {
+    fn from(listing: Listing) -> Self {
+        let spec = &listing.offering.spec;
+        let Target { api_version, kind } = spec.target.clone();
+        Self {
+            name: listing.name,
+            title: spec.title.clone(),
+            description: spec.description.clone(),
+            category: spec.category.clone(),
+            api_version,
+            kind,
+            problem: listing.problem.map(|problem| problem.message),
+            schema: None,
+        }
+    }
+}
+
+/// The catalog
+#[utoipa::path(get, path = "/offerings", params(Paging), responses((status = 200, description = "By name", body = Page<Offering>)))]
+pub async fn list_offerings(
+    caller: Caller,
+    Listed(NoFilter {}, window): Listed<NoFilter, String>,
+) -> Json<Page<Offering>> {
+    Json(window.of_sorted(caller.offerings(&caller.actor).into_iter().map(Offering::from), |offering| {
+        offering.name.clone()
+    }))
+}
+
+/// One offering, with the schema of its inputs
+#[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path)), responses((status = 200, description = "The offering", body = Offering)))]
+pub async fn get_offering(caller: Caller, Id(name): Id<String>) -> Result<Json<Offering>> {
+    let listing = caller.offering(&caller.actor, &name)?;
+    Ok(Json(Offering {
+        schema: listing.blueprint.as_ref().map(|blueprint| blueprint.inputs.to_json_schema()),
+        ..listing.into()
+    }))
+}

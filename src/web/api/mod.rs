@@ -1,0 +1,102 @@
+//! The REST API. The OpenAPI document is generated from the same list as the routes.
+
+mod audit;
+mod catalog;
+mod requests;
+mod resources;
+
+use axum::{Json, Router};
+use utoipa::{
+    IntoParams, OpenApi,
+    openapi::{
+        self, Content, Ref, ResponseBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, problem::Problem};
+
+const PREFIX: &str = "/api/v1";
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Automat", description = "Request resources, follow them and read their history. Enums may gain values."),
+    components(schemas(Problem, crate::portal::Plan)),
+    security(("token" = []))
+)]
+struct Document;
+
+/// Describes what `Listed` reads.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes the parameters")]
+struct Paging {
+    /// How many items to give.
+    #[param(minimum = 1, maximum = 500, default = 50)]
+    limit: Option<u16>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+fn private() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(catalog::me))
+        .routes(routes!(catalog::list_teams))
+        .routes(routes!(catalog::list_offerings))
+        .routes(routes!(catalog::get_offering))
+        .routes(routes!(requests::create_resource, requests::list_requests))
+        .routes(routes!(requests::get_request))
+        .routes(routes!(requests::cancel_request))
+        .routes(routes!(requests::retry_request))
+        .routes(routes!(resources::list_resources))
+        .routes(routes!(resources::get_resource, resources::delete_resource))
+        .routes(routes!(resources::get_timeline))
+        .routes(routes!(resources::follow_resource))
+        .routes(routes!(resources::read_credentials))
+        .routes(routes!(audit::list_audit))
+}
+
+fn public() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(get_openapi))
+}
+
+pub(super) fn router() -> Router<App> {
+    Router::new().nest(PREFIX, private().into())
+}
+
+pub(super) fn public_router() -> Router<App> {
+    Router::new().nest(PREFIX, public().into())
+}
+
+pub fn openapi() -> openapi::OpenApi {
+    let mut document = OpenApiRouter::with_openapi(Document::openapi())
+        .nest(PREFIX, private().merge(public()))
+        .into_openapi();
+    document.info.license = None;
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let problem = ResponseBuilder::new().description("What went wrong, after RFC 9457.");
+    let problem = problem
+        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
+        .build();
+    for item in document.paths.paths.values_mut() {
+        for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete]
+            .into_iter()
+            .flatten()
+        {
+            operation.tags = None;
+            operation
+                .responses
+                .responses
+                .extend(["4XX", "5XX"].map(|class| (class.into(), problem.clone().into())));
+        }
+    }
+    document
+}
+
+/// This document
+#[utoipa::path(get, path = "/openapi.json", security(()), responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
+async fn get_openapi() -> Json<openapi::OpenApi> {
+    Json(openapi())
+}

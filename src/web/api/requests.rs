@@ -1,0 +1,122 @@
+use axum::{
+    Json,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use utoipa::{IntoParams, IntoResponses, ToSchema};
+
+use super::{PREFIX, Paging};
+use crate::{
+    portal::{Ask, Order, Plan},
+    store::{
+        Page, RequestId,
+        idempotency::Key,
+        requests::{Filter, Request},
+    },
+    web::{
+        extract::{Body, Caller, Id, Listed, Query},
+        problem::Result,
+    },
+};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct DryRun {
+    /// Make every check and give the plan, but store nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, names("Idempotency-Key"))]
+#[expect(dead_code, reason = "it only describes what `Body` reads")]
+pub struct IdempotencyKey(
+    /// Repeating a call with the same key gives the first request again, for 48 hours.
+    Option<String>,
+);
+
+/// The answer to every call that makes a request.
+#[derive(IntoResponses)]
+pub enum Submitted {
+    /// The request
+    #[response(status = 202)]
+    Stored(Request),
+    /// With `dry_run`: what the request would do
+    #[response(status = 200)]
+    Planned(Plan),
+}
+
+impl IntoResponse for Submitted {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Stored(request) => (
+                StatusCode::ACCEPTED,
+                [(header::LOCATION, format!("{PREFIX}/requests/{}", request.id))],
+                Json(request),
+            )
+                .into_response(),
+            Self::Planned(plan) => Json(plan).into_response(),
+        }
+    }
+}
+
+pub async fn submit(caller: &Caller, ask: Ask, dry_run: bool, key: Option<Key>) -> Result<Submitted> {
+    Ok(if dry_run {
+        Submitted::Planned(caller.plan(&caller.actor, &ask).await?)
+    } else {
+        Submitted::Stored(caller.submit(&caller.actor, &ask, key.as_ref()).await?)
+    })
+}
+
+/// Request a new resource
+#[utoipa::path(post, path = "/requests", params(DryRun, IdempotencyKey), request_body = Order, responses(Submitted))]
+pub async fn create_resource(
+    caller: Caller,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(order, key): Body<Order>,
+) -> Result<Submitted> {
+    submit(&caller, Ask::Create(order), dry_run, key).await
+}
+
+/// The history of requests
+#[utoipa::path(get, path = "/requests", params(Filter, Paging), responses((status = 200, description = "Newest first", body = Page<Request>)))]
+pub async fn list_requests(
+    caller: Caller,
+    Listed(filter, window): Listed<Filter, RequestId>,
+) -> Result<Json<Page<Request>>> {
+    Ok(Json(caller.requests(&caller.actor, &filter, window).await?))
+}
+
+/// One request
+#[utoipa::path(get, path = "/requests/{id}", params(("id" = RequestId, Path)), responses((status = 200, description = "The request", body = Request)))]
+pub async fn get_request(caller: Caller, Id(id): Id<RequestId>) -> Result<Json<Request>> {
+    Ok(Json(caller.request(&caller.actor, id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Remark {
+    comment: Option<String>,
+}
+
+/// Cancel a request whose delivery has not begun
+#[utoipa::path(post, path = "/requests/{id}/cancel", params(("id" = RequestId, Path)), request_body = Option<Remark>, responses((status = 200, description = "The request", body = Request)))]
+pub async fn cancel_request(
+    caller: Caller,
+    Id(id): Id<RequestId>,
+    Body(remark, _): Body<Remark>,
+) -> Result<Json<Request>> {
+    Ok(Json(caller.cancel(&caller.actor, id, remark.comment.as_deref()).await?))
+}
+
+/// Queue a failed request again
+#[utoipa::path(post, path = "/requests/{id}/retry", params(("id" = RequestId, Path)), request_body = Option<Remark>, responses((status = 200, description = "The request", body = Request)))]
+pub async fn retry_request(
+    caller: Caller,
+    Id(id): Id<RequestId>,
+    Body(remark, _): Body<Remark>,
+) -> Result<Json<Request>> {
+    Ok(Json(caller.retry(&caller.actor, id, remark.comment.as_deref()).await?))
+}

@@ -1,0 +1,26 @@
+//! The files in `static/`, compiled in.
+
+use axum::{
+    extract::Path,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+
+#[derive(rust_embed::Embed)]
+#[folder = "static"]
+struct Assets;
+
+/// An address that changes with the file's content, so that browsers can keep it for good.
+pub fn url(file: &str) -> String {
+    let fingerprint = Assets::get(file).map(|asset| hex::encode(&asset.metadata.sha256_hash()[..5]));
+    format!("/static/{file}?v={}", fingerprint.unwrap_or_default())
+}
+
+pub async fn serve(Path(file): Path<String>) -> Response {
+    let Some(asset) = Assets::get(&file) else { return StatusCode::NOT_FOUND.into_response() };
+    let headers = [
+        (header::CONTENT_TYPE, asset.metadata.mimetype()),
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+    ];
+    (headers, asset.data.clone()).into_response()
+}

@@ -1,0 +1,70 @@
+//! Server-sent events. A stream sends the whole state on connecting and after each change, so a reader
+//! that was away or is slow simply gets the latest.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::response::{
+    IntoResponse, Response, Sse,
+    sse::{Event, KeepAlive},
+};
+use futures::{StreamExt, stream};
+use tokio::{sync::watch, time::timeout};
+
+use super::{extract::Caller, problem::Result};
+use crate::portal::Topic;
+
+/// Catches what changes with time alone: a session that expires, an observer that has died.
+const REREAD: Duration = Duration::from_secs(10);
+/// Lets a page tell a quiet stream from one that a proxy holds back.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+struct Follower<F> {
+    caller: Caller,
+    changes: watch::Receiver<()>,
+    render: F,
+    sent: String,
+}
+
+/// Streams what `render` gives. Each time, the caller's rights are worked out afresh.
+pub async fn follow<F, Rendering>(caller: Caller, topic: Topic, render: F) -> Result<Response>
+where
+    F: Fn(Caller) -> Rendering + Send + Sync + 'static,
+    Rendering: Future<Output = Result<String>> + Send,
+{
+    // Subscribed before the first reading, so that no change falls between the two.
+    let changes = caller.hub.subscribe(topic);
+    let stop = caller.app.stop.clone();
+    let sent = render(caller.clone()).await?;
+    let first = message(&sent);
+    let later = stream::unfold(Some(Follower { caller, changes, render, sent }), async |follower| {
+        let mut follower = follower?;
+        Some(match follower.next().await {
+            Some(event) => (event, Some(follower)),
+            None => (Event::default().event("gone"), None),
+        })
+    });
+    let events =
+        stream::iter([first]).chain(later).take_until(stop.cancelled_owned()).map(Ok::<_, Infallible>);
+    let events = Sse::new(events)
+        .keep_alive(KeepAlive::new().interval(HEARTBEAT).event(Event::default().event("alive")));
+    Ok(([("x-accel-buffering", "no")], events).into_response())
+}
+
+impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Follower<F> {
+    /// `None` once the state cannot be read any more, so that nobody takes the last one for current.
+    async fn next(&mut self) -> Option<Event> {
+        loop {
+            _ = timeout(REREAD, self.changes.changed()).await;
+            self.caller.actor = self.caller.authenticate(&self.caller.credential).await.ok()?;
+            let state = (self.render)(self.caller.clone()).await.ok()?;
+            if state != self.sent {
+                self.sent = state;
+                return Some(message(&self.sent));
+            }
+        }
+    }
+}
+
+fn message(state: &str) -> Event {
+    Event::default().data(state.trim().replace('\r', ""))
+}

@@ -1,0 +1,77 @@
+//! How templates show values.
+
+use askama::{Result, Values, filter_fn, filters::Safe};
+use serde_json::Value;
+
+use crate::{
+    catalog::{names, plain},
+    store::Time,
+    web::assets,
+};
+
+const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
+
+/// A moment in UTC. The page's script turns it into the viewer's time.
+#[filter_fn]
+pub fn time(at: &Time, _: &dyn Values) -> Result<Safe<String>> {
+    Ok(Safe(format!(r#"<time datetime="{}">{}</time>"#, at.format("%FT%TZ"), at.format("%F %R UTC"))))
+}
+
+/// The one label for states and healths: always a word, with a sign and a colour.
+#[filter_fn]
+pub fn badge(state: impl std::fmt::Display, _: &dyn Values) -> Result<Safe<String>> {
+    let state = state.to_string();
+    let tone = tone_of(&state);
+    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(tone), names::in_words(&state))))
+}
+
+#[filter_fn]
+pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static str> {
+    Ok(tone_of(&state.to_string()))
+}
+
+fn tone_of(state: &str) -> &'static str {
+    match state {
+        "ready" | "succeeded" | "delivered" => "good",
+        "progressing" | "queued" | "deleting" => "busy",
+        "pending" => "waiting",
+        "degraded" | "unknown" => "warn",
+        "failed" | "missing" => "bad",
+        _ => "quiet",
+    }
+}
+
+/// An offering's picture. One that does not exist is a box.
+#[filter_fn]
+pub fn icon(name: &Option<String>, _: &dyn Values) -> Result<Safe<String>> {
+    let known = ICONS.into_iter().find(|known| Some(*known) == name.as_deref());
+    Ok(Safe(format!(r#"<span class="tile">{}</span>"#, svg(known.unwrap_or("box")))))
+}
+
+fn svg(name: &str) -> String {
+    format!(r#"<svg class="icon" aria-hidden="true"><use href="{}#{name}"/></svg>"#, assets::url("icons.svg"))
+}
+
+#[filter_fn]
+pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
+    Ok(names::in_words(&name.to_string()))
+}
+
+/// Each field of an object as a name and a text.
+pub fn entries(object: &Value) -> Vec<(String, String)> {
+    let text = |value: &Value| match value {
+        Value::Array(_) | Value::Object(_) => crate::catalog::yaml::print(value).trim_end().into(),
+        _ if value == "" => "\"\"".into(),
+        _ => plain(value),
+    };
+    object.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value))).collect()
+}
+
+/// For a filter: every value of an enum, with its label.
+pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
+    T::VARIANTS.iter().map(|variant| (variant.to_string(), names::in_words(&variant.to_string()))).collect()
+}
+
+pub fn is_among(value: &str, choices: &[(String, String)]) -> bool {
+    choices.iter().any(|(choice, _)| choice == value)
+}

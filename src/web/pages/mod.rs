@@ -1,0 +1,104 @@
+//! Server-rendered pages. Each handler fills a struct that is declared beside it, and every task works
+//! without JavaScript.
+
+mod audit;
+mod catalog;
+mod delete;
+mod filters;
+mod order;
+mod requests;
+mod resources;
+mod sign_in;
+mod visit;
+
+use askama::Template;
+use axum::{
+    Router,
+    handler::Handler,
+    http::{Method, StatusCode, Uri},
+    response::{Html, IntoResponse, Redirect, Response},
+    routing::{self, MethodRouter},
+};
+
+use self::visit::{Frame, Section, Visit};
+use super::{App, extract::Caller, problem::Problem};
+
+type Route = (Method, &'static str, MethodRouter<App>);
+
+fn get<T: 'static>(path: &'static str, handler: impl Handler<T, App>) -> Route {
+    (Method::GET, path, routing::get(handler))
+}
+
+fn post<T: 'static>(path: &'static str, handler: impl Handler<T, App>) -> Route {
+    (Method::POST, path, routing::post(handler))
+}
+
+fn private() -> Vec<Route> {
+    vec![
+        get("/", catalog::show),
+        get("/offerings/{name}", order::open),
+        post("/offerings/{name}", order::handle),
+        get("/requests", requests::list),
+        get("/requests/{id}", requests::show),
+        post("/requests/{id}/cancel", requests::cancel),
+        post("/requests/{id}/retry", requests::retry),
+        get("/resources", resources::list),
+        get("/resources/{id}", resources::show),
+        post("/resources/{id}/credentials", resources::reveal),
+        get("/resources/{id}/delete", delete::confirm),
+        post("/resources/{id}/delete", delete::submit),
+        get("/audit", audit::list),
+        post("/sign-out", sign_in::sign_out),
+    ]
+}
+
+fn public() -> Vec<Route> {
+    vec![get("/sign-in", sign_in::show), post("/sign-in/dev", sign_in::as_sample)]
+}
+
+/// Every page's method and path.
+pub fn routes() -> Vec<(Method, &'static str)> {
+    private().into_iter().chain(public()).map(|(method, path, _)| (method, path)).collect()
+}
+
+pub(super) fn router() -> Router<App> {
+    router_of(private())
+}
+
+pub(super) fn public_router() -> Router<App> {
+    router_of(public())
+}
+
+fn router_of(routes: Vec<Route>) -> Router<App> {
+    routes.into_iter().fold(Router::new(), |router, (_, path, handler)| router.route(path, handler))
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct ProblemPage<'a> {
+    frame: Frame,
+    problem: &'a Problem,
+}
+
+pub(super) fn show_problem(
+    app: &App,
+    caller: Option<Caller>,
+    method: &Method,
+    uri: &Uri,
+    problem: Problem,
+) -> Response {
+    if problem.status() == StatusCode::UNAUTHORIZED {
+        let back = if method == Method::GET { uri.to_string() } else { "/".into() };
+        return Redirect::to(&visit::link(
+            "/sign-in",
+            [("next", back.as_str())].into_iter().filter(|(_, back)| *back != "/"),
+        ))
+        .into_response();
+    }
+    match (ProblemPage { frame: Frame::plain(app, caller.map(|caller| caller.actor)), problem: &problem })
+        .render()
+    {
+        Ok(page) => (problem.status(), Html(page)).into_response(),
+        Err(_) => problem.into_response(),
+    }
+}

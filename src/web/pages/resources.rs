@@ -1,0 +1,103 @@
+use askama::Template;
+use axum::{http::StatusCode, response::Response};
+use indexmap::IndexMap;
+
+use super::{Frame, Section, Visit, filters, visit::respond};
+use crate::{
+    health::Health,
+    portal::{Error, Topic},
+    store::{
+        Page, ResourceId, Window,
+        requests::{Request, State},
+        resources::{Filter, Phase, Resource},
+        timeline::Entry,
+    },
+    web::{
+        extract::{Id, Listed, NoFilter},
+        problem::{Problem, Result},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "resources.html")]
+struct ListPage {
+    frame: Frame,
+    page: Page<Resource>,
+    offerings: Vec<(String, String)>,
+}
+
+pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, ResourceId>) -> Result<Response> {
+    let topic = visit.list_topic();
+    let render = move |visit: Visit| {
+        let filter = filter.clone();
+        async move {
+            let page = visit.resources(&visit.actor, &filter, window).await?;
+            Ok(ListPage {
+                frame: visit.frame(Section::Resources).await?,
+                page,
+                offerings: visit.offering_choices(),
+            }
+            .render()?)
+        }
+    };
+    visit.live(topic, render).await
+}
+
+#[derive(Template)]
+#[template(path = "resource.html")]
+struct ResourcePage {
+    frame: Frame,
+    resource: Resource,
+    latest: Option<Request>,
+    timeline: Page<Entry>,
+    has_credentials: bool,
+}
+
+pub async fn show(
+    visit: Visit,
+    Id(id): Id<ResourceId>,
+    Listed(NoFilter {}, window): Listed<NoFilter, i64>,
+) -> Result<Response> {
+    visit.live(Topic::Resource(id), move |visit| render(visit, id, window)).await
+}
+
+async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<String> {
+    let resource = visit.resource(&visit.actor, id).await?;
+    let frame = visit.frame(Section::Resources).await?;
+    let page = ResourcePage {
+        latest: visit.latest_request(&resource).await?,
+        timeline: visit.recent_timeline(&resource, window).await?,
+        has_credentials: frame
+            .catalog
+            .blueprint(&resource.offering)
+            .is_some_and(|blueprint| blueprint.has_credentials()),
+        frame,
+        resource,
+    };
+    Ok(page.render()?)
+}
+
+#[derive(Template)]
+#[template(path = "credentials.html", blocks = ["values"])]
+struct CredentialsPage {
+    frame: Frame,
+    resource: Resource,
+    credentials: std::result::Result<IndexMap<String, String>, String>,
+}
+
+pub async fn reveal(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
+    let (status, credentials) = match visit.credentials(&visit.actor, id).await {
+        Ok(credentials) => (StatusCode::OK, Ok(credentials)),
+        Err(error @ (Error::Conflict(..) | Error::ClusterUnreachable(_))) => {
+            let problem = Problem::from(error);
+            (problem.status(), Err(problem.detail))
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let page = CredentialsPage {
+        frame: visit.frame(Section::Resources).await?,
+        resource: visit.resource(&visit.actor, id).await?,
+        credentials,
+    };
+    if visit.is_fragment() { respond(status, page.as_values()) } else { respond(status, page) }
+}

@@ -1,0 +1,219 @@
+//! What every page has in common: who is looking, the frame around it, and staying live.
+
+use std::{ops::Deref, sync::Arc};
+
+use askama::Template;
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    response::{Html, IntoResponse, Response},
+};
+
+use crate::{
+    catalog::Catalog,
+    portal::{Actor, Topic},
+    web::{
+        App, assets,
+        extract::{Caller, Fields},
+        live,
+        problem::{Problem, Result},
+    },
+};
+
+#[derive(Clone)]
+pub struct Visit {
+    pub caller: Caller,
+    path: String,
+    query: Fields,
+    wants: Wants,
+    is_live: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wants {
+    Page,
+    /// What is inside the page's body, to update one that is open.
+    Fragment,
+    Stream,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Section {
+    None,
+    Catalog,
+    Resources,
+    Requests,
+    Audit,
+}
+
+/// What the base template needs.
+pub struct Frame {
+    pub actor: Option<Actor>,
+    pub catalog: Arc<Catalog>,
+    pub section: Section,
+    pub path: String,
+    pub query: Fields,
+    pub is_fragment: bool,
+    pub is_live: bool,
+}
+
+pub struct NavItem {
+    pub title: &'static str,
+    pub path: &'static str,
+    pub is_current: bool,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let accept =
+            parts.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
+        let wants = match (accept.contains("text/event-stream"), parts.headers.contains_key("hx-request")) {
+            (true, _) => Wants::Stream,
+            (_, true) => Wants::Fragment,
+            _ => Wants::Page,
+        };
+        let caller = Caller::from_request_parts(parts, state).await?;
+        Ok(Self {
+            caller,
+            path: parts.uri.path().into(),
+            query: Fields::of_query(parts)?,
+            wants,
+            is_live: false,
+        })
+    }
+}
+
+impl Deref for Visit {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.caller
+    }
+}
+
+impl Visit {
+    pub async fn frame(&self, section: Section) -> Result<Frame> {
+        Ok(Frame {
+            section,
+            path: self.path.clone(),
+            query: self.query.clone(),
+            is_fragment: self.is_fragment(),
+            is_live: self.is_live,
+            ..Frame::plain(&self.app, Some(self.actor.clone()))
+        })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn is_fragment(&self) -> bool {
+        self.wants != Wants::Page
+    }
+
+    /// Serves a page, and at the same address the stream that keeps it current.
+    pub async fn live<F, Rendering>(mut self, topic: Topic, render: F) -> Result<Response>
+    where
+        F: Fn(Visit) -> Rendering + Send + Sync + 'static,
+        Rendering: Future<Output = Result<String>> + Send,
+    {
+        self.is_live = true;
+        match self.wants {
+            Wants::Stream => {
+                live::follow(self.caller.clone(), topic, move |caller| {
+                    render(Self { caller, ..self.clone() })
+                })
+                .await
+            }
+            _ => Ok(Html(render(self).await?).into_response()),
+        }
+    }
+
+    /// For a filter: pairs of name and title.
+    pub fn offering_choices(&self) -> Vec<(String, String)> {
+        self.offerings(&self.actor)
+            .into_iter()
+            .map(|listing| (listing.name, listing.offering.spec.title.clone()))
+            .collect()
+    }
+
+    /// What wakes a list of this person's: as little as covers it.
+    pub fn list_topic(&self) -> Topic {
+        match Vec::from_iter(self.actor.teams.keys())[..] {
+            [only] if !self.actor.sees_everything() => Topic::Team(only.clone()),
+            _ => Topic::AllTeams,
+        }
+    }
+}
+
+pub fn respond(status: StatusCode, page: impl Template) -> Result<Response> {
+    Ok((status, Html(page.render()?)).into_response())
+}
+
+pub fn link<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
+}
+
+impl Frame {
+    pub(super) fn plain(app: &App, actor: Option<Actor>) -> Self {
+        let catalog = app.portal.catalog();
+        Self {
+            actor,
+            catalog,
+            section: Section::None,
+            path: "/".into(),
+            query: Fields::default(),
+            is_fragment: false,
+            is_live: false,
+        }
+    }
+
+    pub fn navigation(&self) -> Vec<NavItem> {
+        let Some(actor) = &self.actor else { return Vec::new() };
+        let items = [
+            (Section::Catalog, "Catalog", "/", true),
+            (Section::Resources, "Resources", "/resources", true),
+            (Section::Requests, "Requests", "/requests", true),
+            (Section::Audit, "Audit log", "/audit", actor.sees_everything()),
+        ];
+        let shown = items.into_iter().filter(|(.., shown)| *shown);
+        shown
+            .map(|(section, title, path, _)| NavItem { title, path, is_current: section == self.section })
+            .collect()
+    }
+
+    pub fn asset(&self, file: &str) -> String {
+        assets::url(file)
+    }
+
+    pub fn url(&self) -> String {
+        link(&self.path, self.query.iter())
+    }
+
+    /// This address with one parameter changed, back on the first page. An empty value removes it.
+    pub fn with(&self, name: &str, value: &str) -> String {
+        let kept = self.query.iter().filter(|(key, _)| *key != name && *key != "after");
+        link(&self.path, kept.chain([(name, value)]).filter(|(_, value)| !value.is_empty()))
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.query.iter().any(|(_, value)| !value.is_empty())
+    }
+
+    /// For a filter: pairs of name and title.
+    pub fn teams(&self) -> Vec<(String, String)> {
+        let visible = self
+            .catalog
+            .teams
+            .values()
+            .filter(|team| self.actor.as_ref().is_some_and(|actor| actor.sees(&team.name)));
+        visible.map(|team| (team.name.clone(), team.title().into())).collect()
+    }
+
+    pub fn acts_for(&self, team: &str) -> bool {
+        self.actor.as_ref().is_some_and(|actor| actor.acts_for(team))
+    }
+}

@@ -1,0 +1,134 @@
+//! One description of what went wrong, sent as RFC 9457 JSON or shown as a page.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{catalog::FieldError, portal::Error};
+
+pub type Result<T> = std::result::Result<T, Problem>;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Problem {
+    pub title: &'static str,
+    pub status: u16,
+    /// Stable, for programs to tell problems apart.
+    #[schema(example = "invalid_input")]
+    pub code: &'static str,
+    /// The cause and the remedy, for people.
+    pub detail: String,
+    /// With 422: everything that is wrong with the input.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<InvalidField>,
+    /// For the log only.
+    #[serde(skip)]
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct InvalidField {
+    /// An input's name or dotted path, or a field of the call. Empty where no single one is at fault.
+    pub field: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { title, status: status.as_u16(), code, detail: detail.into(), errors: Vec::new(), cause: None }
+    }
+
+    pub fn bad_request(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, code, detail)
+    }
+
+    /// Words for a refusal that came from the router or a middleware, with a status and nothing else.
+    pub fn of_status(status: StatusCode) -> Self {
+        let (code, detail) = match status {
+            StatusCode::FORBIDDEN => {
+                ("cross_site", "This was sent from another site. Open the portal itself and try again there.")
+            }
+            StatusCode::NOT_FOUND => ("not_found", "There is nothing at this address."),
+            StatusCode::METHOD_NOT_ALLOWED => {
+                ("method_not_allowed", "This address does not take that method.")
+            }
+            StatusCode::PAYLOAD_TOO_LARGE => ("too_large", "The body is larger than 1 MiB."),
+            _ if status.is_client_error() => ("bad_request", "The request could not be read."),
+            _ => (
+                "internal",
+                "Something went wrong on our side. Try again, and tell the platform team if it persists.",
+            ),
+        };
+        Self::new(status, code, detail)
+    }
+
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (status, code) = match &error {
+            Error::SignedOut => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_input"),
+            Error::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
+            Error::Conflict(conflict, _) => (StatusCode::CONFLICT, conflict.into()),
+            Error::ClusterUnreachable(_) => (StatusCode::SERVICE_UNAVAILABLE, "cluster_unreachable"),
+            Error::DatabaseUnreachable(_) => (StatusCode::SERVICE_UNAVAILABLE, "database_unreachable"),
+            Error::Internal(cause) => {
+                return Self {
+                    cause: Some(format!("{cause:#}")),
+                    ..Self::of_status(StatusCode::INTERNAL_SERVER_ERROR)
+                };
+            }
+        };
+        let mut problem = Self::new(status, code, error.to_string());
+        match error {
+            Error::Invalid(errors) => {
+                problem.errors = errors
+                    .into_iter()
+                    .map(|error| InvalidField { field: error.field(), message: error.message })
+                    .collect()
+            }
+            Error::KeyReused => {
+                problem.errors =
+                    vec![InvalidField { field: "Idempotency-Key".into(), message: problem.detail.clone() }]
+            }
+            Error::DatabaseUnreachable(cause) => problem.cause = Some(cause.to_string()),
+            _ => {}
+        }
+        problem
+    }
+}
+
+impl From<FieldError> for Problem {
+    fn from(error: FieldError) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<askama::Error> for Problem {
+    fn from(error: askama::Error) -> Self {
+        Error::Internal(error.into()).into()
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.status(), [(header::CONTENT_TYPE, "application/problem+json")], Json(&self))
+            .into_response();
+        if self.status() == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        // `guard::attend` finds it here, to log it or to show it as a page.
+        response.extensions_mut().insert(self);
+        response
+    }
+}

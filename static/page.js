@@ -1,0 +1,90 @@
+// What every page gains from a script: local times, copy buttons, and staying live when the stream does not.
+
+/** The stream speaks at once and then every 5 s. After this much silence, the page asks for itself. */
+const SILENCE_MS = 7000;
+const POLL_MS = 2000;
+
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "always" });
+const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const page = /** @type {HTMLElement} */ (document.getElementById("page"));
+
+/** @returns {void} */
+function showTimes() {
+  for (const time of document.querySelectorAll("time")) {
+    const at = new Date(time.dateTime);
+    const seconds = (at.getTime() - Date.now()) / 1000;
+    const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? ["second", 1];
+    time.title = exact.format(at);
+    if (time.closest(".exact")) time.textContent = time.title;
+    else time.textContent = Math.abs(seconds) < 5 ? "just now" : relative.format(Math.trunc(seconds / length), unit);
+  }
+}
+
+/** @param {boolean} offline @returns {void} */
+function showOffline(offline) {
+  document.body.classList.toggle("is-offline", offline);
+  document.getElementById("offline")?.toggleAttribute("hidden", !offline);
+}
+
+/** @returns {void} */
+function keepLive() {
+  let heardAt = Date.now();
+  let polling = false;
+  page.addEventListener("htmx:sse:after:message", (event) => {
+    const gone = /** @type {CustomEvent} */ (event).detail.message.event === "gone";
+    heardAt = gone ? 0 : Date.now();
+    if (!gone) showOffline(false);
+  });
+  page.addEventListener("htmx:sse:error", () => (heardAt = 0));
+  // A stream that is refused must not put its error page in place of this one.
+  page.addEventListener("htmx:before:response", (event) => {
+    const response = /** @type {CustomEvent} */ (event).detail.ctx.response.raw;
+    if (!response.headers.get("Content-Type")?.includes("text/event-stream")) event.preventDefault();
+  });
+  setInterval(async () => {
+    if (polling || document.hidden || Date.now() - heardAt < SILENCE_MS) return;
+    polling = true;
+    try {
+      const response = await fetch(location.href, { headers: { "HX-Request": "true" }, redirect: "manual", signal: AbortSignal.timeout(SILENCE_MS) });
+      showOffline(response.status >= 500);
+      if (response.ok) await htmx.swap({ text: await response.text(), target: page, swap: "innerMorph", sourceElement: page });
+      else if (response.status < 500) location.reload();
+    } catch {
+      showOffline(true);
+    }
+    polling = false;
+  }, POLL_MS);
+}
+
+document.addEventListener("click", async (event) => {
+  const button = /** @type {Element} */ (event.target).closest(".copy");
+  const source = button?.previousElementSibling;
+  if (!button || !source) return;
+  try {
+    await navigator.clipboard.writeText(source.textContent ?? "");
+    button.textContent = "Copied";
+  } catch {
+    // Without https there is no clipboard, so the text is left ready for Ctrl-C.
+    getSelection()?.selectAllChildren(source);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+});
+
+// A form with data-into shows its answer there, and leaves the rest of the page as it is.
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const target = document.getElementById(form.dataset.into ?? "");
+  if (!target) return;
+  event.preventDefault();
+  const response = await fetch(form.action, { method: "POST", headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
+  if (response?.ok || response?.status === 409) target.innerHTML = await response.text();
+  else form.submit();
+});
+
+document.addEventListener("htmx:after:swap", showTimes);
+setInterval(showTimes, 5000);
+showTimes();
+if (page.hasAttribute("hx-sse:connect")) keepLive();
