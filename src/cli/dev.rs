@@ -1,0 +1,99 @@
+//! `automat dev`: the backends, with the portal and the controllers on top.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, FromArgMatches};
+use kube::{Config, config::Kubeconfig};
+use tokio::{
+    net::TcpListener,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::serve;
+use crate::{
+    controllers,
+    dev::{Backends, Options, shell_word},
+    portal::Portal,
+    store::observer,
+};
+
+pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
+    let (mut backends, listener) = Backends::reserve(&options).await?;
+    let outcome = match stop.run_until_cancelled(backends.start(&options)).await {
+        Some(Ok(())) if options.backends_only => {
+            drop(listener);
+            wait_beside(&backends, &stop).await
+        }
+        Some(Ok(())) => run_on(&backends, listener, &stop).await,
+        unstarted => unstarted.unwrap_or(Ok(())),
+    };
+    backends.stop().await;
+    outcome
+}
+
+async fn wait_beside(backends: &Backends, stop: &CancellationToken) -> Result<()> {
+    let env_file = shell_word(&backends.announce()?.display().to_string());
+    println!(
+        "The backends are running. To use them:\n\n  set -a; . {env_file}; set +a\n  automat controller & automat serve\n\nCtrl-C stops them."
+    );
+    stop.cancelled().await;
+    Ok(())
+}
+
+async fn run_on(backends: &Backends, listener: TcpListener, stop: &CancellationToken) -> Result<()> {
+    let cluster =
+        Config::from_custom_kubeconfig(Kubeconfig::read_from(backends.kubeconfig())?, &Default::default())
+            .await?;
+    let options: serve::Options = settings(backends)?;
+    let portal = serve::open(&options, cluster.clone()).await?;
+    let announce = async {
+        if stop.run_until_cancelled(settled(&portal)).await.is_some() {
+            let env_file = shell_word(&backends.announce()?.display().to_string());
+            println!(
+                "Automat is running at {}\n\nFor kubectl, psql and API tokens in a shell:",
+                backends.url()
+            );
+            println!(
+                "  set -a; . {env_file}; set +a; PATH=\"$AUTOMAT_TOOLS_DIR:$PATH\"\n\nCtrl-C stops everything."
+            );
+        }
+        Ok(())
+    };
+    let controllers = controllers::run(cluster, settings(backends)?, stop.clone());
+    tokio::try_join!(serve::serve(portal.clone(), options, listener, stop.clone()), controllers, announce)
+        .map(drop)
+}
+
+/// The settings that a separate process would get from the env file, and from the environment for the rest.
+fn settings<T: Args + FromArgMatches>(backends: &Backends) -> Result<T> {
+    let command = T::augment_args(clap::Command::new("automat"));
+    let flags = command.get_arguments().filter_map(|argument| {
+        let (flag, value) = (argument.get_long()?, backends.variable(argument.get_env()?.to_str()?)?);
+        Some(if argument.get_action().takes_values() {
+            format!("--{flag}={value}")
+        } else {
+            format!("--{flag}")
+        })
+    });
+    let flags: Vec<_> = flags.collect();
+    Ok(T::from_arg_matches(&command.no_binary_name(true).try_get_matches_from(flags)?)?)
+}
+
+/// Waits until a first request would work. A team that the user has broken must not hold this up for ever.
+async fn settled(portal: &Portal) {
+    let is_settled = async || {
+        let catalog = portal.catalog();
+        let observing = async { observer::is_caught_up(&mut *portal.db.acquire().await?).await };
+        catalog.offerings.values().all(|listing| listing.blueprint.is_some() || listing.problem.is_some())
+            && catalog.teams.values().all(|team| team.problem.is_none())
+            && observing.await.unwrap_or(false)
+    };
+    let wait = async {
+        while !is_settled().await {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    _ = timeout(Duration::from_secs(15), wait).await;
+}

@@ -1,0 +1,131 @@
+//! Commands and flags. This is where the parts are wired together.
+
+mod dev;
+mod serve;
+
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
+
+use crate::{controllers, crd, store, web};
+
+/// A self-service portal for Kubernetes platforms
+#[derive(Parser)]
+#[command(name = "automat", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How much to log: error, warn, info, debug or trace, or a filter such as warn,automat=debug
+    #[arg(long, env = "AUTOMAT_LOG", global = true, value_name = "LEVEL")]
+    log: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run everything on this machine, with a real control plane and PostgreSQL
+    Dev(crate::dev::Options),
+    /// Run the portal: pages, API and workers
+    Serve(Box<serve::Options>),
+    /// Run the controllers for databases, dev environments and team namespaces
+    Controller(controllers::Settings),
+    /// Bring the portal's database up to date, and exit
+    Migrate(Database),
+    /// Print Automat's CustomResourceDefinitions
+    Crds,
+    /// Print the OpenAPI document of the REST API
+    Openapi,
+    #[command(hide = true)]
+    DevChild(crate::dev::Launch),
+}
+
+#[derive(clap::Args)]
+struct Database {
+    /// The portal's PostgreSQL database
+    #[arg(long, env = "AUTOMAT_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: String,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        Command::DevChild(launch) => launch.exec(),
+        command => {
+            start_logging(cli.log.as_deref().unwrap_or(if matches!(command, Command::Dev(_)) {
+                "error,automat=warn"
+            } else {
+                "warn,automat=info"
+            }));
+            tokio::runtime::Runtime::new()
+                .map_err(Into::into)
+                .and_then(|runtime| runtime.block_on(run(command)))
+        }
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Dev(options) => dev::run(options, stop_signal()?).await,
+        Command::Serve(options) => serve::run(*options, stop_signal()?).await,
+        Command::Controller(settings) => {
+            controllers::run(cluster_config().await?, settings, stop_signal()?).await
+        }
+        Command::Migrate(database) => store::migrate(&database.database_url).await,
+        Command::Crds => print(&crd::definitions_as_yaml()),
+        Command::Openapi => print(&format!("{}\n", web::openapi().to_pretty_json()?)),
+        Command::DevChild(launch) => launch.exec(),
+    }
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+async fn cluster_config() -> Result<kube::Config> {
+    kube::Config::infer()
+        .await
+        .context("Cannot find a cluster. Set KUBECONFIG, or run in a pod with a service account")
+}
+
+fn start_logging(filter: &str) {
+    // Below their warnings, libraries log headers and bodies, which hold tokens and Secrets.
+    let discreet = filter_fn(|event| {
+        event.target().starts_with("automat")
+            || (*event.level() <= tracing::Level::WARN && !event.target().starts_with("kube_client"))
+    });
+    let output = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false);
+    tracing_subscriber::registry().with(EnvFilter::new(filter)).with(discreet).with(output).init();
+}
+
+/// Cancelled by Ctrl-C, SIGTERM, or the terminal closing.
+fn stop_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signal, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}

@@ -1,0 +1,106 @@
+//! Puts Automat's CRDs and roles, and a sample catalog, on the local control plane.
+
+use std::process::Stdio;
+
+use anyhow::{Result, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use super::{
+    control_plane::KUBECONFIG,
+    folder::{Folder, Password, Port},
+    postgres::{self, ADMIN_ROLE},
+    tools::Tools,
+};
+use crate::{
+    catalog::yaml,
+    controllers::LEASE_NAME,
+    crd,
+    portal::{DEV_ROLES, issue_dev_token},
+    store,
+};
+
+const RBAC: &str = include_str!("../../deploy/rbac.yaml");
+const SAMPLES: [(&str, &str); 3] = [
+    ("teams", include_str!("../../deploy/dev/teams.yaml")),
+    ("database", include_str!("../../deploy/offerings/database.yaml")),
+    ("dev-environment", include_str!("../../deploy/offerings/dev-environment.yaml")),
+];
+const APPLY: &str = "apply --server-side --field-manager=automat-dev --filename=-";
+
+pub async fn cluster(folder: &mut Folder, tools: &Tools) -> Result<()> {
+    let definitions = crd::definitions_as_yaml();
+    kubectl(folder, tools, &format!("{APPLY} --force-conflicts"), &format!("{definitions}---\n{RBAC}"))
+        .await?;
+    kubectl(folder, tools, "wait --for=condition=Established --filename=-", &definitions).await?;
+    // A killed run cannot have given up its lease.
+    kubectl(folder, tools, &format!("delete lease {LEASE_NAME} --namespace=automat --ignore-not-found"), "")
+        .await?;
+
+    // Samples are the user's to edit or delete. One is applied again only when a new version changes it.
+    let server = local_server(folder);
+    for (name, manifests) in SAMPLES.into_iter().chain([("server", server.as_str())]) {
+        let digest = hex::encode(Sha256::digest(manifests));
+        let earlier = folder.state.seeded.insert(name.into(), digest.clone());
+        if earlier != Some(digest) {
+            match kubectl(folder, tools, APPLY, manifests).await {
+                Err(conflict) if earlier.is_some() => {
+                    eprintln!("The sample \"{name}\" keeps your edits: {conflict}")
+                }
+                applied => applied?,
+            }
+        }
+    }
+    folder.save()
+}
+
+fn local_server(folder: &Folder) -> String {
+    let admin = json!({"username": ADMIN_ROLE, "password": folder.state.password(Password::AdminRole)});
+    let spec = json!({"host": "127.0.0.1", "port": folder.state.port(Port::Postgres), "adminSecret": "local-postgres", "sslMode": "disable", "default": true});
+    yaml::print_all(&[
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "local-postgres", "namespace": "automat"}, "stringData": admin}),
+        json!({"apiVersion": "automat.internal/v1alpha1", "kind": "DatabaseServer", "metadata": {"name": "local"}, "spec": spec}),
+    ])
+}
+
+/// A token for each of `DEV_ROLES`, the same from one run to the next.
+pub async fn tokens(folder: &mut Folder) -> Result<Vec<SecretString>> {
+    let db = store::pool(&postgres::portal_url(&folder.state))?;
+    store::observer::resign(&mut *db.acquire().await?, None).await?;
+    let mut tokens = Vec::new();
+    for role in DEV_ROLES {
+        let token =
+            issue_dev_token(&db, role, folder.state.tokens.get(role.id).map(|token| token.as_str().into()))
+                .await?;
+        folder.state.tokens.insert(role.id.into(), token.expose_secret().into());
+        tokens.push(token);
+    }
+    db.close().await;
+    folder.save().map(|()| tokens)
+}
+
+async fn kubectl(folder: &Folder, tools: &Tools, arguments: &str, input: &str) -> Result<()> {
+    let mut command = Command::new(tools.program("kubectl"));
+    command
+        .current_dir(&folder.path)
+        .args(["--kubeconfig", KUBECONFIG, "--cache-dir=kubernetes/cache"])
+        .args(arguments.split(' '));
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
+    if let Some(mut stdin) = child.stdin.take() {
+        stdin.write_all(input.as_bytes()).await?;
+    }
+    let output = child.wait_with_output().await?;
+    ensure!(
+        output.status.success(),
+        "kubectl {arguments}: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! Finds the backends' programs, or installs them from conda-forge.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use nix::{
+    sys::stat::{Mode, umask},
+    unistd::geteuid,
+};
+use sha2::{Digest, Sha256};
+use tokio::process::Command;
+
+use super::folder::user_folder;
+
+/// PostgreSQL's major version is that of every existing data folder. Changing it needs an upgrade step.
+const PACKAGES: [&str; 4] = ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-client=1.34", "postgresql=18"];
+const PROGRAMS: [&str; 7] =
+    ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "initdb", "postgres", "psql"];
+const RATTLER_SCRIPT: &str = include_str!("install.py");
+
+pub struct Tools(PathBuf);
+
+impl Tools {
+    pub async fn find(options: &super::Options) -> Result<Self> {
+        let Some(given) = &options.tools_dir else { return Self::cached(options.cache_dir.clone()).await };
+        let given = std::path::absolute(given)?;
+        let tools = Self(if given.join("bin/etcd").exists() { given.join("bin") } else { given });
+        let lacking: Vec<_> =
+            PROGRAMS.into_iter().filter(|program| !tools.program(program).is_file()).collect();
+        ensure!(
+            lacking.is_empty(),
+            "AUTOMAT_TOOLS_DIR ({}) lacks {}; add them, or unset it to have them installed.",
+            tools.0.display(),
+            lacking.join(", ")
+        );
+        Ok(tools)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    async fn cached(chosen: Option<PathBuf>) -> Result<Self> {
+        // PostgreSQL will not run as root, and the user that it runs as cannot look into root's home.
+        let cache = if geteuid().is_root() {
+            Some("/var/cache".into())
+        } else {
+            user_folder("XDG_CACHE_HOME", ".cache")
+        };
+        let cache = chosen.or(cache.map(|cache| cache.join("automat")));
+        let cache = std::path::absolute(
+            cache.context("There is no home folder to install the backends in; set AUTOMAT_CACHE_DIR.")?,
+        )?;
+        let prefix = cache.join(format!("tools-{}", hex::encode(&Sha256::digest(PACKAGES.join(" "))[..4])));
+        let finished = prefix.join(".installed");
+        if !finished.exists() {
+            let earlier_mask = umask(Mode::from_bits_truncate(0o022));
+            let lock = fs::create_dir_all(&cache).and_then(|()| File::create(cache.join("install.lock")));
+            let lock = lock.map_err(|error| {
+                anyhow!(
+                    "Cannot install the backends in {} ({error}); set AUTOMAT_CACHE_DIR to another folder.",
+                    cache.display()
+                )
+            })?;
+            if lock.try_lock().is_err() {
+                eprintln!("Waiting for another automat dev, which is installing the backends");
+            }
+            while lock.try_lock().is_err() {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
+            if !finished.exists() {
+                _ = fs::remove_dir_all(&prefix);
+                install(&cache, &prefix).await?;
+                fs::write(&finished, "")?;
+            }
+            umask(earlier_mask);
+        }
+        Ok(Self(prefix.join("bin")))
+    }
+}
+
+async fn install(cache: &Path, prefix: &Path) -> Result<()> {
+    let on_path = |program: &&str| {
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .any(|folder| folder.join(program).is_file())
+    };
+    let Some(installer) = ["micromamba", "mamba", "conda", "python3"].into_iter().find(on_path) else {
+        bail!(
+            "There is no way to install etcd, Kubernetes and PostgreSQL here; install micromamba or Python with pip, or set AUTOMAT_TOOLS_DIR."
+        );
+    };
+    eprintln!(
+        "Installing {} from conda-forge into {} (once, about 900 MB)",
+        PACKAGES.join(", "),
+        prefix.display()
+    );
+    if installer != "python3" {
+        let create = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        return run(Command::new(installer).args(create).arg(prefix).args(PACKAGES)).await;
+    }
+    let library = cache.join("py-rattler");
+    run(Command::new(installer)
+        .args(["-m", "pip", "install", "--upgrade", "py-rattler>=0.20,<1", "--target"])
+        .arg(&library))
+    .await?;
+    run(Command::new(installer)
+        .env("PYTHONPATH", &library)
+        .args([OsStr::new("-c"), RATTLER_SCRIPT.as_ref(), prefix.as_ref()])
+        .args(PACKAGES))
+    .await
+}
+
+async fn run(command: &mut Command) -> Result<()> {
+    let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).kill_on_drop(true).status().await;
+    let installer = command.as_std().get_program().display();
+    ensure!(
+        status.is_ok_and(|status| status.success()),
+        "{installer} could not install the backends; check the network and the output above, install micromamba, or set AUTOMAT_TOOLS_DIR."
+    );
+    Ok(())
+}

@@ -1,0 +1,15 @@
+//! Automat, a self-service portal for Kubernetes platforms. `docs/architecture.md` is the map.
+//!
+//! This library is not an interface for others. What is public is so for the binary and the tests.
+
+pub mod catalog;
+pub mod cli;
+mod cluster;
+mod controllers;
+pub mod crd;
+mod dev;
+pub mod health;
+mod portal;
+mod store;
+pub mod web;
+mod workers;
