@@ -1,0 +1,68 @@
+//! The one test binary. It drives the real program against one real control plane and PostgreSQL.
+//! Each test has its own portal process, database, teams and namespaces; see `support::World`.
+
+#[macro_use]
+mod support;
+
+mod boundaries;
+mod browser;
+mod catalog;
+mod databases;
+mod delivery;
+mod dev;
+mod environments;
+mod requests;
+
+use std::{process::ExitCode, sync::LazyLock, time::Duration};
+
+use libtest_mimic::{Arguments, Trial};
+use support::Test;
+use tokio::runtime::Runtime;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+fn main() -> ExitCode {
+    let mut arguments = Arguments::from_args();
+    // Tests mostly wait, so more of them than there are cores can run at once.
+    arguments.test_threads.get_or_insert(4);
+    let tests: Vec<Test> = [
+        dev::tests(),
+        environments::tests(),
+        databases::tests(),
+        browser::tests(),
+        boundaries::tests(),
+        catalog::tests(),
+        delivery::tests(),
+        requests::tests(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let mut not_run = std::collections::BTreeMap::<_, Vec<_>>::new();
+    let trials = tests.into_iter().map(|test| {
+        let lacking = test.needs.iter().find_map(|need| need.lacking());
+        let trial = Trial::test(test.name.clone(), move || {
+            // On the runtime's own threads, since a child process ends with the thread that started it.
+            let outcome = RUNTIME
+                .block_on(RUNTIME.spawn(async move {
+                    tokio::time::timeout(Duration::from_secs(600), (test.run)()).await
+                }));
+            Ok(outcome.map_err(|_| "see the panic above")?.map_err(|_| "it took too long")?)
+        });
+        if let Some(lacking) = lacking.filter(|_| !arguments.is_filtered_out(&trial)) {
+            not_run.entry(lacking).or_default().push(trial.name().to_owned());
+        }
+        trial.with_ignored_flag(lacking.is_some())
+    });
+    let trials = trials.collect();
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    RUNTIME.block_on(support::shut_down());
+    for (lacking, names) in not_run.iter().filter(|_| !arguments.list) {
+        println!("{} tests DID NOT RUN, because {lacking}:\n  {}", names.len(), names.join("\n  "));
+    }
+    if std::env::var_os("AUTOMAT_TEST_ALL").is_some() && !not_run.is_empty() {
+        ExitCode::FAILURE
+    } else {
+        conclusion.exit_code()
+    }
+}

@@ -1,0 +1,186 @@
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use nix::sys::signal::Signal;
+use tempfile::TempDir;
+use tokio::{
+    io::AsyncWriteExt,
+    process::Command,
+    sync::{Mutex, OnceCell},
+};
+
+use super::*;
+
+/// A running `automat dev`.
+pub struct Dev {
+    pub process: Process,
+    pub env: HashMap<String, String>,
+}
+
+impl Dev {
+    pub async fn start(folder: &Path, flags: &[&str]) -> Self {
+        let env_file = folder.join("env");
+        _ = std::fs::remove_file(&env_file);
+        let mut process =
+            Process::start(automat(&["dev", "--data-dir", folder.to_str().unwrap()]).args(flags));
+        let (mut patience, mut shown) = (Patience::endless(), 0);
+        while !env_file.exists() && patience.wait().await {
+            process.assert_running();
+            // The first run downloads the backends, which is worth watching.
+            let log = process.log();
+            if log.starts_with("Installing") {
+                eprint!("{}", log.get(shown..).unwrap_or_default());
+                shown = log.len();
+            }
+        }
+        let sourced = Command::new("sh")
+            .env_clear()
+            .args(["-c", "set -a; . \"$0\"; env"])
+            .arg(env_file)
+            .output()
+            .await
+            .unwrap();
+        let env = String::from_utf8(sourced.stdout).unwrap();
+        Self {
+            process,
+            env: env
+                .lines()
+                .filter_map(|line| line.split_once('='))
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        }
+    }
+
+    pub fn kubectl(&self) -> Kubectl {
+        Kubectl {
+            tools: self.env["AUTOMAT_TOOLS_DIR"].clone().into(),
+            config: self.env["KUBECONFIG"].clone().into(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Kubectl {
+    pub tools: PathBuf,
+    pub config: PathBuf,
+}
+
+impl Kubectl {
+    pub async fn attempt(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        let mut command = Command::new(self.tools.join("kubectl"));
+        command
+            .arg("--kubeconfig")
+            .arg(&self.config)
+            .arg("--cache-dir")
+            .arg(self.config.with_extension("cache"))
+            .args(arguments);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
+        let output = child.wait_with_output().await.unwrap();
+        let said = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(said(output.stdout)) } else { Err(said(output.stderr)) }
+    }
+
+    pub async fn try_run(&self, line: &str) -> Result<String, String> {
+        self.attempt(&line.split_whitespace().collect::<Vec<_>>(), "").await
+    }
+
+    pub async fn run(&self, line: &str) -> String {
+        self.try_run(line).await.unwrap()
+    }
+
+    /// Null if there is no such object.
+    pub async fn get(&self, what: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("get {what} --output=json --ignore-not-found")).await)
+            .unwrap_or_default()
+    }
+
+    pub async fn apply(&self, manifests: &str) {
+        self.attempt(&["apply", "--server-side", "--force-conflicts", "--filename=-"], manifests)
+            .await
+            .unwrap();
+    }
+
+    pub async fn patch(&self, what: &str, patch: Value) {
+        let patch = patch.to_string();
+        let arguments: Vec<_> =
+            ["patch", "--type=merge", "--patch", &patch].into_iter().chain(what.split_whitespace()).collect();
+        self.attempt(&arguments, "").await.unwrap();
+    }
+
+    /// The same cluster, with only the rights of one of Automat's service accounts.
+    async fn as_account(&self, account: &str) -> Self {
+        let token = self.run(&format!("create token {account} --namespace=automat --duration=6h")).await;
+        let mut config = yaml(&std::fs::read_to_string(&self.config).unwrap());
+        config["users"][0]["user"]["token"] = json!(token.trim());
+        let path = self.config.with_file_name(account);
+        std::fs::write(&path, config.to_string()).unwrap();
+        Self { config: path, ..self.clone() }
+    }
+}
+
+/// The backends and the controller that all tests share.
+pub struct Shared {
+    pub env: HashMap<String, String>,
+    pub kubectl: Kubectl,
+    pub portal_kubeconfig: PathBuf,
+    superuser: String,
+    running: Mutex<Option<(Process, Process, TempDir)>>,
+}
+
+static SHARED: OnceCell<Option<Shared>> = OnceCell::const_new();
+
+pub async fn shared() -> &'static Shared {
+    let started = SHARED.get_or_init(async || tokio::spawn(Shared::start()).await.ok()).await;
+    started.as_ref().expect("the backends did not start")
+}
+
+pub async fn shut_down() {
+    if let Some(Some(shared)) = SHARED.get()
+        && let Some((mut controller, mut dev, _folder)) = shared.running.lock().await.take()
+    {
+        controller.stop(Signal::SIGTERM).await;
+        dev.stop(Signal::SIGINT).await;
+    }
+}
+
+impl Shared {
+    async fn start() -> Self {
+        let folder = scratch();
+        let dev = Dev::start(folder.path(), &["--backends-only", "--listen", &free_port().to_string()]).await;
+        let kubectl = dev.kubectl();
+        kubectl.run("label offerings database dev-environment world=all").await;
+        let as_controller = kubectl.as_account("automat-controller").await;
+        let controller =
+            Process::start(automat(&["controller", "--log=trace"]).env("KUBECONFIG", as_controller.config));
+        let state: Value =
+            serde_json::from_slice(&std::fs::read(folder.path().join("state.json")).unwrap()).unwrap();
+        Self {
+            portal_kubeconfig: kubectl.as_account("automat-portal").await.config,
+            superuser: format!(
+                "postgres://postgres:{}@127.0.0.1:{}",
+                text(&state["passwords"]["superuser"]),
+                state["ports"]["postgres"]
+            ),
+            kubectl,
+            env: dev.env,
+            running: Mutex::new(Some((controller, dev.process, folder))),
+        }
+    }
+
+    pub async fn as_superuser(&self, statements: &str) -> String {
+        sql(&format!("{}/postgres", self.superuser), statements).await.unwrap()
+    }
+
+    pub async fn has_database(&self, name: &str) -> bool {
+        self.as_superuser(&format!("select count(*) from pg_database where datname = '{name}'")).await == "1"
+    }
+
+    pub async fn controller_log(&self) -> String {
+        self.running.lock().await.as_ref().unwrap().0.log()
+    }
+}

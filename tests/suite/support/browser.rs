@@ -1,0 +1,102 @@
+use std::path::PathBuf;
+
+use fantoccini::{ClientBuilder, Locator, elements::Element};
+use hyper_util::client::legacy::connect::HttpConnector;
+use tempfile::TempDir;
+
+use super::{process::tied, *};
+
+/// Chromium and its driver.
+pub fn programs() -> Option<(PathBuf, PathBuf)> {
+    let find = |name: &str| {
+        std::env::split_paths(&std::env::var_os("PATH")?)
+            .map(|folder| folder.join(name))
+            .find(|path| path.is_file())
+    };
+    ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(find).zip(find("chromedriver"))
+}
+
+pub struct Browser {
+    pub client: fantoccini::Client,
+    url: String,
+    _driver: Process,
+    _profile: TempDir,
+}
+
+impl Browser {
+    pub async fn open(url: &str) -> Self {
+        let (chromium, driver) = programs().unwrap();
+        let (port, profile) = (free_port(), scratch());
+        let driver = Process::start(
+            tied(driver.to_str().unwrap(), &[&format!("--port={port}")]).env("TMPDIR", profile.path()),
+        );
+        until!(tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_ok());
+        // Over a pipe, the browser ends when its driver does.
+        let flags = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                     --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,900";
+        let flags: Vec<_> = flags
+            .split_whitespace()
+            .chain(nix::unistd::geteuid().is_root().then_some("--no-sandbox"))
+            .collect();
+        let capabilities = json!({"goog:chromeOptions": {"binary": chromium, "args": flags}});
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        let client = builder
+            .capabilities(capabilities.as_object().unwrap().clone())
+            .connect(&format!("http://127.0.0.1:{port}"))
+            .await
+            .unwrap();
+        Self { client, url: url.into(), _driver: driver, _profile: profile }
+    }
+
+    pub async fn signed_in(url: &str, role: &str) -> Self {
+        let browser = Self::open(url).await;
+        browser.go("/").await;
+        browser.click(&format!("button[value={role}]")).await;
+        browser.sees("h1", "Catalog").await;
+        browser
+    }
+
+    pub async fn go(&self, path: &str) {
+        self.client.goto(&format!("{}{path}", self.url)).await.unwrap();
+    }
+
+    pub async fn find(&self, selector: &str) -> Element {
+        let found = self
+            .client
+            .wait()
+            .at_most(Duration::from_secs(60))
+            .every(Duration::from_millis(50))
+            .for_element(Locator::Css(selector))
+            .await;
+        found.unwrap_or_else(|error| panic!("{selector}: {error}"))
+    }
+
+    pub async fn click(&self, selector: &str) {
+        self.find(selector).await.click().await.unwrap();
+    }
+
+    pub async fn fill(&self, selector: &str, keys: &str) {
+        self.find(selector).await.send_keys(keys).await.unwrap();
+    }
+
+    pub async fn run(&self, script: &str) -> Value {
+        self.client.execute(script, Vec::new()).await.unwrap()
+    }
+
+    /// The visible text of the first element that the selector finds, or none.
+    pub async fn text(&self, selector: &str) -> String {
+        let found = self
+            .client
+            .execute("return document.querySelector(arguments[0])?.innerText", vec![json!(selector)])
+            .await;
+        found.unwrap_or_default().as_str().unwrap_or_default().into()
+    }
+
+    pub async fn sees(&self, selector: &str, part: &str) {
+        until!(
+            self.text(selector).await.contains(part),
+            "{part:?} in {selector}: {}",
+            self.text("body").await
+        );
+    }
+}

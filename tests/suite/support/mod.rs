@@ -1,0 +1,101 @@
+//! What the tests stand on.
+
+#[macro_use]
+mod macros;
+
+mod backends;
+mod browser;
+mod client;
+mod process;
+mod proxy;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use backends::{Dev, Kubectl, shared, shut_down};
+pub use browser::Browser;
+pub use client::{Client, Form, Reply};
+use futures::future::BoxFuture;
+pub use process::{Process, automat, free_port, scratch};
+pub use proxy::Proxy;
+pub use serde_json::{Value, json};
+pub use world::World;
+
+pub struct Test {
+    pub name: String,
+    pub needs: Vec<Need>,
+    pub run: fn() -> BoxFuture<'static, ()>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Chromium,
+}
+
+impl Need {
+    pub fn lacking(self) -> Option<&'static str> {
+        match self {
+            Self::Chromium => {
+                browser::programs().is_none().then_some("Chromium and chromedriver were not found on PATH")
+            }
+        }
+    }
+}
+
+pub struct Patience {
+    started: Instant,
+    limit: Duration,
+}
+
+impl Patience {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), limit: Duration::from_secs(90) }
+    }
+
+    pub fn endless() -> Self {
+        Self { limit: Duration::MAX, ..Self::new() }
+    }
+
+    /// Pauses between two looks. False when the time is up.
+    pub async fn wait(&mut self) -> bool {
+        tokio::time::sleep(
+            (self.started.elapsed() / 8).clamp(Duration::from_millis(25), Duration::from_millis(500)),
+        )
+        .await;
+        self.started.elapsed() < self.limit
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in {:?}", text.as_ref());
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+/// One field of each item in a list.
+#[track_caller]
+pub fn each(list: &Value, field: &str) -> Vec<Value> {
+    let items =
+        list.as_array().or(list["items"].as_array()).unwrap_or_else(|| panic!("{list} is not a list"));
+    items.iter().map(|item| item[field].clone()).collect()
+}
+
+pub fn yaml(text: &str) -> Value {
+    automat::catalog::yaml::parse(text).unwrap()
+}
+
+/// Runs SQL and gives the first column of the first row, if there is one.
+pub async fn sql(url: &str, statements: &str) -> Result<String, String> {
+    use sqlx::{Connection, Row};
+    let mut db = sqlx::PgConnection::connect(url).await.map_err(|error| error.to_string())?;
+    let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(statements))
+        .fetch_all(&mut db)
+        .await
+        .map_err(|error| error.to_string());
+    _ = db.close().await;
+    Ok(rows?.first().and_then(|row| row.try_get_unchecked::<Option<String>, _>(0).ok()?).unwrap_or_default())
+}

@@ -1,0 +1,246 @@
+use std::collections::HashMap;
+
+use nix::sys::signal::Signal;
+use tempfile::TempDir;
+
+use super::*;
+
+/// One test's own portal, database and two teams, on the shared backends. The portal runs with the
+/// rights of its service account and no more.
+pub struct World {
+    /// Unique among the tests. In manifests, `WORLD` stands for it.
+    pub id: String,
+    pub team: String,
+    pub other_team: String,
+    pub namespace: String,
+    pub url: String,
+    pub kubectl: Kubectl,
+    pub member: Client,
+    pub approver: Client,
+    pub outsider: Client,
+    pub admin: Client,
+    /// The portal's environment, from its next start.
+    pub settings: HashMap<String, String>,
+    pub portal: Option<Process>,
+    pub folder: TempDir,
+}
+
+const TEAMS: &str = "
+apiVersion: automat.internal/v1alpha1
+kind: Team
+metadata: {name: pay-WORLD}
+spec: {title: Payments, namespace: team-pay-WORLD, members: [payments], approvers: [payments-leads]}
+---
+apiVersion: automat.internal/v1alpha1
+kind: Team
+metadata: {name: search-WORLD}
+spec: {title: Search, namespace: team-search-WORLD, members: [search]}";
+
+impl World {
+    pub async fn new() -> Self {
+        let mut world = Self::unstarted().await;
+        world.start().await;
+        world
+    }
+
+    pub async fn unstarted() -> Self {
+        let shared = shared().await;
+        let id = format!("w{}", hex::encode(rand::random::<[u8; 4]>()));
+        shared.as_superuser(&format!("create database {id} template automat owner automat")).await;
+        let listen = format!("127.0.0.1:{}", free_port());
+        let url = format!("http://{listen}");
+        let mut settings = shared.env.clone();
+        let database = format!("{}{id}", settings["AUTOMAT_DATABASE_URL"].trim_end_matches("automat"));
+        let own = [
+            ("AUTOMAT_URL", url.clone()),
+            ("AUTOMAT_LISTEN", listen),
+            ("AUTOMAT_DATABASE_URL", database),
+            ("AUTOMAT_CATALOG_SELECTOR", format!("world in (all, {id})")),
+            ("KUBECONFIG", shared.portal_kubeconfig.display().to_string()),
+        ];
+        settings.extend(own.map(|(name, value)| (name.into(), value)));
+        let client = |variable: &str| Client::with_token(&url, &shared.env[variable]);
+        let world = Self {
+            team: format!("pay-{id}"),
+            other_team: format!("search-{id}"),
+            namespace: format!("team-pay-{id}"),
+            member: client("AUTOMAT_TOKEN"),
+            approver: client("AUTOMAT_TOKEN_APPROVER"),
+            outsider: client("AUTOMAT_TOKEN_OUTSIDER"),
+            admin: client("AUTOMAT_TOKEN_ADMIN"),
+            kubectl: shared.kubectl.clone(),
+            folder: scratch(),
+            portal: None,
+            settings,
+            url,
+            id,
+        };
+        world.apply(TEAMS).await;
+        world
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.settings.insert(name.into(), value.into());
+    }
+
+    pub async fn start(&mut self) {
+        self.portal = Some(self.replica(&self.url).await);
+        until!(
+            self.admin.get("/teams").await.json["items"]
+                .as_array()
+                .is_some_and(|teams| teams.len() >= 2 && teams.iter().all(|team| team["problem"].is_null()))
+        );
+        until!(self.admin.get("/offerings/database").await.json["problem"].is_null());
+    }
+
+    /// A portal process on this world's database.
+    pub async fn replica(&self, url: &str) -> Process {
+        let mut portal = Process::start(
+            automat(&["serve"]).envs(&self.settings).env("AUTOMAT_LISTEN", url.trim_start_matches("http://")),
+        );
+        until!({
+            portal.assert_running();
+            reqwest::get(format!("{url}/readyz")).await.is_ok()
+        });
+        portal
+    }
+
+    pub async fn stop(&mut self, signal: Signal) -> bool {
+        self.portal.take().unwrap().stop(signal).await
+    }
+
+    /// From its next start, the portal reaches the cluster through a link that the test can cut.
+    pub async fn cluster_through_proxy(&mut self) -> Proxy {
+        let mut config = yaml(&std::fs::read_to_string(&self.settings["KUBECONFIG"]).unwrap());
+        let server = &mut config["clusters"][0]["cluster"]["server"];
+        let proxy = Proxy::to(text(server).trim_start_matches("https://")).await;
+        *server = json!(format!("https://{}", proxy.address));
+        let path = self.folder.path().join("proxied");
+        std::fs::write(&path, config.to_string()).unwrap();
+        self.set("KUBECONFIG", path.to_str().unwrap());
+        proxy
+    }
+
+    /// Applies manifests, labelled so that this world's portal sees them.
+    pub async fn apply(&self, manifests: &str) {
+        let mut objects = automat::catalog::yaml::documents(&manifests.replace("WORLD", &self.id)).unwrap();
+        objects.iter_mut().for_each(|object| object["metadata"]["labels"]["world"] = json!(self.id));
+        self.kubectl.apply(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).await;
+    }
+
+    /// Installs the kind `Widget` in the group `WORLD.example.com`, and lets the portal use it.
+    pub async fn define_widget(&self, spec_schema: &str) {
+        self.define("Widget", spec_schema).await;
+        self.allow(&format!("{}.example.com", self.id)).await;
+    }
+
+    pub async fn define(&self, kind: &str, spec_schema: &str) {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"type": "object", "properties": {"spec": yaml(spec_schema), "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
+        let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
+        let spec = json!({"group": "WORLD.example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+        let metadata = json!({"name": format!("{plural}.WORLD.example.com")});
+        self.apply(&json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec}).to_string()).await;
+    }
+
+    /// Gives the portal its rights on every kind of an API group.
+    pub async fn allow(&self, group: &str) {
+        let role = |to: &str, verbs: &[&str]| {
+            let metadata = json!({"name": format!("WORLD-{group}-{to}"), "labels": {format!("automat.internal/aggregate-to-{to}"): "true"}});
+            json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": [{"apiGroups": [group], "resources": ["*"], "verbs": verbs}]})
+        };
+        self.apply(&format!(
+            "{}\n---\n{}",
+            role("portal", &["list", "watch"]),
+            role("team", &["get", "list", "create", "patch", "delete"])
+        ))
+        .await;
+    }
+
+    /// Applies an offering of `Widget`, unless its spec names another target. Gives its name.
+    pub async fn draft_offering(&self, name: &str, spec: &str) -> String {
+        let mut whole =
+            json!({"title": name, "target": {"apiVersion": "WORLD.example.com/v1", "kind": "Widget"}});
+        json_patch::merge(&mut whole, &yaml(spec));
+        let name = format!("{name}-{}", self.id);
+        self.apply(&json!({"apiVersion": "automat.internal/v1alpha1", "kind": "Offering", "metadata": {"name": name}, "spec": whole}).to_string()).await;
+        name
+    }
+
+    /// Applies an offering, and waits until the portal takes requests for it.
+    pub async fn offer(&self, name: &str, spec: &str) -> String {
+        let name = self.draft_offering(name, spec).await;
+        self.condition(&format!("offering {name}"), "Ready").await;
+        name
+    }
+
+    /// Waits until the object's current `Ready` condition has this reason, and gives its message.
+    pub async fn condition(&self, what: &str, reason: &str) -> String {
+        let mut object;
+        until!(
+            {
+                object = self.kubectl.get(what).await;
+                object["status"]["conditions"][0]["reason"] == reason
+                    && object["status"]["observedGeneration"] == object["metadata"]["generation"]
+            },
+            "{}",
+            object["status"]
+        );
+        text(&object["status"]["conditions"][0]["message"]).into()
+    }
+
+    pub fn order(&self, offering: &str, name: &str, inputs: Value) -> Value {
+        json!({"offering": offering, "team": self.team, "name": name, "inputs": inputs})
+    }
+
+    pub async fn try_request(&self, offering: &str, name: &str, inputs: Value) -> Reply {
+        self.member.post("/requests", self.order(offering, name, inputs)).await
+    }
+
+    /// Makes a request as the member, and waits for its delivery. Gives the resource's path.
+    pub async fn deliver(&self, offering: &str, name: &str, inputs: Value) -> String {
+        let request = self.try_request(offering, name, inputs).await.expect(202);
+        self.state(&request, "delivered").await;
+        format!("/resources/{}", text(&request["resource_id"]))
+    }
+
+    pub async fn ready(&self, offering: &str, name: &str, inputs: Value) -> String {
+        let resource = self.deliver(offering, name, inputs).await;
+        self.health(&resource, "ready").await;
+        resource
+    }
+
+    /// Waits until the request is in that state, and gives it.
+    pub async fn state(&self, request: &Value, state: &str) -> Value {
+        self.admin
+            .wait_for(&format!("/requests/{}", text(&request["id"])), |request| request["state"] == state)
+            .await
+    }
+
+    /// Waits until the resource has that health, and gives it.
+    pub async fn health(&self, resource: &str, health: &str) -> Value {
+        self.admin.wait_for(resource, |resource| resource["health"] == health).await
+    }
+
+    /// What kubectl calls a widget of the team.
+    pub fn widget(&self, name: &str) -> String {
+        format!("widgets.{}.example.com {name} --namespace={}", self.id, self.namespace)
+    }
+
+    /// Writes the status that a widget's operator would.
+    pub async fn report(&self, name: &str, status: Value) {
+        self.kubectl
+            .patch(&format!("{} --subresource=status", self.widget(name)), json!({"status": status}))
+            .await;
+    }
+
+    pub async fn sql(&self, statements: &str) -> String {
+        sql(&self.settings["AUTOMAT_DATABASE_URL"], statements).await.unwrap()
+    }
+
+    /// A visitor to the pages, signed in as one of the sample roles.
+    pub async fn visitor(&self, role: &str) -> Client {
+        let reply = Client::new(&self.url).post_form("/sign-in/dev", &[("role", role)]).await;
+        Client::new(&self.url).with_header("cookie", reply.header("set-cookie").split(';').next().unwrap())
+    }
+}
