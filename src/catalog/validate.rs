@@ -128,6 +128,12 @@ impl Schema {
         };
         let remedy = match (self.shape(), value) {
             _ if fits => return None,
+            // The list of choices says more, unless only the quotes are missing.
+            _ if !self.choices.is_empty()
+                && !self.choices.iter().any(|choice| plain(choice) == plain(value)) =>
+            {
+                return None;
+            }
             (Shape::Text | Shape::IntOrString, Value::Number(_) | Value::Bool(_)) => {
                 format!(" Put it in quotes: \"{value}\".")
             }

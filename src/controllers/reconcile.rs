@@ -6,7 +6,10 @@ use futures::StreamExt;
 use k8s_openapi::{ByteString, NamespaceResourceScope, api::core::v1::Secret};
 use kube::{
     Api, Resource, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, Preconditions},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams,
+        Preconditions,
+    },
     core::object::HasStatus,
     runtime::{
         Controller,
@@ -200,6 +203,40 @@ impl Context {
     /// Applies by force, which undoes edits of our fields. The caller has checked that the object is ours.
     pub async fn apply(&self, mut manifest: Value) -> Result<DynamicObject> {
         manifest["metadata"]["labels"][MANAGED_BY] = json!("automat");
+        let (api, name) = self.address_of(&manifest);
+        let (params, patch) = (PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(&manifest));
+        match api.patch(&name, &params, &patch).await {
+            // A Secret that someone has made immutable can only be replaced.
+            Err(kube::Error::Api(status))
+                if manifest["kind"] == "Secret" && status.message.contains("immutable") =>
+            {
+                api.delete_opt(&name, &DeleteParams::default()).await?;
+                Ok(api.patch(&name, &params, &patch).await?)
+            }
+            applied => Ok(applied?),
+        }
+    }
+
+    /// Also takes out what others have added to the spec, which an apply leaves in.
+    pub async fn apply_whole_spec(&self, manifest: Value) -> Result<()> {
+        let live = self.apply(manifest.clone()).await?;
+        let others =
+            live.managed_fields().iter().filter(|entry| entry.manager.as_deref() != Some(FIELD_MANAGER));
+        if others.filter_map(|entry| entry.fields_v1.as_ref()).any(|fields| fields.0.get("f:spec").is_some())
+        {
+            let (api, name) = self.address_of(&manifest);
+            let whole = DynamicObject { data: json!({"spec": manifest["spec"]}), ..live };
+            api.replace(
+                &name,
+                &PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false },
+                &whole,
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    fn address_of(&self, manifest: &Value) -> (Api<DynamicObject>, String) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let api_version = text(&manifest["apiVersion"]);
         let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
@@ -208,13 +245,7 @@ impl Context {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind),
             None => Api::all_with(self.client.clone(), &kind),
         };
-        Ok(api
-            .patch(
-                &text(&manifest["metadata"]["name"]),
-                &PatchParams::apply(FIELD_MANAGER).force(),
-                &Patch::Apply(&manifest),
-            )
-            .await?)
+        (api, text(&manifest["metadata"]["name"]))
     }
 
     /// The Secret of that name beside `owner`, unless someone else's is in the way.

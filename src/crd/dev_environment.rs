@@ -39,6 +39,8 @@ pub struct DevEnvironmentStatus {
     pub namespace: Option<String>,
     /// Proves that the namespace is this environment's, even after its labels were edited.
     pub namespace_uid: Option<String>,
+    /// The groups that have access. They keep it if their Team is deleted.
+    pub groups: Option<Vec<String>>,
     /// The Secret with the kubeconfig, beside this object.
     pub secret: Option<String>,
     /// The Database beside this object. Set once it has been made.

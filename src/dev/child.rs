@@ -71,6 +71,8 @@ pub struct Children {
 
 impl Children {
     pub fn new(folder: &Folder) -> Self {
+        // The logs are those of one run.
+        _ = std::fs::remove_dir_all(folder.path.join("logs"));
         Self { data_folder: folder.path.clone(), stop: CancellationToken::new(), running: TaskTracker::new() }
     }
 
@@ -133,7 +135,7 @@ impl Children {
 
     fn spawn(&self, launch: &Launch) -> Result<Child> {
         std::fs::create_dir_all(self.data_folder.join("logs"))?;
-        let log = File::create(self.log(launch))?;
+        let log = File::options().create(true).append(true).open(self.log(launch))?;
         let lock = File::open(self.data_folder.join(CHILDREN_LOCK))?;
         lock.lock_shared()?;
         // This path stays good when a rebuild replaces the file.

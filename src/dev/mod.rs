@@ -55,6 +55,11 @@ impl Backends {
     }
 
     pub async fn start(&mut self, options: &Options) -> Result<()> {
+        let has_name = nix::unistd::User::from_uid(nix::unistd::geteuid()).is_ok_and(|user| user.is_some());
+        anyhow::ensure!(
+            has_name,
+            "PostgreSQL cannot run under a user id that has no name; add yours to /etc/passwd."
+        );
         let tools = Tools::find(options).await?;
         eprintln!(
             "Starting etcd, the Kubernetes control plane and PostgreSQL in {}",

@@ -56,7 +56,12 @@ impl Health {
 /// Judges an object by its standard conditions.
 pub fn judge(object: &Value) -> Verdict {
     if object["metadata"]["deletionTimestamp"].is_string() {
-        return Health::Deleting.because("It is being deleted.");
+        let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+        let obstacle =
+            conditions.find(|condition| condition["type"] == "Ready" && condition["status"] == "False");
+        return Health::Deleting.because(
+            obstacle.and_then(|condition| condition["message"].as_str()).unwrap_or("It is being deleted."),
+        );
     }
     let status = &object["status"];
     let conditions = status["conditions"].as_array().map_or(&[][..], Vec::as_slice);

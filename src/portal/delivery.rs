@@ -72,6 +72,8 @@ impl Portal {
         let at = step.object.address();
         let uid = |live: &Value| live["metadata"]["uid"].as_str().map(String::from);
         match &step.effect {
+            // The observer has seen it, so an earlier attempt got through.
+            Effect::Create { .. } if object.uid.is_some() => Ok(Done::default()),
             Effect::Create { manifest } => match self.cluster.create(at, manifest, Mode::Real).await {
                 Ok(live) => Ok(Done { uid: uid(&live), created: true }),
                 Err(error) if error.code() == Some(409) => match self.cluster.get(at).await? {

@@ -77,7 +77,7 @@ macro_rules! shown {
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
                             case when s.since is null then r.health else 'unknown' end as shown_health,
-                            coalesce('No news since ' || to_char(s.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS')
+                            coalesce('Out of touch since ' || to_char(s.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS')
                                      || ' UTC: ' || s.cause || '. It was last ' || r.health || '.', r.reason) as shown_reason,
                             coalesce(s.since, r.health_since) as shown_since
                      from resources r

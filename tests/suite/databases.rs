@@ -57,6 +57,12 @@ async fn credentials_open_their_own_database_and_no_other() {
         table.lines().find(|line| line.starts_with(&world.namespace)).unwrap().split_whitespace().collect();
     assert_eq!(row[1..7], ["orders", "medium", "local", name, "True", "Available"]);
     assert!(!shared().await.controller_log().await.contains(text(&ours["password"])));
+
+    // One tenant cannot hold up another's deletion.
+    sql(uri, &format!("grant select on t to {}", text(&theirs["username"]))).await.unwrap();
+    world.outsider.delete(&resource).await.expect(202);
+    world.health(&resource, "deleted").await;
+    assert!(sql(text(&theirs["uri"]), "select 1").await.is_err());
 }
 
 async fn what_is_changed_behind_its_back_is_repaired() {
@@ -68,10 +74,10 @@ async fn what_is_changed_behind_its_back_is_repaired() {
 
     world.kubectl.run(&format!("delete {secret}")).await;
     until!(world.kubectl.get(&secret).await["data"] == original);
-    world.kubectl.patch(&secret, json!({"stringData": {"password": "edited"}})).await;
+    world.kubectl.patch(&secret, json!({"stringData": {"password": "edited"}, "immutable": true})).await;
     until!(world.kubectl.get(&secret).await["data"] == original);
 
-    sql(uri, &format!("grant connect on database {name} to public; alter role {name} password 'chosen'"))
+    sql(uri, &format!("grant connect on database {name} to public; alter database {name} connection limit 0; alter role {name} password 'chosen'"))
         .await
         .unwrap();
     shared().await.as_superuser(&format!("alter role {name} connection limit -1")).await;

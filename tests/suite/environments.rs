@@ -44,6 +44,10 @@ async fn the_kubeconfig_works_inside_its_fence_only() {
         .patch(&format!("team {}", world.team), json!({"spec": {"kubernetesGroups": ["oidc:payments"]}}))
         .await;
     until!(each(&world.kubectl.get(&binding).await["subjects"], "name") == ["oidc:payments", "developer"]);
+
+    world.kubectl.run(&format!("delete team {}", world.team)).await;
+    world.kubectl.run(&format!("delete {binding}")).await;
+    until!(world.kubectl.get(&binding).await["subjects"][0]["name"] == "oidc:payments");
 }
 
 async fn an_environment_heals_keeps_its_data_and_cleans_up() {
@@ -59,8 +63,12 @@ async fn an_environment_heals_keeps_its_data_and_cleans_up() {
     world.kubectl.run(&format!("delete -n {namespace} networkpolicy/automat secret/database")).await;
     world
         .kubectl
-        .patch(&format!("resourcequota automat -n {namespace}"), json!({"spec": {"hard": {"pods": "999"}}}))
+        .patch(
+            &format!("resourcequota automat -n {namespace}"),
+            json!({"spec": {"hard": {"pods": "999", "configmaps": "0"}}}),
+        )
         .await;
+    until!(world.kubectl.get(&format!("resourcequota automat -n {namespace}")).await["spec"]["hard"]["configmaps"].is_null());
     until!(world.kubectl.get(&format!("networkpolicy automat -n {namespace}")).await.is_object());
     until!(
         world.kubectl.get(&format!("resourcequota automat -n {namespace}")).await["spec"]["hard"]["pods"]

@@ -35,7 +35,7 @@ async fn bad_input_gets_a_clear_error_and_stores_nothing() {
     );
     assert_eq!(
         world.try_request("database", "a", json!({"size": 3})).await.errors(),
-        json!({"size": "This must be text. Put it in quotes: \"3\"."})
+        json!({"size": "Choose one of: small, medium, large."})
     );
     let several =
         world.try_request("database", "My_DB", json!({"size": "smal", "sise": "small"})).await.errors();

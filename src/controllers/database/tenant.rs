@@ -50,6 +50,14 @@ impl Tenant {
             );
             return Err(Progress::Stalled.because("DatabaseMissing", message).into());
         }
+        if made_before && !self.is_ours(&found) {
+            let marker = literal(&self.marker);
+            let claim = format!("COMMENT ON ROLE {name} IS {marker}; ALTER DATABASE {name} OWNER TO {name}");
+            let message = format!(
+                "The database or its role has been replaced on the server. If that was a restore, run this there as the admin role: {claim}"
+            );
+            return Err(Progress::Stalled.because("NotRecognised", message).into());
+        }
         if !self.is_ours(&found) {
             return Err(name_taken("role or database", &self.name));
         }
@@ -79,7 +87,11 @@ impl Tenant {
         if found.fenced != Some(true) {
             let fence =
                 format!("revoke all on database {name} from public; grant all on database {name} to {name}");
-            run(&mut db, format!("{fence}; alter database {name} allow_connections true")).await?;
+            run(
+                &mut db,
+                format!("{fence}; alter database {name} allow_connections true connection limit -1"),
+            )
+            .await?;
         }
         match server.connect(&self.name, password, &self.name).await {
             Ok(trial) => trial.close().await?,
@@ -104,7 +116,15 @@ impl Tenant {
                 run(&mut db, format!("alter database {name} is_template false")).await?;
                 run(&mut db, format!("drop database {name} with (force)")).await?;
             }
-            run(&mut db, format!("drop role {name}")).await?;
+            // Another tenant may have granted this role something, and then it cannot be dropped.
+            if run(&mut db, format!("drop role {name}")).await.is_err() {
+                let aside = quoted(&format!("dropped_{}", self.marker));
+                run(
+                    &mut db,
+                    format!("alter role {name} nologin password null; alter role {name} rename to {aside}"),
+                )
+                .await?;
+            }
         }
         Ok(db.close().await?)
     }
@@ -119,7 +139,7 @@ impl Tenant {
             Found,
             r#"select shobj_description(r.oid, 'pg_authid') as marker, r.rolconnlimit as "role_limit?", r.rolcanlogin as "can_log_in?",
                       pg_get_userbyid(d.datdba)::text as owner,
-                      d.datallowconn and has_database_privilege(d.datdba, d.oid, 'connect')
+                      d.datallowconn and d.datconnlimit = -1 and has_database_privilege(d.datdba, d.oid, 'connect')
                                      and not has_database_privilege('public', d.oid, 'connect') as fenced
                from (select $1::text as name) wanted
                left join pg_roles r on r.rolname = wanted.name

@@ -53,11 +53,19 @@ pub async fn provide(
         (secret.annotations().get(FINGERPRINT) == Some(&fingerprint(&kubeconfig)))
             .then_some((kubeconfig, renew_at))
     };
-    let (kubeconfig, renew_at) =
-        match context.own_secret(environment, &name).await?.as_ref().and_then(still_good) {
-            Some(current) => current,
-            None => issue(context, account).await?,
-        };
+    let current = context.own_secret(environment, &name).await?;
+    // A database that cannot be checked just now still has its address.
+    let earlier_uri = || {
+        current
+            .as_ref()
+            .filter(|_| environment.spec.database)
+            .and_then(|secret| secret_texts(secret).remove("database_uri"))
+    };
+    let database_uri = database_uri.or_else(earlier_uri);
+    let (kubeconfig, renew_at) = match current.as_ref().and_then(still_good) {
+        Some(current) => current,
+        None => issue(context, account).await?,
+    };
     let mut secret = owned(environment, "v1", "Secret", &name);
     secret["metadata"]["annotations"] = json!({RENEW_AT: renew_at, FINGERPRINT: fingerprint(&kubeconfig)});
     let mut values = BTreeMap::from([("kubeconfig".to_owned(), kubeconfig)]);

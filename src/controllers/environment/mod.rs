@@ -82,7 +82,7 @@ impl Managed for DevEnvironment {
 
     async fn apply(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<Standing> {
         let site = Site { namespace: self.site_name(), uid: self.uid().unwrap_or_default() };
-        let team = self.team(context).await?;
+        let groups = self.groups(context, status).await?;
         if let Some(namespace) =
             Api::<Namespace>::all(context.client.clone()).get_opt(&site.namespace).await?
         {
@@ -99,10 +99,10 @@ impl Managed for DevEnvironment {
         status.namespace_uid = context.apply(site.namespace()).await?.uid();
         status.namespace = Some(site.namespace.clone());
         for fence in site.fences(self.spec.size) {
-            context.apply(fence).await?;
+            context.apply_whole_spec(fence).await?;
         }
         let account = context.apply(site.service_account()).await?;
-        context.apply(site.role_binding(&team.spec.groups_in_kubernetes())).await?;
+        context.apply(site.role_binding(&groups)).await?;
 
         let database = self.database(context, status).await;
         let details = match &database {
@@ -155,7 +155,7 @@ impl DevEnvironment {
     }
 
     /// Who gets access follows from where the object stands, so a requester cannot choose it.
-    async fn team(&self, context: &Context) -> Result<Team> {
+    async fn groups(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<Vec<String>> {
         let namespace = self.namespace().unwrap_or_default();
         let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
         let no_team = || {
@@ -166,7 +166,10 @@ impl DevEnvironment {
                 )
                 .into()
         };
-        Team::owning(&namespace, &teams).cloned().ok_or_else(no_team)
+        status.groups = Team::owning(&namespace, &teams)
+            .map(|team| team.spec.groups_in_kubernetes())
+            .or(status.groups.take());
+        status.groups.clone().ok_or_else(no_team)
     }
 
     /// The Secret of the environment's database, if it is to have one.
