@@ -84,9 +84,9 @@ rules:
     verbs: [patch]
   - {apiGroups: [automat.internal], resources: [databases/finalizers, devenvironments/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [namespaces, secrets], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [""], resources: [resourcequotas, limitranges, serviceaccounts], verbs: [list, watch, create, patch]}
+  - {apiGroups: [""], resources: [resourcequotas, limitranges, serviceaccounts], verbs: [list, watch, create, update, patch]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [developer], verbs: [create]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch, create, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch, create, update, patch]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, patch]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
