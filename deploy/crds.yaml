@@ -33,6 +33,43 @@ spec:
           spec:
             description: "Something that developers can request: a kind of object, and which parts of it they choose."
             properties:
+              approvals:
+                default: []
+                description: Who must agree. Every entry that matches applies.
+                items:
+                  properties:
+                    by:
+                      default: team
+                      enum:
+                      - team
+                      - platform
+                      type: string
+                    count:
+                      default: 1
+                      description: How many different people must agree.
+                      format: uint8
+                      maximum: 10.0
+                      minimum: 1.0
+                      type: integer
+                    operations:
+                      default:
+                      - create
+                      - update
+                      - adopt
+                      items:
+                        enum:
+                        - create
+                        - update
+                        - adopt
+                        - delete
+                        type: string
+                      type: array
+                    when:
+                      description: "CEL. Left out: always."
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
               category:
                 description: The heading that the offering stands under in the catalog.
                 nullable: true
@@ -80,6 +117,15 @@ spec:
                   - target
                   type: object
                 type: array
+              cost:
+                nullable: true
+                properties:
+                  monthly:
+                    description: A number, or CEL that gives one.
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - monthly
+                type: object
               credentials:
                 description: The Secret that members may reveal.
                 nullable: true
@@ -202,6 +248,25 @@ spec:
                   - name
                   type: object
                 type: array
+              rules:
+                default: []
+                description: What the inputs must satisfy, beyond their schema.
+                items:
+                  properties:
+                    expr:
+                      description: CEL that must be true.
+                      type: string
+                    field:
+                      description: The input that the message is shown on.
+                      nullable: true
+                      type: string
+                    message:
+                      nullable: true
+                      type: string
+                  required:
+                  - expr
+                  type: object
+                type: array
               set:
                 default: []
                 description: Values that the requester does not choose. They are applied last.
@@ -230,6 +295,12 @@ spec:
                 - apiVersion
                 - kind
                 type: object
+              teams:
+                description: "The teams that may request it. Left out: every team."
+                items:
+                  type: string
+                nullable: true
+                type: array
               title:
                 type: string
             required:
@@ -363,6 +434,24 @@ spec:
                 x-kubernetes-validations:
                 - message: A team's namespace cannot change.
                   rule: self == oldSelf
+              quota:
+                description: What the team may have at once, open requests included.
+                nullable: true
+                properties:
+                  monthlyCost:
+                    format: double
+                    minimum: 0.0
+                    nullable: true
+                    type: number
+                  offerings:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    default: {}
+                    description: The most resources of each offering. One that is not listed has no limit.
+                    type: object
+                type: object
               title:
                 description: The name that people see.
                 nullable: true
@@ -853,6 +942,12 @@ spec:
                 description: The Database beside this object. Set once it has been made.
                 nullable: true
                 type: string
+              groups:
+                description: The groups that have access. They keep it if their Team is deleted.
+                items:
+                  type: string
+                nullable: true
+                type: array
               namespace:
                 nullable: true
                 type: string

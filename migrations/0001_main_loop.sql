@@ -149,7 +149,8 @@ create table audit (
     name text,
     resource_id uuid,
     request_id uuid,
-    detail jsonb not null
+    -- Not jsonb, which would rewrite the text that is signed.
+    detail json not null
 );
 create index on audit (actor_id, id);
 create index on audit (actor_name, id);

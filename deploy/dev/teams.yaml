@@ -16,3 +16,4 @@ spec:
   namespace: team-search
   members: [search]
   approvers: [search-leads]
+  quota: {offerings: {database: 10}, monthlyCost: 500}

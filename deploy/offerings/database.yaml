@@ -10,6 +10,10 @@ spec:
   target: {apiVersion: automat.internal/v1alpha1, kind: Database}
   fields:
     - {name: size, path: spec.size, default: small}
+  approvals:
+    - {when: inputs.size == 'large', by: team}
+  cost:
+    monthly: "{'small': 10, 'medium': 25, 'large': 60}[inputs.size]"
   outputs:
     - {name: host, expr: object.status.host}
     - {name: port, expr: object.status.port}

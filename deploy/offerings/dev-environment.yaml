@@ -11,6 +11,8 @@ spec:
   fields:
     - {name: size, path: spec.size, default: small}
     - {name: database, path: spec.database, title: Add a database, default: false}
+  cost:
+    monthly: "{'small': 20, 'medium': 40, 'large': 80}[inputs.size] + (inputs.database ? 10 : 0)"
   outputs:
     - {name: namespace, expr: object.status.namespace}
   credentials:

@@ -13,6 +13,7 @@ use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target};
 pub struct Blueprint {
     pub name: String,
     pub inputs: Inputs,
+    pub policy: super::policy::Policy,
     pub(super) target: ObjectPlan,
     pub(super) companions: Vec<CompanionPlan>,
     pub(super) outputs: Vec<(String, Expr)>,

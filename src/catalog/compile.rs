@@ -9,6 +9,7 @@ use super::{
     blueprint::{CompanionPlan, CredentialsPlan, ObjectPlan, Source},
     expr::Expr,
     names,
+    policy::Policy,
 };
 use crate::crd::{Offering, Setting, Target, ValueType};
 
@@ -41,6 +42,7 @@ impl Blueprint {
         let target = compiler.object("spec", &spec.target, &spec.set, kinds);
         let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target));
         let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
+        let policy = Policy::compile(&mut compiler, spec, &inputs.schema);
         let mut companions: Vec<CompanionPlan> = Vec::new();
         for (index, companion) in spec.companions.iter().enumerate() {
             let place = format!("spec.companions[{index}]");
@@ -72,7 +74,7 @@ impl Blueprint {
         if !compiler.mistakes.is_empty() {
             return Err(compiler.mistakes);
         }
-        Ok(Self { name, inputs, target, companions, outputs, credentials })
+        Ok(Self { name, inputs, policy, target, companions, outputs, credentials })
     }
 }
 

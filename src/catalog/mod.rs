@@ -11,6 +11,7 @@ pub mod formats;
 mod inputs;
 pub mod names;
 mod path;
+mod policy;
 mod schema;
 mod validate;
 pub mod yaml;
@@ -21,7 +22,8 @@ pub use blueprint::{Blueprint, Circumstances};
 pub use compile::{Kinds, Mistake};
 pub use inputs::Inputs;
 pub use path::{Path, Step};
-pub use schema::{Schema, Shape};
+pub use policy::Requirement;
+pub use schema::{Schema, Shape, number};
 pub use validate::{FieldError, Place, plain};
 
 use crate::crd::{Offering, Target, Team};
@@ -31,6 +33,8 @@ use crate::crd::{Offering, Target, Team};
 pub struct Catalog {
     pub offerings: BTreeMap<String, Listing>,
     pub teams: BTreeMap<String, TeamListing>,
+    /// Whether the cluster is keeping this up to date.
+    pub is_current: bool,
     /// What the offered kinds are called in URLs.
     pub plurals: BTreeMap<Target, String>,
 }

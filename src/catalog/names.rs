@@ -62,3 +62,11 @@ pub fn in_words(name: &str) -> String {
     }
     words
 }
+
+/// A length of time, as precisely as anyone cares: "0.4 s", "12 min", "3.5 h".
+pub fn span(seconds: f64) -> String {
+    let units = [(172_800.0, 86_400.0, "days"), (5400.0, 3600.0, "h"), (90.0, 60.0, "min")];
+    let (_, length, unit) = units.into_iter().find(|(from, ..)| seconds >= *from).unwrap_or((0.0, 1.0, "s"));
+    let amount = (seconds / length).max(0.1);
+    format!("{} {unit}", if amount < 10.0 { (amount * 10.0).round() / 10.0 } else { amount.round() })
+}

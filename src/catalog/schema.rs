@@ -245,6 +245,6 @@ impl Schema {
 }
 
 /// A whole number as a JSON integer, so that 5 does not turn into 5.0.
-pub(super) fn number(value: f64) -> Value {
+pub fn number(value: f64) -> Value {
     if value.fract() == 0.0 && value.abs() < 9e15 { json!(value as i64) } else { json!(value) }
 }

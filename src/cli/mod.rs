@@ -1,5 +1,6 @@
 //! Commands and flags. This is where the parts are wired together.
 
+mod audit;
 mod dev;
 mod serve;
 
@@ -37,6 +38,9 @@ enum Command {
     Controller(controllers::Settings),
     /// Bring the portal's database up to date, and exit
     Migrate(Database),
+    /// Work with the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
     /// Print Automat's CustomResourceDefinitions
     Crds,
     /// Print the OpenAPI document of the REST API
@@ -50,6 +54,15 @@ struct Database {
     /// The portal's PostgreSQL database
     #[arg(long, env = "AUTOMAT_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: String,
+    /// The same database as the role that owns its tables, so that the portal's own role need not
+    #[arg(long, env = "AUTOMAT_MIGRATION_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    migration_database_url: Option<String>,
+}
+
+impl Database {
+    async fn migrate(&self) -> Result<()> {
+        store::migrate(&self.database_url, self.migration_database_url.as_deref()).await
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -83,7 +96,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Controller(settings) => {
             controllers::run(cluster_config().await?, settings, stop_signal()?).await
         }
-        Command::Migrate(database) => store::migrate(&database.database_url).await,
+        Command::Migrate(database) => database.migrate().await,
+        Command::Audit(command) => audit::run(command).await,
         Command::Crds => print(&crd::definitions_as_yaml()),
         Command::Openapi => print(&format!("{}\n", web::openapi().to_pretty_json()?)),
         Command::DevChild(launch) => launch.exec(),

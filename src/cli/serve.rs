@@ -28,6 +28,8 @@ pub struct Options {
     catalog_selector: Option<String>,
     #[command(flatten)]
     portal: portal::Settings,
+    #[command(flatten)]
+    web: web::Settings,
 }
 
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
@@ -35,6 +37,14 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     ensure!(
         !options.portal.dev_sign_in || address.ip().is_loopback(),
         "Dev sign-in lets anyone be an admin, so it works only on a loopback address, not on {address}."
+    );
+    ensure!(
+        options.portal.dev_sign_in || options.web.has_identity_provider(),
+        "Nobody could sign in; set AUTOMAT_OIDC_ISSUER, AUTOMAT_OIDC_CLIENT_ID and AUTOMAT_URL."
+    );
+    ensure!(
+        options.portal.audit_key.is_long_enough(),
+        "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32"
     );
     let listener = TcpListener::bind(address)
         .await
@@ -44,9 +54,12 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
 }
 
 pub(super) async fn open(options: &Options, cluster: kube::Config) -> Result<Arc<Portal>> {
-    let url = &options.database.database_url;
-    store::migrate(url).await?;
-    Ok(Portal::new(store::pool(url)?, Cluster::new(cluster)?, options.portal.clone()))
+    options.database.migrate().await?;
+    Ok(Portal::new(
+        store::pool(&options.database.database_url)?,
+        Cluster::new(cluster)?,
+        options.portal.clone(),
+    ))
 }
 
 pub(super) async fn serve(
@@ -61,8 +74,13 @@ pub(super) async fn serve(
         stop.cancelled().await;
         tokio::time::sleep(LONGEST_DRAIN).await;
     };
+    let serving = async {
+        web::serve(portal, options.web, listener, stop.clone()).await?;
+        workers.join_all().await;
+        Ok(())
+    };
     tokio::select! {
-        (served, _) = async { tokio::join!(web::serve(portal, listener, stop.clone()), workers.join_all()) } => Ok(served?),
+        served = serving => served,
         () = overdue => Ok(()),
     }
 }

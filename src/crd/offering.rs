@@ -38,6 +38,15 @@ pub struct OfferingSpec {
     /// Values that the requester does not choose. They are applied last.
     #[serde(default)]
     pub set: Vec<Setting>,
+    /// What the inputs must satisfy, beyond their schema.
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// Who must agree. Every entry that matches applies.
+    #[serde(default)]
+    pub approvals: Vec<Approval>,
+    /// The teams that may request it. Left out: every team.
+    pub teams: Option<Vec<String>>,
+    pub cost: Option<Cost>,
     /// Further objects, delivered and deleted with the target.
     #[serde(default)]
     pub companions: Vec<Companion>,
@@ -147,6 +156,61 @@ pub struct Credentials {
     pub matches: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rule {
+    /// CEL that must be true.
+    pub expr: String,
+    /// The input that the message is shown on.
+    pub field: Option<String>,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    /// CEL. Left out: always.
+    pub when: Option<String>,
+    #[serde(default)]
+    pub by: Audience,
+    /// How many different people must agree.
+    #[serde(default = "one")]
+    #[schemars(range(min = 1, max = 10))]
+    pub count: u8,
+    #[serde(default = "usually_approved")]
+    pub operations: Vec<ApprovedOperation>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Audience {
+    #[default]
+    Team,
+    Platform,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovedOperation {
+    Create,
+    Update,
+    Adopt,
+    Delete,
+}
+
+fn one() -> u8 {
+    1
+}
+
+fn usually_approved() -> Vec<ApprovedOperation> {
+    vec![ApprovedOperation::Create, ApprovedOperation::Update, ApprovedOperation::Adopt]
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cost {
+    /// A number, or CEL that gives one.
+    #[schemars(schema_with = "any_value")]
+    pub monthly: Value,
+}
+
 fn any_value(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }
@@ -156,6 +220,10 @@ fn any_values(generator: &mut SchemaGenerator) -> Schema {
 }
 
 impl OfferingSpec {
+    pub fn is_open_to(&self, team: &str) -> bool {
+        self.teams.as_ref().is_none_or(|teams| teams.iter().any(|open| open == team))
+    }
+
     /// Every kind that a request can make, the target first.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         std::iter::once(&self.target).chain(self.companions.iter().map(|companion| &companion.target))

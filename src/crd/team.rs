@@ -33,6 +33,18 @@ pub struct TeamSpec {
     pub approvers: Vec<String>,
     /// The groups as the API server spells them. Left out: members and approvers.
     pub kubernetes_groups: Option<Vec<String>>,
+    pub quota: Option<Quota>,
+}
+
+/// What the team may have at once, open requests included.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Quota {
+    /// The most resources of each offering. One that is not listed has no limit.
+    #[serde(default)]
+    pub offerings: std::collections::BTreeMap<String, u32>,
+    #[schemars(range(min = 0))]
+    pub monthly_cost: Option<f64>,
 }
 
 impl TeamSpec {

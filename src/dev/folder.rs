@@ -64,6 +64,7 @@ pub enum Password {
     Superuser,
     PortalRole,
     AdminRole,
+    AuditKey,
 }
 
 impl State {

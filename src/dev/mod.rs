@@ -70,7 +70,7 @@ impl Backends {
             control_plane::start(folder, &tools, children),
             postgres::start(folder, &tools, children)
         )?;
-        store::migrate(&self.database_url()).await?;
+        store::migrate(&self.database_url(), None).await?;
         seed::cluster(&mut self.folder, &tools).await?;
         let tokens = seed::tokens(&mut self.folder).await?;
         let state = &self.folder.state;
@@ -82,6 +82,8 @@ impl Backends {
             ("AUTOMAT_TOOLS_DIR", tools.folder().display().to_string()),
             ("AUTOMAT_DEV_SIGN_IN", "true".into()),
             ("AUTOMAT_ADMIN_GROUPS", "platform-admins".into()),
+            ("AUTOMAT_AUDITOR_GROUPS", "auditors".into()),
+            ("AUTOMAT_AUDIT_KEY", state.password(folder::Password::AuditKey).into()),
         ];
         self.variables.extend(
             DEV_ROLES.iter().zip(tokens).map(|(role, token)| (role.variable, token.expose_secret().into())),

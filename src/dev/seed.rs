@@ -69,11 +69,16 @@ fn local_server(folder: &Folder) -> String {
 pub async fn tokens(folder: &mut Folder) -> Result<Vec<SecretString>> {
     let db = store::pool(&postgres::portal_url(&folder.state))?;
     store::observer::resign(&mut *db.acquire().await?, None).await?;
+    let key = folder.state.password(Password::AuditKey).to_owned().into();
     let mut tokens = Vec::new();
     for role in DEV_ROLES {
-        let token =
-            issue_dev_token(&db, role, folder.state.tokens.get(role.id).map(|token| token.as_str().into()))
-                .await?;
+        let token = issue_dev_token(
+            &db,
+            &key,
+            role,
+            folder.state.tokens.get(role.id).map(|token| token.as_str().into()),
+        )
+        .await?;
         folder.state.tokens.insert(role.id.into(), token.expose_secret().into());
         tokens.push(token);
     }

@@ -1,9 +1,10 @@
 //! Who is acting, and what they may see and do.
 //!
-//! A member sees and manages their team's resources. An admin does so for every team. What an actor
-//! may not see is not found, so that its existence does not show.
+//! A member sees and manages their team's resources, and an approver also decides on its requests. An
+//! admin does all of that for every team, and an auditor only looks. What an actor may not see is not
+//! found, so that its existence does not show.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -11,16 +12,34 @@ use uuid::Uuid;
 use super::{Error, Result, Settings};
 use crate::{
     catalog::Catalog,
-    store::people::{Person, Who, WhoKind},
+    store::{
+        PersonId, TokenId,
+        people::{Person, Who, WhoKind},
+        tokens::{Scope, Token},
+    },
 };
 
 #[derive(Clone)]
 pub struct Actor {
     pub who: Who,
+    /// The person, or the maker of the team token.
+    pub person: Option<PersonId>,
+    pub token: Option<TokenId>,
+    pub scope: Scope,
     pub email: Option<String>,
     pub groups: Vec<String>,
+    pub groups_withheld: bool,
     pub teams: BTreeMap<String, TeamRole>,
     pub admin: bool,
+    pub auditor: bool,
+    pub origin: Option<Origin>,
+}
+
+/// The HTTP call in which someone acts.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub address: IpAddr,
+    pub call: Uuid,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, utoipa::ToSchema, strum::Display)]
@@ -32,10 +51,29 @@ pub enum TeamRole {
 }
 
 impl Actor {
+    fn without_rights(id: Uuid, name: &str, kind: WhoKind) -> Self {
+        Self {
+            who: Who { id, name: name.into(), kind },
+            person: None,
+            token: None,
+            scope: Scope::Write,
+            email: None,
+            groups: Vec::new(),
+            groups_withheld: false,
+            teams: BTreeMap::new(),
+            admin: false,
+            auditor: false,
+            origin: None,
+        }
+    }
+
     /// Automat itself, as the author of what workers record.
-    pub fn system() -> Self {
-        let who = Who { id: Uuid::nil(), name: "Automat".into(), kind: WhoKind::System };
-        Self { who, email: None, groups: Vec::new(), teams: BTreeMap::new(), admin: false }
+    pub(super) fn system() -> Self {
+        Self::without_rights(Uuid::nil(), "Automat", WhoKind::System)
+    }
+
+    pub(super) fn stranger(origin: Origin) -> Self {
+        Self { origin: Some(origin), ..Self::without_rights(Uuid::nil(), "Someone", WhoKind::Unknown) }
     }
 
     /// Roles are worked out on every call, so that an edited team takes effect at once.
@@ -51,16 +89,29 @@ impl Actor {
             Some((listing.name.clone(), role?))
         });
         Self {
+            person: Some(person.id),
             teams: teams.collect(),
             admin: in_any(&settings.admin_groups),
-            who: Who { id: person.id.0, name: person.name, kind: WhoKind::Person },
+            auditor: in_any(&settings.auditor_groups),
             email: person.email,
             groups: person.groups,
+            groups_withheld: person.groups_withheld,
+            ..Self::without_rights(person.id.0, &person.name, WhoKind::Person)
+        }
+    }
+
+    /// A member of one team and nothing more, whatever its maker is.
+    pub(super) fn of_team_token(token: &Token, team: &str, catalog: &Catalog) -> Self {
+        let teams = catalog.teams.get(team).map(|_| (team.into(), TeamRole::Member)).into_iter().collect();
+        Self {
+            person: Some(token.maker_id),
+            teams,
+            ..Self::without_rights(token.id.0, &token.name, WhoKind::Token)
         }
     }
 
     pub fn sees_everything(&self) -> bool {
-        self.admin
+        self.admin || self.auditor
     }
 
     pub fn sees(&self, team: &str) -> bool {
@@ -68,7 +119,19 @@ impl Actor {
     }
 
     pub fn acts_for(&self, team: &str) -> bool {
-        self.admin || self.teams.contains_key(team)
+        self.scope == Scope::Write && (self.admin || self.teams.contains_key(team))
+    }
+
+    pub fn approver_of(&self) -> Vec<String> {
+        self.teams
+            .iter()
+            .filter(|(_, role)| **role == TeamRole::Approver)
+            .map(|(team, _)| team.clone())
+            .collect()
+    }
+
+    pub fn is_decider(&self) -> bool {
+        self.admin || !self.approver_of().is_empty()
     }
 
     /// The teams to hold a list to, or `None` for all.
@@ -77,16 +140,26 @@ impl Actor {
     }
 
     pub(super) fn must_see(&self, team: &str, what: &'static str) -> Result<()> {
-        if self.sees(team) { Ok(()) } else { Err(Error::NotFound(what)) }
+        if self.sees(team) { Ok(()) } else { Err(Error::Hidden(what)) }
+    }
+
+    pub(super) fn must_write(&self) -> Result<()> {
+        allow(self.scope == Scope::Write, "This token can only read. Use one with the write scope.")
     }
 
     pub(super) fn must_act_for(&self, team: &str, what: &'static str) -> Result<()> {
         self.must_see(team, what)?;
+        self.must_write()?;
         allow(self.acts_for(team), format!("Only members of team {team} can do this."))
     }
 
     pub(super) fn must_see_everything(&self) -> Result<()> {
-        allow(self.sees_everything(), "Only platform admins can see this.")
+        allow(self.sees_everything(), "Only platform admins and auditors can see this.")
+    }
+
+    pub(super) fn must_administer(&self) -> Result<()> {
+        self.must_write()?;
+        allow(self.admin, "Only platform admins can do this.")
     }
 
     /// The `requester` of expressions.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sqlx::PgConnection;
 
-use super::{Actor, Portal, Result};
+use super::{Actor, AuditKey, Portal, Result};
 use crate::store::{
     Page, Window,
     audit::{self, Action, Entry, Filter, Subject},
@@ -11,15 +11,35 @@ use crate::store::{
     resources::Resource,
 };
 
-/// Call it in the transaction that makes the change.
-pub(super) async fn record(
-    tx: &mut PgConnection,
-    actor: &Actor,
-    action: Action,
-    subject: Subject<'_>,
-    detail: Value,
-) -> Result<()> {
-    Ok(audit::insert(tx, &actor.who, action, subject, &detail).await?)
+impl AuditKey {
+    pub(super) async fn record(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        action: Action,
+        subject: Subject<'_>,
+        detail: Value,
+    ) -> Result<()> {
+        let (id, at) = audit::next(tx).await?;
+        let mut entry = Entry {
+            id,
+            at,
+            action: action.to_string(),
+            actor: actor.who.clone(),
+            team: subject.team.map(Into::into),
+            offering: subject.offering.map(Into::into),
+            name: subject.name.map(Into::into),
+            resource_id: subject.resource,
+            request_id: subject.request,
+            source: actor.origin.map(|origin| origin.address.to_string()),
+            call_id: actor.origin.map(|origin| origin.call),
+            token_id: actor.token,
+            detail: serde_json::value::to_raw_value(&detail).map_err(anyhow::Error::from)?,
+            signature: Vec::new(),
+        };
+        entry.signature = self.sign(&entry);
+        Ok(audit::insert(tx, &entry).await?)
+    }
 }
 
 impl<'a> From<&'a Request> for Subject<'a> {
@@ -49,6 +69,31 @@ impl<'a> From<&'a Resource> for Subject<'a> {
 }
 
 impl Portal {
+    /// Call it in the transaction that makes the change.
+    pub(super) async fn record(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        action: Action,
+        subject: Subject<'_>,
+        detail: Value,
+    ) -> Result<()> {
+        self.settings.audit_key.record(tx, actor, action, subject, detail).await
+    }
+
+    /// A refusal changes nothing, so its entry stands alone.
+    pub async fn record_refusal(
+        &self,
+        actor: &Actor,
+        subject: Subject<'_>,
+        attempt: &str,
+        code: &str,
+        why: &str,
+    ) -> Result<()> {
+        let detail = serde_json::json!({"attempt": attempt, "code": code, "why": why});
+        self.record(&mut *self.db.acquire().await?, actor, Action::ActionRefused, subject, detail).await
+    }
+
     pub async fn audit(&self, actor: &Actor, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {
         actor.must_see_everything()?;
         Ok(audit::list(&mut *self.db.acquire().await?, filter, window).await?)

@@ -1,35 +1,80 @@
-//! Remembering the Offerings and Teams that the portal has seen.
+//! Remembering the Offerings and Teams that the portal has seen, and auditing their edits.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Portal, Result};
-use crate::store::catalog;
+use super::{Actor, Portal, Result, storable};
+use crate::store::{
+    audit::{Action, Subject},
+    catalog,
+};
+
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+pub enum Configured {
+    Offering,
+    Team,
+}
 
 impl Portal {
     /// Brings the stored copies of one kind in line with `seen`.
-    pub async fn remember(&self, kind: &str, seen: &BTreeMap<String, Value>) -> Result<()> {
+    pub async fn remember(&self, kind: Configured, seen: &BTreeMap<String, Value>) -> Result<()> {
         let mut tx = self.db.begin().await?;
         catalog::lock(&mut tx).await?;
         let name_of = |object: &Value| object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-        let mut stored: BTreeMap<_, _> =
-            catalog::all(&mut tx, kind).await?.into_iter().map(|object| (name_of(&object), object)).collect();
+        let mut stored: BTreeMap<_, _> = catalog::all(&mut tx, kind.into())
+            .await?
+            .into_iter()
+            .map(|object| (name_of(&object), object))
+            .collect();
+        let mut edits = Vec::new();
         for (name, object) in seen {
-            let (metadata, before) = (&object["metadata"], stored.remove(name));
+            let (metadata, before) = (&object["metadata"], stored.remove(name).unwrap_or_default());
             // Another replica may be ahead of this one.
-            let is_known = |before: &Value| {
-                before["metadata"]["uid"] == metadata["uid"]
-                    && before["metadata"]["generation"].as_i64() >= metadata["generation"].as_i64()
-            };
-            if !before.as_ref().is_some_and(is_known) {
-                let copy = json!({"apiVersion": object["apiVersion"], "kind": kind, "metadata": metadata, "spec": object["spec"]});
-                catalog::put(&mut tx, kind, name, &super::storable(copy)).await?;
+            if before["metadata"]["uid"] != metadata["uid"]
+                || before["metadata"]["generation"].as_i64() < metadata["generation"].as_i64()
+            {
+                let copy = storable(
+                    json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata, "spec": object["spec"]}),
+                );
+                catalog::put(&mut tx, kind.into(), name, &copy).await?;
+                edits.push((name.clone(), before, copy));
             }
         }
-        for name in stored.keys() {
-            catalog::remove(&mut tx, kind, name).await?;
+        for (name, before) in stored {
+            catalog::remove(&mut tx, kind.into(), &name).await?;
+            edits.push((name, before, Value::Null));
+        }
+        for (name, before, after) in edits {
+            let named = Subject { name: Some(&name), ..Subject::default() };
+            let (subject, changed, removed) = match kind {
+                Configured::Offering => (
+                    Subject { offering: Some(&name), ..named },
+                    Action::OfferingChanged,
+                    Action::OfferingRemoved,
+                ),
+                Configured::Team => {
+                    (Subject { team: Some(&name), ..named }, Action::TeamChanged, Action::TeamRemoved)
+                }
+            };
+            let detail =
+                json!({"manager": last_manager(&after), "before": before["spec"], "after": after["spec"]});
+            self.record(
+                &mut tx,
+                &Actor::system(),
+                if after.is_null() { removed } else { changed },
+                subject,
+                detail,
+            )
+            .await?;
         }
         Ok(tx.commit().await?)
     }
+}
+
+/// The tool that made the edit. Who ran it is only in Kubernetes' own audit log.
+fn last_manager(object: &Value) -> Option<&Value> {
+    let editors =
+        object["metadata"]["managedFields"].as_array()?.iter().filter(|entry| entry["subresource"].is_null());
+    editors.max_by_key(|entry| entry["time"].as_str()).map(|entry| &entry["manager"])
 }

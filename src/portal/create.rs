@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::{
     Actor, Conflict, Error, Plan, Portal, Result,
+    actor::allow,
     submit::{Subject, name_taken, tidy_note},
 };
 use crate::{
     catalog::{Blueprint, Catalog, Circumstances, FieldError, ProblemReason, TeamListing, names},
     cluster::{self, Kind, LOCAL, Mode},
-    crd::{RESOURCE_LABEL, REVISION_ANNOTATION, Target},
+    crd::{ApprovedOperation, RESOURCE_LABEL, REVISION_ANNOTATION, Target},
     store::{
         ResourceId,
         objects::{self, Reference, Role},
@@ -65,8 +66,11 @@ impl Portal {
     }
 
     pub(super) async fn plan_create(&self, actor: &Actor, order: &Order) -> Result<Plan> {
-        let Rendered { plan, blueprint, circumstances } = self.render(actor, order)?;
+        let Rendered { mut plan, blueprint, circumstances } = self.render(actor, order)?;
         self.must_be_unclaimed(&plan).await?;
+        let allowance = self.allowance(&mut *self.db.acquire().await?, &order.team).await?;
+        plan.quota = allowance.map(|allowance| allowance.with(&order.offering, plan.monthly_cost));
+        plan.quota.as_ref().map(|quota| quota.must_fit(&order.offering, plan.monthly_cost)).transpose()?;
         self.dry_run(&blueprint, &plan).await?;
         // Whoever picks a Secret's name must not be able to aim the resource at someone else's.
         let expected =
@@ -95,6 +99,10 @@ impl Portal {
                 format!("There is no offering \"{}\" in the catalog.{suggestion}", order.offering),
             )
         })?;
+        allow(
+            listing.offering.spec.is_open_to(&team.name),
+            format!("{} is not on offer to team {}.", listing.name, team.name),
+        )?;
         let blueprint = self.usable(&listing)?;
         let circumstances = self.circumstances(actor, order);
         let mut errors: Vec<_> = names::complaint(&circumstances.name)
@@ -109,6 +117,10 @@ impl Portal {
             None
         });
         let (inputs, manifests) = render_inputs(&blueprint, &order.inputs, &circumstances, errors)?;
+        let scope = circumstances.scope(&inputs);
+        let approvals =
+            blueprint.policy.requirements(ApprovedOperation::Create, &scope).map_err(offering_fault)?;
+        let monthly_cost = blueprint.policy.monthly_cost(&scope).map_err(offering_fault)?;
         let id = ResourceId::generate();
         let steps = manifests.iter().enumerate().map(|(position, manifest)| {
             let role = if position == 0 { Role::Target } else { Role::Companion };
@@ -130,8 +142,10 @@ impl Portal {
         let steps = steps.collect::<Result<_>>()?;
         let plan = Plan {
             manifests,
-            needs_approval: false,
-            monthly_cost: None,
+            needs_approval: !approvals.is_empty(),
+            approvals,
+            monthly_cost,
+            quota: None,
             inputs,
             steps,
             subject,
@@ -212,7 +226,18 @@ fn render_inputs(
     };
     let (inputs, hidden) =
         blueprint.inputs.settle(given, |inputs| circumstances.scope(inputs)).map_err(offering_fault)?;
-    errors.extend(blueprint.inputs.check(&inputs, &hidden));
+    let misfits = blueprint.inputs.check(&inputs, &hidden);
+    match blueprint.policy.objections(&circumstances.scope(&inputs), &blueprint.inputs.schema) {
+        Ok(objections) => errors.extend(
+            objections
+                .into_iter()
+                .filter(|objection| misfits.iter().all(|misfit| misfit.place != objection.place)),
+        ),
+        // A rule cannot be expected to cope with inputs of the wrong shape.
+        Err(cause) if misfits.is_empty() => return Err(offering_fault(cause)),
+        Err(_) => {}
+    }
+    errors.extend(misfits);
     if errors.is_empty() {
         let manifests = blueprint.render(&inputs, circumstances).map_err(offering_fault)?;
         errors = blueprint.check_manifests(&manifests);
@@ -223,7 +248,7 @@ fn render_inputs(
     Err(Error::Invalid(errors))
 }
 
-fn offering_fault(cause: String) -> Error {
+pub(super) fn offering_fault(cause: String) -> Error {
     FieldError::at(
         &Default::default(),
         format!("The offering cannot handle these inputs. Tell the platform team: {cause}."),

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Actor, Conflict, Portal, Result, audit::record, observation::circumstances_of};
+use super::{Actor, Conflict, Portal, Result, observation::circumstances_of};
 use crate::{
     cluster::secret_texts,
     store::{ResourceId, audit::Action, resources::Phase},
@@ -57,8 +57,14 @@ impl Portal {
         let texts = secret_texts(&secret);
         let keys = blueprint.secret_keys(texts.keys().map(String::as_str).collect());
         let detail = json!({"secret": name, "keys": keys});
-        record(&mut *self.db.acquire().await?, actor, Action::CredentialsRead, (&resource).into(), detail)
-            .await?;
+        self.record(
+            &mut *self.db.acquire().await?,
+            actor,
+            Action::CredentialsRead,
+            (&resource).into(),
+            detail,
+        )
+        .await?;
         Ok(keys.into_iter().filter_map(|key| Some((key.into(), texts.get(key)?.clone()))).collect())
     }
 }

@@ -4,21 +4,24 @@ use serde_json::json;
 use sqlx::PgConnection;
 
 use super::{
-    Actor, Conflict, Error, Portal, Result, status,
-    submit::{claim_names, must_be_free, note, tidy_note},
+    Actor, Conflict, Error, Portal, Result,
+    actor::allow,
+    status,
+    submit::{claim_names, must_be_free, tidy_note},
 };
 use crate::store::{
     RequestId,
     audit::Action,
+    people::WhoKind,
     requests::{self, Operation, Request, State},
     resources::{self, Phase},
-    timeline::Kind,
 };
 
 impl Portal {
     pub async fn cancel(&self, actor: &Actor, id: RequestId, comment: Option<&str>) -> Result<Request> {
         let request = self.request(actor, id).await?;
         actor.must_act_for(&request.team, "request")?;
+        allow(actor.may_cancel(&request), "Only the requester or a platform admin can cancel a request.")?;
         let comment = tidy_note("comment", comment)?;
         let mut tx = self.db.begin().await?;
         let request = locked(&mut tx, &request).await?;
@@ -29,19 +32,20 @@ impl Portal {
             return Err(Conflict::WrongState
                 .saying("Delivery has begun, and the cluster may have taken it. Wait for it to end."));
         }
-        status::end_request(&mut tx, &request, State::Cancelled, None).await?;
-        let request = note(
-            &mut tx,
-            actor,
-            id,
-            Action::RequestCancelled,
-            Kind::Decision,
-            comment.as_deref(),
-            json!({"comment": comment}),
-        )
-        .await?;
+        let request = self.withdraw(&mut tx, actor, &request, comment.as_deref()).await?;
         tx.commit().await?;
         Ok(request)
+    }
+
+    pub(super) async fn withdraw(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        request: &Request,
+        comment: Option<&str>,
+    ) -> Result<Request> {
+        status::end_request(tx, request, State::Cancelled, None).await?;
+        self.note(tx, actor, request.id, Action::RequestCancelled, comment, json!({"comment": comment})).await
     }
 
     /// Queues a failed request again. It goes on from the step that failed.
@@ -64,21 +68,25 @@ impl Portal {
         }
         if request.operation == Operation::Create && request.steps_done == 0 {
             resources::set_phase(&mut tx, request.resource_id, Phase::Requested).await?;
+            self.enforce_quota(&mut tx, &request.team, &request.offering, request.monthly_cost).await?;
         }
         claim_names(&mut tx, &request.cluster, request.resource_id, &request.steps).await?;
         requests::set_state(&mut tx, id, State::Queued, None).await?;
-        let request = note(
-            &mut tx,
-            actor,
-            id,
-            Action::RequestRetried,
-            Kind::Decision,
-            comment.as_deref(),
-            json!({"comment": comment}),
-        )
-        .await?;
+        let request = self
+            .note(&mut tx, actor, id, Action::RequestRetried, comment.as_deref(), json!({"comment": comment}))
+            .await?;
         tx.commit().await?;
         Ok(request)
+    }
+}
+
+impl Actor {
+    /// What a team's token asked for is any member's to cancel.
+    pub fn may_cancel(&self, request: &Request) -> bool {
+        self.acts_for(&request.team)
+            && (self.admin
+                || self.who.id == request.requested_by.id
+                || request.requested_by.kind == WhoKind::Token)
     }
 }
 
@@ -95,6 +103,6 @@ pub(super) async fn locked(tx: &mut PgConnection, request: &Request) -> Result<R
     Ok(requests::lock(tx, request.id).await?)
 }
 
-fn wrong_state(request: &Request) -> Error {
+pub(super) fn wrong_state(request: &Request) -> Error {
     Conflict::WrongState.saying(format!("This request is {} already.", request.state))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Actor, Error, Portal, Result, decisions::locked, status, submit::note};
+use super::{Actor, Error, Portal, Result, decisions::locked, status};
 use crate::{
     cluster::{self, Mode},
     store::{
@@ -14,7 +14,6 @@ use crate::{
         queue::{self, Lease},
         requests::{self, Effect, Failure, Request, State, Step},
         resources::{self, Phase},
-        timeline::Kind,
     },
 };
 
@@ -159,7 +158,7 @@ impl Portal {
         status::end_request(&mut tx, &request, state, failure.as_ref()).await?;
         let detail = json!({"operation": request.operation, "revision": request.revision, "error": failure});
         let remark = failure.as_ref().map(|failure| failure.message.as_str());
-        note(&mut tx, &Actor::system(), request.id, action, Kind::Delivery, remark, detail).await?;
+        self.note(&mut tx, &Actor::system(), request.id, action, remark, detail).await?;
         Ok(tx.commit().await?)
     }
 }

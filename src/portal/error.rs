@@ -9,9 +9,15 @@ pub enum Error {
     SignedOut,
     #[error("{0}")]
     Forbidden(String),
-    /// Also for what exists and is not the caller's to see.
+    #[error(
+        "This token's owner has not signed in for a long time, so their groups are not confirmed. It works again after they do."
+    )]
+    GroupsUnconfirmed,
     #[error("There is no such {0}, or it is not visible to you.")]
     NotFound(&'static str),
+    /// Not the caller's to see. To them it is the same as `NotFound`; to the audit log it is a refusal.
+    #[error("{}", Self::NotFound(.0))]
+    Hidden(&'static str),
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))]
     Invalid(Vec<FieldError>),
     #[error("{1}")]
@@ -31,6 +37,7 @@ pub enum Error {
 #[strum(serialize_all = "snake_case")]
 pub enum Conflict {
     NameTaken,
+    QuotaExceeded,
     OpenRequest,
     StaleRevision,
     WrongState,

@@ -17,12 +17,19 @@ use crate::{
 impl Portal {
     /// Offerings that have a problem show only to those who can mend them.
     pub fn offerings(&self, actor: &Actor) -> Vec<Listing> {
-        let shown = |listing: &&Listing| actor.sees_everything() || listing.problem.is_none();
+        let shown = |listing: &&Listing| {
+            actor.sees_everything() || (listing.problem.is_none() && is_open_to(actor, listing))
+        };
         self.catalog().offerings.values().filter(shown).cloned().collect()
     }
 
-    pub fn offering(&self, _: &Actor, name: &str) -> Result<Listing> {
-        self.catalog().offerings.get(name).cloned().ok_or(Error::NotFound("offering"))
+    pub fn offering(&self, actor: &Actor, name: &str) -> Result<Listing> {
+        let listing = self.catalog().offerings.get(name).cloned().ok_or(Error::NotFound("offering"))?;
+        if actor.sees_everything() || is_open_to(actor, &listing) {
+            Ok(listing)
+        } else {
+            Err(Error::Hidden("offering"))
+        }
     }
 
     /// The offering's blueprint, if requests can be made from it.
@@ -99,4 +106,8 @@ impl Portal {
     ) -> Result<Page<timeline::Entry>> {
         Ok(timeline::newest_first(&mut *self.db.acquire().await?, resource.id, window).await?)
     }
+}
+
+fn is_open_to(actor: &Actor, listing: &Listing) -> bool {
+    actor.teams.keys().any(|team| listing.offering.spec.is_open_to(team))
 }

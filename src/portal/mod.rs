@@ -3,7 +3,10 @@
 //! Pages, the API and the workers all come through here, so they cannot disagree about a rule.
 
 mod actor;
+mod admin;
+mod approvals;
 mod audit;
+mod chain;
 mod configuration;
 mod create;
 mod credentials;
@@ -14,9 +17,13 @@ mod error;
 mod hub;
 mod lookup;
 mod observation;
+mod people;
+mod quota;
+mod settings;
 mod sign_in;
 mod status;
 mod submit;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -24,12 +31,20 @@ use serde_json::Value;
 use sqlx::PgPool;
 use tokio::sync::watch;
 
-pub use actor::{Actor, TeamRole};
+pub use actor::{Actor, Origin, TeamRole};
+pub use admin::{Overview, PauseOrder};
+pub use chain::{AuditKey, Head, Verdict};
+pub use configuration::Configured;
 pub use create::Order;
 pub use error::{Conflict, Error, Result};
 pub use hub::{Hub, Topic};
-pub use sign_in::{Credential, DEV_ROLES, DevRole, issue_dev_token, random_secret};
+pub use people::Departure;
+pub use quota::Allowance;
+pub use settings::Settings;
+pub use sign_in::{Credential, DEV_ROLES, DevRole, random_secret};
 pub use submit::{Ask, Plan};
+pub use tokens::issue_dev_token;
+pub use tokens::{Issued, TokenOrder};
 
 use crate::{catalog::Catalog, cluster::Cluster};
 
@@ -39,17 +54,6 @@ pub struct Portal {
     pub hub: Hub,
     pub settings: Settings,
     catalog: watch::Sender<Arc<Catalog>>,
-}
-
-#[derive(Clone, clap::Args)]
-#[group(skip)]
-pub struct Settings {
-    /// Groups whose people are platform admins, separated by commas
-    #[arg(long, env = "AUTOMAT_ADMIN_GROUPS", value_delimiter = ',', value_name = "GROUPS")]
-    pub admin_groups: Vec<String>,
-    /// Let anyone on this machine sign in as a sample role. Only for a loopback address
-    #[arg(long, env = "AUTOMAT_DEV_SIGN_IN")]
-    pub dev_sign_in: bool,
 }
 
 impl Portal {

@@ -1,22 +1,18 @@
 //! Sessions and tokens. Both are long random secrets, of which only a hash is stored.
 
-use std::time::Duration;
-
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use sqlx::PgPool;
 
-use super::{Actor, Error, Portal, Result, audit::record};
+use super::{Actor, Error, Origin, Portal, Result};
 use crate::store::{
-    TokenId,
     audit::{Action, Subject},
-    people::{self, Identity},
+    news::{self, News},
+    people::{self, Identity, Person, SessionLimits},
     tokens,
 };
 
 const DEV_ISSUER: &str = "automat-dev";
-const LONGEST_SESSION: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Clone)]
 pub enum Credential {
@@ -59,20 +55,28 @@ pub const DEV_ROLES: &[DevRole] = &[
     DevRole {
         id: "admin",
         name: "Platform admin",
-        about: "Sees every team, and the audit log.",
+        about: "Sees and manages every team, and keeps the platform running.",
         group: "platform-admins",
         variable: "AUTOMAT_TOKEN_ADMIN",
+    },
+    DevRole {
+        id: "auditor",
+        name: "Auditor",
+        about: "Reads everything but credentials, and changes nothing.",
+        group: "auditors",
+        variable: "AUTOMAT_TOKEN_AUDITOR",
     },
 ];
 
 impl DevRole {
-    fn identity(&self) -> Identity {
+    pub(super) fn identity(&self) -> Identity {
         Identity {
             issuer: DEV_ISSUER.into(),
             subject: self.id.into(),
             name: self.name.into(),
             email: None,
             groups: vec![self.group.into()],
+            groups_withheld: false,
         }
     }
 }
@@ -86,40 +90,102 @@ pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
 }
 
 impl Portal {
-    pub async fn authenticate(&self, credential: &Credential) -> Result<Actor> {
-        let mut db = self.db.acquire().await?;
-        let person = match credential {
+    /// `is_use` is false where a page only keeps itself current, which must not keep a session alive.
+    pub async fn authenticate(&self, credential: &Credential, origin: Origin, is_use: bool) -> Result<Actor> {
+        let (mut db, catalog) = (self.db.acquire().await?, self.catalog());
+        let actor = match credential {
             Credential::Session(secret) => {
-                people::by_session(&mut db, &hash(secret), LONGEST_SESSION).await?
+                let person =
+                    people::by_session(&mut db, &hash(secret), self.session_limits(), is_use).await?;
+                Actor::of(self.admitted(person)?, &catalog, &self.settings)
             }
-            Credential::Token(secret) => tokens::owner(&mut db, &hash(secret)).await?,
+            Credential::Token(secret) => {
+                let token = tokens::active(&mut db, &hash(secret), is_use).await?.ok_or(Error::SignedOut)?;
+                let maker = people::get(&mut db, token.maker_id).await?;
+                let actor = match &token.team {
+                    // It outlives its maker, unless that was a sample person.
+                    Some(team) => maker
+                        .filter(|maker| self.trusts(maker))
+                        .map(|_| Actor::of_team_token(&token, team, &catalog))
+                        .ok_or(Error::SignedOut)?,
+                    None if token.unconfirmed_for > self.settings.groups_max_age.as_secs_f64() => {
+                        return Err(Error::GroupsUnconfirmed);
+                    }
+                    None => {
+                        let mut owner = self.admitted(maker)?;
+                        owner.groups.retain(|group| token.groups.contains(group));
+                        Actor::of(owner, &catalog, &self.settings)
+                    }
+                };
+                Actor { token: Some(token.id), scope: token.scope, ..actor }
+            }
         };
-        let person = person.filter(|person| person.issuer != DEV_ISSUER || self.settings.dev_sign_in);
-        Ok(Actor::of(person.ok_or(Error::SignedOut)?, &self.catalog(), &self.settings))
+        Ok(Actor { origin: Some(origin), ..actor })
     }
 
-    pub async fn sign_in_as_sample(&self, role: &str) -> Result<SecretString> {
+    fn trusts(&self, person: &Person) -> bool {
+        person.issuer != DEV_ISSUER || self.settings.dev_sign_in
+    }
+
+    fn admitted(&self, person: Option<Person>) -> Result<Person> {
+        person.filter(|person| person.offboarded_at.is_none() && self.trusts(person)).ok_or(Error::SignedOut)
+    }
+
+    fn session_limits(&self) -> SessionLimits {
+        SessionLimits { idle: self.settings.session_idle, longest: self.settings.session_max }
+    }
+
+    pub async fn sign_in_as_sample(&self, role: &str, origin: Origin) -> Result<SecretString> {
         let role = DEV_ROLES.iter().find(|known| known.id == role && self.settings.dev_sign_in);
-        self.sign_in(&role.ok_or(Error::NotFound("role"))?.identity()).await
+        self.sign_in(&role.ok_or(Error::NotFound("role"))?.identity(), origin).await
+    }
+
+    /// Notes that a browser is off to the identity provider, and gives the secret that it must come back with.
+    pub async fn begin_sign_in(&self, next: &str) -> Result<SecretString> {
+        let secret = random_secret("");
+        people::start_attempt(&mut *self.db.acquire().await?, &hash(&secret), next).await?;
+        Ok(secret)
+    }
+
+    /// Where that browser wanted to go. It works once, so that an answer cannot be replayed.
+    pub async fn resume_sign_in(&self, secret: &SecretString) -> Result<Option<String>> {
+        Ok(people::take_attempt(&mut *self.db.acquire().await?, &hash(secret)).await?)
+    }
+
+    pub async fn refuse_sign_in(&self, origin: Origin, cause: &str) -> Result<()> {
+        let detail = super::storable(json!({"cause": cause}));
+        self.record(
+            &mut *self.db.acquire().await?,
+            &Actor::stranger(origin),
+            Action::SessionRefused,
+            Subject::default(),
+            detail,
+        )
+        .await
     }
 
     /// Starts a session, and gives the secret for its cookie.
-    pub async fn sign_in(&self, identity: &Identity) -> Result<SecretString> {
+    pub async fn sign_in(&self, identity: &Identity, origin: Origin) -> Result<SecretString> {
         let secret = random_secret("");
         let mut tx = self.db.begin().await?;
         let person = people::confirm(&mut tx, identity).await?;
-        people::start_session(&mut tx, &hash(&secret), person.id).await?;
-        let actor = Actor::of(person, &self.catalog(), &self.settings);
-        record(
-            &mut tx,
-            &actor,
-            Action::SessionStarted,
-            Subject::default(),
-            json!({"issuer": identity.issuer, "groups": identity.groups}),
-        )
-        .await?;
+        let is_welcome = person.offboarded_at.is_none();
+        if is_welcome {
+            people::start_session(&mut tx, &hash(&secret), person.id).await?;
+        }
+        let actor = Actor { origin: Some(origin), ..Actor::of(person, &self.catalog(), &self.settings) };
+        let action = if is_welcome { Action::SessionStarted } else { Action::SessionRefused };
+        let detail = json!({"issuer": identity.issuer, "subject": identity.subject, "groups": identity.groups, "offboarded": !is_welcome});
+        self.record(&mut tx, &actor, action, Subject::default(), detail).await?;
         tx.commit().await?;
-        Ok(secret)
+        if is_welcome {
+            Ok(secret)
+        } else {
+            Err(Error::Forbidden(format!(
+                "You have been offboarded from this portal. Ask {}.",
+                self.settings.contact
+            )))
+        }
     }
 
     pub async fn sign_out(&self, actor: &Actor, credential: &Credential) -> Result<()> {
@@ -128,39 +194,12 @@ impl Portal {
         };
         let mut tx = self.db.begin().await?;
         people::end_session(&mut tx, &hash(secret)).await?;
-        record(&mut tx, actor, Action::SessionEnded, Subject::default(), json!({})).await?;
+        self.record(&mut tx, actor, Action::SessionEnded, Subject::default(), json!({})).await?;
+        news::announce(&mut tx, News::Everything).await?;
         Ok(tx.commit().await?)
     }
 
     pub async fn forget_old_sessions(&self) -> Result<()> {
-        Ok(people::forget_old_sessions(&mut *self.db.acquire().await?, LONGEST_SESSION).await?)
+        Ok(people::forget_old_sessions(&mut *self.db.acquire().await?, self.session_limits()).await?)
     }
-}
-
-/// A token for a sample person: the earlier one while it is good, else a new one.
-pub async fn issue_dev_token(
-    db: &PgPool,
-    role: &DevRole,
-    earlier: Option<SecretString>,
-) -> Result<SecretString> {
-    let mut tx = db.begin().await?;
-    let person = people::confirm(&mut tx, &role.identity()).await?;
-    let secret = match earlier {
-        Some(earlier) if tokens::owner(&mut tx, &hash(&earlier)).await?.is_some() => earlier,
-        _ => {
-            let (id, secret) = (TokenId::generate(), random_secret("automat_pat_"));
-            tokens::insert(&mut tx, id, &hash(&secret), "automat dev", person.id).await?;
-            record(
-                &mut tx,
-                &Actor::system(),
-                Action::TokenCreated,
-                Subject::default(),
-                json!({"token": id, "for": role.name}),
-            )
-            .await?;
-            secret
-        }
-    };
-    tx.commit().await?;
-    Ok(secret)
 }

@@ -46,7 +46,10 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
         resources::set_phase(tx, id, Phase::Deleted).await?;
     }
     let verdict = match resource.phase {
-        Phase::Requested => Health::Pending.because("Waiting to be delivered to the cluster."),
+        Phase::Requested => match requests::latest(tx, id).await?.map(|request| request.state) {
+            Some(State::AwaitingApproval) => Health::Pending.because("Waiting for approval."),
+            _ => Health::Pending.because("Waiting to be delivered to the cluster."),
+        },
         Phase::Live => while_live(&resource, &objects),
         Phase::Deleting => while_deleting(&objects),
         Phase::Deleted => {
@@ -62,6 +65,9 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
         let entry =
             timeline::New { health: Some(verdict.health), ..timeline::Kind::Health.saying(&verdict.reason) };
         timeline::add(tx, id, entry).await?;
+        if verdict.health.is_healthy() {
+            requests::mark_ready(tx, id).await?;
+        }
     }
     if (verdict.health, &verdict.reason, observed_revision, outputs)
         != (resource.health, &resource.reason, resource.observed_revision, &resource.outputs)

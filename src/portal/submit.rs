@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
-use super::{Actor, Conflict, Error, Order, Portal, Result, audit::record, status};
+use super::{Actor, Allowance, Conflict, Error, Order, Portal, Result, status};
 use crate::{
-    catalog::FieldError,
+    catalog::{FieldError, Requirement},
     store::{
         RequestId, ResourceId,
-        audit::Action,
+        audit::{self, Action},
         idempotency::{self, Key},
         news::{self, News},
         objects,
@@ -33,7 +33,11 @@ pub struct Plan {
     #[schema(value_type = Vec<Object>)]
     pub manifests: Vec<Value>,
     pub needs_approval: bool,
+    /// Who would have to agree.
+    pub approvals: Vec<Requirement>,
     pub monthly_cost: Option<f64>,
+    /// The team's quota as it would be afterwards. Null if it has none.
+    pub quota: Option<Allowance>,
     /// With the offering's defaults, and without hidden fields.
     #[schema(value_type = Object)]
     pub inputs: Value,
@@ -101,7 +105,23 @@ impl Portal {
         };
         match outcome.await {
             // A twin of this call may have got in first, and taken the name or the key.
-            Err(error) => self.earlier_request(actor, key).await?.ok_or(error),
+            Err(error) => match self.earlier_request(actor, key).await? {
+                Some(earlier) => Ok(earlier),
+                None => {
+                    if let (Ask::Create(order), Error::Conflict(quota @ Conflict::QuotaExceeded, why)) =
+                        (ask, &error)
+                    {
+                        let subject = audit::Subject {
+                            team: Some(&order.team),
+                            offering: Some(&order.offering),
+                            name: Some(&order.name),
+                            ..Default::default()
+                        };
+                        self.record_refusal(actor, subject, "create", quota.into(), why).await?;
+                    }
+                    Err(error)
+                }
+            },
             stored => stored,
         }
     }
@@ -121,6 +141,7 @@ impl Portal {
             &plan.subject;
         let id = RequestId::generate();
         let mut tx = self.db.begin().await?;
+        actor.must_still_be_here(&mut tx).await?;
         if let Some(key) = key {
             idempotency::insert(&mut tx, actor.who.id, key, id).await?;
         }
@@ -135,8 +156,10 @@ impl Portal {
                     namespace,
                     target: &object.kind.target,
                     inputs: &plan.inputs,
+                    monthly_cost: plan.monthly_cost,
                 };
                 resources::insert(&mut tx, &new).await?;
+                self.enforce_quota(&mut tx, team, offering, plan.monthly_cost).await?;
             }
             _ => must_be_free(&mut tx, *resource_id, *built_on).await?,
         }
@@ -145,7 +168,10 @@ impl Portal {
             id,
             resource_id: *resource_id,
             operation: plan.operation,
-            state: State::Queued,
+            state: if plan.needs_approval { State::AwaitingApproval } else { State::Queued },
+            person: actor.person,
+            monthly_cost: plan.monthly_cost,
+            approvals: &plan.approvals,
             inputs: &plan.inputs,
             reason: plan.reason.as_deref(),
             revision: plan.revision,
@@ -153,17 +179,9 @@ impl Portal {
             steps: &plan.steps,
         };
         requests::insert(&mut tx, &new).await?;
-        let detail = json!({"operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason});
-        let request = note(
-            &mut tx,
-            actor,
-            id,
-            Action::RequestSubmitted,
-            timeline::Kind::Request,
-            plan.reason.as_deref(),
-            detail,
-        )
-        .await?;
+        let detail = json!({"operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals});
+        let request =
+            self.note(&mut tx, actor, id, Action::RequestSubmitted, plan.reason.as_deref(), detail).await?;
         tx.commit().await?;
         Ok(request)
     }
@@ -211,32 +229,40 @@ pub(super) fn name_taken(object: &objects::Reference) -> Error {
         .saying(format!("There is already a {object} in {}. Choose another name.", object.namespace))
 }
 
-/// All that follows from something happening to a request: the audit entry, the line in the timeline,
-/// the resource's status, and waking those who wait. Gives the request as it now is.
-pub(super) async fn note(
-    tx: &mut PgConnection,
-    actor: &Actor,
-    id: RequestId,
-    action: Action,
-    kind: timeline::Kind,
-    remark: Option<&str>,
-    detail: Value,
-) -> Result<Request> {
-    let request = requests::get(tx, id).await?.ok_or(Error::NotFound("request"))?;
-    record(tx, actor, action, (&request).into(), detail).await?;
-    let happened = action.to_string().replace("request.", "");
-    let message = format!(
-        "Request to {} {happened}{}",
-        request.operation,
-        remark.map_or(".".into(), |remark| format!(": {remark}"))
-    );
-    let entry = timeline::New { actor: Some(&actor.who.name), request: Some(id), ..kind.saying(&message) };
-    timeline::add(tx, request.resource_id, entry).await?;
-    status::refresh(tx, request.resource_id).await?;
-    if request.state == State::Queued {
-        news::announce(tx, News::Queue).await?;
+impl Portal {
+    /// All that follows from something happening to a request: the audit entry, the line in the timeline,
+    /// the resource's status, and waking those who wait. Gives the request as it now is.
+    pub(super) async fn note(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        id: RequestId,
+        action: Action,
+        remark: Option<&str>,
+        detail: Value,
+    ) -> Result<Request> {
+        let request = requests::get(tx, id).await?.ok_or(Error::NotFound("request"))?;
+        self.record(tx, actor, action, (&request).into(), detail).await?;
+        let happened = action.to_string().replace("request.", "");
+        let message = format!(
+            "Request to {} {happened}{}",
+            request.operation,
+            remark.map_or(".".into(), |remark| format!(": {remark}"))
+        );
+        let kind = match action {
+            Action::RequestSubmitted => timeline::Kind::Request,
+            Action::RequestDelivered | Action::RequestFailed => timeline::Kind::Delivery,
+            _ => timeline::Kind::Decision,
+        };
+        let entry =
+            timeline::New { actor: Some(&actor.who.name), request: Some(id), ..kind.saying(&message) };
+        timeline::add(tx, request.resource_id, entry).await?;
+        status::refresh(tx, request.resource_id).await?;
+        if request.state == State::Queued {
+            news::announce(tx, News::Queue).await?;
+        }
+        Ok(request)
     }
-    Ok(request)
 }
 
 /// A reason or a comment, trimmed. A blank one is none.

@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
 
 use super::{
-    Page, RequestId, ResourceId, Result, Time, Window,
+    Page, PersonId, RequestId, ResourceId, Result, Time, TokenId, Window,
     people::{Who, WhoKind},
 };
 
@@ -28,6 +29,34 @@ pub enum Action {
     SessionEnded,
     #[strum(serialize = "token.created")]
     TokenCreated,
+    #[strum(serialize = "request.approved")]
+    RequestApproved,
+    #[strum(serialize = "request.rejected")]
+    RequestRejected,
+    #[strum(serialize = "request.lapsed")]
+    RequestLapsed,
+    #[strum(serialize = "session.refused")]
+    SessionRefused,
+    #[strum(serialize = "token.revoked")]
+    TokenRevoked,
+    #[strum(serialize = "person.offboarded")]
+    PersonOffboarded,
+    #[strum(serialize = "person.reinstated")]
+    PersonReinstated,
+    #[strum(serialize = "delivery.paused")]
+    DeliveryPaused,
+    #[strum(serialize = "delivery.resumed")]
+    DeliveryResumed,
+    #[strum(serialize = "offering.changed")]
+    OfferingChanged,
+    #[strum(serialize = "offering.removed")]
+    OfferingRemoved,
+    #[strum(serialize = "team.changed")]
+    TeamChanged,
+    #[strum(serialize = "team.removed")]
+    TeamRemoved,
+    #[strum(serialize = "action.refused")]
+    ActionRefused,
 }
 
 /// What an entry is about.
@@ -54,8 +83,16 @@ pub struct Entry {
     pub name: Option<String>,
     pub resource_id: Option<ResourceId>,
     pub request_id: Option<RequestId>,
+    /// The caller's address.
+    pub source: Option<String>,
+    /// The HTTP call, as in its `X-Request-Id` header and the log.
+    pub call_id: Option<Uuid>,
+    /// The token that the call was made with.
+    pub token_id: Option<TokenId>,
     #[schema(value_type = Object)]
-    pub detail: Value,
+    pub detail: Box<RawValue>,
+    #[serde(skip)]
+    pub signature: Vec<u8>,
 }
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
@@ -78,46 +115,70 @@ pub struct Filter {
     pub until: Option<Time>,
 }
 
-pub async fn insert(
-    db: &mut PgConnection,
-    actor: &Who,
-    action: Action,
-    subject: Subject<'_>,
-    detail: &Value,
-) -> Result<()> {
+/// The id and time for a new entry, which its signature must cover.
+pub async fn next(db: &mut PgConnection) -> Result<(i64, Time)> {
+    let row =
+        sqlx::query!(r#"select nextval('audit_id_seq') as "id!", clock() as "at!""#).fetch_one(db).await?;
+    Ok((row.id, row.at))
+}
+
+pub async fn insert(db: &mut PgConnection, entry: &Entry) -> Result<()> {
     sqlx::query!(
-        "insert into audit (action, actor_id, actor_name, actor_kind, team, offering, name, resource_id, request_id, detail)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-        <&str>::from(action),
-        actor.id,
-        actor.name,
-        actor.kind as _,
-        subject.team,
-        subject.offering,
-        subject.name,
-        subject.resource as _,
-        subject.request as _,
-        detail,
+        "with unsealed as (insert into audit_unsealed values ($1))
+         insert into audit (id, at, action, actor_id, actor_name, actor_kind, team, offering, name, resource_id, request_id,
+                            source, call_id, token_id, detail, signature)
+         overriding system value values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15::text::json, $16)",
+        entry.id, entry.at, entry.action, entry.actor.id, entry.actor.name, entry.actor.kind as _, entry.team, entry.offering, entry.name,
+        entry.resource_id as _, entry.request_id as _, entry.source, entry.call_id, entry.token_id as _, entry.detail.get(), entry.signature,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
+macro_rules! entries {
+    ($db:expr, $rest:tt $(, $argument:expr)* $(,)?) => {
+        sqlx::query!(
+            r#"select id, at, action, actor_id, actor_name, actor_kind, team, offering, name,
+                      resource_id as "resource_id: ResourceId", request_id as "request_id: RequestId", source, call_id,
+                      token_id as "token_id: TokenId", detail as "detail: sqlx::types::Json<Box<RawValue>>", signature
+               from audit "# + $rest
+            $(, $argument)*
+        )
+        .map(|row| Entry {
+            id: row.id,
+            at: row.at,
+            action: row.action,
+            // A forged entry must still be readable, for verification to name it.
+            actor: Who { id: row.actor_id, name: row.actor_name, kind: row.actor_kind.parse().unwrap_or(WhoKind::Unknown) },
+            team: row.team,
+            offering: row.offering,
+            name: row.name,
+            resource_id: row.resource_id,
+            request_id: row.request_id,
+            source: row.source,
+            call_id: row.call_id,
+            token_id: row.token_id,
+            detail: row.detail.0,
+            signature: row.signature.unwrap_or_default(),
+        })
+        .fetch_all($db)
+        .await
+    };
+}
+
 /// Newest first.
 pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {
-    let query = sqlx::query!(
-        r#"select id, at, action, actor_id, actor_name, actor_kind as "actor_kind: WhoKind", team, offering, name,
-                  resource_id as "resource_id: ResourceId", request_id as "request_id: RequestId", detail
-           from audit
-           where ($1::text is null or actor_name = $1 or actor_id = $2) and ($3::text is null or team = $3)
-             and ($4::text is null or offering = $4) and ($5::uuid is null or resource_id = $5)
-             and ($6::text is null or action = $6)
-             and ($7::timestamptz is null or at >= $7) and ($8::timestamptz is null or at < $8)
-             and ($9::bigint is null or id < $9)
-           order by id desc limit $10"#,
+    let entries = entries!(
+        db,
+        "where ($1::text is null or actor_name = $1 or actor_id = $2) and ($3::text is null or team = $3)
+           and ($4::text is null or offering = $4) and ($5::uuid is null or resource_id = $5)
+           and ($6::text is null or action = $6)
+           and ($7::timestamptz is null or at >= $7) and ($8::timestamptz is null or at < $8)
+           and ($9::bigint is null or id < $9)
+         order by id desc limit $10",
         filter.actor,
-        filter.actor.as_ref().and_then(|actor| actor.parse::<uuid::Uuid>().ok()),
+        filter.actor.as_ref().and_then(|actor| actor.parse::<Uuid>().ok()),
         filter.team,
         filter.offering,
         filter.resource as _,
@@ -127,17 +188,33 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -
         window.after,
         window.fetch(),
     );
-    let entries = query.fetch_all(db).await?.into_iter().map(|row| Entry {
-        id: row.id,
-        at: row.at,
-        action: row.action,
-        actor: Who { id: row.actor_id, name: row.actor_name, kind: row.actor_kind },
-        team: row.team,
-        offering: row.offering,
-        name: row.name,
-        resource_id: row.resource_id,
-        request_id: row.request_id,
-        detail: row.detail,
-    });
-    Ok(window.page(entries.collect(), |entry| entry.id))
+    Ok(window.page(entries?, |entry| entry.id))
+}
+
+pub async fn with_ids(db: &mut PgConnection, ids: &[i64]) -> Result<Vec<Entry>> {
+    entries!(db, "where id = any($1)", ids)
+}
+
+/// Credentials that someone has seen, of a resource that still exists.
+#[derive(Serialize, ToSchema)]
+pub struct Exposure {
+    pub resource_id: ResourceId,
+    pub team: String,
+    pub offering: String,
+    pub name: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub last_read_at: Time,
+}
+
+pub async fn credentials_read_by(db: &mut PgConnection, person: PersonId) -> Result<Vec<Exposure>> {
+    sqlx::query_as!(
+        Exposure,
+        r#"select r.id as resource_id, r.team, r.offering, r.name, max(a.at) as "last_read_at!"
+           from audit a join resources r on r.id = a.resource_id
+           where a.actor_id = $1 and a.action = $2 and r.phase <> 'deleted' group by r.id order by r.team, r.name"#,
+        person.0,
+        <&str>::from(Action::CredentialsRead),
+    )
+    .fetch_all(db)
+    .await
 }

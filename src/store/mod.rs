@@ -2,31 +2,36 @@
 
 pub mod audit;
 pub mod catalog;
+pub mod decisions;
 pub mod idempotency;
 mod ids;
 pub mod news;
 pub mod objects;
 pub mod observer;
+pub mod overview;
+pub mod pauses;
 pub mod people;
 pub mod queue;
 pub mod requests;
 pub mod resources;
+mod schema;
+pub mod seals;
 pub mod timeline;
 mod times;
 pub mod tokens;
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::{
-    ConnectOptions, Connection, PgConnection, PgPool,
-    migrate::MigrateError,
+    ConnectOptions, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
 pub use ids::*;
+pub use schema::migrate;
 
 pub type Result<T> = sqlx::Result<T>;
 pub type Time = DateTime<Utc>;
@@ -60,6 +65,10 @@ pub struct Window<K> {
 }
 
 impl<K: ToString> Window<K> {
+    pub fn first(limit: u16) -> Self {
+        Self { after: None, limit }
+    }
+
     /// The page of a list that is at hand, sorted by its key.
     pub fn of_sorted<T>(&self, items: impl Iterator<Item = T>, key: impl Fn(&T) -> K) -> Page<T>
     where
@@ -96,27 +105,6 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
         Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
     });
     Ok(pool.connect_lazy_with(options(url)?))
-}
-
-/// Brings the schema up to date. Replicas that start together take turns.
-pub async fn migrate(url: &str) -> anyhow::Result<()> {
-    let mut connection =
-        options(url)?.connect().await.context("Cannot connect to PostgreSQL. Check AUTOMAT_DATABASE_URL")?;
-    match sqlx::migrate!().run(&mut connection).await {
-        Err(MigrateError::VersionMissing(version)) => {
-            bail!(
-                "The database is at schema version {version}, which this Automat does not know. Run a newer one."
-            )
-        }
-        outcome => outcome.context("Cannot migrate the database")?,
-    }
-    // Tenants may share this server, and a new database is open to every role.
-    sqlx::raw_sql(
-        "do $$ begin execute format('revoke all on database %I from public', current_database()); end $$",
-    )
-    .execute(&mut connection)
-    .await?;
-    Ok(connection.close().await?)
 }
 
 pub async fn now(db: &mut PgConnection) -> Result<Time> {

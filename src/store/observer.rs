@@ -95,3 +95,18 @@ pub async fn is_caught_up(db: &mut PgConnection) -> Result<bool> {
     );
     query.fetch_one(db).await
 }
+
+pub struct Staleness {
+    pub cause: String,
+    pub since: super::Time,
+}
+
+/// Each reason why some stored health is stale.
+pub async fn staleness(db: &mut PgConnection) -> Result<Vec<Staleness>> {
+    sqlx::query_as!(
+        Staleness,
+        r#"select cause as "cause!", min(since) as "since!" from stale_kinds group by cause order by cause"#
+    )
+    .fetch_all(db)
+    .await
+}

@@ -6,11 +6,16 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{PersonId, Result, words};
+use super::{Page, PersonId, Result, Time, Window, words};
 
 words! {
+    #[derive(strum::EnumString)]
     pub enum WhoKind {
         Person,
+        /// A team's token.
+        Token,
+        /// Someone who did not get signed in.
+        Unknown,
         /// Automat itself.
         System,
     }
@@ -32,32 +37,82 @@ pub struct Identity {
     pub name: String,
     pub email: Option<String>,
     pub groups: Vec<String>,
+    /// The provider said that it left the groups out.
+    pub groups_withheld: bool,
 }
 
+#[derive(Clone, Serialize, utoipa::ToSchema)]
 pub struct Person {
     pub id: PersonId,
     pub issuer: String,
     pub name: String,
     pub email: Option<String>,
+    /// As of the last sign-in.
     pub groups: Vec<String>,
+    pub groups_withheld: bool,
+    #[schema(value_type = String, format = DateTime)]
+    pub signed_in_at: Time,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub offboarded_at: Option<Time>,
+}
+
+#[derive(Clone, Default, serde::Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    /// Part of a name or an email address.
+    pub q: Option<String>,
+}
+
+macro_rules! people {
+    ($before:tt, $rest:tt $(, $argument:expr)* $(,)?) => {
+        sqlx::query_as!(Person, $before + " id, issuer, name, email, groups, groups_withheld, signed_in_at, offboarded_at " + $rest $(, $argument)*)
+    };
 }
 
 /// Records a sign-in, which also confirms the person's groups.
 pub async fn confirm(db: &mut PgConnection, identity: &Identity) -> Result<Person> {
-    sqlx::query_as!(
-        Person,
-        "insert into people (id, issuer, subject, name, email, groups) values ($1, $2, $3, $4, $5, $6)
-         on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, signed_in_at = clock()
-         returning id, issuer, name, email, groups",
-        PersonId::generate().0,
-        identity.issuer,
-        identity.subject,
-        identity.name,
-        identity.email,
-        &identity.groups,
+    people!(
+        "insert into people (id, issuer, subject, name, email, groups, groups_withheld) values ($1, $2, $3, $4, $5, $6, $7)
+         on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, groups_withheld = $7, signed_in_at = clock()
+         returning",
+        "",
+        PersonId::generate().0, identity.issuer, identity.subject, identity.name, identity.email, &identity.groups, identity.groups_withheld,
     )
     .fetch_one(db)
     .await
+}
+
+pub async fn get(db: &mut PgConnection, id: PersonId) -> Result<Option<Person>> {
+    people!("select", "from people where id = $1", id.0).fetch_optional(db).await
+}
+
+/// Holds off an offboarding until the transaction ends. False if that has happened already.
+pub async fn hold(db: &mut PgConnection, id: PersonId) -> Result<bool> {
+    Ok(sqlx::query!("select id from people where id = $1 and offboarded_at is null for share", id.0)
+        .fetch_optional(db)
+        .await?
+        .is_some())
+}
+
+pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<PersonId>) -> Result<Page<Person>> {
+    let query = people!(
+        "select",
+        "from people where ($1::text is null or strpos(lower(concat(name, ' ', email)), lower($1)) > 0) and ($2::uuid is null or id < $2)
+         order by id desc limit $3",
+        filter.q, window.after as _, window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?, |person| person.id))
+}
+
+pub async fn set_offboarded(db: &mut PgConnection, id: PersonId, offboarded: bool) -> Result<Option<Person>> {
+    people!("update people set offboarded_at = case when $2 then coalesce(offboarded_at, clock()) end where id = $1 returning", "", id.0, offboarded).fetch_optional(db).await
+}
+
+#[derive(Clone, Copy)]
+pub struct SessionLimits {
+    pub idle: Duration,
+    pub longest: Duration,
 }
 
 pub async fn start_session(db: &mut PgConnection, hash: &[u8], person: PersonId) -> Result<()> {
@@ -67,13 +122,21 @@ pub async fn start_session(db: &mut PgConnection, hash: &[u8], person: PersonId)
     Ok(())
 }
 
-pub async fn by_session(db: &mut PgConnection, hash: &[u8], longest: Duration) -> Result<Option<Person>> {
-    sqlx::query_as!(
-        Person,
-        "select p.id, p.issuer, p.name, p.email, p.groups from sessions s join people p on p.id = s.person_id
-         where s.hash = $1 and s.created_at > clock() - make_interval(secs => $2)",
-        hash,
-        longest.as_secs_f64(),
+/// `is_use` keeps the session from going idle. To spare a write on every page, that is noted only now and then.
+pub async fn by_session(
+    db: &mut PgConnection,
+    hash: &[u8],
+    limits: SessionLimits,
+    is_use: bool,
+) -> Result<Option<Person>> {
+    people!(
+        "with session as (select person_id from sessions where hash = $1
+                          and used_at > clock() - make_interval(secs => $2) and created_at > clock() - make_interval(secs => $3)),
+              used as (update sessions set used_at = clock() from session
+                       where hash = $1 and $4 and used_at < clock() - make_interval(secs => least(60, $2 / 20)))
+         select",
+        "from people where id = (select person_id from session)",
+        hash, limits.idle.as_secs_f64(), limits.longest.as_secs_f64(), is_use,
     )
     .fetch_optional(db)
     .await
@@ -84,12 +147,27 @@ pub async fn end_session(db: &mut PgConnection, hash: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub async fn forget_old_sessions(db: &mut PgConnection, longest: Duration) -> Result<()> {
+pub async fn end_sessions_of(db: &mut PgConnection, person: PersonId) -> Result<u64> {
+    Ok(sqlx::query!("delete from sessions where person_id = $1", person.0).execute(db).await?.rows_affected())
+}
+
+pub async fn forget_old_sessions(db: &mut PgConnection, limits: SessionLimits) -> Result<()> {
     sqlx::query!(
-        "delete from sessions where created_at < clock() - make_interval(secs => $1)",
-        longest.as_secs_f64()
+        "with attempts as (delete from sign_in_attempts where created_at < clock() - interval '1 hour')
+         delete from sessions where created_at < clock() - make_interval(secs => $1)",
+        limits.longest.as_secs_f64()
     )
     .execute(db)
     .await?;
     Ok(())
+}
+
+pub async fn start_attempt(db: &mut PgConnection, hash: &[u8], next: &str) -> Result<()> {
+    sqlx::query!("insert into sign_in_attempts (hash, next) values ($1, $2)", hash, next).execute(db).await?;
+    Ok(())
+}
+
+/// Uses an attempt up, and gives the address that it was on its way to.
+pub async fn take_attempt(db: &mut PgConnection, hash: &[u8]) -> Result<Option<String>> {
+    sqlx::query_scalar!("delete from sign_in_attempts where hash = $1 and created_at > clock() - interval '15 minutes' returning next", hash).fetch_optional(db).await
 }

@@ -22,6 +22,7 @@ pub async fn claim(db: &mut PgConnection) -> Result<Option<Lease>> {
         Lease,
         r#"update requests set lease = gen_random_uuid(), due_at = now() + make_interval(secs => $1), attempts = attempts + 1
            where id = (select id from requests where state = 'queued' and due_at <= now()
+                         and not exists (select from pauses p where p.offering is null or p.offering = requests.offering)
                        order by due_at limit 1 for update skip locked)
            returning id as request, lease as "token!""#,
         LEASE.as_secs_f64(),

@@ -4,11 +4,13 @@ use sqlx::{PgConnection, types::Json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Page, RequestId, ResourceId, Result, Time, Window,
+    Page, PersonId, RequestId, ResourceId, Result, Time, Window,
+    decisions::Decision,
     objects::{Reference, Role},
     people::{Who, WhoKind},
     words,
 };
+use crate::{catalog::Requirement, crd::Audience};
 
 words! {
     pub enum Operation {
@@ -19,17 +21,21 @@ words! {
 
 words! {
     pub enum State {
+        AwaitingApproval,
         Queued,
         /// The cluster took it.
         Delivered,
+        Rejected,
         Cancelled,
+        /// Nobody decided in time.
+        Lapsed,
         Failed,
     }
 }
 
 impl State {
     pub fn is_final(self) -> bool {
-        self != Self::Queued
+        !matches!(self, Self::AwaitingApproval | Self::Queued)
     }
 }
 
@@ -86,6 +92,10 @@ pub struct Request {
     #[schema(value_type = Vec<Object>)]
     pub manifests: Vec<Value>,
     pub monthly_cost: Option<f64>,
+    /// Who must agree, and the conditions that asked for them.
+    pub approvals: Vec<Requirement>,
+    pub approvals_left: ApprovalsLeft,
+    pub decisions: Vec<Decision>,
     pub error: Option<Failure>,
     /// What holds up a queued request.
     pub delayed_by: Option<String>,
@@ -99,6 +109,16 @@ pub struct Request {
     pub steps_done: usize,
     #[serde(skip)]
     pub attempts: i32,
+    /// The requester, or the maker of the team token that asked.
+    #[serde(skip)]
+    pub person: Option<PersonId>,
+}
+
+/// How many more people of each audience must approve.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+pub struct ApprovalsLeft {
+    pub team: i32,
+    pub platform: i32,
 }
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
@@ -127,7 +147,11 @@ macro_rules! requests {
             r#"select id, operation as "operation: Operation", state as "state: State", offering, team, name, cluster,
                       inputs, reason, requester_id, requester_name, requester_kind as "requester_kind: WhoKind",
                       resource_id, revision, steps as "steps: Json<Vec<Step>>", steps_done, attempts,
-                      error as "error: Json<Failure>", delayed_by, created_at, finished_at
+                      error as "error: Json<Failure>", delayed_by, created_at, finished_at, monthly_cost,
+                      person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
+                      team_approvals_left, platform_approvals_left,
+                      (select coalesce(jsonb_agg(d order by d.at), '[]') from decisions d where d.request_id = requests.id)
+                          as "decisions!: Json<Vec<Decision>>"
                from requests "# + $rest
             $(, $argument)*
         )
@@ -151,7 +175,14 @@ macro_rules! request {
             resource_id: row.resource_id.into(),
             revision: row.revision,
             manifests: row.steps.iter().filter_map(Step::manifest).cloned().collect(),
-            monthly_cost: None,
+            monthly_cost: row.monthly_cost,
+            approvals: row.approvals.0,
+            approvals_left: ApprovalsLeft {
+                team: row.team_approvals_left,
+                platform: row.platform_approvals_left,
+            },
+            decisions: row.decisions.0,
+            person: row.person_id,
             error: row.error.map(|error| error.0),
             delayed_by: row.delayed_by,
             created_at: row.created_at,
@@ -168,7 +199,7 @@ pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Option<Request>
 }
 
 pub async fn lock(db: &mut PgConnection, id: RequestId) -> Result<Request> {
-    requests!("where id = $1 for no key update", id.0).fetch_one(db).await.map(request!())
+    requests!("where id = $1 for no key update of requests", id.0).fetch_one(db).await.map(request!())
 }
 
 /// The open request if there is one, else the one that ended last.
@@ -209,7 +240,92 @@ pub async fn list(
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
 }
 
+/// Whose decision a waiting request can take.
+pub struct Decider<'a> {
+    pub person: PersonId,
+    pub is_admin: bool,
+    pub approver_of: &'a [String],
+}
+
+/// The requests that wait for this person, oldest first.
+pub async fn inbox(
+    db: &mut PgConnection,
+    decider: &Decider<'_>,
+    window: Window<RequestId>,
+) -> Result<Page<Request>> {
+    let query = requests!(
+        "where id in (select id from inbox($1, $2, $3)) and ($4::uuid is null or id > $4) order by id limit $5",
+        decider.person.0,
+        decider.is_admin,
+        decider.approver_of,
+        window.after as _,
+        window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?.into_iter().map(request!()).collect(), |request| request.id))
+}
+
+pub async fn inbox_size(db: &mut PgConnection, decider: &Decider<'_>) -> Result<i64> {
+    sqlx::query_scalar!(
+        r#"select count(*) as "size!" from inbox($1, $2, $3)"#,
+        decider.person.0,
+        decider.is_admin,
+        decider.approver_of
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub async fn waiting_since_before(
+    db: &mut PgConnection,
+    patience: std::time::Duration,
+) -> Result<Vec<Request>> {
+    let query = requests!(
+        "where state = 'awaiting_approval' and created_at < clock() - make_interval(secs => $1) limit 100",
+        patience.as_secs_f64()
+    );
+    Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
+}
+
+pub async fn open_of(db: &mut PgConnection, requester: PersonId) -> Result<Vec<Request>> {
+    let query =
+        requests!("where finished_at is null and requester_id = $1 order by resource_id", requester.0);
+    Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
+}
+
+/// Recent failures that nothing has overtaken: no later request for the resource, or for its name.
+pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
+    let query = requests!(
+        "where state = 'failed' and finished_at > clock() - interval '14 days'
+           and not exists (select from requests later where later.id > requests.id
+                           and (later.team, later.offering, later.name) = (requests.team, requests.offering, requests.name))
+         order by id desc limit $1",
+        limit,
+    );
+    Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
+}
+
+pub async fn set_approvals_left(db: &mut PgConnection, id: RequestId, left: ApprovalsLeft) -> Result<()> {
+    sqlx::query!(
+        "update requests set team_approvals_left = $2, platform_approvals_left = $3, approved_at = case when $2 = 0 and $3 = 0 then clock() end where id = $1",
+        id.0,
+        left.team,
+        left.platform,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Notes when a new resource first became healthy.
+pub async fn mark_ready(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
+    sqlx::query!("update requests set ready_at = clock() where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null", resource.0).execute(db).await?;
+    Ok(())
+}
+
 pub struct New<'a> {
+    pub person: Option<PersonId>,
+    pub monthly_cost: Option<f64>,
+    pub approvals: &'a [Requirement],
     pub id: RequestId,
     pub resource_id: ResourceId,
     pub operation: Operation,
@@ -224,8 +340,10 @@ pub struct New<'a> {
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
         "insert into requests (id, resource_id, offering, team, name, cluster, operation, state, inputs, reason, revision,
-                               requester_id, requester_name, requester_kind, steps)
-         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11 from resources where id = $2",
+                               requester_id, requester_name, requester_kind, steps, person_id, monthly_cost, approvals,
+                               team_approvals_left, platform_approvals_left)
+         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16
+         from resources where id = $2",
         new.id.0,
         new.resource_id.0,
         new.operation as _,
@@ -237,6 +355,11 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         new.requester.name,
         new.requester.kind as _,
         json!(new.steps),
+        new.person as _,
+        new.monthly_cost,
+        json!(new.approvals),
+        Requirement::people(new.approvals, Audience::Team),
+        Requirement::people(new.approvals, Audience::Platform),
     )
     .execute(db)
     .await?;

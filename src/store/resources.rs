@@ -45,6 +45,7 @@ pub struct Resource {
     pub drift: Value,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Time>,
+    pub monthly_cost: Option<f64>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
     #[schema(value_type = String, format = DateTime)]
@@ -73,7 +74,7 @@ macro_rules! shown {
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
                       namespace as "namespace!", kind as "kind!", true as "managed!", inputs as "inputs!",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
-                      outputs as "outputs!", '[]'::jsonb as "drift!", null::timestamptz as expires_at,
+                      outputs as "outputs!", '[]'::jsonb as "drift!", null::timestamptz as expires_at, monthly_cost,
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
                             case when s.since is null then r.health else 'unknown' end as shown_health,
@@ -151,12 +152,14 @@ pub struct New<'a> {
     pub namespace: &'a str,
     pub target: &'a Target,
     pub inputs: &'a Value,
+    pub monthly_cost: Option<f64>,
 }
 
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
-        "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, phase, revision, health, reason)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'requested', 1, 'pending', '')",
+        "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, monthly_cost,
+                                phase, revision, health, reason)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', '')",
         new.id.0,
         new.offering,
         new.team,
@@ -166,6 +169,7 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         new.target.group(),
         new.target.kind,
         new.inputs,
+        new.monthly_cost,
     )
     .execute(db)
     .await?;
@@ -197,4 +201,37 @@ pub async fn set_status(
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// What one team has of one offering, requested or running.
+#[derive(Clone)]
+pub struct Usage {
+    pub team: String,
+    pub offering: String,
+    pub count: i64,
+    pub monthly_cost: f64,
+}
+
+pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Vec<Usage>> {
+    sqlx::query_as!(
+        Usage,
+        r#"select team, offering, count(*) as "count!", coalesce(sum(monthly_cost::numeric), 0)::float8 as "monthly_cost!"
+           from resources where phase <> 'deleted' and ($1::text[] is null or team = any($1))
+           group by team, offering order by team, offering"#,
+        teams,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Makes a team's requests count its usage one at a time, until the transaction ends.
+pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
+    sqlx::query!("select pg_advisory_xact_lock(hashtext('automat.usage'), hashtext($1))", team)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
+    shown!("where phase <> 'deleted' and health in ('failed', 'degraded', 'missing') order by shown_since desc limit $1", limit).fetch_all(db).await
 }

@@ -1,32 +1,143 @@
+use std::time::Duration;
+
+use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::{PersonId, Result, TokenId, people::Person};
+use super::{Page, PersonId, Result, Time, TokenId, Window, words};
 
-pub async fn insert(
-    db: &mut PgConnection,
-    id: TokenId,
-    hash: &[u8],
-    name: &str,
-    maker: PersonId,
-) -> Result<()> {
-    sqlx::query!(
-        "insert into tokens (id, hash, name, maker_id) values ($1, $2, $3, $4)",
-        id.0,
-        hash,
-        name,
-        maker.0
-    )
-    .execute(db)
-    .await?;
-    Ok(())
+words! {
+    #[derive(Default)]
+    pub enum Scope {
+        #[default]
+        Read,
+        Write,
+    }
 }
 
-pub async fn owner(db: &mut PgConnection, hash: &[u8]) -> Result<Option<Person>> {
-    sqlx::query_as!(
-        Person,
-        "select p.id, p.issuer, p.name, p.email, p.groups from tokens t join people p on p.id = t.maker_id where t.hash = $1",
-        hash
+words! {
+    #[schema(as = TokenState)]
+    pub enum State {
+        Active,
+        Expired,
+        Revoked,
+    }
+}
+
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+pub struct Token {
+    pub id: TokenId,
+    pub name: String,
+    /// Null for a personal token.
+    pub team: Option<String>,
+    pub scope: Scope,
+    pub state: State,
+    pub maker_id: PersonId,
+    pub maker_name: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Time,
+    /// To the minute.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_used_at: Option<Time>,
+    #[serde(skip)]
+    pub groups: Vec<String>,
+    /// Seconds since the maker last signed in.
+    #[serde(skip)]
+    pub unconfirmed_for: f64,
+}
+
+macro_rules! tokens {
+    ($before:tt, $rest:tt $(, $argument:expr)* $(,)?) => {
+        sqlx::query_as!(
+            Token,
+            $before + r#" select t.id, t.name, t.team, t.scope as "scope: _", t.maker_id, p.name as maker_name, t.created_at,
+                      t.expires_at, t.used_at as last_used_at, t.groups,
+                      extract(epoch from clock() - p.signed_in_at)::float8 as "unconfirmed_for!",
+                      case when t.revoked_at is not null then 'revoked' when t.expires_at <= clock() then 'expired'
+                           else 'active' end as "state!: _"
+               from tokens t join people p on p.id = t.maker_id "# + $rest
+            $(, $argument)*
+        )
+    };
+}
+
+pub struct New<'a> {
+    pub hash: &'a [u8],
+    pub name: &'a str,
+    pub team: Option<&'a str>,
+    pub scope: Scope,
+    pub maker: PersonId,
+    pub groups: &'a [String],
+    pub life: Duration,
+}
+
+pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<Token> {
+    let id = TokenId::generate();
+    sqlx::query!(
+        "insert into tokens (id, hash, name, team, scope, maker_id, groups, expires_at)
+         values ($1, $2, $3, $4, $5, $6, $7, clock() + make_interval(secs => $8))",
+        id.0,
+        new.hash,
+        new.name,
+        new.team,
+        new.scope as _,
+        new.maker.0,
+        new.groups,
+        new.life.as_secs_f64(),
+    )
+    .execute(&mut *db)
+    .await?;
+    get(db, id).await?.ok_or(sqlx::Error::RowNotFound)
+}
+
+pub async fn get(db: &mut PgConnection, id: TokenId) -> Result<Option<Token>> {
+    tokens!("", "where t.id = $1", id.0).fetch_optional(db).await
+}
+
+/// The active token with this hash. `is_use` is noted as its last use, at most once a minute.
+pub async fn active(db: &mut PgConnection, hash: &[u8], is_use: bool) -> Result<Option<Token>> {
+    tokens!(
+        "with used as (update tokens set used_at = clock() where hash = $1 and $2 and revoked_at is null and expires_at > clock()
+                       and (used_at is null or used_at < clock() - interval '1 minute'))",
+        "where t.hash = $1 and t.revoked_at is null and t.expires_at > clock()",
+        hash, is_use,
     )
     .fetch_optional(db)
     .await
+}
+
+/// A person's own tokens and those of `teams`, or with no teams given everyone's. Newest first.
+pub async fn list(
+    db: &mut PgConnection,
+    owner: Option<PersonId>,
+    teams: Option<&[String]>,
+    window: Window<TokenId>,
+) -> Result<Page<Token>> {
+    let query = tokens!(
+        "",
+        "where ($2::text[] is null or t.team = any($2) or (t.team is null and t.maker_id = $1)) and ($3::uuid is null or t.id < $3)
+         order by t.id desc limit $4",
+        owner as _, teams, window.after as _, window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?, |token| token.id))
+}
+
+pub async fn active_made_by(db: &mut PgConnection, maker: PersonId) -> Result<Vec<Token>> {
+    tokens!(
+        "",
+        "where t.maker_id = $1 and t.revoked_at is null and t.expires_at > clock() order by t.id",
+        maker.0
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// False if it was revoked already.
+pub async fn revoke(db: &mut PgConnection, id: TokenId) -> Result<bool> {
+    Ok(sqlx::query!("update tokens set revoked_at = clock() where id = $1 and revoked_at is null", id.0)
+        .execute(db)
+        .await?
+        .rows_affected()
+        > 0)
 }

@@ -1,10 +1,10 @@
 //! Loops that run without a person.
 
 mod catalog;
+mod chores;
 mod deliver;
 mod listen;
 mod observe;
-mod tidy;
 
 use std::{sync::Arc, time::Duration};
 
@@ -25,7 +25,7 @@ pub async fn start(
     _ = tokio::time::timeout(Duration::from_secs(5), follower.catch_up()).await;
     workers.spawn(until(stop.clone(), follower.run()));
     workers.spawn(until(stop.clone(), listen::run(portal.clone())));
-    workers.spawn(until(stop.clone(), tidy::run(portal.clone())));
+    workers.spawn(until(stop.clone(), chores::run(portal.clone())));
     workers.spawn(deliver::run(portal.clone(), stop.clone()));
     workers.spawn(observe::run(portal.clone(), stop.clone()));
     Ok(workers)

@@ -56,7 +56,9 @@ impl Mirror {
             Change::Present(mut object) => {
                 // These can be as large as the object itself.
                 if let Some(metadata) = object["metadata"].as_object_mut() {
-                    metadata.retain(|key, _| key != "annotations" && key != "managedFields");
+                    metadata.shift_remove("annotations");
+                    let managers = metadata.get_mut("managedFields").and_then(Value::as_array_mut);
+                    managers.into_iter().flatten().for_each(|manager| manager["fieldsV1"] = Value::Null);
                 }
                 self.listing.as_mut().unwrap_or(&mut self.objects).insert(name_of(&object), object);
             }

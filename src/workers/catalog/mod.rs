@@ -21,7 +21,7 @@ use crate::{
     catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing},
     cluster::{Detail, Kind},
     crd::{Conditions, Offering, Progress, Team},
-    portal::Portal,
+    portal::{Configured, Portal},
     store,
 };
 
@@ -48,8 +48,11 @@ impl Follower {
             Mirror::new(portal.cluster.watch(kind, selector.clone(), Detail::Whole), known)
         };
         let follower = Self {
-            offerings: mirror(Kind::of::<Offering>(), store::catalog::all(&mut db, "Offering").await?),
-            teams: mirror(Kind::of::<Team>(), store::catalog::all(&mut db, "Team").await?),
+            offerings: mirror(
+                Kind::of::<Offering>(),
+                store::catalog::all(&mut db, Configured::Offering.into()).await?,
+            ),
+            teams: mirror(Kind::of::<Team>(), store::catalog::all(&mut db, Configured::Team.into()).await?),
             definitions: Mirror::new(
                 portal.cluster.watch(Kind::definitions(), None, Detail::Metadata),
                 Vec::new(),
@@ -109,14 +112,15 @@ impl Follower {
 
     async fn refresh(&mut self) -> anyhow::Result<()> {
         // Membership takes effect first, since what follows waits for the cluster.
-        self.portal.publish(Catalog { teams: self.uninspected().teams, ..(*self.portal.catalog()).clone() });
-        if ![&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.is_current()) {
+        let Catalog { teams, is_current, .. } = self.uninspected();
+        self.portal.publish(Catalog { teams, is_current, ..(*self.portal.catalog()).clone() });
+        if !is_current {
             return Ok(());
         }
         let catalog = self.inspector.inspect(self.uninspected(), self.definitions.objects()).await?;
         self.portal.publish(catalog.clone());
-        self.portal.remember("Team", self.teams.objects()).await?;
-        self.portal.remember("Offering", self.offerings.objects()).await?;
+        self.portal.remember(Configured::Team, self.teams.objects()).await?;
+        self.portal.remember(Configured::Offering, self.offerings.objects()).await?;
         for listing in catalog.offerings.values() {
             self.report(
                 &*listing.offering,
@@ -150,7 +154,9 @@ impl Follower {
             let problem = known.teams.get(&team.name_any()).and_then(|known| known.problem.clone());
             (team.name_any(), TeamListing { name: team.name_any(), team, problem })
         });
-        Catalog { offerings: offerings.collect(), teams: teams.collect(), ..Catalog::default() }
+        let is_current =
+            [&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.is_current());
+        Catalog { offerings: offerings.collect(), teams: teams.collect(), is_current, ..Catalog::default() }
     }
 
     async fn report<K: kube::Resource<DynamicType = ()>>(

@@ -1,0 +1,127 @@
+//! An offering's rules, approvals and cost. One that cannot be evaluated stops the request.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    FieldError, Path,
+    compile::Compiler,
+    expr::{Expr, Scope},
+};
+use crate::crd::{self, ApprovedOperation, Audience, OfferingSpec};
+
+pub struct Policy {
+    rules: Vec<(Expr, Path, String)>,
+    approvals: Vec<(Option<Expr>, crd::Approval)>,
+    monthly_cost: Option<Expr>,
+}
+
+/// An approval entry that applies to a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Requirement {
+    #[schema(value_type = String, example = "team")]
+    pub by: Audience,
+    pub count: u8,
+    /// The condition that asked for it, or null if it always applies.
+    pub when: Option<String>,
+}
+
+impl Requirement {
+    /// How many people of an audience must agree. One person's approval counts for all of its entries.
+    pub fn people(requirements: &[Self], audience: Audience) -> i32 {
+        requirements
+            .iter()
+            .filter(|requirement| requirement.by == audience)
+            .map(|requirement| requirement.count.into())
+            .max()
+            .unwrap_or(0)
+    }
+}
+
+impl std::fmt::Display for Requirement {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let who = if self.by == Audience::Team { "team approver" } else { "platform admin" };
+        write!(out, "{} {who}{}", self.count, if self.count == 1 { "" } else { "s" })
+    }
+}
+
+impl Policy {
+    pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec, inputs: &super::Schema) -> Self {
+        let mut rules = Vec::new();
+        for (index, rule) in spec.rules.iter().enumerate() {
+            let field = rule
+                .field
+                .as_deref()
+                .map_or(Ok(Path::default()), str::parse)
+                .ok()
+                .filter(|path| inputs.at(&path.0).is_some() || *path == Path::of(&["name"]));
+            if field.is_none() {
+                compiler.mistake(&format!("spec.rules[{index}].field"), "There is no such input.");
+            }
+            let expr = compiler.expr(&format!("spec.rules[{index}].expr"), &rule.expr);
+            let message =
+                rule.message.clone().unwrap_or_else(|| format!("The offering requires {}.", rule.expr));
+            rules.extend(expr.zip(field).map(|(expr, field)| (expr, field, message)));
+        }
+        let approvals = spec.approvals.iter().enumerate().map(|(index, approval)| {
+            (
+                compiler.optional_expr(&format!("spec.approvals[{index}].when"), approval.when.as_deref()),
+                approval.clone(),
+            )
+        });
+        let approvals = approvals.collect();
+        let monthly_cost = spec
+            .cost
+            .as_ref()
+            .and_then(|cost| compiler.expr("spec.cost.monthly", &super::plain(&cost.monthly)));
+        Self { rules, approvals, monthly_cost }
+    }
+
+    /// The rules that the inputs break.
+    pub fn objections(&self, scope: &Scope, inputs: &super::Schema) -> Result<Vec<FieldError>, String> {
+        let mut broken = Vec::new();
+        for (expr, field, message) in &self.rules {
+            if !scope.truth(expr).map_err(|failure| format!("The rule {} failed: {failure}", expr.source))? {
+                broken.push(if inputs.at(&field.0).is_some() {
+                    FieldError::at(field, message)
+                } else {
+                    FieldError::on("name", message)
+                });
+            }
+        }
+        Ok(broken)
+    }
+
+    pub fn requirements(
+        &self,
+        operation: ApprovedOperation,
+        scope: &Scope,
+    ) -> Result<Vec<Requirement>, String> {
+        let mut requirements = Vec::new();
+        for (when, approval) in
+            self.approvals.iter().filter(|(_, approval)| approval.operations.contains(&operation))
+        {
+            let applies = when.as_ref().map_or(Ok(true), |when| {
+                scope
+                    .truth(when)
+                    .map_err(|failure| format!("The approval condition {} failed: {failure}", when.source))
+            })?;
+            requirements.extend(applies.then(|| Requirement {
+                by: approval.by,
+                count: approval.count,
+                when: approval.when.clone(),
+            }));
+        }
+        Ok(requirements)
+    }
+
+    /// To the cent.
+    pub fn monthly_cost(&self, scope: &Scope) -> Result<Option<f64>, String> {
+        let Some(expr) = &self.monthly_cost else { return Ok(None) };
+        let value = scope.value(expr).map_err(|failure| format!("The cost failed: {failure}"))?;
+        let cost = value
+            .as_f64()
+            .filter(|cost| (0.0..1e15).contains(cost))
+            .ok_or_else(|| format!("The cost came to {value}, not a number of zero or more"))?;
+        Ok(Some((cost * 100.0).round() / 100.0))
+    }
+}

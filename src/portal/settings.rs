@@ -1,0 +1,46 @@
+use std::time::Duration;
+
+use super::AuditKey;
+
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Settings {
+    /// Groups whose people are platform admins, separated by commas
+    #[arg(long, env = "AUTOMAT_ADMIN_GROUPS", value_delimiter = ',', value_name = "GROUPS")]
+    pub admin_groups: Vec<String>,
+    /// Groups whose people may read everything but credentials, and change nothing
+    #[arg(long, env = "AUTOMAT_AUDITOR_GROUPS", value_delimiter = ',', value_name = "GROUPS")]
+    pub auditor_groups: Vec<String>,
+    /// Whom someone in no team should ask
+    #[arg(long, env = "AUTOMAT_CONTACT", default_value = "the platform team", value_name = "TEXT")]
+    pub contact: String,
+    /// Let anyone on this machine sign in as a sample role. Only for a loopback address
+    #[arg(long, env = "AUTOMAT_DEV_SIGN_IN")]
+    pub dev_sign_in: bool,
+    /// A session ends after this long without use
+    #[arg(long, env = "AUTOMAT_SESSION_IDLE", default_value = "2h", value_parser = duration, value_name = "TIME")]
+    pub session_idle: Duration,
+    /// A session ends this long after the sign-in
+    #[arg(long, env = "AUTOMAT_SESSION_MAX", default_value = "12h", value_parser = duration, value_name = "TIME")]
+    pub session_max: Duration,
+    /// Personal tokens stop working this long after their owner's last sign-in
+    #[arg(long, env = "AUTOMAT_GROUPS_MAX_AGE", default_value = "30d", value_parser = duration, value_name = "TIME")]
+    pub groups_max_age: Duration,
+    /// A request that waits this long for approval lapses
+    #[arg(long, env = "AUTOMAT_APPROVAL_TIMEOUT", default_value = "7d", value_parser = duration, value_name = "TIME")]
+    pub approval_timeout: Duration,
+    /// The sign that is shown before costs
+    #[arg(long, env = "AUTOMAT_CURRENCY", default_value = "$", value_name = "SIGN")]
+    pub currency: String,
+    /// The secret, of 32 characters or more, that signs the audit log. Keep it outside the database
+    #[arg(long, env = "AUTOMAT_AUDIT_KEY", hide_env_values = true, value_name = "KEY")]
+    pub audit_key: AuditKey,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let ten_years = Duration::from_secs(3650 * 86400);
+    humantime::parse_duration(text.trim())
+        .ok()
+        .filter(|time| !time.is_zero() && *time <= ten_years)
+        .ok_or_else(|| "write a time like 30m, 12h or 7d, up to ten years".into())
+}

@@ -1,0 +1,31 @@
+//! Small jobs on a timer. Each is safe to run on every replica at once.
+
+use std::{sync::Arc, time::Duration};
+
+use super::logged;
+use crate::{portal::Portal, store::idempotency};
+
+pub async fn run(portal: Arc<Portal>) {
+    let seal = async || {
+        while let Some(head) = logged("seal the audit log", portal.seal().await).flatten() {
+            // A log that is shipped elsewhere then keeps the chain's head out of the database's reach.
+            tracing::info!("Sealed the audit log up to {head}");
+        }
+    };
+    let lapse = async || _ = logged("lapse old requests", portal.lapse_overdue().await);
+    let tidy = async || {
+        logged("remove old sessions", portal.forget_old_sessions().await);
+        logged(
+            "remove old idempotency keys",
+            async { idempotency::forget_old(&mut *portal.db.acquire().await?).await }.await,
+        );
+    };
+    tokio::join!(every(1, seal), every(2, lapse), every(600, tidy));
+}
+
+async fn every<Job: Future>(seconds: u64, job: impl Fn() -> Job) {
+    loop {
+        job().await;
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+    }
+}
