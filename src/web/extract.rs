@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     catalog::FieldError,
-    portal::{Actor, Credential, Error, Portal},
+    portal::{Actor, Credential, Error, Origin, Portal},
     store::{Window, idempotency::Key},
 };
 
@@ -31,6 +31,7 @@ pub struct Caller {
     pub(super) app: App,
     pub actor: Actor,
     pub credential: Credential,
+    pub(super) origin: Origin,
 }
 
 impl Deref for Caller {
@@ -89,7 +90,7 @@ impl Fields {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    fn take(&mut self, name: &str) -> Option<String> {
+    pub fn take(&mut self, name: &str) -> Option<String> {
         let value = self.get(name).trim().to_owned();
         self.0.retain(|(key, _)| key != name);
         Some(value).filter(|value| !value.is_empty())
@@ -141,7 +142,12 @@ impl<F: DeserializeOwned, K: FromStr, S: Sync> FromRequestParts<S> for Listed<F,
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let mut fields = Fields::of_query(parts)?;
+        Self::read(Fields::of_query(parts)?)
+    }
+}
+
+impl<F: DeserializeOwned, K: FromStr> Listed<F, K> {
+    pub fn read(mut fields: Fields) -> Result<Self> {
         let limit = fields
             .take("limit")
             .map_or(Some(USUAL_PAGE), |limit| limit.parse().ok())

@@ -1,23 +1,39 @@
 //! What every call passes through.
 
+use std::net::{IpAddr, SocketAddr};
+
 use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderValue, header},
+    extract::{ConnectInfo, Request, State},
+    http::{HeaderMap, HeaderValue, Method, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use axum_extra::extract::CookieJar;
+use ipnet::IpNet;
 
 use super::{App, extract::Caller, pages, problem::Problem};
-use crate::portal::{Credential, Error};
+use crate::{
+    portal::{Credential, Error, Origin},
+    store::audit::Subject,
+};
 
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'";
 
-/// Finds out who is calling, and gives every error one of our two shapes.
-pub async fn attend(State(app): State<App>, mut request: Request, next: Next) -> Response {
+/// Finds out who is calling, audits refusals, and gives every error one of our two shapes.
+pub async fn attend(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let (method, uri) = (request.method().clone(), request.uri().clone());
-    let (caller, response) = match identify(&app, request.headers()).await {
+    let origin = Origin {
+        address: source(peer.ip(), request.headers(), &app.settings.trusted_proxies),
+        call: uuid::Uuid::now_v7(),
+    };
+    request.extensions_mut().insert(origin);
+    let (caller, mut response) = match identify(&app, &method, request.headers(), origin).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller.clone());
             (caller, next.run(request).await)
@@ -28,29 +44,73 @@ pub async fn attend(State(app): State<App>, mut request: Request, next: Next) ->
         .headers()
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
-    if response.status().as_u16() < 400 || is_page {
-        return response;
+    if response.status().as_u16() >= 400 && !is_page {
+        let problem = response
+            .extensions()
+            .get::<Problem>()
+            .cloned()
+            .unwrap_or_else(|| Problem::of_status(response.status()));
+        report(&problem, caller.as_ref(), &method, uri.path(), origin).await;
+        let allowed = response.headers().get(header::ALLOW).cloned();
+        response = if uri.path().starts_with("/api/") {
+            problem.into_response()
+        } else {
+            pages::show_problem(&app, caller, &method, &uri, problem)
+        };
+        response.headers_mut().extend(allowed.map(|methods| (header::ALLOW, methods)));
     }
-    let problem = response
-        .extensions()
-        .get::<Problem>()
-        .cloned()
-        .unwrap_or_else(|| Problem::of_status(response.status()));
-    if let Some(cause) = &problem.cause {
-        tracing::error!("{method} {}: {cause}", uri.path());
-    }
-    let mut answer = if uri.path().starts_with("/api/") {
-        problem.into_response()
-    } else {
-        pages::show_problem(&app, caller, &method, &uri, problem)
-    };
-    answer
-        .headers_mut()
-        .extend(response.headers().get(header::ALLOW).map(|methods| (header::ALLOW, methods.clone())));
-    answer
+    // Only the path: a query can hold a sign-in's code.
+    tracing::debug!(call = %origin.call, "{method} {} {}", uri.path(), response.status().as_u16());
+    response.headers_mut().extend(
+        HeaderValue::try_from(origin.call.to_string())
+            .ok()
+            .map(|id| (header::HeaderName::from_static("x-request-id"), id)),
+    );
+    response
 }
 
-async fn identify(app: &App, headers: &HeaderMap) -> Result<Option<Caller>, Error> {
+async fn report(problem: &Problem, caller: Option<&Caller>, method: &Method, path: &str, origin: Origin) {
+    if let Some(cause) = &problem.cause {
+        tracing::error!(call = %origin.call, "{method} {path}: {cause}");
+    }
+    let Some(caller) = caller.filter(|_| problem.is_refusal) else { return };
+    let after = |word: &str| path.split('/').skip_while(|step| *step != word).nth(1).unwrap_or_default();
+    let subject = Subject {
+        resource: after("resources").parse().ok(),
+        request: after("requests").parse().ok(),
+        ..Subject::default()
+    };
+    if let Err(error) = caller
+        .record_refusal(&caller.actor, subject, &format!("{method} {path}"), problem.code, &problem.detail)
+        .await
+    {
+        tracing::error!(call = %origin.call, "Could not audit a refusal: {error}");
+    }
+}
+
+/// The nearest address that is not one of our proxies. Whatever lies beyond it is the caller's to invent.
+fn source(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
+    let lines =
+        headers.get_all("x-forwarded-for").into_iter().rev().map(|line| line.to_str().unwrap_or_default());
+    let mut hops = lines
+        .flat_map(|line| line.rsplit(','))
+        .map(str::trim)
+        .map(|hop| hop.parse().ok().or_else(|| Some(hop.parse::<SocketAddr>().ok()?.ip())));
+    let mut address = peer.to_canonical();
+    while proxies.iter().any(|proxy| proxy.contains(&address))
+        && let Some(Some(hop)) = hops.next()
+    {
+        address = hop.to_canonical();
+    }
+    address
+}
+
+async fn identify(
+    app: &App,
+    method: &Method,
+    headers: &HeaderMap,
+    origin: Origin,
+) -> Result<Option<Caller>, Error> {
     let authorization =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
     let credential = match authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
@@ -60,9 +120,10 @@ async fn identify(app: &App, headers: &HeaderMap) -> Result<Option<Caller>, Erro
             .map(|cookie| Credential::Session(cookie.value().into())),
     };
     let Some(credential) = credential else { return Ok(None) };
-    match app.portal.authenticate(&credential).await {
+    let is_background = method == Method::GET && headers.contains_key("hx-request");
+    match app.portal.authenticate(&credential, origin, !is_background).await {
         Err(Error::SignedOut) => Ok(None),
-        actor => Ok(Some(Caller { app: app.clone(), actor: actor?, credential })),
+        actor => Ok(Some(Caller { app: app.clone(), actor: actor?, credential, origin })),
     }
 }
 

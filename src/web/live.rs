@@ -55,7 +55,8 @@ impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Fol
     async fn next(&mut self) -> Option<Event> {
         loop {
             _ = timeout(REREAD, self.changes.changed()).await;
-            self.caller.actor = self.caller.authenticate(&self.caller.credential).await.ok()?;
+            self.caller.actor =
+                self.caller.authenticate(&self.caller.credential, self.caller.origin, false).await.ok()?;
             let state = (self.render)(self.caller.clone()).await.ok()?;
             if state != self.sent {
                 self.sent = state;

@@ -5,6 +5,7 @@ mod assets;
 mod extract;
 mod guard;
 mod live;
+mod oidc;
 mod pages;
 mod problem;
 
@@ -21,6 +22,7 @@ use axum::{
     routing::get,
     serve::ListenerExt,
 };
+use ipnet::IpNet;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tower_http::{catch_panic::CatchPanicLayer, compression::CompressionLayer, csrf::CsrfLayer};
@@ -30,8 +32,40 @@ use crate::portal::Portal;
 
 const LARGEST_BODY: usize = 1 << 20;
 
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub(crate) struct Settings {
+    /// The portal's address as people reach it. With https, cookies are marked Secure
+    #[arg(long, env = "AUTOMAT_URL", value_name = "URL")]
+    url: Option<url::Url>,
+    /// Addresses or networks of proxies whose X-Forwarded-For is believed, separated by commas
+    #[arg(long, env = "AUTOMAT_TRUSTED_PROXIES", value_delimiter = ',', value_parser = parse_network, value_name = "NETWORKS")]
+    trusted_proxies: Vec<IpNet>,
+    #[command(flatten)]
+    oidc: oidc::Settings,
+}
+
+impl Settings {
+    pub fn has_identity_provider(&self) -> bool {
+        self.oidc.oidc_issuer.is_some()
+    }
+
+    fn is_https(&self) -> bool {
+        self.url.as_ref().is_some_and(|url| url.scheme() == "https")
+    }
+}
+
+fn parse_network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    text.parse()
+        .or_else(|_| text.parse::<std::net::IpAddr>().map(Into::into))
+        .map_err(|_| "write an address or a network, like 10.0.0.0/8")
+}
+
 #[derive(Clone)]
 struct App {
+    settings: Arc<Settings>,
+    provider: Option<Arc<oidc::Provider>>,
     portal: Arc<Portal>,
     /// Ends the open streams, which would otherwise hold up a shutdown.
     stop: CancellationToken,
@@ -41,19 +75,23 @@ struct App {
 
 pub(crate) async fn serve(
     portal: Arc<Portal>,
+    settings: Settings,
     listener: TcpListener,
     stop: CancellationToken,
-) -> std::io::Result<()> {
+) -> anyhow::Result<()> {
     // Browsers share cookies between ports, and several dev portals can run on one host.
     let cookie = if portal.settings.dev_sign_in {
         format!("automat_session_{}", listener.local_addr()?.port())
     } else {
         "automat_session".into()
     };
-    let app = App { portal, stop: stop.clone(), cookie: cookie.into() };
+    // With this prefix, browsers let no other host set the cookie.
+    let cookie = if settings.is_https() { format!("__Host-{cookie}") } else { cookie };
+    let provider = oidc::Provider::new(&settings.oidc, settings.url.as_ref())?.map(Arc::new);
+    let app = App { portal, provider, settings: settings.into(), stop: stop.clone(), cookie: cookie.into() };
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     let service = router(app).into_make_service_with_connect_info::<SocketAddr>();
-    axum::serve(listener, service).with_graceful_shutdown(stop.cancelled_owned()).await
+    Ok(axum::serve(listener, service).with_graceful_shutdown(stop.cancelled_owned()).await?)
 }
 
 fn router(app: App) -> Router {

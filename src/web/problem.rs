@@ -27,6 +27,9 @@ pub struct Problem {
     /// For the log only.
     #[serde(skip)]
     pub cause: Option<String>,
+    /// Whether the caller lacked a right, which goes into the audit log.
+    #[serde(skip)]
+    pub is_refusal: bool,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -39,7 +42,15 @@ pub struct InvalidField {
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { title, status: status.as_u16(), code, detail: detail.into(), errors: Vec::new(), cause: None }
+        Self {
+            title,
+            status: status.as_u16(),
+            code,
+            detail: detail.into(),
+            errors: Vec::new(),
+            cause: None,
+            is_refusal: status == StatusCode::FORBIDDEN,
+        }
     }
 
     pub fn bad_request(code: &'static str, detail: impl Into<String>) -> Self {
@@ -76,7 +87,8 @@ impl From<Error> for Problem {
         let (status, code) = match &error {
             Error::SignedOut => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
-            Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::GroupsUnconfirmed => (StatusCode::UNAUTHORIZED, "groups_unconfirmed"),
+            Error::NotFound(_) | Error::Hidden(_) => (StatusCode::NOT_FOUND, "not_found"),
             Error::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_input"),
             Error::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Error::Conflict(conflict, _) => (StatusCode::CONFLICT, conflict.into()),
@@ -101,6 +113,7 @@ impl From<Error> for Problem {
                 problem.errors =
                     vec![InvalidField { field: "Idempotency-Key".into(), message: problem.detail.clone() }]
             }
+            Error::Hidden(_) => problem.is_refusal = true,
             Error::DatabaseUnreachable(cause) => problem.cause = Some(cause.to_string()),
             _ => {}
         }

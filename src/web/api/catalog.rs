@@ -7,8 +7,8 @@ use super::Paging;
 use crate::{
     catalog::Listing,
     crd::Target,
-    portal::TeamRole,
-    store::{Page, people::Who},
+    portal::{Allowance, TeamRole},
+    store::{Page, people::Who, tokens::Scope},
     web::{
         extract::{Caller, Id, Listed, NoFilter},
         problem::Result,
@@ -22,6 +22,9 @@ pub struct Me {
     email: Option<String>,
     groups: Vec<String>,
     admin: bool,
+    auditor: bool,
+    /// `read` for a token that cannot change anything.
+    scope: Scope,
     teams: Vec<Membership>,
 }
 
@@ -35,7 +38,15 @@ struct Membership {
 #[utoipa::path(get, path = "/me", responses((status = 200, description = "The caller", body = Me)))]
 pub async fn me(Caller { actor, .. }: Caller) -> Json<Me> {
     let teams = actor.teams.into_iter().map(|(name, role)| Membership { name, role }).collect();
-    Json(Me { who: actor.who, email: actor.email, groups: actor.groups, admin: actor.admin, teams })
+    Json(Me {
+        who: actor.who,
+        email: actor.email,
+        groups: actor.groups,
+        admin: actor.admin,
+        auditor: actor.auditor,
+        scope: actor.scope,
+        teams,
+    })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,6 +56,8 @@ pub struct Team {
     namespace: String,
     /// Null for someone who sees the team without being in it.
     role: Option<TeamRole>,
+    /// What it uses, with the limits that it has.
+    quota: Allowance,
     /// What is wrong with the team's set-up.
     problem: Option<String>,
 }
@@ -55,7 +68,8 @@ pub async fn list_teams(
     caller: Caller,
     Listed(NoFilter {}, window): Listed<NoFilter, String>,
 ) -> Result<Json<Page<Team>>> {
-    let teams = caller.teams(&caller.actor).into_iter().map(|listing| Team {
+    let teams = caller.allowances(&caller.actor).await?.into_iter().map(|(listing, quota)| Team {
+        quota,
         title: listing.title().into(),
         namespace: listing.team.spec.namespace.clone(),
         role: caller.actor.teams.get(&listing.name).copied(),

@@ -1,5 +1,6 @@
 //! The REST API. The OpenAPI document is generated from the same list as the routes.
 
+mod access;
 mod audit;
 mod catalog;
 mod requests;
@@ -47,6 +48,9 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(catalog::get_offering))
         .routes(routes!(requests::create_resource, requests::list_requests))
         .routes(routes!(requests::get_request))
+        .routes(routes!(requests::list_inbox))
+        .routes(routes!(requests::approve_request))
+        .routes(routes!(requests::reject_request))
         .routes(routes!(requests::cancel_request))
         .routes(routes!(requests::retry_request))
         .routes(routes!(resources::list_resources))
@@ -55,6 +59,14 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(resources::follow_resource))
         .routes(routes!(resources::read_credentials))
         .routes(routes!(audit::list_audit))
+        .routes(routes!(access::list_tokens, access::create_token))
+        .routes(routes!(access::revoke_token))
+        .routes(routes!(access::list_people))
+        .routes(routes!(access::get_person))
+        .routes(routes!(access::offboard))
+        .routes(routes!(access::reinstate))
+        .routes(routes!(access::list_pauses, access::pause))
+        .routes(routes!(access::resume))
 }
 
 fn public() -> OpenApiRouter<App> {

@@ -15,7 +15,7 @@ use crate::{
         requests::{Filter, Request},
     },
     web::{
-        extract::{Body, Caller, Id, Listed, Query},
+        extract::{Body, Caller, Id, Listed, NoFilter, Query},
         problem::Result,
     },
 };
@@ -99,6 +99,35 @@ pub async fn get_request(caller: Caller, Id(id): Id<RequestId>) -> Result<Json<R
 #[serde(deny_unknown_fields)]
 pub struct Remark {
     comment: Option<String>,
+}
+
+/// The requests that wait for the caller's decision
+#[utoipa::path(get, path = "/approvals", params(Paging), responses((status = 200, description = "Oldest first", body = Page<Request>)))]
+pub async fn list_inbox(
+    caller: Caller,
+    Listed(NoFilter {}, window): Listed<NoFilter, RequestId>,
+) -> Result<Json<Page<Request>>> {
+    Ok(Json(caller.inbox(&caller.actor, window).await?))
+}
+
+/// Approve someone else's request
+#[utoipa::path(post, path = "/requests/{id}/approve", params(("id" = RequestId, Path)), request_body = Option<Remark>, responses((status = 200, description = "The request", body = Request)))]
+pub async fn approve_request(
+    caller: Caller,
+    Id(id): Id<RequestId>,
+    Body(remark, _): Body<Remark>,
+) -> Result<Json<Request>> {
+    Ok(Json(caller.decide(&caller.actor, id, true, remark.comment.as_deref()).await?))
+}
+
+/// Reject someone else's request
+#[utoipa::path(post, path = "/requests/{id}/reject", params(("id" = RequestId, Path)), request_body = Option<Remark>, responses((status = 200, description = "The request", body = Request)))]
+pub async fn reject_request(
+    caller: Caller,
+    Id(id): Id<RequestId>,
+    Body(remark, _): Body<Remark>,
+) -> Result<Json<Request>> {
+    Ok(Json(caller.decide(&caller.actor, id, false, remark.comment.as_deref()).await?))
 }
 
 /// Cancel a request whose delivery has not begun

@@ -20,6 +20,18 @@ struct AuditPage {
     actions: Vec<(String, String)>,
 }
 
+impl AuditPage {
+    /// The same filters, as a file.
+    fn export(&self, format: &str) -> String {
+        let filters = self
+            .frame
+            .query
+            .iter()
+            .filter(|(name, value)| !value.is_empty() && !["after", "limit"].contains(name));
+        super::visit::link("/api/v1/audit", filters.chain([("format", format)]))
+    }
+}
+
 pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, i64>) -> Result<Response> {
     let page = visit.audit(&visit.actor, &filter, window).await?;
     let actions = Action::VARIANTS.iter().map(|action| (action.to_string(), action.to_string())).collect();
@@ -32,4 +44,14 @@ pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, i64>) -> 
             actions,
         },
     )
+}
+
+fn detail(entry: &Entry) -> String {
+    serde_json::from_str(entry.detail.get())
+        .map_or_else(|_| entry.detail.to_string(), |detail| crate::catalog::yaml::print(&detail))
+}
+
+fn about(entry: &Entry) -> &str {
+    let unnamed = entry.request_id.map(|_| "A request").or(entry.resource_id.map(|_| "A resource"));
+    entry.name.as_deref().or(unnamed).or(entry.offering.as_deref()).unwrap_or_default()
 }

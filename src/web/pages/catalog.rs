@@ -4,7 +4,7 @@ use askama::Template;
 use axum::response::Response;
 
 use super::{Frame, Section, Visit, filters};
-use crate::{catalog::Listing, web::problem::Result};
+use crate::{catalog::Listing, portal::Actor, web::problem::Result};
 
 #[derive(Template)]
 #[template(path = "catalog.html")]
@@ -14,10 +14,21 @@ struct CatalogPage {
     can_request: bool,
 }
 
+#[derive(Template)]
+#[template(path = "no_team.html")]
+struct NoTeamPage<'a> {
+    frame: Frame,
+    actor: &'a Actor,
+    contact: &'a str,
+}
+
 pub async fn show(visit: Visit) -> Result<Response> {
     let topic = visit.list_topic();
     let render = async |visit: Visit| {
         let frame = visit.frame(Section::Catalog).await?;
+        if visit.actor.teams.is_empty() && !visit.actor.sees_everything() {
+            return Ok(NoTeamPage { frame, actor: &visit.actor, contact: &visit.settings.contact }.render()?);
+        }
         let wanted = frame.query.get("q").to_lowercase();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for listing in visit.offerings(&visit.actor).into_iter().filter(|listing| matches(listing, &wanted)) {

@@ -32,11 +32,11 @@ pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static st
 
 fn tone_of(state: &str) -> &'static str {
     match state {
-        "ready" | "succeeded" | "delivered" => "good",
+        "ready" | "succeeded" | "delivered" | "approved" | "active" => "good",
         "progressing" | "queued" | "deleting" => "busy",
-        "pending" => "waiting",
+        "pending" | "awaiting_approval" => "waiting",
         "degraded" | "unknown" => "warn",
-        "failed" | "missing" => "bad",
+        "failed" | "missing" | "rejected" => "bad",
         _ => "quiet",
     }
 }

@@ -1,14 +1,17 @@
 //! Server-rendered pages. Each handler fills a struct that is declared beside it, and every task works
 //! without JavaScript.
 
+mod admin;
 mod audit;
 mod catalog;
 mod delete;
 mod filters;
 mod order;
+mod people;
 mod requests;
 mod resources;
 mod sign_in;
+mod tokens;
 mod visit;
 
 use askama::Template;
@@ -40,6 +43,9 @@ fn private() -> Vec<Route> {
         post("/offerings/{name}", order::handle),
         get("/requests", requests::list),
         get("/requests/{id}", requests::show),
+        get("/approvals", requests::inbox),
+        post("/requests/{id}/approve", requests::approve),
+        post("/requests/{id}/reject", requests::reject),
         post("/requests/{id}/cancel", requests::cancel),
         post("/requests/{id}/retry", requests::retry),
         get("/resources", resources::list),
@@ -47,13 +53,28 @@ fn private() -> Vec<Route> {
         post("/resources/{id}/credentials", resources::reveal),
         get("/resources/{id}/delete", delete::confirm),
         post("/resources/{id}/delete", delete::submit),
+        get("/tokens", tokens::list),
+        post("/tokens", tokens::create),
+        post("/tokens/{id}/revoke", tokens::revoke),
         get("/audit", audit::list),
+        get("/admin", admin::show),
+        post("/admin/pause", admin::pause),
+        post("/admin/resume", admin::resume),
+        get("/admin/people", people::list),
+        get("/admin/people/{id}", people::show),
+        post("/admin/people/{id}/offboard", people::offboard),
+        post("/admin/people/{id}/reinstate", people::reinstate),
         post("/sign-out", sign_in::sign_out),
     ]
 }
 
 fn public() -> Vec<Route> {
-    vec![get("/sign-in", sign_in::show), post("/sign-in/dev", sign_in::as_sample)]
+    vec![
+        get("/sign-in", sign_in::show),
+        post("/sign-in/dev", sign_in::as_sample),
+        get("/sign-in/start", sign_in::start),
+        get(super::oidc::CALLBACK, sign_in::finish),
+    ]
 }
 
 /// Every page's method and path.

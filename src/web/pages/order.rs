@@ -70,11 +70,20 @@ struct Form {
     draft: Draft,
 }
 
-/// The query fills the form in, by the names that its fields have.
-pub async fn open(visit: Visit, Id(offering): Id<String>, query: Fields) -> Result<Response> {
+/// The query fills the form in, by the names that its fields have, or `from` an earlier request.
+pub async fn open(visit: Visit, Id(offering): Id<String>, mut query: Fields) -> Result<Response> {
+    let mut earlier = None;
+    if let Some(id) = query.take("from") {
+        let request =
+            visit.request(&visit.actor, id.parse().map_err(|_| Error::NotFound("request"))?).await?;
+        let carried =
+            [("name", request.name), ("team", request.team), ("reason", request.reason.unwrap_or_default())];
+        query.0.splice(..0, carried.map(|(name, value)| (name.into(), value)));
+        earlier = Some(request.inputs);
+    }
     let mut form = Form::new(&visit, &offering, query)?;
     let inputs = &form.blueprint.inputs;
-    form.draft = Draft::of(&inputs.schema, &Value::Object(inputs.defaults()));
+    form.draft = Draft::of(&inputs.schema, &earlier.unwrap_or_else(|| Value::Object(inputs.defaults())));
     form.draft.fill(form.fields.iter());
     form.show(&visit, None, None).await
 }
@@ -99,11 +108,12 @@ pub async fn handle(visit: Visit, Id(offering): Id<String>, fields: Fields) -> R
 impl Form {
     fn new(visit: &Visit, offering: &str, mut fields: Fields) -> Result<Self> {
         let listing = visit.offering(&visit.actor, offering)?;
-        match &teams_of(visit)[..] {
+        match &teams_of(visit, &listing)[..] {
             [] => {
-                return Err(
-                    Error::Forbidden("Requests are made for a team, and you are in none.".into()).into()
-                );
+                return Err(Error::Forbidden(
+                    "Requests are made for a team, and you cannot act for one that may have this.".into(),
+                )
+                .into());
             }
             [(only, _)] if fields.get("team").is_empty() => fields.0.push(("team".into(), only.clone())),
             _ => {}
@@ -220,7 +230,7 @@ impl Form {
             FormPage {
                 frame,
                 form: self,
-                teams: teams_of(visit),
+                teams: teams_of(visit, &self.listing),
                 layout,
                 errors,
                 attempted,
@@ -236,14 +246,17 @@ impl Form {
     }
 }
 
-fn teams_of(visit: &Visit) -> Vec<(String, String)> {
-    let teams = visit.teams(&visit.actor).into_iter().filter(|team| visit.actor.acts_for(&team.name));
+fn teams_of(visit: &Visit, listing: &Listing) -> Vec<(String, String)> {
+    let teams = visit
+        .teams(&visit.actor)
+        .into_iter()
+        .filter(|team| visit.actor.acts_for(&team.name) && listing.offering.spec.is_open_to(&team.name));
     teams.map(|team| (team.name.clone(), team.title().into())).collect()
 }
 
 /// Tells whether the offering has changed between the review and the click.
 fn digest(plan: &Plan) -> String {
-    let mut plan = json!(plan);
+    let mut plan = json!([plan.manifests, plan.approvals, plan.monthly_cost]);
     plan.sort_all_objects();
     hex::encode(Sha256::digest(plan.to_string()))
 }

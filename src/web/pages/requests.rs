@@ -6,12 +6,12 @@ use crate::{
     catalog::yaml,
     portal::Topic,
     store::{
-        Page, RequestId,
+        Page, RequestId, Time,
         requests::{Effect, Filter, Operation, Request, State},
         resources::Resource,
     },
     web::{
-        extract::{Fields, Id, Listed},
+        extract::{Fields, Id, Listed, NoFilter},
         problem::Result,
     },
 };
@@ -42,8 +42,34 @@ pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, RequestId
 }
 
 #[derive(Template)]
+#[template(path = "inbox.html")]
+struct InboxPage {
+    frame: Frame,
+    page: Page<Request>,
+}
+
+pub async fn inbox(
+    visit: Visit,
+    Listed(NoFilter {}, window): Listed<NoFilter, RequestId>,
+) -> Result<Response> {
+    let topic = visit.list_topic();
+    let render = move |visit: Visit| async move {
+        Ok(InboxPage {
+            page: visit.inbox(&visit.actor, window).await?,
+            frame: visit.frame(Section::Approvals).await?,
+        }
+        .render()?)
+    };
+    visit.live(topic, render).await
+}
+
+#[derive(Template)]
 #[template(path = "request.html")]
 struct RequestPage {
+    /// Why the viewer cannot decide on it, if they cannot.
+    barred: Option<String>,
+    may_cancel: bool,
+    lapses_at: Time,
     frame: Frame,
     request: Request,
     resource: Resource,
@@ -54,9 +80,25 @@ pub async fn show(visit: Visit, Id(id): Id<RequestId>) -> Result<Response> {
     let render = move |visit: Visit| async move {
         let request = visit.request(&visit.actor, id).await?;
         let resource = visit.resource(&visit.actor, request.resource_id).await?;
-        Ok(RequestPage { frame: visit.frame(Section::Requests).await?, request, resource }.render()?)
+        let page = RequestPage {
+            frame: visit.frame(Section::Requests).await?,
+            barred: visit.actor.standing_on(&request).err().map(|why| why.to_string()),
+            may_cancel: visit.actor.may_cancel(&request) && request.can_be_cancelled(),
+            lapses_at: visit.lapses_at(&request),
+            request,
+            resource,
+        };
+        Ok(page.render()?)
     };
     visit.live(topic, render).await
+}
+
+pub async fn approve(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(back_to(visit.decide(&visit.actor, id, true, Some(form.get("comment"))).await?))
+}
+
+pub async fn reject(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(back_to(visit.decide(&visit.actor, id, false, Some(form.get("comment"))).await?))
 }
 
 pub async fn cancel(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {

@@ -1,7 +1,11 @@
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
 
 use askama::Template;
 use axum::{
+    Extension,
     extract::{ConnectInfo, State},
     http::{HeaderMap, StatusCode, header, uri::Authority},
     response::{IntoResponse, Redirect, Response},
@@ -14,10 +18,11 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Frame, visit::respond};
 use crate::{
-    portal::{DEV_ROLES, DevRole, Error},
+    portal::{DEV_ROLES, DevRole, Error, Origin},
     web::{
         App,
         extract::{Caller, Fields},
+        oidc,
         problem::Result,
     },
 };
@@ -28,6 +33,23 @@ struct SignInPage<'a> {
     frame: Frame,
     roles: &'a [DevRole],
     next: &'a str,
+    has_provider: bool,
+    /// After signing out: where to do so at the provider too.
+    provider_sign_out: Option<String>,
+    error: Option<String>,
+}
+
+impl<'a> SignInPage<'a> {
+    fn new(app: &App, next: &'a str) -> Self {
+        Self {
+            frame: Frame::plain(app, None),
+            roles: &[],
+            next: on_this_site(next),
+            has_provider: app.provider.is_some(),
+            provider_sign_out: None,
+            error: None,
+        }
+    }
 }
 
 pub async fn show(
@@ -37,15 +59,89 @@ pub async fn show(
     query: Fields,
 ) -> Result<Response> {
     let roles = if offers_samples(&app, peer, &headers) { DEV_ROLES } else { &[] };
+    let provider_sign_out = match &app.provider {
+        Some(provider) if !query.get("left").is_empty() => provider.sign_out_url().await,
+        _ => None,
+    };
     respond(
         StatusCode::OK,
-        SignInPage { frame: Frame::plain(&app, None), roles, next: on_this_site(query.get("next")) },
+        SignInPage { roles, provider_sign_out, ..SignInPage::new(&app, query.get("next")) },
     )
+}
+
+pub async fn start(State(app): State<App>, query: Fields) -> Result<Response> {
+    let provider = app.provider.as_ref().ok_or(Error::NotFound("identity provider"))?;
+    let secret = app.portal.begin_sign_in(on_this_site(query.get("next"))).await?;
+    match provider.authorization_url(&secret).await {
+        Ok(url) => {
+            let mut attempt =
+                cookie(&app, &attempt_cookie(&app, &oidc::state(&secret)), secret.expose_secret());
+            attempt.set_max_age(Duration::from_secs(900).try_into().ok());
+            Ok((CookieJar::new().add(attempt), Redirect::to(url.as_str())).into_response())
+        }
+        Err(error) => {
+            tracing::warn!("{error:#}");
+            respond(
+                StatusCode::BAD_GATEWAY,
+                SignInPage { error: Some(format!("{error}.")), ..SignInPage::new(&app, query.get("next")) },
+            )
+        }
+    }
+}
+
+pub async fn finish(
+    State(app): State<App>,
+    Extension(origin): Extension<Origin>,
+    jar: CookieJar,
+    answer: Fields,
+) -> Result<Response> {
+    let provider = app.provider.as_ref().ok_or(Error::NotFound("identity provider"))?;
+    let refuse = |why: String, next| {
+        respond(StatusCode::FORBIDDEN, SignInPage { error: Some(why), ..SignInPage::new(&app, next) })
+    };
+    let name = attempt_cookie(&app, answer.get("state"));
+    let secret = jar
+        .get(&name)
+        .map(|cookie| SecretString::from(cookie.value()))
+        .filter(|secret| oidc::state(secret) == answer.get("state"));
+    let next = match &secret {
+        Some(secret) => app.portal.resume_sign_in(secret).await?,
+        None => None,
+    };
+    let Some((secret, next)) = secret.zip(next) else {
+        return refuse(
+            "This sign-in was not started in this browser, was used already, or took too long.".into(),
+            "/",
+        );
+    };
+    let identity = match answer.get("error") {
+        "" => provider.identify(&secret, answer.get("code")).await,
+        error => {
+            Err(anyhow::anyhow!("The provider answered \"{}\"", error.chars().take(60).collect::<String>()))
+        }
+    };
+    match identity {
+        Ok(identity) => Ok((
+            jar.remove(cookie(&app, &name, "")),
+            enter(&app, &app.portal.sign_in(&identity, origin).await?, &next),
+        )
+            .into_response()),
+        Err(error) => {
+            app.portal.refuse_sign_in(origin, &error.to_string()).await?;
+            refuse(format!("{error}."), &next)
+        }
+    }
+}
+
+/// One for each attempt, so that two tabs can sign in at once.
+fn attempt_cookie(app: &App, state: &str) -> String {
+    format!("{}_{}", app.cookie, state.chars().take(8).collect::<String>())
 }
 
 pub async fn as_sample(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Extension(origin): Extension<Origin>,
     headers: HeaderMap,
     form: Fields,
 ) -> Result<Response> {
@@ -55,7 +151,7 @@ pub async fn as_sample(
         )
         .into());
     }
-    let session = app.portal.sign_in_as_sample(form.get("role")).await?;
+    let session = app.portal.sign_in_as_sample(form.get("role"), origin).await?;
     Ok(enter(&app, &session, form.get("next")))
 }
 
@@ -69,14 +165,16 @@ fn enter(app: &App, session: &SecretString, next: &str) -> Response {
 
 pub async fn sign_out(caller: Caller, jar: CookieJar) -> Result<Response> {
     caller.sign_out(&caller.actor, &caller.credential).await?;
-    Ok((jar.remove(cookie(&caller.app, &caller.app.cookie, "")), Redirect::to("/sign-in")).into_response())
+    Ok((jar.remove(cookie(&caller.app, &caller.app.cookie, "")), Redirect::to("/sign-in?left=1"))
+        .into_response())
 }
 
-fn cookie(_: &App, name: &str, value: &str) -> Cookie<'static> {
+fn cookie(app: &App, name: &str, value: &str) -> Cookie<'static> {
     Cookie::build((name.to_owned(), value.to_owned()))
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)
+        .secure(app.settings.is_https())
         .build()
 }
 

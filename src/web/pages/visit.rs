@@ -12,6 +12,7 @@ use axum::{
 use crate::{
     catalog::Catalog,
     portal::{Actor, Topic},
+    store::pauses::Pause,
     web::{
         App, assets,
         extract::{Caller, Fields},
@@ -43,7 +44,10 @@ pub enum Section {
     Catalog,
     Resources,
     Requests,
+    Approvals,
+    Tokens,
     Audit,
+    Admin,
 }
 
 /// What the base template needs.
@@ -55,12 +59,16 @@ pub struct Frame {
     pub query: Fields,
     pub is_fragment: bool,
     pub is_live: bool,
+    pub pauses: Vec<Pause>,
+    inbox_size: i64,
+    currency: String,
 }
 
 pub struct NavItem {
     pub title: &'static str,
     pub path: &'static str,
     pub is_current: bool,
+    pub count: i64,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Visit {
@@ -101,6 +109,8 @@ impl Visit {
             query: self.query.clone(),
             is_fragment: self.is_fragment(),
             is_live: self.is_live,
+            pauses: self.pauses(&self.actor).await?,
+            inbox_size: self.inbox_size(&self.actor).await?,
             ..Frame::plain(&self.app, Some(self.actor.clone()))
         })
     }
@@ -167,6 +177,9 @@ impl Frame {
             path: "/".into(),
             query: Fields::default(),
             is_fragment: false,
+            pauses: Vec::new(),
+            inbox_size: 0,
+            currency: app.portal.settings.currency.clone(),
             is_live: false,
         }
     }
@@ -177,11 +190,19 @@ impl Frame {
             (Section::Catalog, "Catalog", "/", true),
             (Section::Resources, "Resources", "/resources", true),
             (Section::Requests, "Requests", "/requests", true),
+            (Section::Approvals, "Approvals", "/approvals", actor.is_decider()),
+            (Section::Tokens, "Tokens", "/tokens", true),
             (Section::Audit, "Audit log", "/audit", actor.sees_everything()),
+            (Section::Admin, "Platform", "/admin", actor.sees_everything()),
         ];
         let shown = items.into_iter().filter(|(.., shown)| *shown);
         shown
-            .map(|(section, title, path, _)| NavItem { title, path, is_current: section == self.section })
+            .map(|(section, title, path, _)| NavItem {
+                title,
+                path,
+                is_current: section == self.section,
+                count: if section == Section::Approvals { self.inbox_size } else { 0 },
+            })
             .collect()
     }
 
@@ -211,6 +232,18 @@ impl Frame {
             .values()
             .filter(|team| self.actor.as_ref().is_some_and(|actor| actor.sees(&team.name)));
         visible.map(|team| (team.name.clone(), team.title().into())).collect()
+    }
+
+    pub fn money(&self, amount: &f64) -> String {
+        format!("{}{}", self.currency, format!("{amount:.2}").trim_end_matches(".00"))
+    }
+
+    pub fn is_paused(&self, offering: &str) -> bool {
+        self.pauses.iter().any(|pause| pause.offering.as_ref().is_none_or(|paused| paused == offering))
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.actor.as_ref().is_some_and(|actor| actor.admin)
     }
 
     pub fn acts_for(&self, team: &str) -> bool {

@@ -1,0 +1,91 @@
+//! Tokens, people and pauses.
+
+use axum::{Json, http::StatusCode};
+
+use super::Paging;
+use crate::{
+    portal::{Departure, Issued, PauseOrder, TokenOrder},
+    store::{
+        Page, PersonId, TokenId,
+        pauses::Pause,
+        people::{Filter, Person},
+        tokens::Token,
+    },
+    web::{
+        extract::{Body, Caller, Id, Listed, NoFilter},
+        problem::Result,
+    },
+};
+
+/// The caller's tokens and their teams'. Admins and auditors see all
+#[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, description = "Newest first", body = Page<Token>)))]
+pub async fn list_tokens(
+    caller: Caller,
+    Listed(NoFilter {}, window): Listed<NoFilter, TokenId>,
+) -> Result<Json<Page<Token>>> {
+    Ok(Json(caller.tokens(&caller.actor, window).await?))
+}
+
+/// Make a token. This takes a session's cookie, since a token cannot make tokens
+#[utoipa::path(post, path = "/tokens", request_body = TokenOrder, responses((status = 201, description = "The token, with its secret", body = Issued)))]
+pub async fn create_token(
+    caller: Caller,
+    Body(order, _): Body<TokenOrder>,
+) -> Result<(StatusCode, Json<Issued>)> {
+    Ok((StatusCode::CREATED, Json(caller.create_token(&caller.actor, &order).await?)))
+}
+
+/// Revoke a token
+#[utoipa::path(delete, path = "/tokens/{id}", params(("id" = TokenId, Path)), responses((status = 200, description = "The token", body = Token)))]
+pub async fn revoke_token(caller: Caller, Id(id): Id<TokenId>) -> Result<Json<Token>> {
+    Ok(Json(caller.revoke_token(&caller.actor, id).await?))
+}
+
+/// Everyone who has signed in, for admins and auditors
+#[utoipa::path(get, path = "/people", params(Filter, Paging), responses((status = 200, description = "Newest first", body = Page<Person>)))]
+pub async fn list_people(
+    caller: Caller,
+    Listed(filter, window): Listed<Filter, PersonId>,
+) -> Result<Json<Page<Person>>> {
+    Ok(Json(caller.people(&caller.actor, &filter, window).await?))
+}
+
+/// One person, with their tokens and the credentials that they have read
+#[utoipa::path(get, path = "/people/{id}", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = Departure)))]
+pub async fn get_person(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
+    Ok(Json(caller.person(&caller.actor, id).await?))
+}
+
+/// End a person's sessions, personal tokens and open requests, and bar them from signing in
+#[utoipa::path(post, path = "/people/{id}/offboard", params(("id" = PersonId, Path)), responses((status = 200, description = "What they leave behind", body = Departure)))]
+pub async fn offboard(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
+    Ok(Json(caller.offboard(&caller.actor, id).await?))
+}
+
+/// Let an offboarded person sign in again
+#[utoipa::path(post, path = "/people/{id}/reinstate", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = Departure)))]
+pub async fn reinstate(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
+    Ok(Json(caller.reinstate(&caller.actor, id).await?))
+}
+
+fn all_of(items: Vec<Pause>) -> Json<Page<Pause>> {
+    Json(Page { items, next: None })
+}
+
+/// What delivery is paused for
+#[utoipa::path(get, path = "/pauses", responses((status = 200, description = "The pauses", body = Page<Pause>)))]
+pub async fn list_pauses(caller: Caller) -> Result<Json<Page<Pause>>> {
+    Ok(all_of(caller.pauses(&caller.actor).await?))
+}
+
+/// Pause delivery, for one offering or for all
+#[utoipa::path(post, path = "/pauses", request_body = Option<PauseOrder>, responses((status = 200, description = "The pauses", body = Page<Pause>)))]
+pub async fn pause(caller: Caller, Body(order, _): Body<PauseOrder>) -> Result<Json<Page<Pause>>> {
+    Ok(all_of(caller.set_paused(&caller.actor, &order, true).await?))
+}
+
+/// End a pause
+#[utoipa::path(post, path = "/pauses/resume", request_body = Option<PauseOrder>, responses((status = 200, description = "The pauses that are left", body = Page<Pause>)))]
+pub async fn resume(caller: Caller, Body(order, _): Body<PauseOrder>) -> Result<Json<Page<Pause>>> {
+    Ok(all_of(caller.set_paused(&caller.actor, &order, false).await?))
+}

@@ -1,0 +1,252 @@
+//! OpenID Connect: the code flow with PKCE, state and nonce.
+//!
+//! All three are derived from one secret that only the browser keeps, in a cookie. So an answer is
+//! good only in the browser that asked, and the database holds nothing that could finish a sign-in.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use futures::future::BoxFuture;
+use openidconnect::{
+    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
+    EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, ProviderMetadataWithLogout, RedirectUrl, RequestTokenError, Scope,
+    TokenResponse,
+    core::{CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreJwsSigningAlgorithm},
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
+use url::Url;
+
+use crate::{catalog::Path, store::people::Identity};
+
+pub const CALLBACK: &str = "/sign-in/callback";
+
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Settings {
+    /// The OpenID Connect provider, exactly as its discovery document names it
+    #[arg(long, env = "AUTOMAT_OIDC_ISSUER", value_name = "URL", requires_all = ["oidc_client_id", "url"])]
+    pub oidc_issuer: Option<String>,
+    /// The portal's client id at the provider
+    #[arg(long, env = "AUTOMAT_OIDC_CLIENT_ID", value_name = "ID")]
+    oidc_client_id: Option<String>,
+    /// Its secret. Left out: a public client
+    #[arg(long, env = "AUTOMAT_OIDC_CLIENT_SECRET", hide_env_values = true, value_name = "SECRET")]
+    oidc_client_secret: Option<SecretString>,
+    /// The scopes to ask for besides openid
+    #[arg(long, env = "AUTOMAT_OIDC_SCOPES", default_value = "profile,email", value_name = "SCOPES")]
+    oidc_scopes: String,
+    /// The claim with the groups. A dotted path reaches into a nested one
+    #[arg(long, env = "AUTOMAT_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
+    oidc_groups_claim: String,
+}
+
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
+
+pub struct Provider {
+    settings: Settings,
+    issuer: IssuerUrl,
+    callback: RedirectUrl,
+    http: reqwest::Client,
+    /// As last discovered. It is good enough to send a browser off with.
+    known: Mutex<Option<ProviderMetadataWithLogout>>,
+}
+
+impl Provider {
+    pub fn new(settings: &Settings, portal: Option<&Url>) -> Result<Option<Self>> {
+        let Some((issuer, portal)) = settings.oidc_issuer.as_ref().zip(portal) else { return Ok(None) };
+        Ok(Some(Self {
+            settings: settings.clone(),
+            issuer: IssuerUrl::new(issuer.trim().into()).context("AUTOMAT_OIDC_ISSUER is not a URL")?,
+            callback: RedirectUrl::from_url(portal.join(CALLBACK)?),
+            http: reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .timeout(Duration::from_secs(10))
+                .build()?,
+            known: Mutex::default(),
+        }))
+    }
+
+    /// Where to send the browser that holds `secret`.
+    pub async fn authorization_url(&self, secret: &SecretString) -> Result<Url> {
+        let known = self.known.lock().await.clone();
+        let client = self.client(match known {
+            Some(known) => known,
+            None => self.discover().await?,
+        });
+        let (state, nonce) = (CsrfToken::new(state(secret)), Nonce::new(derive(secret, "nonce")));
+        let scopes = self
+            .settings
+            .oidc_scopes
+            .split([',', ' '])
+            .filter(|scope| !["", "openid"].contains(scope))
+            .map(|scope| Scope::new(scope.into()));
+        let challenge = PkceCodeChallenge::from_code_verifier_sha256(&verifier(secret));
+        Ok(client
+            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce)
+            .add_scopes(scopes)
+            .set_pkce_challenge(challenge)
+            .url()
+            .0)
+    }
+
+    /// Where the session at the provider can be ended too.
+    pub async fn sign_out_url(&self) -> Option<String> {
+        let mut url = self
+            .known
+            .lock()
+            .await
+            .as_ref()?
+            .additional_metadata()
+            .end_session_endpoint
+            .as_ref()?
+            .url()
+            .clone();
+        url.query_pairs_mut().append_pair("client_id", self.settings.oidc_client_id.as_deref()?);
+        Some(url.into())
+    }
+
+    /// Trades the code for who has signed in. No error holds a token.
+    pub async fn identify(&self, secret: &SecretString, code: &str) -> Result<Identity> {
+        // The keys are fetched for every sign-in, so a new one works at once and a withdrawn one does not.
+        let metadata = self.discover().await?;
+        let is_by_public_key = |algorithm: &CoreJwsSigningAlgorithm| {
+            use CoreJwsSigningAlgorithm::{HmacSha256, HmacSha384, HmacSha512, None};
+            !matches!(algorithm, None | HmacSha256 | HmacSha384 | HmacSha512)
+        };
+        let algorithms: Vec<_> = metadata
+            .id_token_signing_alg_values_supported()
+            .iter()
+            .filter(|algorithm| is_by_public_key(algorithm))
+            .cloned()
+            .collect();
+        let client = self.client(metadata);
+        let exchange =
+            client.exchange_code(AuthorizationCode::new(code.into()))?.set_pkce_verifier(verifier(secret));
+        let tokens = exchange.request_async(self).await.map_err(|error| match error {
+            RequestTokenError::ServerResponse(refusal) => {
+                anyhow!("The provider refused the code: {}", refusal.error())
+            }
+            RequestTokenError::Request(error) => anyhow!("The provider cannot be reached: {error}"),
+            _ => anyhow!("The provider's answer could not be read"),
+        })?;
+        let token = tokens.id_token().context("The provider sent no ID token")?;
+        let checks = client.id_token_verifier().set_allowed_algs(algorithms);
+        let subject = token
+            .claims(&checks, &Nonce::new(derive(secret, "nonce")))
+            .map_err(|error| anyhow!("The ID token was refused. {error}"))?
+            .subject()
+            .to_string();
+
+        let payload =
+            BASE64_URL_SAFE_NO_PAD.decode(token.to_string().split('.').nth(1).unwrap_or_default())?;
+        let mut claims: Value = serde_json::from_slice(&payload)?;
+        let claim = &self.settings.oidc_groups_claim;
+        // Entra's overage: with too many groups, it only says where to ask for them.
+        let is_withheld =
+            |claims: &Value| !claims["_claim_names"][claim].is_null() || claims["hasgroups"] == true;
+        let is_lacking = groups_in(&claims, claim).is_none() && !is_withheld(&claims);
+        if let Some(url) = client.user_info_url().filter(|_| is_lacking) {
+            let answer = self
+                .http
+                .get(url.url().clone())
+                .bearer_auth(tokens.access_token().secret())
+                .send()
+                .await
+                .and_then(|answer| answer.error_for_status());
+            let mut more: Value = answer
+                .context("The provider's userinfo cannot be reached")?
+                .json()
+                .await
+                .context("The provider's userinfo is not JSON")?;
+            ensure!(more["sub"] == subject, "The provider's userinfo is about someone else");
+            json_patch::merge(&mut more, &claims);
+            claims = more;
+        }
+        ensure!(!claims.to_string().contains("\\u0000"), "The provider's claims hold a NUL character");
+        let text = |claim: &str| claims[claim].as_str().filter(|text| !text.is_empty()).map(String::from);
+        let groups = groups_in(&claims, claim);
+        Ok(Identity {
+            issuer: self.issuer.to_string(),
+            name: ["name", "preferred_username", "email"]
+                .into_iter()
+                .find_map(text)
+                .unwrap_or_else(|| subject.clone()),
+            email: text("email").filter(|_| claims["email_verified"] != false),
+            groups_withheld: groups.is_none() && is_withheld(&claims),
+            groups: groups.unwrap_or_default(),
+            subject,
+        })
+    }
+
+    async fn discover(&self) -> Result<ProviderMetadataWithLogout> {
+        let found = ProviderMetadataWithLogout::discover_async(self.issuer.clone(), self).await;
+        let found = found.with_context(|| {
+            format!("The identity provider {} could not be discovered", self.issuer.as_str())
+        })?;
+        *self.known.lock().await = Some(found.clone());
+        Ok(found)
+    }
+
+    fn client(&self, metadata: ProviderMetadataWithLogout) -> Client {
+        let takes_basic = metadata
+            .token_endpoint_auth_methods_supported()
+            .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
+        let id = ClientId::new(self.settings.oidc_client_id.clone().unwrap_or_default());
+        let secret = self
+            .settings
+            .oidc_client_secret
+            .as_ref()
+            .map(|secret| ClientSecret::new(secret.expose_secret().trim().into()));
+        let client =
+            CoreClient::from_provider_metadata(metadata, id, secret).set_redirect_uri(self.callback.clone());
+        client.set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody })
+    }
+}
+
+/// The library's own HTTP client is an older reqwest.
+impl<'c> AsyncHttpClient<'c> for Provider {
+    type Error = reqwest::Error;
+    type Future = BoxFuture<'c, reqwest::Result<HttpResponse>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(async move {
+            let answer = self.http.execute(request.try_into()?).await?;
+            let mut response = HttpResponse::default();
+            (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+            *response.body_mut() = answer.bytes().await?.into();
+            Ok(response)
+        })
+    }
+}
+
+fn groups_in(claims: &Value, claim: &str) -> Option<Vec<String>> {
+    match Path::within(claim, claims).get(claims)? {
+        Value::String(only) => Some(vec![only.clone()]),
+        Value::Array(groups) => Some(groups.iter().map(crate::catalog::plain).collect()),
+        _ => None,
+    }
+}
+
+fn derive(secret: &SecretString, purpose: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{purpose}:{}", secret.expose_secret())))
+}
+
+pub fn state(secret: &SecretString) -> String {
+    derive(secret, "state")
+}
+
+fn verifier(secret: &SecretString) -> PkceCodeVerifier {
+    PkceCodeVerifier::new(derive(secret, "pkce"))
+}
