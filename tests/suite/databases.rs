@@ -31,7 +31,7 @@ async fn credentials_open_their_own_database_and_no_other() {
         .post("/requests", json!({"offering": "database", "team": world.other_team, "name": "orders"}))
         .await
         .expect(202);
-    let resource = format!("/resources/{}", text(&request["resource_id"]));
+    let resource = resource_of(&request);
     world.health(&resource, "ready").await;
     let theirs = world.outsider.credentials(&resource).await;
 

@@ -14,24 +14,13 @@ tests![
 const WIDGET: &str = "{type: object, properties: {size: {type: integer}}}";
 const WITH_COMPANION: &str = "{exposeSpec: true, companions: [{name: extra, target: {apiVersion: WORLD.example.com/v1, kind: Widget}}]}";
 
-/// Keeps new requests in the queue, as a backlog would.
-async fn hold_queue(world: &World) {
-    world.sql("alter table requests alter due_at set default 'infinity'").await;
-}
-
-async fn release_queue(world: &World) {
-    world
-        .sql("alter table requests alter due_at set default now(); update requests set due_at = now()")
-        .await;
-}
-
 async fn a_request_outlasts_a_crash_and_an_outage() {
     let mut world = World::unstarted().await;
     let link = world.cluster_through_proxy().await;
     world.start().await;
     world.define_widget(WIDGET).await;
     let offering = world.offer("widget", "{exposeSpec: true}").await;
-    hold_queue(&world).await;
+    world.pause(true).await;
     let [landed, waiting, unwanted] = futures::future::join_all(
         ["landed", "waiting", "unwanted"]
             .map(async |name| world.try_request(&offering, name, json!({"size": 1})).await.expect(202)),
@@ -39,32 +28,21 @@ async fn a_request_outlasts_a_crash_and_an_outage() {
     .await
     .try_into()
     .unwrap();
-    world
-        .member
-        .delete(&format!("/resources/{}", text(&waiting["resource_id"])))
-        .await
-        .expect_problem(409, "open_request");
+    world.member.delete(&resource_of(&waiting)).await.expect_problem(409, "open_request");
     assert_eq!(
-        world
-            .member
-            .post(&format!("/requests/{}/cancel", text(&unwanted["id"])), json!({}))
-            .await
-            .expect(200)["state"],
+        world.member.post(&at(&unwanted, "cancel"), json!({})).await.expect(200)["state"],
         "cancelled"
     );
-    world.health(&format!("/resources/{}", text(&unwanted["resource_id"])), "deleted").await;
+    world.health(&resource_of(&unwanted), "deleted").await;
 
     // As if a worker had made the object and died before it could say so.
     world.stop(Signal::SIGKILL).await;
     world.kubectl.apply(&landed["manifests"][0].to_string()).await;
     let uid = world.kubectl.get(&world.widget("landed")).await["metadata"]["uid"].clone();
     link.cut();
-    release_queue(&world).await;
+    world.sql("delete from pauses").await;
     world.portal = Some(world.replica(&world.url).await);
-    let delayed = world
-        .member
-        .wait_for(&format!("/requests/{}", text(&waiting["id"])), |request| request["delayed_by"].is_string())
-        .await;
+    let delayed = world.member.wait_for(&at(&waiting, ""), |request| request["delayed_by"].is_string()).await;
     assert_eq!(delayed["state"], "queued");
     world.try_request(&offering, "new", json!({})).await.expect_problem(503, "cluster_unreachable");
 
@@ -80,20 +58,17 @@ async fn a_refusal_fails_the_request_and_a_retry_goes_on_from_there() {
     let world = World::new().await;
     world.define_widget(WIDGET).await;
     let offering = world.offer("widget", WITH_COMPANION).await;
-    hold_queue(&world).await;
+    world.pause(true).await;
     let request = world.try_request(&offering, "a", json!({"size": 1})).await.expect(202);
-    let (retry, resource) = (
-        format!("/requests/{}/retry", text(&request["id"])),
-        format!("/resources/{}", text(&request["resource_id"])),
-    );
+    let (retry, resource) = (at(&request, "retry"), resource_of(&request));
     world.member.post(&retry, json!({})).await.expect_problem(409, "wrong_state");
     world.apply("{apiVersion: WORLD.example.com/v1, kind: Widget, metadata: {name: a-extra, namespace: team-pay-WORLD}}").await;
     // What was stored is what is applied.
     world.offer("widget", "{set: [{path: spec.size, value: 99}]}").await;
-    release_queue(&world).await;
+    world.pause(false).await;
 
     assert_eq!(world.state(&request, "failed").await["error"]["code"], "name_taken");
-    let page = world.visitor("member").await.page(&format!("/requests/{}", text(&request["id"]))).await;
+    let page = world.visitor("member").await.page(&at(&request, "")).await;
     assert_eq!(page.texts(".steps li"), ["Create Widget a Delivered", "Create Widget a-extra Failed"]);
     let target = world.kubectl.get(&world.widget("a")).await;
     assert_eq!(target["spec"]["size"], 1);
@@ -124,12 +99,12 @@ async fn someone_elses_object_is_never_overwritten_or_deleted() {
     world.member.delete(&replaced).await.expect(202);
     world.health(&replaced, "deleted").await;
 
-    hold_queue(&world).await;
+    world.pause(true).await;
     let request = world.try_request(&offering, "raced", json!({"size": 1})).await.expect(202);
     world.apply(&theirs("raced")).await;
-    release_queue(&world).await;
+    world.pause(false).await;
     world.state(&request, "failed").await;
-    world.health(&format!("/resources/{}", text(&request["resource_id"])), "deleted").await;
+    world.health(&resource_of(&request), "deleted").await;
     for name in ["replaced", "raced"] {
         assert_eq!(world.kubectl.get(&world.widget(name)).await["spec"]["size"], 7);
     }

@@ -96,8 +96,13 @@ async fn a_start_that_cannot_work_says_why_in_one_sentence() {
         .env("PATH", "/nowhere")
         .env("AUTOMAT_CACHE_DIR", folder.path());
     assert_has(refusal(&mut nothing_at_hand).await, "install micromamba or Python with pip");
-    let mut open_to_all =
-        automat(&["serve", "--dev-sign-in", "--listen=0.0.0.0:0", "--database-url=postgres://"]);
+    let mut open_to_all = automat(&[
+        "serve",
+        "--dev-sign-in",
+        "--listen=0.0.0.0:0",
+        "--database-url=postgres://",
+        "--audit-key=any",
+    ]);
     assert_has(refusal(&mut open_to_all).await, "only on a loopback address");
 }
 

@@ -4,6 +4,9 @@
 #[macro_use]
 mod support;
 
+mod admin;
+mod approvals;
+mod audit;
 mod boundaries;
 mod browser;
 mod catalog;
@@ -11,7 +14,11 @@ mod databases;
 mod delivery;
 mod dev;
 mod environments;
+mod every_route;
+mod policy;
 mod requests;
+mod sign_in;
+mod tokens;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
 
@@ -34,6 +41,13 @@ fn main() -> ExitCode {
         catalog::tests(),
         delivery::tests(),
         requests::tests(),
+        sign_in::tests(),
+        tokens::tests(),
+        policy::tests(),
+        approvals::tests(),
+        audit::tests(),
+        admin::tests(),
+        every_route::tests(),
     ]
     .into_iter()
     .flatten()

@@ -160,7 +160,7 @@ async fn a_repeated_call_makes_one_request() {
         .await
         .expect_problem(409, "name_taken");
 
-    let resource = format!("/resources/{}", text(&requests[0]["resource_id"]));
+    let resource = resource_of(&requests[0]);
     let deletion = keyed.delete(&resource).await.expect(202);
     world.health(&resource, "deleted").await;
     assert_eq!(keyed.delete(&resource).await.expect(202)["id"], deletion["id"]);

@@ -4,16 +4,14 @@ use fantoccini::{ClientBuilder, Locator, elements::Element};
 use hyper_util::client::legacy::connect::HttpConnector;
 use tempfile::TempDir;
 
-use super::{process::tied, *};
+use super::*;
 
 /// Chromium and its driver.
 pub fn programs() -> Option<(PathBuf, PathBuf)> {
-    let find = |name: &str| {
-        std::env::split_paths(&std::env::var_os("PATH")?)
-            .map(|folder| folder.join(name))
-            .find(|path| path.is_file())
-    };
-    ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(find).zip(find("chromedriver"))
+    ["chromium", "chromium-browser", "google-chrome"]
+        .into_iter()
+        .find_map(on_path)
+        .zip(on_path("chromedriver"))
 }
 
 pub struct Browser {

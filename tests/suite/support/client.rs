@@ -152,6 +152,22 @@ impl Reply {
         self.headers.get(name).unwrap_or_else(|| panic!("no {name} in {self:?}")).to_str().unwrap()
     }
 
+    /// The cookie that this reply sets, with its attributes.
+    #[track_caller]
+    pub fn cookie(&self) -> &str {
+        let mut cookies =
+            self.headers.get_all("set-cookie").into_iter().map(|cookie| cookie.to_str().unwrap());
+        cookies
+            .find(|cookie| !cookie.contains("Max-Age=0"))
+            .unwrap_or_else(|| panic!("no cookie in {self:?}"))
+    }
+
+    /// A browser that has taken that cookie.
+    #[track_caller]
+    pub fn holder(&self, url: &str) -> Client {
+        Client::new(url).with_header("cookie", self.cookie().split(';').next().unwrap())
+    }
+
     /// The text of each element that the selector finds, with white space folded.
     pub fn texts(&self, selector: &str) -> Vec<String> {
         let fold = |element: ElementRef| {

@@ -6,6 +6,8 @@ mod macros;
 mod backends;
 mod browser;
 mod client;
+pub mod issuer;
+pub mod node;
 mod process;
 mod proxy;
 mod world;
@@ -16,7 +18,8 @@ pub use backends::{Dev, Kubectl, shared, shut_down};
 pub use browser::Browser;
 pub use client::{Client, Form, Reply};
 use futures::future::BoxFuture;
-pub use process::{Process, automat, free_port, scratch};
+pub use issuer::Issuer;
+pub use process::{Process, automat, free_port, on_path, scratch, tied};
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};
 pub use world::World;
@@ -30,11 +33,13 @@ pub struct Test {
 #[derive(Clone, Copy)]
 pub enum Need {
     Chromium,
+    Npm,
 }
 
 impl Need {
     pub fn lacking(self) -> Option<&'static str> {
         match self {
+            Self::Npm => on_path("npm").is_none().then_some("npm was not found on PATH"),
             Self::Chromium => {
                 browser::programs().is_none().then_some("Chromium and chromedriver were not found on PATH")
             }
@@ -82,6 +87,15 @@ pub fn each(list: &Value, field: &str) -> Vec<Value> {
     let items =
         list.as_array().or(list["items"].as_array()).unwrap_or_else(|| panic!("{list} is not a list"));
     items.iter().map(|item| item[field].clone()).collect()
+}
+
+/// The path of a request, or of something to do with it.
+pub fn at(request: &Value, verb: &str) -> String {
+    format!("/requests/{}/{verb}", text(&request["id"])).trim_end_matches('/').into()
+}
+
+pub fn resource_of(request: &Value) -> String {
+    format!("/resources/{}", text(&request["resource_id"]))
 }
 
 pub fn yaml(text: &str) -> Value {

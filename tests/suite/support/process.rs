@@ -36,6 +36,12 @@ pub fn tied(program: &str, arguments: &[&str]) -> Command {
     command
 }
 
+pub fn on_path(program: &str) -> Option<std::path::PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
+}
+
 pub fn scratch() -> TempDir {
     TempDir::with_prefix("automat-test-").unwrap()
 }

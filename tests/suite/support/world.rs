@@ -201,7 +201,7 @@ impl World {
     pub async fn deliver(&self, offering: &str, name: &str, inputs: Value) -> String {
         let request = self.try_request(offering, name, inputs).await.expect(202);
         self.state(&request, "delivered").await;
-        format!("/resources/{}", text(&request["resource_id"]))
+        resource_of(&request)
     }
 
     pub async fn ready(&self, offering: &str, name: &str, inputs: Value) -> String {
@@ -212,9 +212,7 @@ impl World {
 
     /// Waits until the request is in that state, and gives it.
     pub async fn state(&self, request: &Value, state: &str) -> Value {
-        self.admin
-            .wait_for(&format!("/requests/{}", text(&request["id"])), |request| request["state"] == state)
-            .await
+        self.admin.wait_for(&at(request, ""), |request| request["state"] == state).await
     }
 
     /// Waits until the resource has that health, and gives it.
@@ -240,7 +238,28 @@ impl World {
 
     /// A visitor to the pages, signed in as one of the sample roles.
     pub async fn visitor(&self, role: &str) -> Client {
-        let reply = Client::new(&self.url).post_form("/sign-in/dev", &[("role", role)]).await;
-        Client::new(&self.url).with_header("cookie", reply.header("set-cookie").split(';').next().unwrap())
+        Client::new(&self.url).post_form("/sign-in/dev", &[("role", role)]).await.holder(&self.url)
+    }
+
+    /// Makes a token as `maker`, and gives a client that uses it.
+    pub async fn token(&self, maker: &Client, order: Value) -> Client {
+        Client::with_token(&self.url, text(&maker.post("/tokens", order).await.expect(201)["secret"]))
+    }
+
+    /// Sets the portal's clock this far ahead of the real one.
+    pub async fn move_clock(&self, interval: &str) {
+        self.sql(&format!("create or replace function clock() returns timestamptz language sql stable as $$ select now() + interval '{interval}' $$")).await;
+    }
+
+    /// Keeps new requests in the queue, or lets them go.
+    pub async fn pause(&self, paused: bool) {
+        self.admin.post(if paused { "/pauses" } else { "/pauses/resume" }, json!({})).await.expect(200);
+    }
+
+    pub async fn audited(&self, action: &str) -> Vec<Value> {
+        self.admin.get(&format!("/audit?action={action}&limit=500")).await.expect(200)["items"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 }

@@ -1,0 +1,359 @@
+//! What must hold for every route, pages and API alike. A new route fails here until it is listed.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+
+use crate::support::*;
+
+tests![
+    every_route_checks_who_is_calling,
+    every_change_is_audited,
+    markup_stays_text_and_secrets_stay_out_of_logs_and_tables
+];
+
+/// The route; its status for an outsider, an auditor and a member's read token; and for one that
+/// changes something, who may call it and the entry that it must leave.
+const ROUTES: &str = "
+GET /sign-in                                public
+GET /sign-in/start                          public
+GET /sign-in/callback                       public
+POST /sign-in/dev                           public       anyone session.started
+GET /api/v1/openapi.json                    public
+GET /                                       200 200 200
+GET /offerings/{name}                       200 403 403
+POST /offerings/{name}                      404 403 403  member request.submitted
+GET /requests                               200 200 200
+GET /requests/{id}                          404 200 200
+GET /approvals                              200 200 200
+POST /requests/{id}/approve                 404 403 403  approver request.approved
+POST /requests/{id}/reject                  404 403 403  approver request.rejected
+POST /requests/{id}/cancel                  404 403 403  member request.cancelled
+POST /requests/{id}/retry                   404 403 403  member request.retried
+GET /resources                              200 200 200
+GET /resources/{id}                         404 200 200
+POST /resources/{id}/credentials            404 403 403  member credentials.read
+GET /resources/{id}/delete                  404 403 403
+POST /resources/{id}/delete                 404 403 403  member request.submitted
+GET /tokens                                 200 200 200
+POST /tokens                                404 403 403  member token.created
+POST /tokens/{id}/revoke                    404 403 403  member token.revoked
+GET /audit                                  403 200 403
+GET /admin                                  403 200 403
+POST /admin/pause                           403 403 403  admin delivery.paused
+POST /admin/resume                          403 403 403  admin delivery.resumed
+GET /admin/people                           403 200 403
+GET /admin/people/{id}                      403 200 403
+POST /admin/people/{id}/offboard            403 403 403  admin person.offboarded
+POST /admin/people/{id}/reinstate           403 403 403  admin person.reinstated
+GET /api/v1/me                              200 200 200
+GET /api/v1/teams                           200 200 200
+GET /api/v1/offerings                       200 200 200
+GET /api/v1/offerings/{name}                200 200 200
+GET /api/v1/requests                        200 200 200
+POST /api/v1/requests                       404 403 403  member request.submitted
+GET /api/v1/requests/{id}                   404 200 200
+GET /api/v1/approvals                       200 200 200
+POST /api/v1/requests/{id}/approve          404 403 403  approver request.approved
+POST /api/v1/requests/{id}/reject           404 403 403  approver request.rejected
+POST /api/v1/requests/{id}/cancel           404 403 403  member request.cancelled
+POST /api/v1/requests/{id}/retry            404 403 403  member request.retried
+GET /api/v1/resources                       200 200 200
+GET /api/v1/resources/{id}                  404 200 200
+DELETE /api/v1/resources/{id}               404 403 403  member request.submitted
+GET /api/v1/resources/{id}/timeline         404 200 200
+GET /api/v1/resources/{id}/events           404 200 200
+POST /api/v1/resources/{id}/credentials     404 403 403  member credentials.read
+GET /api/v1/audit                           403 200 403
+GET /api/v1/tokens                          200 200 200
+POST /api/v1/tokens                         404 403 403  member token.created
+DELETE /api/v1/tokens/{id}                  404 403 403  member token.revoked
+GET /api/v1/people                          403 200 403
+GET /api/v1/people/{id}                     403 200 403
+POST /api/v1/people/{id}/offboard           403 403 403  admin person.offboarded
+POST /api/v1/people/{id}/reinstate          403 403 403  admin person.reinstated
+GET /api/v1/pauses                          200 200 200
+POST /api/v1/pauses                         403 403 403  admin delivery.paused
+POST /api/v1/pauses/resume                  403 403 403  admin delivery.resumed
+POST /sign-out                              303 303 403  member session.ended";
+
+struct Route {
+    method: Method,
+    pattern: &'static str,
+    statuses: Vec<u16>,
+    change: Option<(&'static str, &'static str)>,
+}
+
+fn routes() -> Vec<Route> {
+    let routes = ROUTES.trim().lines().map(|line| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let change = (words[0] != "GET").then(|| (words[words.len() - 2], words[words.len() - 1]));
+        Route {
+            method: words[0].parse().unwrap(),
+            pattern: words[1],
+            statuses: words.iter().filter_map(|word| word.parse().ok()).collect(),
+            change,
+        }
+    });
+    let routes: Vec<_> = routes.collect();
+    let mut served: BTreeSet<_> =
+        automat::web::page_routes().into_iter().map(|(method, path)| format!("{method} {path}")).collect();
+    for (path, item) in json!(automat::web::openapi())["paths"].as_object().unwrap() {
+        served.extend(
+            item.as_object().unwrap().keys().map(|method| format!("{} {path}", method.to_uppercase())),
+        );
+    }
+    let listed: BTreeSet<_> =
+        routes.iter().map(|route| format!("{} {}", route.method, route.pattern)).collect();
+    assert_eq!(
+        served.symmetric_difference(&listed).collect::<Vec<_>>(),
+        Vec::<&String>::new(),
+        "these routes are not both served and listed"
+    );
+    routes
+}
+
+/// A call that would work for the right person.
+struct Call {
+    method: Method,
+    path: String,
+    body: Value,
+}
+
+impl Call {
+    async fn by(&self, client: &Client) -> Reply {
+        let request = client.build(self.method.clone(), &self.path);
+        Reply::to(if self.path.starts_with("/api/") {
+            request.json(&self.body)
+        } else {
+            request.form(&self.body)
+        })
+        .await
+    }
+}
+
+/// Sets up what the route needs, for team Payments.
+async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
+    let name = format!("n{}", rand::random::<u32>());
+    let pattern = route.pattern.trim_start_matches("/api/v1");
+    let waiting = async || world.try_request("database", &name, json!({"size": "large"})).await.expect(202);
+    let id = match pattern.split_once("/{id}").unwrap_or_default() {
+        ("/requests", "/retry") => {
+            let request = waiting().await;
+            world.member.post(&at(&request, "cancel"), json!({})).await.expect(200);
+            world
+                .sql(&format!("update requests set state = 'failed' where id = '{}'", text(&request["id"])))
+                .await;
+            request["id"].clone()
+        }
+        ("/requests", _) => waiting().await["id"].clone(),
+        ("/resources", rest) if rest == "/delete" || route.method == Method::DELETE => {
+            json!(world.deliver("database", &name, json!({})).await.rsplit('/').next())
+        }
+        ("/resources", _) => json!(resource.rsplit('/').next()),
+        ("/tokens", _) => {
+            world.visitor("member").await.post("/tokens", json!({"name": name})).await.expect(201)["id"]
+                .clone()
+        }
+        ("/people" | "/admin/people", _) => {
+            world.admin.get("/people?q=search").await.json["items"][0]["id"].clone()
+        }
+        _ => json!(""),
+    };
+    let body = match (route.method.as_str(), pattern) {
+        ("POST", "/requests") => world.order("database", &name, json!({})),
+        ("POST", "/offerings/{name}") => {
+            let form = world.member.page(&format!("/offerings/database?name={name}")).await.form();
+            world
+                .member
+                .press(&form, "review")
+                .await
+                .form()
+                .with("do", "submit")
+                .with("team", &world.team)
+                .fields
+                .into_iter()
+                .collect()
+        }
+        ("POST", "/resources/{id}/delete") => json!({"confirm": name, "once": name}),
+        ("POST", "/tokens") => json!({"name": name, "team": world.team}),
+        ("POST", "/sign-in/dev") => json!({"role": "member"}),
+        _ => json!({}),
+    };
+    Call {
+        method: route.method.clone(),
+        path: route.pattern.replace("{id}", text(&id)).replace("{name}", "database"),
+        body,
+    }
+}
+
+async fn every_route_checks_who_is_calling() {
+    let world = World::new().await;
+    let resource = world.ready("database", "orders", json!({})).await;
+    let reader =
+        world.token(&world.visitor("member").await, json!({"name": "reader", "scope": "read"})).await;
+    let (callers, from_another_site) = (
+        [world.visitor("outsider").await, world.visitor("auditor").await, reader],
+        world.visitor("admin").await,
+    );
+    let mut wrong = Vec::new();
+    for route in routes() {
+        let call = prepare(&world, &route, &resource).await;
+        if route.change.is_some() {
+            for (header, value) in [("sec-fetch-site", "cross-site"), ("origin", "https://example.com")] {
+                assert_has(
+                    call.by(&from_another_site.with_header(header, value)).await.text,
+                    "sent from another site",
+                );
+            }
+        }
+        if route.statuses.is_empty() {
+            continue;
+        }
+        let signed_out = call.by(&Client::new(&world.url)).await;
+        assert!(
+            signed_out.status == 401 || signed_out.header("location").starts_with("/sign-in"),
+            "{}",
+            route.pattern
+        );
+        let refusals_before = world.audited("action.refused").await.len();
+        let statuses: Vec<_> = futures::future::join_all(callers.iter().map(|caller| call.by(caller)))
+            .await
+            .iter()
+            .map(|reply| reply.status)
+            .collect();
+        let refusals = world.audited("action.refused").await.len() - refusals_before;
+        if statuses != route.statuses || refusals != statuses.iter().filter(|status| **status >= 400).count()
+        {
+            wrong.push(format!(
+                "{} {}: {statuses:?}, with {refusals} refusals audited",
+                route.method, route.pattern
+            ));
+        }
+    }
+    assert_eq!(wrong, Vec::<String>::new());
+}
+
+async fn every_change_is_audited() {
+    let world = World::new().await;
+    let resource = world.ready("database", "orders", json!({})).await;
+    for route in routes() {
+        let Some((role, action)) = route.change else { continue };
+        let call = prepare(&world, &route, &resource).await;
+        let reply = call
+            .by(&if role == "anyone" { Client::new(&world.url) } else { world.visitor(role).await })
+            .await;
+        assert!(reply.status < 400, "{}: {}", route.pattern, reply.text);
+        let entries = world
+            .sql(&format!(
+                "select string_agg(action, ' ') from audit where call_id = '{}'",
+                reply.header("x-request-id")
+            ))
+            .await;
+        assert!(entries.contains(action), "{} {} left {entries:?}", route.method, route.pattern);
+    }
+}
+
+async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
+    const MARKUP: &str = "\"'></textarea></title><x-injected x-injected=1>";
+    let mut world = World::unstarted().await;
+    let issuer = Issuer::start(&mut world).await;
+    world.set("AUTOMAT_LOG", "trace");
+    world.start().await;
+    let signed_in = issuer
+        .attempt(&world, json!({"name": MARKUP, "email": MARKUP, "groups": ["payments", MARKUP]}))
+        .await;
+    let person = signed_in.holder(&world.url);
+    world.kubectl.patch(&format!("team {}", world.team), json!({"spec": {"title": MARKUP}})).await;
+    world
+        .define_widget(
+            &json!({"type": "object", "properties": {"note": {"type": "string", "description": MARKUP}}})
+                .to_string(),
+        )
+        .await;
+    let spec = json!({"title": MARKUP, "description": MARKUP, "category": MARKUP, "icon": MARKUP, "exposeSpec": true, "approvals": [{}], "outputs": [{"name": MARKUP, "expr": "inputs.note"}]});
+    let offering = world.offer("widget", &spec.to_string()).await;
+    let mut order = world.order(&offering, "marked", json!({"note": MARKUP}));
+    order["reason"] = json!(MARKUP);
+    let request = person.post("/requests", order.clone()).await.expect(202);
+    world.approver.post(&at(&request, "approve"), json!({"comment": MARKUP})).await.expect(200);
+    world.state(&request, "delivered").await;
+    world
+        .report("marked", json!({"conditions": [{"type": "Stalled", "status": "True", "message": MARKUP}]}))
+        .await;
+    world.health(&resource_of(&request), "failed").await;
+    order["name"] = json!("waiting");
+    person.post("/requests", order).await.expect(202);
+    let token = person
+        .post("/tokens", json!({"name": MARKUP, "team": world.team, "scope": "write"}))
+        .await
+        .expect(201);
+    let database = world.ready("database", "orders", json!({})).await;
+    let credentials = Client::with_token(&world.url, text(&token["secret"])).credentials(&database).await;
+    world.admin.post("/pauses", json!({"reason": MARKUP})).await.expect(200);
+
+    let mut pages = Vec::new();
+    let typed: String = form_urlencoded::byte_serialize(MARKUP.as_bytes()).collect();
+    for route in routes().into_iter().filter(|route| {
+        route.method == Method::GET && !route.pattern.starts_with("/api/") && !route.statuses.is_empty()
+    }) {
+        let id = match route.pattern.split('/').nth(1) {
+            Some("requests") => &request["id"],
+            Some("resources") => &request["resource_id"],
+            _ => &request["requested_by"]["id"],
+        };
+        let path = route.pattern.replace("{id}", text(id)).replace("{name}", &offering);
+        pages.push(world.admin.page(&path).await);
+        assert_has(pages.last().unwrap().shown("body"), MARKUP);
+        for parameter in ["q", "name", "team", "actor", "inputs.note", &typed] {
+            pages.push(world.admin.page(&format!("{path}?{parameter}={typed}")).await);
+        }
+    }
+    let form = person
+        .page(&format!("/offerings/{offering}"))
+        .await
+        .form()
+        .with("inputs.note", MARKUP)
+        .with("reason", MARKUP);
+    pages.extend([
+        person.press(&form.clone().with("name", MARKUP), "review").await,
+        person.press(&form.with("name", "fine"), "review").await,
+    ]);
+    pages.extend([
+        person.post_form("/tokens", &[("name", MARKUP)]).await,
+        person.page(&format!("/sign-in?next=/{typed}")).await,
+    ]);
+    for page in pages {
+        assert_eq!(page.texts("x-injected, [x-injected]"), Vec::<String>::new(), "{}", page.text);
+    }
+
+    let dump = tokio::process::Command::new(world.kubectl.tools.join("pg_dump"))
+        .arg(&world.settings["AUTOMAT_DATABASE_URL"])
+        .output()
+        .await
+        .unwrap();
+    let (dump, log) = (String::from_utf8(dump.stdout).unwrap(), world.portal.as_ref().unwrap().log());
+    assert_has(&dump, "credentials.read");
+    assert_has(&log, "/sign-in/callback");
+    let session = signed_in.cookie().split([';', '=']).nth(1).unwrap();
+    let database_password = world.settings["AUTOMAT_DATABASE_URL"].split([':', '@']).nth(2).unwrap();
+    let cluster_token =
+        yaml(&std::fs::read_to_string(&world.settings["KUBECONFIG"]).unwrap())["users"][0]["user"]["token"]
+            .clone();
+    let settings = ["AUTOMAT_TOKEN", "AUTOMAT_AUDIT_KEY", "AUTOMAT_OIDC_CLIENT_SECRET"]
+        .map(|name| world.settings[name].as_str());
+    for secret in [
+        session,
+        database_password,
+        text(&cluster_token),
+        text(&token["secret"]),
+        text(&credentials["password"]),
+        "the-access-token",
+        "the-code",
+    ]
+    .into_iter()
+    .chain(settings)
+    {
+        assert!(!dump.contains(secret) && !log.contains(secret), "{secret} has leaked");
+    }
+}
