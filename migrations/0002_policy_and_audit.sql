@@ -18,6 +18,9 @@ alter table tokens
     add revoked_at timestamptz;
 create index on tokens (maker_id);
 
+-- A removed offering still says whether deleting its resources needs approval.
+alter table catalog_entries add removed boolean not null default false;
+
 alter table resources add monthly_cost double precision;
 
 alter table requests

@@ -100,13 +100,16 @@ impl Actor {
         }
     }
 
-    /// A member of one team and nothing more, whatever its maker is.
-    pub(super) fn of_team_token(token: &Token, team: &str, catalog: &Catalog) -> Self {
+    /// A member of one team and nothing more, whatever its maker is. Expressions see the maker's groups,
+    /// so that a token is no way round a rule about them.
+    pub(super) fn of_team_token(token: &Token, team: &str, maker: Person, catalog: &Catalog) -> Self {
         let teams = catalog.teams.get(team).map(|_| (team.into(), TeamRole::Member)).into_iter().collect();
         Self {
             person: Some(token.maker_id),
+            groups: token.groups.clone(),
+            email: maker.email,
             teams,
-            ..Self::without_rights(token.id.0, &token.name, WhoKind::Token)
+            ..Self::without_rights(token.id.0, &format!("{} (team token)", token.name), WhoKind::Token)
         }
     }
 

@@ -80,7 +80,7 @@ impl Portal {
         Ok(pauses)
     }
 
-    /// Requests are still taken, and wait in the queue. A delivery that is under way runs to its end.
+    /// Requests are still taken, and wait in the queue. An attempt that is under way runs to its end.
     pub async fn set_paused(&self, actor: &Actor, order: &PauseOrder, paused: bool) -> Result<Vec<Pause>> {
         actor.must_administer()?;
         let (offering, reason) = (order.offering.as_deref(), tidy_note("reason", order.reason.as_deref())?);

@@ -7,8 +7,8 @@ use super::{Actor, AuditKey, Portal, Result};
 use crate::store::{
     Page, Window,
     audit::{self, Action, Entry, Filter, Subject},
-    requests::Request,
-    resources::Resource,
+    requests::{self, Request},
+    resources::{self, Resource},
 };
 
 impl AuditKey {
@@ -91,7 +91,19 @@ impl Portal {
         why: &str,
     ) -> Result<()> {
         let detail = serde_json::json!({"attempt": attempt, "code": code, "why": why});
-        self.record(&mut *self.db.acquire().await?, actor, Action::ActionRefused, subject, detail).await
+        let db = &mut *self.db.acquire().await?;
+        // With the team filled in, those who look after it find the entry.
+        if let Some(id) = subject.request
+            && let Some(request) = requests::get(db, id).await?
+        {
+            return self.record(db, actor, Action::ActionRefused, (&request).into(), detail).await;
+        }
+        if let Some(id) = subject.resource
+            && let Some(resource) = resources::get(db, id).await?
+        {
+            return self.record(db, actor, Action::ActionRefused, (&resource).into(), detail).await;
+        }
+        self.record(db, actor, Action::ActionRefused, subject, detail).await
     }
 
     pub async fn audit(&self, actor: &Actor, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {

@@ -166,6 +166,7 @@ impl Portal {
         if !seals::try_lock(&mut tx).await? {
             return Ok(None);
         }
+        seals::drop_sealed(&mut tx).await?;
         let ids = seals::unsealed(&mut tx, 0).await?;
         let (entries, mut last) = (by_id(&mut tx, &ids).await?, seals::head(&mut tx).await?);
         let links = ids.iter().map(|id| {

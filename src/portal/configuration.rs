@@ -42,7 +42,7 @@ impl Portal {
             }
         }
         for (name, before) in stored {
-            catalog::remove(&mut tx, kind.into(), &name).await?;
+            catalog::mark_removed(&mut tx, kind.into(), &name).await?;
             edits.push((name, before, Value::Null));
         }
         for (name, before, after) in edits {

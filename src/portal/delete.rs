@@ -1,18 +1,18 @@
 //! Planning the end of a resource.
 
 use super::{
-    Actor, Plan, Portal, Result,
+    Actor, Configured, Plan, Portal, Result,
     submit::{must_be_free, tidy_note},
 };
 use super::{create::offering_fault, observation::circumstances_of};
 use crate::store::{
-    ResourceId, objects,
+    self, ResourceId, objects,
     requests::{Effect, Operation, Step},
     resources::Resource,
 };
 use crate::{
-    catalog::{Circumstances, Listing, Requirement},
-    crd::ApprovedOperation,
+    catalog::{Circumstances, Requirement},
+    crd::{ApprovedOperation, Audience, Offering},
 };
 
 impl Portal {
@@ -28,7 +28,11 @@ impl Portal {
         let resource = self.resource(actor, id).await?;
         actor.must_act_for(&resource.team, "resource")?;
         let reason = tidy_note("reason", reason)?;
-        let approvals = self.approvals_to_delete(actor, &resource)?;
+        let mut approvals = self.approvals_to_delete(actor, &resource).await?;
+        // What is forgotten keeps running and stops counting, which would be a way round the quota.
+        let has_quota =
+            self.catalog().teams.get(&resource.team).is_some_and(|listing| listing.team.spec.quota.is_some());
+        approvals.extend(an_admins_word(actor).filter(|_| orphan && has_quota));
         let mut db = self.db.acquire().await?;
         must_be_free(&mut db, id, Some(resource.revision)).await?;
         let doomed = objects::of(&mut db, id).await?.into_iter().rev().filter(|_| !orphan);
@@ -49,21 +53,26 @@ impl Portal {
         })
     }
 
-    fn approvals_to_delete(&self, actor: &Actor, resource: &Resource) -> Result<Vec<Requirement>> {
+    async fn approvals_to_delete(&self, actor: &Actor, resource: &Resource) -> Result<Vec<Requirement>> {
         let catalog = self.catalog();
-        let is_guarded = |listing: &&Listing| {
-            listing
-                .offering
-                .spec
-                .approvals
-                .iter()
-                .any(|approval| approval.operations.contains(&ApprovedOperation::Delete))
+        let Some(blueprint) = catalog.blueprint(&resource.offering) else {
+            // Removing or breaking an offering must not let a deletion past its approvals.
+            let last = store::catalog::last_seen(
+                &mut *self.db.acquire().await?,
+                Configured::Offering.into(),
+                &resource.offering,
+            )
+            .await?;
+            let last = last.and_then(|offering| serde_json::from_value::<Offering>(offering).ok());
+            let was_guarded = last.is_some_and(|offering| {
+                offering
+                    .spec
+                    .approvals
+                    .iter()
+                    .any(|approval| approval.operations.contains(&ApprovedOperation::Delete))
+            });
+            return Ok(an_admins_word(actor).filter(|_| was_guarded).into_iter().collect());
         };
-        let Some(listing) = catalog.offerings.get(&resource.offering).filter(is_guarded) else {
-            return Ok(Vec::new());
-        };
-        // An offering that is broken must not let a deletion past its approvals.
-        let blueprint = listing.blueprint.clone().map_or_else(|| self.usable(listing), Ok)?;
         let circumstances = Circumstances {
             operation: Operation::Delete.to_string(),
             requester: actor.as_requester(),
@@ -75,4 +84,8 @@ impl Portal {
             .requirements(ApprovedOperation::Delete, &circumstances.scope(&resource.inputs))
             .map_err(offering_fault)
     }
+}
+
+fn an_admins_word(actor: &Actor) -> Option<Requirement> {
+    (!actor.admin).then_some(Requirement { by: Audience::Platform, count: 1, when: None })
 }

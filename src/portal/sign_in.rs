@@ -100,13 +100,13 @@ impl Portal {
                 Actor::of(self.admitted(person)?, &catalog, &self.settings)
             }
             Credential::Token(secret) => {
-                let token = tokens::active(&mut db, &hash(secret), is_use).await?.ok_or(Error::SignedOut)?;
+                let token = tokens::active(&mut db, &hash(secret), true).await?.ok_or(Error::SignedOut)?;
                 let maker = people::get(&mut db, token.maker_id).await?;
                 let actor = match &token.team {
                     // It outlives its maker, unless that was a sample person.
                     Some(team) => maker
                         .filter(|maker| self.trusts(maker))
-                        .map(|_| Actor::of_team_token(&token, team, &catalog))
+                        .map(|maker| Actor::of_team_token(&token, team, maker, &catalog))
                         .ok_or(Error::SignedOut)?,
                     None if token.unconfirmed_for > self.settings.groups_max_age.as_secs_f64() => {
                         return Err(Error::GroupsUnconfirmed);

@@ -211,7 +211,7 @@ pub async fn credentials_read_by(db: &mut PgConnection, person: PersonId) -> Res
         Exposure,
         r#"select r.id as resource_id, r.team, r.offering, r.name, max(a.at) as "last_read_at!"
            from audit a join resources r on r.id = a.resource_id
-           where a.actor_id = $1 and a.action = $2 and r.phase <> 'deleted' group by r.id order by r.team, r.name"#,
+           where (a.actor_id = $1 or a.actor_id in (select id from tokens where maker_id = $1)) and a.action = $2 and r.phase <> 'deleted' group by r.id order by r.team, r.name"#,
         person.0,
         <&str>::from(Action::CredentialsRead),
     )

@@ -6,7 +6,9 @@ use sqlx::PgConnection;
 use super::Result;
 
 pub async fn all(db: &mut PgConnection, kind: &str) -> Result<Vec<Value>> {
-    sqlx::query_scalar!("select object from catalog_entries where kind = $1", kind).fetch_all(db).await
+    sqlx::query_scalar!("select object from catalog_entries where kind = $1 and not removed", kind)
+        .fetch_all(db)
+        .await
 }
 
 /// Replicas see the same edits, and take turns to record them.
@@ -17,7 +19,7 @@ pub async fn lock(db: &mut PgConnection) -> Result<()> {
 
 pub async fn put(db: &mut PgConnection, kind: &str, name: &str, object: &Value) -> Result<()> {
     sqlx::query!(
-        "insert into catalog_entries (kind, name, object) values ($1, $2, $3) on conflict (kind, name) do update set object = $3",
+        "insert into catalog_entries (kind, name, object) values ($1, $2, $3) on conflict (kind, name) do update set object = $3, removed = false",
         kind,
         name,
         object
@@ -27,7 +29,16 @@ pub async fn put(db: &mut PgConnection, kind: &str, name: &str, object: &Value) 
     Ok(())
 }
 
-pub async fn remove(db: &mut PgConnection, kind: &str, name: &str) -> Result<()> {
-    sqlx::query!("delete from catalog_entries where kind = $1 and name = $2", kind, name).execute(db).await?;
+/// As it last was, even if it has been removed.
+pub async fn last_seen(db: &mut PgConnection, kind: &str, name: &str) -> Result<Option<Value>> {
+    sqlx::query_scalar!("select object from catalog_entries where kind = $1 and name = $2", kind, name)
+        .fetch_optional(db)
+        .await
+}
+
+pub async fn mark_removed(db: &mut PgConnection, kind: &str, name: &str) -> Result<()> {
+    sqlx::query!("update catalog_entries set removed = true where kind = $1 and name = $2", kind, name)
+        .execute(db)
+        .await?;
     Ok(())
 }

@@ -18,6 +18,16 @@ pub async fn try_lock(db: &mut PgConnection) -> Result<bool> {
         .await
 }
 
+/// An entry that was queued twice must not get two links.
+pub async fn drop_sealed(db: &mut PgConnection) -> Result<()> {
+    sqlx::query!(
+        "delete from audit_unsealed u where exists (select from audit_seals s where s.audit_id = u.audit_id)"
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
 pub async fn unsealed(db: &mut PgConnection, after: i64) -> Result<Vec<i64>> {
     sqlx::query_scalar!(
         "select audit_id from audit_unsealed where audit_id > $1 order by audit_id limit 1000",
@@ -39,7 +49,7 @@ pub async fn append(db: &mut PgConnection, seals: Vec<Seal>) -> Result<()> {
         seals.into_iter().map(|seal| (seal.position, (seal.audit_id, seal.seal))).unzip();
     sqlx::query!(
         "with sealed as (delete from audit_unsealed where audit_id = any($2))
-         insert into audit_seals select * from unnest($1::bigint[], $2::bigint[], $3::bytea[]) on conflict (audit_id) do nothing",
+         insert into audit_seals select * from unnest($1::bigint[], $2::bigint[], $3::bytea[]) ",
         &positions,
         &ids,
         &seals,

@@ -113,6 +113,10 @@ async fn each_person_counts_once() {
     world.approver.post(&at(&deletion, "approve"), json!({})).await.expect(403);
     world.admin.post(&at(&deletion, "reject"), json!({})).await.expect(200);
     assert!(world.kubectl.get(&world.widget("a")).await.is_object());
+
+    world.kubectl.run(&format!("delete offering {offering}")).await;
+    until!(world.audited("offering.removed").await.len() == 1);
+    assert_eq!(world.member.delete(&resource_of(&request)).await.expect(202)["state"], "awaiting_approval");
 }
 
 async fn racing_decisions_give_one_outcome() {

@@ -37,6 +37,15 @@ async fn rules_and_costs_fail_closed() {
         "The rule inputs.zone != 'closed' failed",
     );
 
+    let by_group = world.offer("by-group", "{approvals: [{when: \"'payments' in requester.groups\"}]}").await;
+    let for_team = world
+        .token(&world.visitor("member").await, json!({"name": "ci", "team": world.team, "scope": "write"}))
+        .await;
+    assert_eq!(
+        for_team.post("/requests?dry_run=true", world.order(&by_group, "a", json!({}))).await.json["needs_approval"],
+        true
+    );
+
     let for_others = json!({"offering": offering, "team": world.other_team, "name": "a", "inputs": {"replicas": 1, "zone": "near"}});
     world.outsider.get(&format!("/offerings/{offering}")).await.expect(404);
     assert!(world.outsider.post("/requests", for_others.clone()).await.errors()["offering"].is_string());
@@ -86,6 +95,12 @@ async fn quotas_hold_under_concurrency() {
     );
     assert_eq!(world.audited("action.refused").await.len(), 45 + 9);
 
+    let running =
+        world.member.get(&format!("/resources?offering={priced}")).await.json["items"][0]["id"].clone();
+    until!(
+        world.member.delete(&format!("/resources/{}?orphan=true&dry_run=true", text(&running))).await.json["needs_approval"]
+            == true
+    );
     world.member.post(&at(&waiting[0].json, "cancel"), json!({})).await.expect(200);
     world.try_request(&counted, "one-more", json!({})).await.expect(202);
 }
