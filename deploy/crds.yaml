@@ -146,6 +146,18 @@ spec:
                 required:
                 - secret
                 type: object
+              deprecated:
+                description: Takes no new requests. Its resources carry on.
+                nullable: true
+                properties:
+                  message:
+                    nullable: true
+                    type: string
+                  replacedBy:
+                    description: The offering to use instead.
+                    nullable: true
+                    type: string
+                type: object
               description:
                 nullable: true
                 type: string
@@ -204,9 +216,32 @@ spec:
                     pattern:
                       nullable: true
                       type: string
+                    pick:
+                      description: Limits the value, or each item of a list, to the names of things that exist.
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          nullable: true
+                          type: string
+                        kind:
+                          description: Objects of a namespaced kind are taken from the team's namespace.
+                          nullable: true
+                          type: string
+                        offering:
+                          nullable: true
+                          type: string
+                        selector:
+                          description: A label selector that the objects must match.
+                          nullable: true
+                          type: string
+                      type: object
                     required:
                       nullable: true
                       type: boolean
+                    section:
+                      description: The heading that the field stands under.
+                      nullable: true
+                      type: string
                     title:
                       nullable: true
                       type: string
@@ -248,6 +283,24 @@ spec:
                   - name
                   type: object
                 type: array
+              owner:
+                description: Whom to ask about it.
+                nullable: true
+                type: string
+              presets:
+                default: []
+                description: Sets of inputs that fill the form in with one click.
+                items:
+                  properties:
+                    inputs:
+                      x-kubernetes-preserve-unknown-fields: true
+                    title:
+                      type: string
+                  required:
+                  - inputs
+                  - title
+                  type: object
+                type: array
               rules:
                 default: []
                 description: What the inputs must satisfy, beyond their schema.
@@ -267,6 +320,11 @@ spec:
                   - expr
                   type: object
                 type: array
+              runbook:
+                description: The address of its runbook.
+                nullable: true
+                pattern: ^https?://
+                type: string
               set:
                 default: []
                 description: Values that the requester does not choose. They are applied last.

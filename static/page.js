@@ -18,7 +18,7 @@ function showTimes() {
     const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? ["second", 1];
     time.title = exact.format(at);
     if (time.closest(".exact")) time.textContent = time.title;
-    else time.textContent = Math.abs(seconds) < 5 ? "just now" : relative.format(Math.trunc(seconds / length), unit);
+    else time.textContent = Math.abs(seconds) < 5 ? "just now" : relative.format(Math.round(seconds / length), unit);
   }
 }
 

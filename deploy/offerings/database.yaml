@@ -38,4 +38,4 @@ metadata:
   name: automat-offering-database
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
-  - {apiGroups: [automat.internal], resources: [databases], verbs: [get, create, patch, delete]}
+  - {apiGroups: [automat.internal], resources: [databases], verbs: [get, list, create, patch, delete]}

@@ -33,4 +33,4 @@ metadata:
   name: automat-offering-dev-environment
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
-  - {apiGroups: [automat.internal], resources: [devenvironments], verbs: [get, create, patch, delete]}
+  - {apiGroups: [automat.internal], resources: [devenvironments], verbs: [get, list, create, patch, delete]}

@@ -18,6 +18,8 @@ pub struct Blueprint {
     pub(super) companions: Vec<CompanionPlan>,
     pub(super) outputs: Vec<(String, Expr)>,
     pub(super) credentials: Option<CredentialsPlan>,
+    /// Each expression's place and source.
+    pub(super) expressions: Vec<(String, String)>,
 }
 
 pub(super) struct ObjectPlan {

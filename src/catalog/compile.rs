@@ -33,10 +33,18 @@ impl fmt::Display for Mistake {
 #[derive(Default)]
 pub(super) struct Compiler {
     mistakes: Vec<Mistake>,
+    /// Each expression's place and source.
+    expressions: Vec<(String, String)>,
 }
 
 impl Blueprint {
     pub fn compile(offering: &Offering, kinds: &Kinds) -> Result<Self, Vec<Mistake>> {
+        let (blueprint, mistakes) = Self::compile_anyway(offering, kinds);
+        if mistakes.is_empty() { Ok(blueprint) } else { Err(mistakes) }
+    }
+
+    /// With mistakes, the blueprint lacks the parts that had them. It is then good only for advice.
+    pub(super) fn compile_anyway(offering: &Offering, kinds: &Kinds) -> (Self, Vec<Mistake>) {
         let spec = &offering.spec;
         let mut compiler = Compiler::default();
         let target = compiler.object("spec", &spec.target, &spec.set, kinds);
@@ -71,10 +79,22 @@ impl Blueprint {
         if name.len() > 63 {
             compiler.mistake("metadata.name", "The name goes into a label, so it has at most 63 characters.");
         }
-        if !compiler.mistakes.is_empty() {
-            return Err(compiler.mistakes);
+        for (index, preset) in spec.presets.iter().enumerate() {
+            compiler.fixed_value(&format!("spec.presets[{index}].inputs"), &preset.inputs, &inputs.schema);
         }
-        Ok(Self { name, inputs, policy, target, companions, outputs, credentials })
+        (
+            Self {
+                name,
+                inputs,
+                policy,
+                target,
+                companions,
+                outputs,
+                credentials,
+                expressions: compiler.expressions,
+            },
+            compiler.mistakes,
+        )
     }
 }
 
@@ -84,6 +104,7 @@ impl Compiler {
     }
 
     pub fn expr(&mut self, place: &str, source: &str) -> Option<Expr> {
+        self.expressions.push((place.into(), source.into()));
         Expr::compile(source).map_err(|message| self.mistake(place, message)).ok()
     }
 

@@ -44,6 +44,19 @@ impl Expr {
         })
     }
 
+    /// The variables that it takes from outside. Those that a macro binds, as in `all(item, …)`, are left out.
+    pub fn variables(&self) -> Vec<String> {
+        let compact = self.source.replace(char::is_whitespace, "");
+        let is_bound = |name: &str| compact.contains(&format!("({name},")) || !compact.contains(name);
+        self.program
+            .references()
+            .variables()
+            .into_iter()
+            .filter(|name| !is_bound(name))
+            .map(Into::into)
+            .collect()
+    }
+
     /// The names that follow `inputs.` in the source.
     pub fn inputs(&self) -> BTreeSet<&str> {
         let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';

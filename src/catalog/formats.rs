@@ -6,14 +6,14 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chrono::{DateTime, NaiveDate};
+use chrono::{DateTime, NaiveDate, Utc};
 use croner::{
     Cron,
     parser::{CronParser, Seconds, Year},
 };
 use regex::Regex;
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
     Quantity,
@@ -48,6 +48,43 @@ impl Format {
             ),
             Self::Ipv4 => unless(text.parse::<Ipv4Addr>().is_ok(), "Write an IPv4 address like 192.0.2.1."),
             Self::Ipv6 => unless(text.parse::<Ipv6Addr>().is_ok(), "Write an IPv6 address like 2001:db8::1."),
+        }
+    }
+
+    /// A valid value in words, so that the requester sees what they have asked for.
+    pub fn meaning(self, text: &str, now: DateTime<Utc>) -> Option<String> {
+        match self {
+            Self::Quantity => {
+                let amount = quantity(text)?;
+                let units = [(4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")]
+                    .map(|(power, unit)| (amount / 1024f64.powi(power), unit));
+                let binary = units
+                    .into_iter()
+                    .find(|(amount, _)| *amount >= 1.0)
+                    .filter(|_| text.ends_with(char::is_alphabetic));
+                Some(binary.map_or_else(
+                    || format!("That is {amount}."),
+                    |(amount, unit)| format!("That is {} {unit}.", (amount * 100.0).round() / 100.0),
+                ))
+            }
+            Self::Duration => Some(format!(
+                "That is {}.",
+                super::names::span(humantime::parse_duration(text).ok()?.as_secs_f64())
+            )),
+            Self::Cron | Self::CronSeconds => {
+                let schedule = self.schedule(text).ok()?;
+                let runs: Vec<_> = schedule
+                    .iter_after(now)
+                    .take(3)
+                    .map(|run| run.format("%a %-d %b %H:%M").to_string())
+                    .collect();
+                Some(format!(
+                    "{} Next, in UTC: {}.",
+                    schedule.describe(),
+                    if runs.is_empty() { "never".into() } else { runs.join(", ") }
+                ))
+            }
+            _ => None,
         }
     }
 

@@ -8,14 +8,14 @@ use super::{
     expr::{Expr, Scope},
     formats, names,
 };
-use crate::crd::{Field, ValueType};
+use crate::crd::{Field, Pick, ValueType};
 
 pub struct Inputs {
     /// One object with a property for each input, in the order of the form.
     pub schema: Schema,
     pub(super) declared: Vec<Input>,
     /// Whether inputs that are not declared go into `spec` under their own names.
-    exposes_spec: bool,
+    pub(super) exposes_spec: bool,
 }
 
 pub(super) struct Input {
@@ -64,6 +64,22 @@ impl Inputs {
                     format!("There are two fields called \"{}\".", field.name),
                 );
             }
+            if let Some(pick) = &field.pick {
+                let named = properties
+                    .get(&field.name)
+                    .map(|property: &Schema| property.items.as_deref().unwrap_or(property));
+                if pick.offering.is_some() == pick.target().is_some()
+                    || pick.kind.as_deref() == Some("Secret")
+                {
+                    compiler.mistake(
+                        &format!("{place}.pick"),
+                        "Give either offering, or apiVersion and kind. The kind cannot be Secret.",
+                    );
+                } else if named.is_some_and(|named| named.type_ != Some(ValueType::String)) {
+                    compiler
+                        .mistake(&format!("{place}.pick"), "Only text, or a list of texts, can be picked.");
+                }
+            }
             let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
             declared.push(Input { field: field.clone(), path, when });
         }
@@ -82,6 +98,10 @@ impl Inputs {
 
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.declared.iter().map(|input| &input.field).find(|field| field.name == name)
+    }
+
+    pub fn picks(&self) -> impl Iterator<Item = (&str, &Pick)> {
+        self.declared.iter().filter_map(|input| Some((input.field.name.as_str(), input.field.pick.as_ref()?)))
     }
 
     /// The offering's defaults, with which a new form opens.

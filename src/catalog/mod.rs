@@ -3,9 +3,11 @@
 //! An `Offering` and the schemas of its kinds compile to a [`Blueprint`]. The blueprint checks a
 //! requester's inputs and renders them into manifests. [`form`] carries inputs to and from HTML forms.
 
+pub mod advice;
 mod blueprint;
 mod compile;
 pub mod expr;
+mod extract;
 pub mod form;
 pub mod formats;
 mod inputs;
@@ -13,6 +15,7 @@ pub mod names;
 mod path;
 mod policy;
 mod schema;
+pub mod starter;
 mod validate;
 pub mod yaml;
 
@@ -33,6 +36,8 @@ use crate::crd::{Offering, Target, Team};
 pub struct Catalog {
     pub offerings: BTreeMap<String, Listing>,
     pub teams: BTreeMap<String, TeamListing>,
+    /// The names of the cluster's CRDs that no offering uses.
+    pub unoffered: Vec<String>,
     /// Whether the cluster is keeping this up to date.
     pub is_current: bool,
     /// What the offered kinds are called in URLs.

@@ -151,8 +151,35 @@ impl Schema {
     }
 
     pub fn known_format(&self) -> Option<Format> {
-        let is_quantity = self.pattern.as_deref().is_some_and(|pattern| pattern.contains("[KMGTPE]i"));
-        self.format.as_deref().and_then(|name| name.parse().ok()).or(is_quantity.then_some(Format::Quantity))
+        let signs = [("[KMGTPE]i", Format::Quantity), ("ms|s|m|h", Format::Duration)];
+        let pattern = self.pattern.as_deref().unwrap_or_default();
+        self.declared_format()
+            .or_else(|| signs.into_iter().find_map(|(sign, format)| pattern.contains(sign).then_some(format)))
+    }
+
+    pub(super) fn declared_format(&self) -> Option<Format> {
+        self.format.as_deref()?.parse().ok()
+    }
+
+    /// Every property below this one, with the steps to it. An item or a map's value is index 0.
+    pub fn descendants(&self) -> Vec<(Vec<Step>, &Schema)> {
+        let mut found = Vec::new();
+        let mut queue = std::collections::VecDeque::from([(Vec::new(), self)]);
+        while let Some((steps, schema)) = queue.pop_front() {
+            let below = |step: Step| [&steps[..], &[step]].concat();
+            queue.extend(
+                schema.properties.iter().map(|(name, property)| (below(Step::Key(name.clone())), property)),
+            );
+            queue.extend(
+                schema
+                    .items
+                    .iter()
+                    .chain(&schema.additional_properties)
+                    .map(|item| (below(Step::Index(0)), &**item)),
+            );
+            found.extend(matches!(steps.last(), Some(Step::Key(_))).then_some((steps, schema)));
+        }
+        found
     }
 
     /// Whether a value must be given for the property. One that the API server defaults need not.

@@ -200,7 +200,7 @@ impl Schema {
     }
 
     fn text_complaint(&self, text: &str) -> Option<String> {
-        if let Some(complaint) = self.known_format().and_then(|format| format.complaint(text)) {
+        if let Some(complaint) = self.declared_format().and_then(|format| format.complaint(text)) {
             return Some(complaint);
         }
         if let Some(complaint) =
@@ -210,6 +210,10 @@ impl Schema {
         }
         // The rare pattern that Go reads and this library does not is left to the dry run.
         let pattern = Regex::new(self.pattern.as_deref()?).ok().filter(|pattern| !pattern.is_match(text))?;
+        // A format that was guessed from the pattern only words the complaint better.
+        if let Some(complaint) = self.known_format().and_then(|format| format.complaint(text)) {
+            return Some(complaint);
+        }
         let likely = [text.trim().to_owned(), text.trim().to_lowercase()]
             .into_iter()
             .find(|text| pattern.is_match(text));

@@ -2,15 +2,19 @@
 
 mod audit;
 mod dev;
+mod offering;
 mod serve;
 
 use std::{
-    io::{IsTerminal, Write},
+    fs::File,
+    io::{IsTerminal, Read, Write},
+    path::Path,
     process::ExitCode,
 };
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
@@ -38,6 +42,9 @@ enum Command {
     Controller(controllers::Settings),
     /// Bring the portal's database up to date, and exit
     Migrate(Database),
+    /// Write and check offerings
+    #[command(subcommand)]
+    Offering(offering::Command),
     /// Work with the audit log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -97,6 +104,7 @@ async fn run(command: Command) -> Result<()> {
             controllers::run(cluster_config().await?, settings, stop_signal()?).await
         }
         Command::Migrate(database) => database.migrate().await,
+        Command::Offering(command) => offering::run(command).await,
         Command::Audit(command) => audit::run(command).await,
         Command::Crds => print(&crd::definitions_as_yaml()),
         Command::Openapi => print(&format!("{}\n", web::openapi().to_pretty_json()?)),
@@ -110,6 +118,34 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// The objects in a YAML or JSON file, with lists taken apart. `-` is standard input.
+fn documents_in(file: &Path) -> Result<Vec<Value>> {
+    let mut bytes = Vec::new();
+    let read = if file == "-" {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.with_context(|| format!("Cannot read {}", file.display()))?;
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(
+        !is_garbled && !text.contains('\0'),
+        "{} is not text in UTF-8. Save it as that.",
+        file.display()
+    );
+    let documents = crate::catalog::yaml::documents(&text)
+        .map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
+    let apart = |document: Value| {
+        let is_list = document["kind"].as_str().is_none_or(|kind| kind.ends_with("List"));
+        document
+            .as_array()
+            .or(document["items"].as_array().filter(|_| is_list))
+            .cloned()
+            .unwrap_or_else(|| vec![document])
+    };
+    Ok(documents.into_iter().flat_map(apart).collect())
 }
 
 async fn cluster_config() -> Result<kube::Config> {

@@ -4,14 +4,17 @@ use k8s_openapi::{
     api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec},
     apimachinery::pkg::apis::meta::v1::APIResourceList,
 };
-use kube::{Api, api::PostParams};
+use kube::{
+    Api,
+    api::{ListParams, PostParams},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Address, Cluster, Error, Result, absent_is_none, timely};
 use crate::{
-    catalog::{Problem, ProblemReason, Schema},
-    crd::Target,
+    catalog::{Problem, ProblemReason, Schema, names, starter::Right},
+    crd::{OfferingSpec, Target},
 };
 
 /// A kind, with the name that it has in URLs.
@@ -53,54 +56,136 @@ pub(super) fn api_path(target: &Target) -> String {
     format!("{}/{}", if target.group().is_empty() { "api" } else { "apis" }, target.api_version)
 }
 
+/// What was asked for, or the problem that the answer showed.
+pub type Finding<T> = std::result::Result<T, Problem>;
+
+fn absent(Target { kind, api_version }: &Target) -> Problem {
+    ProblemReason::KindNotInstalled.saying(format!(
+        "The cluster has no {kind} in {api_version}. Install its CRD, or correct the target."
+    ))
+}
+
+/// The kind that a CRD defines, in the given version or else the stored one.
+pub fn offerable_in(definition: &Value, version: Option<&str>) -> Finding<(Kind, Schema)> {
+    let (spec, text) = (&definition["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+    let served = spec["versions"].as_array().into_iter().flatten().filter(|served| served["served"] == true);
+    let found = served
+        .filter(|served| version.is_none_or(|version| served["name"] == version))
+        .max_by_key(|served| served["storage"] == true);
+    let version = found.map_or(version.unwrap_or_default().into(), |found| text(&found["name"]));
+    let kind = Kind::new(
+        &format!("{}/{version}", text(&spec["group"])),
+        &text(&spec["names"]["kind"]),
+        &text(&spec["names"]["plural"]),
+    );
+    let found = found.ok_or_else(|| absent(&kind.target))?;
+    offerable(kind, spec["scope"] == "Namespaced", &found["schema"]["openAPIV3Schema"])
+}
+
+fn offerable(kind: Kind, namespaced: bool, openapi: &Value) -> Finding<(Kind, Schema)> {
+    let name = &kind.target.kind;
+    if !namespaced {
+        let message = format!(
+            "{name} is cluster-scoped, so it cannot be kept within a team's namespace. Offer a namespaced kind that makes it."
+        );
+        return Err(ProblemReason::Invalid.saying(message));
+    }
+    let schema = Schema::of_object(openapi).map_err(|error| {
+        ProblemReason::Invalid.saying(format!("The schema of {name} cannot be read: {error}"))
+    })?;
+    Ok((kind, schema))
+}
+
 impl Cluster {
     /// The kind and its schema, or why no offering can have it as a target.
-    pub async fn offerable(&self, target: &Target) -> Result<std::result::Result<(Kind, Schema), Problem>> {
-        let Target { kind: name, api_version } = target;
-        let absent = ProblemReason::KindNotInstalled.saying(format!(
-            "The cluster has no {name} in {api_version}. Install its CRD, or correct the target."
-        ));
-        let found = match self.discover(target).await {
-            // One aggregated API that is down must not hold up the other offerings.
-            Err(Error::Outage(cause)) if cause.contains("service unavailable") => None,
-            found => found?,
+    pub async fn offerable(&self, target: &Target) -> Result<Finding<(Kind, Schema)>> {
+        let Some((kind, namespaced)) = self.discover(target).await? else { return Ok(Err(absent(target))) };
+        Ok(match self.get(Kind::definitions().cluster_wide(&kind.full_name())).await? {
+            Some(definition) => offerable_in(&definition, Some(target.version())),
+            None => self
+                .built_in_schema(target)
+                .await?
+                .map_or_else(|| Err(absent(target)), |openapi| offerable(kind, namespaced, &openapi)),
+        })
+    }
+
+    /// The same for the CRD of that name, in the version that it stores.
+    pub async fn defined_by(&self, name: &str) -> Result<Finding<(Kind, Schema)>> {
+        let definitions = Kind::definitions();
+        let names = self.names(&definitions, None, None).await?;
+        let found = if names.iter().any(|known| known == name) {
+            self.get(definitions.cluster_wide(name)).await?
+        } else {
+            None
         };
-        let Some((kind, namespaced)) = found else { return Ok(Err(absent)) };
-        if !namespaced {
-            let message = format!(
-                "{name} is cluster-scoped, so it cannot be kept within a team's namespace. Offer a namespaced kind that makes it."
-            );
-            return Ok(Err(ProblemReason::Invalid.saying(message)));
+        Ok(found.map(|definition| offerable_in(&definition, None)).unwrap_or_else(|| {
+            let suggestion = names::suggestion(name, names.iter().map(String::as_str));
+            Err(ProblemReason::KindNotInstalled.saying(format!(
+                "The cluster has no CRD called {name}; kubectl get crds lists them.{suggestion}"
+            )))
+        }))
+    }
+
+    /// Every right that the portal needs for an offering.
+    pub async fn rights_for(&self, offering: &OfferingSpec) -> Result<Finding<Vec<Right>>> {
+        let mut rights = Vec::new();
+        for (target, is_made) in offering
+            .targets()
+            .cloned()
+            .map(|target| (target, true))
+            .chain(offering.read_kinds().map(|target| (target, false)))
+        {
+            match self.discover(&target).await? {
+                None => return Ok(Err(absent(&target))),
+                Some((kind, _)) if is_made => rights.extend(Right::to_manage(&target, &kind.plural)),
+                Some((kind, namespaced)) => rights.push(Right::to_list(&target, &kind.plural, namespaced)),
+            }
         }
-        let Some(openapi) = self.schema(&kind).await? else { return Ok(Err(absent)) };
-        let unreadable =
-            |error| ProblemReason::Invalid.saying(format!("The schema of {name} cannot be read: {error}"));
-        Ok(Schema::of_object(&openapi).map(|schema| (kind, schema)).map_err(unreadable))
+        Ok(Ok(rights))
+    }
+
+    /// The names of up to a thousand objects.
+    pub async fn names(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let params = ListParams {
+            label_selector: selector.map(Into::into),
+            limit: Some(1000),
+            ..ListParams::default()
+        };
+        let list: Value = self.call(kind.requests(namespace).list_metadata(&params)).await?;
+        Ok(list["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|item| Some(item["metadata"]["name"].as_str()?.into()))
+            .collect())
     }
 
     /// The kind as the cluster serves it, and whether it is namespaced.
     pub async fn discover(&self, target: &Target) -> Result<Option<(Kind, bool)>> {
-        let list: Option<APIResourceList> = self.read(target, "").await?;
+        let list: Option<APIResourceList> = match self.read(target, "").await {
+            // One aggregated API that is down must not hold up the other offerings.
+            Err(Error::Outage(cause)) if cause.contains("service unavailable") => None,
+            list => list?,
+        };
         let mut served = list.into_iter().flat_map(|list| list.resources);
         let found = served.find(|resource| resource.kind == target.kind && !resource.name.contains('/'));
         Ok(found
             .map(|resource| (Kind { target: target.clone(), plural: resource.name }, resource.namespaced)))
     }
 
-    /// The OpenAPI schema of a whole object: from its CRD, or for a built-in kind from the API server.
-    pub async fn schema(&self, kind: &Kind) -> Result<Option<Value>> {
-        if let Some(mut definition) = self.get(Kind::definitions().cluster_wide(&kind.full_name())).await? {
-            let mut versions = definition["spec"]["versions"].as_array_mut().into_iter().flatten();
-            let version = versions.find(|version| version["name"] == kind.target.version());
-            return Ok(version.map(|version| version["schema"]["openAPIV3Schema"].take()));
-        }
-        let document: Option<Value> = self.read(&kind.target, "/openapi/v3").await?;
+    async fn built_in_schema(&self, target: &Target) -> Result<Option<Value>> {
+        let document: Option<Value> = self.read(target, "/openapi/v3").await?;
         let Some(schemas) =
             document.as_ref().and_then(|document| document["components"]["schemas"].as_object())
         else {
             return Ok(None);
         };
-        let identity = json!([{"group": kind.target.group(), "kind": kind.target.kind, "version": kind.target.version()}]);
+        let identity = json!([{"group": target.group(), "kind": target.kind, "version": target.version()}]);
         let root = schemas.values().find(|schema| schema["x-kubernetes-group-version-kind"] == identity);
         Ok(root.map(|root| structural(root, schemas, 0)))
     }
@@ -114,20 +199,15 @@ impl Cluster {
         absent_is_none(self.call(Ok(request)).await)
     }
 
-    /// Those of `verbs` that we may not use on `kind`, in a namespace or everywhere.
-    pub async fn denied<'a>(
-        &self,
-        verbs: &[&'a str],
-        kind: &Kind,
-        namespace: Option<&str>,
-    ) -> Result<Vec<&'a str>> {
+    /// Those of the right's verbs that we may not use, in a namespace or everywhere.
+    pub async fn denied(&self, right: &Right, namespace: Option<&str>) -> Result<Vec<&'static str>> {
         let reviews = Api::<SelfSubjectAccessReview>::all(self.client.clone());
         let mut denied = Vec::new();
-        for verb in verbs {
+        for verb in right.verbs {
             let attributes = ResourceAttributes {
                 verb: Some((*verb).into()),
-                group: Some(kind.target.group().into()),
-                resource: Some(kind.plural.clone()),
+                group: Some(right.group.clone()),
+                resource: Some(right.plural.clone()),
                 namespace: namespace.map(Into::into),
                 ..ResourceAttributes::default()
             };

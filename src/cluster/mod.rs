@@ -12,7 +12,7 @@ use kube::{Api, Client, Config, api::GetParams, core::Request};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use discovery::Kind;
+pub use discovery::{Finding, Kind, offerable_in};
 pub use watch::{Change, Detail};
 pub use write::Mode;
 

@@ -27,6 +27,13 @@ pub struct OfferingSpec {
     pub category: Option<String>,
     /// The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box.
     pub icon: Option<String>,
+    /// Whom to ask about it.
+    pub owner: Option<String>,
+    /// The address of its runbook.
+    #[schemars(regex(pattern = r"^https?://"))]
+    pub runbook: Option<String>,
+    /// Takes no new requests. Its resources carry on.
+    pub deprecated: Option<Deprecation>,
     /// The kind of object that a request makes.
     pub target: Target,
     /// Makes the target's whole spec the inputs, except what fields and set cover.
@@ -38,6 +45,9 @@ pub struct OfferingSpec {
     /// Values that the requester does not choose. They are applied last.
     #[serde(default)]
     pub set: Vec<Setting>,
+    /// Sets of inputs that fill the form in with one click.
+    #[serde(default)]
+    pub presets: Vec<Preset>,
     /// What the inputs must satisfy, beyond their schema.
     #[serde(default)]
     pub rules: Vec<Rule>,
@@ -101,6 +111,43 @@ pub struct Field {
     pub format: Option<String>,
     /// CEL. While it is false, the field is hidden and its value is left out.
     pub when: Option<String>,
+    /// The heading that the field stands under.
+    pub section: Option<String>,
+    /// Limits the value, or each item of a list, to the names of things that exist.
+    pub pick: Option<Pick>,
+}
+
+/// Either the team's resources of an offering, or objects of a kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pick {
+    pub offering: Option<String>,
+    pub api_version: Option<String>,
+    /// Objects of a namespaced kind are taken from the team's namespace.
+    pub kind: Option<String>,
+    /// A label selector that the objects must match.
+    pub selector: Option<String>,
+}
+
+impl Pick {
+    pub fn target(&self) -> Option<Target> {
+        Some(Target { api_version: self.api_version.clone()?, kind: self.kind.clone()? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Preset {
+    pub title: String,
+    #[schemars(schema_with = "any_value")]
+    pub inputs: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Deprecation {
+    /// The offering to use instead.
+    pub replaced_by: Option<String>,
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -222,6 +269,11 @@ fn any_values(generator: &mut SchemaGenerator) -> Schema {
 impl OfferingSpec {
     pub fn is_open_to(&self, team: &str) -> bool {
         self.teams.as_ref().is_none_or(|teams| teams.iter().any(|open| open == team))
+    }
+
+    /// Every kind that the portal only reads for it.
+    pub fn read_kinds(&self) -> impl Iterator<Item = Target> {
+        self.fields.iter().filter_map(|field| field.pick.as_ref()?.target())
     }
 
     /// Every kind that a request can make, the target first.

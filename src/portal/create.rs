@@ -67,6 +67,7 @@ impl Portal {
 
     pub(super) async fn plan_create(&self, actor: &Actor, order: &Order) -> Result<Plan> {
         let Rendered { mut plan, blueprint, circumstances } = self.render(actor, order)?;
+        self.must_be_pickable(&blueprint, &order.team, &plan.inputs).await?;
         self.must_be_unclaimed(&plan).await?;
         let allowance = self.allowance(&mut *self.db.acquire().await?, &order.team).await?;
         plan.quota = allowance.map(|allowance| allowance.with(&order.offering, plan.monthly_cost));
@@ -103,7 +104,7 @@ impl Portal {
             listing.offering.spec.is_open_to(&team.name),
             format!("{} is not on offer to team {}.", listing.name, team.name),
         )?;
-        let blueprint = self.usable(&listing)?;
+        let blueprint = self.requestable(&listing)?;
         let circumstances = self.circumstances(actor, order);
         let mut errors: Vec<_> = names::complaint(&circumstances.name)
             .map(|complaint| FieldError::on("name", complaint))

@@ -42,6 +42,7 @@ pub enum Conflict {
     StaleRevision,
     WrongState,
     OfferingNotReady,
+    OfferingDeprecated,
     TeamNotReady,
     NoCredentials,
 }

@@ -32,8 +32,17 @@ impl Portal {
         }
     }
 
-    /// The offering's blueprint, if requests can be made from it.
-    pub fn usable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
+    /// The offering's blueprint, if it takes requests for new resources.
+    pub fn requestable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
+        let Some(deprecated) = &listing.offering.spec.deprecated else { return self.usable(listing) };
+        let instead = deprecated.replaced_by.as_ref().map(|other| format!("Use {other} instead."));
+        let said =
+            [Some(format!("{} takes no new requests.", listing.name)), deprecated.message.clone(), instead];
+        Err(Conflict::OfferingDeprecated.saying(said.into_iter().flatten().collect::<Vec<_>>().join(" ")))
+    }
+
+    /// The offering's blueprint, if it is in working order.
+    pub(super) fn usable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
         if let Some(problem) = &listing.problem {
             let title = &listing.offering.spec.title;
             return Err(Conflict::OfferingNotReady.saying(format!(
@@ -79,9 +88,18 @@ impl Portal {
     }
 
     pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {
-        let request =
+        let mut request =
             requests::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
         actor.must_see(&request.team, "request")?;
+        if request.state == requests::State::Queued
+            && self
+                .pauses(actor)
+                .await?
+                .iter()
+                .any(|pause| pause.offering.as_ref().is_none_or(|paused| *paused == request.offering))
+        {
+            request.delayed_by = Some("It waits, because delivery is paused.".into());
+        }
         Ok(request)
     }
 

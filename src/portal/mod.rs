@@ -16,8 +16,11 @@ mod delivery;
 mod error;
 mod hub;
 mod lookup;
+mod memo;
 mod observation;
 mod people;
+mod picks;
+mod proposals;
 mod quota;
 mod settings;
 mod sign_in;
@@ -25,7 +28,7 @@ mod status;
 mod submit;
 mod tokens;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use sqlx::PgPool;
@@ -39,6 +42,7 @@ pub use create::Order;
 pub use error::{Conflict, Error, Result};
 pub use hub::{Hub, Topic};
 pub use people::Departure;
+pub use proposals::Proposal;
 pub use quota::Allowance;
 pub use settings::Settings;
 pub use sign_in::{Credential, DEV_ROLES, DevRole, random_secret};
@@ -46,6 +50,7 @@ pub use submit::{Ask, Plan};
 pub use tokens::issue_dev_token;
 pub use tokens::{Issued, TokenOrder};
 
+use self::memo::Memo;
 use crate::{catalog::Catalog, cluster::Cluster};
 
 pub struct Portal {
@@ -54,11 +59,20 @@ pub struct Portal {
     pub hub: Hub,
     pub settings: Settings,
     catalog: watch::Sender<Arc<Catalog>>,
+    /// A form is checked at every pause in typing, which must not each be a call to the cluster.
+    pickable: Memo<String, Option<Vec<String>>>,
 }
 
 impl Portal {
     pub fn new(db: PgPool, cluster: Cluster, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { db, cluster, settings, hub: Hub::default(), catalog: watch::Sender::default() })
+        Arc::new(Self {
+            db,
+            cluster,
+            settings,
+            hub: Hub::default(),
+            catalog: watch::Sender::default(),
+            pickable: Memo::lasting(Duration::from_secs(5)),
+        })
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {

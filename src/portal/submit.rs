@@ -53,6 +53,12 @@ pub struct Plan {
     pub(super) reason: Option<String>,
 }
 
+impl Plan {
+    pub fn name(&self) -> &str {
+        &self.subject.name
+    }
+}
+
 /// The resource that a plan is for.
 pub(super) struct Subject {
     pub id: ResourceId,
@@ -179,7 +185,7 @@ impl Portal {
             steps: &plan.steps,
         };
         requests::insert(&mut tx, &new).await?;
-        let detail = json!({"operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals});
+        let detail = json!({"operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals, "objects": plan.steps.iter().map(|step| step.object.to_string()).collect::<Vec<_>>(), "orphan": plan.operation == Operation::Delete && plan.steps.is_empty()});
         let request =
             self.note(&mut tx, actor, id, Action::RequestSubmitted, plan.reason.as_deref(), detail).await?;
         tx.commit().await?;

@@ -235,3 +235,13 @@ pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
     shown!("where phase <> 'deleted' and health in ('failed', 'degraded', 'missing') order by shown_since desc limit $1", limit).fetch_all(db).await
 }
+
+pub async fn live_names(db: &mut PgConnection, team: &str, offering: &str) -> Result<Vec<String>> {
+    sqlx::query_scalar!(
+        "select name from resources where team = $1 and offering = $2 and phase = 'live' order by name",
+        team,
+        offering
+    )
+    .fetch_all(db)
+    .await
+}

@@ -10,8 +10,7 @@ tests![
 ];
 
 async fn verify(world: &World, flags: &[&str]) -> (i32, String) {
-    let output = automat(&["audit", "verify"]).args(flags).envs(&world.settings).output().await.unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    world.cli(&[&["audit", "verify"], flags].concat()).await
 }
 
 async fn tampering_is_refused_or_found() {

@@ -42,6 +42,8 @@ GET /audit                                  403 200 403
 GET /admin                                  403 200 403
 POST /admin/pause                           403 403 403  admin delivery.paused
 POST /admin/resume                          403 403 403  admin delivery.resumed
+GET /admin/crds                             403 200 403
+GET /admin/crds/{name}                      403 200 403
 GET /admin/people                           403 200 403
 GET /admin/people/{id}                      403 200 403
 POST /admin/people/{id}/offboard            403 403 403  admin person.offboarded

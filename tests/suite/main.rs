@@ -7,16 +7,20 @@ mod support;
 mod admin;
 mod approvals;
 mod audit;
+mod authoring;
 mod boundaries;
 mod browser;
 mod catalog;
+mod corpus;
 mod databases;
 mod delivery;
 mod dev;
 mod environments;
 mod every_route;
+mod forms;
 mod policy;
 mod requests;
+mod round_trip;
 mod sign_in;
 mod tokens;
 
@@ -34,6 +38,10 @@ fn main() -> ExitCode {
     arguments.test_threads.get_or_insert(4);
     let tests: Vec<Test> = [
         dev::tests(),
+        corpus::tests(),
+        forms::tests(),
+        authoring::tests(),
+        round_trip::tests(),
         environments::tests(),
         databases::tests(),
         browser::tests(),
@@ -74,7 +82,10 @@ fn main() -> ExitCode {
     for (lacking, names) in not_run.iter().filter(|_| !arguments.list) {
         println!("{} tests DID NOT RUN, because {lacking}:\n  {}", names.len(), names.join("\n  "));
     }
-    if std::env::var_os("AUTOMAT_TEST_ALL").is_some() && !not_run.is_empty() {
+    // The corpus is not part of the project, so only a lacking program counts against CI.
+    if std::env::var_os("AUTOMAT_TEST_ALL").is_some()
+        && not_run.keys().any(|lacking| lacking.contains("PATH"))
+    {
         ExitCode::FAILURE
     } else {
         conclusion.exit_code()

@@ -14,10 +14,21 @@ static UNTOUCHED: LazyLock<Draft> = LazyLock::new(Draft::default);
 
 /// A draft laid out for a page.
 pub struct Layout {
-    pub controls: Vec<Control>,
+    pub sections: Vec<Section>,
     /// Every error, in the order of the page.
     pub notices: Vec<Notice>,
 }
+
+pub struct Section {
+    /// `None` for the inputs that stand under no heading, which come first.
+    pub title: Option<String>,
+    pub controls: Vec<Control>,
+    /// Whether it holds something that must be filled in, was changed, or is wrong.
+    pub is_open: bool,
+}
+
+/// The names that each picking field can take just now.
+pub type Picks = std::collections::BTreeMap<String, Vec<String>>;
 
 pub struct Notice {
     /// The control to jump to, and its label.
@@ -50,6 +61,7 @@ pub enum Widget {
         text: String,
         multiline: bool,
         numeric: bool,
+        free: bool,
         format: Option<Format>,
     },
     /// Options are pairs of value and label.
@@ -86,28 +98,46 @@ struct Builder {
 }
 
 impl Layout {
-    pub fn of(inputs: &Inputs, draft: &Draft, hidden: &[&str], errors: Vec<(Key, String)>) -> Self {
+    pub fn of(
+        inputs: &Inputs,
+        draft: &Draft,
+        hidden: &[&str],
+        picks: &Picks,
+        errors: Vec<(Key, String)>,
+    ) -> Self {
         let mut builder = Builder { unplaced: errors, notices: Vec::new() };
         let root = Key::default();
-        let controls = if draft.is_yaml() || !matches!(inputs.schema.shape(), Shape::Object) {
+        let mut sections = vec![Section { title: None, controls: Vec::new(), is_open: true }];
+        if draft.is_yaml() || !matches!(inputs.schema.shape(), Shape::Object) {
             let position = Position { label: "Inputs".into(), required: true, ..Position::default() };
-            vec![builder.control(&inputs.schema, Some(draft), root, position)]
+            sections[0].controls.push(builder.control(&inputs.schema, Some(draft), root, position));
         } else {
-            let controls = inputs.schema.properties.iter().map(|(name, property)| {
-                let field = inputs.field(name);
+            for (name, property) in &inputs.schema.properties {
+                let (field, typed) = (inputs.field(name), draft.children.get(name));
                 let offered_default = field.and_then(|field| field.default.as_ref());
                 let position = Position { offered_default, ..Position::of(name, property, &inputs.schema) };
+                let is_due = position.required && offered_default.is_none();
+                let is_changed = typed.is_some_and(|typed| {
+                    *typed != *UNTOUCHED
+                        && offered_default.is_none_or(|default| *typed != Draft::of(property, default))
+                });
+                let picking = picks.get(name).map(|names| picking_from(names, property));
+                let noticed = builder.notices.len();
+                let control =
+                    builder.control(picking.as_ref().unwrap_or(property), typed, root.child(name), position);
                 let hidden_by =
                     field.and_then(|field| field.when.clone()).filter(|_| hidden.contains(&name.as_str()));
-                Control {
-                    hidden_by,
-                    ..builder.control(property, draft.children.get(name), root.child(name), position)
-                }
-            });
-            controls.collect()
-        };
+                let title = field.and_then(|field| field.section.clone());
+                let at = sections.iter().position(|section| section.title == title).unwrap_or_else(|| {
+                    sections.push(Section { title, controls: Vec::new(), is_open: false });
+                    sections.len() - 1
+                });
+                sections[at].is_open |= is_due || is_changed || builder.notices.len() > noticed;
+                sections[at].controls.push(Control { hidden_by, ..control });
+            }
+        }
         let general = builder.unplaced.into_iter().map(|(_, message)| Notice { about: None, message });
-        Self { controls, notices: builder.notices.into_iter().chain(general).collect() }
+        Self { sections, notices: builder.notices.into_iter().chain(general).collect() }
     }
 }
 
@@ -189,6 +219,20 @@ impl Builder {
     }
 }
 
+fn picking_from(names: &[String], property: &Schema) -> Schema {
+    let mut schema = property.clone();
+    if names.is_empty() {
+        schema.description =
+            Some(format!("There is nothing to pick from yet. {}", schema.description.unwrap_or_default()));
+    }
+    let choices = names.iter().map(|name| json!(name)).collect();
+    match &mut schema.items {
+        Some(item) => item.choices = choices,
+        None => schema.choices = choices,
+    }
+    schema
+}
+
 fn scalar(schema: &Schema, text: &str, position: &Position) -> Widget {
     let is_boolean = matches!(schema.shape(), Shape::Boolean);
     if is_boolean
@@ -205,7 +249,13 @@ fn scalar(schema: &Schema, text: &str, position: &Position) -> Widget {
         let multiline = text.contains('\n') || format == Some(Format::Multiline);
         let numeric =
             matches!(schema.shape(), Shape::Integer) && schema.minimum.is_some_and(|least| least >= 0.0);
-        return Widget::Text { text: text.into(), multiline, numeric, format };
+        return Widget::Text {
+            text: text.into(),
+            multiline,
+            numeric,
+            free: matches!(schema.shape(), Shape::Text) && format.is_none(),
+            format,
+        };
     }
     let label = |choice: &Value| match choice {
         Value::Bool(yes) => if *yes { "Yes" } else { "No" }.into(),

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, fmt};
 use serde_json::Value;
 
 use super::{Reading, reading::choice_text};
-use crate::catalog::{Schema, Shape, plain, yaml};
+use crate::catalog::{Schema, Shape, Step, plain, yaml};
 
 /// Deeper than any schema goes, and shallow enough for recursion.
 const DEEPEST: usize = 64;
@@ -41,6 +41,13 @@ pub struct Key(String);
 impl Key {
     pub fn child(&self, step: &str) -> Self {
         Self(format!("{self}.{}", step.replace('~', "~0").replace('.', "~1").replace(' ', "~2")))
+    }
+
+    pub(super) fn step(self, step: &Step) -> Self {
+        match step {
+            Step::Key(name) => self.child(name),
+            Step::Index(index) => self.child(&index.to_string()),
+        }
     }
 
     pub fn contains(&self, other: &Self) -> bool {
@@ -134,6 +141,27 @@ impl Draft {
             children,
             ..Self::default()
         })
+    }
+
+    /// Replaces the inputs that `given` has, and leaves the others as they stand.
+    pub fn overlay(&mut self, schema: &Schema, given: &Value) {
+        let given = given.as_object().cloned().unwrap_or_default();
+        match self.yaml.as_deref().map(yaml::parse) {
+            None if matches!(schema.shape(), Shape::Object) => {
+                self.children.extend(given.iter().filter_map(|(name, value)| {
+                    Some((name.clone(), Self::of(schema.property(name)?, value)))
+                }));
+            }
+            Some(Err(_)) => {}
+            typed => {
+                let mut inputs = typed
+                    .and_then(Result::ok)
+                    .and_then(|typed| typed.as_object().cloned())
+                    .unwrap_or_default();
+                inputs.extend(given);
+                *self = Self::in_yaml(&Value::Object(inputs));
+            }
+        }
     }
 
     pub fn is_yaml(&self) -> bool {

@@ -6,8 +6,10 @@
 
 mod controls;
 mod draft;
+mod finder;
 mod reading;
 
-pub use controls::{Control, Layout, Notice, Widget};
+pub use controls::{Control, Layout, Notice, Picks, Section, Widget};
 pub use draft::{Blank, Draft, Key};
+pub use finder::{Match, find};
 pub use reading::Reading;

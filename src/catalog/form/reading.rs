@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::{Blank, Draft, Key};
-use crate::catalog::{Path, Schema, Shape, Step, formats::Format, plain, yaml};
+use crate::catalog::{Path, Schema, Shape, formats::Format, plain, yaml};
 
 /// The inputs that a draft stands for. Text that is not the number it should be stays text, for the
 /// schema's check to explain.
@@ -35,10 +35,7 @@ impl Reading {
         let mut walked = Path::default();
         path.0.iter().fold(Key::default(), |key, step| {
             walked.0.push(step.clone());
-            self.rows.get(&walked).cloned().unwrap_or_else(|| match step {
-                Step::Key(name) => key.child(name),
-                Step::Index(index) => key.child(&index.to_string()),
-            })
+            self.rows.get(&walked).cloned().unwrap_or_else(|| key.step(step))
         })
     }
 

@@ -85,6 +85,14 @@ pub struct Offering {
     title: String,
     description: Option<String>,
     category: Option<String>,
+    owner: Option<String>,
+    runbook: Option<String>,
+    /// Whether it takes no new requests.
+    deprecated: bool,
+    replaced_by: Option<String>,
+    /// Each has a `title` and `inputs`.
+    #[schema(value_type = Vec<Object>)]
+    presets: Vec<crate::crd::Preset>,
     api_version: String,
     kind: String,
     /// Why it cannot be requested.
@@ -104,6 +112,11 @@ impl From<Listing> for Offering {
             title: spec.title.clone(),
             description: spec.description.clone(),
             category: spec.category.clone(),
+            owner: spec.owner.clone(),
+            runbook: spec.runbook.clone(),
+            deprecated: spec.deprecated.is_some(),
+            replaced_by: spec.deprecated.as_ref().and_then(|deprecated| deprecated.replaced_by.clone()),
+            presets: spec.presets.clone(),
             api_version,
             kind,
             problem: listing.problem.map(|problem| problem.message),

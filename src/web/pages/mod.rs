@@ -4,6 +4,7 @@
 mod admin;
 mod audit;
 mod catalog;
+mod definitions;
 mod delete;
 mod filters;
 mod order;
@@ -60,6 +61,8 @@ fn private() -> Vec<Route> {
         get("/admin", admin::show),
         post("/admin/pause", admin::pause),
         post("/admin/resume", admin::resume),
+        get("/admin/crds", definitions::list),
+        get("/admin/crds/{name}", definitions::show),
         get("/admin/people", people::list),
         get("/admin/people/{id}", people::show),
         post("/admin/people/{id}/offboard", people::offboard),

@@ -238,10 +238,6 @@ impl Frame {
         format!("{}{}", self.currency, format!("{amount:.2}").trim_end_matches(".00"))
     }
 
-    pub fn is_paused(&self, offering: &str) -> bool {
-        self.pauses.iter().any(|pause| pause.offering.as_ref().is_none_or(|paused| paused == offering))
-    }
-
     pub fn is_admin(&self) -> bool {
         self.actor.as_ref().is_some_and(|actor| actor.admin)
     }

@@ -5,13 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use k8s_openapi::api::core::v1::{Namespace, Secret};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 use serde_json::Value;
 
 use crate::{
-    catalog::{Blueprint, Catalog, Kinds, Listing, Problem, ProblemReason, Schema, TeamListing},
-    cluster::{Cluster, Kind, Result},
+    catalog::{
+        Blueprint, Catalog, Kinds, Listing, Problem, ProblemReason, Schema, TeamListing, starter::Right,
+    },
+    cluster::{Cluster, Finding, Kind, Result},
     crd::{Target, Team},
 };
 
@@ -37,8 +39,6 @@ struct Compiled {
     kinds: Kinds,
     blueprint: Arc<Blueprint>,
 }
-
-type Finding<T> = std::result::Result<T, Problem>;
 
 impl Inspector {
     pub fn new(cluster: Cluster) -> Self {
@@ -80,6 +80,11 @@ impl Inspector {
         }
         catalog.plurals =
             self.served.iter().map(|(target, served)| (target.clone(), served.kind.plural.clone())).collect();
+        let is_used = |name: &str| {
+            name.ends_with(".automat.internal")
+                || self.served.values().any(|served| served.kind.full_name() == name)
+        };
+        catalog.unoffered = definitions.keys().filter(|name| !is_used(name)).cloned().collect();
         Ok(catalog)
     }
 
@@ -100,7 +105,9 @@ impl Inspector {
                 );
                 return Ok(Some(ProblemReason::NamespaceMissing.saying(message)));
             }
-            if !self.cluster.denied(&["get"], &Kind::of::<Secret>(), Some(namespace)).await?.is_empty() {
+            let secrets =
+                Right { group: String::new(), plural: "secrets".into(), verbs: &["get"], everywhere: false };
+            if !self.cluster.denied(&secrets, Some(namespace)).await?.is_empty() {
                 let message = format!(
                     "The portal has no rights in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
                 );
@@ -162,31 +169,33 @@ impl Inspector {
         listing: &Listing,
         namespace: Option<&str>,
     ) -> Result<Option<Problem>> {
-        let mut lacking = Vec::new();
-        for kind in listing
-            .offering
-            .spec
-            .targets()
-            .filter_map(|target| self.served.get(target))
-            .map(|served| &served.kind)
-        {
-            let everywhere = Some((&["list", "watch"][..], None, "in all namespaces"));
-            let in_teams = namespace.map(|namespace| {
-                (&["get", "create", "patch", "delete"][..], Some(namespace), "in team namespaces")
-            });
-            for (verbs, namespace, place) in everywhere.into_iter().chain(in_teams) {
-                let right = format!("{} {place}", kind.full_name());
-                if !self.confirmed.contains(&right) {
-                    match self.cluster.denied(verbs, kind, namespace).await?.join(", ").as_str() {
-                        "" => _ = self.confirmed.insert(right),
-                        denied => lacking.push(format!("{denied} {right}")),
-                    }
-                }
-            }
+        let this_version = format!("{:?} {:?}", listing.offering.uid(), listing.offering.metadata.generation);
+        if self.confirmed.contains(&this_version) {
+            return Ok(None);
         }
-        Ok((!lacking.is_empty()).then(|| {
-            ProblemReason::RightsMissing.saying(format!("The portal may not {}.", lacking.join(", nor ")))
-        }))
+        let rights = match self.cluster.rights_for(&listing.offering.spec).await? {
+            Ok(rights) => rights,
+            Err(problem) => return Ok(Some(problem)),
+        };
+        let mut lacking = Vec::new();
+        for right in rights.iter().filter(|right| right.everywhere || namespace.is_some()) {
+            let place = if right.everywhere { "all" } else { "team" };
+            let denied =
+                self.cluster.denied(right, namespace.filter(|_| !right.everywhere)).await?.join(", ");
+            let resource = format!("{}.{}", right.plural, right.group);
+            lacking.extend(
+                (!denied.is_empty())
+                    .then(|| format!("{denied} {} in {place} namespaces", resource.trim_end_matches('.'))),
+            );
+        }
+        if lacking.is_empty() {
+            self.confirmed.extend(namespace.map(|_| this_version));
+            return Ok(None);
+        }
+        Ok(Some(ProblemReason::RightsMissing.saying(format!(
+            "The portal may not {}. automat offering rbac prints the roles to apply.",
+            lacking.join(", nor ")
+        ))))
     }
 }
 

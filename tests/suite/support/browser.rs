@@ -90,6 +90,20 @@ impl Browser {
         found.unwrap_or_default().as_str().unwrap_or_default().into()
     }
 
+    /// Types into whatever has the focus.
+    pub async fn keys(&self, keys: &str) {
+        self.client.active_element().await.unwrap().send_keys(keys).await.unwrap();
+    }
+
+    pub async fn assert_accessible(&self) {
+        let axe =
+            std::fs::read_to_string(node::folder().await.join("node_modules/axe-core/axe.min.js")).unwrap();
+        let found = format!(
+            "{axe}; return axe.run().then(found => found.violations.map(violation => [violation.id, violation.nodes[0].html]))"
+        );
+        assert_eq!(self.run(&found).await, json!([]));
+    }
+
     pub async fn sees(&self, selector: &str, part: &str) {
         until!(
             self.text(selector).await.contains(part),

@@ -176,6 +176,17 @@ impl Reply {
         Html::parse_document(&self.text).select(&Selector::parse(selector).unwrap()).map(fold).collect()
     }
 
+    /// The text of the first element that the selector finds, as it stands.
+    #[track_caller]
+    pub fn exact(&self, selector: &str) -> String {
+        Html::parse_document(&self.text)
+            .select(&Selector::parse(selector).unwrap())
+            .next()
+            .unwrap()
+            .text()
+            .collect()
+    }
+
     pub fn shown(&self, selector: &str) -> String {
         self.texts(selector).join(" ")
     }

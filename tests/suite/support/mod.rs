@@ -34,11 +34,20 @@ pub struct Test {
 pub enum Need {
     Chromium,
     Npm,
+    Corpus,
+}
+
+/// Other projects' CRDs, objects and statuses.
+pub fn corpus(part: &str) -> std::path::PathBuf {
+    std::path::Path::new(&std::env::var_os("AUTOMAT_CORPUS").unwrap()).join(part)
 }
 
 impl Need {
     pub fn lacking(self) -> Option<&'static str> {
         match self {
+            Self::Corpus => {
+                std::env::var_os("AUTOMAT_CORPUS").is_none().then_some("AUTOMAT_CORPUS is not set")
+            }
             Self::Npm => on_path("npm").is_none().then_some("npm was not found on PATH"),
             Self::Chromium => {
                 browser::programs().is_none().then_some("Chromium and chromedriver were not found on PATH")

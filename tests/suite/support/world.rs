@@ -256,6 +256,41 @@ impl World {
         self.admin.post(if paused { "/pauses" } else { "/pauses/resume" }, json!({})).await.expect(200);
     }
 
+    /// Opens a request as a filled-in form and sends that untouched, under another name. Gives the new request.
+    pub async fn through_form(&self, request: &Value, name: &str) -> Value {
+        let page = self
+            .member
+            .page(&format!(
+                "/offerings/{}?from={}&name={name}",
+                text(&request["offering"]),
+                text(&request["id"])
+            ))
+            .await;
+        let review = self.member.press(&page.form(), "review").await;
+        assert_eq!(review.status, 200, "{} for {}", review.shown("#summary"), request["inputs"]);
+        self.member
+            .get(self.member.press(&review.form(), "submit").await.header("location"))
+            .await
+            .expect(200)
+    }
+
+    /// Runs a command as the cluster's admin, and gives its exit code and all that it printed.
+    pub async fn cli(&self, arguments: &[&str]) -> (i32, String) {
+        let output = automat(arguments)
+            .envs(&self.settings)
+            .env("KUBECONFIG", &self.kubectl.config)
+            .output()
+            .await
+            .unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        path.to_str().unwrap().into()
+    }
+
     pub async fn audited(&self, action: &str) -> Vec<Value> {
         self.admin.get(&format!("/audit?action={action}&limit=500")).await.expect(200)["items"]
             .as_array()

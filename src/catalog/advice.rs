@@ -1,0 +1,134 @@
+//! What an offering's author should hear beyond what stops it from compiling.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::{Blueprint, Kinds, Mistake, Path, Schema, Shape, Step, expr::Expr, names};
+use crate::crd::Offering;
+
+const VARIABLES: [&str; 9] =
+    ["inputs", "name", "cluster", "operation", "team", "requester", "previous", "object", "secret"];
+/// CEL's own names for types and for groups of functions.
+const BUILT_IN: [&str; 13] = [
+    "math", "optional", "lists", "strings", "int", "uint", "double", "bool", "string", "bytes", "list",
+    "map", "type",
+];
+/// Parts of a field's name that mean a reach beyond the resource, and what they let a requester choose.
+const REACHES: [(&str, &str); 3] =
+    [("namespace", "a namespace"), ("serviceaccount", "a service account"), ("secret", "a Secret")];
+const EXAMPLES: usize = 4;
+
+#[derive(Default)]
+pub struct Advice {
+    pub mistakes: Vec<Mistake>,
+    pub warnings: Vec<Mistake>,
+}
+
+/// Reads a document as an offering. What `kubectl apply` would refuse in it is a mistake.
+pub fn read(document: &Value) -> (Option<Offering>, Vec<Mistake>) {
+    let definition = json!(Offering::crd());
+    let schema = Schema::of_object(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
+        .unwrap_or_default();
+    let mut spec = document["spec"].clone();
+    let errors = schema.property("spec").into_iter().flat_map(|schema| {
+        schema.prune_nulls(&mut spec);
+        schema.check(&spec, &Path::of(&["spec"]))
+    });
+    let mut mistakes: Vec<_> = errors
+        .map(|error| Mistake { place: error.field(), message: error.message.replace("no input", "no field") })
+        .collect();
+    if !document["metadata"]["name"].is_string() {
+        mistakes.push(Mistake { place: "metadata.name".into(), message: "This is required.".into() });
+    }
+    let offering = serde_path_to_error::deserialize(document)
+        .map_err(|error| Mistake { place: error.path().to_string(), message: error.inner().to_string() });
+    mistakes.extend(offering.as_ref().err().filter(|_| mistakes.is_empty()).cloned());
+    (offering.ok(), mistakes)
+}
+
+pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
+    let (blueprint, mut mistakes) = Blueprint::compile_anyway(offering, kinds);
+    let inputs = &blueprint.inputs.schema;
+    for (place, source) in &blueprint.expressions {
+        let Ok(expr) = Expr::compile(source) else { continue };
+        let mut unknown = |what: &str, name: &str, known: Vec<&str>| {
+            mistakes.push(Mistake {
+                place: place.clone(),
+                message: format!("There is no {what} \"{name}\".{}", names::suggestion(name, known)),
+            });
+        };
+        for variable in expr
+            .variables()
+            .iter()
+            .filter(|name| !VARIABLES.contains(&name.as_str()) && !BUILT_IN.contains(&name.as_str()))
+        {
+            unknown("variable", variable, VARIABLES.into());
+        }
+        for input in expr.inputs().into_iter().filter(|name| inputs.property(name).is_none()) {
+            unknown("input", input, inputs.properties.keys().map(String::as_str).collect());
+        }
+    }
+    Advice { mistakes, warnings: warnings(&blueprint) }
+}
+
+/// What a path lets a requester choose that could reach outside the team's resource.
+pub(super) fn reach_of(path: &Path) -> Option<&'static str> {
+    let mut names = path
+        .0
+        .iter()
+        .rev()
+        .filter_map(|step| if let Step::Key(name) = step { Some(name.to_lowercase()) } else { None });
+    let (own, parent) = (names.next()?, names.next().unwrap_or_default());
+    let name = if own == "name" { parent } else { own };
+    REACHES.into_iter().find_map(|(sign, reach)| name.contains(sign).then_some(reach))
+}
+
+fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
+    let inputs = &blueprint.inputs;
+    // Each place in the object that a requester can fill freely, and the part of the offering that opens it.
+    let mut open: Vec<(String, Path, &Schema)> = Vec::new();
+    for (steps, schema) in inputs.schema.descendants() {
+        let declared = inputs
+            .declared
+            .iter()
+            .enumerate()
+            .find(|(_, input)| matches!(&steps[0], Step::Key(name) if *name == input.field.name));
+        match declared {
+            Some((_, input)) if input.field.pick.is_some() => {}
+            Some((index, input)) => open.extend(
+                input
+                    .path
+                    .as_ref()
+                    .map(|path| (format!("spec.fields[{index}]"), path.join(&steps[1..]), schema)),
+            ),
+            None => open.push(("spec.exposeSpec".into(), Path::of(&["spec"]).join(&steps), schema)),
+        }
+    }
+    for (index, (path, source)) in blueprint.target.settings.iter().enumerate() {
+        let super::blueprint::Source::Computed(expr) = source else { continue };
+        open.extend(expr.inputs().into_iter().filter_map(|name| {
+            Some((format!("spec.set[{index}]"), path.clone(), inputs.schema.properties.get(name)?))
+        }));
+    }
+    let mut found = indexmap::IndexMap::<_, Vec<_>>::new();
+    for (place, path, schema) in open {
+        let reach = match schema.items.as_deref().unwrap_or(schema).shape() {
+            _ if !schema.choices.is_empty() => None,
+            Shape::Text => reach_of(&path),
+            Shape::Free => Some("anything at all"),
+            _ => None,
+        };
+        if let Some(reach) = reach {
+            found.entry((place, reach)).or_default().push(path.to_string());
+        }
+    }
+    if inputs.exposes_spec && inputs.schema.free_form {
+        found.insert(("spec.exposeSpec".into(), "anything at all"), vec!["spec".into()]);
+    }
+    let warnings = found.into_iter().map(|((place, reach), paths)| {
+        let more = paths.len().checked_sub(EXAMPLES).filter(|more| *more > 0).map(|more| format!(" and {more} more")).unwrap_or_default();
+        let named = paths[..paths.len().min(EXAMPLES)].join(", ");
+        Mistake { place, message: format!("A requester can choose {reach}, at {named}{more}. Fix it with set, or limit it with enum or pick.") }
+    });
+    warnings.collect()
+}

@@ -1,0 +1,205 @@
+//! The state of one request form: what stands in it, and the order that this reads as.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    catalog::{
+        Blueprint, Circumstances, FieldError, Listing, Place, Shape,
+        form::{Draft, Key, Layout, Picks, Reading},
+        yaml,
+    },
+    portal::{Error, Order},
+    web::{
+        extract::{Fields, inspect},
+        pages::Visit,
+        problem::Result,
+    },
+};
+
+/// The fields that say what to do with a form, rather than what stands in it.
+const STEERING: [&str; 3] = ["do", "once", "reviewed"];
+/// Names that mean something else in a link, so that an input which has one needs `inputs.` in front.
+const RESERVED: [&str; 9] = ["name", "team", "reason", "find", "inputs", "yaml", "blank", "key", "open"];
+
+pub struct Form {
+    pub listing: Listing,
+    pub blueprint: Arc<Blueprint>,
+    /// Pairs of name and title.
+    pub teams: Vec<(String, String)>,
+    pub fields: Fields,
+    pub draft: Draft,
+}
+
+pub struct Read<'a> {
+    pub order: Order,
+    /// What stands in the form and is not in the order. With any of these it cannot be sent.
+    pub faults: Vec<(Key, String)>,
+    /// What the inputs give so far, right or wrong.
+    pub manifests: Vec<Value>,
+    hidden: Vec<&'a str>,
+    reading: Reading,
+}
+
+impl Form {
+    fn new(visit: &Visit, offering: &str, mut fields: Fields) -> Result<Self> {
+        let listing = visit.offering(&visit.actor, offering)?;
+        let teams = visit
+            .teams(&visit.actor)
+            .into_iter()
+            .filter(|team| visit.actor.acts_for(&team.name) && listing.offering.spec.is_open_to(&team.name));
+        let teams: Vec<(String, String)> =
+            teams.map(|team| (team.name.clone(), team.title().into())).collect();
+        match &teams[..] {
+            [] => {
+                return Err(Error::Forbidden(
+                    "Requests are made for a team, and you cannot act for one that may have this.".into(),
+                )
+                .into());
+            }
+            [(only, _)] if fields.get("team").is_empty() => fields.0.push(("team".into(), only.clone())),
+            _ => {}
+        }
+        Ok(Self { blueprint: visit.requestable(&listing)?, listing, teams, fields, draft: Draft::default() })
+    }
+
+    pub fn submitted(visit: &Visit, offering: &str, fields: Fields) -> Result<Self> {
+        let mut form = Self::new(visit, offering, fields)?;
+        form.draft.fill(form.fields.iter());
+        Ok(form)
+    }
+
+    /// A new form. A link can fill it in: `from` a request, by `preset`, with `inputs` as JSON, or input by input.
+    pub async fn prefilled(visit: &Visit, offering: &str, mut query: Fields) -> Result<Self> {
+        let mut given = query
+            .take("inputs")
+            .map(|text| yaml::parse(&text))
+            .transpose()
+            .map_err(|message| FieldError::on("inputs", message))?;
+        if let Some(id) = query.take("from") {
+            let request =
+                visit.request(&visit.actor, id.parse().map_err(|_| Error::NotFound("request"))?).await?;
+            let carried = [
+                ("name", request.name),
+                ("team", request.team),
+                ("reason", request.reason.unwrap_or_default()),
+            ];
+            query.0.splice(..0, carried.map(|(name, value)| (name.into(), value)));
+            given = Some(request.inputs);
+        }
+        let preset = query.take("preset");
+        let mut form = Self::new(visit, offering, query)?;
+        form.start_from(&given.unwrap_or_default());
+        form.use_preset(&preset.unwrap_or_default());
+        let is_input = |name: &str| {
+            form.blueprint.inputs.schema.properties.contains_key(name) && !RESERVED.contains(&name)
+        };
+        let named: Vec<_> = form
+            .fields
+            .iter()
+            .map(|(name, value)| {
+                (if is_input(Key::split(name).0) { format!("inputs.{name}") } else { name.into() }, value)
+            })
+            .collect();
+        form.draft.fill(named.iter().map(|(name, value)| (name.as_str(), *value)));
+        Ok(form)
+    }
+
+    fn start_from(&mut self, given: &Value) {
+        let mut inputs = self.blueprint.inputs.defaults();
+        inputs.extend(given.as_object().cloned().unwrap_or_default());
+        self.draft = Draft::of(&self.blueprint.inputs.schema, &Value::Object(inputs));
+    }
+
+    /// Lays a preset, by its number or its title, over what stands in the form.
+    pub fn use_preset(&mut self, which: &str) {
+        let mut presets = self.listing.offering.spec.presets.iter().enumerate();
+        if let Some((_, preset)) = presets
+            .find(|(number, preset)| number.to_string() == which || preset.title.eq_ignore_ascii_case(which))
+        {
+            self.draft.overlay(&self.blueprint.inputs.schema, &preset.inputs);
+        }
+    }
+
+    /// Whether the inputs can be shown as controls at all.
+    pub fn has_controls(&self) -> bool {
+        let schema = &self.blueprint.inputs.schema;
+        matches!(schema.shape(), Shape::Object) && !schema.is_bare()
+    }
+
+    /// Goes between controls and YAML. False, with nothing changed, where something would be lost.
+    pub fn switch(&mut self, visit: &Visit, to_yaml: bool) -> Result<bool> {
+        let Read { order, faults, reading, .. } = self.read(visit)?;
+        let draft = if to_yaml {
+            Draft::in_yaml(&order.inputs)
+        } else {
+            Draft::of(&self.blueprint.inputs.schema, &order.inputs)
+        };
+        let is_whole =
+            faults.is_empty() && reading.unreadable_except(&[]).is_empty() && draft.is_yaml() == to_yaml;
+        if is_whole {
+            self.fields.0.push(("name".into(), order.name));
+            self.draft = draft;
+        }
+        Ok(is_whole)
+    }
+
+    pub fn read(&self, visit: &Visit) -> Result<Read<'_>> {
+        let reading = Reading::of(&self.blueprint.inputs.schema, &self.draft);
+        inspect(&reading.inputs, 1)?;
+        let is_manifest = self.blueprint.is_manifest(&reading.inputs);
+        let pasted_name = reading.inputs["metadata"]["name"]
+            .as_str()
+            .filter(|_| is_manifest && self.fields.get("name").trim().is_empty());
+        let mut order = Order {
+            offering: self.listing.name.clone(),
+            team: self.fields.get("team").into(),
+            name: pasted_name.unwrap_or(self.fields.get("name")).into(),
+            inputs: reading.inputs.clone(),
+            reason: Some(self.fields.get("reason").into()),
+            ..Order::default()
+        };
+        let circumstances = visit.circumstances(&visit.actor, &order);
+        let mut faults = Vec::new();
+        if is_manifest {
+            let (inputs, misfits) = self.blueprint.extract(&reading.inputs, &circumstances);
+            faults.extend(misfits.into_iter().map(|misfit| (Key::default(), misfit.message)));
+            order.inputs = inputs;
+        }
+        let (settled, hidden) = self
+            .blueprint
+            .inputs
+            .settle(&order.inputs, |inputs| circumstances.scope(inputs))
+            .unwrap_or((json!({}), Vec::new()));
+        faults.extend(reading.unreadable_except(&hidden));
+        let name = if circumstances.name.is_empty() { "NAME".into() } else { circumstances.name.clone() };
+        let manifests =
+            self.blueprint.render(&settled, &Circumstances { name, ..circumstances }).unwrap_or_default();
+        Ok(Read { order, faults, manifests, hidden, reading })
+    }
+
+    /// The controls with their errors, and the errors that are about no input.
+    pub fn lay_out(&self, read: &Read, picks: &Picks, errors: Vec<FieldError>) -> (Layout, Vec<FieldError>) {
+        let (mut placed, mut others) = (read.faults.clone(), Vec::new());
+        for error in errors {
+            let Place::Input(path) = &error.place else {
+                others.push(error);
+                continue;
+            };
+            let key = read.reading.key_of(path);
+            // What could not be read is absent from the inputs, which is no second fault.
+            if !read.faults.iter().any(|(unreadable, _)| unreadable.contains(&key)) {
+                // One box holds many values, so its errors say which they mean.
+                let message = if self.draft.holds_in_yaml(&key) { error.to_string() } else { error.message };
+                placed.push((key, message));
+            }
+        }
+        (Layout::of(&self.blueprint.inputs, &self.draft, &read.hidden, picks, placed), others)
+    }
+
+    /// What the review page carries along, to send or to bring back to the form.
+    pub fn carried(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields.iter().filter(|(name, _)| !STEERING.contains(name))
+    }
+}

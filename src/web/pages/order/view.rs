@@ -1,0 +1,72 @@
+//! Controls as HTML.
+
+use askama::Template;
+
+use crate::catalog::{
+    form::{Blank, Control, Key, Layout, Section, Widget},
+    formats::Format,
+};
+
+#[derive(Template)]
+#[template(path = "order/controls.html")]
+pub struct Controls {
+    pub layout: Layout,
+    /// The control that a button has just added or opened.
+    pub focus: Option<Key>,
+}
+
+#[derive(Template)]
+#[template(path = "order/control.html")]
+struct ControlView<'a> {
+    control: &'a Control,
+    focus: Option<&'a Key>,
+}
+
+impl Controls {
+    fn view<'a>(&'a self, control: &'a Control) -> ControlView<'a> {
+        ControlView { control, focus: self.focus.as_ref() }
+    }
+
+    fn is_open(&self, section: &Section) -> bool {
+        section.is_open
+            || self
+                .focus
+                .iter()
+                .any(|focus| section.controls.iter().any(|control| control.key.contains(focus)))
+    }
+}
+
+impl ControlView<'_> {
+    fn view<'a>(&'a self, control: &'a Control) -> ControlView<'a> {
+        ControlView { control, focus: self.focus }
+    }
+
+    fn has_focus(&self) -> bool {
+        self.focus == Some(&self.control.key)
+    }
+
+    fn placeholder(&self, format: &Option<Format>) -> String {
+        let example = match format {
+            Some(Format::Quantity) => "such as 10Gi or 500m",
+            Some(Format::Duration) => "such as 15m or 1h30m",
+            Some(Format::Cron) => "minute hour day month weekday",
+            Some(Format::CronSeconds) => "second minute hour day month weekday",
+            Some(Format::Date) => "such as 2030-01-31",
+            Some(Format::DateTime) => "such as 2030-01-31T14:00:00Z",
+            _ => "",
+        };
+        self.control.default.as_ref().map_or(example.into(), |default| format!("Default: {default}"))
+    }
+
+    /// The list of usual values that a format has.
+    fn suggestions(&self, format: &Option<Format>) -> Option<Format> {
+        format.filter(|format| {
+            matches!(format, Format::Quantity | Format::Duration | Format::Cron | Format::CronSeconds)
+        })
+    }
+
+    fn meaning(&self, format: &Option<Format>, text: &str) -> String {
+        let fine = format.filter(|_| self.control.errors.is_empty());
+        fine.and_then(|format| format.meaning(text.trim(), chrono::Utc::now())).unwrap_or_default()
+    }
+}
