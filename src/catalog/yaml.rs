@@ -1,11 +1,21 @@
 //! YAML in and out.
 
 use serde_json::Value;
+use serde_saphyr::DuplicateKeyPolicy;
 
 /// Every document in `text`. An error names its line.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
+    read(text, DuplicateKeyPolicy::Error)
+}
+
+/// For objects that are only looked at. Of a key that stands twice the last counts, as it does for kubectl.
+pub fn saved_documents(text: &str) -> Result<Vec<Value>, String> {
+    read(text, DuplicateKeyPolicy::LastWins)
+}
+
+fn read(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, String> {
     // `no` and `0123` stay text, as whoever types a country or a postcode means them.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys };
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let said = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let Some(location) = error.location() else { return format!("This is not valid YAML: {said}.") };

@@ -2,6 +2,7 @@
 
 mod audit;
 mod dev;
+mod health;
 mod offering;
 mod serve;
 
@@ -42,6 +43,8 @@ enum Command {
     Controller(controllers::Settings),
     /// Bring the portal's database up to date, and exit
     Migrate(Database),
+    /// Judge saved objects, with no cluster
+    Health(health::Options),
     /// Write and check offerings
     #[command(subcommand)]
     Offering(offering::Command),
@@ -104,6 +107,7 @@ async fn run(command: Command) -> Result<()> {
             controllers::run(cluster_config().await?, settings, stop_signal()?).await
         }
         Command::Migrate(database) => database.migrate().await,
+        Command::Health(options) => health::run(options),
         Command::Offering(command) => offering::run(command).await,
         Command::Audit(command) => audit::run(command).await,
         Command::Crds => print(&crd::definitions_as_yaml()),
@@ -121,7 +125,10 @@ fn print(text: &str) -> Result<()> {
 }
 
 /// The objects in a YAML or JSON file, with lists taken apart. `-` is standard input.
-fn documents_in(file: &Path) -> Result<Vec<Value>> {
+fn documents_in(
+    file: &Path,
+    parse: fn(&str) -> std::result::Result<Vec<Value>, String>,
+) -> Result<Vec<Value>> {
     let mut bytes = Vec::new();
     let read = if file == "-" {
         std::io::stdin().read_to_end(&mut bytes)
@@ -135,8 +142,7 @@ fn documents_in(file: &Path) -> Result<Vec<Value>> {
         "{} is not text in UTF-8. Save it as that.",
         file.display()
     );
-    let documents = crate::catalog::yaml::documents(&text)
-        .map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
+    let documents = parse(&text).map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
     let apart = |document: Value| {
         let is_list = document["kind"].as_str().is_none_or(|kind| kind.ends_with("List"));
         document

@@ -59,7 +59,8 @@ pub async fn run(command: Command) -> Result<()> {
                     .await
                     .context(UNREACHABLE)?
                     .map_err(|problem| anyhow!("{file}: {}", problem.message))?;
-                roles.push(starter::roles(&offering.name_any(), &rights));
+                let for_children = cluster.rights_for_children(&offering.spec).await.context(UNREACHABLE)?;
+                roles.push(starter::roles(&offering.name_any(), &[rights, for_children].concat()));
             }
             print(&roles.join("---\n"))
         }
@@ -76,8 +77,11 @@ async fn connect() -> Result<Cluster> {
 fn read_all(files: &[PathBuf]) -> Result<Vec<(String, Value)>> {
     let mut documents = Vec::new();
     for file in files {
-        documents
-            .extend(documents_in(file)?.into_iter().map(|document| (file.display().to_string(), document)));
+        documents.extend(
+            documents_in(file, crate::catalog::yaml::documents)?
+                .into_iter()
+                .map(|document| (file.display().to_string(), document)),
+        );
     }
     ensure!(
         documents.iter().any(|(_, document)| document["kind"] == "Offering"),

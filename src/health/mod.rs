@@ -1,4 +1,11 @@
-//! Pure: an object to a verdict and a reason.
+//! Pure: an object to a verdict and a reason, and what was approved against what is live.
+
+pub mod drift;
+mod facts;
+mod rules;
+pub mod why;
+mod words;
+mod workloads;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -48,44 +55,54 @@ impl Health {
         matches!(self, Self::Ready | Self::Succeeded)
     }
 
+    pub fn is_trouble(self) -> bool {
+        matches!(self, Self::Degraded | Self::Failed | Self::Missing)
+    }
+
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::Pending | Self::Progressing)
+    }
+
     pub fn because(self, reason: impl Into<String>) -> Verdict {
-        Verdict { health: self, reason: reason.into() }
+        Verdict { health: self, reason: one_line(&reason.into()) }
     }
 }
 
-/// Judges an object by its standard conditions.
-pub fn judge(object: &Value) -> Verdict {
-    if object["metadata"]["deletionTimestamp"].is_string() {
-        let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-        let obstacle =
-            conditions.find(|condition| condition["type"] == "Ready" && condition["status"] == "False");
-        return Health::Deleting.because(
-            obstacle.and_then(|condition| condition["message"].as_str()).unwrap_or("It is being deleted."),
-        );
+/// Messages come from other people's controllers, and can be whole stack traces.
+const LONGEST_REASON: usize = 600;
+
+pub fn one_line(text: &str) -> String {
+    let line = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
+    line.char_indices()
+        .nth(LONGEST_REASON)
+        .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+}
+
+/// What is known of an object besides what it says of itself.
+#[derive(Default)]
+pub struct Context {
+    /// Its kind has no status, so there is nothing to wait for.
+    pub is_statusless: bool,
+    /// What its offering's own rules have found.
+    pub declared: Option<Verdict>,
+}
+
+pub fn judge(object: &Value, context: Context) -> Verdict {
+    let facts = facts::Facts::of(object);
+    if let Some(deleting) = rules::deleting(&facts) {
+        return deleting;
     }
-    let status = &object["status"];
-    let conditions = status["conditions"].as_array().map_or(&[][..], Vec::as_slice);
-    let find = |name: &str, value: &str| {
-        let condition =
-            conditions.iter().find(|condition| condition["type"] == name && condition["status"] == value)?;
-        Some(condition["message"].as_str().unwrap_or_default())
-    };
-    let generation = object["metadata"]["generation"].as_i64();
-    let mut observed =
-        conditions.iter().chain([status]).filter_map(|part| part["observedGeneration"].as_i64());
-    if observed.any(|observed| Some(observed) < generation) {
-        Health::Progressing.because("Its controller has not seen the latest change yet.")
-    } else if let Some(message) = find("Stalled", "True") {
-        Health::Failed.because(message)
-    } else if let Some(message) = find("Reconciling", "True") {
-        Health::Progressing.because(message)
-    } else if let Some(message) = find("Ready", "True") {
-        Health::Ready.because(message)
-    } else if let Some(message) = find("Ready", "False") {
-        Health::Degraded.because(message)
-    } else if status.is_null() {
-        Health::Pending.because("No controller has picked this up yet.")
-    } else {
-        Health::Unknown.because("Its status has no Ready condition.")
+    match context.declared {
+        // Not even an offering may call old news ready.
+        Some(declared) if declared.health.is_healthy() => rules::behind(&facts).unwrap_or(declared),
+        Some(declared) => declared,
+        None if context.is_statusless => {
+            Health::Ready.because("It exists, and its kind reports nothing more.")
+        }
+        None => workloads::judge(&facts).unwrap_or_else(|| rules::judge(&facts)),
     }
 }

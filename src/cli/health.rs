@@ -1,0 +1,85 @@
+//! `automat health`: judges saved objects, with no cluster.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{documents_in, print};
+use crate::health::{self, Context};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// json prints one line for each object
+    #[arg(long, short, value_enum, default_value = "table")]
+    output: Output,
+    /// YAML or JSON, with one object, several, or a list. - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Clone, PartialEq, clap::ValueEnum)]
+enum Output {
+    Table,
+    Json,
+}
+
+/// A file that cannot be read is named, and the others are still judged.
+pub fn run(options: Options) -> Result<()> {
+    let (mut rows, mut faults) = (Vec::new(), Vec::new());
+    for file in &options.files {
+        let documents = documents_in(file, crate::catalog::yaml::saved_documents)
+            .map_err(|error| faults.push(format!("{error:#}")))
+            .ok();
+        if documents.as_ref().is_some_and(Vec::is_empty) {
+            faults.push(format!("{} holds no object.", file.display()));
+        }
+        for (number, object) in (1..).zip(documents.unwrap_or_default()) {
+            if ["kind", "apiVersion", "status"].iter().all(|field| object[field].is_null()) {
+                faults.push(format!(
+                    "{}: document {number} is not a Kubernetes object. Save one with kubectl get -o yaml.",
+                    file.display()
+                ));
+                continue;
+            }
+            let verdict = health::judge(&object, Context::default());
+            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+            rows.push([
+                file.display().to_string(),
+                text(&object["kind"]),
+                text(&object["metadata"]["name"]),
+                verdict.health.to_string(),
+                verdict.reason,
+            ]);
+        }
+    }
+    print(&match options.output {
+        Output::Json => rows
+            .iter()
+            .map(|[file, kind, name, health, reason]| {
+                format!(
+                    "{}\n",
+                    json!({"file": file, "kind": kind, "name": name, "health": health, "reason": reason})
+                )
+            })
+            .collect(),
+        Output::Table if rows.is_empty() => String::new(),
+        Output::Table => {
+            table(&[&[["FILE", "KIND", "NAME", "HEALTH", "REASON"].map(String::from)], &rows[..]].concat())
+        }
+    })?;
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    Ok(())
+}
+
+fn table(rows: &[[String; 5]]) -> String {
+    let widths: Vec<_> =
+        (0..5).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)).collect();
+    let line = |row: &[String; 5]| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:width$}  ", health::one_line(cell)))
+            .collect::<String>()
+    };
+    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+}
