@@ -74,6 +74,30 @@ spec:
                 description: The heading that the offering stands under in the catalog.
                 nullable: true
                 type: string
+              children:
+                default: []
+                description: Where to look for children, besides the built-in workloads that the object owns.
+                items:
+                  properties:
+                    apiVersion:
+                      nullable: true
+                      type: string
+                    kind:
+                      description: >-
+                        Objects of this kind count when the object owns them, or when they fit the
+                        selector.
+                      nullable: true
+                      type: string
+                    references:
+                      description: "Instead of a kind: CEL that gives references, each with apiVersion, kind and name."
+                      nullable: true
+                      type: string
+                    selector:
+                      description: CEL that gives a map of labels.
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
               companions:
                 default: []
                 description: Further objects, delivered and deleted with the target.
@@ -264,10 +288,71 @@ spec:
                   - name
                   type: object
                 type: array
+              health:
+                description: Only where the general rules are not enough.
+                nullable: true
+                properties:
+                  child:
+                    description: The child whose health is the object's, when none of the above is true.
+                    nullable: true
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        description: CEL that gives its name.
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
+                  degraded:
+                    nullable: true
+                    type: string
+                  failed:
+                    nullable: true
+                    type: string
+                  pending:
+                    nullable: true
+                    type: string
+                  progressing:
+                    nullable: true
+                    type: string
+                  ready:
+                    nullable: true
+                    type: string
+                  reason:
+                    description: CEL that gives the line of why.
+                    nullable: true
+                    type: string
+                  succeeded:
+                    nullable: true
+                    type: string
+                  suspended:
+                    nullable: true
+                    type: string
+                type: object
               icon:
                 description: "The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box."
                 nullable: true
                 type: string
+              links:
+                default: []
+                description: Links to logs and dashboards.
+                items:
+                  properties:
+                    title:
+                      type: string
+                    url:
+                      description: CEL that gives an http or https address.
+                      type: string
+                  required:
+                  - title
+                  - url
+                  type: object
+                type: array
               outputs:
                 default: []
                 description: Facts to show from the live object.

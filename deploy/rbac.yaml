@@ -52,6 +52,10 @@ metadata:
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  # For the tree under a resource, and the line that says why it is not ready.
+  - {apiGroups: [""], resources: [pods, persistentvolumeclaims, services, events], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
 ---
 # What a team may do in its dev environments: workloads, but no quotas, policies, RBAC or Automat's kinds.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -3,6 +3,9 @@
 /** The stream speaks at once and then every 5 s. After this much silence, the page asks for itself. */
 const SILENCE_MS = 7000;
 const POLL_MS = 2000;
+const PANEL_MS = 10000;
+/** For this long the portal gives everyone the same reading of the cluster. */
+const SHARED_MS = 3000;
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
@@ -83,6 +86,20 @@ document.addEventListener("submit", async (event) => {
   if (response?.ok || response?.status === 409) target.innerHTML = await response.text();
   else form.submit();
 });
+
+// A panel with data-from shows what is read from the cluster, which streams never do. It is fetched
+// again soon after the page has changed, and now and then while someone is looking.
+let panelDueAt = Date.now() + PANEL_MS;
+page.addEventListener("htmx:after:swap", (event) => {
+  if (event.target === page) panelDueAt = Math.min(panelDueAt, Date.now() + (document.querySelector("[data-from]:empty") ? 0 : SHARED_MS));
+});
+setInterval(async () => {
+  const panel = document.querySelector("[data-from]");
+  if (!(panel instanceof HTMLElement) || document.hidden || Date.now() < panelDueAt) return;
+  panelDueAt = Date.now() + PANEL_MS;
+  const response = await fetch(panel.dataset.from ?? "", { headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
+  if (response?.ok) await htmx.swap({ text: await response.text(), target: panel, swap: "innerMorph", sourceElement: panel });
+}, 500);
 
 document.addEventListener("htmx:after:swap", showTimes);
 setInterval(showTimes, 5000);

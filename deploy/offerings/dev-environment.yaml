@@ -15,6 +15,8 @@ spec:
     monthly: "{'small': 20, 'medium': 40, 'large': 80}[inputs.size] + (inputs.database ? 10 : 0)"
   outputs:
     - {name: namespace, expr: object.status.namespace}
+  children:
+    - {apiVersion: automat.internal/v1alpha1, kind: Database}
   credentials:
     secret: name + '-kubeconfig'
     keys: [kubeconfig, database_uri]

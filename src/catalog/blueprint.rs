@@ -14,6 +14,7 @@ pub struct Blueprint {
     pub name: String,
     pub inputs: Inputs,
     pub policy: super::policy::Policy,
+    pub watching: super::watching::Watching,
     pub(super) target: ObjectPlan,
     pub(super) companions: Vec<CompanionPlan>,
     pub(super) outputs: Vec<(String, Expr)>,

@@ -10,6 +10,7 @@ use super::{
     expr::Expr,
     names,
     policy::Policy,
+    watching::Watching,
 };
 use crate::crd::{Offering, Setting, Target, ValueType};
 
@@ -51,6 +52,7 @@ impl Blueprint {
         let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target));
         let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
         let policy = Policy::compile(&mut compiler, spec, &inputs.schema);
+        let watching = Watching::compile(&mut compiler, spec);
         let mut companions: Vec<CompanionPlan> = Vec::new();
         for (index, companion) in spec.companions.iter().enumerate() {
             let place = format!("spec.companions[{index}]");
@@ -87,6 +89,7 @@ impl Blueprint {
                 name,
                 inputs,
                 policy,
+                watching,
                 target,
                 companions,
                 outputs,

@@ -17,6 +17,7 @@ mod policy;
 mod schema;
 pub mod starter;
 mod validate;
+mod watching;
 pub mod yaml;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -40,7 +41,8 @@ pub struct Catalog {
     pub unoffered: Vec<String>,
     /// Whether the cluster is keeping this up to date.
     pub is_current: bool,
-    /// What the offered kinds are called in URLs.
+    pub schemas: Kinds,
+    /// What the kinds to watch are called in URLs.
     pub plurals: BTreeMap<Target, String>,
 }
 

@@ -70,6 +70,21 @@ impl Path {
         *value = new;
     }
 
+    pub fn remove(&self, value: &mut Value) {
+        let Some((last, above)) = self.0.split_last() else { return };
+        let parent = above.iter().try_fold(value, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Index(index) => value.get_mut(index),
+        });
+        match (parent, last) {
+            (Some(Value::Object(fields)), Step::Key(key)) => _ = fields.shift_remove(key),
+            (Some(Value::Array(items)), Step::Index(index)) if *index < items.len() => {
+                _ = items.remove(*index)
+            }
+            _ => {}
+        }
+    }
+
     /// Reads a path as the API server writes it. It does not quote keys that hold dots, so the keys that
     /// `value` really has decide where one ends.
     pub fn within(mut text: &str, value: &Value) -> Self {

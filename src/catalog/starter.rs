@@ -149,6 +149,12 @@ impl Right {
         })
     }
 
+    /// What it takes to follow objects of a kind that others make.
+    pub fn to_follow(target: &Target, plural: &str) -> [Self; 2] {
+        let [watch, in_teams] = Self::to_manage(target, plural);
+        [watch, Self { verbs: &["get", "list"], ..in_teams }]
+    }
+
     pub fn to_list(target: &Target, plural: &str, namespaced: bool) -> Self {
         Self {
             group: target.group().into(),

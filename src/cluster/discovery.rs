@@ -43,6 +43,13 @@ impl Kind {
         format!("{}.{}", self.plural, self.target.group()).trim_end_matches('.').into()
     }
 
+    /// Lists of built-in kinds leave the kind out of their items.
+    pub(super) fn items_of(&self, page: &mut Value) -> Vec<Value> {
+        let mut items = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        items.iter_mut().for_each(|item| json_patch::merge(item, &json!(self.target)));
+        items
+    }
+
     pub fn named<'a>(&'a self, namespace: &'a str, name: &'a str) -> Address<'a> {
         Address { kind: self, namespace: Some(namespace), name }
     }
@@ -141,7 +148,31 @@ impl Cluster {
                 Some((kind, namespaced)) => rights.push(Right::to_list(&target, &kind.plural, namespaced)),
             }
         }
+        if let Some(target) = offering.deciding_kind() {
+            let Some((kind, _)) = self.discover(target).await? else { return Ok(Err(absent(target))) };
+            rights.extend(Right::to_follow(target, &kind.plural));
+        }
         Ok(Ok(rights))
+    }
+
+    /// The rights that fill in an offering's tree. It works without them.
+    pub async fn rights_for_children(&self, offering: &OfferingSpec) -> Result<Vec<Right>> {
+        let mut rights = Vec::new();
+        for target in offering.child_kinds() {
+            rights.extend(
+                self.discover(&target)
+                    .await?
+                    .map(|(kind, namespaced)| Right::to_list(&target, &kind.plural, namespaced)),
+            );
+        }
+        Ok(rights)
+    }
+
+    /// Up to 500 objects in a namespace.
+    pub async fn list(&self, kind: &Kind, namespace: &str) -> Result<Vec<Value>> {
+        let mut page: Value =
+            self.call(kind.requests(Some(namespace)).list(&ListParams::default().limit(500))).await?;
+        Ok(kind.items_of(&mut page))
     }
 
     /// The names of up to a thousand objects.

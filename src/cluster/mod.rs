@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client, Config, api::GetParams, core::Request};
+use kube::{Client, Config, api::GetParams, core::Request};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -27,7 +27,7 @@ pub struct Cluster {
     client: Client,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// No usable answer. Trying again may help.
     #[error("{0}")]
@@ -118,15 +118,18 @@ impl Cluster {
     }
 
     pub async fn get(&self, at: Address<'_>) -> Result<Option<Value>> {
+        // A requester may have chosen the name, and it becomes part of a URL.
+        if !at.name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            || !at.name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
+        {
+            return Ok(None);
+        }
         absent_is_none(self.call(at.kind.requests(at.namespace).get(at.name, &GetParams::default())).await)
     }
 
     pub async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {
-        // A requester may have chosen the name, and it becomes part of a URL.
-        if name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c)) {
-            return Ok(None);
-        }
-        timely(Api::namespaced(self.client.clone(), namespace).get_opt(name)).await
+        let found = self.get(Kind::of::<Secret>().named(namespace, name)).await?;
+        Ok(found.and_then(|secret| serde_json::from_value(secret).ok()))
     }
 
     async fn call<T: DeserializeOwned>(&self, request: Built) -> Result<T> {

@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 
 use futures::StreamExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
 
 use super::{Cluster, Error, Kind, Result, timely};
@@ -93,10 +93,7 @@ impl Watch {
             if params.continue_token.is_none() {
                 self.send(Change::Listing).await;
             }
-            for mut item in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
-                // Lists of built-in kinds leave these out of their items.
-                (item["apiVersion"], item["kind"]) =
-                    (json!(self.kind.target.api_version), json!(self.kind.target.kind));
+            for item in self.kind.items_of(&mut page) {
                 self.send(Change::Present(item)).await;
             }
             params.continue_token =

@@ -23,6 +23,35 @@ impl Cluster {
         self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
     }
 
+    /// Applies over exactly the state in `live`, and takes back the fields that others have changed.
+    /// 409 if the object has changed or gone since.
+    pub async fn apply(&self, at: Address<'_>, manifest: &Value, live: &Value, mode: Mode) -> Result<Value> {
+        let mut manifest = manifest.clone();
+        for field in
+            ["uid", "resourceVersion"].into_iter().filter(|field| live["metadata"][field].is_string())
+        {
+            manifest["metadata"][field] = live["metadata"][field].clone();
+        }
+        let params =
+            PatchParams { dry_run: mode == Mode::DryRun, ..PatchParams::apply(FIELD_MANAGER).force() };
+        self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
+    }
+
+    /// Ends other managers' share in the fields. While they had one, a field that we drop would stay.
+    pub async fn take_over(&self, at: Address<'_>, live: &Value) -> Result<Value> {
+        let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let kept: Vec<_> = managers
+            .filter(|entry| entry["manager"] == FIELD_MANAGER || entry["subresource"] == "status")
+            .collect();
+        let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": kept}});
+        self.call(at.kind.requests(at.namespace).patch(
+            at.name,
+            &PatchParams::default(),
+            &Patch::Merge(patch),
+        ))
+        .await
+    }
+
     /// Deletes the object with this UID. One that is gone already, or has been replaced, counts as deleted.
     pub async fn delete(&self, at: Address<'_>, uid: &str) -> Result<()> {
         let only_this = Preconditions { uid: Some(uid.into()), resource_version: None };

@@ -64,6 +64,14 @@ pub struct OfferingSpec {
     #[serde(default)]
     pub outputs: Vec<Output>,
     pub credentials: Option<Credentials>,
+    /// Only where the general rules are not enough.
+    pub health: Option<HealthRules>,
+    /// Where to look for children, besides the built-in workloads that the object owns.
+    #[serde(default)]
+    pub children: Vec<Children>,
+    /// Links to logs and dashboards.
+    #[serde(default)]
+    pub links: Vec<Link>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -243,6 +251,55 @@ pub enum ApprovedOperation {
     Delete,
 }
 
+/// CEL over the live object. The first that is true, in this order, gives the health.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HealthRules {
+    pub suspended: Option<String>,
+    pub failed: Option<String>,
+    pub degraded: Option<String>,
+    pub progressing: Option<String>,
+    pub pending: Option<String>,
+    pub succeeded: Option<String>,
+    pub ready: Option<String>,
+    /// CEL that gives the line of why.
+    pub reason: Option<String>,
+    /// The child whose health is the object's, when none of the above is true.
+    pub child: Option<DecidingChild>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DecidingChild {
+    #[serde(flatten)]
+    pub target: Target,
+    /// CEL that gives its name.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Children {
+    pub api_version: Option<String>,
+    /// Objects of this kind count when the object owns them, or when they fit the selector.
+    pub kind: Option<String>,
+    /// CEL that gives a map of labels.
+    pub selector: Option<String>,
+    /// Instead of a kind: CEL that gives references, each with apiVersion, kind and name.
+    pub references: Option<String>,
+}
+
+impl Children {
+    pub fn target(&self) -> Option<Target> {
+        Some(Target { api_version: self.api_version.clone()?, kind: self.kind.clone()? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Link {
+    pub title: String,
+    /// CEL that gives an http or https address.
+    pub url: String,
+}
+
 fn one() -> u8 {
     1
 }
@@ -271,7 +328,15 @@ impl OfferingSpec {
         self.teams.as_ref().is_none_or(|teams| teams.iter().any(|open| open == team))
     }
 
-    /// Every kind that the portal only reads for it.
+    pub fn deciding_kind(&self) -> Option<&Target> {
+        Some(&self.health.as_ref()?.child.as_ref()?.target)
+    }
+
+    pub fn child_kinds(&self) -> Vec<Target> {
+        self.children.iter().filter_map(Children::target).chain(self.deciding_kind().cloned()).collect()
+    }
+
+    /// Every kind that a field picks from.
     pub fn read_kinds(&self) -> impl Iterator<Item = Target> {
         self.fields.iter().filter_map(|field| field.pick.as_ref()?.target())
     }

@@ -67,12 +67,7 @@ impl Portal {
 
     pub(super) async fn plan_create(&self, actor: &Actor, order: &Order) -> Result<Plan> {
         let Rendered { mut plan, blueprint, circumstances } = self.render(actor, order)?;
-        self.must_be_pickable(&blueprint, &order.team, &plan.inputs).await?;
-        self.must_be_unclaimed(&plan).await?;
-        let allowance = self.allowance(&mut *self.db.acquire().await?, &order.team).await?;
-        plan.quota = allowance.map(|allowance| allowance.with(&order.offering, plan.monthly_cost));
-        plan.quota.as_ref().map(|quota| quota.must_fit(&order.offering, plan.monthly_cost)).transpose()?;
-        self.dry_run(&blueprint, &plan).await?;
+        self.check_with_others(&blueprint, &mut plan).await?;
         // Whoever picks a Secret's name must not be able to aim the resource at someone else's.
         let expected =
             Circumstances { object: plan.manifests.first().cloned().unwrap_or_default(), ..circumstances };
@@ -139,6 +134,7 @@ impl Portal {
             cluster: LOCAL.into(),
             namespace: circumstances.namespace.clone(),
             revision: None,
+            monthly_cost: None,
         };
         let steps = steps.collect::<Result<_>>()?;
         let plan = Plan {
@@ -157,6 +153,19 @@ impl Portal {
         Ok(Rendered { plan, blueprint, circumstances })
     }
 
+    /// The checks that need the database or the cluster. It fills in the quota.
+    pub(super) async fn check_with_others(&self, blueprint: &Blueprint, plan: &mut Plan) -> Result<()> {
+        let (Subject { team, offering, .. }, growth) = (&plan.subject, plan.growth());
+        self.must_be_pickable(blueprint, team, &plan.inputs).await?;
+        self.must_be_unclaimed(plan).await?;
+        plan.quota = self
+            .allowance(&mut *self.db.acquire().await?, team)
+            .await?
+            .map(|allowance| allowance.with(offering, growth));
+        plan.quota.as_ref().map(|quota| quota.must_fit(offering, growth)).transpose()?;
+        self.dry_run(Some(blueprint), plan).await
+    }
+
     async fn must_be_unclaimed(&self, plan: &Plan) -> Result<()> {
         let mut db = self.db.acquire().await?;
         for step in &plan.steps {
@@ -169,12 +178,18 @@ impl Portal {
     }
 
     /// Asks the API server about every manifest, and puts its complaints on the inputs behind them.
-    async fn dry_run(&self, blueprint: &Blueprint, plan: &Plan) -> Result<()> {
+    pub(super) async fn dry_run(&self, blueprint: Option<&Blueprint>, plan: &Plan) -> Result<()> {
         let mut errors = Vec::new();
         for (position, (step, manifest)) in
             plan.steps.iter().filter_map(|step| Some((step, step.manifest()?))).enumerate()
         {
-            let Err(error) = self.cluster.create(step.object.address(), manifest, Mode::DryRun).await else {
+            let at = step.object.address();
+            let outcome = match step.effect {
+                // No version is sent, since a status write in between is no reason to refuse.
+                Effect::Apply { .. } => self.cluster.apply(at, manifest, &Value::Null, Mode::DryRun).await,
+                _ => self.cluster.create(at, manifest, Mode::DryRun).await,
+            };
+            let Err(error) = outcome else {
                 continue;
             };
             match error {
@@ -186,7 +201,10 @@ impl Portal {
                 refusal => {
                     let complaints = refusal.complaints().into_iter();
                     errors.extend(complaints.map(|(field, message)| {
-                        blueprint.blame(&plan.manifests, position, &field, &message)
+                        blueprint.map_or_else(
+                            || FieldError::on(&field, &message),
+                            |blueprint| blueprint.blame(&plan.manifests, position, &field, &message),
+                        )
                     }));
                 }
             }
@@ -210,7 +228,7 @@ fn usable_team<'a>(catalog: &'a Catalog, actor: &Actor, name: &str) -> Result<&'
 }
 
 /// The settled inputs and their manifests, or everything that is wrong along with `errors`.
-fn render_inputs(
+pub(super) fn render_inputs(
     blueprint: &Blueprint,
     given: &Value,
     circumstances: &Circumstances,
@@ -257,7 +275,7 @@ pub(super) fn offering_fault(cause: String) -> Error {
     .into()
 }
 
-fn reference(catalog: &Catalog, manifest: &Value) -> Result<Reference> {
+pub(super) fn reference(catalog: &Catalog, manifest: &Value) -> Result<Reference> {
     let target = Target::deserialize(manifest).map_err(anyhow::Error::from)?;
     let plural = catalog
         .plurals
@@ -267,7 +285,7 @@ fn reference(catalog: &Catalog, manifest: &Value) -> Result<Reference> {
     Ok(Reference::to(&Kind { target, plural }, manifest))
 }
 
-fn stamped(manifest: &Value, resource: ResourceId, revision: i32) -> Value {
+pub(super) fn stamped(manifest: &Value, resource: ResourceId, revision: i32) -> Value {
     let mut manifest = manifest.clone();
     let stamp = json!({"metadata": {"labels": {RESOURCE_LABEL: resource}, "annotations": {REVISION_ANNOTATION: revision.to_string()}}});
     json_patch::merge(&mut manifest, &stamp);

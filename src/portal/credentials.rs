@@ -18,6 +18,9 @@ impl Portal {
         if resource.phase == Phase::Deleted {
             return Err(none("This resource has been deleted, and its credentials with it."));
         }
+        if !resource.managed {
+            return Err(super::revise::not_managed());
+        }
         let catalog = self.catalog();
         let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| none("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
         if !blueprint.has_credentials() {

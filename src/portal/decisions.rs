@@ -6,6 +6,7 @@ use sqlx::PgConnection;
 use super::{
     Actor, Conflict, Error, Portal, Result,
     actor::allow,
+    quota::Growth,
     status,
     submit::{claim_names, must_be_free, tidy_note},
 };
@@ -66,12 +67,24 @@ impl Portal {
             return Err(Conflict::StaleRevision
                 .saying("The resource has had another request since. Make a new one instead."));
         }
-        if request.operation == Operation::Create && request.steps_done == 0 {
+        let resource =
+            resources::get(&mut tx, request.resource_id).await?.ok_or(Error::NotFound("resource"))?;
+        let is_new = request.operation == Operation::Create;
+        if is_new && request.steps_done == 0 {
             resources::set_phase(&mut tx, request.resource_id, Phase::Requested).await?;
-            self.enforce_quota(&mut tx, &request.team, &request.offering, request.monthly_cost).await?;
+        } else if resource.phase == Phase::Deleted {
+            return Err(Conflict::WrongState.saying("This resource has been deleted."));
         }
         claim_names(&mut tx, &request.cluster, request.resource_id, &request.steps).await?;
         requests::set_state(&mut tx, id, State::Queued, None).await?;
+        if request.steps_done == 0 {
+            let growth = Growth::of(
+                request.operation,
+                resource.monthly_cost.filter(|_| !is_new),
+                request.monthly_cost,
+            );
+            self.enforce_quota(&mut tx, &request.team, &request.offering, growth).await?;
+        }
         let request = self
             .note(&mut tx, actor, id, Action::RequestRetried, comment.as_deref(), json!({"comment": comment}))
             .await?;

@@ -27,6 +27,9 @@ impl Portal {
     ) -> Result<Plan> {
         let resource = self.resource(actor, id).await?;
         actor.must_act_for(&resource.team, "resource")?;
+        if !resource.managed {
+            return Err(super::revise::not_managed());
+        }
         let reason = tidy_note("reason", reason)?;
         let mut approvals = self.approvals_to_delete(actor, &resource).await?;
         // What is forgotten keeps running and stops counting, which would be a way round the quota.

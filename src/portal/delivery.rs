@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::{Actor, Error, Portal, Result, decisions::locked, status};
 use crate::{
     cluster::{self, Mode},
+    crd::REVISION_ANNOTATION,
     store::{
         audit::Action,
         news::{self, News},
         objects::{self, Object},
         queue::{self, Lease},
-        requests::{self, Effect, Failure, Request, State, Step},
+        requests::{self, Effect, Failure, Operation, Request, State, Step},
         resources::{self, Phase},
     },
 };
@@ -54,25 +55,69 @@ impl Portal {
         let objects = objects::of(&mut db, request.resource_id).await?;
         drop(db);
         for (position, step) in request.steps.iter().enumerate().skip(request.steps_done) {
-            let Some(object) = objects.iter().find(|object| object.reference == step.object) else {
+            let Some(object) = objects.iter().find(|object| object.reference.is_same(&step.object)) else {
                 continue;
             };
-            match self.perform(step, object).await {
+            match self.perform(&request, step, object).await {
                 Ok(done) if self.record_step(lease, &request, position, step, &done).await? => {}
                 Ok(done) => return self.undo_if_too_late(&request, step, done).await,
                 Err(Setback::Outage(cause)) => return self.postpone(lease, &request, &cause).await,
                 Err(Setback::Refusal(failure)) => return self.conclude(lease, &request, Some(failure)).await,
             }
         }
-        self.conclude(lease, &request, None).await
+        self.conclude(lease, &request, None).await?;
+        // A forgotten object goes on running, and no watch will speak of it until it changes.
+        if let Some(target) = objects.first().filter(|_| request.steps.is_empty())
+            && let Some(live) = self.cluster.get(target.reference.address()).await?
+        {
+            self.notice(&target.reference, &live).await?;
+        }
+        Ok(())
     }
 
-    async fn perform(&self, step: &Step, object: &Object) -> std::result::Result<Done, Setback> {
+    async fn perform(
+        &self,
+        request: &Request,
+        step: &Step,
+        object: &Object,
+    ) -> std::result::Result<Done, Setback> {
         let at = step.object.address();
         let uid = |live: &Value| live["metadata"]["uid"].as_str().map(String::from);
         match &step.effect {
             // The observer has seen it, so an earlier attempt got through.
-            Effect::Create { .. } if object.uid.is_some() => Ok(Done::default()),
+            Effect::Create { .. } if object.uid.is_some() && request.operation == Operation::Create => {
+                Ok(Done::default())
+            }
+            Effect::Apply { manifest } => {
+                let Some(live) = self.cluster.get(at).await?.filter(|live| object.is(live)) else {
+                    let message = format!("{} has gone from the cluster meanwhile.", step.object);
+                    return Err(Setback::Refusal(Failure { code: "object_missing".into(), message }));
+                };
+                // A worker that wakes up late must not bring an older revision back.
+                let revision = live["metadata"]["annotations"][REVISION_ANNOTATION]
+                    .as_str()
+                    .and_then(|revision| revision.parse().ok());
+                if revision > Some(request.revision)
+                    && request.operation != Operation::Adopt
+                    && !self.is_open(request).await
+                {
+                    return Ok(Done::default());
+                }
+                let changed = async {
+                    let applied = self.cluster.apply(at, manifest, &live, Mode::Real).await?;
+                    if request.operation == Operation::Adopt {
+                        self.cluster.take_over(at, &applied).await
+                    } else {
+                        Ok(applied)
+                    }
+                };
+                match changed.await {
+                    Err(error) if error.code() == Some(409) => {
+                        Err(Setback::Outage(format!("the object keeps changing: {error}")))
+                    }
+                    changed => Ok(Done { uid: uid(&changed?), created: false }),
+                }
+            }
             Effect::Create { manifest } => match self.cluster.create(at, manifest, Mode::Real).await {
                 Ok(live) => Ok(Done { uid: uid(&live), created: true }),
                 Err(error) if error.code() == Some(409) => match self.cluster.get(at).await? {
@@ -100,6 +145,11 @@ impl Portal {
         }
     }
 
+    async fn is_open(&self, request: &Request) -> bool {
+        let stored = async { requests::get(&mut *self.db.acquire().await?, request.id).await };
+        stored.await.is_ok_and(|stored| stored.is_some_and(|stored| !stored.is_final))
+    }
+
     /// False if the lease has been lost.
     async fn record_step(
         &self,
@@ -114,7 +164,12 @@ impl Portal {
         if !queue::advance(&mut tx, lease, position + 1).await? {
             return Ok(false);
         }
-        objects::touched(&mut tx, &request.cluster, &step.object, done.uid.as_deref()).await?;
+        if step.effect == Effect::Delete && request.operation != Operation::Delete {
+            objects::forget(&mut tx, &request.cluster, &step.object).await?;
+        } else {
+            objects::touched(&mut tx, &request.cluster, &step.object, done.uid.as_deref(), step.manifest())
+                .await?;
+        }
         tx.commit().await?;
         Ok(true)
     }

@@ -45,6 +45,7 @@ pub enum Conflict {
     OfferingDeprecated,
     TeamNotReady,
     NoCredentials,
+    NotManaged,
 }
 
 impl Conflict {

@@ -109,6 +109,10 @@ impl Portal {
         Ok(requests::latest(&mut *self.db.acquire().await?, resource.id).await?)
     }
 
+    pub async fn wait_for_readiness(&self, resource: &Resource) -> Result<Option<requests::Wait>> {
+        Ok(requests::wait_for_readiness(&mut *self.db.acquire().await?, resource).await?)
+    }
+
     pub async fn objects(&self, resource: &Resource) -> Result<Vec<Object>> {
         Ok(objects::of(&mut *self.db.acquire().await?, resource.id).await?)
     }

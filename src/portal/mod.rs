@@ -15,6 +15,7 @@ mod delete;
 mod delivery;
 mod error;
 mod hub;
+mod inspection;
 mod lookup;
 mod memo;
 mod observation;
@@ -22,11 +23,13 @@ mod people;
 mod picks;
 mod proposals;
 mod quota;
+mod revise;
 mod settings;
 mod sign_in;
 mod status;
 mod submit;
 mod tokens;
+mod unmanaged;
 
 use std::{sync::Arc, time::Duration};
 
@@ -41,6 +44,7 @@ pub use configuration::Configured;
 pub use create::Order;
 pub use error::{Conflict, Error, Result};
 pub use hub::{Hub, Topic};
+pub use inspection::Inspection;
 pub use people::Departure;
 pub use proposals::Proposal;
 pub use quota::Allowance;
@@ -61,6 +65,7 @@ pub struct Portal {
     catalog: watch::Sender<Arc<Catalog>>,
     /// A form is checked at every pause in typing, which must not each be a call to the cluster.
     pickable: Memo<String, Option<Vec<String>>>,
+    readings: inspection::Readings,
 }
 
 impl Portal {
@@ -71,6 +76,7 @@ impl Portal {
             settings,
             hub: Hub::default(),
             catalog: watch::Sender::default(),
+            readings: Default::default(),
             pickable: Memo::lasting(Duration::from_secs(5)),
         })
     }

@@ -1,30 +1,55 @@
 //! Copying what the cluster says of an object into its resource.
+//!
+//! A watch gives the verdict at once, from the object alone. While that is not healthy, the observer
+//! also takes a look now and then, in which it reads children and events to say why.
 
+use std::time::Duration;
+
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{Portal, Result, status};
+use super::{Portal, Result, inspection::Inspection, status, storable};
 use crate::{
     catalog::{Catalog, Circumstances},
-    cluster::{Kind, LOCAL},
-    crd::REVISION_ANNOTATION,
-    health::{self, Health},
+    cluster::{self, Kind, LOCAL},
+    crd::{REVISION_ANNOTATION, Target},
+    health::{self, Health, Verdict, drift, why},
     store::{
+        self,
         objects::{self, Object, Reference, Role, Seen},
         observer::{self, Epoch},
+        requests,
         resources::{self, Resource},
+        timeline,
     },
 };
+
+/// Lets a passing state pass before anything more is read about it.
+const FIRST_LOOK: Duration = Duration::from_secs(1);
+const SHORTEST_BETWEEN_LOOKS: f64 = 4.0;
+const RECENT: TimeDelta = TimeDelta::minutes(15);
 
 impl Portal {
     /// A watch has shown an object, or its last state before it went.
     pub async fn observe(&self, epoch: Epoch, kind: &Kind, live: &Value, gone: bool) -> Result<()> {
-        let object = objects::find(&mut *self.db.acquire().await?, LOCAL, &Reference::to(kind, live)).await?;
+        let (reference, mut db) = (Reference::to(kind, live), self.db.acquire().await?);
+        let object = objects::find(&mut db, LOCAL, &reference).await?;
+        if self
+            .catalog()
+            .offerings
+            .values()
+            .any(|listing| listing.offering.spec.deciding_kind() == Some(&kind.target))
+        {
+            objects::look_at_followers(&mut db, &reference.namespace, &reference.to_string()).await?;
+        }
+        drop(db);
         match object {
             Some(object) if object.is(live) => {
                 self.record_sighting(epoch, &object, Some(live).filter(|_| !gone), false).await
             }
             // A namesake: either ours was replaced, or this is old news of an earlier resource's.
             Some(object) if object.uid.is_some() => self.look_at(epoch, &object).await,
+            None if !gone => self.notice(&reference, live).await,
             _ => Ok(()),
         }
     }
@@ -39,8 +64,12 @@ impl Portal {
     }
 
     async fn look_at(&self, epoch: Epoch, object: &Object) -> Result<()> {
-        let live = self.cluster.get(object.reference.address()).await?.filter(|live| object.is(live));
-        self.record_sighting(epoch, object, live.as_ref(), true).await
+        let live = self.cluster.get(object.reference.address()).await?;
+        self.record_sighting(epoch, object, live.as_ref().filter(|live| object.is(live)), true).await?;
+        match live.filter(|live| !object.is(live)) {
+            Some(namesake) => self.notice(&object.reference, &namesake).await,
+            None => Ok(()),
+        }
     }
 
     async fn record_sighting(
@@ -48,56 +77,163 @@ impl Portal {
         epoch: Epoch,
         object: &Object,
         live: Option<&Value>,
-        was_due: bool,
+        is_look: bool,
     ) -> Result<()> {
         let Some(resource) = resources::get(&mut *self.db.acquire().await?, object.resource_id).await? else {
             return Ok(());
         };
-        let seen = match live {
-            Some(live) => assess(&self.catalog(), &resource, object, live),
+        // What another object has taken over is no longer a resource of its own.
+        let live = live.filter(|live| resource.managed || live["metadata"]["ownerReferences"].is_null());
+        let mut seen = match live {
+            Some(live) => self.assess(&resource, object, live).await?,
             None => Seen {
                 health: Some(Health::Missing),
                 reason: "It was removed from the cluster, and not through the portal.".into(),
                 revision: object.seen.revision,
-                outputs: json!({}),
+                ..Seen::default()
             },
         };
+        let is_same_news = (seen.health, &seen.reason) == (object.seen.health, &object.seen.reason);
+        let is_settled = seen.health.is_none_or(|health| {
+            health.is_healthy() || matches!(health, Health::Missing | Health::Suspended)
+        });
+        let (mut look_again, mut warnings) =
+            ((!is_same_news && !is_settled).then_some(FIRST_LOOK), Vec::new());
+        match live.filter(|_| {
+            is_look && object.role == Role::Target && (!is_settled || object.seen.health == seen.health)
+        }) {
+            Some(live) => {
+                let wait;
+                (seen.explanation, warnings, wait) = self.investigate(&resource, object, live, &seen).await?;
+                look_again = (!is_settled && resource.managed).then_some(wait);
+            }
+            None => seen.explanation = object.seen.explanation.clone().filter(|_| is_same_news),
+        }
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
         let changed = seen != object.seen || uid.is_some_and(|uid| object.uid.as_deref() != Some(uid));
-        if !changed && !was_due {
+        if !changed && !is_look {
             return Ok(());
         }
         let mut tx = self.db.begin().await?;
         resources::lock(&mut tx, resource.id).await?;
         // Checked under the lock, so whatever a successor writes about this resource comes later.
         if observer::is_current(&mut tx, epoch).await? {
-            objects::set_seen(&mut tx, object, uid, &seen, None).await?;
-            if changed {
+            objects::set_seen(&mut tx, object, uid, &seen, is_look, look_again).await?;
+            let mut has_warned = false;
+            for warning in warnings.iter().rev() {
+                has_warned |= timeline::add_warning(&mut tx, resource.id, warning).await?;
+            }
+            if changed || has_warned {
                 status::refresh(&mut tx, resource.id).await?;
             }
         }
         Ok(tx.commit().await?)
     }
-}
 
-fn assess(catalog: &Catalog, resource: &Resource, object: &Object, live: &Value) -> Seen {
-    let verdict = health::judge(live);
-    // An offering that has gone or is broken leaves the outputs as they were.
-    let outputs = match catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target) {
-        Some(blueprint) => Value::Object(
-            blueprint.outputs(&circumstances_of(catalog, resource, live).scope(&resource.inputs)),
-        ),
-        None => object.seen.outputs.clone(),
-    };
-    let revision = live["metadata"]["annotations"][REVISION_ANNOTATION]
-        .as_str()
-        .and_then(|revision| revision.parse().ok());
+    async fn assess(&self, resource: &Resource, object: &Object, live: &Value) -> Result<Seen> {
+        let catalog = self.catalog();
+        let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
+        // An offering that has gone or is broken leaves the outputs as they were.
+        let (mut outputs, mut declared, mut reason, mut child, mut denies_ready) =
+            (object.seen.outputs.clone(), None, None, None, false);
+        if let Some(blueprint) = blueprint {
+            let (scope, watching) =
+                (circumstances_of(&catalog, resource, live).scope(&resource.inputs), &blueprint.watching);
+            (outputs, declared, reason) =
+                (Value::Object(blueprint.outputs(&scope)), watching.health(&scope), watching.reason(&scope));
+            (child, denies_ready) = (watching.deciding_child(&scope), watching.denies_ready(&scope));
+        }
+        let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
+            Some(schema) => schema.property("status").is_none_or(|status| status.is_bare()),
+            None => live["status"].is_null() && object.seen.health == Some(Health::Ready),
+        };
+        let general = health::judge(live, health::Context { is_statusless, declared: None });
+        let declared = match (declared, &child) {
+            (Some(health), _) if health == general.health => Some(general.clone()),
+            (Some(health), _) => Some(health.because(format!("It is {health}, by its offering's rule."))),
+            (None, Some((target, name))) => {
+                Some(self.verdict_of_child(target, &resource.namespace, name).await?)
+            }
+            (None, None) => (denies_ready && general.health == Health::Ready)
+                .then(|| Health::Progressing.because("It is not yet ready by its offering's rule.")),
+        };
+        let declared =
+            declared.map(|verdict| reason.map_or(verdict.clone(), |reason| verdict.health.because(reason)));
+        let verdict = health::judge(live, health::Context { is_statusless, declared });
+        let revision_in = |object: &Value| {
+            object["metadata"]["annotations"][REVISION_ANNOTATION]
+                .as_str()
+                .and_then(|revision| revision.parse::<i32>().ok())
+        };
+        let (approved, revision) =
+            (revision_in(&object.manifest), revision_in(live).filter(|_| resource.managed));
+        // While a delivery is between the cluster and our record of it, the difference is no drift.
+        let is_comparable = approved.is_some()
+            && revision.is_none_or(|revision| Some(revision) <= approved)
+            && verdict.health != Health::Deleting;
+        let mut drift = if is_comparable { drift::between(&object.manifest, live) } else { Vec::new() };
+        drift.iter_mut().for_each(|drift| {
+            drift.object = (object.role == Role::Companion).then(|| object.reference.to_string())
+        });
+        Ok(Seen {
+            health: Some(verdict.health),
+            reason: verdict.reason,
+            explanation: None,
+            revision: revision.or(Some(resource.revision)),
+            outputs: storable(outputs),
+            drift: storable(json!(drift)),
+            follows: child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
+        })
+    }
 
-    Seen {
-        health: Some(verdict.health),
-        reason: verdict.reason.replace('\0', ""),
-        revision: revision.or(Some(resource.revision)),
-        outputs: super::storable(outputs),
+    async fn verdict_of_child(&self, target: &Target, namespace: &str, name: &str) -> Result<Verdict> {
+        let read = async {
+            let Some((kind, _)) = self.shared_kind(target).await? else { return Ok(None) };
+            self.cluster.get(kind.named(namespace, name)).await
+        };
+        let verdict = match read.await {
+            Ok(Some(child)) => health::judge(&child, health::Context::default()),
+            Ok(None) => Health::Pending
+                .because("It has not been made yet. If that lasts, is the operator installed and running?"),
+            Err(cluster::Error::Refused { .. }) => Health::Unknown.because("The portal may not read it."),
+            Err(outage) => return Err(outage.into()),
+        };
+        // The child being replaced is not the resource being deleted.
+        let health = if verdict.health == Health::Deleting { Health::Progressing } else { verdict.health };
+        Ok(health.because(format!("{} {name}: {}", target.kind, verdict.reason)))
+    }
+
+    /// A better line of why, the recent warnings, and how long until the next look.
+    async fn investigate(
+        &self,
+        resource: &Resource,
+        object: &Object,
+        live: &Value,
+        seen: &Seen,
+    ) -> Result<(Option<String>, Vec<String>, Duration)> {
+        let mut around = Inspection::default();
+        self.survey(resource, object, live, &mut around).await?;
+        let db = &mut *self.db.acquire().await?;
+        let (now, wait) = (store::now(db).await?, requests::wait_for_readiness(db, resource).await?);
+        let recent =
+            around.events.iter().filter(|event| event.is_warning && chrono::Utc::now() - event.at < RECENT);
+        let warnings: Vec<_> =
+            recent.take(3).map(|event| format!("{}: {}", event.about, event.message)).collect();
+        let children = around.tree.into_iter().skip(1).map(|node| {
+            (node.depth, format!("{} {}", node.kind, node.name), node.health.because(node.reason))
+        });
+        let timing = wait.and_then(|wait| Some(((now - wait.since).as_seconds_f64(), wait.usual?)));
+        let clues = why::Clues { children: children.collect(), warning: warnings.first().cloned(), timing };
+        let explanation = seen.health.and_then(|health| why::explain(&health.because(&seen.reason), &clues));
+        // The longer nothing has changed, the less often it is worth looking.
+        let backoff = ((now - resource.health_since).as_seconds_f64() / 4.0).max(SHORTEST_BETWEEN_LOOKS);
+        let until_slow =
+            timing.map(|(elapsed, usual)| why::slow_after(usual) - elapsed).filter(|left| *left > 0.0);
+        Ok((
+            explanation,
+            warnings,
+            Duration::from_secs_f64(until_slow.map_or(backoff, |left| left.min(backoff))),
+        ))
     }
 }
 

@@ -9,7 +9,10 @@ use utoipa::ToSchema;
 use super::{Actor, Conflict, Portal, Result};
 use crate::{
     catalog::TeamListing,
-    store::resources::{self, Usage},
+    store::{
+        requests::Operation,
+        resources::{self, Usage},
+    },
 };
 
 #[derive(Clone, Default, Serialize, ToSchema)]
@@ -34,6 +37,20 @@ fn tidy<S: serde::Serializer>(amount: &f64, out: S) -> std::result::Result<S::Ok
 
 fn tidy_if_any<S: serde::Serializer>(amount: &Option<f64>, out: S) -> std::result::Result<S::Ok, S::Error> {
     amount.map(crate::catalog::number).serialize(out)
+}
+
+/// What a request adds to its team's use.
+#[derive(Clone, Copy)]
+pub(super) struct Growth {
+    adds_resource: bool,
+    cost: f64,
+}
+
+impl Growth {
+    pub fn of(operation: Operation, cost_before: Option<f64>, cost_after: Option<f64>) -> Self {
+        let cost = (cost_after.unwrap_or_default() - cost_before.unwrap_or_default()).max(0.0);
+        Self { adds_resource: matches!(operation, Operation::Create | Operation::Adopt), cost }
+    }
 }
 
 impl Measure {
@@ -63,25 +80,27 @@ impl Allowance {
         }
     }
 
-    /// As it would be with one more resource.
-    pub(super) fn with(mut self, offering: &str, cost: Option<f64>) -> Self {
-        self.offerings.entry(offering.into()).or_default().used += 1.0;
-        self.monthly_cost.used += cost.unwrap_or_default();
+    /// As it would be after a request.
+    pub(super) fn with(mut self, offering: &str, growth: Growth) -> Self {
+        self.offerings.entry(offering.into()).or_default().used += f64::from(growth.adds_resource);
+        self.monthly_cost.used += growth.cost;
         self
     }
 
-    /// Refuses if the newest resource, which is counted here already, does not fit.
-    pub(super) fn must_fit(&self, offering: &str, cost: Option<f64>) -> Result<()> {
+    /// Refuses if the growth, which is counted here already, does not fit.
+    pub(super) fn must_fit(&self, offering: &str, Growth { adds_resource, cost }: Growth) -> Result<()> {
         let remedy = "Delete something, or ask the platform team for more.";
         if let Some(Measure { limit: Some(limit), .. }) =
-            self.offerings.get(offering).filter(|count| count.is_exceeded())
+            self.offerings.get(offering).filter(|count| adds_resource && count.is_exceeded())
         {
             return Err(Conflict::QuotaExceeded.saying(format!("The team's quota for {offering} is {limit}, and it is used up, counting open requests. {remedy}")));
         }
-        match (cost, self.monthly_cost.limit) {
-            (Some(cost), Some(limit)) if cost > 0.0 && self.monthly_cost.is_exceeded() => {
+        match self.monthly_cost.limit {
+            Some(limit) if cost > 0.0 && self.monthly_cost.is_exceeded() => {
                 let left = (limit - self.monthly_cost.used + cost).max(0.0);
-                Err(Conflict::QuotaExceeded.saying(format!("This costs {cost:.2} a month, and the team has {left:.2} of its {limit:.2} left. {remedy}")))
+                Err(Conflict::QuotaExceeded.saying(format!(
+                    "This adds {cost:.2} a month, and the team has {left:.2} of its {limit:.2} left. {remedy}"
+                )))
             }
             _ => Ok(()),
         }
@@ -112,14 +131,14 @@ impl Portal {
         Ok(Some(Allowance::of(listing, &resources::usage(db, Some(&[team.into()])).await?)))
     }
 
-    /// Call it in the transaction that has added the resource.
+    /// Call it in the transaction that has stored the request.
     pub(super) async fn enforce_quota(
         &self,
         tx: &mut PgConnection,
         team: &str,
         offering: &str,
-        cost: Option<f64>,
+        growth: Growth,
     ) -> Result<()> {
-        self.allowance(tx, team).await?.map_or(Ok(()), |allowance| allowance.must_fit(offering, cost))
+        self.allowance(tx, team).await?.map_or(Ok(()), |allowance| allowance.must_fit(offering, growth))
     }
 }

@@ -5,7 +5,8 @@ use sqlx::PgConnection;
 
 use super::Result;
 use crate::{
-    health::{Health, Verdict},
+    crd::REVISION_ANNOTATION,
+    health::{Health, Verdict, one_line},
     store::{
         ResourceId,
         news::{self, News},
@@ -30,7 +31,21 @@ pub(super) async fn end_request(
         Operation::Create => Phase::Deleted,
         Operation::Delete if delivered && request.steps.is_empty() => Phase::Deleted,
         Operation::Delete if delivered => Phase::Deleting,
-        Operation::Delete => return Ok(()),
+        Operation::Delete | Operation::Reapply => return Ok(()),
+        // The target is the first step. Once it has the new revision, so has the resource.
+        Operation::AcceptDrift | Operation::Adopt if request.steps_done > 0 => {
+            return Ok(resources::set_revision(
+                tx,
+                request.resource_id,
+                request.revision,
+                &request.inputs,
+                request.monthly_cost,
+            )
+            .await?);
+        }
+        Operation::AcceptDrift | Operation::Adopt => {
+            return Ok(objects::release_undelivered(tx, request.resource_id, request.revision).await?);
+        }
     };
     Ok(resources::set_phase(tx, request.resource_id, phase).await?)
 }
@@ -39,9 +54,10 @@ pub(super) async fn end_request(
 pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()> {
     let mut resource = resources::lock(tx, id).await?;
     let objects = objects::of(tx, id).await?;
-    if resource.phase == Phase::Deleting
-        && objects.iter().all(|object| object.seen.health == Some(Health::Missing))
-    {
+    // What the portal does not manage is not missed when it goes.
+    let may_go = resource.phase == Phase::Deleting
+        || (!resource.managed && requests::latest(tx, id).await?.is_none_or(|latest| latest.is_final));
+    if may_go && objects.iter().all(|object| object.seen.health == Some(Health::Missing)) {
         resource.phase = Phase::Deleted;
         resources::set_phase(tx, id, Phase::Deleted).await?;
     }
@@ -64,38 +80,57 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
     if verdict.health != resource.health {
         let entry =
             timeline::New { health: Some(verdict.health), ..timeline::Kind::Health.saying(&verdict.reason) };
-        timeline::add(tx, id, entry).await?;
+        // The end must stand on its own line, however much came before it.
+        if verdict.health == Health::Deleted {
+            timeline::add(tx, id, entry).await?
+        } else {
+            timeline::add_observation(tx, id, entry).await?
+        }
         if verdict.health.is_healthy() {
             requests::mark_ready(tx, id).await?;
         }
     }
-    if (verdict.health, &verdict.reason, observed_revision, outputs)
-        != (resource.health, &resource.reason, resource.observed_revision, &resource.outputs)
+    let drifts = objects
+        .iter()
+        .filter(|_| resource.phase == Phase::Live)
+        .filter_map(|object| object.seen.drift.as_array());
+    let drift: Value = drifts.flatten().cloned().collect();
+    if drift != resource.drift && resource.phase == Phase::Live && verdict.health != Health::Missing {
+        timeline::add_observation(tx, id, timeline::Kind::Drift.saying(&drift_in_words(&drift))).await?;
+    }
+    if drift != resource.drift
+        || (verdict.health, &verdict.reason, observed_revision, outputs)
+            != (resource.health, &resource.reason, resource.observed_revision, &resource.outputs)
     {
-        resources::set_status(tx, id, &verdict, observed_revision, outputs).await?;
+        resources::set_status(tx, id, &verdict, observed_revision, outputs, &drift).await?;
     }
     Ok(news::announce(tx, News::Resource { id, team: resource.team }).await?)
 }
 
 fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
     let verdict_of = |object: &Object| match object.seen.health {
+        None if !resource.managed => Health::Unknown.because("It has just been found, and not judged yet."),
         None if object.uid.is_none() => Health::Missing.because("It was never delivered. Retry the request."),
         None => Health::Pending.because("Delivered. Waiting for the cluster's first word on it."),
         Some(health) if health != Health::Missing && object.seen.revision < Some(resource.revision) => {
             Health::Progressing
                 .because(format!("Waiting to see revision {} in the cluster.", resource.revision))
         }
-        Some(health) => health.because(&object.seen.reason),
+        Some(health) => health.because(object.seen.explanation.as_ref().unwrap_or(&object.seen.reason)),
     };
     let target = objects.first().map_or_else(|| Health::Unknown.because("It has no object."), verdict_of);
+    let is_only_requested = |object: &Object| {
+        let revision = object.manifest["metadata"]["annotations"][REVISION_ANNOTATION]
+            .as_str()
+            .and_then(|revision| revision.parse().ok());
+        object.uid.is_none() && revision > Some(resource.revision)
+    };
     // Many companions never report readiness, so only plain trouble in one counts against the whole.
     let mut companions = objects
         .iter()
-        .filter(|object| object.role == Role::Companion)
+        .filter(|object| object.role == Role::Companion && !is_only_requested(object))
         .map(|object| (object, verdict_of(object)));
-    match companions
-        .find(|(_, verdict)| matches!(verdict.health, Health::Missing | Health::Failed | Health::Degraded))
-    {
+    match companions.find(|(_, verdict)| verdict.health.is_trouble()) {
         Some((companion, trouble)) if target.health.is_healthy() => {
             Health::Degraded.because(format!("{}: {}", companion.reference, trouble.reason))
         }
@@ -105,7 +140,9 @@ fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
 
 fn while_deleting(objects: &[Object]) -> Verdict {
     let lingering = objects.iter().find(|object| object.seen.health == Some(Health::Deleting));
-    Health::Deleting.because(lingering.map_or("It is being deleted.", |object| &object.seen.reason))
+    Health::Deleting.because(lingering.map_or("It is being deleted.", |object| {
+        object.seen.explanation.as_ref().unwrap_or(&object.seen.reason)
+    }))
 }
 
 fn epitaph(last: Option<Request>) -> String {
@@ -118,4 +155,18 @@ fn epitaph(last: Option<Request>) -> String {
         }
         _ => "It has been deleted.".into(),
     }
+}
+
+fn drift_in_words(drift: &Value) -> String {
+    let changes = drift.as_array().into_iter().flatten().map(|change| {
+        let (path, by) =
+            (change["path"].as_str().unwrap_or_default(), change["manager"].as_str().unwrap_or("Someone"));
+        if change["live"].is_null() {
+            format!("{path} was removed.")
+        } else {
+            format!("{by} changed {path} from {} to {}.", change["approved"], change["live"])
+        }
+    });
+    let changes = one_line(&changes.collect::<Vec<_>>().join(" "));
+    if changes.is_empty() { "It matches what was approved again.".into() } else { changes }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
-use super::{Actor, Allowance, Conflict, Error, Order, Portal, Result, status};
+use super::{Actor, Allowance, Conflict, Error, Order, Portal, Result, quota::Growth, status};
 use crate::{
     catalog::{FieldError, Requirement},
     store::{
@@ -24,6 +24,9 @@ const LONGEST_NOTE: usize = 2000;
 pub enum Ask {
     Create(Order),
     Delete { resource: ResourceId, orphan: bool, reason: Option<String> },
+    Reapply { resource: ResourceId, reason: Option<String> },
+    AcceptDrift { resource: ResourceId, reason: Option<String> },
+    Adopt { resource: ResourceId, inputs: Value, reason: Option<String> },
 }
 
 /// What a request would do. Nothing of it is stored yet.
@@ -54,6 +57,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub(super) fn growth(&self) -> Growth {
+        Growth::of(self.operation, self.subject.monthly_cost, self.monthly_cost)
+    }
+
     pub fn name(&self) -> &str {
         &self.subject.name
     }
@@ -69,12 +76,15 @@ pub(super) struct Subject {
     pub namespace: String,
     /// The revision that the plan was made from, or `None` for a new resource.
     pub revision: Option<i32>,
+    /// What it costs now.
+    pub monthly_cost: Option<f64>,
 }
 
 impl From<&Resource> for Subject {
     fn from(resource: &Resource) -> Self {
-        let Resource { id, offering, team, name, cluster, namespace, revision, .. } = resource.clone();
-        Self { id, offering, team, name, cluster, namespace, revision: Some(revision) }
+        let Resource { id, offering, team, name, cluster, namespace, revision, monthly_cost, .. } =
+            resource.clone();
+        Self { id, offering, team, name, cluster, namespace, revision: Some(revision), monthly_cost }
     }
 }
 
@@ -83,6 +93,13 @@ impl Portal {
     pub async fn plan(&self, actor: &Actor, ask: &Ask) -> Result<Plan> {
         match ask {
             Ask::Create(order) => self.plan_create(actor, order).await,
+            Ask::Reapply { resource, reason } => self.plan_reapply(actor, *resource, reason.as_deref()).await,
+            Ask::AcceptDrift { resource, reason } => {
+                self.plan_accept_drift(actor, *resource, reason.as_deref()).await
+            }
+            Ask::Adopt { resource, inputs, reason } => {
+                self.plan_adopt(actor, *resource, inputs, reason.as_deref()).await
+            }
             Ask::Delete { resource, orphan, reason } => {
                 self.plan_delete(actor, *resource, *orphan, reason.as_deref()).await
             }
@@ -143,7 +160,7 @@ impl Portal {
     }
 
     async fn store(&self, actor: &Actor, plan: &Plan, key: Option<&Key>) -> Result<Request> {
-        let Subject { id: resource_id, offering, team, name, cluster, namespace, revision: built_on } =
+        let Subject { id: resource_id, offering, team, name, cluster, namespace, revision: built_on, .. } =
             &plan.subject;
         let id = RequestId::generate();
         let mut tx = self.db.begin().await?;
@@ -165,7 +182,6 @@ impl Portal {
                     monthly_cost: plan.monthly_cost,
                 };
                 resources::insert(&mut tx, &new).await?;
-                self.enforce_quota(&mut tx, team, offering, plan.monthly_cost).await?;
             }
             _ => must_be_free(&mut tx, *resource_id, *built_on).await?,
         }
@@ -185,6 +201,7 @@ impl Portal {
             steps: &plan.steps,
         };
         requests::insert(&mut tx, &new).await?;
+        self.enforce_quota(&mut tx, team, offering, plan.growth()).await?;
         let detail = json!({"operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals, "objects": plan.steps.iter().map(|step| step.object.to_string()).collect::<Vec<_>>(), "orphan": plan.operation == Operation::Delete && plan.steps.is_empty()});
         let request =
             self.note(&mut tx, actor, id, Action::RequestSubmitted, plan.reason.as_deref(), detail).await?;
@@ -199,7 +216,9 @@ pub(super) async fn must_be_free(tx: &mut PgConnection, id: ResourceId, built_on
     if let Some(open) = requests::latest(tx, id).await?.filter(|latest| !latest.is_final) {
         return Err(Conflict::OpenRequest.saying(format!(
             "{} has an open request to {} it ({}). Wait for that to end, or cancel it.",
-            open.name, open.operation, open.id
+            open.name,
+            open.operation.verb(),
+            open.id
         )));
     }
     match built_on {
@@ -252,7 +271,7 @@ impl Portal {
         let happened = action.to_string().replace("request.", "");
         let message = format!(
             "Request to {} {happened}{}",
-            request.operation,
+            request.operation.verb(),
             remark.map_or(".".into(), |remark| format!(": {remark}"))
         );
         let kind = match action {

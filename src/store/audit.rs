@@ -21,6 +21,8 @@ pub enum Action {
     RequestCancelled,
     #[strum(serialize = "request.retried")]
     RequestRetried,
+    #[strum(serialize = "resource.found")]
+    ResourceFound,
     #[strum(serialize = "credentials.read")]
     CredentialsRead,
     #[strum(serialize = "session.started")]

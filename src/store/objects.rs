@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sqlx::PgConnection;
 
 use super::{ResourceId, Result, words};
@@ -35,6 +35,12 @@ impl Reference {
         Self { kind: kind.clone(), namespace: text("namespace"), name: text("name") }
     }
 
+    /// Whether both name one object, in whichever version.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.kind.full_name(), &self.namespace, &self.name)
+            == (other.kind.full_name(), &other.namespace, &other.name)
+    }
+
     pub fn address(&self) -> Address<'_> {
         self.kind.named(&self.namespace, &self.name)
     }
@@ -53,6 +59,8 @@ pub struct Object {
     pub reference: Reference,
     pub role: Role,
 
+    /// What was approved. Empty for an object that is not managed here.
+    pub manifest: Value,
     /// Known once the object has been delivered or seen.
     pub uid: Option<String>,
     pub seen: Seen,
@@ -66,6 +74,25 @@ pub struct Seen {
     pub reason: String,
     pub revision: Option<i32>,
     pub outputs: Value,
+    pub drift: Value,
+    /// A line that says more than `reason`.
+    pub explanation: Option<String>,
+    /// The kind and name of the child whose health this is.
+    pub follows: Option<String>,
+}
+
+impl Default for Seen {
+    fn default() -> Self {
+        Self {
+            health: None,
+            reason: String::new(),
+            revision: None,
+            outputs: json!({}),
+            drift: json!([]),
+            explanation: None,
+            follows: None,
+        }
+    }
 }
 
 impl Object {
@@ -81,7 +108,7 @@ macro_rules! objects {
     ($rest:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query!(
             r#"select resource_id, cluster, api_version, kind, plural, namespace, name, role as "role: Role",
-                      uid, health as "health: Health", reason, revision, outputs
+                      uid, health as "health: Health", reason, revision, outputs, manifest, drift, explanation, follows
                from objects "# + $rest
             $(, $argument)*
         )
@@ -92,7 +119,8 @@ macro_rules! objects {
             role: row.role,
 
             uid: row.uid,
-            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs },
+            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows },
+            manifest: row.manifest,
         })
     };
 }
@@ -158,15 +186,17 @@ pub async fn touched(
     cluster: &str,
     reference: &Reference,
     uid: Option<&str>,
+    manifest: Option<&Value>,
 ) -> Result<()> {
     let query = keyed!(
         sqlx::query,
-        "update objects set uid = coalesce($6, uid), look_at = now() + interval '1 second',
+        "update objects set uid = coalesce($6, uid), manifest = coalesce($7, manifest), look_at = now() + interval '1 second',
                             health = case when $6 is null then health else nullif(health, 'missing') end
          where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
         cluster,
         reference,
         uid,
+        manifest,
     );
     query.execute(db).await?;
     Ok(())
@@ -177,12 +207,14 @@ pub async fn set_seen(
     object: &Object,
     uid: Option<&str>,
     seen: &Seen,
+    was_look: bool,
     look_again: Option<Duration>,
 ) -> Result<()> {
     let query = keyed!(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
-                            look_at = now() + make_interval(secs => $12)
+                            look_at = least(case when not $13 then look_at end, now() + make_interval(secs => $12)),
+                            drift = $14, explanation = $15, follows = $16
          where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6)",
         object.cluster,
         object.reference,
@@ -193,6 +225,10 @@ pub async fn set_seen(
         seen.revision,
         seen.outputs,
         look_again.map(|wait| wait.as_secs_f64()),
+        was_look,
+        seen.drift,
+        seen.explanation,
+        seen.follows,
     );
     query.execute(db).await?;
     Ok(())
@@ -236,4 +272,46 @@ pub async fn kinds(db: &mut PgConnection, cluster: &str) -> Result<Vec<Kind>> {
     let query =
         sqlx::query!("select distinct api_version, kind, plural from objects where cluster = $1", cluster);
     query.map(|row| Kind::new(&row.api_version, &row.kind, &row.plural)).fetch_all(db).await
+}
+
+/// Frees the name of a companion that a revision has dropped.
+pub async fn forget(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<()> {
+    keyed!(
+        sqlx::query,
+        "delete from objects where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
+        cluster,
+        reference
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Frees the names that a request claimed and never used.
+pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId, revision: i32) -> Result<()> {
+    sqlx::query!("delete from objects where resource_id = $1 and uid is null and manifest #>> array['metadata', 'annotations', $2] = $3", resource.0, crate::crd::REVISION_ANNOTATION, revision.to_string()).execute(db).await?;
+    Ok(())
+}
+
+/// However many viewers ask, that is one look in a few seconds.
+pub async fn look_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
+    sqlx::query!(
+        "update objects set look_at = now() + interval '3 seconds'
+         where resource_id = $1 and role = 'target' and uid is not null and (look_at is null or look_at > now() + interval '3 seconds')",
+        resource.0
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn look_at_followers(db: &mut PgConnection, namespace: &str, child: &str) -> Result<()> {
+    sqlx::query!(
+        "update objects set look_at = now() where namespace = $1 and follows = $2",
+        namespace,
+        child
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }

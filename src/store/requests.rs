@@ -16,6 +16,17 @@ words! {
     pub enum Operation {
         Create,
         Delete,
+        /// Undoes drift, or makes a missing object again.
+        Reapply,
+        AcceptDrift,
+        Adopt,
+    }
+}
+
+impl Operation {
+    /// As in "the request to … it".
+    pub fn verb(self) -> String {
+        if self == Self::AcceptDrift { "update".into() } else { self.to_string() }
     }
 }
 
@@ -51,14 +62,20 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "effect", rename_all = "snake_case")]
 pub enum Effect {
-    Create { manifest: Value },
+    Create {
+        manifest: Value,
+    },
+    /// Over an object that exists.
+    Apply {
+        manifest: Value,
+    },
     Delete,
 }
 
 impl Step {
     pub fn manifest(&self) -> Option<&Value> {
         match &self.effect {
-            Effect::Create { manifest } => Some(manifest),
+            Effect::Create { manifest } | Effect::Apply { manifest } => Some(manifest),
             Effect::Delete => None,
         }
     }
@@ -314,6 +331,31 @@ pub async fn set_approvals_left(db: &mut PgConnection, id: RequestId, left: Appr
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// A new resource that has not been healthy yet.
+pub struct Wait {
+    pub since: Time,
+    /// The median, in seconds, of the offering's latest twenty. `None` with fewer than three.
+    pub usual: Option<f64>,
+}
+
+pub async fn wait_for_readiness(
+    db: &mut PgConnection,
+    resource: &super::resources::Resource,
+) -> Result<Option<Wait>> {
+    sqlx::query_as!(
+        Wait,
+        r#"select finished_at as "since!",
+                  (select percentile_cont(0.5) within group (order by extract(epoch from took)::float8)
+                   from (select ready_at - finished_at as took from requests where offering = $2 and ready_at is not null
+                         order by id desc limit 20) latest having count(*) >= 3) as usual
+           from requests where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null"#,
+        resource.id.0,
+        resource.offering,
+    )
+    .fetch_optional(db)
+    .await
 }
 
 /// Notes when a new resource first became healthy.

@@ -1,12 +1,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, types::Json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Page, ResourceId, Result, Time, Window, words};
 use crate::{
     crd::Target,
-    health::{Health, Verdict},
+    health::{Health, Verdict, drift::Drift},
 };
 
 words! {
@@ -30,7 +30,10 @@ pub struct Resource {
     pub cluster: String,
     pub namespace: String,
     pub kind: String,
+    /// False for an object that was made elsewhere and has not been adopted.
     pub managed: bool,
+    /// Its object has come back after it was deleted through the portal.
+    pub reappeared: bool,
     #[schema(value_type = Object)]
     pub inputs: Value,
     pub revision: i32,
@@ -41,8 +44,9 @@ pub struct Resource {
     pub reason: String,
     #[schema(value_type = Object)]
     pub outputs: Value,
-    #[schema(value_type = Vec<Object>)]
-    pub drift: Value,
+    /// Where the cluster differs from what was approved.
+    #[schema(value_type = Vec<Drift>)]
+    pub drift: Json<Vec<Drift>>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Time>,
     pub monthly_cost: Option<f64>,
@@ -72,9 +76,9 @@ macro_rules! shown {
         sqlx::query_as!(
             Resource,
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
-                      namespace as "namespace!", kind as "kind!", true as "managed!", inputs as "inputs!",
+                      namespace as "namespace!", kind as "kind!", managed as "managed!", reappeared as "reappeared!", inputs as "inputs!",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
-                      outputs as "outputs!", '[]'::jsonb as "drift!", null::timestamptz as expires_at, monthly_cost,
+                      outputs as "outputs!", drift as "drift!: _", null::timestamptz as expires_at, monthly_cost,
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
                             case when s.since is null then r.health else 'unknown' end as shown_health,
@@ -129,13 +133,15 @@ pub struct Locked {
     pub health: Health,
     pub reason: String,
     pub outputs: Value,
+    pub drift: Value,
+    pub managed: bool,
 }
 
 /// Whoever changes a resource, its objects or its requests takes this lock first.
 pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<Locked> {
     sqlx::query_as!(
         Locked,
-        r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs
+        r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed
            from resources where id = $1 for no key update"#,
         id.0
     )
@@ -187,16 +193,18 @@ pub async fn set_status(
     verdict: &Verdict,
     observed_revision: Option<i32>,
     outputs: &Value,
+    drift: &Value,
 ) -> Result<()> {
     sqlx::query!(
         "update resources set health_since = case when health = $2 then health_since else clock() end,
-                              health = $2, reason = $3, observed_revision = $4, outputs = $5
+                              health = $2, reason = $3, observed_revision = $4, outputs = $5, drift = $6
          where id = $1",
         id.0,
         verdict.health as _,
         verdict.reason,
         observed_revision,
         outputs,
+        drift,
     )
     .execute(db)
     .await?;
@@ -215,8 +223,11 @@ pub struct Usage {
 pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Vec<Usage>> {
     sqlx::query_as!(
         Usage,
-        r#"select team, offering, count(*) as "count!", coalesce(sum(monthly_cost::numeric), 0)::float8 as "monthly_cost!"
-           from resources where phase <> 'deleted' and ($1::text[] is null or team = any($1))
+        r#"select team, offering, count(*) as "count!", coalesce(sum(cost::numeric), 0)::float8 as "monthly_cost!"
+           from (select r.team, r.offering, greatest(r.monthly_cost, open.monthly_cost) as cost
+                 from resources r left join requests open on open.resource_id = r.id and open.finished_at is null
+                 where r.phase <> 'deleted' and (r.managed or open.id is not null)
+                   and ($1::text[] is null or r.team = any($1))) counted
            group by team, offering order by team, offering"#,
         teams,
     )
@@ -233,15 +244,37 @@ pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
 }
 
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
-    shown!("where phase <> 'deleted' and health in ('failed', 'degraded', 'missing') order by shown_since desc limit $1", limit).fetch_all(db).await
+    shown!("where phase <> 'deleted' and (health in ('failed', 'degraded', 'missing') or reappeared) order by shown_since desc limit $1", limit).fetch_all(db).await
 }
 
 pub async fn live_names(db: &mut PgConnection, team: &str, offering: &str) -> Result<Vec<String>> {
     sqlx::query_scalar!(
-        "select name from resources where team = $1 and offering = $2 and phase = 'live' order by name",
+        "select name from resources where team = $1 and offering = $2 and phase = 'live' and managed order by name",
         team,
         offering
     )
     .fetch_all(db)
     .await
+}
+
+pub async fn set_unmanaged(db: &mut PgConnection, id: ResourceId, reappeared: bool) -> Result<()> {
+    sqlx::query!(
+        "update resources set managed = false, revision = 0, reappeared = $2 where id = $1",
+        id.0,
+        reappeared
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn set_revision(
+    db: &mut PgConnection,
+    id: ResourceId,
+    revision: i32,
+    inputs: &Value,
+    monthly_cost: Option<f64>,
+) -> Result<()> {
+    sqlx::query!("update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4 where id = $1", id.0, revision, inputs, monthly_cost).execute(db).await?;
+    Ok(())
 }

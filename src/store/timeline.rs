@@ -12,6 +12,7 @@ words! {
         Delivery,
         Health,
         Warning,
+        Drift,
     }
 }
 
@@ -26,6 +27,10 @@ pub struct Entry {
     pub actor: Option<String>,
     pub health: Option<Health>,
     pub request_id: Option<RequestId>,
+    /// How many earlier changes are folded into this entry, which shows the latest.
+    pub repeats: i32,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_at: Option<Time>,
 }
 
 pub struct New<'a> {
@@ -57,11 +62,53 @@ pub async fn add(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> R
     Ok(())
 }
 
+/// After this many observations within an hour, with no request between, a resource counts as flapping.
+const FLAPPING: i64 = 12;
+/// Bounds a resource that changes too slowly to count as flapping.
+const MOST_OBSERVATIONS: i64 = 500;
+
+/// Adds what the observer saw. While a resource flaps, the last entry is rewritten instead.
+pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> Result<()> {
+    let folded = sqlx::query!(
+        "update timeline t set kind = $2, message = $3, health = $4, repeats = repeats + 1, last_at = clock()
+         where id = (select max(id) from timeline where resource_id = $1) and request_id is null
+           and (last_at > clock() - interval '1 hour'
+                or $5 <= (select count(*) from timeline where resource_id = $1 and at > clock() - interval '1 hour'
+                          and id > (select coalesce(max(id), 0) from timeline where resource_id = $1 and request_id is not null)))",
+        resource.0, new.kind as _, new.message, new.health as _, FLAPPING,
+    );
+    if folded.execute(&mut *db).await?.rows_affected() == 0 {
+        add(db, resource, new).await?;
+        sqlx::query!(
+            "delete from timeline where id in (select id from timeline where resource_id = $1 and request_id is null order by id desc offset $2)",
+            resource.0, MOST_OBSERVATIONS,
+        )
+        .execute(db)
+        .await?;
+    }
+    Ok(())
+}
+
+/// Kubernetes repeats a warning for as long as its cause lasts, so each is noted once a day. True if it was.
+pub async fn add_warning(db: &mut PgConnection, resource: ResourceId, message: &str) -> Result<bool> {
+    let known = sqlx::query_scalar!(
+        r#"select exists (select from timeline where resource_id = $1 and (kind = 'warning' and message = $2 and at > clock() - interval '1 day'
+                          or last_at > clock() - interval '1 hour')) as "known!""#,
+        resource.0,
+        message,
+    );
+    let is_new = !known.fetch_one(&mut *db).await?;
+    if is_new {
+        add_observation(db, resource, Kind::Warning.saying(message)).await?;
+    }
+    Ok(is_new)
+}
+
 macro_rules! entries {
     ($rest:tt $(, $argument:expr)*) => {
         sqlx::query_as!(
             Entry,
-            r#"select id, at, kind as "kind: _", message, actor, health as "health: _", request_id as "request_id: _"
+            r#"select id, at, kind as "kind: _", message, actor, health as "health: _", request_id as "request_id: _", repeats, last_at
                from timeline "# + $rest
             $(, $argument)*
         )

@@ -35,8 +35,9 @@ pub async fn run(portal: Arc<Portal>, stop: CancellationToken) {
     }
 }
 
-/// The blueprints that a kind's objects are judged by. When they change, the objects are listed again.
-type Judges = Vec<Arc<Blueprint>>;
+/// The blueprints that a kind's objects are judged by, and the teams' namespaces. When either changes,
+/// the objects are listed again.
+type Judges = (Vec<Arc<Blueprint>>, Vec<String>);
 
 /// Returns when the lease is lost.
 async fn lead(portal: &Arc<Portal>, epoch: Epoch) {
@@ -68,7 +69,9 @@ async fn adjust(
 ) -> Result<()> {
     let mut db = portal.db.acquire().await?;
     let wanted = wanted(&portal.catalog(), objects::kinds(&mut db, LOCAL).await?);
-    let same = |old: &Judges, new: &Judges| old.iter().map(Arc::as_ptr).eq(new.iter().map(Arc::as_ptr));
+    let same = |old: &Judges, new: &Judges| {
+        old.0.iter().map(Arc::as_ptr).eq(new.0.iter().map(Arc::as_ptr)) && old.1 == new.1
+    };
     watches.retain(|kind, (judges, _)| wanted.get(kind).is_some_and(|wanted| same(judges, wanted)));
     for (kind, judges) in wanted {
         let task = || AbortOnDropHandle::new(tokio::spawn(follow(portal.clone(), epoch, kind.clone())));
@@ -90,7 +93,10 @@ fn wanted(catalog: &Catalog, stored: Vec<Kind>) -> BTreeMap<Kind, Judges> {
             .offerings
             .values()
             .filter(|listing| listing.offering.spec.targets().any(|target| target.kind == kind.target.kind));
-        using.filter_map(|listing| listing.blueprint.clone()).collect()
+        (
+            using.filter_map(|listing| listing.blueprint.clone()).collect(),
+            catalog.teams.values().map(|listing| listing.team.spec.namespace.clone()).collect(),
+        )
     };
     by_name.into_values().map(|kind| (kind.clone(), judges(&kind))).collect()
 }
@@ -106,7 +112,7 @@ async fn follow(portal: Arc<Portal>, epoch: Epoch, kind: Kind) {
 async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind) -> Result<()> {
     let mut changes = portal.cluster.watch(kind.clone(), None, Detail::Whole);
     let mut listed: Option<Vec<String>> = None;
-    let mut looks = interval(HEARTBEAT);
+    let mut looks = interval(Duration::from_secs(1));
     looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         let change = tokio::select! {

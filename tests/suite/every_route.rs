@@ -33,6 +33,13 @@ POST /requests/{id}/retry                   404 403 403  member request.retried
 GET /resources                              200 200 200
 GET /resources/{id}                         404 200 200
 POST /resources/{id}/credentials            404 403 403  member credentials.read
+GET /resources/{id}/tree                    404 200 200
+GET /resources/{id}/reapply                 404 403 403
+POST /resources/{id}/reapply                404 403 403  member request.submitted
+GET /resources/{id}/accept-drift            404 403 403
+POST /resources/{id}/accept-drift           404 403 403  member request.submitted
+GET /resources/{id}/adopt                   404 403 403
+POST /resources/{id}/adopt                  404 403 403  member request.submitted
 GET /resources/{id}/delete                  404 403 403
 POST /resources/{id}/delete                 404 403 403  member request.submitted
 GET /tokens                                 200 200 200
@@ -63,6 +70,10 @@ POST /api/v1/requests/{id}/retry            404 403 403  member request.retried
 GET /api/v1/resources                       200 200 200
 GET /api/v1/resources/{id}                  404 200 200
 DELETE /api/v1/resources/{id}               404 403 403  member request.submitted
+POST /api/v1/resources/{id}/reapply         404 403 403  member request.submitted
+POST /api/v1/resources/{id}/accept-drift    404 403 403  member request.submitted
+POST /api/v1/resources/{id}/adopt           404 403 403  member request.submitted
+GET /api/v1/resources/{id}/tree             404 200 200
 GET /api/v1/resources/{id}/timeline         404 200 200
 GET /api/v1/resources/{id}/events           404 200 200
 POST /api/v1/resources/{id}/credentials     404 403 403  member credentials.read
@@ -149,6 +160,25 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
             request["id"].clone()
         }
         ("/requests", _) => waiting().await["id"].clone(),
+        ("/resources", "/adopt") => {
+            world.apply(&format!("{{apiVersion: automat.internal/v1alpha1, kind: Database, metadata: {{name: {name}, namespace: team-pay-WORLD}}, spec: {{}}}}")).await;
+            world
+                .member
+                .wait_for(&format!("/resources?name={name}"), |list| list["items"][0].is_object())
+                .await["items"][0]["id"]
+                .clone()
+        }
+        ("/resources", "/reapply" | "/accept-drift") => {
+            let resource = world.deliver("database", &name, json!({})).await;
+            world
+                .kubectl
+                .patch(
+                    &format!("databases.automat.internal {name} -n {}", world.namespace),
+                    json!({"spec": {"size": "medium"}}),
+                )
+                .await;
+            json!(resource.rsplit('/').next())
+        }
         ("/resources", rest) if rest == "/delete" || route.method == Method::DELETE => {
             json!(world.deliver("database", &name, json!({})).await.rsplit('/').next())
         }
@@ -178,6 +208,11 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
                 .collect()
         }
         ("POST", "/resources/{id}/delete") => json!({"confirm": name, "once": name}),
+        ("POST", "/resources/{id}/adopt" | "/resources/{id}/reapply" | "/resources/{id}/accept-drift")
+            if pattern == route.pattern =>
+        {
+            world.member.page(&pattern.replace("{id}", text(&id))).await.form().fields.into_iter().collect()
+        }
         ("POST", "/tokens") => json!({"name": name, "team": world.team}),
         ("POST", "/sign-in/dev") => json!({"role": "member"}),
         _ => json!({}),
@@ -291,6 +326,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
         .await
         .expect(201);
     let database = world.ready("database", "orders", json!({})).await;
+    world.kubectl.patch(&world.widget("marked"), json!({"spec": {"note": format!("{MARKUP} again")}})).await;
     let credentials = Client::with_token(&world.url, text(&token["secret"])).credentials(&database).await;
     world.admin.post("/pauses", json!({"reason": MARKUP})).await.expect(200);
 

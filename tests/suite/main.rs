@@ -18,10 +18,13 @@ mod dev;
 mod environments;
 mod every_route;
 mod forms;
+mod health;
 mod policy;
 mod requests;
 mod round_trip;
 mod sign_in;
+mod status;
+mod streams;
 mod tokens;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
@@ -39,6 +42,9 @@ fn main() -> ExitCode {
     let tests: Vec<Test> = [
         dev::tests(),
         corpus::tests(),
+        status::tests(),
+        streams::tests(),
+        health::tests(),
         forms::tests(),
         authoring::tests(),
         round_trip::tests(),

@@ -6,10 +6,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Paging,
-    requests::{IdempotencyKey, Submitted, submit},
+    requests::{DryRun, IdempotencyKey, Submitted, submit},
 };
 use crate::{
-    portal::{Ask, Topic},
+    portal::{Ask, Inspection, Topic},
     store::{
         Page, ResourceId,
         resources::{Filter, Resource},
@@ -64,6 +64,55 @@ pub async fn delete_resource(
     Body(Reason { reason }, key): Body<Reason>,
 ) -> Result<Submitted> {
     submit(&caller, Ask::Delete { resource, orphan, reason }, dry_run, key).await
+}
+
+/// Request that what was approved is applied again, which undoes drift or makes a missing object anew
+#[utoipa::path(post, path = "/resources/{id}/reapply", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+pub async fn reapply(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Reason { reason }, key): Body<Reason>,
+) -> Result<Submitted> {
+    submit(&caller, Ask::Reapply { resource, reason }, dry_run, key).await
+}
+
+/// Request that the live values become a new revision, through the usual rules and approvals
+#[utoipa::path(post, path = "/resources/{id}/accept-drift", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+pub async fn accept_drift(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Reason { reason }, key): Body<Reason>,
+) -> Result<Submitted> {
+    submit(&caller, Ask::AcceptDrift { resource, reason }, dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Adoption {
+    /// A JSON merge patch over the inputs that the object has.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    inputs: serde_json::Value,
+    reason: Option<String>,
+}
+
+/// Request that the portal takes over an object that was made elsewhere
+#[utoipa::path(post, path = "/resources/{id}/adopt", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Adoption>, responses(Submitted))]
+pub async fn adopt(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Adoption { inputs, reason }, key): Body<Adoption>,
+) -> Result<Submitted> {
+    submit(&caller, Ask::Adopt { resource, inputs, reason }, dry_run, key).await
+}
+
+/// A resource's objects and their children, conditions, events and live YAML, at most a few seconds old
+#[utoipa::path(get, path = "/resources/{id}/tree", params(("id" = ResourceId, Path)), responses((status = 200, description = "What is in the cluster", body = Inspection)))]
+pub async fn get_tree(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Inspection>> {
+    Ok(Json(caller.inspect(&caller.resource(&caller.actor, id).await?).await?))
 }
 
 /// What has happened to a resource

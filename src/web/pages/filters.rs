@@ -35,7 +35,7 @@ fn tone_of(state: &str) -> &'static str {
         "ready" | "succeeded" | "delivered" | "approved" | "active" => "good",
         "progressing" | "queued" | "deleting" => "busy",
         "pending" | "awaiting_approval" => "waiting",
-        "degraded" | "unknown" => "warn",
+        "degraded" | "unknown" | "warning" | "drifted" => "warn",
         "failed" | "missing" | "rejected" => "bad",
         _ => "quiet",
     }
@@ -74,4 +74,8 @@ pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
 
 pub fn is_among(value: &str, choices: &[(String, String)]) -> bool {
     choices.iter().any(|(choice, _)| choice == value)
+}
+
+pub fn field(object: &Value, name: &str) -> String {
+    object.get(name).map(plain).unwrap_or_default()
 }

@@ -11,6 +11,7 @@ mod order;
 mod people;
 mod requests;
 mod resources;
+mod revise;
 mod sign_in;
 mod tokens;
 mod visit;
@@ -52,6 +53,13 @@ fn private() -> Vec<Route> {
         get("/resources", resources::list),
         get("/resources/{id}", resources::show),
         post("/resources/{id}/credentials", resources::reveal),
+        get("/resources/{id}/tree", resources::tree),
+        get("/resources/{id}/reapply", revise::review),
+        post("/resources/{id}/reapply", revise::submit),
+        get("/resources/{id}/accept-drift", revise::review),
+        post("/resources/{id}/accept-drift", revise::submit),
+        get("/resources/{id}/adopt", revise::review),
+        post("/resources/{id}/adopt", revise::submit),
         get("/resources/{id}/delete", delete::confirm),
         post("/resources/{id}/delete", delete::submit),
         get("/tokens", tokens::list),

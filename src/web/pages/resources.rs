@@ -5,12 +5,12 @@ use indexmap::IndexMap;
 use super::{Frame, Section, Visit, filters, visit::respond};
 use crate::{
     health::Health,
-    portal::{Error, Topic},
+    portal::{Error, Inspection, Topic},
     store::{
         Page, ResourceId, Window,
-        requests::{Request, State},
+        requests::{Request, State, Wait},
         resources::{Filter, Phase, Resource},
-        timeline::Entry,
+        timeline::{Entry, Kind},
     },
     web::{
         extract::{Id, Listed, NoFilter},
@@ -51,6 +51,32 @@ struct ResourcePage {
     latest: Option<Request>,
     timeline: Page<Entry>,
     has_credentials: bool,
+    wait: Option<Wait>,
+    /// Only in a whole page. A stream never reads the cluster.
+    cluster: Option<ClusterPanel>,
+}
+
+#[derive(Template)]
+#[template(path = "inspection.html")]
+struct ClusterPanel {
+    /// Or why it cannot be shown.
+    found: std::result::Result<Inspection, String>,
+}
+
+async fn cluster_panel(visit: &Visit, resource: &Resource) -> Result<ClusterPanel> {
+    let found = match visit.inspect(resource).await {
+        Err(Error::ClusterUnreachable(_)) => {
+            Err("The cluster cannot be reached, so its objects cannot be shown.".into())
+        }
+        Err(refusal @ Error::Conflict(..)) => Err(refusal.to_string()),
+        found => Ok(found?),
+    };
+    Ok(ClusterPanel { found })
+}
+
+/// The panel alone, for an open page to refresh.
+pub async fn tree(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
+    respond(StatusCode::OK, cluster_panel(&visit, &visit.resource(&visit.actor, id).await?).await?)
 }
 
 pub async fn show(
@@ -66,6 +92,8 @@ async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<Str
     let frame = visit.frame(Section::Resources).await?;
     let page = ResourcePage {
         latest: visit.latest_request(&resource).await?,
+        wait: if resource.health.is_waiting() { visit.wait_for_readiness(&resource).await? } else { None },
+        cluster: if visit.is_fragment() { None } else { Some(cluster_panel(&visit, &resource).await?) },
         timeline: visit.recent_timeline(&resource, window).await?,
         has_credentials: frame
             .catalog

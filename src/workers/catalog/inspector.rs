@@ -80,6 +80,18 @@ impl Inspector {
         }
         catalog.plurals =
             self.served.iter().map(|(target, served)| (target.clone(), served.kind.plural.clone())).collect();
+        catalog.schemas =
+            self.served.iter().map(|(target, served)| (target.clone(), served.schema.clone())).collect();
+        for target in catalog
+            .offerings
+            .values()
+            .filter(|listing| listing.problem.is_none())
+            .filter_map(|listing| listing.offering.spec.deciding_kind())
+        {
+            catalog
+                .plurals
+                .extend(self.cluster.discover(target).await?.map(|(kind, _)| (kind.target, kind.plural)));
+        }
         let is_used = |name: &str| {
             name.ends_with(".automat.internal")
                 || self.served.values().any(|served| served.kind.full_name() == name)

@@ -191,8 +191,8 @@ async fn show(visit: &Visit, form: &Form, refusal: Option<Error>, focus: Option<
     respond(status, page)
 }
 
-/// Tells whether the offering has changed between the review and the click.
-fn digest(plan: &Plan) -> String {
+/// Tells whether a plan has changed between the review and the click.
+pub fn digest(plan: &Plan) -> String {
     let mut plan = json!([plan.manifests, plan.approvals, plan.monthly_cost]);
     plan.sort_all_objects();
     hex::encode(Sha256::digest(plan.to_string()))

@@ -1,0 +1,113 @@
+//! Objects that kubectl or Git put into a team's namespace. They are listed, and left alone until adopted.
+
+use serde_json::{Value, json};
+
+use super::{Actor, Portal, Result, status, storable};
+use crate::{
+    catalog::{Circumstances, ProblemReason},
+    cluster::LOCAL,
+    crd::{OFFERING_LABEL, RESOURCE_LABEL},
+    store::{
+        ResourceId,
+        audit::{Action, Subject},
+        objects::{self, Reference, Role},
+        requests,
+        resources::{self, Phase},
+        timeline,
+    },
+};
+
+impl Portal {
+    /// Lists an object that no resource claims, if it is of an offered kind and stands by itself.
+    pub(super) async fn notice(&self, reference: &Reference, live: &Value) -> Result<()> {
+        let (catalog, metadata) = (self.catalog(), &live["metadata"]);
+        let is_its_team = |team: &&crate::catalog::TeamListing| {
+            team.team.spec.namespace == reference.namespace
+                && team.problem.as_ref().is_none_or(|problem| problem.reason != ProblemReason::NamespaceTaken)
+        };
+        let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(()) };
+        let fitting = catalog.offerings.values().filter(|listing| {
+            let (spec, kind) = (&listing.offering.spec, &reference.kind.target);
+            spec.target.kind == kind.kind
+                && spec.target.group() == kind.group()
+                && spec.is_open_to(&team.name)
+        });
+        let listing = fitting.min_by_key(|listing| {
+            (metadata["labels"][OFFERING_LABEL] != listing.name, listing.offering.spec.deprecated.is_some())
+        });
+        let Some(listing) = listing
+            .filter(|_| metadata["ownerReferences"].is_null() && metadata["deletionTimestamp"].is_null())
+        else {
+            return Ok(());
+        };
+        let earlier =
+            metadata["labels"][RESOURCE_LABEL].as_str().and_then(|id| id.parse::<ResourceId>().ok());
+        // A watch can still be telling of an object whose deletion has been recorded already.
+        if earlier.is_some()
+            && self
+                .cluster
+                .get(reference.address())
+                .await?
+                .is_none_or(|now| now["metadata"]["uid"] != metadata["uid"])
+        {
+            return Ok(());
+        }
+        let circumstances =
+            Circumstances { name: reference.name.clone(), ..Circumstances::default() }.within(Some(team));
+        let inputs = listing
+            .blueprint
+            .as_ref()
+            .filter(|_| live["kind"] != "Secret")
+            .map_or(json!({}), |blueprint| storable(blueprint.extract(live, &circumstances).0));
+
+        let (id, mut tx) = (ResourceId::generate(), self.db.begin().await?);
+        let reappeared = match earlier {
+            Some(earlier) => {
+                requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.steps.is_empty())
+            }
+            None => false,
+        };
+        let Reference { name, namespace, kind } = reference;
+        let new = resources::New {
+            id,
+            offering: &listing.name,
+            team: &team.name,
+            name,
+            cluster: LOCAL,
+            namespace,
+            target: &kind.target,
+            inputs: &inputs,
+            monthly_cost: None,
+        };
+        resources::insert(&mut tx, &new).await?;
+        if !objects::claim(&mut tx, LOCAL, reference, id, Role::Target, &json!({})).await? {
+            return Ok(());
+        }
+        resources::set_unmanaged(&mut tx, id, reappeared).await?;
+        resources::set_phase(&mut tx, id, Phase::Live).await?;
+        objects::touched(&mut tx, LOCAL, reference, metadata["uid"].as_str(), None).await?;
+        let how = if reappeared {
+            "It has come back after it was deleted through the portal, perhaps by a restore. It is left alone."
+        } else {
+            "It was found in the cluster, and is not managed here."
+        };
+        timeline::add(&mut tx, id, timeline::Kind::Warning.saying(how)).await?;
+        let subject = Subject {
+            team: Some(&team.name),
+            offering: Some(&listing.name),
+            name: Some(name),
+            resource: Some(id),
+            request: None,
+        };
+        self.record(
+            &mut tx,
+            &Actor::system(),
+            Action::ResourceFound,
+            subject,
+            json!({"earlier_resource": earlier, "reappeared": reappeared}),
+        )
+        .await?;
+        status::refresh(&mut tx, id).await?;
+        Ok(tx.commit().await?)
+    }
+}
