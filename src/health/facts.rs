@@ -132,22 +132,19 @@ impl<'a> Facts<'a> {
                 .flatten()
                 .filter(|(key, _)| is_about_now(key) && *key != "conditions")
             {
-                let meaning = match value {
-                    Value::String(word) if path.0.len() > 1 && names_a_state(key) => {
-                        if word == "Unknown" {
-                            Some(Sense::Working)
-                        } else {
-                            sense(word)
+                let meaning =
+                    match value {
+                        Value::String(word) if path.0.len() > 1 && names_a_state(key) => {
+                            if word == "Unknown" { Some(Sense::Working) } else { sense(word) }
                         }
-                    }
-                    Value::Bool(false)
-                        if path.0.len() > 1
-                            && ["ready", "healthy", "applied", "synced"].contains(&key.as_str()) =>
-                    {
-                        Some(Sense::Working)
-                    }
-                    _ => None,
-                };
+                        Value::Bool(false)
+                            if path.0.len() > 1
+                                && ["ready", "healthy", "applied", "synced"].contains(&key.as_str()) =>
+                        {
+                            Some(Sense::Working)
+                        }
+                        _ => None,
+                    };
                 found.extend(meaning.map(|meaning| (path.key(key), plain(value), meaning)));
                 unvisited.push((path.key(key), value));
             }

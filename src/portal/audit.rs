@@ -96,14 +96,14 @@ impl Portal {
         if let Some(id) = subject.request
             && let Some(request) = requests::get(db, id).await?
         {
-            return self.record(db, actor, Action::ActionRefused, (&request).into(), detail).await;
+            return self.record(db, actor, Action::Refused, (&request).into(), detail).await;
         }
         if let Some(id) = subject.resource
             && let Some(resource) = resources::get(db, id).await?
         {
-            return self.record(db, actor, Action::ActionRefused, (&resource).into(), detail).await;
+            return self.record(db, actor, Action::Refused, (&resource).into(), detail).await;
         }
-        self.record(db, actor, Action::ActionRefused, subject, detail).await
+        self.record(db, actor, Action::Refused, subject, detail).await
     }
 
     pub async fn audit(&self, actor: &Actor, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {

@@ -58,7 +58,7 @@ pub enum Action {
     #[strum(serialize = "team.removed")]
     TeamRemoved,
     #[strum(serialize = "action.refused")]
-    ActionRefused,
+    Refused,
 }
 
 /// What an entry is about.

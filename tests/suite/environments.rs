@@ -54,6 +54,8 @@ async fn an_environment_heals_keeps_its_data_and_cleans_up() {
     let world = World::new().await;
     let resource = world.ready("dev-environment", "feature", json!({"database": true})).await;
     let namespace = text(&world.member.get(&resource).await.json["outputs"]["namespace"]).to_owned();
+    let healths = each(&world.member.get(&format!("{resource}/timeline")).await.json, "health");
+    assert!(!healths.contains(&json!("degraded")), "{healths:?}");
     let inside = as_tenant(&world, &resource).await.get("secret database").await;
     let uri = String::from_utf8(BASE64_STANDARD.decode(text(&inside["data"]["uri"])).unwrap()).unwrap();
     assert_eq!(world.member.credentials(&resource).await["database_uri"], uri);

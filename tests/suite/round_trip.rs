@@ -90,11 +90,13 @@ fn filled(random: &mut StdRng, schema: &Value) -> Value {
             .collect(),
         Some(_) => {
             let is_required = |name: &str| schema["required"].as_array().unwrap().contains(&json!(name));
-            let given = schema["properties"].as_object().unwrap().iter().filter_map(|(name, property)| {
-                (is_required(name) || random.random_bool(0.6))
-                    .then(|| (name.clone(), value(random, property)))
-            });
-            Value::Object(given.collect())
+            let mut given = json!({});
+            for (name, property) in schema["properties"].as_object().unwrap() {
+                if is_required(name) || random.random_bool(0.6) {
+                    given[name] = value(random, property);
+                }
+            }
+            given
         }
         None if schema["x-kubernetes-int-or-string"] == true => {
             if random.random_bool(0.5) {

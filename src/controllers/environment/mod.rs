@@ -200,8 +200,9 @@ impl DevEnvironment {
             }
         };
         status.database = Some(name);
-        let Some(state) = database.status.as_ref().filter(|state| !state.conditions.conditions.is_empty())
-        else {
+        let Some(state) = database.status.as_ref().filter(|state| {
+            !state.conditions.conditions.is_empty() && !state.conditions.holds("Reconciling")
+        }) else {
             return Err(waiting().into());
         };
         match state.secret.as_ref().filter(|_| state.conditions.holds("Ready")) {

@@ -100,9 +100,13 @@ impl Kubectl {
     }
 
     pub async fn apply(&self, manifests: &str) {
-        self.attempt(&["apply", "--server-side", "--force-conflicts", "--filename=-"], manifests)
-            .await
-            .unwrap();
+        // The server still refuses unknown fields. This only spares kubectl reading the whole OpenAPI document.
+        self.attempt(
+            &["apply", "--server-side", "--validate=false", "--force-conflicts", "--filename=-"],
+            manifests,
+        )
+        .await
+        .unwrap();
     }
 
     pub async fn patch(&self, what: &str, patch: Value) {
