@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Blueprint, Kinds, Mistake, Path, Schema, Shape, Step, expr::Expr, names};
+use super::{Blueprint, Kinds, Mistake, Path, Place, Schema, Shape, Step, expr::Expr, names};
 use crate::crd::Offering;
 
 const VARIABLES: [&str; 9] =
@@ -68,7 +68,32 @@ pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
             unknown("input", input, inputs.properties.keys().map(String::as_str).collect());
         }
     }
+    mistakes.extend(unsupplied(&blueprint).map(|path| Mistake {
+        place: "spec.fields".into(),
+        message: format!("The CRD requires {path}, and no field or set gives it."),
+    }));
     Advice { mistakes, warnings: warnings(&blueprint) }
+}
+
+/// What the kind requires and nothing in the offering can fill, so that every request would be refused.
+fn unsupplied(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
+    let exposed = blueprint.inputs.exposes_spec.then(|| Path::of(&["spec"]));
+    let declared = blueprint.inputs.declared.iter().filter_map(|input| input.path.clone());
+    let supplied: Vec<_> = declared
+        .chain(blueprint.target.settings.iter().map(|(path, _)| path.clone()))
+        .chain(exposed)
+        .collect();
+    let mut object = blueprint.target.skeleton();
+    for path in &supplied {
+        path.set(&mut object, json!(null));
+    }
+    let absent = blueprint
+        .target
+        .schema
+        .check(&object, &Path::default())
+        .into_iter()
+        .filter(|error| error.is_about_absence());
+    absent.filter_map(|error| if let Place::Input(path) = error.place { Some(path) } else { None })
 }
 
 /// What a path lets a requester choose that could reach outside the team's resource.
@@ -104,18 +129,32 @@ fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
             None => open.push(("spec.exposeSpec".into(), Path::of(&["spec"]).join(&steps), schema)),
         }
     }
-    for (index, (path, source)) in blueprint.target.settings.iter().enumerate() {
+    let companions = blueprint
+        .companions
+        .iter()
+        .enumerate()
+        .map(|(index, companion)| (format!("spec.companions[{index}]"), &companion.object));
+    let plans = companions.chain([("spec".into(), &blueprint.target)]);
+    for (place, (path, source)) in plans.flat_map(|(place, plan)| {
+        plan.settings
+            .iter()
+            .enumerate()
+            .map(move |(index, setting)| (format!("{place}.set[{index}]"), setting))
+    }) {
         let super::blueprint::Source::Computed(expr) = source else { continue };
-        open.extend(expr.inputs().into_iter().filter_map(|name| {
-            Some((format!("spec.set[{index}]"), path.clone(), inputs.schema.properties.get(name)?))
-        }));
+        open.extend(
+            expr.inputs()
+                .into_iter()
+                .filter_map(|name| Some((place.clone(), path.clone(), inputs.schema.properties.get(name)?))),
+        );
     }
     let mut found = indexmap::IndexMap::<_, Vec<_>>::new();
     for (place, path, schema) in open {
-        let reach = match schema.items.as_deref().unwrap_or(schema).shape() {
+        let schema = schema.items.as_deref().unwrap_or(schema);
+        let reach = match schema.shape() {
             _ if !schema.choices.is_empty() => None,
             Shape::Text => reach_of(&path),
-            Shape::Free => Some("anything at all"),
+            _ if schema.free_form => Some("anything at all"),
             _ => None,
         };
         if let Some(reach) = reach {

@@ -8,7 +8,7 @@ use super::{
     FieldError, Inputs, Path, Schema, TeamListing,
     expr::{Expr, Scope},
 };
-use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target};
+use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
 
 pub struct Blueprint {
     pub name: String,
@@ -220,7 +220,8 @@ impl ObjectPlan {
     pub fn skeleton(&self) -> Value {
         let mut object =
             json!({"apiVersion": self.target.api_version, "kind": self.target.kind, "metadata": {}});
-        if self.schema.demands("spec") {
+        // Without a spec, the API server would neither apply its defaults nor ask for its required fields.
+        if self.schema.properties.get("spec").is_some_and(|spec| spec.type_ == Some(ValueType::Object)) {
             object["spec"] = json!({});
         }
         object

@@ -169,7 +169,12 @@ impl Compiler {
             );
             return Schema::of(ValueType::Object);
         };
-        if spec.is_bare() {
+        if spec.type_.is_some_and(|type_| type_ != ValueType::Object) {
+            self.mistake(
+                "spec.exposeSpec",
+                "The spec is not an object. Give it a field with \"path: spec\".",
+            );
+        } else if spec.is_bare() {
             self.mistake("spec.exposeSpec", drops_everything("spec"));
         }
         let mut spec = Schema { type_: Some(ValueType::Object), nullable: false, ..spec.clone() };

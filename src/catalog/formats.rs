@@ -167,7 +167,7 @@ fn quantity_complaint(text: &str) -> String {
 
 fn duration_complaint(text: &str) -> Option<String> {
     static EXACT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(0|-?([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h|d|w))+)$"));
+        LazyLock::new(|| pattern(r"^(0|-?([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+)$"));
     static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"\s*(?:(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?)\s*|\s+")
     });

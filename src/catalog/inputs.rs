@@ -124,30 +124,50 @@ impl Inputs {
         for (name, default) in self.defaults() {
             values.entry(name).or_insert(default);
         }
+        let without = |hidden: &[&str]| {
+            values
+                .iter()
+                .filter(|(name, _)| !hidden.contains(&name.as_str()))
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect::<Value>()
+        };
+        let conditional: Vec<_> = self.declared.iter().filter(|input| input.when.is_some()).collect();
         let mut hidden = Vec::new();
-        // Hiding one field can hide another, so go round until nothing changes.
-        loop {
-            let inputs = Value::Object(values.clone());
-            let before = hidden.len();
+        // Hiding one field can hide or show another, so go round until nothing changes.
+        for _ in 0..=conditional.len() {
+            let inputs = without(&hidden);
             let scope = std::cell::LazyCell::new(|| scope(&inputs));
-            for Input { field, when, .. } in self.declared.iter().filter(|input| input.when.is_some()) {
-                let allowed = scope.allows(when.as_ref());
-                let shown = allowed
+            let mut now_hidden = Vec::new();
+            for Input { field, when, .. } in &conditional {
+                let shown = scope
+                    .allows(when.as_ref())
                     .map_err(|failure| format!("The condition of \"{}\" failed: {failure}", field.name))?;
-                if !shown && !hidden.contains(&field.name.as_str()) {
-                    values.shift_remove(&field.name);
-                    hidden.push(field.name.as_str());
-                }
+                now_hidden.extend((!shown).then_some(field.name.as_str()));
             }
-            if hidden.len() == before {
-                return Ok((Value::Object(values), hidden));
+            if now_hidden == hidden {
+                return Ok((without(&hidden), hidden));
             }
+            hidden = now_hidden;
         }
+        Err("The fields' conditions depend on each other in a circle".into())
     }
 
     pub fn check(&self, inputs: &Value, hidden: &[&str]) -> Vec<FieldError> {
         let mut errors = self.schema.check(inputs, &Path::default());
         errors.retain(|error| !hidden.contains(&error.field().as_str()));
+        // In a free-form spec or a map, the schema alone would let a value in past its field's limits.
+        for Input { field, path, .. } in &self.declared {
+            let Some(steps @ [Step::Key(first), ..]) =
+                path.as_ref().and_then(|path| path.below(&Path::of(&["spec"])))
+            else {
+                continue;
+            };
+            let exposed = Path(steps.to_vec());
+            if self.exposes_spec && self.field(first).is_none() && exposed.get(inputs).is_some() {
+                errors.retain(|error| error.field() != exposed.to_string());
+                errors.push(FieldError::at(&exposed, format!("Give this as the input \"{}\".", field.name)));
+            }
+        }
         errors
     }
 

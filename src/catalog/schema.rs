@@ -133,10 +133,14 @@ impl Schema {
             Some(ValueType::Number) => Shape::Number,
             Some(ValueType::Boolean) => Shape::Boolean,
             Some(ValueType::Array) => Shape::List(self.items.as_deref().unwrap_or(&ANYTHING)),
-            Some(ValueType::Object) if !self.free_form => match &self.additional_properties {
-                Some(values) if self.properties.is_empty() => Shape::Map(values),
-                _ => Shape::Object,
-            },
+            Some(ValueType::Object)
+                if !self.free_form || !(self.properties.is_empty() || self.embedded_resource) =>
+            {
+                match &self.additional_properties {
+                    Some(values) if self.properties.is_empty() => Shape::Map(values),
+                    _ => Shape::Object,
+                }
+            }
             _ => Shape::Free,
         }
     }
@@ -212,9 +216,16 @@ impl Schema {
     /// Removes the property at `steps`, and any object that this leaves with nothing to ask for.
     pub fn remove(&mut self, steps: &[Step]) {
         let Some((Step::Key(key), rest)) = steps.split_first() else { return };
-        self.required.retain(|name| name != key);
-        let Some(property) = self.properties.get_mut(key) else { return };
-        property.remove(rest);
+        // These may speak of what is gone. They still hold for the manifest, and are checked there.
+        (self.all_of, self.any_of, self.one_of, self.not, self.min_properties) = Default::default();
+        let property = self.properties.get_mut(key).map(|property| {
+            property.remove(rest);
+            &*property
+        });
+        if rest.is_empty() || property.is_none_or(|property| property.required.is_empty()) {
+            self.required.retain(|name| name != key);
+        }
+        let Some(property) = property else { return };
         if rest.is_empty() || property.is_bare() {
             self.properties.shift_remove(key);
         }
@@ -235,7 +246,7 @@ impl Schema {
         let branches = |branches: &[Self]| branches.iter().map(Self::to_json_schema).collect::<Value>();
         let properties = self.properties.iter().map(|(name, schema)| (name.clone(), schema.to_json_schema()));
         let required = self.required.iter().filter(|name| self.demands(name));
-        let closed = matches!(self.shape(), Shape::Object).then_some(Value::Bool(false));
+        let closed = (matches!(self.shape(), Shape::Object) && !self.free_form).then_some(Value::Bool(false));
         let mut schema = json!({
             "type": if types.len() == 1 { json!(types[0]) } else { json!(types) },
             "title": self.title,

@@ -17,7 +17,6 @@ pub const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
 /// A short offering with what the kind requires, and a few of its plain options.
 pub fn offering(target: &Target, schema: &Schema) -> String {
     let title = names::in_words(&target.kind);
-    let spec = schema.property("spec").cloned().unwrap_or_default();
     let description = schema.description.as_deref().map(first_sentence).filter(|text| !text.is_empty());
     let mut lines = vec![
         "apiVersion: automat.internal/v1alpha1".into(),
@@ -32,13 +31,21 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
         ),
         format!("  target: {{apiVersion: {}, kind: {}}}", target.api_version, target.kind),
     ];
-    if matches!(spec.shape(), Shape::Object) && !spec.is_bare() {
-        lines.extend(fields(&spec));
-    } else if schema.property("spec").is_some() {
-        lines.extend([
-            "  # The CRD names no fields in its spec, so requesters write it whole.".into(),
-            "  exposeSpec: true".into(),
-        ]);
+    match schema.properties.get("spec").map(|spec| (spec, spec.shape())) {
+        Some((spec, Shape::Object)) if !spec.is_bare() => {
+            lines.extend(fields(spec, &Path::of(&["spec"])));
+            lines.push(
+                "  # exposeSpec: true      # or open all the rest of the spec, with every power that it has"
+                    .into(),
+            );
+        }
+        Some((_, Shape::Object | Shape::Map(_) | Shape::Free)) => {
+            lines.extend([
+                "  # The CRD names no fields in its spec, so requesters write it whole.".into(),
+                "  exposeSpec: true".into(),
+            ]);
+        }
+        _ => lines.extend(fields(&content(schema), &Path::default())),
     }
     lines.push(
         "  # set:                  # what requesters do not choose
@@ -52,10 +59,16 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
     lines.join("\n")
 }
 
-fn fields(spec: &Schema) -> Vec<String> {
-    let root = Path::of(&["spec"]);
+/// An object's schema without the parts that every object has.
+pub(super) fn content(object: &Schema) -> Schema {
+    let mut content = object.clone();
+    ["apiVersion", "kind", "metadata", "status"].iter().for_each(|part| content.remove(&Path::of(&[part]).0));
+    content
+}
+
+fn fields(spec: &Schema, root: &Path) -> Vec<String> {
     let mut needed = Vec::new();
-    collect_needed(spec, &root, &mut needed);
+    collect_needed(spec, root, &mut needed);
     let optional = spec.properties.iter().map(|(name, schema)| (root.key(name), schema));
     let mut optional: Vec<_> = optional
         .filter(|(path, _)| {
@@ -67,14 +80,19 @@ fn fields(spec: &Schema) -> Vec<String> {
         let is_listed = spec.required.iter().any(|name| *path == root.key(name));
         (!is_listed, !schema.is_scalar(), schema.choices.is_empty())
     });
-    let line = |path: &Path| {
-        let words = path.0[1..].iter().filter_map(|step| {
+    let mut taken = BTreeSet::new();
+    let mut line = |path: &Path| {
+        let words = path.0[root.0.len()..].iter().filter_map(|step| {
             if let Step::Key(name) = step {
                 Some(name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
             } else {
                 None
             }
         });
+        let mut name = words.collect::<Vec<_>>().join("_");
+        while !taken.insert(name.clone()) {
+            name.push('_');
+        }
         let flow = |text: String| {
             if text.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c))
                 && yaml::print(&json!(text)).trim() == text
@@ -84,7 +102,7 @@ fn fields(spec: &Schema) -> Vec<String> {
                 json!(text).to_string()
             }
         };
-        format!("- {{name: {}, path: {}}}", flow(words.collect::<Vec<_>>().join("_")), flow(path.to_string()))
+        format!("- {{name: {}, path: {}}}", flow(name), flow(path.to_string()))
     };
     let mut lines = vec![
         "  # What requesters choose. Type, help and limits come from the CRD; add default, title or enum."
@@ -99,9 +117,6 @@ fn fields(spec: &Schema) -> Vec<String> {
     );
     lines.extend(
         optional.iter().skip(OFFERED).take(MENTIONED).map(|(path, _)| format!("    # {}", line(path))),
-    );
-    lines.push(
-        "  # exposeSpec: true      # or open all the rest of the spec, with every power that it has".into(),
     );
     lines
 }

@@ -227,9 +227,12 @@ impl Schema {
         let mut seen = std::collections::HashSet::new();
         for (index, item) in items.iter().enumerate() {
             errors.extend(self.items.iter().flat_map(|schema| schema.check(item, &path.index(index))));
+            let default = |key: &str| self.item()?.property(key)?.default.as_ref();
             let identity: Option<Vec<_>> = match self.list_type.as_deref() {
                 Some("set") => Some(vec![Some(item)]),
-                Some("map") => Some(self.list_keys.iter().map(|key| item.get(key)).collect()),
+                Some("map") => {
+                    Some(self.list_keys.iter().map(|key| item.get(key).or_else(|| default(key))).collect())
+                }
                 _ => None,
             };
             if identity.is_some_and(|identity| identity.iter().any(Option::is_some) && !seen.insert(identity))
@@ -264,21 +267,7 @@ impl Schema {
 
     fn check_branches(&self, value: &Value, path: &Path) -> Vec<FieldError> {
         // The API server fills in defaults before it weighs the branches.
-        let defaulted = || {
-            let mut value = value.clone();
-            if let Some(fields) = value.as_object_mut() {
-                for (name, property) in &self.properties {
-                    fields.extend(
-                        property
-                            .default
-                            .clone()
-                            .filter(|_| !fields.contains_key(name))
-                            .map(|default| (name.clone(), default)),
-                    );
-                }
-            }
-            value
-        };
+        let defaulted = || self.with_defaults(value);
         let matching =
             |branches: &[Schema]| branches.iter().filter(|branch| branch.accepts(&defaulted())).count();
         let mut errors: Vec<_> =
@@ -299,6 +288,31 @@ impl Schema {
             ));
         }
         errors
+    }
+
+    /// The value as the API server will see it.
+    fn with_defaults(&self, value: &Value) -> Value {
+        match value {
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.item().map_or_else(|| item.clone(), |schema| schema.with_defaults(item)))
+                .collect(),
+            Value::Object(fields) => {
+                let absent = self.properties.iter().filter(|(name, _)| !fields.contains_key(*name));
+                let all = fields
+                    .iter()
+                    .chain(absent.filter_map(|(name, property)| Some((name, property.default.as_ref()?))));
+                all.map(|(name, value)| {
+                    (
+                        name.clone(),
+                        self.property(name)
+                            .map_or_else(|| value.clone(), |schema| schema.with_defaults(value)),
+                    )
+                })
+                .collect()
+            }
+            _ => value.clone(),
+        }
     }
 
     /// The choice among an object's fields that the schema asks for, to show before anyone gets it wrong.

@@ -90,6 +90,15 @@ spec:
     ];
     expected.iter().for_each(|line| assert_has(&said, line));
     assert_eq!((code, said.matches("faulty: ").count()), (1, expected.len()), "{said}");
+
+    let incomplete = format!(
+        "{}  fields: [{{name: copies, path: spec.replicas}}]",
+        offering.split("  exposeSpec").next().unwrap().replace("WORLD", &world.id)
+    );
+    assert_has(
+        world.cli(&["offering", "check", &world.file("incomplete.yaml", incomplete)]).await.1,
+        "The CRD requires spec.source, and no field or set gives it.",
+    );
 }
 
 async fn kinds_that_cannot_work_say_why() {

@@ -9,6 +9,7 @@ tests![
     alternatives_rules_and_policies_land_where_they_belong,
     yaml_and_manifests_go_in_and_out_without_loss,
     offerings_shape_the_form,
+    fields_and_an_exposed_spec_work_together,
     the_form_answers_while_you_type[Chromium],
 ];
 
@@ -345,5 +346,33 @@ async fn the_form_answers_while_you_type() {
     assert_eq!(
         world.kubectl.get(&world.widget("typed")).await["spec"],
         json!({"count": 1, "note": "one\ntwo"})
+    );
+}
+
+async fn fields_and_an_exposed_spec_work_together() {
+    let world = World::new().await;
+    let schema = "{type: object, x-kubernetes-preserve-unknown-fields: true, oneOf: [{required: [a]}, {required: [b]}],
+                   properties: {a: {type: string}, b: {type: string}, count: {type: integer}}}";
+    world.define_widget(schema).await;
+    let spec = "{exposeSpec: true, fields: [{name: first, path: spec.a}, {name: copies, path: spec.count, maximum: 3}, {name: advanced, default: false},
+                {name: tuned, default: x, when: inputs.advanced}, {name: simple, path: spec.simple, type: string, when: '!has(inputs.tuned)'}]}";
+    let offering = world.offer("widget", spec).await;
+    assert_eq!(
+        world.try_request(&offering, "a", json!({"first": "x", "count": 99})).await.errors(),
+        json!({"count": "Give this as the input \"copies\"."})
+    );
+    assert_has(world.try_request(&offering, "a", json!({})).await.text, "Set exactly one of");
+    assert_eq!(
+        world.member.page(&format!("/offerings/{offering}?b=typed")).await.form().value("inputs.b"),
+        Some("typed")
+    );
+    assert_has(
+        world.member.page(&format!("/offerings/{offering}?copys=1")).await.shown("main"),
+        "Did you mean \"copies\"?",
+    );
+    world.deliver(&offering, "a", json!({"first": "x", "simple": "kept", "unlisted": 1})).await;
+    assert_eq!(
+        world.kubectl.get(&world.widget("a")).await["spec"],
+        json!({"a": "x", "simple": "kept", "unlisted": 1})
     );
 }

@@ -169,7 +169,12 @@ impl Builder {
             message: message.clone(),
         };
         self.notices.extend(errors.iter().map(notice));
-        let description = [schema.choice_hint(), schema.description.clone().filter(|_| !position.is_row)];
+        let has_more = schema.free_form && matches!(widget, Widget::Group(_));
+        let description = [
+            schema.choice_hint(),
+            has_more.then(|| "For fields that are not listed, edit as YAML.".into()),
+            schema.description.clone().filter(|_| !position.is_row),
+        ];
         let (help, more_help) = split_help(&description.into_iter().flatten().collect::<Vec<_>>().join(" "));
         let is_group = matches!(widget, Widget::Group(_));
         let has_controls = !matches!(widget, Widget::Yaml { .. } | Widget::Folded);

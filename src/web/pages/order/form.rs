@@ -8,7 +8,7 @@ use crate::{
     catalog::{
         Blueprint, Circumstances, FieldError, Listing, Place, Shape,
         form::{Draft, Key, Layout, Picks, Reading},
-        yaml,
+        names, yaml,
     },
     portal::{Error, Order},
     web::{
@@ -95,6 +95,23 @@ impl Form {
         let is_input = |name: &str| {
             form.blueprint.inputs.schema.properties.contains_key(name) && !RESERVED.contains(&name)
         };
+        // A name that is close to an input's is a slip. Others, such as a mailer's tracking tags, are not ours.
+        for (name, _) in form
+            .fields
+            .iter()
+            .map(|(name, _)| Key::split(name))
+            .filter(|(name, _)| !is_input(name) && !RESERVED.contains(name))
+        {
+            let suggestion =
+                names::suggestion(name, form.blueprint.inputs.schema.properties.keys().map(String::as_str));
+            if !suggestion.is_empty() {
+                return Err(FieldError::on(
+                    "",
+                    format!("The link names an input \"{name}\" that does not exist.{suggestion}"),
+                )
+                .into());
+            }
+        }
         let named: Vec<_> = form
             .fields
             .iter()
