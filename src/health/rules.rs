@@ -56,7 +56,14 @@ pub fn suspended(facts: &Facts) -> Option<Verdict> {
     switch
         .map(|switch| Health::Suspended.because(format!("It is switched off by spec.{switch}.")))
         .or_else(|| Some(condition?.gives(Health::Suspended)))
-        .or_else(|| facts.in_state(Sense::Suspended, Health::Suspended))
+        // A feature that is switched off does not suspend the whole.
+        .or_else(|| {
+            facts.in_state(Sense::Suspended, Health::Suspended).filter(|_| {
+                ["phase", "state", "status"]
+                    .iter()
+                    .any(|key| facts.status[key].as_str().and_then(sense) == Some(Sense::Suspended))
+            })
+        })
 }
 
 pub fn untouched(facts: &Facts) -> Option<Verdict> {
@@ -184,10 +191,12 @@ fn short_of_replicas(facts: &Facts) -> Option<Verdict> {
         .iter()
         .find_map(|field| whole(&facts.object["spec"][field]))
         .or_else(|| facts.count(&["desiredNumberScheduled", "replicas", "instances"]))?;
-    let have = [facts.count(&READY_COUNTS), facts.count(&["updatedReplicas", "updatedNumberScheduled"])]
-        .into_iter()
-        .flatten()
-        .min()?;
+    // Go leaves a count of zero out.
+    let ready = facts
+        .count(&READY_COUNTS)
+        .or(facts.count(&["updatedReplicas"]).map(|_| 0).filter(|_| !facts.is_declared_ready()));
+    let have =
+        [ready, facts.count(&["updatedReplicas", "updatedNumberScheduled"])].into_iter().flatten().min()?;
     (have < wanted).then(|| {
         Health::Progressing.because(format!("{have} of {wanted} replicas are ready and up to date."))
     })
@@ -228,7 +237,7 @@ fn ready(facts: &Facts) -> Option<Verdict> {
         facts
             .holding(Sense::Good)
             .chain(facts.holding(Sense::Done))
-            .find(|condition| condition.name != "Running")
+            .find(|condition| condition.name != "Running" && facts.status["phase"] != "Unknown")
     };
     facts
         .summary()

@@ -15,7 +15,7 @@ pub enum Sense {
 const SENSES: [(Sense, &str); 6] = [
     (
         Sense::Failed,
-        "failed failure fail error errors errored err fatal stalled invalid denied rejected aborted cancelled canceled exceeded timeout unrecoverable unable cannot exception",
+        "failed failure unsuccessful fail error errors errored err fatal stalled invalid denied rejected aborted cancelled canceled exceeded timeout unrecoverable unable cannot exception",
     ),
     (
         Sense::Impaired,
@@ -50,7 +50,10 @@ pub fn sense(text: &str) -> Option<Sense> {
     match found {
         Sense::Good | Sense::Done if is_negated => Some(Sense::Impaired),
         // "NotReadyStalled" has stalled, and "NoErrors" has none.
-        _ if words.first().is_some_and(|first| first == "no") => Some(Sense::Good),
+        Sense::Failed | Sense::Impaired if words.first().is_some_and(|first| first == "no") => {
+            Some(Sense::Good)
+        }
+        Sense::Suspended if is_negated => None,
         _ => Some(found),
     }
 }

@@ -73,7 +73,7 @@ fn job(facts: &Facts) -> Verdict {
 fn cron_job(facts: &Facts) -> Verdict {
     let [scheduled, succeeded] =
         ["lastScheduleTime", "lastSuccessfulTime"].map(|field| facts.status[field].as_str());
-    if succeeded.is_some() && succeeded < scheduled && facts.status["active"].is_null() {
+    if succeeded < scheduled && facts.status["active"].is_null() {
         Health::Degraded.because("Its last run did not succeed.")
     } else {
         Health::Ready.because("It is scheduled.")

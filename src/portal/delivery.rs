@@ -66,8 +66,8 @@ impl Portal {
             }
         }
         self.conclude(lease, &request, None).await?;
-        // A forgotten object goes on running, and no watch will speak of it until it changes.
-        if let Some(target) = objects.first().filter(|_| request.steps.is_empty())
+        // A forgotten object, or a namesake, goes on running, and no watch will speak of it until it changes.
+        if let Some(target) = objects.first().filter(|_| request.operation == Operation::Delete)
             && let Some(live) = self.cluster.get(target.reference.address()).await?
         {
             self.notice(&target.reference, &live).await?;
@@ -88,7 +88,7 @@ impl Portal {
             Effect::Create { .. } if object.uid.is_some() && request.operation == Operation::Create => {
                 Ok(Done::default())
             }
-            Effect::Apply { manifest } => {
+            Effect::Apply { manifest, .. } => {
                 let Some(live) = self.cluster.get(at).await?.filter(|live| object.is(live)) else {
                     let message = format!("{} has gone from the cluster meanwhile.", step.object);
                     return Err(Setback::Refusal(Failure { code: "object_missing".into(), message }));

@@ -213,7 +213,7 @@ impl Portal {
                 references
                     .iter()
                     .take(MOST_REFERENCES)
-                    .map(|reference| self.referred(reference, &resource.namespace)),
+                    .map(|reference| self.referred(reference, &resource.namespace, &kinds)),
             )
             .await
             {
@@ -251,14 +251,19 @@ impl Portal {
         Ok(())
     }
 
-    async fn referred(&self, reference: &Value, namespace: &str) -> Result<Node> {
+    /// A cluster-scoped object is nobody's in particular, so it counts only if its kind is among `named`.
+    async fn referred(&self, reference: &Value, namespace: &str, named: &[Target]) -> Result<Node> {
         let (target, name) = (
             Target { api_version: text(&reference["apiVersion"]), kind: text(&reference["kind"]) },
             text(&reference["name"]),
         );
         let unseen = |health, reason| Ok(Node::unseen(1, &target.kind, &name, health, reason));
         // The portal can read in every team's namespace, and a reference must not lend that to one team.
-        if reference["namespace"].as_str().is_some_and(|other| !other.is_empty() && other != namespace) {
+        let is_cluster_wide =
+            !named.contains(&target) && matches!(self.shared_kind(&target).await, Ok(Some((_, false))));
+        if is_cluster_wide
+            || reference["namespace"].as_str().is_some_and(|other| !other.is_empty() && other != namespace)
+        {
             return unseen(Health::Unknown, "It is outside the team's namespace.");
         }
         match self.shared_get(&target, namespace, &name).await {

@@ -27,7 +27,17 @@ use crate::{
 /// Lets a passing state pass before anything more is read about it.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
 const SHORTEST_BETWEEN_LOOKS: f64 = 4.0;
+const AFTER_A_REFUSAL: Duration = Duration::from_secs(15);
 const RECENT: TimeDelta = TimeDelta::minutes(15);
+
+struct Sighting<'a> {
+    seen: Seen,
+    uid: Option<&'a str>,
+    /// Whether the object was read on purpose, rather than shown by a watch.
+    is_look: bool,
+    look_again: Option<Duration>,
+    warnings: Vec<String>,
+}
 
 impl Portal {
     /// A watch has shown an object, or its last state before it went.
@@ -64,8 +74,48 @@ impl Portal {
     }
 
     async fn look_at(&self, epoch: Epoch, object: &Object) -> Result<()> {
-        let live = self.cluster.get(object.reference.address()).await?;
-        self.record_sighting(epoch, object, live.as_ref().filter(|live| object.is(live)), true).await?;
+        let live = match self.cluster.get(object.reference.address()).await {
+            // One object that cannot be read must not hold up the others of its kind.
+            Err(cluster::Error::Refused { message, .. }) => {
+                let seen = Seen {
+                    health: Some(Health::Unknown),
+                    reason: format!("The portal cannot read it: {message}"),
+                    explanation: None,
+                    ..object.seen.clone()
+                };
+                return self
+                    .store_sighting(
+                        epoch,
+                        object,
+                        Sighting {
+                            seen,
+                            uid: None,
+                            is_look: true,
+                            look_again: Some(AFTER_A_REFUSAL),
+                            warnings: Vec::new(),
+                        },
+                    )
+                    .await;
+            }
+            live => live?,
+        };
+        if live.as_ref().is_some_and(|live| !object.is(live)) && object.uid.is_some() {
+            let reason = "It was removed, and another object has its name now. To adopt that one, delete this resource, which leaves it alone.".into();
+            let seen = Seen {
+                health: Some(Health::Missing),
+                reason,
+                revision: object.seen.revision,
+                ..Seen::default()
+            };
+            self.store_sighting(
+                epoch,
+                object,
+                Sighting { seen, uid: None, is_look: true, look_again: None, warnings: Vec::new() },
+            )
+            .await?;
+        } else {
+            self.record_sighting(epoch, object, live.as_ref().filter(|live| object.is(live)), true).await?;
+        }
         match live.filter(|live| !object.is(live)) {
             Some(namesake) => self.notice(&object.reference, &namesake).await,
             None => Ok(()),
@@ -105,26 +155,33 @@ impl Portal {
             Some(live) => {
                 let wait;
                 (seen.explanation, warnings, wait) = self.investigate(&resource, object, live, &seen).await?;
-                look_again = (!is_settled && resource.managed).then_some(wait);
+                look_again =
+                    (!is_settled && (resource.managed || seen.explanation.is_some())).then_some(wait);
             }
             None => seen.explanation = object.seen.explanation.clone().filter(|_| is_same_news),
         }
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
+        self.store_sighting(epoch, object, Sighting { seen, uid, is_look, look_again, warnings }).await
+    }
+
+    async fn store_sighting(&self, epoch: Epoch, object: &Object, sighting: Sighting<'_>) -> Result<()> {
+        let (Sighting { seen, uid, is_look, look_again, warnings }, resource) =
+            (sighting, object.resource_id);
         let changed = seen != object.seen || uid.is_some_and(|uid| object.uid.as_deref() != Some(uid));
         if !changed && !is_look {
             return Ok(());
         }
         let mut tx = self.db.begin().await?;
-        resources::lock(&mut tx, resource.id).await?;
+        resources::lock(&mut tx, resource).await?;
         // Checked under the lock, so whatever a successor writes about this resource comes later.
         if observer::is_current(&mut tx, epoch).await? {
             objects::set_seen(&mut tx, object, uid, &seen, is_look, look_again).await?;
             let mut has_warned = false;
             for warning in warnings.iter().rev() {
-                has_warned |= timeline::add_warning(&mut tx, resource.id, warning).await?;
+                has_warned |= timeline::add_warning(&mut tx, resource, warning).await?;
             }
             if changed || has_warned {
-                status::refresh(&mut tx, resource.id).await?;
+                status::refresh(&mut tx, resource).await?;
             }
         }
         Ok(tx.commit().await?)
@@ -168,9 +225,12 @@ impl Portal {
         let (approved, revision) =
             (revision_in(&object.manifest), revision_in(live).filter(|_| resource.managed));
         // While a delivery is between the cluster and our record of it, the difference is no drift.
-        let is_comparable = approved.is_some()
-            && revision.is_none_or(|revision| Some(revision) <= approved)
-            && verdict.health != Health::Deleting;
+        let is_ahead = approved.is_some() && revision > approved;
+        let is_under_way = is_ahead
+            && requests::latest(&mut *self.db.acquire().await?, resource.id)
+                .await?
+                .is_some_and(|latest| Some(latest.revision) == revision);
+        let is_comparable = approved.is_some() && !is_under_way && verdict.health != Health::Deleting;
         let mut drift = if is_comparable { drift::between(&object.manifest, live) } else { Vec::new() };
         drift.iter_mut().for_each(|drift| {
             drift.object = (object.role == Role::Companion).then(|| object.reference.to_string())

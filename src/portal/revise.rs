@@ -12,7 +12,7 @@ use super::{
 use crate::{
     catalog::{Circumstances, FieldError, Path},
     crd::ApprovedOperation,
-    health::drift,
+    health::{drift, one_line},
     store::{
         ResourceId,
         objects::{self, Object, Role},
@@ -71,7 +71,7 @@ impl Portal {
         let steps: Vec<_> = objects
             .into_iter()
             .map(|(object, live)| Step {
-                effect: effect(object.manifest, live.is_some()),
+                effect: effect(object.manifest, live.as_ref()),
                 object: object.reference,
                 role: object.role,
             })
@@ -108,6 +108,10 @@ impl Portal {
                 Conflict::WrongState.saying(format!("{} is missing. Make it again first.", object.reference))
             })?;
             for drift in drift::between(&object.manifest, live) {
+                if live["kind"] == "Secret" {
+                    return Err(Conflict::WrongState
+                        .saying("A change to a Secret cannot be kept, since the portal stores no secrets."));
+                }
                 let path: Path = drift.path.parse().unwrap_or_default();
                 match blueprint.inputs.behind(&path).filter(|_| object.role == Role::Target) {
                     Some(input) if drift.live.is_null() => input.remove(&mut inputs),
@@ -188,14 +192,12 @@ impl Portal {
         let (revision, mut steps) = (resource.revision + 1, Vec::new());
         for (position, manifest) in manifests.iter().enumerate() {
             let object = reference(&catalog, manifest)?;
-            let exists =
-                objects.iter().any(|(known, live)| known.reference.is_same(&object) && live.is_some());
+            let live = objects
+                .iter()
+                .find(|(known, _)| known.reference.is_same(&object))
+                .and_then(|(_, live)| live.as_ref());
             let role = if position == 0 { Role::Target } else { Role::Companion };
-            steps.push(Step {
-                object,
-                role,
-                effect: effect(stamped(manifest, resource.id, revision), exists),
-            });
+            steps.push(Step { object, role, effect: effect(stamped(manifest, resource.id, revision), live) });
         }
         if steps.first().is_none_or(|target| !matches!(target.effect, Effect::Apply { .. })) {
             return Err(Conflict::OfferingNotReady
@@ -228,8 +230,17 @@ impl Portal {
     }
 }
 
-fn effect(manifest: Value, exists: bool) -> Effect {
-    if exists { Effect::Apply { manifest } } else { Effect::Create { manifest } }
+fn effect(manifest: Value, live: Option<&Value>) -> Effect {
+    let Some(live) = live else { return Effect::Create { manifest } };
+    let beyond = drift::between(
+        &serde_json::json!({"apiVersion": live["apiVersion"], "spec": live["spec"]}),
+        &manifest,
+    )
+    .into_iter()
+    .filter(|difference| difference.live.is_null());
+    let untouched =
+        beyond.map(|difference| one_line(&format!("{}: {}", difference.path, difference.approved))).collect();
+    Effect::Apply { manifest, untouched }
 }
 
 pub(super) fn not_managed() -> Error {

@@ -28,7 +28,9 @@ impl Portal {
         let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(()) };
         let fitting = catalog.offerings.values().filter(|listing| {
             let (spec, kind) = (&listing.offering.spec, &reference.kind.target);
-            spec.target.kind == kind.kind
+            // A Secret's inputs would be its data.
+            kind.kind != "Secret"
+                && spec.target.kind == kind.kind
                 && spec.target.group() == kind.group()
                 && spec.is_open_to(&team.name)
         });
@@ -57,7 +59,6 @@ impl Portal {
         let inputs = listing
             .blueprint
             .as_ref()
-            .filter(|_| live["kind"] != "Secret")
             .map_or(json!({}), |blueprint| storable(blueprint.extract(live, &circumstances).0));
 
         let (id, mut tx) = (ResourceId::generate(), self.db.begin().await?);

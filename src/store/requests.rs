@@ -68,6 +68,8 @@ pub enum Effect {
     /// Over an object that exists.
     Apply {
         manifest: Value,
+        /// What the live spec has besides, which stays. An approver should know.
+        untouched: Vec<String>,
     },
     Delete,
 }
@@ -75,7 +77,7 @@ pub enum Effect {
 impl Step {
     pub fn manifest(&self) -> Option<&Value> {
         match &self.effect {
-            Effect::Create { manifest } | Effect::Apply { manifest } => Some(manifest),
+            Effect::Create { manifest } | Effect::Apply { manifest, .. } => Some(manifest),
             Effect::Delete => None,
         }
     }

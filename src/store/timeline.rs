@@ -67,13 +67,14 @@ const FLAPPING: i64 = 12;
 /// Bounds a resource that changes too slowly to count as flapping.
 const MOST_OBSERVATIONS: i64 = 500;
 
-/// Adds what the observer saw. While a resource flaps, the last entry is rewritten instead.
+/// Adds what the observer saw. While a resource flaps, the last entry of that kind is rewritten instead.
 pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> Result<()> {
     let folded = sqlx::query!(
-        "update timeline t set kind = $2, message = $3, health = $4, repeats = repeats + 1, last_at = clock()
-         where id = (select max(id) from timeline where resource_id = $1) and request_id is null
+        "update timeline t set message = $3, health = $4, repeats = repeats + 1, last_at = clock()
+         where id = (select max(id) from timeline where resource_id = $1 and (kind = $2 or request_id is not null))
+           and request_id is null
            and (last_at > clock() - interval '1 hour'
-                or $5 <= (select count(*) from timeline where resource_id = $1 and at > clock() - interval '1 hour'
+                or $5 <= (select count(*) from timeline where resource_id = $1 and kind = $2 and at > clock() - interval '1 hour'
                           and id > (select coalesce(max(id), 0) from timeline where resource_id = $1 and request_id is not null)))",
         resource.0, new.kind as _, new.message, new.health as _, FLAPPING,
     );
@@ -92,8 +93,8 @@ pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: N
 /// Kubernetes repeats a warning for as long as its cause lasts, so each is noted once a day. True if it was.
 pub async fn add_warning(db: &mut PgConnection, resource: ResourceId, message: &str) -> Result<bool> {
     let known = sqlx::query_scalar!(
-        r#"select exists (select from timeline where resource_id = $1 and (kind = 'warning' and message = $2 and at > clock() - interval '1 day'
-                          or last_at > clock() - interval '1 hour')) as "known!""#,
+        r#"select exists (select from timeline where resource_id = $1 and kind = 'warning' and message = $2
+                          and coalesce(last_at, at) > clock() - interval '1 day') as "known!""#,
         resource.0,
         message,
     );

@@ -175,6 +175,19 @@ async fn drift_is_put_back_or_kept_through_policy() {
             .contains(&json!("kubectl-patch changed spec.size from 1 to 7."))
     );
 
+    // A revision that no request has does not switch the comparison off.
+    world
+        .kubectl
+        .patch(
+            &widget,
+            json!({"metadata": {"annotations": {"automat.internal/revision": "9"}}, "spec": {"size": 8}}),
+        )
+        .await;
+    world
+        .member
+        .wait_for(&resource, |resource| each(&resource["drift"], "path").contains(&json!("spec.size")))
+        .await;
+
     world.stop(Signal::SIGTERM).await;
     world.kubectl.run(&format!("delete {widget}")).await;
     world.start().await;
@@ -214,9 +227,10 @@ async fn objects_made_elsewhere_are_listed_and_adopted() {
         world.member.post(&format!("{resource}/adopt"), json!({"inputs": {"size": 10}})).await.text,
         "Too large.",
     );
-    world
+    let adoption = world
         .state(&world.member.post(&format!("{resource}/adopt"), json!({})).await.expect(202), "delivered")
         .await;
+    assert_eq!(world.member.page(&at(&adoption, "")).await.texts(".untouched li"), ["spec.note: \"theirs\""]);
     let adopted = world.health(&resource, "ready").await;
     assert_eq!(
         (&adopted["managed"], &adopted["offering"], &adopted["inputs"]),

@@ -85,7 +85,9 @@ async fn a_page_catches_up_and_falls_back_to_polling() {
             .send()
             .await
             .unwrap();
-        (answer.status(), answer.headers().clone(), answer.bytes().await.unwrap_or_default())
+        let mut headers = answer.headers().clone();
+        headers.remove("transfer-encoding");
+        (answer.status(), headers, answer.bytes().await.unwrap_or_default())
     });
     tokio::spawn(axum::serve(listener, buffering).into_future());
     browser.client.goto(&format!("http://{address}{resource}")).await.unwrap();
