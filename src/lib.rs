@@ -11,5 +11,6 @@ mod dev;
 pub mod health;
 mod portal;
 mod store;
+mod values;
 pub mod web;
 mod workers;

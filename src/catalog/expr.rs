@@ -8,7 +8,7 @@ use std::{
 use cel::{Context, Env, ExecutionError, Program, extensions};
 use serde_json::Value;
 
-use super::formats;
+use crate::values;
 
 static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut language = Env::stdlib().with_optional_support(true);
@@ -114,7 +114,7 @@ impl Scope {
 
 fn quantity(value: cel::Value) -> Result<f64, ExecutionError> {
     let amount = match &value {
-        cel::Value::String(text) => formats::quantity(text),
+        cel::Value::String(text) => values::quantity(text),
         cel::Value::Int(amount) => Some(*amount as f64),
         _ => None,
     };

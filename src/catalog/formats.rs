@@ -13,6 +13,8 @@ use croner::{
 };
 use regex::Regex;
 
+use crate::values::{quantity, span};
+
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
@@ -67,10 +69,9 @@ impl Format {
                     |(amount, unit)| format!("That is {} {unit}.", (amount * 100.0).round() / 100.0),
                 ))
             }
-            Self::Duration => Some(format!(
-                "That is {}.",
-                super::names::span(humantime::parse_duration(text).ok()?.as_secs_f64())
-            )),
+            Self::Duration => {
+                Some(format!("That is {}.", span(humantime::parse_duration(text).ok()?.as_secs_f64())))
+            }
             Self::Cron | Self::CronSeconds => {
                 let schedule = self.schedule(text).ok()?;
                 let runs: Vec<_> = schedule
@@ -126,24 +127,6 @@ impl Format {
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is written in this file")
-}
-
-/// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
-pub fn quantity(text: &str) -> Option<f64> {
-    let (digits, suffix) =
-        text.split_at(text.find(|c: char| !"+-.0123456789".contains(c)).unwrap_or(text.len()));
-    let amount: f64 = digits.parse().ok()?;
-    let power =
-        |units: &[&str]| units.iter().position(|unit| *unit == suffix).map(|position| position as i32);
-    if let Some(power) = power(&["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-        return Some(amount * 1024f64.powi(power));
-    }
-    let exponent = match power(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-        Some(power) => (power - 3) * 3,
-        None => suffix.strip_prefix(['e', 'E'])?.parse().ok()?,
-    };
-    // Parsed as one literal, so that 100m and 0.1 are the very same number.
-    format!("{digits}e{exponent}").parse().ok()
 }
 
 fn quantity_complaint(text: &str) -> String {

@@ -6,9 +6,11 @@ use super::{
     FieldError, Path, Schema, Step,
     compile::Compiler,
     expr::{Expr, Scope},
-    formats, names,
 };
-use crate::crd::{Field, Pick, ValueType};
+use crate::{
+    crd::{Field, Pick, ValueType},
+    values::{in_words, quantity},
+};
 
 pub struct Inputs {
     /// One object with a property for each input, in the order of the form.
@@ -262,7 +264,7 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
     if !field.choices.is_empty() {
         schema.choices = field.choices.clone();
     }
-    schema.title = field.title.clone().or_else(|| Some(names::in_words(&field.name)));
+    schema.title = field.title.clone().or_else(|| Some(in_words(&field.name)));
     schema.description = field.help.clone().or(schema.description);
     if field.minimum > schema.minimum {
         (schema.minimum, schema.exclusive_minimum) = (field.minimum, false);
@@ -284,7 +286,7 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
         .default
         .as_ref()
         .and_then(Value::as_str)
-        .is_some_and(|text| text.ends_with('i') && formats::quantity(text).is_some());
+        .is_some_and(|text| text.ends_with('i') && quantity(text).is_some());
     schema.format = field.format.clone().or(schema.format).or(is_size.then(|| "quantity".into()));
     if let Some(error) =
         field.default.as_ref().and_then(|default| schema.check(default, &Path::default()).into_iter().next())

@@ -12,7 +12,6 @@ pub mod form;
 pub mod formats;
 mod inputs;
 pub mod names;
-mod path;
 mod policy;
 mod schema;
 pub mod starter;
@@ -22,13 +21,13 @@ pub mod yaml;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use crate::values::{Path, Step, plain};
 pub use blueprint::{Blueprint, Circumstances};
 pub use compile::{Kinds, Mistake};
 pub use inputs::Inputs;
-pub use path::{Path, Step};
 pub use policy::Requirement;
 pub use schema::{Schema, Shape, number};
-pub use validate::{FieldError, Place, plain};
+pub use validate::{FieldError, Place};
 
 use crate::crd::{Offering, Target, Team};
 

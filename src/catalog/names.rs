@@ -1,4 +1,4 @@
-//! Names: the ones that requesters choose, and the ones that forms show.
+//! The names that requesters choose, and near misses of any name.
 
 /// Leaves room under Kubernetes' 63 characters for the suffixes that companions and operators add.
 pub const LONGEST_NAME: usize = 50;
@@ -40,33 +40,4 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
         candidates.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
     let nearest = scored.filter(|(score, _)| *score >= 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
     nearest.map(|(_, name)| format!(" Did you mean \"{name}\"?")).unwrap_or_default()
-}
-
-/// `maxSyncReplicas` as "Max sync replicas", and `serverCASecret` as "Server CA secret".
-pub fn in_words(name: &str) -> String {
-    let letters: Vec<char> = name.chars().collect();
-    let is = |at: usize, test: fn(char) -> bool| letters.get(at).copied().is_some_and(test);
-    let mut words = String::new();
-    for (at, letter) in letters.iter().copied().enumerate() {
-        let after_small = at > 0 && is(at - 1, char::is_lowercase);
-        // The "s" of "URLs" belongs to the abbreviation.
-        let plural = is(at + 1, |c| c == 's') && !is(at + 2, char::is_lowercase) && !after_small;
-        let starts_word = letter.is_uppercase() && is(at + 1, char::is_lowercase) && !plural;
-        match letter {
-            '_' | '-' => words.push(' '),
-            _ if at == 0 => words.extend(letter.to_uppercase()),
-            _ if starts_word => words.extend([' '].into_iter().chain(letter.to_lowercase())),
-            _ if letter.is_uppercase() && after_small => words.extend([' ', letter]),
-            _ => words.push(letter),
-        }
-    }
-    words
-}
-
-/// A length of time, as precisely as anyone cares: "0.4 s", "12 min", "3.5 h".
-pub fn span(seconds: f64) -> String {
-    let units = [(172_800.0, 86_400.0, "days"), (5400.0, 3600.0, "h"), (90.0, 60.0, "min")];
-    let (_, length, unit) = units.into_iter().find(|(from, ..)| seconds >= *from).unwrap_or((0.0, 1.0, "s"));
-    let amount = (seconds / length).max(0.1);
-    format!("{} {unit}", if amount < 10.0 { (amount * 10.0).round() / 10.0 } else { amount.round() })
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Path, Schema, Shape, Step, advice::reach_of, names, yaml};
-use crate::crd::Target;
+use super::{Path, Schema, Shape, Step, advice::reach_of, yaml};
+use crate::{crd::Target, values::in_words};
 
 /// How many optional fields a starter offers, and how many more it names in comments.
 const OFFERED: usize = 4;
@@ -16,7 +16,7 @@ pub const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
 
 /// A short offering with what the kind requires, and a few of its plain options.
 pub fn offering(target: &Target, schema: &Schema) -> String {
-    let title = names::in_words(&target.kind);
+    let title = in_words(&target.kind);
     let description = schema.description.as_deref().map(first_sentence).filter(|text| !text.is_empty());
     let mut lines = vec![
         "apiVersion: automat.internal/v1alpha1".into(),
@@ -60,7 +60,7 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
 }
 
 /// An object's schema without the parts that every object has.
-pub(super) fn content(object: &Schema) -> Schema {
+fn content(object: &Schema) -> Schema {
     let mut content = object.clone();
     ["apiVersion", "kind", "metadata", "status"].iter().for_each(|part| content.remove(&Path::of(&[part]).0));
     content

@@ -6,7 +6,7 @@
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Path, Schema, Shape, names};
+use super::{Path, Schema, Shape, names, plain};
 use crate::crd::ValueType;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -346,9 +346,4 @@ fn count_complaint(count: usize, least: Option<u64>, most: Option<u64>, unit: &s
         _ => return None,
     };
     Some(format!("This must have at {bound} {limit} {unit}{}.", if limit == 1 { "" } else { "s" }))
-}
-
-/// A value as people write it: text without quotes, anything else as JSON.
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }

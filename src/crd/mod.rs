@@ -20,6 +20,11 @@ pub const TEAM_LABEL: &str = "automat.internal/team";
 pub const OFFERING_LABEL: &str = "automat.internal/offering";
 pub const REVISION_ANNOTATION: &str = "automat.internal/revision";
 
+/// The revision that an object or a manifest carries.
+pub fn revision_of(object: &serde_json::Value) -> Option<i32> {
+    object["metadata"]["annotations"][REVISION_ANNOTATION].as_str()?.parse().ok()
+}
+
 pub fn definitions_as_yaml() -> String {
     let definitions =
         [Offering::crd(), Team::crd(), DatabaseServer::crd(), Database::crd(), DevEnvironment::crd()];

@@ -6,7 +6,7 @@ use super::{
     Health, Verdict,
     words::{Sense, sense, split},
 };
-use crate::catalog::{Path, plain};
+use crate::values::{Path, plain};
 
 pub struct Facts<'a> {
     pub object: &'a Value,

@@ -1,7 +1,7 @@
 //! The one line that tells a developer whether to wait, fix something or ask for help.
 
 use super::{Health, Verdict};
-use crate::catalog::names::span;
+use crate::values::span;
 
 /// Below this, being twice as slow as usual is noise.
 const LEAST_DELAY: f64 = 10.0;

@@ -60,6 +60,6 @@ pub fn sense(text: &str) -> Option<Sense> {
 
 /// `AllReplicasReady`, `in_progress` and `Cluster in healthy state` as lowercase words.
 pub fn split(text: &str) -> Vec<String> {
-    let spaced = crate::catalog::names::in_words(text).to_lowercase();
+    let spaced = crate::values::in_words(text).to_lowercase();
     spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Actor, Error, Portal, Result, decisions::locked, status};
 use crate::{
     cluster::{self, Mode},
-    crd::REVISION_ANNOTATION,
+    crd::revision_of,
     store::{
         audit::Action,
         news::{self, News},
@@ -94,14 +94,8 @@ impl Portal {
                     return Err(Setback::Refusal(Failure { code: "object_missing".into(), message }));
                 };
                 // A worker that wakes up late must not bring an older revision back.
-                let revision = live["metadata"]["annotations"][REVISION_ANNOTATION]
-                    .as_str()
-                    .and_then(|revision| revision.parse().ok());
-                if revision > Some(request.revision)
-                    && request.operation != Operation::Adopt
-                    && !self.is_open(request).await
-                {
-                    return Ok(Done::default());
+                if revision_of(&live) > Some(request.revision) && !self.is_open(request).await {
+                    return Err(Setback::Outage("it has a later revision".into()));
                 }
                 let changed = async {
                     let applied = self.cluster.apply(at, manifest, &live, Mode::Real).await?;

@@ -25,7 +25,7 @@ use crate::{
 
 const SHARED_FOR: Duration = Duration::from_secs(3);
 /// A page is waiting, and has the stored facts to show meanwhile.
-const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_NODES: usize = 200;
 const MOST_REFERENCES: usize = 50;
 const MOST_EVENTS: usize = 20;

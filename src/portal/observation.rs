@@ -12,7 +12,7 @@ use super::{Portal, Result, inspection::Inspection, status, storable};
 use crate::{
     catalog::{Catalog, Circumstances},
     cluster::{self, Kind, LOCAL},
-    crd::{REVISION_ANNOTATION, Target},
+    crd::{Target, revision_of},
     health::{self, Health, Verdict, drift, why},
     store::{
         self,
@@ -217,13 +217,9 @@ impl Portal {
         let declared =
             declared.map(|verdict| reason.map_or(verdict.clone(), |reason| verdict.health.because(reason)));
         let verdict = health::judge(live, health::Context { is_statusless, declared });
-        let revision_in = |object: &Value| {
-            object["metadata"]["annotations"][REVISION_ANNOTATION]
-                .as_str()
-                .and_then(|revision| revision.parse::<i32>().ok())
-        };
+
         let (approved, revision) =
-            (revision_in(&object.manifest), revision_in(live).filter(|_| resource.managed));
+            (revision_of(&object.manifest), revision_of(live).filter(|_| resource.managed));
         // While a delivery is between the cluster and our record of it, the difference is no drift.
         let is_ahead = approved.is_some() && revision > approved;
         let is_under_way = is_ahead

@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 
 use super::Result;
 use crate::{
-    crd::REVISION_ANNOTATION,
+    crd::revision_of,
     health::{Health, Verdict, one_line},
     store::{
         ResourceId,
@@ -119,12 +119,8 @@ fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
         Some(health) => health.because(object.seen.explanation.as_ref().unwrap_or(&object.seen.reason)),
     };
     let target = objects.first().map_or_else(|| Health::Unknown.because("It has no object."), verdict_of);
-    let is_only_requested = |object: &Object| {
-        let revision = object.manifest["metadata"]["annotations"][REVISION_ANNOTATION]
-            .as_str()
-            .and_then(|revision| revision.parse().ok());
-        object.uid.is_none() && revision > Some(resource.revision)
-    };
+    let is_only_requested =
+        |object: &Object| object.uid.is_none() && revision_of(&object.manifest) > Some(resource.revision);
     // Many companions never report readiness, so only plain trouble in one counts against the whole.
     let mut companions = objects
         .iter()

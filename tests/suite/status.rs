@@ -211,7 +211,9 @@ async fn objects_made_elsewhere_are_listed_and_adopted() {
             "ownerReferences: [{{apiVersion: v1, kind: Namespace, name: team-pay-WORLD, uid: {owner}}}]"
         ),
     );
-    world.apply(&[owned, widget("passing", ""), widget("found", "")].join("\n---\n")).await;
+    world.apply(&[owned, widget("passing", "")].join("\n---\n")).await;
+    world.member.wait_for("/resources", |list| list["items"][0].is_object()).await;
+    world.apply(&widget("found", "")).await;
     world.report("found", condition("Ready", "")).await;
     let listed = world.member.wait_for("/resources", |list| list["items"][0]["health"] == "ready").await;
     assert_eq!(

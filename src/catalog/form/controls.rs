@@ -3,7 +3,10 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::{Blank, Draft, Key, reading::choice_text};
-use crate::catalog::{Inputs, Schema, Shape, formats::Format, names, plain};
+use crate::{
+    catalog::{Inputs, Schema, Shape, formats::Format, plain},
+    values::in_words,
+};
 
 /// Up to this many choices are laid side by side, when one of them must be made.
 const FEW_CHOICES: usize = 4;
@@ -143,7 +146,7 @@ impl Layout {
 
 impl Position<'_> {
     fn of(name: &str, property: &Schema, parent: &Schema) -> Self {
-        let label = property.title.clone().unwrap_or_else(|| names::in_words(name));
+        let label = property.title.clone().unwrap_or_else(|| in_words(name));
         Self { label, required: parent.demands(name), ..Self::default() }
     }
 }

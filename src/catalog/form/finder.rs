@@ -1,5 +1,8 @@
 use super::Key;
-use crate::catalog::{Path, Schema, Step, names};
+use crate::{
+    catalog::{Path, Schema, Step},
+    values::in_words,
+};
 
 pub struct Match {
     pub key: Key,
@@ -12,9 +15,8 @@ pub fn find(schema: &Schema, wanted: &str) -> Vec<Match> {
         wanted.to_lowercase().split([' ', '.']).filter(|word| !word.is_empty()).map(String::from).collect();
     let matches = schema.descendants().into_iter().filter_map(|(steps, property)| {
         let Some(Step::Key(name)) = steps.last() else { return None };
-        let own =
-            format!("{name} {} {}", names::in_words(name), property.title.as_deref().unwrap_or_default())
-                .to_lowercase();
+        let own = format!("{name} {} {}", in_words(name), property.title.as_deref().unwrap_or_default())
+            .to_lowercase();
         let path = Path(steps);
         let whole = format!("{path} {own}").to_lowercase();
         let is_match =

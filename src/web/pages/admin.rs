@@ -185,7 +185,7 @@ impl OverviewPage {
                 (format!("{title}, median of {}", timing.count), timing.median),
                 (format!("{title}, 95th percentile"), timing.slow),
             ]
-            .map(|(label, seconds)| (label, seconds, crate::catalog::names::span(seconds), list.clone()))
+            .map(|(label, seconds)| (label, seconds, crate::values::span(seconds), list.clone()))
         });
         scaled(figures.collect())
     }

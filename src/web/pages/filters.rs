@@ -3,11 +3,7 @@
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
-use crate::{
-    catalog::{names, plain},
-    store::Time,
-    web::assets,
-};
+use crate::{catalog::plain, store::Time, values::in_words, web::assets};
 
 const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
 
@@ -22,7 +18,7 @@ pub fn time(at: &Time, _: &dyn Values) -> Result<Safe<String>> {
 pub fn badge(state: impl std::fmt::Display, _: &dyn Values) -> Result<Safe<String>> {
     let state = state.to_string();
     let tone = tone_of(&state);
-    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(tone), names::in_words(&state))))
+    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(tone), in_words(&state))))
 }
 
 #[filter_fn]
@@ -54,7 +50,7 @@ fn svg(name: &str) -> String {
 
 #[filter_fn]
 pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
-    Ok(names::in_words(&name.to_string()))
+    Ok(in_words(&name.to_string()))
 }
 
 /// Each field of an object as a name and a text.
@@ -69,7 +65,7 @@ pub fn entries(object: &Value) -> Vec<(String, String)> {
 
 /// For a filter: every value of an enum, with its label.
 pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
-    T::VARIANTS.iter().map(|variant| (variant.to_string(), names::in_words(&variant.to_string()))).collect()
+    T::VARIANTS.iter().map(|variant| (variant.to_string(), in_words(&variant.to_string()))).collect()
 }
 
 pub fn is_among(value: &str, choices: &[(String, String)]) -> bool {
