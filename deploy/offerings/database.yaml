@@ -10,6 +10,20 @@ spec:
   target: {apiVersion: automat.internal/v1alpha1, kind: Database}
   fields:
     - {name: size, path: spec.size, default: small}
+    - name: from_backup
+      path: spec.fromBackup
+      title: Restore from a backup
+      help: Starts as a copy of one of the team's backups.
+      immutable: true
+      pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
+    - {name: schedule, path: spec.backup.schedule, format: cron, section: Backups}
+    - {name: retention, path: spec.backup.retention, section: Backups}
+    - {name: extensions, path: spec.extensions, section: Applications}
+    - name: copy_to
+      path: spec.copyTo
+      title: Copy the Secret to
+      section: Applications
+      pick: {expr: team.applicationNamespaces}
   approvals:
     - {when: inputs.size == 'large', by: team}
   cost:
@@ -19,10 +33,46 @@ spec:
     - {name: port, expr: object.status.port}
     - {name: database, expr: object.status.database}
     - {name: connection_limit, expr: object.status.connectionLimit}
+    - {name: connections, expr: object.status.connections}
+    - {name: size_on_disk, expr: object.status.sizeOnDisk}
     - {name: secret, expr: object.status.secret}
   credentials:
     secret: name + '-credentials'
     keys: [uri, host, port, dbname, username, password, ca.crt]
+  actions:
+    - name: rotate-password
+      title: Rotate the password
+      description: The old password stops working. Restart applications so that they read the new one.
+      when: has(object.status.database)
+      patch:
+        set: [{path: spec.passwordRotation, expr: request.id}]
+    - name: back-up
+      title: Back up now
+      description: Takes a dump, which you can restore into a new database.
+      when: has(object.status.database) && object.status.backups
+      create:
+        target: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup}
+        set: [{path: spec.database, expr: name}]
+  related:
+    - title: Backups
+      apiVersion: automat.internal/v1alpha1
+      kind: DatabaseBackup
+      where: item.spec.database == name
+      outputs:
+        - {name: size, expr: item.status.size}
+        - {name: expires, expr: item.status.expiresAt}
+      startFrom: {title: Restore, inputs: "{'from_backup': item.metadata.name}"}
+  notes:
+    - when: "!object.status.backups"
+      expr: "'There are no backups of this database, because its server has no backup store. The platform team can add one.'"
+    - title: For a Deployment's container
+      when: has(object.status.secret)
+      expr: "{'env': [{'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': object.status.secret, 'key': 'uri'}}}]}"
+    - beforeDelete: true
+      expr: >-
+        object.status.backups
+          ? 'A last backup is taken first. It stays on this database\'s page for ' + inputs.?retention.orValue('30d') + ', and you can restore it from there.'
+          : 'There is no backup. The data is gone for good.'
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -30,7 +80,7 @@ metadata:
   name: automat-offering-database-watch
   labels: {automat.internal/aggregate-to-portal: "true"}
 rules:
-  - {apiGroups: [automat.internal], resources: [databases], verbs: [list, watch]}
+  - {apiGroups: [automat.internal], resources: [databases, databasebackups], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -38,4 +88,4 @@ metadata:
   name: automat-offering-database
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
-  - {apiGroups: [automat.internal], resources: [databases], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [automat.internal], resources: [databases, databasebackups], verbs: [get, list, create, patch, delete]}

@@ -11,15 +11,40 @@ spec:
   fields:
     - {name: size, path: spec.size, default: small}
     - {name: database, path: spec.database, title: Add a database, default: false}
+    - name: from_backup
+      path: spec.fromBackup
+      title: Start from a backup
+      help: The database starts as a copy of one of the team's backups.
+      when: inputs.database
+      pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
+    - {name: monitoring, path: spec.monitoring, title: Collect metrics, default: false}
+    - {name: dns, path: spec.dns, title: Add a DNS name, default: false}
+  lifetime: {default: 7d, max: 30d}
   cost:
     monthly: "{'small': 20, 'medium': 40, 'large': 80}[inputs.size] + (inputs.database ? 10 : 0)"
   outputs:
     - {name: namespace, expr: object.status.namespace}
+    - {name: hostname, expr: object.status.hostname}
+  health:
+    suspended: object.status.asleep
   children:
     - {apiVersion: automat.internal/v1alpha1, kind: Database}
   credentials:
     secret: name + '-kubeconfig'
     keys: [kubeconfig, database_uri]
+  actions:
+    - name: sleep
+      description: Scales the workloads to zero. The data and the lifetime stay as they are.
+      when: "!object.spec.?asleep.orValue(false)"
+      patch:
+        set: [{path: spec.asleep, value: true}]
+    - name: wake
+      description: Brings the workloads back to the counts that they had.
+      when: object.spec.asleep
+      patch:
+        set: [{path: spec.asleep, value: false}]
+  notes:
+    - expr: object.status.notes.join(' ')
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -36,3 +61,4 @@ metadata:
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
   - {apiGroups: [automat.internal], resources: [devenvironments], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [automat.internal], resources: [databasebackups], verbs: [list]}

@@ -6,8 +6,19 @@ use serde_json::{Value, json};
 use super::{Blueprint, Kinds, Mistake, Path, Place, Schema, Shape, Step, expr::Expr, names};
 use crate::crd::Offering;
 
-const VARIABLES: [&str; 9] =
-    ["inputs", "name", "cluster", "operation", "team", "requester", "previous", "object", "secret"];
+const VARIABLES: [&str; 11] = [
+    "inputs",
+    "name",
+    "cluster",
+    "operation",
+    "team",
+    "requester",
+    "previous",
+    "object",
+    "secret",
+    "request",
+    "item",
+];
 /// CEL's own names for types and for groups of functions.
 const BUILT_IN: [&str; 13] = [
     "math", "optional", "lists", "strings", "int", "uint", "double", "bool", "string", "bytes", "list",
@@ -64,7 +75,18 @@ pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
         {
             unknown("variable", variable, VARIABLES.into());
         }
-        for input in expr.inputs().into_iter().filter(|name| inputs.property(name).is_none()) {
+        let action = offering
+            .spec
+            .actions
+            .iter()
+            .enumerate()
+            .find(|(index, _)| place.starts_with(&format!("spec.actions[{index}]")));
+        let is_the_actions = |name: &str| {
+            action.is_some_and(|(_, action)| action.fields.iter().any(|field| field.name == name))
+        };
+        for input in
+            expr.inputs().into_iter().filter(|name| inputs.property(name).is_none() && !is_the_actions(name))
+        {
             unknown("input", input, inputs.properties.keys().map(String::as_str).collect());
         }
     }

@@ -12,7 +12,12 @@ use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
 
 pub struct Blueprint {
     pub name: String,
+    /// Changes whenever the offering's spec does.
+    pub version: String,
     pub inputs: Inputs,
+    pub actions: Vec<super::Action>,
+    pub lifetime: super::Lifetime,
+    pub telling: super::telling::Telling,
     pub policy: super::policy::Policy,
     pub watching: super::watching::Watching,
     pub(super) target: ObjectPlan,
@@ -59,6 +64,8 @@ pub struct Circumstances {
     pub requester: Value,
     pub previous: Value,
     pub object: Value,
+    /// An action's `id` and `time`. Its inputs are laid over the resource's.
+    pub request: Option<Value>,
 }
 
 impl Circumstances {
@@ -75,8 +82,13 @@ impl Circumstances {
         team.extend([("name".into(), json!(self.team)), ("namespace".into(), json!(self.namespace))]);
         // Empty rather than null, so that reaching into them is an absent field and has() works.
         let or_empty = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
+        let mut all = if self.request.is_some() { or_empty(&self.previous) } else { json!({}) };
+        for (name, value) in inputs.as_object().into_iter().flatten() {
+            all[name] = value.clone();
+        }
         Scope::default()
-            .with("inputs", inputs)
+            .with("inputs", &all)
+            .with("request", self.request.as_ref().unwrap_or(&json!({})))
             .with("name", &json!(self.name))
             .with("cluster", &json!(self.cluster))
             .with("operation", &json!(self.operation))
@@ -90,6 +102,10 @@ impl Circumstances {
 impl Blueprint {
     pub fn target(&self) -> &Target {
         &self.target.target
+    }
+
+    pub fn action(&self, name: &str) -> Option<&super::Action> {
+        self.actions.iter().find(|action| action.name == name)
     }
 
     /// The manifests for checked inputs, the target first. An error is the offering's fault.
@@ -184,9 +200,7 @@ impl Blueprint {
 
     /// The outputs that the live object has values for.
     pub fn outputs(&self, scope: &Scope) -> Map<String, Value> {
-        let values =
-            self.outputs.iter().filter_map(|(name, expr)| Some((name.clone(), scope.value(expr).ok()?)));
-        values.filter(|(_, value)| !value.is_null()).collect()
+        scope.values(&self.outputs)
     }
 
     pub fn has_credentials(&self) -> bool {

@@ -2,17 +2,19 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{
-    Blueprint, Inputs, Path, Schema, Step,
+    Action, Blueprint, Inputs, Lifetime, Path, Schema, Step,
     blueprint::{CompanionPlan, CredentialsPlan, ObjectPlan, Source},
     expr::Expr,
     names,
     policy::Policy,
+    telling::Telling,
     watching::Watching,
 };
-use crate::crd::{Offering, Setting, Target, ValueType};
+use crate::crd::{Offering, Output, Setting, Target, ValueType};
 
 /// The schema of each kind that an offering names.
 pub type Kinds = BTreeMap<Target, Arc<Schema>>;
@@ -36,6 +38,13 @@ pub(super) struct Compiler {
     mistakes: Vec<Mistake>,
     /// Each expression's place and source.
     expressions: Vec<(String, String)>,
+}
+
+/// Where in an object a path may lead.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Object,
+    Status,
 }
 
 impl Blueprint {
@@ -68,10 +77,22 @@ impl Blueprint {
                 object: compiler.object(&place, &companion.target, &companion.set, kinds),
             });
         }
-        let outputs = spec.outputs.iter().enumerate().filter_map(|(index, output)| {
-            Some((output.name.clone(), compiler.expr(&format!("spec.outputs[{index}].expr"), &output.expr)?))
-        });
-        let outputs = outputs.collect();
+        let mut actions: Vec<Action> = Vec::new();
+        for (index, action) in spec.actions.iter().enumerate() {
+            let place = format!("spec.actions[{index}]");
+            if actions.iter().any(|earlier| earlier.name == action.name) {
+                compiler.mistake(&format!("{place}.name"), "Two actions have this name.");
+            }
+            actions.extend(Action::compile(
+                &mut compiler,
+                &place,
+                action,
+                &target.schema,
+                &inputs.schema,
+                kinds,
+            ));
+        }
+        let outputs = compiler.outputs("spec", &spec.outputs);
         let credentials = spec.credentials.as_ref().and_then(|credentials| {
             let matches = compiler.optional_expr("spec.credentials.match", credentials.matches.as_deref());
             let secret = compiler.expr("spec.credentials.secret", &credentials.secret)?;
@@ -87,6 +108,10 @@ impl Blueprint {
         (
             Self {
                 name,
+                version: hex::encode(&Sha256::digest(json!(spec).to_string())[..8]),
+                lifetime: Lifetime::compile(&mut compiler, spec.lifetime.as_ref()),
+                telling: Telling::compile(&mut compiler, spec),
+                actions,
                 inputs,
                 policy,
                 watching,
@@ -115,13 +140,26 @@ impl Compiler {
         self.expr(place, source?)
     }
 
+    pub fn outputs(&mut self, place: &str, outputs: &[Output]) -> Vec<(String, Expr)> {
+        let compiled = outputs.iter().enumerate().filter_map(|(index, output)| {
+            Some((output.name.clone(), self.expr(&format!("{place}.outputs[{index}].expr"), &output.expr)?))
+        });
+        compiled.collect()
+    }
+
     /// A path that an offering may write to, and that the API server would keep.
-    pub fn path(&mut self, place: &str, text: &str, object: &Schema) -> Option<Path> {
-        let checked = text.parse().and_then(|path| writable(&path, object).map(|()| path));
+    pub fn path(&mut self, place: &str, text: &str, object: &Schema, part: Part) -> Option<Path> {
+        let checked = text.parse().and_then(|path| writable(&path, object, part).map(|()| path));
         checked.map_err(|message| self.mistake(place, message)).ok()
     }
 
-    fn object(&mut self, place: &str, target: &Target, settings: &[Setting], kinds: &Kinds) -> ObjectPlan {
+    pub fn object(
+        &mut self,
+        place: &str,
+        target: &Target,
+        settings: &[Setting],
+        kinds: &Kinds,
+    ) -> ObjectPlan {
         let schema = kinds.get(target).cloned().unwrap_or_else(|| {
             self.mistake(
                 &format!("{place}.target"),
@@ -129,14 +167,20 @@ impl Compiler {
             );
             Arc::new(Schema::anything())
         });
-        let settings = self.settings(&format!("{place}.set"), settings, &schema);
+        let settings = self.settings(&format!("{place}.set"), settings, &schema, Part::Object);
         ObjectPlan { target: target.clone(), schema, settings }
     }
 
-    pub fn settings(&mut self, place: &str, settings: &[Setting], schema: &Schema) -> Vec<(Path, Source)> {
+    pub fn settings(
+        &mut self,
+        place: &str,
+        settings: &[Setting],
+        schema: &Schema,
+        part: Part,
+    ) -> Vec<(Path, Source)> {
         let settings = settings.iter().enumerate().filter_map(|(index, setting)| {
             let place = format!("{place}[{index}]");
-            let path = self.path(&format!("{place}.path"), &setting.path, schema);
+            let path = self.path(&format!("{place}.path"), &setting.path, schema, part);
             let source = match (&setting.value, &setting.expr) {
                 (Some(value), None) => Source::Fixed(value.clone()),
                 (None, Some(expr)) => Source::Computed(self.expr(&format!("{place}.expr"), expr)?),
@@ -185,10 +229,12 @@ impl Compiler {
     }
 }
 
-fn writable(path: &Path, object: &Schema) -> Result<(), String> {
+fn writable(path: &Path, object: &Schema, part: Part) -> Result<(), String> {
     let keys: Vec<_> =
         path.0.iter().map(|step| if let Step::Key(key) = step { key.as_str() } else { "" }).collect();
     match keys[..] {
+        ["status", _, ..] if part == Part::Status => {}
+        _ if part == Part::Status => return Err("A path in a status patch begins with \"status.\".".into()),
         ["metadata", "labels" | "annotations", key] if key.starts_with("automat.internal/") => {
             return Err("Keys under automat.internal/ are the portal's own.".into());
         }

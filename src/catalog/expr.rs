@@ -97,6 +97,12 @@ impl Scope {
         }
     }
 
+    /// Those of the named expressions that have a value.
+    pub fn values(&self, named: &[(String, Expr)]) -> serde_json::Map<String, Value> {
+        let values = named.iter().filter_map(|(name, expr)| Some((name.clone(), self.value(expr).ok()?)));
+        values.filter(|(_, value)| !value.is_null()).collect()
+    }
+
     pub fn truth(&self, expr: &Expr) -> Result<bool, Failure> {
         let value = self.value(expr)?;
         value.as_bool().ok_or_else(|| Failure::Other(format!("it gave {value}, not true or false")))

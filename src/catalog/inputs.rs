@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     FieldError, Path, Schema, Step,
-    compile::Compiler,
+    compile::{Compiler, Part},
     expr::{Expr, Scope},
 };
 use crate::{
@@ -24,6 +24,29 @@ pub(super) struct Input {
     pub field: Field,
     pub path: Option<Path>,
     pub when: Option<Expr>,
+    /// A pick's `expr` or `where`.
+    pick_expr: Option<Expr>,
+}
+
+/// A field that picks from what exists.
+pub struct Picking<'a> {
+    pub field: &'a str,
+    pub from: &'a Pick,
+    /// Gives the list, or for a kind says which objects count.
+    pub expr: Option<&'a Expr>,
+}
+
+impl Picking<'_> {
+    /// The names that the field holds.
+    pub fn picked<'v>(&self, inputs: &'v Value) -> Vec<&'v str> {
+        let value = &inputs[self.field];
+        value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+            .iter()
+            .filter_map(Value::as_str)
+            .collect()
+    }
 }
 
 impl Inputs {
@@ -43,8 +66,10 @@ impl Inputs {
         let mut declared = Vec::new();
         for (index, field) in fields.iter().enumerate() {
             let place = format!("{place}[{index}]");
-            let path =
-                field.path.as_ref().and_then(|path| compiler.path(&format!("{place}.path"), path, object));
+            let path = field
+                .path
+                .as_ref()
+                .and_then(|path| compiler.path(&format!("{place}.path"), path, object, Part::Object));
             let inherited = path.as_ref().and_then(|path| object.at(&path.0));
             let mut property = narrow(compiler, &place, field, inherited);
             if field.required.unwrap_or_else(|| path.as_ref().is_some_and(|path| is_demanded(object, path))) {
@@ -70,12 +95,14 @@ impl Inputs {
                 let named = properties
                     .get(&field.name)
                     .map(|property: &Schema| property.items.as_deref().unwrap_or(property));
-                if pick.offering.is_some() == pick.target().is_some()
+                let sources = [pick.offering.is_some(), pick.target().is_some(), pick.expr.is_some()];
+                if sources.into_iter().filter(|given| *given).count() != 1
+                    || (pick.where_.is_some() && pick.target().is_none())
                     || pick.kind.as_deref() == Some("Secret")
                 {
                     compiler.mistake(
                         &format!("{place}.pick"),
-                        "Give either offering, or apiVersion and kind. The kind cannot be Secret.",
+                        "Give either offering, or expr, or apiVersion and kind. Only a kind takes where, and it cannot be Secret.",
                     );
                 } else if named.is_some_and(|named| named.type_ != Some(ValueType::String)) {
                     compiler
@@ -83,7 +110,10 @@ impl Inputs {
                 }
             }
             let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
-            declared.push(Input { field: field.clone(), path, when });
+            let pick_expr =
+                field.pick.as_ref().and_then(|pick| pick.expr.as_deref().or(pick.where_.as_deref()));
+            let pick_expr = compiler.optional_expr(&format!("{place}.pick"), pick_expr);
+            declared.push(Input { field: field.clone(), path, when, pick_expr });
         }
         for (name, property) in std::mem::take(&mut schema.properties) {
             if properties.insert(name.clone(), property).is_some() {
@@ -102,8 +132,38 @@ impl Inputs {
         self.declared.iter().map(|input| &input.field).find(|field| field.name == name)
     }
 
-    pub fn picks(&self) -> impl Iterator<Item = (&str, &Pick)> {
-        self.declared.iter().filter_map(|input| Some((input.field.name.as_str(), input.field.pick.as_ref()?)))
+    pub fn picks(&self) -> impl Iterator<Item = Picking<'_>> {
+        self.declared.iter().filter_map(|Input { field, pick_expr, .. }| {
+            Some(Picking { field: &field.name, from: field.pick.as_ref()?, expr: pick_expr.as_ref() })
+        })
+    }
+
+    /// The inputs that a change must leave as they are in `previous`.
+    pub fn locked<'a>(&'a self, previous: &'a Value) -> impl Iterator<Item = &'a str> {
+        let is_declared_so = |name: &str| self.field(name).is_some_and(|field| field.immutable);
+        let all = self.schema.properties.iter();
+        all.filter(move |(name, schema)| {
+            is_declared_so(name) || (schema.immutable && !previous[name].is_null())
+        })
+        .map(|(name, _)| name.as_str())
+    }
+
+    pub fn check_locked(&self, inputs: &Value, previous: &Value) -> Vec<FieldError> {
+        // A default that the offering has gained since is not the requester's doing.
+        let is_new_default =
+            |name: &str| previous[name].is_null() && self.defaults().get(name) == inputs.get(name);
+        let changed =
+            self.locked(previous).filter(|name| inputs[name] != previous[name] && !is_new_default(name));
+        changed
+            .map(|name| {
+                let was =
+                    if previous[name].is_null() { "unset".into() } else { super::plain(&previous[name]) };
+                FieldError::at(
+                    &Path::of(&[name]),
+                    format!("This cannot be changed. Leave it {was}, or request a new resource."),
+                )
+            })
+            .collect()
     }
 
     /// The offering's defaults, with which a new form opens.
@@ -266,6 +326,7 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
     }
     schema.title = field.title.clone().or_else(|| Some(in_words(&field.name)));
     schema.description = field.help.clone().or(schema.description);
+    schema.immutable |= field.immutable;
     if field.minimum > schema.minimum {
         (schema.minimum, schema.exclusive_minimum) = (field.minimum, false);
     }

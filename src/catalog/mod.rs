@@ -3,6 +3,7 @@
 //! An `Offering` and the schemas of its kinds compile to a [`Blueprint`]. The blueprint checks a
 //! requester's inputs and renders them into manifests. [`form`] carries inputs to and from HTML forms.
 
+mod actions;
 pub mod advice;
 mod blueprint;
 mod compile;
@@ -11,10 +12,12 @@ mod extract;
 pub mod form;
 pub mod formats;
 mod inputs;
+mod lifetime;
 pub mod names;
 mod policy;
 mod schema;
 pub mod starter;
+mod telling;
 mod validate;
 mod watching;
 pub mod yaml;
@@ -22,11 +25,14 @@ pub mod yaml;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use crate::values::{Path, Step, plain};
+pub use actions::{Action, Deed};
 pub use blueprint::{Blueprint, Circumstances};
 pub use compile::{Kinds, Mistake};
-pub use inputs::Inputs;
-pub use policy::Requirement;
+pub use inputs::{Inputs, Picking};
+pub use lifetime::Lifetime;
+pub use policy::{Policy, Requirement};
 pub use schema::{Schema, Shape, number};
+pub use telling::Note;
 pub use validate::{FieldError, Place};
 
 use crate::crd::{Offering, Target, Team};

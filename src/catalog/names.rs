@@ -2,6 +2,13 @@
 
 /// Leaves room under Kubernetes' 63 characters for the suffixes that companions and operators add.
 pub const LONGEST_NAME: usize = 50;
+pub const LONGEST_LABEL: usize = 63;
+
+/// `name-suffix`, with the name cut short where the whole would be longer than `longest`.
+pub fn with_suffix(name: &str, suffix: &str, longest: usize) -> String {
+    let kept: String = name.chars().take(longest.saturating_sub(suffix.len() + 1)).collect();
+    format!("{}-{suffix}", kept.trim_end_matches(['-', '.']))
+}
 
 /// What is wrong with a resource's name, and the likely name.
 pub fn complaint(name: &str) -> Option<String> {

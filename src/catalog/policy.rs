@@ -7,11 +7,11 @@ use super::{
     compile::Compiler,
     expr::{Expr, Scope},
 };
-use crate::crd::{self, ApprovedOperation, Audience, OfferingSpec};
+use crate::crd::{self, Approval, ApprovedOperation, Audience, OfferingSpec};
 
 pub struct Policy {
     rules: Vec<(Expr, Path, String)>,
-    approvals: Vec<(Option<Expr>, crd::Approval)>,
+    approvals: Vec<(Option<Expr>, Approval)>,
     monthly_cost: Option<Expr>,
 }
 
@@ -46,8 +46,37 @@ impl std::fmt::Display for Requirement {
 
 impl Policy {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec, inputs: &super::Schema) -> Self {
+        let cost = spec.cost.as_ref().map(|cost| super::plain(&cost.monthly));
+        let policy = Self::free_of_cost(compiler, "spec", &spec.rules, spec.approvals.clone(), inputs);
+        Self { monthly_cost: compiler.optional_expr("spec.cost.monthly", cost.as_deref()), ..policy }
+    }
+
+    /// An action's approvals are asked for as those of an update.
+    pub(super) fn of_action(
+        compiler: &mut Compiler,
+        place: &str,
+        action: &crd::Action,
+        inputs: &super::Schema,
+    ) -> Self {
+        let approval = |agreement| Approval { agreement, operations: vec![ApprovedOperation::Update] };
+        Self::free_of_cost(
+            compiler,
+            place,
+            &action.rules,
+            action.approvals.iter().cloned().map(approval).collect(),
+            inputs,
+        )
+    }
+
+    fn free_of_cost(
+        compiler: &mut Compiler,
+        place: &str,
+        declared: &[crd::Rule],
+        approvals: Vec<Approval>,
+        inputs: &super::Schema,
+    ) -> Self {
         let mut rules = Vec::new();
-        for (index, rule) in spec.rules.iter().enumerate() {
+        for (index, rule) in declared.iter().enumerate() {
             let field = rule
                 .field
                 .as_deref()
@@ -55,25 +84,23 @@ impl Policy {
                 .ok()
                 .filter(|path| inputs.at(&path.0).is_some() || *path == Path::of(&["name"]));
             if field.is_none() {
-                compiler.mistake(&format!("spec.rules[{index}].field"), "There is no such input.");
+                compiler.mistake(&format!("{place}.rules[{index}].field"), "There is no such input.");
             }
-            let expr = compiler.expr(&format!("spec.rules[{index}].expr"), &rule.expr);
+            let expr = compiler.expr(&format!("{place}.rules[{index}].expr"), &rule.expr);
             let message =
                 rule.message.clone().unwrap_or_else(|| format!("The offering requires {}.", rule.expr));
             rules.extend(expr.zip(field).map(|(expr, field)| (expr, field, message)));
         }
-        let approvals = spec.approvals.iter().enumerate().map(|(index, approval)| {
+        let approvals = approvals.into_iter().enumerate().map(|(index, approval)| {
             (
-                compiler.optional_expr(&format!("spec.approvals[{index}].when"), approval.when.as_deref()),
-                approval.clone(),
+                compiler.optional_expr(
+                    &format!("{place}.approvals[{index}].when"),
+                    approval.agreement.when.as_deref(),
+                ),
+                approval,
             )
         });
-        let approvals = approvals.collect();
-        let monthly_cost = spec
-            .cost
-            .as_ref()
-            .and_then(|cost| compiler.expr("spec.cost.monthly", &super::plain(&cost.monthly)));
-        Self { rules, approvals, monthly_cost }
+        Self { rules, approvals: approvals.collect(), monthly_cost: None }
     }
 
     /// The rules that the inputs break.
@@ -105,11 +132,8 @@ impl Policy {
                     .truth(when)
                     .map_err(|failure| format!("The approval condition {} failed: {failure}", when.source))
             })?;
-            requirements.extend(applies.then(|| Requirement {
-                by: approval.by,
-                count: approval.count,
-                when: approval.when.clone(),
-            }));
+            let crd::Agreement { by, count, when } = approval.agreement.clone();
+            requirements.extend(applies.then_some(Requirement { by, count, when }));
         }
         Ok(requirements)
     }

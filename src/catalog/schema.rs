@@ -53,6 +53,9 @@ pub struct Schema {
     pub list_type: Option<String>,
     #[serde(rename = "x-kubernetes-list-map-keys")]
     pub list_keys: Vec<String>,
+    /// Once it has a value, it keeps it.
+    #[serde(rename = "x-kubernetes-validations", deserialize_with = "forbid_change")]
+    pub immutable: bool,
 }
 
 /// What kind of value a schema describes, which decides how it is asked for.
@@ -77,6 +80,13 @@ fn schema_or_flag<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Box<Sch
         Value::Bool(allowed) => Ok(allowed.then(|| Box::new(Schema::anything()))),
         schema => Option::deserialize(schema).map_err(serde::de::Error::custom),
     }
+}
+
+fn forbid_change<'de, D: Deserializer<'de>>(source: D) -> Result<bool, D::Error> {
+    let rules = Vec::<Value>::deserialize(source)?;
+    let mut rules =
+        rules.iter().filter_map(|rule| Some(rule["rule"].as_str()?.replace(char::is_whitespace, "")));
+    Ok(rules.any(|rule| rule == "self==oldSelf" || rule == "oldSelf==self"))
 }
 
 impl Schema {
@@ -272,6 +282,7 @@ impl Schema {
             "anyOf": branches(&self.any_of),
             "oneOf": branches(&self.one_of),
             "not": nested(&self.not),
+            "x-immutable": self.immutable.then_some(true),
         });
         if let Some(keywords) = schema.as_object_mut() {
             keywords

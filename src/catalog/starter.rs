@@ -170,6 +170,10 @@ impl Right {
         [watch, Self { verbs: &["get", "list"], ..in_teams }]
     }
 
+    pub fn in_teams(target: &Target, plural: &str, verbs: &'static [&'static str]) -> Self {
+        Self { group: target.group().into(), plural: plural.into(), verbs, everywhere: false }
+    }
+
     pub fn to_list(target: &Target, plural: &str, namespaced: bool) -> Self {
         Self {
             group: target.group().into(),

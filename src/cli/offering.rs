@@ -128,15 +128,12 @@ async fn kinds_of(
     mistakes: &mut Vec<Mistake>,
 ) -> Result<Kinds> {
     let mut kinds = Kinds::new();
-    for (position, target) in offering.spec.targets().enumerate() {
+    for (place, target) in offering.spec.placed_targets() {
         let found = match documents.iter().find(|(_, document)| defines(document, target)) {
             Some((_, definition)) => crate::cluster::offerable_in(definition, Some(target.version())),
             None => connect().await?.offerable(target).await.context(UNREACHABLE)?,
         };
         let schema = found.map(|(_, schema)| schema).unwrap_or_else(|problem| {
-            let place = position
-                .checked_sub(1)
-                .map_or("spec.target".into(), |companion| format!("spec.companions[{companion}].target"));
             mistakes.push(Mistake { place, message: problem.message });
             Schema::anything()
         });

@@ -148,6 +148,15 @@ impl Cluster {
                 Some((kind, namespaced)) => rights.push(Right::to_list(&target, &kind.plural, namespaced)),
             }
         }
+        for action in &offering.actions {
+            let status = action.patch_status.as_ref().map(|_| (&offering.target, &["patch"][..], "/status"));
+            if let Some((target, verbs, part)) =
+                status.or(action.touches().map(|(target, verbs)| (target, verbs, "")))
+            {
+                let Some((kind, _)) = self.discover(target).await? else { return Ok(Err(absent(target))) };
+                rights.push(Right::in_teams(target, &format!("{}{part}", kind.plural), verbs));
+            }
+        }
         if let Some(target) = offering.deciding_kind() {
             let Some((kind, _)) = self.discover(target).await? else { return Ok(Err(absent(target))) };
             rights.extend(Right::to_follow(target, &kind.plural));
@@ -168,11 +177,20 @@ impl Cluster {
         Ok(rights)
     }
 
-    /// Up to 500 objects in a namespace.
-    pub async fn list(&self, kind: &Kind, namespace: &str) -> Result<Vec<Value>> {
-        let mut page: Value =
-            self.call(kind.requests(Some(namespace)).list(&ListParams::default().limit(500))).await?;
-        Ok(kind.items_of(&mut page))
+    /// Up to `most` objects.
+    pub async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: Option<&str>,
+        most: u32,
+    ) -> Result<Vec<Value>> {
+        let params = ListParams {
+            label_selector: selector.map(Into::into),
+            limit: Some(most),
+            ..ListParams::default()
+        };
+        Ok(kind.items_of(&mut self.call(kind.requests(namespace).list(&params)).await?))
     }
 
     /// The names of up to a thousand objects.
@@ -234,11 +252,14 @@ impl Cluster {
     pub async fn denied(&self, right: &Right, namespace: Option<&str>) -> Result<Vec<&'static str>> {
         let reviews = Api::<SelfSubjectAccessReview>::all(self.client.clone());
         let mut denied = Vec::new();
+        let mut parts = right.plural.split('/').map(String::from);
+        let (resource, subresource) = (parts.next(), parts.next());
         for verb in right.verbs {
             let attributes = ResourceAttributes {
                 verb: Some((*verb).into()),
                 group: Some(right.group.clone()),
-                resource: Some(right.plural.clone()),
+                resource: resource.clone(),
+                subresource: subresource.clone(),
                 namespace: namespace.map(Into::into),
                 ..ResourceAttributes::default()
             };

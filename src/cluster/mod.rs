@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 pub use discovery::{Finding, Kind, offerable_in};
 pub use watch::{Change, Detail};
-pub use write::Mode;
+pub use write::{Claim, Mode};
 
 /// The cluster that Automat itself runs on.
 pub const LOCAL: &str = "local";
@@ -72,6 +72,18 @@ impl Error {
         let complaints: Vec<_> =
             telling.map(|(field, message)| (field.replace("<nil>", ""), words(message))).collect();
         if complaints.is_empty() { vec![(String::new(), self.to_string())] } else { complaints }
+    }
+
+    /// The fields that stopped an apply, each with the manager that holds it.
+    pub fn conflicts(&self) -> Vec<(String, String)> {
+        let Self::Refused { code: 409, causes, .. } = self else { return Vec::new() };
+        let held = causes.iter().filter_map(|(field, message)| {
+            Some((
+                field.trim_start_matches('.').into(),
+                message.strip_prefix("conflict with \"")?.split('"').next()?.into(),
+            ))
+        });
+        held.collect()
     }
 
     /// A 403 from RBAC, as opposed to one from an admission policy or a quota.

@@ -5,7 +5,18 @@ use serde_json::{Value, json};
 
 use super::{Address, Cluster, Result, absent_is_none};
 
-const FIELD_MANAGER: &str = "automat";
+use crate::{
+    health::drift::{FIELD_MANAGER, is_ours},
+    values::Path,
+};
+
+/// What an apply does about fields that others manage.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Claim {
+    Take,
+    /// It is refused with 409, and names them.
+    Yield,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -23,18 +34,77 @@ impl Cluster {
         self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
     }
 
-    /// Applies over exactly the state in `live`, and takes back the fields that others have changed.
-    /// 409 if the object has changed or gone since.
-    pub async fn apply(&self, at: Address<'_>, manifest: &Value, live: &Value, mode: Mode) -> Result<Value> {
+    /// Applies over exactly the state in `live`. 409 if the object has changed or gone since.
+    pub async fn apply(
+        &self,
+        at: Address<'_>,
+        manifest: &Value,
+        live: &Value,
+        claim: Claim,
+        mode: Mode,
+    ) -> Result<Value> {
         let mut manifest = manifest.clone();
         for field in
             ["uid", "resourceVersion"].into_iter().filter(|field| live["metadata"][field].is_string())
         {
             manifest["metadata"][field] = live["metadata"][field].clone();
         }
-        let params =
-            PatchParams { dry_run: mode == Mode::DryRun, ..PatchParams::apply(FIELD_MANAGER).force() };
-        self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
+        let send = async |force| {
+            let params =
+                PatchParams { dry_run: mode == Mode::DryRun, force, ..PatchParams::apply(FIELD_MANAGER) };
+            self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
+        };
+        let is_our_own_doing = |held: Vec<(String, String)>| {
+            !held.is_empty() && held.iter().all(|(_, manager)| is_ours(manager))
+        };
+        match send(claim == Claim::Take).await {
+            Err(error) if is_our_own_doing(error.conflicts()) => send(true).await,
+            outcome => outcome,
+        }
+    }
+
+    /// Ends other managers' share in the fields that we apply. With one, our next change would be a conflict.
+    pub async fn end_sharing(&self, at: Address<'_>, live: Value) -> Result<Value> {
+        let mut managers = live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        let ours = managers
+            .iter()
+            .find(|entry| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply")
+            .cloned()
+            .unwrap_or_default();
+        for entry in managers
+            .iter_mut()
+            .filter(|entry| entry["manager"] != FIELD_MANAGER && entry["fieldsV1"].is_object())
+        {
+            subtract(&mut entry["fieldsV1"], &ours["fieldsV1"]);
+        }
+        if live["metadata"]["managedFields"].as_array() == Some(&managers) {
+            return Ok(live);
+        }
+        let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
+        self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
+    }
+
+    pub async fn remove_fields(
+        &self,
+        at: Address<'_>,
+        live: &Value,
+        fields: impl Iterator<Item = &String>,
+    ) -> Result<Value> {
+        let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
+        fields
+            .filter_map(|field| field.parse::<Path>().ok())
+            .for_each(|path| path.set(&mut patch, Value::Null));
+        self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
+    }
+
+    /// Sends a JSON merge patch.
+    pub async fn patch(&self, at: Address<'_>, patch: &Value, manager: &str, mode: Mode) -> Result<Value> {
+        self.call(at.kind.requests(at.namespace).patch(
+            at.name,
+            &merging(manager, mode),
+            &Patch::Merge(patch),
+        ))
+        .await
     }
 
     /// Ends other managers' share in the fields. While they had one, a field that we drop would stay.
@@ -44,12 +114,7 @@ impl Cluster {
             .filter(|entry| entry["manager"] == FIELD_MANAGER || entry["subresource"] == "status")
             .collect();
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": kept}});
-        self.call(at.kind.requests(at.namespace).patch(
-            at.name,
-            &PatchParams::default(),
-            &Patch::Merge(patch),
-        ))
-        .await
+        self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
     }
 
     /// Deletes the object with this UID. One that is gone already, or has been replaced, counts as deleted.
@@ -65,8 +130,14 @@ impl Cluster {
     }
 
     /// Sends a JSON merge patch to the object's status.
-    pub async fn patch_status(&self, at: Address<'_>, patch: &Value) -> Result<Value> {
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+    pub async fn patch_status(
+        &self,
+        at: Address<'_>,
+        patch: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<Value> {
+        let params = merging(manager, mode);
         self.call(at.kind.requests(at.namespace).patch_subresource(
             "status",
             at.name,
@@ -75,4 +146,22 @@ impl Cluster {
         ))
         .await
     }
+}
+
+fn merging(manager: &str, mode: Mode) -> PatchParams {
+    PatchParams {
+        field_manager: Some(manager.into()),
+        dry_run: mode == Mode::DryRun,
+        ..PatchParams::default()
+    }
+}
+
+/// Takes one set of managed fields out of another.
+fn subtract(fields: &mut Value, taken: &Value) {
+    let Some(fields) = fields.as_object_mut() else { return };
+    fields.retain(|key, below| {
+        let Some(taken) = taken.get(key) else { return true };
+        subtract(below, taken);
+        below.as_object().is_some_and(|left| !left.is_empty())
+    });
 }

@@ -4,7 +4,25 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::values::{Path, Step, quantity};
+use crate::values::{Path, Step, leaves, quantity};
+
+/// The manager of what was approved.
+pub const FIELD_MANAGER: &str = "automat";
+/// Begins the manager of what an action patched.
+pub const ACTION_MANAGER: &str = "automat-action";
+
+pub fn is_ours(manager: &str) -> bool {
+    manager == FIELD_MANAGER || manager.starts_with(ACTION_MANAGER)
+}
+
+/// The fields that `next` drops and that would stay, since someone else manages them. Each with its manager.
+pub fn held_by_others(approved: &Value, next: &Value, live: &Value) -> Vec<(String, String)> {
+    let dropped =
+        leaves(approved).into_iter().filter(|(path, value)| path.get(next).is_none() && !value.is_object());
+    let staying = dropped.map(|(path, _)| path).filter(|path| path.get(live).is_some());
+    let held = staying.filter_map(|path| Some((path.to_string(), manager_of(live, &path)?)));
+    held.filter(|(_, manager)| !is_ours(manager)).collect()
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Drift {
@@ -46,7 +64,9 @@ pub fn between(approved: &Value, live: &Value) -> Vec<Drift> {
             object: None,
         }
     });
-    drifts.collect()
+    drifts
+        .filter(|drift| !drift.manager.as_ref().is_some_and(|manager| manager.starts_with(ACTION_MANAGER)))
+        .collect()
 }
 
 /// Collects each differing path, and where that is in the live object.
@@ -121,7 +141,7 @@ fn manager_of(live: &Value, path: &Path) -> Option<String> {
         live["metadata"]["managedFields"].as_array()?.iter().filter(|entry| entry["subresource"] != "status");
     let owners = entries.filter(|entry| owns(&entry["fieldsV1"], live, &path.0));
     Some(
-        owners.max_by_key(|entry| (entry["manager"] != "automat", entry["time"].as_str()))?["manager"]
+        owners.max_by_key(|entry| (entry["manager"] != FIELD_MANAGER, entry["time"].as_str()))?["manager"]
             .as_str()?
             .into(),
     )

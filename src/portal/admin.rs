@@ -27,6 +27,8 @@ pub struct Overview {
     pub awaiting: Vec<Request>,
     pub failed: Vec<Request>,
     pub in_trouble: Vec<Resource>,
+    /// Each offering with how many of its resources are behind it.
+    pub behind: Vec<(String, i64)>,
     pub staleness: Vec<Staleness>,
     pub by_health: Vec<(Health, i64)>,
     pub usage: Vec<Usage>,
@@ -55,6 +57,7 @@ impl Portal {
             awaiting: requests::list(db, None, &waiting, Window::first(NAMED)).await?.items,
             failed: requests::unresolved_failures(db, NAMED.into()).await?,
             in_trouble: resources::in_trouble(db, NAMED.into()).await?,
+            behind: crate::store::revisions::behind_by_offering(db).await?,
             staleness: observer::staleness(db).await?,
             by_health: overview::by_health(db).await?,
             allowances: self

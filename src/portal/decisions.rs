@@ -6,6 +6,8 @@ use sqlx::PgConnection;
 use super::{
     Actor, Conflict, Error, Portal, Result,
     actor::allow,
+    delete::must_be_deletable,
+    picks::hold_references,
     quota::Growth,
     status,
     submit::{claim_names, must_be_free, tidy_note},
@@ -75,6 +77,17 @@ impl Portal {
         } else if resource.phase == Phase::Deleted {
             return Err(Conflict::WrongState.saying("This resource has been deleted."));
         }
+        if request.operation == Operation::Delete {
+            if request.requested_by.kind == WhoKind::System
+                && !resources::lock(&mut tx, resource.id).await?.expired
+            {
+                return Err(
+                    Conflict::WrongState.saying("The resource is no longer past its end, so it stays.")
+                );
+            }
+            must_be_deletable(&mut tx, resource.id, &request.steps).await?;
+        }
+        hold_references(&mut tx, request.revises.as_ref()).await?;
         claim_names(&mut tx, &request.cluster, request.resource_id, &request.steps).await?;
         requests::set_state(&mut tx, id, State::Queued, None).await?;
         if request.steps_done == 0 {

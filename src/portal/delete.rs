@@ -1,59 +1,41 @@
 //! Planning the end of a resource.
 
+use sqlx::PgConnection;
+
 use super::{
-    Actor, Configured, Plan, Portal, Result,
-    submit::{must_be_free, tidy_note},
-};
-use super::{create::offering_fault, observation::circumstances_of};
-use crate::store::{
-    self, ResourceId, objects,
-    requests::{Effect, Operation, Step},
-    resources::Resource,
+    Actor, Configured, Conflict, Plan, Portal, Result, observation::circumstances_of, render::offering_fault,
+    submit::must_be_free,
 };
 use crate::{
     catalog::{Circumstances, Requirement},
     crd::{ApprovedOperation, Audience, Offering},
+    store::{
+        self, ResourceId, objects, references,
+        requests::Operation,
+        resources::{self, Resource},
+        steps::{Effect, Step},
+    },
 };
 
 impl Portal {
-    /// It needs neither the offering nor the team to exist any more. With `orphan` it has no steps, so
-    /// the portal forgets the resource and the objects stay.
-    pub(super) async fn plan_delete(
+    /// It needs neither the offering nor the team to exist any more. With `orphan` it has no steps.
+    pub(super) async fn sketch_delete(
         &self,
         actor: &Actor,
-        id: ResourceId,
+        resource: &Resource,
         orphan: bool,
-        reason: Option<&str>,
     ) -> Result<Plan> {
-        let resource = self.resource(actor, id).await?;
-        actor.must_act_for(&resource.team, "resource")?;
-        if !resource.managed {
-            return Err(super::revise::not_managed());
-        }
-        let reason = tidy_note("reason", reason)?;
-        let mut approvals = self.approvals_to_delete(actor, &resource).await?;
-        // What is forgotten keeps running and stops counting, which would be a way round the quota.
+        let approvals = self.approvals_to_delete(actor, resource).await?;
+        // What is forgotten keeps running, which would be a way round the quota or the lifetime.
         let has_quota =
             self.catalog().teams.get(&resource.team).is_some_and(|listing| listing.team.spec.quota.is_some());
-        approvals.extend(an_admins_word(actor).filter(|_| orphan && has_quota));
+        let escapes = orphan && (has_quota || resource.expires_at.is_some());
         let mut db = self.db.acquire().await?;
-        must_be_free(&mut db, id, Some(resource.revision)).await?;
-        let doomed = objects::of(&mut db, id).await?.into_iter().rev().filter(|_| !orphan);
-        Ok(Plan {
-            manifests: Vec::new(),
-            needs_approval: !approvals.is_empty(),
-            approvals,
-            quota: None,
-            monthly_cost: None,
-            steps: doomed
-                .map(|object| Step { object: object.reference, role: object.role, effect: Effect::Delete })
-                .collect(),
-            subject: (&resource).into(),
-            operation: Operation::Delete,
-            revision: resource.revision,
-            inputs: resource.inputs,
-            reason,
-        })
+        must_be_free(&mut db, resource.id, Some(resource.revision)).await?;
+        let mut plan = deletion(&mut db, resource).await?;
+        plan.steps.retain(|_| !orphan);
+        must_be_deletable(&mut db, resource.id, &plan.steps).await?;
+        Ok(plan.needing(approvals).needing(an_admins_word(actor).filter(|_| escapes)))
     }
 
     async fn approvals_to_delete(&self, actor: &Actor, resource: &Resource) -> Result<Vec<Requirement>> {
@@ -91,4 +73,35 @@ impl Portal {
 
 fn an_admins_word(actor: &Actor) -> Option<Requirement> {
     (!actor.admin).then_some(Requirement { by: Audience::Platform, count: 1, when: None })
+}
+
+/// The companions go first, and the target last.
+pub(super) async fn deletion(db: &mut PgConnection, resource: &Resource) -> Result<Plan> {
+    let doomed = objects::of(db, resource.id).await?.into_iter().rev();
+    let steps =
+        doomed.map(|object| Step { object: object.reference, role: object.role, effect: Effect::Delete });
+    Ok(Plan {
+        steps: steps.collect(),
+        inputs: resource.inputs.clone(),
+        ..Plan::on(resource, Operation::Delete)
+    })
+}
+
+/// Without steps nothing leaves the cluster, so those that refer to it lose nothing.
+pub(super) async fn must_be_deletable(tx: &mut PgConnection, id: ResourceId, steps: &[Step]) -> Result<()> {
+    if resources::lock(tx, id).await?.protected {
+        return Err(Conflict::Protected.saying("This resource is protected. Lift its protection first."));
+    }
+    let users: Vec<_> = references::to(tx, id)
+        .await?
+        .into_iter()
+        .map(|user| format!("{}/{}", user.offering, user.name))
+        .collect();
+    if users.is_empty() || steps.is_empty() {
+        return Ok(());
+    }
+    Err(Conflict::InUse.saying(format!(
+        "It is in use by {}, so it stays. Change or delete what uses it first.",
+        users.join(", ")
+    )))
 }

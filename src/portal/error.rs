@@ -46,6 +46,12 @@ pub enum Conflict {
     TeamNotReady,
     NoCredentials,
     NotManaged,
+    ContestedField,
+    ActionUnavailable,
+    Protected,
+    InUse,
+    HasLifetime,
+    Expired,
 }
 
 impl Conflict {

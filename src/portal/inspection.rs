@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Error, Portal, Result, memo::Memo, observation::circumstances_of};
+use super::{Error, Portal, Result, context::RelatedList, memo::Memo, observation::circumstances_of};
 use crate::{
-    catalog::{Blueprint, Circumstances, yaml},
+    catalog::{Blueprint, Circumstances, Note, yaml},
     cluster::{self, Kind},
     crd::Target,
     health::{self, Health, one_line},
@@ -26,6 +26,7 @@ use crate::{
 const SHARED_FOR: Duration = Duration::from_secs(3);
 /// A page is waiting, and has the stored facts to show meanwhile.
 const PATIENCE: Duration = Duration::from_secs(5);
+const MOST_LISTED: u32 = 1000;
 const MOST_NODES: usize = 200;
 const MOST_REFERENCES: usize = 50;
 const MOST_EVENTS: usize = 20;
@@ -73,6 +74,10 @@ pub struct Inspection {
     /// The target and the companions as they are live, without a Secret's data.
     pub yaml: String,
     pub links: Vec<Link>,
+    pub notes: Vec<Note>,
+    /// What to know before deleting it.
+    pub notes_before_delete: Vec<Note>,
+    pub related: Vec<RelatedList>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -129,7 +134,7 @@ impl Portal {
     pub async fn inspect(&self, resource: &Resource) -> Result<Inspection> {
         let objects = self.objects(resource).await?;
         let inspection = async {
-            let mut whole = Inspection::default();
+            let mut whole = Inspection { related: self.related(resource).await?, ..Inspection::default() };
             for object in objects.iter().filter(|object| object.uid.is_some()) {
                 let reference = &object.reference;
                 match self
@@ -228,6 +233,8 @@ impl Portal {
             );
         }
         if object.role == Role::Target {
+            (whole.notes, whole.notes_before_delete) =
+                (self.notes(resource, live, false), self.notes(resource, live, true));
             whole.conditions = live["status"]["conditions"].as_array().cloned().unwrap_or_default();
         }
         whole.yaml += &format!(
@@ -282,10 +289,17 @@ impl Portal {
         }
     }
 
-    async fn shared_list(&self, target: &Target, namespace: &str) -> Shared<Arc<Vec<Value>>> {
+    pub(super) async fn shared_list(&self, target: &Target, namespace: &str) -> Shared<Arc<Vec<Value>>> {
         let read = async {
             let Some((kind, true)) = self.shared_kind(target).await? else { return Ok(Arc::default()) };
-            Ok(Arc::new(self.cluster.list(&kind, namespace).await?.into_iter().map(presentable).collect()))
+            Ok(Arc::new(
+                self.cluster
+                    .list(&kind, Some(namespace), None, MOST_LISTED)
+                    .await?
+                    .into_iter()
+                    .map(presentable)
+                    .collect(),
+            ))
         };
         self.readings.lists.get((target.clone(), namespace.into()), read).await
     }

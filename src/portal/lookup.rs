@@ -8,8 +8,10 @@ use crate::{
     store::{
         Page, RequestId, ResourceId, Window,
         objects::{self, Object},
+        references,
         requests::{self, Request},
         resources::{self, Resource},
+        revisions::{self, Revision},
         timeline,
     },
 };
@@ -42,7 +44,7 @@ impl Portal {
     }
 
     /// The offering's blueprint, if it is in working order.
-    pub(super) fn usable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
+    pub fn usable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
         if let Some(problem) = &listing.problem {
             let title = &listing.offering.spec.title;
             return Err(Conflict::OfferingNotReady.saying(format!(
@@ -115,6 +117,15 @@ impl Portal {
 
     pub async fn objects(&self, resource: &Resource) -> Result<Vec<Object>> {
         Ok(objects::of(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
+    pub async fn revisions(&self, resource: &Resource, window: Window<i32>) -> Result<Page<Revision>> {
+        Ok(revisions::list(&mut *self.db.acquire().await?, resource.id, window).await?)
+    }
+
+    /// The resources that refer to it, and so keep it from being deleted.
+    pub async fn users(&self, resource: &Resource) -> Result<Vec<references::Named>> {
+        Ok(references::to(&mut *self.db.acquire().await?, resource.id).await?)
     }
 
     pub async fn timeline(&self, resource: &Resource, window: Window<i64>) -> Result<Page<timeline::Entry>> {

@@ -2,27 +2,34 @@
 //!
 //! Pages, the API and the workers all come through here, so they cannot disagree about a rule.
 
+mod actions;
 mod actor;
 mod admin;
 mod approvals;
 mod audit;
+mod behind;
 mod chain;
 mod configuration;
+mod context;
 mod create;
 mod credentials;
 mod decisions;
 mod delete;
 mod delivery;
+mod effects;
 mod error;
 mod hub;
 mod inspection;
+mod lifetimes;
 mod lookup;
 mod memo;
 mod observation;
 mod people;
 mod picks;
+mod plan;
 mod proposals;
 mod quota;
+mod render;
 mod revise;
 mod settings;
 mod sign_in;
@@ -30,6 +37,7 @@ mod status;
 mod submit;
 mod tokens;
 mod unmanaged;
+mod verify;
 
 use std::{sync::Arc, time::Duration};
 
@@ -37,8 +45,10 @@ use serde_json::Value;
 use sqlx::PgPool;
 use tokio::sync::watch;
 
+pub use actions::{OfferedAction, Product};
 pub use actor::{Actor, Origin, TeamRole};
 pub use admin::{Overview, PauseOrder};
+pub use behind::{BulkUpdate, Raised};
 pub use chain::{AuditKey, Head, Verdict};
 pub use configuration::Configured;
 pub use create::Order;
@@ -46,11 +56,11 @@ pub use error::{Conflict, Error, Result};
 pub use hub::{Hub, Topic};
 pub use inspection::Inspection;
 pub use people::Departure;
+pub use plan::{Ask, Intent, NewInputs, Plan, Update};
 pub use proposals::Proposal;
 pub use quota::Allowance;
 pub use settings::Settings;
 pub use sign_in::{Credential, DEV_ROLES, DevRole, random_secret};
-pub use submit::{Ask, Plan};
 pub use tokens::issue_dev_token;
 pub use tokens::{Issued, TokenOrder};
 

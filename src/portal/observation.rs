@@ -176,6 +176,9 @@ impl Portal {
         // Checked under the lock, so whatever a successor writes about this resource comes later.
         if observer::is_current(&mut tx, epoch).await? {
             objects::set_seen(&mut tx, object, uid, &seen, is_look, look_again).await?;
+            if object.role == Role::Product && changed {
+                tell_of_product(&mut tx, object, &seen).await?;
+            }
             let mut has_warned = false;
             for warning in warnings.iter().rev() {
                 has_warned |= timeline::add_warning(&mut tx, resource, warning).await?;
@@ -193,11 +196,14 @@ impl Portal {
         // An offering that has gone or is broken leaves the outputs as they were.
         let (mut outputs, mut declared, mut reason, mut child, mut denies_ready) =
             (object.seen.outputs.clone(), None, None, None, false);
+        let mut actions = Vec::new();
         if let Some(blueprint) = blueprint {
             let (scope, watching) =
                 (circumstances_of(&catalog, resource, live).scope(&resource.inputs), &blueprint.watching);
             (outputs, declared, reason) =
                 (Value::Object(blueprint.outputs(&scope)), watching.health(&scope), watching.reason(&scope));
+            let available = blueprint.actions.iter().filter(|action| action.is_available(&scope));
+            actions = available.map(|action| action.name.clone()).collect();
             (child, denies_ready) = (watching.deciding_child(&scope), watching.denies_ready(&scope));
         }
         let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
@@ -237,6 +243,8 @@ impl Portal {
             explanation: None,
             revision: revision.or(Some(resource.revision)),
             outputs: storable(outputs),
+            generation: live["metadata"]["generation"].as_i64(),
+            actions,
             drift: storable(json!(drift)),
             follows: child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
         })
@@ -291,6 +299,22 @@ impl Portal {
             Duration::from_secs_f64(until_slow.map_or(backoff, |left| left.min(backoff))),
         ))
     }
+}
+
+/// Its end goes into the timeline, which outlasts it.
+async fn tell_of_product(tx: &mut sqlx::PgConnection, product: &Object, seen: &Seen) -> Result<()> {
+    match seen.health {
+        Some(Health::Missing) => objects::forget(tx, &product.cluster, &product.reference).await?,
+        Some(health)
+            if (health.is_healthy() || health.is_trouble()) && product.seen.health != seen.health =>
+        {
+            let message = format!("{}: {}", product.reference, seen.reason);
+            let entry = timeline::New { health: Some(health), ..timeline::Kind::Product.saying(&message) };
+            timeline::add_observation(tx, product.resource_id, entry).await?;
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// What expressions see of a resource that exists.

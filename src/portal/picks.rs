@@ -1,60 +1,151 @@
-//! Fields that pick from what exists: the team's other resources, or objects in the cluster.
+//! Fields that pick from what exists, and the references between resources that come of them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use sqlx::PgConnection;
 
-use super::{Actor, Error, Portal, Result};
+use super::{Actor, Conflict, Error, Portal, Result, render::offering_fault};
 use crate::{
-    catalog::{Blueprint, FieldError, Path, Schema, TeamListing, form::Picks},
-    crd::Pick,
-    store::resources,
+    catalog::{Blueprint, Circumstances, FieldError, Inputs, Path, Picking, Schema, form::Picks},
+    store::{ResourceId, references, resources, steps::Revised},
 };
+
+const MOST_TO_PICK_FROM: u32 = 2000;
 
 impl Portal {
     /// For a form. A list that cannot be read just now is left out, and its field takes text.
-    pub async fn picks(&self, actor: &Actor, blueprint: &Blueprint, team: &str) -> Picks {
-        let (catalog, mut picks) = (self.catalog(), Picks::new());
-        let Some(team) = catalog.teams.get(team).filter(|team| actor.sees(&team.name)) else { return picks };
-        for (field, pick) in blueprint.inputs.picks() {
-            let read = async { self.pickable(pick, team).await.ok() };
-            let names = if pick.offering.is_some() {
-                read.await
+    pub async fn picks(
+        &self,
+        actor: &Actor,
+        declared: &Inputs,
+        circumstances: &Circumstances,
+        inputs: &Value,
+    ) -> Picks {
+        let mut picks = Picks::new();
+        for picking in
+            declared.picks().filter(|_| !circumstances.team.is_empty() && actor.sees(&circumstances.team))
+        {
+            let read = async { self.pickable(&picking, circumstances, inputs).await.ok() };
+            let names = if picking.from.target().is_some() {
+                let used: Value = picking
+                    .expr
+                    .iter()
+                    .flat_map(|expr| expr.inputs())
+                    .map(|name| inputs[name].clone())
+                    .collect();
+                let name = picking.expr.map(|_| &circumstances.name);
+                self.pickable
+                    .get(
+                        format!(
+                            "{} {} {name:?} {used} {:?}",
+                            circumstances.cluster, circumstances.team, picking.from
+                        ),
+                        read,
+                    )
+                    .await
             } else {
-                self.pickable.get(format!("{} {pick:?}", team.name), read).await
+                read.await
             };
-            picks.extend(names.map(|names| (field.into(), names)));
+            picks.extend(names.map(|names| (picking.field.into(), names)));
         }
         picks
     }
 
+    /// What was picked in `previous` stays valid, though it may be gone by now.
     pub(super) async fn must_be_pickable(
         &self,
-        blueprint: &Blueprint,
-        team: &str,
+        declared: &Inputs,
+        circumstances: &Circumstances,
         inputs: &Value,
+        previous: &Value,
     ) -> Result<()> {
-        let (catalog, mut errors) = (self.catalog(), Vec::new());
-        let team = catalog.teams.get(team).ok_or(Error::NotFound("team"))?;
-        for (field, pick) in blueprint.inputs.picks().filter(|(field, _)| !inputs[field].is_null()) {
-            let choices: Vec<Value> = self.pickable(pick, team).await?.into_iter().map(Into::into).collect();
-            let picked = inputs[field].as_array().map_or(std::slice::from_ref(&inputs[field]), Vec::as_slice);
-            if choices.is_empty() && !picked.is_empty() {
-                errors.push(FieldError::at(&Path::of(&[field]), "There is nothing to pick from yet."));
+        let mut errors = Vec::new();
+        for picking in declared.picks() {
+            let (mut picked, path) = (picking.picked(inputs), Path::of(&[picking.field]));
+            picked.retain(|name| !picking.picked(previous).contains(name));
+            if picked.is_empty() {
+                continue;
+            }
+            let choices: Vec<Value> =
+                self.pickable(&picking, circumstances, inputs).await?.into_iter().map(Into::into).collect();
+            if choices.is_empty() {
+                errors.push(FieldError::at(&path, "There is nothing to pick from yet."));
             }
             let schema = Schema { choices, ..Schema::default() };
-            errors.extend(picked.iter().flat_map(|value| schema.check(value, &Path::of(&[field]))));
+            errors.extend(picked.iter().flat_map(|name| schema.check(&json!(name), &path)));
         }
         if errors.is_empty() { Ok(()) } else { Err(Error::Invalid(errors)) }
     }
 
-    async fn pickable(&self, pick: &Pick, team: &TeamListing) -> Result<Vec<String>> {
-        if let Some(offering) = &pick.offering {
-            return Ok(resources::live_names(&mut *self.db.acquire().await?, &team.name, offering).await?);
+    async fn pickable(
+        &self,
+        picking: &Picking<'_>,
+        circumstances: &Circumstances,
+        inputs: &Value,
+    ) -> Result<Vec<String>> {
+        let Picking { from, expr, .. } = picking;
+        if let Some(offering) = &from.offering {
+            return Ok(
+                resources::live_names(&mut *self.db.acquire().await?, &circumstances.team, offering).await?
+            );
         }
-        let Some(target) = pick.target() else { return Ok(Vec::new()) };
-        let Some((kind, namespaced)) = self.cluster.discover(&target).await? else { return Ok(Vec::new()) };
-        Ok(self
-            .cluster
-            .names(&kind, namespaced.then_some(&team.team.spec.namespace), pick.selector.as_deref())
-            .await?)
+        let text = |value: &Value| value.as_str().map(String::from);
+        let Some(target) = from.target() else {
+            let listed = expr.map(|expr| circumstances.scope(inputs).value(expr)).transpose();
+            let listed = listed.map_err(|failure| {
+                offering_fault(format!("The list for \"{}\" failed: {failure}", picking.field))
+            })?;
+            return Ok(listed
+                .unwrap_or_default()
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(text)
+                .collect());
+        };
+        let Some((kind, namespaced)) = self.shared_kind(&target).await? else { return Ok(Vec::new()) };
+        let (namespace, selector) =
+            (namespaced.then_some(circumstances.namespace.as_str()), from.selector.as_deref());
+        let Some(expr) = expr else { return Ok(self.cluster.names(&kind, namespace, selector).await?) };
+        let items = self.cluster.list(&kind, namespace, selector, MOST_TO_PICK_FROM).await?;
+        let fitting = items
+            .iter()
+            .filter(|item| circumstances.scope(inputs).with("item", item).truth(expr).unwrap_or(false));
+        Ok(fitting.filter_map(|item| text(&item["metadata"]["name"])).collect())
+    }
+
+    /// The team's resources that the inputs name.
+    pub(super) async fn referred_to(
+        &self,
+        db: &mut PgConnection,
+        blueprint: &Blueprint,
+        circumstances: &Circumstances,
+        inputs: &Value,
+    ) -> Result<Vec<ResourceId>> {
+        let mut referred = Vec::new();
+        for picking in
+            blueprint.inputs.picks().filter(|picking| !picking.from.loose && picking.from.expr.is_none())
+        {
+            referred.extend(
+                references::picked(
+                    db,
+                    &circumstances.cluster,
+                    &circumstances.team,
+                    picking.from,
+                    &picking.picked(inputs),
+                )
+                .await?,
+            );
+        }
+        Ok(referred)
+    }
+}
+
+/// Call it in the transaction that opens the request, so that a deletion either sees it or was first.
+pub(super) async fn hold_references(tx: &mut PgConnection, revised: Option<&Revised>) -> Result<()> {
+    let Some(revised) = revised.filter(|revised| !revised.refers_to.is_empty()) else { return Ok(()) };
+    match references::hold(tx, &revised.refers_to).await? {
+        Some(going) => Err(Conflict::WrongState
+            .saying(format!("This refers to {going}, which is being deleted. Pick another."))),
+        None => Ok(()),
     }
 }

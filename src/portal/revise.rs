@@ -1,55 +1,54 @@
-//! Planning the requests that settle a difference between the portal and the cluster: putting drift
-//! back, keeping it, and adopting what was made elsewhere.
+//! Planning a change to a resource's objects: new inputs, putting drift back, keeping it, and adopting.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    Actor, Conflict, Error, Plan, Portal, Result,
-    create::{offering_fault, reference, render_inputs, stamped},
+    Actor, Conflict, Error, NewInputs, Plan, Portal, Result, Update,
+    effects::contested,
     observation::circumstances_of,
-    submit::{must_be_free, name_taken, tidy_note},
+    submit::{must_be_free, name_taken},
 };
 use crate::{
     catalog::{Circumstances, FieldError, Path},
-    crd::ApprovedOperation,
+    crd::{RESOURCE_LABEL, REVISION_ANNOTATION},
     health::{drift, one_line},
     store::{
-        ResourceId,
         objects::{self, Object, Role},
-        requests::{Effect, Operation, Step},
+        requests::Operation,
         resources::{Phase, Resource},
+        revisions,
+        steps::{Changes, Effect, Fate, ObjectChange, Step},
     },
+    values::{Difference, differences},
 };
 
-/// A resource that is free for a request, and each of its objects with its live state.
-struct Standing {
-    resource: Resource,
-    objects: Vec<(Object, Option<Value>)>,
-    reason: Option<String>,
+/// A resource, and each of its objects with its live state.
+pub(super) struct Standing {
+    pub resource: Resource,
+    pub objects: Vec<(Object, Option<Value>)>,
+}
+
+impl Standing {
+    pub fn target(&self) -> Result<(&Object, &Value)> {
+        let target = self.objects.first().and_then(|(object, live)| Some((object, live.as_ref()?)));
+        target.ok_or_else(|| {
+            Conflict::WrongState.saying("Its object is missing from the cluster. Make it again first.")
+        })
+    }
 }
 
 impl Portal {
-    async fn standing(
-        &self,
-        actor: &Actor,
-        id: ResourceId,
-        must_be_managed: bool,
-        reason: Option<&str>,
-    ) -> Result<Standing> {
-        let resource = self.resource(actor, id).await?;
-        actor.must_act_for(&resource.team, "resource")?;
-        must_be_free(&mut *self.db.acquire().await?, id, Some(resource.revision)).await?;
-        match (must_be_managed, resource.managed) {
-            _ if resource.phase != Phase::Live => {
-                return Err(Conflict::WrongState.saying("This resource is being deleted."));
-            }
-            (true, false) => return Err(not_managed()),
-            (false, true) => {
-                return Err(Conflict::WrongState.saying("This resource is managed here already."));
-            }
-            _ => {}
-        }
-        let (mut objects, stored) = (Vec::new(), objects::of(&mut *self.db.acquire().await?, id).await?);
+    /// Of a resource that is live, and free for a request that builds on `revision`.
+    pub(super) async fn standing(&self, resource: Resource, revision: Option<i32>) -> Result<Standing> {
+        must_be_free(&mut *self.db.acquire().await?, resource.id, revision.or(Some(resource.revision)))
+            .await?;
+        self.standing_even_if_busy(resource).await
+    }
+
+    pub(super) async fn standing_even_if_busy(&self, resource: Resource) -> Result<Standing> {
+        must_be_live(resource.phase)?;
+        let (mut objects, stored) =
+            (Vec::new(), objects::of(&mut *self.db.acquire().await?, resource.id).await?);
         for object in stored {
             let live = self.cluster.get(object.reference.address()).await?;
             if live.as_ref().is_some_and(|live| !object.is(live)) {
@@ -57,50 +56,76 @@ impl Portal {
             }
             objects.push((object, live));
         }
-        Ok(Standing { resource, objects, reason: tidy_note("reason", reason)? })
+        Ok(Standing { resource, objects })
+    }
+
+    /// What expressions see while a resource is changed, and so in its edit form.
+    pub async fn circumstances_of_change(&self, actor: &Actor, resource: &Resource) -> Result<Circumstances> {
+        actor.must_act_for(&resource.team, "resource")?;
+        if !resource.managed {
+            return Err(not_managed());
+        }
+        let standing = self.standing_even_if_busy(resource.clone()).await?;
+        Ok(self.changing(actor, resource, standing.target()?.1, Operation::Update))
+    }
+
+    pub(super) fn changing(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+        live: &Value,
+        operation: Operation,
+    ) -> Circumstances {
+        Circumstances {
+            operation: operation.to_string(),
+            requester: actor.as_requester(),
+            previous: resource.inputs.clone(),
+            ..circumstances_of(&self.catalog(), resource, live)
+        }
+    }
+
+    pub(super) async fn sketch_update(
+        &self,
+        actor: &Actor,
+        resource: Resource,
+        update: &Update,
+    ) -> Result<Plan> {
+        let standing = self.standing(resource, update.built_on).await?;
+        let inputs = match &update.inputs {
+            NewInputs::Whole(inputs) => inputs.clone(),
+            NewInputs::MergePatch(patch) => patched(standing.resource.inputs.clone(), patch),
+            NewInputs::OfRevision(number) => {
+                let found =
+                    revisions::get(&mut *self.db.acquire().await?, standing.resource.id, *number).await?;
+                found
+                    .ok_or_else(|| FieldError::on("to", format!("This resource has no revision {number}.")))?
+                    .inputs
+            }
+        };
+        self.sketch_revision(actor, &standing, &inputs, Operation::Update, !update.overwrite)
     }
 
     /// Applies again what was approved, so it needs no new approval.
-    pub(super) async fn plan_reapply(
-        &self,
-        actor: &Actor,
-        id: ResourceId,
-        reason: Option<&str>,
-    ) -> Result<Plan> {
-        let Standing { resource, objects, reason } = self.standing(actor, id, true, reason).await?;
-        let steps: Vec<_> = objects
-            .into_iter()
-            .map(|(object, live)| Step {
-                effect: effect(object.manifest, live.as_ref()),
-                object: object.reference,
-                role: object.role,
-            })
-            .collect();
-        let plan = Plan {
+    pub(super) async fn sketch_reapply(&self, resource: Resource) -> Result<Plan> {
+        let Standing { resource, objects } = self.standing(resource, None).await?;
+        let steps = objects.into_iter().map(|(object, live)| Step {
+            effect: effect(object.manifest, live.as_ref(), &Value::Null, false),
+            object: object.reference,
+            role: object.role,
+        });
+        let steps: Vec<_> = steps.collect();
+        Ok(Plan {
             manifests: steps.iter().filter_map(Step::manifest).cloned().collect(),
-            needs_approval: false,
-            approvals: Vec::new(),
             monthly_cost: resource.monthly_cost,
-            quota: None,
-            subject: (&resource).into(),
-            operation: Operation::Reapply,
-            revision: resource.revision,
-            inputs: resource.inputs,
+            inputs: resource.inputs.clone(),
             steps,
-            reason,
-        };
-        self.dry_run(self.catalog().blueprint(&resource.offering).map(AsRef::as_ref), &plan).await?;
-        Ok(plan)
+            ..Plan::on(&resource, Operation::Reapply)
+        })
     }
 
     /// Makes the live values the inputs of a new revision.
-    pub(super) async fn plan_accept_drift(
-        &self,
-        actor: &Actor,
-        id: ResourceId,
-        reason: Option<&str>,
-    ) -> Result<Plan> {
-        let standing = self.standing(actor, id, true, reason).await?;
+    pub(super) async fn sketch_accept_drift(&self, actor: &Actor, resource: Resource) -> Result<Plan> {
+        let standing = self.standing(resource, None).await?;
         let blueprint = self.usable(&self.offering(actor, &standing.resource.offering)?)?;
         let (mut inputs, mut kept) = (standing.resource.inputs.clone(), Vec::new());
         for (object, live) in &standing.objects {
@@ -124,7 +149,7 @@ impl Portal {
         if kept.is_empty() {
             return Err(Conflict::WrongState.saying("Nothing differs from what was approved."));
         }
-        let plan = self.plan_revision(actor, standing, &inputs, Operation::AcceptDrift).await?;
+        let plan = self.sketch_revision(actor, &standing, &inputs, Operation::AcceptDrift, false)?;
         // Whatever the new inputs do not give would be put back, which is the opposite of what was asked.
         let still_differs = |(reference, live, path): &&(objects::Reference, Value, String)| {
             let manifest = plan.steps.iter().find(|step| step.object == *reference).and_then(Step::manifest);
@@ -138,109 +163,132 @@ impl Portal {
         if fixed.is_empty() { Ok(plan) } else { Err(Error::Invalid(fixed)) }
     }
 
-    /// `given` is laid over the inputs that the object has, as a merge patch.
-    pub(super) async fn plan_adopt(
+    pub(super) async fn sketch_adopt(
         &self,
         actor: &Actor,
-        id: ResourceId,
+        resource: Resource,
         given: &Value,
-        reason: Option<&str>,
     ) -> Result<Plan> {
-        let standing = self.standing(actor, id, false, reason).await?;
-        let blueprint = self.requestable(&self.offering(actor, &standing.resource.offering)?)?;
-        let live = standing
-            .objects
-            .first()
-            .and_then(|(_, live)| live.as_ref())
-            .ok_or_else(|| Conflict::WrongState.saying("Its object has gone."))?;
-        let (mut inputs, _) =
-            blueprint.extract(live, &circumstances_of(&self.catalog(), &standing.resource, live));
-        if !given.is_null() {
-            json_patch::merge(&mut inputs, given);
+        let standing = self.standing(resource, None).await?;
+        if standing.resource.managed {
+            return Err(Conflict::WrongState.saying("This resource is managed here already."));
         }
-        self.plan_revision(actor, standing, &super::storable(inputs), Operation::Adopt).await
+        let blueprint = self.requestable(&self.offering(actor, &standing.resource.offering)?)?;
+        let (_, live) = standing.target().map_err(|_| Conflict::WrongState.saying("Its object has gone."))?;
+        let (inputs, _) =
+            blueprint.extract(live, &circumstances_of(&self.catalog(), &standing.resource, live));
+        let mut plan = self.sketch_revision(
+            actor,
+            &standing,
+            &super::storable(patched(inputs, given)),
+            Operation::Adopt,
+            false,
+        )?;
+        plan.terms.changes = None;
+        plan.terms.lifetime_seconds = blueprint.lifetime.usual.map(|lifetime| lifetime.as_secs());
+        Ok(plan)
     }
 
-    /// The next revision, through the same rules, approvals and quota as a new resource.
-    async fn plan_revision(
+    /// The next revision, through the same rules, approvals and quota as a new resource. One that `yields`
+    /// leaves alone what others manage.
+    pub(super) fn sketch_revision(
         &self,
         actor: &Actor,
-        Standing { resource, objects, reason }: Standing,
+        standing: &Standing,
         inputs: &Value,
         operation: Operation,
+        yields: bool,
     ) -> Result<Plan> {
-        let (catalog, is_adoption) = (self.catalog(), operation == Operation::Adopt);
+        let Standing { resource, objects } = standing;
         let blueprint = self.usable(&self.offering(actor, &resource.offering)?)?;
-        let live = objects.first().and_then(|(_, live)| live.clone()).unwrap_or_default();
-        let circumstances = Circumstances {
-            operation: if is_adoption { "adopt" } else { "update" }.into(),
-            requester: actor.as_requester(),
-            previous: resource.inputs.clone(),
-            ..circumstances_of(&catalog, &resource, &live)
+        let seen_as = if operation == Operation::Adopt { operation } else { Operation::Update };
+        let circumstances = self.changing(actor, resource, standing.target()?.1, seen_as);
+        let plan = Plan { revision: resource.revision + 1, ..Plan::on(resource, operation) };
+        let mut plan = plan.rendered(&self.catalog(), &blueprint, inputs, circumstances, Vec::new())?;
+        let known: Vec<_> = objects.iter().map(|(object, _)| object).collect();
+        let changes = Changes {
+            inputs: differences(&resource.inputs, &plan.inputs),
+            objects: object_changes(&known, &plan.steps),
+            monthly_cost_before: resource.monthly_cost,
         };
-        let (inputs, manifests) = render_inputs(&blueprint, inputs, &circumstances, Vec::new())?;
-        let (approvals, monthly_cost) = {
-            let (scope, approved) = (
-                circumstances.scope(&inputs),
-                if is_adoption { ApprovedOperation::Adopt } else { ApprovedOperation::Update },
-            );
-            (
-                blueprint.policy.requirements(approved, &scope).map_err(offering_fault)?,
-                blueprint.policy.monthly_cost(&scope).map_err(offering_fault)?,
-            )
-        };
-        let (revision, mut steps) = (resource.revision + 1, Vec::new());
-        for (position, manifest) in manifests.iter().enumerate() {
-            let object = reference(&catalog, manifest)?;
-            let live = objects
-                .iter()
-                .find(|(known, _)| known.reference.is_same(&object))
-                .and_then(|(_, live)| live.as_ref());
-            let role = if position == 0 { Role::Target } else { Role::Companion };
-            steps.push(Step { object, role, effect: effect(stamped(manifest, resource.id, revision), live) });
+        for step in &mut plan.steps {
+            let found = objects.iter().find(|(known, _)| known.reference.is_same(&step.object));
+            let (Some((known, Some(live))), Some(manifest)) = (found, step.manifest()) else { continue };
+            let held = drift::held_by_others(&known.manifest, manifest, live);
+            if yields && !held.is_empty() {
+                return Err(Conflict::ContestedField.saying(contested(&step.object, held)));
+            }
+            step.effect = effect(manifest.clone(), Some(live), &known.manifest, yields);
         }
-        if steps.first().is_none_or(|target| !matches!(target.effect, Effect::Apply { .. })) {
+        if plan.steps.first().is_none_or(|target| !matches!(target.effect, Effect::Apply { .. })) {
             return Err(Conflict::OfferingNotReady
                 .saying("The offering now makes another kind of object than this resource has."));
         }
-        let dropped = objects
-            .into_iter()
-            .map(|(object, _)| object)
-            .filter(|object| steps.iter().all(|step| !step.object.is_same(&object.reference)));
-        steps.extend(
-            dropped
-                .map(|object| Step { object: object.reference, role: object.role, effect: Effect::Delete })
-                .collect::<Vec<_>>(),
-        );
-        let mut plan = Plan {
-            manifests,
-            needs_approval: !approvals.is_empty(),
-            approvals,
-            monthly_cost,
-            quota: None,
-            inputs,
-            steps,
-            subject: (&resource).into(),
-            operation,
-            revision,
-            reason,
-        };
-        self.check_with_others(&blueprint, &mut plan).await?;
+        let dropped = dropped(&known, &plan.steps).map(|object| Step {
+            object: object.reference.clone(),
+            role: object.role,
+            effect: Effect::Delete,
+        });
+        plan.steps.extend(dropped.collect::<Vec<_>>());
+        plan.terms.changes = Some(changes);
         Ok(plan)
     }
 }
 
-fn effect(manifest: Value, live: Option<&Value>) -> Effect {
+fn patched(mut inputs: Value, patch: &Value) -> Value {
+    if !patch.is_null() {
+        json_patch::merge(&mut inputs, patch);
+    }
+    inputs
+}
+
+fn dropped<'a>(known: &'a [&Object], steps: &[Step]) -> impl Iterator<Item = &'a Object> {
+    known.iter().copied().filter(|object| steps.iter().all(|step| !step.object.is_same(&object.reference)))
+}
+
+/// How the steps' manifests differ from those that were approved last.
+pub(super) fn object_changes(known: &[&Object], steps: &[Step]) -> Vec<ObjectChange> {
+    let is_stamp = |difference: &Difference| {
+        [REVISION_ANNOTATION, RESOURCE_LABEL].iter().any(|stamp| difference.path.contains(stamp))
+    };
+    let delivered = steps.iter().filter_map(|step| {
+        let Some(before) = known.iter().find(|object| object.reference.is_same(&step.object)) else {
+            return Some((&step.object, Fate::Added, Vec::new()));
+        };
+        let mut fields = differences(&before.manifest, step.manifest()?);
+        fields.retain(|difference| !is_stamp(difference));
+        (!fields.is_empty()).then_some((&step.object, Fate::Changed, fields))
+    });
+    let removed = dropped(known, steps).map(|object| (&object.reference, Fate::Removed, Vec::new()));
+    delivered
+        .chain(removed)
+        .map(|(object, fate, fields)| ObjectChange { object: object.to_string(), fate, fields })
+        .collect()
+}
+
+/// `before` is what was approved last. What it has and `manifest` lacks is about to go.
+fn effect(manifest: Value, live: Option<&Value>, before: &Value, yields: bool) -> Effect {
     let Some(live) = live else { return Effect::Create { manifest } };
-    let beyond = drift::between(
-        &serde_json::json!({"apiVersion": live["apiVersion"], "spec": live["spec"]}),
-        &manifest,
-    )
-    .into_iter()
-    .filter(|difference| difference.live.is_null());
+    let stays = |difference: &drift::Drift| {
+        difference.live.is_null()
+            && difference.path.parse::<Path>().ok().is_none_or(|path| path.get(before).is_none())
+    };
+    let beyond = drift::between(&json!({"apiVersion": live["apiVersion"], "spec": live["spec"]}), &manifest)
+        .into_iter()
+        .filter(stays);
     let untouched =
         beyond.map(|difference| one_line(&format!("{}: {}", difference.path, difference.approved))).collect();
-    Effect::Apply { manifest, untouched }
+    Effect::Apply { manifest, untouched, yields }
+}
+
+pub(super) fn must_be_live(phase: Phase) -> Result<()> {
+    let why_not = match phase {
+        Phase::Live => return Ok(()),
+        Phase::Requested => "This resource has not been delivered yet.",
+        Phase::Deleting => "This resource is being deleted.",
+        Phase::Deleted => "This resource has been deleted.",
+    };
+    Err(Conflict::WrongState.saying(why_not))
 }
 
 pub(super) fn not_managed() -> Error {

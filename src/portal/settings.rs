@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::AuditKey;
+use crate::values::duration;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -29,18 +30,13 @@ pub struct Settings {
     /// A request that waits this long for approval lapses
     #[arg(long, env = "AUTOMAT_APPROVAL_TIMEOUT", default_value = "7d", value_parser = duration, value_name = "TIME")]
     pub approval_timeout: Duration,
+    /// Warn this long before a resource expires, or halfway through a lifetime that is shorter than twice this
+    #[arg(long, env = "AUTOMAT_EXPIRY_WARNING", default_value = "24h", value_parser = duration, value_name = "TIME")]
+    pub expiry_warning: Duration,
     /// The sign that is shown before costs
     #[arg(long, env = "AUTOMAT_CURRENCY", default_value = "$", value_name = "SIGN")]
     pub currency: String,
     /// The secret, of 32 characters or more, that signs the audit log. Keep it outside the database
     #[arg(long, env = "AUTOMAT_AUDIT_KEY", hide_env_values = true, value_name = "KEY")]
     pub audit_key: AuditKey,
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let ten_years = Duration::from_secs(3650 * 86400);
-    humantime::parse_duration(text.trim())
-        .ok()
-        .filter(|time| !time.is_zero() && *time <= ten_years)
-        .ok_or_else(|| "write a time like 30m, 12h or 7d, up to ten years".into())
 }

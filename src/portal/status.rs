@@ -13,7 +13,7 @@ use crate::{
         objects::{self, Object, Role},
         requests::{self, Failure, Operation, Request, State},
         resources::{self, Locked, Phase},
-        timeline,
+        revisions, timeline,
     },
 };
 
@@ -26,26 +26,21 @@ pub(super) async fn end_request(
 ) -> Result<()> {
     requests::set_state(tx, request.id, state, error).await?;
     let delivered = state == State::Delivered;
+    // The target is the first step. Once it has the new revision, so has the resource.
+    match request.revises.as_ref().filter(|_| request.steps_done > 0) {
+        Some(revised) => {
+            revisions::take_effect(tx, request.resource_id, request.revision, revised, request.monthly_cost)
+                .await?
+        }
+        None if !delivered => objects::release_undelivered(tx, request.resource_id).await?,
+        None => {}
+    }
     let phase = match request.operation {
         Operation::Create if delivered || request.steps_done > 0 => Phase::Live,
         Operation::Create => Phase::Deleted,
         Operation::Delete if delivered && request.steps.is_empty() => Phase::Deleted,
         Operation::Delete if delivered => Phase::Deleting,
-        Operation::Delete | Operation::Reapply => return Ok(()),
-        // The target is the first step. Once it has the new revision, so has the resource.
-        Operation::AcceptDrift | Operation::Adopt if request.steps_done > 0 => {
-            return Ok(resources::set_revision(
-                tx,
-                request.resource_id,
-                request.revision,
-                &request.inputs,
-                request.monthly_cost,
-            )
-            .await?);
-        }
-        Operation::AcceptDrift | Operation::Adopt => {
-            return Ok(objects::release_undelivered(tx, request.resource_id, request.revision).await?);
-        }
+        _ => return Ok(()),
     };
     Ok(resources::set_phase(tx, request.resource_id, phase).await?)
 }
@@ -115,6 +110,9 @@ fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
         Some(health) if health != Health::Missing && object.seen.revision < Some(resource.revision) => {
             Health::Progressing
                 .because(format!("Waiting to see revision {} in the cluster.", resource.revision))
+        }
+        Some(health) if health != Health::Missing && object.seen.generation < object.awaited_generation => {
+            Health::Progressing.because("Waiting to see the action's change in the cluster.")
         }
         Some(health) => health.because(object.seen.explanation.as_ref().unwrap_or(&object.seen.reason)),
     };

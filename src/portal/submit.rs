@@ -1,111 +1,29 @@
-//! The one way in. Whatever is asked for becomes a [`Plan`], and a plan is stored as a request.
-
-use serde::Serialize;
+//! The one way in: a [`Plan`] is stored as a request.
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
-use super::{Actor, Allowance, Conflict, Error, Order, Portal, Result, quota::Growth, status};
+use super::{
+    Actor, Ask, Conflict, Error, Plan, Portal, Result, delete::must_be_deletable, picks::hold_references,
+    plan::Subject, status,
+};
 use crate::{
-    catalog::{FieldError, Requirement},
+    catalog::FieldError,
     store::{
         RequestId, ResourceId,
         audit::{self, Action},
         idempotency::{self, Key},
         news::{self, News},
         objects,
-        requests::{self, Operation, Request, State, Step},
-        resources::{self, Phase, Resource},
+        requests::{self, Operation, Request, State},
+        resources::{self, Phase},
+        steps::Step,
         timeline,
     },
 };
 
 const LONGEST_NOTE: usize = 2000;
 
-pub enum Ask {
-    Create(Order),
-    Delete { resource: ResourceId, orphan: bool, reason: Option<String> },
-    Reapply { resource: ResourceId, reason: Option<String> },
-    AcceptDrift { resource: ResourceId, reason: Option<String> },
-    Adopt { resource: ResourceId, inputs: Value, reason: Option<String> },
-}
-
-/// What a request would do. Nothing of it is stored yet.
-#[derive(Serialize, utoipa::ToSchema)]
-pub struct Plan {
-    /// The target first. On submission each also gets the resource's id and revision.
-    #[schema(value_type = Vec<Object>)]
-    pub manifests: Vec<Value>,
-    pub needs_approval: bool,
-    /// Who would have to agree.
-    pub approvals: Vec<Requirement>,
-    pub monthly_cost: Option<f64>,
-    /// The team's quota as it would be afterwards. Null if it has none.
-    pub quota: Option<Allowance>,
-    /// With the offering's defaults, and without hidden fields.
-    #[schema(value_type = Object)]
-    pub inputs: Value,
-    #[serde(skip)]
-    pub steps: Vec<Step>,
-    #[serde(skip)]
-    pub(super) subject: Subject,
-    #[serde(skip)]
-    pub(super) operation: Operation,
-    #[serde(skip)]
-    pub(super) revision: i32,
-    #[serde(skip)]
-    pub(super) reason: Option<String>,
-}
-
-impl Plan {
-    pub(super) fn growth(&self) -> Growth {
-        Growth::of(self.operation, self.subject.monthly_cost, self.monthly_cost)
-    }
-
-    pub fn name(&self) -> &str {
-        &self.subject.name
-    }
-}
-
-/// The resource that a plan is for.
-pub(super) struct Subject {
-    pub id: ResourceId,
-    pub offering: String,
-    pub team: String,
-    pub name: String,
-    pub cluster: String,
-    pub namespace: String,
-    /// The revision that the plan was made from, or `None` for a new resource.
-    pub revision: Option<i32>,
-    /// What it costs now.
-    pub monthly_cost: Option<f64>,
-}
-
-impl From<&Resource> for Subject {
-    fn from(resource: &Resource) -> Self {
-        let Resource { id, offering, team, name, cluster, namespace, revision, monthly_cost, .. } =
-            resource.clone();
-        Self { id, offering, team, name, cluster, namespace, revision: Some(revision), monthly_cost }
-    }
-}
-
 impl Portal {
-    /// Makes every check that submitting would, and stores nothing.
-    pub async fn plan(&self, actor: &Actor, ask: &Ask) -> Result<Plan> {
-        match ask {
-            Ask::Create(order) => self.plan_create(actor, order).await,
-            Ask::Reapply { resource, reason } => self.plan_reapply(actor, *resource, reason.as_deref()).await,
-            Ask::AcceptDrift { resource, reason } => {
-                self.plan_accept_drift(actor, *resource, reason.as_deref()).await
-            }
-            Ask::Adopt { resource, inputs, reason } => {
-                self.plan_adopt(actor, *resource, inputs, reason.as_deref()).await
-            }
-            Ask::Delete { resource, orphan, reason } => {
-                self.plan_delete(actor, *resource, *orphan, reason.as_deref()).await
-            }
-        }
-    }
-
     pub async fn submit(&self, actor: &Actor, ask: &Ask, key: Option<&Key>) -> Result<Request> {
         self.submit_if(actor, ask, key, |_| Ok(())).await
     }
@@ -160,14 +78,25 @@ impl Portal {
     }
 
     async fn store(&self, actor: &Actor, plan: &Plan, key: Option<&Key>) -> Result<Request> {
-        let Subject { id: resource_id, offering, team, name, cluster, namespace, revision: built_on, .. } =
-            &plan.subject;
-        let id = RequestId::generate();
         let mut tx = self.db.begin().await?;
         actor.must_still_be_here(&mut tx).await?;
         if let Some(key) = key {
-            idempotency::insert(&mut tx, actor.who.id, key, id).await?;
+            idempotency::insert(&mut tx, actor.who.id, key, plan.id).await?;
         }
+        let request = self.store_in(&mut tx, actor, plan).await?;
+        tx.commit().await?;
+        Ok(request)
+    }
+
+    /// Checks again, under the resource's lock, whatever may have changed since the plan was made.
+    pub(super) async fn store_in(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        plan: &Plan,
+    ) -> Result<Request> {
+        let Subject { id: resource_id, offering, team, name, cluster, namespace, revision: built_on, .. } =
+            &plan.subject;
         match (built_on, plan.steps.first()) {
             (None, Some(Step { object, .. })) => {
                 let new = resources::New {
@@ -181,16 +110,27 @@ impl Portal {
                     inputs: &plan.inputs,
                     monthly_cost: plan.monthly_cost,
                 };
-                resources::insert(&mut tx, &new).await?;
+                resources::insert(tx, &new).await?;
+                self.begin_lifetime(tx, *resource_id, &plan.terms).await?;
             }
-            _ => must_be_free(&mut tx, *resource_id, *built_on).await?,
+            _ if plan.operation.is_immediate() => self.carry_out_at_once(tx, plan).await?,
+            _ => must_be_free(tx, *resource_id, *built_on).await?,
         }
-        claim_names(&mut tx, cluster, *resource_id, &plan.steps).await?;
+        if plan.operation == Operation::Delete {
+            must_be_deletable(tx, *resource_id, &plan.steps).await?;
+        }
+        hold_references(tx, plan.revises.as_ref()).await?;
+        claim_names(tx, cluster, *resource_id, &plan.steps).await?;
+        let state = match plan.needs_approval {
+            true => State::AwaitingApproval,
+            false if plan.operation.is_immediate() => State::Delivered,
+            false => State::Queued,
+        };
         let new = requests::New {
-            id,
+            id: plan.id,
             resource_id: *resource_id,
             operation: plan.operation,
-            state: if plan.needs_approval { State::AwaitingApproval } else { State::Queued },
+            state,
             person: actor.person,
             monthly_cost: plan.monthly_cost,
             approvals: &plan.approvals,
@@ -199,14 +139,18 @@ impl Portal {
             revision: plan.revision,
             requester: &actor.who,
             steps: &plan.steps,
+            terms: &plan.terms,
+            revises: plan.revises.as_ref(),
         };
-        requests::insert(&mut tx, &new).await?;
-        self.enforce_quota(&mut tx, team, offering, plan.growth()).await?;
-        let detail = json!({"operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals, "objects": plan.steps.iter().map(|step| step.object.to_string()).collect::<Vec<_>>(), "orphan": plan.operation == Operation::Delete && plan.steps.is_empty()});
-        let request =
-            self.note(&mut tx, actor, id, Action::RequestSubmitted, plan.reason.as_deref(), detail).await?;
-        tx.commit().await?;
-        Ok(request)
+        requests::insert(tx, &new).await?;
+        self.enforce_quota(tx, team, offering, plan.growth()).await?;
+        let mut detail = json!({
+            "operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals,
+            "objects": plan.steps.iter().map(|step| step.object.to_string()).collect::<Vec<_>>(),
+            "orphan": plan.operation == Operation::Delete && plan.steps.is_empty(),
+        });
+        json_patch::merge(&mut detail, &json!(plan.terms));
+        self.note(tx, actor, plan.id, Action::RequestSubmitted, plan.reason.as_deref(), detail).await
     }
 }
 
@@ -217,7 +161,7 @@ pub(super) async fn must_be_free(tx: &mut PgConnection, id: ResourceId, built_on
         return Err(Conflict::OpenRequest.saying(format!(
             "{} has an open request to {} it ({}). Wait for that to end, or cancel it.",
             open.name,
-            open.operation.verb(),
+            open.verb(),
             open.id
         )));
     }
@@ -268,10 +212,14 @@ impl Portal {
     ) -> Result<Request> {
         let request = requests::get(tx, id).await?.ok_or(Error::NotFound("request"))?;
         self.record(tx, actor, action, (&request).into(), detail).await?;
-        let happened = action.to_string().replace("request.", "");
+        let happened = match request.terms.expires_at {
+            Some(end) => format!("carried out, until {}", end.format("%F %R UTC")),
+            None if request.operation.is_immediate() => "carried out".into(),
+            None => action.to_string().replace("request.", ""),
+        };
         let message = format!(
             "Request to {} {happened}{}",
-            request.operation.verb(),
+            request.verb().trim_end_matches(" on"),
             remark.map_or(".".into(), |remark| format!(": {remark}"))
         );
         let kind = match action {

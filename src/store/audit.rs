@@ -23,6 +23,8 @@ pub enum Action {
     RequestRetried,
     #[strum(serialize = "resource.found")]
     ResourceFound,
+    #[strum(serialize = "resource.expiring")]
+    ResourceExpiring,
     #[strum(serialize = "credentials.read")]
     CredentialsRead,
     #[strum(serialize = "session.started")]

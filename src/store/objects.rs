@@ -9,7 +9,7 @@ use sqlx::PgConnection;
 use super::{ResourceId, Result, words};
 use crate::{
     cluster::{Address, Kind},
-    crd::RESOURCE_LABEL,
+    crd::{MADE_FOR_LABEL, RESOURCE_LABEL},
     health::Health,
 };
 
@@ -17,6 +17,10 @@ words! {
     pub enum Role {
         Target,
         Companion,
+        /// Made by an action. It is followed, but is no part of the resource.
+        Product,
+        /// Made by an operator, and patched or deleted by an action. Only steps have this role.
+        Child,
     }
 }
 
@@ -63,6 +67,9 @@ pub struct Object {
     pub manifest: Value,
     /// Known once the object has been delivered or seen.
     pub uid: Option<String>,
+    /// The generation that an action's patch gave it. What was seen of an earlier one is old news.
+    pub awaited_generation: Option<i64>,
+    pub claimed_at: super::Time,
     pub seen: Seen,
 }
 
@@ -79,6 +86,9 @@ pub struct Seen {
     pub explanation: Option<String>,
     /// The kind and name of the child whose health this is.
     pub follows: Option<String>,
+    pub generation: Option<i64>,
+    /// The actions that its state allows.
+    pub actions: Vec<String>,
 }
 
 impl Default for Seen {
@@ -91,6 +101,8 @@ impl Default for Seen {
             drift: json!([]),
             explanation: None,
             follows: None,
+            generation: None,
+            actions: Vec::new(),
         }
     }
 }
@@ -99,7 +111,8 @@ impl Object {
     /// Whether `live`, which has this object's name, is the resource's own and not a namesake.
     pub fn is(&self, live: &Value) -> bool {
         let metadata = &live["metadata"];
-        metadata["labels"][RESOURCE_LABEL] == self.resource_id.to_string()
+        let label = if self.role == Role::Product { MADE_FOR_LABEL } else { RESOURCE_LABEL };
+        metadata["labels"][label] == self.resource_id.to_string()
             || self.uid.as_ref().is_some_and(|uid| metadata["uid"] == *uid)
     }
 }
@@ -108,7 +121,8 @@ macro_rules! objects {
     ($rest:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query!(
             r#"select resource_id, cluster, api_version, kind, plural, namespace, name, role as "role: Role",
-                      uid, health as "health: Health", reason, revision, outputs, manifest, drift, explanation, follows
+                      uid, health as "health: Health", reason, revision, outputs, manifest, drift, explanation, follows,
+                      generation, awaited_generation, actions, claimed_at
                from objects "# + $rest
             $(, $argument)*
         )
@@ -119,7 +133,9 @@ macro_rules! objects {
             role: row.role,
 
             uid: row.uid,
-            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows },
+            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions },
+            awaited_generation: row.awaited_generation,
+            claimed_at: row.claimed_at,
             manifest: row.manifest,
         })
     };
@@ -134,7 +150,33 @@ macro_rules! keyed {
 
 /// The target first.
 pub async fn of(db: &mut PgConnection, resource: ResourceId) -> Result<Vec<Object>> {
-    objects!("where resource_id = $1 order by role <> 'target', name", resource.0).fetch_all(db).await
+    objects!("where resource_id = $1 and role <> 'product' order by role <> 'target', name", resource.0)
+        .fetch_all(db)
+        .await
+}
+
+/// The latest of what the resource's actions have made.
+pub async fn products(db: &mut PgConnection, resource: ResourceId) -> Result<Vec<Object>> {
+    objects!("where resource_id = $1 and role = 'product' order by claimed_at desc limit 20", resource.0)
+        .fetch_all(db)
+        .await
+}
+
+pub async fn await_generation(
+    db: &mut PgConnection,
+    cluster: &str,
+    reference: &Reference,
+    generation: Option<i64>,
+) -> Result<()> {
+    let query = keyed!(
+        sqlx::query,
+        "update objects set awaited_generation = $6 where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
+        cluster,
+        reference,
+        generation,
+    );
+    query.execute(db).await?;
+    Ok(())
 }
 
 pub async fn find(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<Option<Object>> {
@@ -190,7 +232,8 @@ pub async fn touched(
 ) -> Result<()> {
     let query = keyed!(
         sqlx::query,
-        "update objects set uid = coalesce($6, uid), manifest = coalesce($7, manifest), look_at = now() + interval '1 second',
+        "update objects set awaited_generation = case when $6::text is null or uid = $6 then awaited_generation end,
+                            uid = coalesce($6, uid), manifest = coalesce($7, manifest), look_at = now() + interval '1 second',
                             health = case when $6 is null then health else nullif(health, 'missing') end
          where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
         cluster,
@@ -214,7 +257,7 @@ pub async fn set_seen(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
                             look_at = least(case when not $13 then look_at end, now() + make_interval(secs => $12)),
-                            drift = $14, explanation = $15, follows = $16
+                            drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18
          where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6)",
         object.cluster,
         object.reference,
@@ -229,6 +272,8 @@ pub async fn set_seen(
         seen.drift,
         seen.explanation,
         seen.follows,
+        seen.generation,
+        &seen.actions,
     );
     query.execute(db).await?;
     Ok(())
@@ -274,7 +319,7 @@ pub async fn kinds(db: &mut PgConnection, cluster: &str) -> Result<Vec<Kind>> {
     query.map(|row| Kind::new(&row.api_version, &row.kind, &row.plural)).fetch_all(db).await
 }
 
-/// Frees the name of a companion that a revision has dropped.
+/// Frees the name of a companion that a revision has dropped, or of a product that has gone.
 pub async fn forget(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<()> {
     keyed!(
         sqlx::query,
@@ -288,8 +333,15 @@ pub async fn forget(db: &mut PgConnection, cluster: &str, reference: &Reference)
 }
 
 /// Frees the names that a request claimed and never used.
-pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId, revision: i32) -> Result<()> {
-    sqlx::query!("delete from objects where resource_id = $1 and uid is null and manifest #>> array['metadata', 'annotations', $2] = $3", resource.0, crate::crd::REVISION_ANNOTATION, revision.to_string()).execute(db).await?;
+pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
+    sqlx::query!(
+        "delete from objects o using resources r where r.id = $1 and o.resource_id = r.id and uid is null
+           and (role = 'product' or (manifest #>> array['metadata', 'annotations', $2])::int > r.revision)",
+        resource.0,
+        crate::crd::REVISION_ANNOTATION,
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

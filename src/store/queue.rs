@@ -55,3 +55,14 @@ pub async fn postpone(db: &mut PgConnection, lease: Lease, wait: Duration, cause
     .await?;
     Ok(())
 }
+
+/// Notes the version of the object that a patch is about to be sent for. False if the lease has been lost.
+pub async fn set_sent_on(db: &mut PgConnection, lease: Lease, version: Option<&str>) -> Result<bool> {
+    let query = sqlx::query!(
+        "update requests set sent_on = $3 where id = $1 and lease = $2",
+        lease.request.0,
+        lease.token,
+        version
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}

@@ -6,16 +6,21 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     Page, PersonId, RequestId, ResourceId, Result, Time, Window,
     decisions::Decision,
-    objects::{Reference, Role},
     people::{Who, WhoKind},
+    steps::{Revised, Step, Terms},
     words,
 };
-use crate::{catalog::Requirement, crd::Audience};
+use crate::{catalog::Requirement, crd::Audience, values::in_words};
 
 words! {
     pub enum Operation {
         Create,
+        Update,
         Delete,
+        Action,
+        Extend,
+        Protect,
+        Unprotect,
         /// Undoes drift, or makes a missing object again.
         Reapply,
         AcceptDrift,
@@ -24,9 +29,28 @@ words! {
 }
 
 impl Operation {
+    /// Whether it concerns the portal's records alone, and so is carried out as it is submitted.
+    pub fn is_immediate(self) -> bool {
+        matches!(self, Self::Extend | Self::Protect | Self::Unprotect)
+    }
+}
+
+impl Request {
     /// As in "the request to … it".
-    pub fn verb(self) -> String {
-        if self == Self::AcceptDrift { "update".into() } else { self.to_string() }
+    pub fn verb(&self) -> String {
+        match (self.operation, &self.terms.action) {
+            (Operation::Action, Some(action)) => format!("run {action} on"),
+            (Operation::AcceptDrift, _) => "update".into(),
+            (operation, _) => operation.to_string(),
+        }
+    }
+
+    /// Such as "Create orders" or "Rotate password: orders".
+    pub fn title(&self) -> String {
+        match (self.operation, &self.terms.action) {
+            (Operation::Action, Some(action)) => format!("{}: {}", in_words(action), self.name),
+            (operation, _) => format!("{} {}", in_words(&operation.to_string()), self.name),
+        }
     }
 }
 
@@ -47,39 +71,6 @@ words! {
 impl State {
     pub fn is_final(self) -> bool {
         !matches!(self, Self::AwaitingApproval | Self::Queued)
-    }
-}
-
-/// One thing that delivery does to the cluster.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub object: Reference,
-    pub role: Role,
-    #[serde(flatten)]
-    pub effect: Effect,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "effect", rename_all = "snake_case")]
-pub enum Effect {
-    Create {
-        manifest: Value,
-    },
-    /// Over an object that exists.
-    Apply {
-        manifest: Value,
-        /// What the live spec has besides, which stays. An approver should know.
-        untouched: Vec<String>,
-    },
-    Delete,
-}
-
-impl Step {
-    pub fn manifest(&self) -> Option<&Value> {
-        match &self.effect {
-            Effect::Create { manifest } | Effect::Apply { manifest, .. } => Some(manifest),
-            Effect::Delete => None,
-        }
     }
 }
 
@@ -111,6 +102,8 @@ pub struct Request {
     #[schema(value_type = Vec<Object>)]
     pub manifests: Vec<Value>,
     pub monthly_cost: Option<f64>,
+    #[serde(flatten)]
+    pub terms: Terms,
     /// Who must agree, and the conditions that asked for them.
     pub approvals: Vec<Requirement>,
     pub approvals_left: ApprovalsLeft,
@@ -128,6 +121,11 @@ pub struct Request {
     pub steps_done: usize,
     #[serde(skip)]
     pub attempts: i32,
+    #[serde(skip)]
+    pub revises: Option<Revised>,
+    /// The version of the object that an earlier attempt sent a patch for.
+    #[serde(skip)]
+    pub sent_on: Option<String>,
     /// The requester, or the maker of the team token that asked.
     #[serde(skip)]
     pub person: Option<PersonId>,
@@ -168,7 +166,7 @@ macro_rules! requests {
                       resource_id, revision, steps as "steps: Json<Vec<Step>>", steps_done, attempts,
                       error as "error: Json<Failure>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
-                      team_approvals_left, platform_approvals_left,
+                      team_approvals_left, platform_approvals_left, terms as "terms: Json<Terms>", revises as "revises: Json<Revised>", sent_on,
                       (select coalesce(jsonb_agg(d order by d.at), '[]') from decisions d where d.request_id = requests.id)
                           as "decisions!: Json<Vec<Decision>>"
                from requests "# + $rest
@@ -193,7 +191,10 @@ macro_rules! request {
             requested_by: Who { id: row.requester_id, name: row.requester_name, kind: row.requester_kind },
             resource_id: row.resource_id.into(),
             revision: row.revision,
-            manifests: row.steps.iter().filter_map(Step::manifest).cloned().collect(),
+            manifests: row.steps.iter().filter_map(Step::body).cloned().collect(),
+            terms: row.terms.0,
+            revises: row.revises.map(|revises| revises.0),
+            sent_on: row.sent_on,
             monthly_cost: row.monthly_cost,
             approvals: row.approvals.0,
             approvals_left: ApprovalsLeft {
@@ -221,10 +222,10 @@ pub async fn lock(db: &mut PgConnection, id: RequestId) -> Result<Request> {
     requests!("where id = $1 for no key update of requests", id.0).fetch_one(db).await.map(request!())
 }
 
-/// The open request if there is one, else the one that ended last.
+/// The open request if there is one, else the one that ended last. Immediate ones do not count.
 pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {
     let query = requests!(
-        "where resource_id = $1 order by finished_at desc nulls first, id desc limit 1",
+        "where resource_id = $1 and operation not in ('extend', 'protect', 'unprotect') order by finished_at desc nulls first, id desc limit 1",
         resource.0
     );
     Ok(query.fetch_optional(db).await?.map(request!()))
@@ -379,14 +380,16 @@ pub struct New<'a> {
     pub revision: i32,
     pub requester: &'a Who,
     pub steps: &'a [Step],
+    pub terms: &'a Terms,
+    pub revises: Option<&'a Revised>,
 }
 
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
         "insert into requests (id, resource_id, offering, team, name, cluster, operation, state, inputs, reason, revision,
                                requester_id, requester_name, requester_kind, steps, person_id, monthly_cost, approvals,
-                               team_approvals_left, platform_approvals_left)
-         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16
+                               team_approvals_left, platform_approvals_left, terms, revises, finished_at)
+         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, case when $19 then clock() end
          from resources where id = $2",
         new.id.0,
         new.resource_id.0,
@@ -404,6 +407,9 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         json!(new.approvals),
         Requirement::people(new.approvals, Audience::Team),
         Requirement::people(new.approvals, Audience::Platform),
+        json!(new.terms),
+        new.revises.map(|revises| json!(revises)),
+        new.state.is_final(),
     )
     .execute(db)
     .await?;
@@ -419,7 +425,7 @@ pub async fn set_state(
 ) -> Result<()> {
     sqlx::query!(
         "update requests set state = $2, error = $3, finished_at = case when $4 then clock() end,
-                             lease = null, due_at = now(), attempts = 0, delayed_by = null
+                             lease = null, due_at = now(), attempts = 0, delayed_by = null, sent_on = null
          where id = $1",
         id.0,
         state as _,

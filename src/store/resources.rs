@@ -49,6 +49,14 @@ pub struct Resource {
     pub drift: Json<Vec<Drift>>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Time>,
+    /// The warning before its end has been given.
+    pub expiring: bool,
+    /// It cannot be deleted.
+    pub protected: bool,
+    /// How an update would change it, since its offering has changed. Null if it is up to date.
+    pub behind: Option<String>,
+    /// Its deletion has been under way for more than five minutes.
+    pub deletion_hangs: bool,
     pub monthly_cost: Option<f64>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
@@ -68,6 +76,8 @@ pub struct Filter {
     pub health: Option<Health>,
     /// Part of a name or an offering's name.
     pub q: Option<String>,
+    /// Whether its offering has changed in a way that an update would bring to it.
+    pub behind: Option<bool>,
 }
 
 /// Resources as people may see them: health that nobody is keeping current reads as unknown.
@@ -78,7 +88,10 @@ macro_rules! shown {
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
                       namespace as "namespace!", kind as "kind!", managed as "managed!", reappeared as "reappeared!", inputs as "inputs!",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
-                      outputs as "outputs!", drift as "drift!: _", null::timestamptz as expires_at, monthly_cost,
+                      outputs as "outputs!", drift as "drift!: _", monthly_cost,
+                      case when phase <> 'deleted' then expires_at end as expires_at, warned and phase = 'live' as "expiring!",
+                      protected as "protected!", case when phase = 'live' then behind end as behind,
+                      phase = 'deleting' and health_since < clock() - interval '5 minutes' as "deletion_hangs!",
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
                             case when s.since is null then r.health else 'unknown' end as shown_health,
@@ -110,7 +123,7 @@ pub async fn list(
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
            and ($5::text is null or shown_health = $5)
            and ($6::text is null or strpos(name || ' ' || offering, lower($6)) > 0)
-           and ($7::uuid is null or id < $7)
+           and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
         teams,
         filter.team,
@@ -120,6 +133,7 @@ pub async fn list(
         filter.q,
         window.after as _,
         window.fetch(),
+        filter.behind,
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
@@ -135,13 +149,17 @@ pub struct Locked {
     pub outputs: Value,
     pub drift: Value,
     pub managed: bool,
+    pub protected: bool,
+    pub expires_at: Option<Time>,
+    pub expired: bool,
 }
 
 /// Whoever changes a resource, its objects or its requests takes this lock first.
 pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<Locked> {
     sqlx::query_as!(
         Locked,
-        r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed
+        r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
+                  protected, expires_at, expired
            from resources where id = $1 for no key update"#,
         id.0
     )
@@ -244,7 +262,8 @@ pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
 }
 
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
-    shown!("where phase <> 'deleted' and (health in ('failed', 'degraded', 'missing') or reappeared) order by shown_since desc limit $1", limit).fetch_all(db).await
+    shown!("where phase <> 'deleted' and (health in ('failed', 'degraded', 'missing') or reappeared
+              or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by shown_since desc limit $1", limit).fetch_all(db).await
 }
 
 pub async fn live_names(db: &mut PgConnection, team: &str, offering: &str) -> Result<Vec<String>> {
@@ -265,16 +284,5 @@ pub async fn set_unmanaged(db: &mut PgConnection, id: ResourceId, reappeared: bo
     )
     .execute(db)
     .await?;
-    Ok(())
-}
-
-pub async fn set_revision(
-    db: &mut PgConnection,
-    id: ResourceId,
-    revision: i32,
-    inputs: &Value,
-    monthly_cost: Option<f64>,
-) -> Result<()> {
-    sqlx::query!("update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4 where id = $1", id.0, revision, inputs, monthly_cost).execute(db).await?;
     Ok(())
 }

@@ -13,6 +13,9 @@ words! {
         Health,
         Warning,
         Drift,
+        /// News of something that an action made.
+        Product,
+        Expiry,
     }
 }
 

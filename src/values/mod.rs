@@ -1,9 +1,13 @@
 //! Pure: places in JSON values, quantities, and putting values into words.
 
+mod diff;
 mod path;
+
+use std::time::Duration;
 
 use serde_json::Value;
 
+pub use diff::{Difference, differences, leaves};
 pub use path::{Path, Step};
 
 /// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
@@ -56,4 +60,22 @@ pub fn span(seconds: f64) -> String {
     let (_, length, unit) = units.into_iter().find(|(from, ..)| seconds >= *from).unwrap_or((0.0, 1.0, "s"));
     let amount = (seconds / length).max(0.1);
     format!("{} {unit}", if amount < 10.0 { (amount * 10.0).round() / 10.0 } else { amount.round() })
+}
+
+/// A length of time as people type it: `90m`, `3d`, `1 week`, `2 Days 12h`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const TEN_YEARS: Duration = Duration::from_secs(3650 * 86400);
+    let read = humantime::parse_duration(&text.trim().to_lowercase()).ok();
+    read.filter(|time| (Duration::from_secs(1)..=TEN_YEARS).contains(time))
+        .ok_or_else(|| "Write a time with its unit, like 30m, 12h or 7d, up to ten years.".into())
+}
+
+/// A length of time to the second, in a form that [`duration`] reads: "14d", "1d 12h".
+pub fn exact_span(time: Duration) -> String {
+    let seconds = time.as_secs();
+    let parts =
+        [(seconds / 86400, "d"), (seconds / 3600 % 24, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s")];
+    let parts =
+        parts.into_iter().filter(|(amount, _)| *amount > 0).map(|(amount, unit)| format!("{amount}{unit}"));
+    parts.collect::<Vec<_>>().join(" ")
 }

@@ -12,7 +12,18 @@ pub async fn run(portal: Arc<Portal>) {
             tracing::info!("Sealed the audit log up to {head}");
         }
     };
-    let lapse = async || _ = logged("lapse old requests", portal.lapse_overdue().await);
+    let deadlines = async || {
+        logged("lapse old requests", portal.lapse_overdue().await);
+        logged("attend to lifetimes", portal.attend_to_lifetimes().await);
+    };
+    let compare = async {
+        let mut catalog = portal.catalog_changes();
+        loop {
+            logged("compare resources with their offerings", portal.find_those_behind().await);
+            // A request that was made before its offering changed can be delivered at any time.
+            _ = tokio::time::timeout(Duration::from_secs(30), catalog.changed()).await;
+        }
+    };
     let tidy = async || {
         logged("remove old sessions", portal.forget_old_sessions().await);
         logged(
@@ -20,7 +31,7 @@ pub async fn run(portal: Arc<Portal>) {
             async { idempotency::forget_old(&mut *portal.db.acquire().await?).await }.await,
         );
     };
-    tokio::join!(every(1, seal), every(2, lapse), every(600, tidy));
+    tokio::join!(every(1, seal), every(2, deadlines), compare, every(600, tidy));
 }
 
 async fn every<Job: Future>(seconds: u64, job: impl Fn() -> Job) {

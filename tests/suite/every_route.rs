@@ -150,6 +150,12 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
     let name = format!("n{}", rand::random::<u32>());
     let pattern = route.pattern.trim_start_matches("/api/v1");
     let waiting = async || world.try_request("database", &name, json!({"size": "large"})).await.expect(202);
+    let fresh = async || {
+        let mut order = world.order("database", &name, json!({}));
+        order["lifetime"] = json!("3d");
+        let request = world.member.post("/requests", order).await.expect(202);
+        world.health(&resource_of(&request), "ready").await["id"].clone()
+    };
     let id = match pattern.split_once("/{id}").unwrap_or_default() {
         ("/requests", "/retry") => {
             let request = waiting().await;
@@ -179,9 +185,12 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
                 .await;
             json!(resource.rsplit('/').next())
         }
-        ("/resources", rest) if rest == "/delete" || route.method == Method::DELETE => {
-            json!(world.deliver("database", &name, json!({})).await.rsplit('/').next())
+        ("/resources", rest)
+            if rest == "/delete" || (route.method != Method::GET && rest != "/credentials") =>
+        {
+            fresh().await
         }
+        _ if pattern.contains("/behind/") || pattern.ends_with("/updates") => fresh().await,
         ("/resources", _) => json!(resource.rsplit('/').next()),
         ("/tokens", _) => {
             world.visitor("member").await.post("/tokens", json!({"name": name})).await.expect(201)["id"]
@@ -213,13 +222,29 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
         {
             world.member.page(&pattern.replace("{id}", text(&id))).await.form().fields.into_iter().collect()
         }
+        ("POST", "/resources/{id}/edit" | "/resources/{id}/actions/{action}") if pattern == route.pattern => {
+            let form = world
+                .member
+                .page(&pattern.replace("{id}", text(&id)).replace("{action}", "rotate-password"))
+                .await
+                .form();
+            world.member.press(&form, "review").await.form().with("do", "submit").fields.into_iter().collect()
+        }
+        ("PATCH" | "PUT", _) => json!({"inputs": {"size": "medium"}}),
+        ("POST", "/resources/{id}/roll-back") => json!({"to": 1}),
+        ("POST", "/admin/behind/{name}") => json!({"resource": id}),
+        ("POST", "/offerings/{name}/updates") => json!({"resources": [id]}),
         ("POST", "/tokens") => json!({"name": name, "team": world.team}),
         ("POST", "/sign-in/dev") => json!({"role": "member"}),
         _ => json!({}),
     };
     Call {
         method: route.method.clone(),
-        path: route.pattern.replace("{id}", text(&id)).replace("{name}", "database"),
+        path: route
+            .pattern
+            .replace("{id}", text(&id))
+            .replace("{name}", "database")
+            .replace("{action}", "rotate-password"),
         body,
     }
 }
@@ -308,7 +333,9 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
                 .to_string(),
         )
         .await;
-    let spec = json!({"title": MARKUP, "description": MARKUP, "category": MARKUP, "icon": MARKUP, "exposeSpec": true, "approvals": [{}], "outputs": [{"name": MARKUP, "expr": "inputs.note"}]});
+    let spec = json!({"title": MARKUP, "description": MARKUP, "category": MARKUP, "icon": MARKUP, "exposeSpec": true, "approvals": [{}], "outputs": [{"name": MARKUP, "expr": "inputs.note"}],
+        "notes": [{"title": MARKUP, "expr": "inputs.note"}],
+        "actions": [{"name": "mark", "title": MARKUP, "description": MARKUP, "patch": {"set": [{"path": "spec.note", "value": MARKUP}]}}]});
     let offering = world.offer("widget", &spec.to_string()).await;
     let mut order = world.order(&offering, "marked", json!({"note": MARKUP}));
     order["reason"] = json!(MARKUP);
@@ -340,7 +367,8 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
             Some("resources") => &request["resource_id"],
             _ => &request["requested_by"]["id"],
         };
-        let path = route.pattern.replace("{id}", text(id)).replace("{name}", &offering);
+        let path =
+            route.pattern.replace("{id}", text(id)).replace("{name}", &offering).replace("{action}", "mark");
         pages.push(world.admin.page(&path).await);
         assert_has(pages.last().unwrap().shown("body"), MARKUP);
         for parameter in ["q", "name", "team", "actor", "inputs.note", &typed] {

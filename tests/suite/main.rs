@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod actions;
 mod admin;
 mod approvals;
 mod audit;
@@ -11,6 +12,7 @@ mod authoring;
 mod boundaries;
 mod browser;
 mod catalog;
+mod changes;
 mod corpus;
 mod databases;
 mod delivery;
@@ -19,6 +21,7 @@ mod environments;
 mod every_route;
 mod forms;
 mod health;
+mod lifetimes;
 mod policy;
 mod requests;
 mod round_trip;
@@ -61,6 +64,9 @@ fn main() -> ExitCode {
         approvals::tests(),
         audit::tests(),
         admin::tests(),
+        changes::tests(),
+        actions::tests(),
+        lifetimes::tests(),
         every_route::tests(),
     ]
     .into_iter()

@@ -80,6 +80,8 @@ pub enum Widget {
     Yaml {
         text: String,
     },
+    /// A value that a change cannot touch. Empty where there is none.
+    Locked(String),
     Rows(Vec<Control>),
     Group(Vec<Control>),
     /// An optional object that nobody has opened. Its controls are sent only on demand.
@@ -106,6 +108,7 @@ impl Layout {
         draft: &Draft,
         hidden: &[&str],
         picks: &Picks,
+        previous: Option<&Value>,
         errors: Vec<(Key, String)>,
     ) -> Self {
         let mut builder = Builder { unplaced: errors, notices: Vec::new() };
@@ -126,8 +129,13 @@ impl Layout {
                 });
                 let picking = picks.get(name).map(|names| picking_from(names, property));
                 let noticed = builder.notices.len();
-                let control =
+                let mut control =
                     builder.control(picking.as_ref().unwrap_or(property), typed, root.child(name), position);
+                if let Some(previous) =
+                    previous.filter(|previous| inputs.locked(previous).any(|locked| locked == name))
+                {
+                    control.widget = Widget::Locked(previous.get(name).map(plain).unwrap_or_default());
+                }
                 let hidden_by =
                     field.and_then(|field| field.when.clone()).filter(|_| hidden.contains(&name.as_str()));
                 let title = field.and_then(|field| field.section.clone());
@@ -174,6 +182,7 @@ impl Builder {
         self.notices.extend(errors.iter().map(notice));
         let has_more = schema.free_form && matches!(widget, Widget::Group(_));
         let description = [
+            (schema.immutable && !position.is_row).then(|| "Cannot be changed afterwards.".into()),
             schema.choice_hint(),
             has_more.then(|| "For fields that are not listed, edit as YAML.".into()),
             schema.description.clone().filter(|_| !position.is_row),

@@ -2,7 +2,7 @@
 
 use axum::{Json, http::StatusCode};
 
-use super::Paging;
+use super::{Paging, all_of};
 use crate::{
     portal::{Departure, Issued, PauseOrder, TokenOrder},
     store::{
@@ -66,10 +66,6 @@ pub async fn offboard(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Depar
 #[utoipa::path(post, path = "/people/{id}/reinstate", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = Departure)))]
 pub async fn reinstate(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
     Ok(Json(caller.reinstate(&caller.actor, id).await?))
-}
-
-fn all_of(items: Vec<Pause>) -> Json<Page<Pause>> {
-    Json(Page { items, next: None })
 }
 
 /// What delivery is paused for

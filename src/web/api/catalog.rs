@@ -95,6 +95,11 @@ pub struct Offering {
     presets: Vec<crate::crd::Preset>,
     api_version: String,
     kind: String,
+    /// Its `default` and `max`, if it has a lifetime.
+    #[schema(value_type = Option<Object>)]
+    lifetime: Option<crate::crd::Lifetime>,
+    /// The names of its actions.
+    actions: Vec<String>,
     /// Why it cannot be requested.
     problem: Option<String>,
     /// The JSON Schema of its inputs. Only where one offering is asked for.
@@ -117,6 +122,8 @@ impl From<Listing> for Offering {
             deprecated: spec.deprecated.is_some(),
             replaced_by: spec.deprecated.as_ref().and_then(|deprecated| deprecated.replaced_by.clone()),
             presets: spec.presets.clone(),
+            lifetime: spec.lifetime.clone(),
+            actions: spec.actions.iter().map(|action| action.name.clone()).collect(),
             api_version,
             kind,
             problem: listing.problem.map(|problem| problem.message),

@@ -3,6 +3,7 @@
 mod access;
 mod audit;
 mod catalog;
+mod changes;
 mod requests;
 mod resources;
 
@@ -17,6 +18,7 @@ use utoipa::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, problem::Problem};
+use crate::store::Page;
 
 const PREFIX: &str = "/api/v1";
 
@@ -40,6 +42,11 @@ struct Paging {
     after: Option<String>,
 }
 
+/// A list that is short enough for one page.
+fn all_of<T>(items: Vec<T>) -> Json<Page<T>> {
+    Json(Page { items, next: None })
+}
+
 fn private() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(catalog::me))
@@ -54,10 +61,24 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(requests::cancel_request))
         .routes(routes!(requests::retry_request))
         .routes(routes!(resources::list_resources))
-        .routes(routes!(resources::get_resource, resources::delete_resource))
-        .routes(routes!(resources::reapply))
-        .routes(routes!(resources::accept_drift))
-        .routes(routes!(resources::adopt))
+        .routes(routes!(
+            resources::get_resource,
+            changes::patch_resource,
+            changes::put_resource,
+            changes::delete_resource
+        ))
+        .routes(routes!(changes::roll_back))
+        .routes(routes!(changes::run_action))
+        .routes(routes!(changes::extend))
+        .routes(routes!(changes::protect))
+        .routes(routes!(changes::reapply))
+        .routes(routes!(changes::accept_drift))
+        .routes(routes!(changes::adopt))
+        .routes(routes!(changes::raise_updates))
+        .routes(routes!(resources::list_revisions))
+        .routes(routes!(resources::list_actions))
+        .routes(routes!(resources::list_products))
+        .routes(routes!(resources::list_users))
         .routes(routes!(resources::get_tree))
         .routes(routes!(resources::get_timeline))
         .routes(routes!(resources::follow_resource))

@@ -1,22 +1,19 @@
 use axum::{Json, response::Response};
 use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::json;
-use utoipa::{IntoParams, ToSchema};
 
-use super::{
-    Paging,
-    requests::{DryRun, IdempotencyKey, Submitted, submit},
-};
+use super::{Paging, all_of};
 use crate::{
-    portal::{Ask, Inspection, Topic},
+    portal::{Inspection, OfferedAction, Product, Topic},
     store::{
         Page, ResourceId,
+        references::Named,
         resources::{Filter, Resource},
+        revisions::Revision,
         timeline::Entry,
     },
     web::{
-        extract::{Body, Caller, Id, Listed, NoFilter, Query},
+        extract::{Caller, Id, Listed, NoFilter},
         live,
         problem::Result,
     },
@@ -35,78 +32,6 @@ pub async fn list_resources(
 #[utoipa::path(get, path = "/resources/{id}", params(("id" = ResourceId, Path)), responses((status = 200, description = "The resource", body = Resource)))]
 pub async fn get_resource(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Resource>> {
     Ok(Json(caller.resource(&caller.actor, id).await?))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct Deletion {
-    /// Forget the resource and leave its objects in the cluster.
-    #[serde(default)]
-    orphan: bool,
-    /// Make every check and give the plan, but store nothing.
-    #[serde(default)]
-    dry_run: bool,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Reason {
-    pub reason: Option<String>,
-}
-
-/// Request a resource's deletion
-#[utoipa::path(delete, path = "/resources/{id}", params(("id" = ResourceId, Path), Deletion, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
-pub async fn delete_resource(
-    caller: Caller,
-    Id(resource): Id<ResourceId>,
-    Query(Deletion { orphan, dry_run }): Query<Deletion>,
-    Body(Reason { reason }, key): Body<Reason>,
-) -> Result<Submitted> {
-    submit(&caller, Ask::Delete { resource, orphan, reason }, dry_run, key).await
-}
-
-/// Request that what was approved is applied again, which undoes drift or makes a missing object anew
-#[utoipa::path(post, path = "/resources/{id}/reapply", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
-pub async fn reapply(
-    caller: Caller,
-    Id(resource): Id<ResourceId>,
-    Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Reason { reason }, key): Body<Reason>,
-) -> Result<Submitted> {
-    submit(&caller, Ask::Reapply { resource, reason }, dry_run, key).await
-}
-
-/// Request that the live values become a new revision, through the usual rules and approvals
-#[utoipa::path(post, path = "/resources/{id}/accept-drift", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
-pub async fn accept_drift(
-    caller: Caller,
-    Id(resource): Id<ResourceId>,
-    Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Reason { reason }, key): Body<Reason>,
-) -> Result<Submitted> {
-    submit(&caller, Ask::AcceptDrift { resource, reason }, dry_run, key).await
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Adoption {
-    /// A JSON merge patch over the inputs that the object has.
-    #[serde(default)]
-    #[schema(value_type = Option<Object>)]
-    inputs: serde_json::Value,
-    reason: Option<String>,
-}
-
-/// Request that the portal takes over an object that was made elsewhere
-#[utoipa::path(post, path = "/resources/{id}/adopt", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Adoption>, responses(Submitted))]
-pub async fn adopt(
-    caller: Caller,
-    Id(resource): Id<ResourceId>,
-    Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Adoption { inputs, reason }, key): Body<Adoption>,
-) -> Result<Submitted> {
-    submit(&caller, Ask::Adopt { resource, inputs, reason }, dry_run, key).await
 }
 
 /// A resource's objects and their children, conditions, events and live YAML, at most a few seconds old
@@ -141,4 +66,32 @@ pub async fn read_credentials(
     Id(id): Id<ResourceId>,
 ) -> Result<Json<IndexMap<String, String>>> {
     Ok(Json(caller.credentials(&caller.actor, id).await?))
+}
+
+/// Every revision of a resource, with its inputs
+#[utoipa::path(get, path = "/resources/{id}/revisions", params(("id" = ResourceId, Path), Paging), responses((status = 200, description = "Newest first", body = Page<Revision>)))]
+pub async fn list_revisions(
+    caller: Caller,
+    Id(id): Id<ResourceId>,
+    Listed(NoFilter {}, window): Listed<NoFilter, i32>,
+) -> Result<Json<Page<Revision>>> {
+    Ok(Json(caller.revisions(&caller.resource(&caller.actor, id).await?, window).await?))
+}
+
+/// A resource's actions
+#[utoipa::path(get, path = "/resources/{id}/actions", params(("id" = ResourceId, Path)), responses((status = 200, description = "In the offering's order", body = Page<OfferedAction>)))]
+pub async fn list_actions(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<OfferedAction>>> {
+    Ok(all_of(caller.actions(&caller.resource(&caller.actor, id).await?).await?))
+}
+
+/// What a resource's actions have made, with its health
+#[utoipa::path(get, path = "/resources/{id}/products", params(("id" = ResourceId, Path)), responses((status = 200, description = "The newest 20", body = Page<Product>)))]
+pub async fn list_products(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<Product>>> {
+    Ok(all_of(caller.products(&caller.resource(&caller.actor, id).await?).await?))
+}
+
+/// The resources that refer to this one, and so keep it from being deleted
+#[utoipa::path(get, path = "/resources/{id}/users", params(("id" = ResourceId, Path)), responses((status = 200, description = "Up to 20, by name", body = Page<Named>)))]
+pub async fn list_users(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<Named>>> {
+    Ok(all_of(caller.users(&caller.resource(&caller.actor, id).await?).await?))
 }

@@ -37,7 +37,7 @@ struct ProposalPage {
 
 pub async fn show(visit: Visit, Id(name): Id<String>) -> Result<Response> {
     let controls = |blueprint: &Blueprint| Controls {
-        layout: Layout::of(&blueprint.inputs, &Draft::default(), &[], &Picks::new(), Vec::new()),
+        layout: Layout::of(&blueprint.inputs, &Draft::default(), &[], &Picks::new(), None, Vec::new()),
         focus: None,
     };
     let proposal = visit

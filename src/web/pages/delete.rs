@@ -6,7 +6,7 @@ use axum::{
 
 use super::{Frame, Section, Visit, requests::back_to, visit::respond};
 use crate::{
-    portal::{Ask, Error, Plan},
+    portal::{Error, Inspection, Intent, Plan, Product},
     store::{ResourceId, resources::Resource},
     web::{
         extract::{Fields, Id, idempotency_key},
@@ -19,7 +19,11 @@ use crate::{
 struct DeletePage {
     frame: Frame,
     resource: Resource,
-    plan: Plan,
+    /// Or why it stays.
+    plan: std::result::Result<Plan, String>,
+    /// `None` while the cluster is out of reach.
+    around: Option<Inspection>,
+    products: Vec<Product>,
     form: Fields,
     once: uuid::Uuid,
     error: Option<String>,
@@ -34,11 +38,7 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
     if form.get("confirm").trim() != name {
         return show(&visit, id, form, Some(format!("That is not its name. Type {name} to go on."))).await;
     }
-    let ask = Ask::Delete {
-        resource: id,
-        orphan: !form.get("orphan").is_empty(),
-        reason: Some(form.get("reason").into()),
-    };
+    let ask = Intent::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
     let key = idempotency_key(format!("POST {}", visit.path()), form.get("once"), &format!("{:?}", form.0))?;
     match visit.submit(&visit.actor, &ask, Some(&key)).await {
         Err(error @ Error::Invalid(_)) => show(&visit, id, form, Some(error.to_string())).await,
@@ -47,8 +47,17 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
 }
 
 async fn show(visit: &Visit, id: ResourceId, form: Fields, error: Option<String>) -> Result<Response> {
-    let plan = visit.plan(&visit.actor, &Ask::Delete { resource: id, orphan: false, reason: None }).await?;
-    let status = if error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+    let (status, plan) = match visit
+        .plan(&visit.actor, &Intent::Delete { orphan: false }.on(id, None::<String>))
+        .await
+    {
+        Err(Error::Conflict(_, why)) => (StatusCode::CONFLICT, Err(why)),
+        plan => (if error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, Ok(plan?)),
+    };
     let (frame, resource) = (visit.frame(Section::Resources).await?, visit.resource(&visit.actor, id).await?);
-    respond(status, DeletePage { frame, resource, plan, form, once: uuid::Uuid::new_v4(), error })
+    let (around, products) = (visit.inspect(&resource).await.ok(), visit.products(&resource).await?);
+    respond(
+        status,
+        DeletePage { frame, resource, plan, around, products, form, once: uuid::Uuid::new_v4(), error },
+    )
 }

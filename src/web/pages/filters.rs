@@ -10,7 +10,24 @@ const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud
 /// A moment in UTC. The page's script turns it into the viewer's time.
 #[filter_fn]
 pub fn time(at: &Time, _: &dyn Values) -> Result<Safe<String>> {
-    Ok(Safe(format!(r#"<time datetime="{}">{}</time>"#, at.format("%FT%TZ"), at.format("%F %R UTC"))))
+    Ok(Safe(time_element(at)))
+}
+
+/// A text that is a time is shown as one.
+#[filter_fn]
+pub fn moment(text: &str, _: &dyn Values) -> Result<Safe<String>> {
+    Ok(Safe(match text.parse() {
+        Ok(at) => time_element(&at),
+        Err(_) => askama::filters::escape(text, askama::filters::Html)?.to_string(),
+    }))
+}
+
+fn time_element(at: &Time) -> String {
+    format!(r#"<time datetime="{}">{}</time>"#, at.format("%FT%TZ"), at.format("%F %R UTC"))
+}
+
+pub fn seconds(seconds: &u64) -> String {
+    crate::values::exact_span(std::time::Duration::from_secs(*seconds))
 }
 
 /// The one label for states and healths: always a word, with a sign and a colour.
@@ -28,11 +45,13 @@ pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static st
 
 fn tone_of(state: &str) -> &'static str {
     match state {
-        "ready" | "succeeded" | "delivered" | "approved" | "active" => "good",
+        "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested" => {
+            "good"
+        }
         "progressing" | "queued" | "deleting" => "busy",
         "pending" | "awaiting_approval" => "waiting",
-        "degraded" | "unknown" | "warning" | "drifted" => "warn",
-        "failed" | "missing" | "rejected" => "bad",
+        "degraded" | "unknown" | "warning" | "drifted" | "expiring" => "warn",
+        "failed" | "missing" | "rejected" | "removed" => "bad",
         _ => "quiet",
     }
 }

@@ -14,6 +14,7 @@ mod resources;
 mod revise;
 mod sign_in;
 mod tokens;
+mod upkeep;
 mod visit;
 
 use askama::Template;
@@ -54,6 +55,14 @@ fn private() -> Vec<Route> {
         get("/resources/{id}", resources::show),
         post("/resources/{id}/credentials", resources::reveal),
         get("/resources/{id}/tree", resources::tree),
+        get("/resources/{id}/edit", order::open),
+        post("/resources/{id}/edit", order::handle),
+        get("/resources/{id}/actions/{action}", order::open),
+        post("/resources/{id}/actions/{action}", order::handle),
+        get("/resources/{id}/revisions", upkeep::revisions),
+        post("/resources/{id}/roll-back", upkeep::roll_back),
+        post("/resources/{id}/extend", upkeep::extend),
+        post("/resources/{id}/protect", upkeep::protect),
         get("/resources/{id}/reapply", revise::review),
         post("/resources/{id}/reapply", revise::submit),
         get("/resources/{id}/accept-drift", revise::review),
@@ -69,6 +78,8 @@ fn private() -> Vec<Route> {
         get("/admin", admin::show),
         post("/admin/pause", admin::pause),
         post("/admin/resume", admin::resume),
+        get("/admin/behind/{name}", upkeep::behind),
+        post("/admin/behind/{name}", upkeep::raise_updates),
         get("/admin/crds", definitions::list),
         get("/admin/crds/{name}", definitions::show),
         get("/admin/people", people::list),

@@ -7,7 +7,7 @@ use crate::{
     portal::Topic,
     store::{
         Page, RequestId, Time,
-        requests::{Effect, Filter, Operation, Request, State},
+        requests::{Filter, Operation, Request, State},
         resources::Resource,
     },
     web::{

@@ -2,12 +2,16 @@ use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use indexmap::IndexMap;
 
-use super::{Frame, Section, Visit, filters, visit::respond};
+use super::{
+    Frame, Section, Visit, filters,
+    visit::{link, respond},
+};
 use crate::{
     health::Health,
-    portal::{Error, Inspection, Topic},
+    portal::{Error, Inspection, OfferedAction, Product, Topic},
     store::{
         Page, ResourceId, Window,
+        references::Named,
         requests::{Request, State, Wait},
         resources::{Filter, Phase, Resource},
         timeline::{Entry, Kind},
@@ -51,7 +55,11 @@ struct ResourcePage {
     latest: Option<Request>,
     timeline: Page<Entry>,
     has_credentials: bool,
+    may_protect: bool,
     wait: Option<Wait>,
+    actions: Vec<OfferedAction>,
+    products: Vec<Product>,
+    users: Vec<Named>,
     /// Only in a whole page. A stream never reads the cluster.
     cluster: Option<ClusterPanel>,
 }
@@ -61,6 +69,15 @@ struct ResourcePage {
 struct ClusterPanel {
     /// Or why it cannot be shown.
     found: std::result::Result<Inspection, String>,
+    resource: Resource,
+    may_act: bool,
+}
+
+impl ClusterPanel {
+    fn form_with(&self, inputs: &serde_json::Value) -> String {
+        let Resource { offering, team, .. } = &self.resource;
+        link(&format!("/offerings/{offering}"), [("team", team.as_str()), ("inputs", &inputs.to_string())])
+    }
 }
 
 async fn cluster_panel(visit: &Visit, resource: &Resource) -> Result<ClusterPanel> {
@@ -71,7 +88,7 @@ async fn cluster_panel(visit: &Visit, resource: &Resource) -> Result<ClusterPane
         Err(refusal @ Error::Conflict(..)) => Err(refusal.to_string()),
         found => Ok(found?),
     };
-    Ok(ClusterPanel { found })
+    Ok(ClusterPanel { found, resource: resource.clone(), may_act: visit.actor.acts_for(&resource.team) })
 }
 
 /// The panel alone, for an open page to refresh.
@@ -92,6 +109,10 @@ async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<Str
     let frame = visit.frame(Section::Resources).await?;
     let page = ResourcePage {
         latest: visit.latest_request(&resource).await?,
+        actions: visit.actions(&resource).await?.into_iter().filter(|action| action.available).collect(),
+        products: visit.products(&resource).await?,
+        users: visit.users(&resource).await?,
+        may_protect: visit.can_be_protected(&resource),
         wait: if resource.health.is_waiting() { visit.wait_for_readiness(&resource).await? } else { None },
         cluster: if visit.is_fragment() { None } else { Some(cluster_panel(&visit, &resource).await?) },
         timeline: visit.recent_timeline(&resource, window).await?,

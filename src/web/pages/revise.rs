@@ -6,11 +6,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Frame, Section, Visit, filters, order::digest, requests::back_to, visit::respond};
+use super::{Frame, Section, Visit, filters, requests::back_to, visit::respond};
 use crate::{
     catalog::yaml,
     health::Health,
-    portal::{Ask, Conflict, Error, Plan},
+    portal::{Ask, Conflict, Error, Intent, Plan},
     store::{ResourceId, requests::Operation, resources::Resource},
     web::{
         extract::{Fields, Id, idempotency_key},
@@ -33,12 +33,12 @@ struct RevisePage {
 
 /// The last word of the address says which it is.
 fn ask(visit: &Visit, resource: ResourceId, reason: &str) -> (Operation, Ask) {
-    let reason = Some(reason.into());
-    match visit.path().rsplit('/').next() {
-        Some("adopt") => (Operation::Adopt, Ask::Adopt { resource, inputs: Default::default(), reason }),
-        Some("accept-drift") => (Operation::AcceptDrift, Ask::AcceptDrift { resource, reason }),
-        _ => (Operation::Reapply, Ask::Reapply { resource, reason }),
-    }
+    let (operation, intent) = match visit.path().rsplit('/').next() {
+        Some("adopt") => (Operation::Adopt, Intent::Adopt(Default::default())),
+        Some("accept-drift") => (Operation::AcceptDrift, Intent::AcceptDrift),
+        _ => (Operation::Reapply, Intent::Reapply),
+    };
+    (operation, intent.on(resource, Some(reason)))
 }
 
 pub async fn review(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
@@ -52,7 +52,7 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
             .saying("It changed while you were looking, so nothing was sent. This is what it gives now.")
     };
     let as_reviewed =
-        |plan: &Plan| if digest(plan) == form.get("reviewed") { Ok(()) } else { Err(changed()) };
+        |plan: &Plan| if plan.digest() == form.get("reviewed") { Ok(()) } else { Err(changed()) };
     match visit.submit_if(&visit.actor, &ask(&visit, id, form.get("reason")).1, Some(&key), as_reviewed).await
     {
         Err(error @ (Error::Invalid(_) | Error::Conflict(..))) => {

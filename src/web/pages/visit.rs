@@ -238,6 +238,17 @@ impl Frame {
         format!("{}{}", self.currency, format!("{amount:.2}").trim_end_matches(".00"))
     }
 
+    pub fn cost_change(&self, before: &Option<f64>, after: &Option<f64>) -> Option<String> {
+        let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+        let [from, to, by] = [before, after, (after - before).abs()].map(|amount| self.money(&amount));
+        (from != to).then(|| {
+            format!(
+                "It costs {by} a month {}: {to} instead of {from}.",
+                if after > before { "more" } else { "less" }
+            )
+        })
+    }
+
     pub fn is_admin(&self) -> bool {
         self.actor.as_ref().is_some_and(|actor| actor.admin)
     }

@@ -19,8 +19,9 @@ use self::{inspector::Inspector, mirror::Mirror};
 use super::logged;
 use crate::{
     catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing},
-    cluster::{Detail, Kind},
+    cluster::{Detail, Kind, Mode},
     crd::{Conditions, Offering, Progress, Team},
+    health::drift::FIELD_MANAGER,
     portal::{Configured, Portal},
     store,
 };
@@ -181,7 +182,15 @@ impl Follower {
         if new == old
             || logged(
                 "write a status",
-                self.portal.cluster.patch_status(kind.cluster_wide(&name), &json!({"status": new})).await,
+                self.portal
+                    .cluster
+                    .patch_status(
+                        kind.cluster_wide(&name),
+                        &json!({"status": new}),
+                        FIELD_MANAGER,
+                        Mode::Real,
+                    )
+                    .await,
             )
             .is_some()
         {

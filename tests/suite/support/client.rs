@@ -65,6 +65,10 @@ impl Client {
         self.call(Method::POST, path, body.to_string()).await
     }
 
+    pub async fn patch(&self, path: &str, body: Value) -> Reply {
+        self.call(Method::PATCH, path, body.to_string()).await
+    }
+
     pub async fn delete(&self, path: &str) -> Reply {
         self.call(Method::DELETE, path, "").await
     }

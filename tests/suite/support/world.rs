@@ -147,7 +147,7 @@ impl World {
     pub async fn allow(&self, group: &str) {
         let role = |to: &str, verbs: &[&str]| {
             let metadata = json!({"name": format!("WORLD-{group}-{to}"), "labels": {format!("automat.internal/aggregate-to-{to}"): "true"}});
-            json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": [{"apiGroups": [group], "resources": ["*"], "verbs": verbs}]})
+            json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": [{"apiGroups": [group], "resources": ["*", "*/status"], "verbs": verbs}]})
         };
         self.apply(&format!(
             "{}\n---\n{}",
@@ -208,6 +208,15 @@ impl World {
         let resource = self.deliver(offering, name, inputs).await;
         self.health(&resource, "ready").await;
         resource
+    }
+
+    /// Waits for the delivery of the request in a reply, and gives it.
+    pub async fn done(&self, reply: Reply) -> Value {
+        self.state(&reply.expect(202), "delivered").await
+    }
+
+    pub async fn act(&self, resource: &str, action: &str, inputs: Value) -> Reply {
+        self.member.post(&format!("{resource}/actions/{action}"), json!({"inputs": inputs})).await
     }
 
     /// Waits until the request is in that state, and gives it.

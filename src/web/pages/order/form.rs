@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::purpose::{Existing, Purpose};
 use crate::{
     catalog::{
         Blueprint, Circumstances, FieldError, Listing, Place, Shape,
@@ -11,6 +12,7 @@ use crate::{
         names, yaml,
     },
     portal::{Error, Order},
+    store::RequestId,
     web::{
         extract::{Fields, inspect},
         pages::Visit,
@@ -21,9 +23,19 @@ use crate::{
 /// The fields that say what to do with a form, rather than what stands in it.
 const STEERING: [&str; 3] = ["do", "once", "reviewed"];
 /// Names that mean something else in a link, so that an input which has one needs `inputs.` in front.
-const RESERVED: [&str; 9] = ["name", "team", "reason", "find", "inputs", "yaml", "blank", "key", "open"];
+const RESERVED: [&str; 11] =
+    ["name", "team", "reason", "lifetime", "revision", "find", "inputs", "yaml", "blank", "key", "open"];
+
+/// An offering's name, or a resource's id and perhaps one of its actions.
+#[derive(serde::Deserialize)]
+pub struct Address {
+    name: Option<String>,
+    id: Option<String>,
+    action: Option<String>,
+}
 
 pub struct Form {
+    pub purpose: Purpose,
     pub listing: Listing,
     pub blueprint: Arc<Blueprint>,
     /// Pairs of name and title.
@@ -43,7 +55,32 @@ pub struct Read<'a> {
 }
 
 impl Form {
-    fn new(visit: &Visit, offering: &str, mut fields: Fields) -> Result<Self> {
+    async fn new(visit: &Visit, address: Address, mut fields: Fields) -> Result<Self> {
+        let Some(id) = address.id else {
+            return Self::for_new(visit, &address.name.unwrap_or_default(), fields);
+        };
+        let resource =
+            visit.resource(&visit.actor, id.parse().map_err(|_| Error::NotFound("resource"))?).await?;
+        let circumstances = visit.circumstances_of_change(&visit.actor, &resource).await?;
+        let listing = visit.offering(&visit.actor, &resource.offering)?;
+        let blueprint = visit.usable(&listing)?;
+        if fields.get("revision").is_empty() {
+            fields.0.push(("revision".into(), resource.revision.to_string()));
+        }
+        let purpose = match address.action {
+            Some(action) if blueprint.action(&action).is_none() => {
+                return Err(Error::NotFound("action").into());
+            }
+            Some(action) => Purpose::Act(
+                Existing { resource, circumstances: circumstances.of_action(RequestId::generate()) },
+                action,
+            ),
+            None => Purpose::Change(Existing { resource, circumstances }),
+        };
+        Ok(Self { purpose, blueprint, listing, teams: Vec::new(), fields, draft: Draft::default() })
+    }
+
+    fn for_new(visit: &Visit, offering: &str, mut fields: Fields) -> Result<Self> {
         let listing = visit.offering(&visit.actor, offering)?;
         let teams = visit
             .teams(&visit.actor)
@@ -61,17 +98,33 @@ impl Form {
             [(only, _)] if fields.get("team").is_empty() => fields.0.push(("team".into(), only.clone())),
             _ => {}
         }
-        Ok(Self { blueprint: visit.requestable(&listing)?, listing, teams, fields, draft: Draft::default() })
+        Ok(Self {
+            purpose: Purpose::Create,
+            blueprint: visit.requestable(&listing)?,
+            listing,
+            teams,
+            fields,
+            draft: Draft::default(),
+        })
     }
 
-    pub fn submitted(visit: &Visit, offering: &str, fields: Fields) -> Result<Self> {
-        let mut form = Self::new(visit, offering, fields)?;
+    pub async fn submitted(visit: &Visit, address: Address, fields: Fields) -> Result<Self> {
+        let mut form = Self::new(visit, address, fields).await?;
         form.draft.fill(form.fields.iter());
+        // Locked inputs have no control to send them.
+        if let Some(previous) = form.previous().filter(|_| !form.draft.is_yaml()) {
+            let locked: Value = form
+                .inputs()
+                .locked(previous)
+                .filter_map(|name| Some((name, previous.get(name)?.clone())))
+                .collect();
+            form.draft.overlay(&form.blueprint.inputs.schema, &locked);
+        }
         Ok(form)
     }
 
     /// A new form. A link can fill it in: `from` a request, by `preset`, with `inputs` as JSON, or input by input.
-    pub async fn prefilled(visit: &Visit, offering: &str, mut query: Fields) -> Result<Self> {
+    pub async fn prefilled(visit: &Visit, address: Address, mut query: Fields) -> Result<Self> {
         let mut given = query
             .take("inputs")
             .map(|text| yaml::parse(&text))
@@ -89,12 +142,11 @@ impl Form {
             given = Some(request.inputs);
         }
         let preset = query.take("preset");
-        let mut form = Self::new(visit, offering, query)?;
-        form.start_from(&given.unwrap_or_default());
+        let mut form = Self::new(visit, address, query).await?;
+        form.start_from(&given.or(form.previous().cloned()).unwrap_or_default());
         form.use_preset(&preset.unwrap_or_default());
-        let is_input = |name: &str| {
-            form.blueprint.inputs.schema.properties.contains_key(name) && !RESERVED.contains(&name)
-        };
+        let is_input =
+            |name: &str| form.inputs().schema.properties.contains_key(name) && !RESERVED.contains(&name);
         // A name that is close to an input's is a slip. Others, such as a mailer's tracking tags, are not ours.
         for (name, _) in form
             .fields
@@ -103,7 +155,7 @@ impl Form {
             .filter(|(name, _)| !is_input(name) && !RESERVED.contains(name))
         {
             let suggestion =
-                names::suggestion(name, form.blueprint.inputs.schema.properties.keys().map(String::as_str));
+                names::suggestion(name, form.inputs().schema.properties.keys().map(String::as_str));
             if !suggestion.is_empty() {
                 return Err(FieldError::on(
                     "",
@@ -124,9 +176,9 @@ impl Form {
     }
 
     fn start_from(&mut self, given: &Value) {
-        let mut inputs = self.blueprint.inputs.defaults();
+        let mut inputs = self.inputs().defaults();
         inputs.extend(given.as_object().cloned().unwrap_or_default());
-        self.draft = Draft::of(&self.blueprint.inputs.schema, &Value::Object(inputs));
+        self.draft = Draft::of(&self.inputs().schema, &Value::Object(inputs));
     }
 
     /// Lays a preset, by its number or its title, over what stands in the form.
@@ -141,7 +193,7 @@ impl Form {
 
     /// Whether the inputs can be shown as controls at all.
     pub fn has_controls(&self) -> bool {
-        let schema = &self.blueprint.inputs.schema;
+        let schema = &self.inputs().schema;
         matches!(schema.shape(), Shape::Object) && !schema.is_bare()
     }
 
@@ -151,7 +203,7 @@ impl Form {
         let draft = if to_yaml {
             Draft::in_yaml(&order.inputs)
         } else {
-            Draft::of(&self.blueprint.inputs.schema, &order.inputs)
+            Draft::of(&self.inputs().schema, &order.inputs)
         };
         let is_whole =
             faults.is_empty() && reading.unreadable_except(&[]).is_empty() && draft.is_yaml() == to_yaml;
@@ -163,9 +215,9 @@ impl Form {
     }
 
     pub fn read(&self, visit: &Visit) -> Result<Read<'_>> {
-        let reading = Reading::of(&self.blueprint.inputs.schema, &self.draft);
+        let reading = Reading::of(&self.inputs().schema, &self.draft);
         inspect(&reading.inputs, 1)?;
-        let is_manifest = self.blueprint.is_manifest(&reading.inputs);
+        let is_manifest = self.action().is_none() && self.blueprint.is_manifest(&reading.inputs);
         let pasted_name = reading.inputs["metadata"]["name"]
             .as_str()
             .filter(|_| is_manifest && self.fields.get("name").trim().is_empty());
@@ -175,9 +227,10 @@ impl Form {
             name: pasted_name.unwrap_or(self.fields.get("name")).into(),
             inputs: reading.inputs.clone(),
             reason: Some(self.fields.get("reason").into()),
+            lifetime: Some(self.fields.get("lifetime").into()),
             ..Order::default()
         };
-        let circumstances = visit.circumstances(&visit.actor, &order);
+        let circumstances = self.circumstances(visit, &order);
         let mut faults = Vec::new();
         if is_manifest {
             let (inputs, misfits) = self.blueprint.extract(&reading.inputs, &circumstances);
@@ -185,14 +238,17 @@ impl Form {
             order.inputs = inputs;
         }
         let (settled, hidden) = self
-            .blueprint
-            .inputs
+            .inputs()
             .settle(&order.inputs, |inputs| circumstances.scope(inputs))
             .unwrap_or((json!({}), Vec::new()));
         faults.extend(reading.unreadable_except(&hidden));
         let name = if circumstances.name.is_empty() { "NAME".into() } else { circumstances.name.clone() };
-        let manifests =
-            self.blueprint.render(&settled, &Circumstances { name, ..circumstances }).unwrap_or_default();
+        let manifests = self
+            .blueprint
+            .render(&settled, &Circumstances { name, ..circumstances })
+            .ok()
+            .filter(|_| self.action().is_none())
+            .unwrap_or_default();
         Ok(Read { order, faults, manifests, hidden, reading })
     }
 
@@ -212,7 +268,7 @@ impl Form {
                 placed.push((key, message));
             }
         }
-        (Layout::of(&self.blueprint.inputs, &self.draft, &read.hidden, picks, placed), others)
+        (Layout::of(self.inputs(), &self.draft, &read.hidden, picks, self.previous(), placed), others)
     }
 
     /// What the review page carries along, to send or to bring back to the form.

@@ -2,28 +2,29 @@
 //! `do` saying what is wanted.
 
 mod form;
+mod purpose;
 mod view;
 
 use askama::Template;
 use axum::{
+    extract::Path as Params,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use serde_json::json;
-use sha2::{Digest, Sha256};
 
-use self::form::Form;
+use self::form::{Address, Form};
 pub use self::view::Controls;
-use super::{Frame, Section, Visit, filters, requests::back_to, visit::respond};
+use super::{Frame, Visit, filters, requests::back_to, visit::respond};
 use crate::{
     catalog::{
         FieldError, Path,
         form::{self as forms, Key, Match},
         yaml,
     },
-    portal::{Ask, Conflict, Error, Plan},
+    portal::{Conflict, Error, Plan},
+    values::exact_span,
     web::{
-        extract::{Fields, Id, idempotency_key},
+        extract::{Fields, idempotency_key},
         problem::{Problem, Result},
     },
 };
@@ -44,6 +45,10 @@ struct FormPage<'a> {
     attempted: bool,
     /// Whether that has just happened, and was refused.
     refused: bool,
+    /// Whether that was for a field that someone else manages.
+    is_contested: bool,
+    /// What would stop the request whatever its inputs, such as another that is open.
+    obstacle: Option<String>,
     /// `None` where the form is too small to need finding.
     matches: Option<Vec<Match>>,
     manifests: String,
@@ -61,12 +66,12 @@ struct ReviewPage<'a> {
     changed: bool,
 }
 
-pub async fn open(visit: Visit, Id(offering): Id<String>, query: Fields) -> Result<Response> {
-    show(&visit, &Form::prefilled(&visit, &offering, query).await?, None, None).await
+pub async fn open(visit: Visit, Params(address): Params<Address>, query: Fields) -> Result<Response> {
+    show(&visit, &Form::prefilled(&visit, address, query).await?, None, None).await
 }
 
-pub async fn handle(visit: Visit, Id(offering): Id<String>, fields: Fields) -> Result<Response> {
-    let mut form = Form::submitted(&visit, &offering, fields)?;
+pub async fn handle(visit: Visit, Params(address): Params<Address>, fields: Fields) -> Result<Response> {
+    let mut form = Form::submitted(&visit, address, fields).await?;
     let focus = match Key::split(form.fields.get("do")) {
         // Enter in the finder's box finds, and anywhere else goes on.
         ("enter", _) if form.fields.get("find") != form.fields.get("found") => None,
@@ -95,15 +100,19 @@ pub async fn handle(visit: Visit, Id(offering): Id<String>, fields: Fields) -> R
 async fn review(visit: &Visit, form: &Form, changed: bool) -> Result<Response> {
     let read = form.read(visit)?;
     let planned = if read.faults.is_empty() {
-        visit.plan(&visit.actor, &Ask::Create(read.order)).await
+        visit.plan(&visit.actor, &form.ask(&read.order)).await
     } else {
-        Err(visit.preview(&visit.actor, &read.order).err().unwrap_or(Error::Invalid(Vec::new())))
+        Err(visit
+            .sketch(&visit.actor, &form.ask(&read.order))
+            .await
+            .err()
+            .unwrap_or(Error::Invalid(Vec::new())))
     };
     match planned {
         Ok(plan) => respond(
             StatusCode::OK,
             ReviewPage {
-                frame: visit.frame(Section::Catalog).await?,
+                frame: visit.frame(form.section()).await?,
                 form,
                 plan,
                 once: uuid::Uuid::new_v4(),
@@ -125,13 +134,13 @@ async fn submit(visit: &Visit, form: &Form) -> Result<Response> {
         &format!("{:?}", form.fields.0),
     )?;
     let as_reviewed = |plan: &Plan| {
-        if digest(plan) == form.fields.get("reviewed") {
+        if plan.digest() == form.fields.get("reviewed") {
             Ok(())
         } else {
             Err(Conflict::StaleRevision.saying(""))
         }
     };
-    match visit.submit_if(&visit.actor, &Ask::Create(read.order), Some(&key), as_reviewed).await {
+    match visit.submit_if(&visit.actor, &form.ask(&read.order), Some(&key), as_reviewed).await {
         Ok(request) => Ok(back_to(request).into_response()),
         Err(Error::Conflict(Conflict::StaleRevision, _)) => review(visit, form, true).await,
         Err(error) => show(visit, form, Some(error), None).await,
@@ -141,11 +150,17 @@ async fn submit(visit: &Visit, form: &Form) -> Result<Response> {
 /// The form with all that was typed, what is wrong with it so far, and what it would give.
 async fn show(visit: &Visit, form: &Form, refusal: Option<Error>, focus: Option<Key>) -> Result<Response> {
     let read = form.read(visit)?;
-    let refused = refusal.is_some();
+    let (refused, is_contested) =
+        (refusal.is_some(), matches!(refusal, Some(Error::Conflict(Conflict::ContestedField, _))));
     let attempted = refused || !form.fields.get("attempted").is_empty();
-    let (plan, found) = match visit.preview(&visit.actor, &read.order) {
+    let mut obstacle = None;
+    let (plan, found) = match visit.sketch(&visit.actor, &form.ask(&read.order)).await {
         Ok(plan) => (Some(plan), Vec::new()),
         Err(Error::Invalid(errors)) => (None, errors),
+        Err(Error::Conflict(_, why)) => {
+            obstacle = Some(why).filter(|_| !refused);
+            (None, Vec::new())
+        }
         Err(_) => (None, Vec::new()),
     };
     // While someone is still filling the form in, what they have not reached is no fault.
@@ -162,7 +177,7 @@ async fn show(visit: &Visit, form: &Form, refusal: Option<Error>, focus: Option<
         Some(Error::Invalid(errors)) => {
             (StatusCode::UNPROCESSABLE_ENTITY, if errors.is_empty() { found } else { errors })
         }
-        Some(Error::Conflict(Conflict::NameTaken, message)) => {
+        Some(Error::Conflict(Conflict::NameTaken, message)) if form.existing().is_none() => {
             (StatusCode::CONFLICT, vec![FieldError::on("name", message)])
         }
         Some(
@@ -173,15 +188,19 @@ async fn show(visit: &Visit, form: &Form, refusal: Option<Error>, focus: Option<
         }
         Some(error) => return Err(error.into()),
     };
-    let picks = visit.picks(&visit.actor, &form.blueprint, &read.order.team).await;
+    let picks = visit
+        .picks(&visit.actor, form.inputs(), &form.circumstances(visit, &read.order), &read.order.inputs)
+        .await;
     let (layout, errors) = form.lay_out(&read, &picks, errors);
-    let schema = &form.blueprint.inputs.schema;
+    let schema = &form.inputs().schema;
     let page = FormPage {
-        frame: visit.frame(Section::Catalog).await?,
+        frame: visit.frame(form.section()).await?,
         controls: Controls { layout, focus },
         matches: (schema.descendants().len() > MANY_FIELDS && !form.draft.is_yaml())
             .then(|| forms::find(schema, form.fields.get("find"))),
-        manifests: yaml::print_all(&read.manifests),
+        manifests: yaml::print_all(plan.as_ref().map_or(&read.manifests, |plan| &plan.manifests)),
+        is_contested,
+        obstacle,
         form,
         errors,
         attempted,
@@ -191,16 +210,23 @@ async fn show(visit: &Visit, form: &Form, refusal: Option<Error>, focus: Option<
     respond(status, page)
 }
 
-/// Tells whether a plan has changed between the review and the click.
-pub fn digest(plan: &Plan) -> String {
-    let mut plan = json!([plan.manifests, plan.approvals, plan.monthly_cost]);
-    plan.sort_all_objects();
-    hex::encode(Sha256::digest(plan.to_string()))
-}
-
 impl FormPage<'_> {
     fn error(&self, field: &str) -> Option<&str> {
         self.errors.iter().find(|error| error.field() == field).map(|error| error.message.as_str())
+    }
+
+    fn usual_lifetime(&self) -> String {
+        self.form
+            .blueprint
+            .lifetime
+            .usual
+            .map_or("Until it is deleted".into(), |usual| format!("Default: {}", exact_span(usual)))
+    }
+
+    fn lifetime_help(&self) -> String {
+        let most =
+            self.form.blueprint.lifetime.longest.map(|longest| format!(", at most {}", exact_span(longest)));
+        format!("Such as 12h or 3d{}. It is then deleted, after a warning.", most.unwrap_or_default())
     }
 
     fn has_summary(&self) -> bool {

@@ -1,8 +1,12 @@
+mod actions;
+mod live;
+
 use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::{actions::*, live::*};
 use super::Conditions;
 
 /// Something that developers can request: a kind of object, and which parts of it they choose.
@@ -72,6 +76,25 @@ pub struct OfferingSpec {
     /// Links to logs and dashboards.
     #[serde(default)]
     pub links: Vec<Link>,
+    /// Sentences and snippets for the resource's page.
+    #[serde(default)]
+    pub notes: Vec<Note>,
+    /// Lists of objects for the resource's page, which stay there after it is deleted.
+    #[serde(default)]
+    pub related: Vec<Related>,
+    /// What members can do to a resource besides changing it.
+    #[serde(default)]
+    pub actions: Vec<Action>,
+    /// Left out: resources stay until they are deleted, unless a request asks for a lifetime.
+    pub lifetime: Option<Lifetime>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lifetime {
+    /// For a request that names none, such as 3d. Left out: the maximum.
+    pub default: Option<String>,
+    /// How far ahead the end may lie, at the request and at each extension.
+    pub max: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -123,9 +146,12 @@ pub struct Field {
     pub section: Option<String>,
     /// Limits the value, or each item of a list, to the names of things that exist.
     pub pick: Option<Pick>,
+    /// It is chosen with the first request, and cannot be changed.
+    #[serde(default)]
+    pub immutable: bool,
 }
 
-/// Either the team's resources of an offering, or objects of a kind.
+/// The team's resources of an offering, objects of a kind, or what an expression lists.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pick {
@@ -135,6 +161,14 @@ pub struct Pick {
     pub kind: Option<String>,
     /// A label selector that the objects must match.
     pub selector: Option<String>,
+    /// CEL that each object, as `item`, must satisfy.
+    #[serde(rename = "where")]
+    pub where_: Option<String>,
+    /// CEL that gives the list, such as team.applicationNamespaces.
+    pub expr: Option<String>,
+    /// Lets the picked resource be deleted while this one names it, as after a restore from it.
+    #[serde(default)]
+    pub loose: bool,
 }
 
 impl Pick {
@@ -222,6 +256,14 @@ pub struct Rule {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
+    #[serde(flatten)]
+    pub agreement: Agreement,
+    #[serde(default = "usually_approved")]
+    pub operations: Vec<ApprovedOperation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Agreement {
     /// CEL. Left out: always.
     pub when: Option<String>,
     #[serde(default)]
@@ -230,8 +272,6 @@ pub struct Approval {
     #[serde(default = "one")]
     #[schemars(range(min = 1, max = 10))]
     pub count: u8,
-    #[serde(default = "usually_approved")]
-    pub operations: Vec<ApprovedOperation>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -249,55 +289,6 @@ pub enum ApprovedOperation {
     Update,
     Adopt,
     Delete,
-}
-
-/// CEL over the live object. The first that is true, in this order, gives the health.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct HealthRules {
-    pub suspended: Option<String>,
-    pub failed: Option<String>,
-    pub degraded: Option<String>,
-    pub progressing: Option<String>,
-    pub pending: Option<String>,
-    pub succeeded: Option<String>,
-    pub ready: Option<String>,
-    /// CEL that gives the line of why.
-    pub reason: Option<String>,
-    /// The child whose health is the object's, when none of the above is true.
-    pub child: Option<DecidingChild>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct DecidingChild {
-    #[serde(flatten)]
-    pub target: Target,
-    /// CEL that gives its name.
-    pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Children {
-    pub api_version: Option<String>,
-    /// Objects of this kind count when the object owns them, or when they fit the selector.
-    pub kind: Option<String>,
-    /// CEL that gives a map of labels.
-    pub selector: Option<String>,
-    /// Instead of a kind: CEL that gives references, each with apiVersion, kind and name.
-    pub references: Option<String>,
-}
-
-impl Children {
-    pub fn target(&self) -> Option<Target> {
-        Some(Target { api_version: self.api_version.clone()?, kind: self.kind.clone()? })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Link {
-    pub title: String,
-    /// CEL that gives an http or https address.
-    pub url: String,
 }
 
 fn one() -> u8 {
@@ -336,13 +327,26 @@ impl OfferingSpec {
         self.children.iter().filter_map(Children::target).chain(self.deciding_kind().cloned()).collect()
     }
 
-    /// Every kind that a field picks from.
+    /// Every kind that a field picks from, or that is listed as related.
     pub fn read_kinds(&self) -> impl Iterator<Item = Target> {
-        self.fields.iter().filter_map(|field| field.pick.as_ref()?.target())
+        let fields = self.fields.iter().chain(self.actions.iter().flat_map(|action| &action.fields));
+        let related = self.related.iter().map(|related| related.target.clone());
+        fields.filter_map(|field| field.pick.as_ref()?.target()).chain(related)
     }
 
     /// Every kind that a request can make, the target first.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        std::iter::once(&self.target).chain(self.companions.iter().map(|companion| &companion.target))
+        self.placed_targets().map(|(_, target)| target)
+    }
+
+    /// The same, each with its place in the offering.
+    pub fn placed_targets(&self) -> impl Iterator<Item = (String, &Target)> {
+        let companions = self.companions.iter().enumerate();
+        let companions = companions
+            .map(|(index, companion)| (format!("spec.companions[{index}].target"), &companion.target));
+        let created = self.actions.iter().enumerate().filter_map(|(index, action)| {
+            Some((format!("spec.actions[{index}].create.target"), &action.create.as_ref()?.target))
+        });
+        std::iter::once(("spec.target".into(), &self.target)).chain(companions).chain(created)
     }
 }

@@ -1,0 +1,227 @@
+//! An offering's actions, and what each makes of its inputs.
+
+use serde_json::{Value, json};
+
+use super::{
+    Blueprint, Circumstances, Inputs, Kinds, Path, Schema, Step,
+    blueprint::{ObjectPlan, Source, apply_settings},
+    compile::{Compiler, Part},
+    expr::{Expr, Scope},
+    names,
+    policy::Policy,
+};
+use crate::{
+    crd::{self, Target},
+    values::{in_words, leaves},
+};
+
+pub struct Action {
+    pub name: String,
+    pub title: String,
+    pub description: Option<String>,
+    pub inputs: Inputs,
+    pub policy: Policy,
+    when: Option<Expr>,
+    effect: Effect,
+}
+
+enum Effect {
+    Patch { of: Option<(Target, Expr)>, of_status: bool, settings: Vec<(Path, Source)>, removals: Vec<Path> },
+    Create { object: ObjectPlan, owned: bool },
+    Delete(Target, Expr),
+    Request { name: Option<Expr>, inputs: Option<Expr> },
+}
+
+/// What one run of an action comes to.
+pub enum Deed {
+    /// A JSON merge patch, and the resource's new inputs where it changes any.
+    Patch {
+        of: Option<(Target, String)>,
+        of_status: bool,
+        patch: Value,
+        inputs: Option<Value>,
+    },
+    Create {
+        manifest: Value,
+        owned: bool,
+    },
+    Delete(Target, String),
+    Request {
+        name: String,
+        inputs: Value,
+    },
+}
+
+impl Action {
+    pub(super) fn compile(
+        compiler: &mut Compiler,
+        place: &str,
+        spec: &crd::Action,
+        target: &Schema,
+        offered: &Schema,
+        kinds: &Kinds,
+    ) -> Option<Self> {
+        if let Some(complaint) = names::complaint(&spec.name) {
+            compiler.mistake(&format!("{place}.name"), complaint);
+        }
+        let mut whole = target.clone();
+        whole.properties.insert("inputs".into(), offered.clone());
+        let anything = Schema::anything();
+        let (effect, affected) =
+            match (&spec.patch, &spec.patch_status, &spec.create, &spec.delete, &spec.request) {
+                (Some(patch), None, None, None, None) => {
+                    let schema = if patch.of.is_some() { anything } else { whole };
+                    (compiler.patch(&format!("{place}.patch"), patch, &schema, Part::Object), schema)
+                }
+                (None, Some(patch), None, None, None) => {
+                    if patch.of.is_some() {
+                        compiler.mistake(
+                            &format!("{place}.patchStatus.of"),
+                            "Only the target's status can be patched.",
+                        );
+                    }
+                    (
+                        compiler.patch(&format!("{place}.patchStatus"), patch, target, Part::Status),
+                        Schema::default(),
+                    )
+                }
+                (None, None, Some(create), None, None) => {
+                    let object =
+                        compiler.object(&format!("{place}.create"), &create.target, &create.set, kinds);
+                    let schema = (*object.schema).clone();
+                    (Some(Effect::Create { object, owned: create.owned }), schema)
+                }
+                (None, None, None, Some(owned), None) => {
+                    let name = compiler.expr(&format!("{place}.delete.name"), &owned.name);
+                    (name.map(|name| Effect::Delete(owned.target.clone(), name)), Schema::default())
+                }
+                (None, None, None, None, Some(new)) => {
+                    let name = compiler.optional_expr(&format!("{place}.request.name"), new.name.as_deref());
+                    let inputs =
+                        compiler.optional_expr(&format!("{place}.request.inputs"), new.inputs.as_deref());
+                    (Some(Effect::Request { name, inputs }), whole)
+                }
+                _ => {
+                    compiler.mistake(
+                        place,
+                        "Give exactly one of patch, patchStatus, create, delete and request.",
+                    );
+                    (None, anything)
+                }
+            };
+        let inputs = Inputs::compile(compiler, &format!("{place}.fields"), &spec.fields, &affected, None);
+        Some(Self {
+            name: spec.name.clone(),
+            title: spec.title.clone().unwrap_or_else(|| in_words(&spec.name)),
+            description: spec.description.clone(),
+            policy: Policy::of_action(compiler, place, spec, &inputs.schema),
+            when: compiler.optional_expr(&format!("{place}.when"), spec.when.as_deref()),
+            effect: effect?,
+            inputs,
+        })
+    }
+
+    /// `scope` holds the resource's own inputs.
+    pub fn is_available(&self, scope: &Scope) -> bool {
+        scope.allows(self.when.as_ref()).unwrap_or(false)
+    }
+
+    /// Whether it leaves the resource itself as it is, so that it need not wait for it to be free.
+    pub fn makes_a_resource(&self) -> bool {
+        matches!(self.effect, Effect::Request { .. })
+    }
+
+    /// An error is the offering's fault. `suffix` tells what this run makes from what others made.
+    pub fn render(
+        &self,
+        offering: &Blueprint,
+        inputs: &Value,
+        circumstances: &Circumstances,
+        suffix: &str,
+    ) -> Result<Deed, String> {
+        let scope = circumstances.scope(inputs);
+        let value = |expr: &Expr| {
+            scope.value(expr).map_err(|failure| format!("The expression {} failed: {failure}", expr.source))
+        };
+        let text = |expr: &Expr| value(expr).map(|value| super::plain(&value));
+        let mut placed = json!({});
+        self.inputs.place(inputs, &mut placed);
+        Ok(match &self.effect {
+            Effect::Patch { of, of_status, settings, removals } => {
+                apply_settings(settings, &mut placed, &scope)?;
+                removals.iter().for_each(|path| path.set(&mut placed, Value::Null));
+                let of = of
+                    .as_ref()
+                    .map(|(target, name)| text(name).map(|name| (target.clone(), name)))
+                    .transpose()?;
+                let (patch, inputs) = if of.is_some() {
+                    (placed, None)
+                } else {
+                    take_out_inputs(offering, &placed, &circumstances.previous)
+                };
+                Deed::Patch { of, of_status: *of_status, patch, inputs }
+            }
+            Effect::Create { object, owned } => {
+                let mut manifest = object.skeleton();
+                json_patch::merge(&mut manifest, &placed);
+                let name = names::with_suffix(
+                    &format!("{}-{}", circumstances.name, self.name),
+                    suffix,
+                    names::LONGEST_LABEL,
+                );
+                Deed::Create {
+                    manifest: offering.finish(object, manifest, &name, circumstances, &scope)?,
+                    owned: *owned,
+                }
+            }
+            Effect::Delete(target, name) => Deed::Delete(target.clone(), text(name)?),
+            Effect::Request { name, inputs } => {
+                let mut whole = take_out_inputs(offering, &placed, &circumstances.previous)
+                    .1
+                    .unwrap_or_else(|| circumstances.previous.clone());
+                if let Some(inputs) = inputs {
+                    json_patch::merge(&mut whole, &value(inputs)?);
+                }
+                let unnamed = || Ok(names::with_suffix(&circumstances.name, suffix, names::LONGEST_NAME));
+                Deed::Request { name: name.as_ref().map_or_else(unnamed, text)?, inputs: whole }
+            }
+        })
+    }
+}
+
+/// Splits a patch into what goes to the object, and the inputs with the rest of it written into them.
+/// Patching what an input sets would be undone by the next revision.
+fn take_out_inputs(offering: &Blueprint, whole: &Value, previous: &Value) -> (Value, Option<Value>) {
+    let (mut patch, mut inputs) = (json!({}), None);
+    for (path, value) in leaves(whole) {
+        let named = path.below(&Path::of(&["inputs"])).map(|rest| Path(rest.to_vec()));
+        match named.or_else(|| offering.inputs.behind(&path)) {
+            Some(input) if value.is_null() => input.remove(inputs.get_or_insert_with(|| previous.clone())),
+            Some(input) => input.set(inputs.get_or_insert_with(|| previous.clone()), value.clone()),
+            None => path.set(&mut patch, value.clone()),
+        }
+    }
+    (patch, inputs)
+}
+
+impl Compiler {
+    fn patch(&mut self, place: &str, patch: &crd::Patch, schema: &Schema, part: Part) -> Option<Effect> {
+        let settings = self.settings(&format!("{place}.set"), &patch.set, schema, part);
+        let removals = patch.remove.iter().enumerate();
+        let removals: Vec<_> = removals
+            .filter_map(|(index, path)| self.path(&format!("{place}.remove[{index}]"), path, schema, part))
+            .collect();
+        let mut paths = settings.iter().map(|(path, _)| path).chain(&removals);
+        if let Some(path) = paths.find(|path| path.0.iter().any(|step| matches!(step, Step::Index(_)))) {
+            self.mistake(
+                place,
+                format!("A patch replaces a list whole, so it cannot reach {path}. Set the whole list."),
+            );
+        }
+        let of = match &patch.of {
+            Some(owned) => Some((owned.target.clone(), self.expr(&format!("{place}.of.name"), &owned.name)?)),
+            None => None,
+        };
+        Some(Effect::Patch { of, of_status: part == Part::Status, settings, removals })
+    }
+}

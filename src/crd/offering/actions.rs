@@ -1,0 +1,84 @@
+//! An offering's runbook.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Agreement, Field, Rule, Setting, Target};
+
+/// Ties what an action made to the resource that it was run on.
+pub const MADE_FOR_LABEL: &str = "automat.internal/made-for";
+/// The id of the request whose patch an object took last.
+pub const ACTION_ANNOTATION: &str = "automat.internal/action";
+
+/// Something that members can do to a resource. It has exactly one effect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Action {
+    pub name: String,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    /// CEL. It is available only while this is true.
+    pub when: Option<String>,
+    /// Its inputs. A path leads into the object that it patches or creates.
+    #[serde(default)]
+    pub fields: Vec<Field>,
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    #[serde(default)]
+    pub approvals: Vec<Agreement>,
+    pub patch: Option<Patch>,
+    /// Patches the status. Conditions are matched by their type, and the others stay.
+    pub patch_status: Option<Patch>,
+    pub create: Option<Creation>,
+    pub delete: Option<Owned>,
+    pub request: Option<NewResource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Patch {
+    /// Left out: the resource's target.
+    pub of: Option<Owned>,
+    /// A path that an input fills, or `inputs.NAME`, changes that input in a new revision.
+    #[serde(default)]
+    pub set: Vec<Setting>,
+    /// Paths to remove.
+    #[serde(default)]
+    pub remove: Vec<String>,
+}
+
+/// An object that the resource owns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Owned {
+    #[serde(flatten)]
+    pub target: Target,
+    /// CEL that gives its name.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Creation {
+    pub target: Target,
+    #[serde(default)]
+    pub set: Vec<Setting>,
+    /// Whether it goes when the resource is deleted.
+    #[serde(default)]
+    pub owned: bool,
+}
+
+/// Requests another resource of this offering, through its usual rules, approvals and quota.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NewResource {
+    /// CEL. Left out: this resource's name with a suffix.
+    pub name: Option<String>,
+    /// CEL that gives inputs, which are laid over this resource's own.
+    pub inputs: Option<String>,
+}
+
+impl Action {
+    /// The object other than the target that it patches or deletes, and the verbs that this takes.
+    pub fn touches(&self) -> Option<(&Target, &'static [&'static str])> {
+        let patched = self.patch.as_ref().and_then(|patch| patch.of.as_ref());
+        let patched = patched.map(|owned| (&owned.target, &["get", "patch"][..]));
+        patched.or(self.delete.as_ref().map(|owned| (&owned.target, &["get", "delete"][..])))
+    }
+}

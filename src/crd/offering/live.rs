@@ -1,0 +1,93 @@
+//! What an offering says about its live objects.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Output, Target};
+
+/// CEL over the live object. The first that is true, in this order, gives the health.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HealthRules {
+    pub suspended: Option<String>,
+    pub failed: Option<String>,
+    pub degraded: Option<String>,
+    pub progressing: Option<String>,
+    pub pending: Option<String>,
+    pub succeeded: Option<String>,
+    pub ready: Option<String>,
+    /// CEL that gives the line of why.
+    pub reason: Option<String>,
+    /// The child whose health is the object's, when none of the above is true.
+    pub child: Option<DecidingChild>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DecidingChild {
+    #[serde(flatten)]
+    pub target: Target,
+    /// CEL that gives its name.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Children {
+    pub api_version: Option<String>,
+    /// Objects of this kind count when the object owns them, or when they fit the selector.
+    pub kind: Option<String>,
+    /// CEL that gives a map of labels.
+    pub selector: Option<String>,
+    /// Instead of a kind: CEL that gives references, each with apiVersion, kind and name.
+    pub references: Option<String>,
+}
+
+impl Children {
+    pub fn target(&self) -> Option<Target> {
+        Some(Target { api_version: self.api_version.clone()?, kind: self.kind.clone()? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Link {
+    pub title: String,
+    /// CEL that gives an http or https address.
+    pub url: String,
+}
+
+/// Something to tell on the resource's page.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Note {
+    pub title: Option<String>,
+    /// CEL. Left out: always.
+    pub when: Option<String>,
+    /// CEL. Text is shown as a sentence, and anything else as YAML to copy.
+    pub expr: String,
+    /// Shows it on the page that confirms a deletion instead.
+    #[serde(default)]
+    pub before_delete: bool,
+}
+
+/// Objects that belong with a resource and may outlive it, such as its backups.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Related {
+    pub title: String,
+    #[serde(flatten)]
+    pub target: Target,
+    /// CEL that says whether `item`, an object in the team's namespace, is one of them.
+    #[serde(rename = "where")]
+    pub where_: String,
+    /// CEL over `item`.
+    #[serde(default)]
+    pub outputs: Vec<Output>,
+    pub start_from: Option<StartFrom>,
+}
+
+/// A button beside each healthy item, which opens the offering's form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StartFrom {
+    pub title: String,
+    /// CEL over `item` that gives inputs, which are laid over the resource's own.
+    pub inputs: String,
+}

@@ -1,0 +1,79 @@
+//! What an offering has to tell beside a resource's objects: notes, and related objects such as backups.
+
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Portal, Result, observation::circumstances_of};
+use crate::{
+    catalog::Note,
+    health::{self, Health},
+    store::{Time, resources::Resource},
+};
+
+const MOST_ITEMS: usize = 30;
+
+#[derive(Serialize, ToSchema)]
+pub struct RelatedList {
+    pub title: String,
+    /// The newest 30.
+    pub items: Vec<RelatedItem>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RelatedItem {
+    pub name: String,
+    pub health: Health,
+    pub reason: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub created_at: Option<Time>,
+    #[schema(value_type = Object)]
+    pub outputs: Value,
+    /// The button that starts a new resource from it, and the inputs for that.
+    #[serde(skip)]
+    pub start_from: Option<(String, Value)>,
+}
+
+impl Portal {
+    /// Also of a resource that has been deleted.
+    pub(super) async fn related(&self, resource: &Resource) -> Result<Vec<RelatedList>> {
+        let catalog = self.catalog();
+        let (circumstances, mut lists) = (circumstances_of(&catalog, resource, &Value::Null), Vec::new());
+        for related in
+            catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.telling.related)
+        {
+            let listed = self.shared_list(&related.target, &resource.namespace).await?;
+            let items = listed.iter().filter_map(|item| {
+                let scope = Some(circumstances.scope(&resource.inputs).with("item", item))
+                    .filter(|scope| related.includes(scope))?;
+                let verdict = health::judge(item, health::Context::default());
+                Some(RelatedItem {
+                    name: item["metadata"]["name"].as_str()?.into(),
+                    created_at: item["metadata"]["creationTimestamp"]
+                        .as_str()
+                        .and_then(|time| time.parse().ok()),
+                    outputs: related.outputs(&scope).into(),
+                    start_from: related
+                        .start_from(&scope, &resource.inputs)
+                        .filter(|_| verdict.health.is_healthy()),
+                    health: verdict.health,
+                    reason: verdict.reason,
+                })
+            });
+            let mut items: Vec<_> = items.collect();
+            items.sort_by_key(|item| std::cmp::Reverse(item.created_at));
+            items.truncate(MOST_ITEMS);
+            lists.push(RelatedList { title: related.title.clone(), items });
+        }
+        Ok(lists)
+    }
+
+    pub(super) fn notes(&self, resource: &Resource, live: &Value, before_delete: bool) -> Vec<Note> {
+        let catalog = self.catalog();
+        let scope = circumstances_of(&catalog, resource, live).scope(&resource.inputs);
+        catalog
+            .blueprint(&resource.offering)
+            .map(|blueprint| blueprint.telling.notes(&scope, before_delete))
+            .unwrap_or_default()
+    }
+}

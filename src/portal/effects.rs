@@ -1,0 +1,250 @@
+//! What each kind of step does to the cluster. A step may be attempted again, also by a worker that wakes
+//! up late, and takes effect once.
+
+use serde_json::{Value, json};
+
+use super::Portal;
+use crate::{
+    cluster::{self, Claim, Mode},
+    crd::{ACTION_ANNOTATION, revision_of},
+    health::drift::{self, ACTION_MANAGER},
+    store::{
+        objects::{Object, Reference, Role},
+        queue::{self, Lease},
+        requests::{self, Failure, Operation, Request},
+        steps::{Effect, Step},
+    },
+};
+
+/// What a step achieved.
+#[derive(Default)]
+pub(super) struct Done {
+    pub uid: Option<String>,
+    pub generation: Option<i64>,
+    /// Whether this very attempt brought the object into being.
+    pub created: bool,
+}
+
+pub(super) enum Setback {
+    Outage(String),
+    Refusal(Failure),
+}
+
+type Outcome = Result<Done, Setback>;
+
+impl Done {
+    fn with(live: &Value) -> Self {
+        let metadata = &live["metadata"];
+        Self {
+            uid: metadata["uid"].as_str().map(Into::into),
+            generation: metadata["generation"].as_i64(),
+            created: false,
+        }
+    }
+}
+
+impl Setback {
+    pub fn refusal(code: &str, message: String) -> Self {
+        Self::Refusal(Failure { code: code.into(), message })
+    }
+
+    fn gone(object: &Reference) -> Self {
+        Self::refusal("object_missing", format!("{object} has gone from the cluster meanwhile."))
+    }
+
+    /// For a write that was tied to a version of the object.
+    fn of_write(object: &Reference, error: cluster::Error) -> Self {
+        match (error.code(), error.conflicts()) {
+            (Some(409), held) if held.is_empty() => {
+                Self::Outage(format!("the object keeps changing: {error}"))
+            }
+            (Some(409), held) => Self::refusal("contested_field", contested(object, held)),
+            _ => error.into(),
+        }
+    }
+}
+
+impl From<cluster::Error> for Setback {
+    fn from(error: cluster::Error) -> Self {
+        match error {
+            cluster::Error::Outage(cause) => Self::Outage(cause),
+            refusal => Self::refusal("refused_by_cluster", refusal.to_string()),
+        }
+    }
+}
+
+impl From<sqlx::Error> for Setback {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Outage(error.to_string())
+    }
+}
+
+/// `held` pairs each field with its manager.
+pub(super) fn contested(object: &Reference, held: Vec<(String, String)>) -> String {
+    let held = held.into_iter().filter(|(_, manager)| !drift::is_ours(manager));
+    let held: Vec<_> = held.map(|(field, manager)| format!("{manager} manages {field}")).collect();
+    format!("In {object}, {}. Put that back or keep it first, or ask to overwrite it.", held.join(", and "))
+}
+
+impl Portal {
+    /// `object` is the resource's record of the step's object, if it has one.
+    pub(super) async fn perform(
+        &self,
+        lease: Lease,
+        request: &Request,
+        step: &Step,
+        object: Option<&Object>,
+    ) -> Outcome {
+        let at = step.object.address();
+        match (&step.effect, object) {
+            (Effect::Patch { patch, of_status, uid }, _) => {
+                let live = self.cluster.get(at).await?.filter(|live| live["metadata"]["uid"] == *uid);
+                let live = live.ok_or_else(|| Setback::gone(&step.object))?;
+                self.patch_once(lease, request, &step.object, patch, *of_status, &live).await
+            }
+            (Effect::Discard { uid }, _) => {
+                Ok(self.cluster.delete(at, uid).await.map(|()| Done::default())?)
+            }
+            // It has been and gone.
+            (_, None) => Ok(Done::default()),
+            // The observer has seen it, so an earlier attempt got through.
+            (Effect::Create { .. }, Some(object))
+                if object.uid.is_some()
+                    && (request.operation == Operation::Create || step.role == Role::Product) =>
+            {
+                Ok(Done::default())
+            }
+            (Effect::Create { manifest }, Some(object)) => {
+                self.create_once(&step.object, manifest, object).await
+            }
+            (Effect::Apply { manifest, yields, .. }, Some(object)) => {
+                self.apply_over(request, &step.object, manifest, *yields, object).await
+            }
+            (Effect::Delete, Some(object)) => {
+                let live = self.cluster.get(at).await?.filter(|live| object.is(live));
+                if let Some(uid) = live.and_then(|live| Done::with(&live).uid) {
+                    self.cluster.delete(at, &uid).await?;
+                }
+                Ok(Done::default())
+            }
+        }
+    }
+
+    async fn create_once(&self, reference: &Reference, manifest: &Value, object: &Object) -> Outcome {
+        match self.cluster.create(reference.address(), manifest, Mode::Real).await {
+            Ok(live) => Ok(Done { created: true, ..Done::with(&live) }),
+            Err(error) if error.code() == Some(409) => match self.cluster.get(reference.address()).await? {
+                // An earlier attempt got through, and ended before it could say so.
+                Some(live) if object.is(&live) => Ok(Done::with(&live)),
+                Some(_) => Err(Setback::refusal(
+                    "name_taken",
+                    format!("Someone else has made a {reference} in {} meanwhile.", reference.namespace),
+                )),
+                None => Err(Setback::Outage(error.to_string())),
+            },
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn apply_over(
+        &self,
+        request: &Request,
+        reference: &Reference,
+        manifest: &Value,
+        yields: bool,
+        object: &Object,
+    ) -> Outcome {
+        let at = reference.address();
+        let live = self
+            .cluster
+            .get(at)
+            .await?
+            .filter(|live| object.is(live))
+            .ok_or_else(|| Setback::gone(reference))?;
+        // A worker that wakes up late must not bring an older revision back.
+        if revision_of(&live) > Some(request.revision)
+            && requests::get(&mut *self.db.acquire().await?, request.id)
+                .await?
+                .is_none_or(|stored| stored.is_final)
+        {
+            return Err(Setback::Outage("it has a later revision".into()));
+        }
+        let held = drift::held_by_others(&object.manifest, manifest, &live);
+        if yields && !held.is_empty() {
+            return Err(Setback::refusal("contested_field", contested(reference, held)));
+        }
+        let changed = async {
+            if yields {
+                return self.cluster.apply(at, manifest, &live, Claim::Yield, Mode::Real).await;
+            }
+            // What we drop goes only once nobody else has a share in it.
+            let live = if held.is_empty() {
+                live
+            } else {
+                self.cluster.remove_fields(at, &live, held.iter().map(|(field, _)| field)).await?
+            };
+            let applied = self.cluster.apply(at, manifest, &live, Claim::Take, Mode::Real).await?;
+            if request.operation == Operation::Adopt {
+                self.cluster.take_over(at, &applied).await
+            } else {
+                self.cluster.end_sharing(at, applied).await
+            }
+        };
+        changed.await.map(|live| Done::with(&live)).map_err(|error| Setback::of_write(reference, error))
+    }
+
+    /// A patch of the object leaves the request's id on it. A status has no room for that, so there the
+    /// version that it is sent for is noted first, and it is never sent for a second one.
+    async fn patch_once(
+        &self,
+        lease: Lease,
+        request: &Request,
+        reference: &Reference,
+        patch: &Value,
+        of_status: bool,
+        live: &Value,
+    ) -> Outcome {
+        let (metadata, own_manager) = (&live["metadata"], format!("{ACTION_MANAGER}-{}", request.id));
+        let mut managers = metadata["managedFields"].as_array().into_iter().flatten();
+        if metadata["annotations"][ACTION_ANNOTATION] == request.id.to_string()
+            || managers.any(|entry| entry["manager"] == own_manager)
+        {
+            return Ok(Done::with(live));
+        }
+        let version = metadata["resourceVersion"].as_str();
+        if of_status && request.sent_on.is_some() && request.sent_on.as_deref() != version {
+            let message = format!(
+                "An attempt was cut off, and {reference} has changed since, so it may have taken effect. Look at it, and retry if it did not."
+            );
+            return Err(Setback::refusal("outcome_unknown", message));
+        }
+        // This also stops a late worker: whatever happens after it changes the version.
+        if !queue::set_sent_on(&mut *self.db.acquire().await?, lease, version).await? {
+            return Err(Setback::Outage("another worker has taken over".into()));
+        }
+        let mut patch = patch.clone();
+        patch["metadata"]["resourceVersion"] = json!(version);
+        let sent = if of_status {
+            keep_other_conditions(&mut patch, live);
+            self.cluster.patch_status(reference.address(), &patch, &own_manager, Mode::Real).await
+        } else {
+            patch["metadata"]["annotations"][ACTION_ANNOTATION] = json!(request.id);
+            self.cluster.patch(reference.address(), &patch, ACTION_MANAGER, Mode::Real).await
+        };
+        if sent.as_ref().is_err_and(|error| error.code().is_some()) && request.sent_on.is_none() {
+            queue::set_sent_on(&mut *self.db.acquire().await?, lease, None).await?;
+        }
+        sent.map(|live| Done::with(&live)).map_err(|error| Setback::of_write(reference, error))
+    }
+}
+
+/// A merge patch replaces a list whole.
+fn keep_other_conditions(patch: &mut Value, live: &Value) {
+    let Some(conditions) = patch.pointer_mut("/status/conditions").and_then(Value::as_array_mut) else {
+        return;
+    };
+    let others = live["status"]["conditions"].as_array().into_iter().flatten();
+    let others: Vec<_> =
+        others.filter(|other| conditions.iter().all(|ours| ours["type"] != other["type"])).cloned().collect();
+    conditions.splice(..0, others);
+}

@@ -1,0 +1,134 @@
+//! From inputs to manifests, as every use case that makes a revision does it.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Error, Plan, Result};
+use crate::{
+    catalog::{Blueprint, Catalog, Circumstances, FieldError, Inputs, Policy},
+    cluster::Kind,
+    crd::{ApprovedOperation, RESOURCE_LABEL, REVISION_ANNOTATION, Target},
+    store::{
+        ResourceId,
+        objects::{Reference, Role},
+        requests::Operation,
+        steps::{Effect, Revised, Step},
+    },
+};
+
+impl Plan {
+    /// Renders the inputs and applies the offering's policy. Each manifest gets a step that creates it.
+    /// `errors` are those found so far, so that all are told at once.
+    pub(super) fn rendered(
+        self,
+        catalog: &Catalog,
+        blueprint: &Blueprint,
+        given: &Value,
+        circumstances: Circumstances,
+        errors: Vec<FieldError>,
+    ) -> Result<Self> {
+        let (inputs, manifests) = render(blueprint, given, &circumstances, errors)?;
+        let scope = circumstances.scope(&inputs);
+        let approved = match self.operation {
+            Operation::Create => ApprovedOperation::Create,
+            Operation::Adopt => ApprovedOperation::Adopt,
+            _ => ApprovedOperation::Update,
+        };
+        let steps = manifests.iter().enumerate().map(|(position, manifest)| {
+            Ok(Step {
+                object: reference(catalog, manifest)?,
+                role: if position == 0 { Role::Target } else { Role::Companion },
+                effect: Effect::Create { manifest: stamped(manifest, self.subject.id, self.revision) },
+            })
+        });
+        let revised = Revised {
+            inputs: inputs.clone(),
+            refers_to: Vec::new(),
+            offering_version: blueprint.version.clone(),
+            requester: circumstances.requester.clone(),
+        };
+        let plan = Self {
+            steps: steps.collect::<Result<_>>()?,
+            monthly_cost: blueprint.policy.monthly_cost(&scope).map_err(offering_fault)?,
+            revises: Some(revised),
+            manifests,
+            inputs,
+            circumstances,
+            ..self
+        };
+        Ok(plan.needing(blueprint.policy.requirements(approved, &scope).map_err(offering_fault)?))
+    }
+}
+
+/// The settled inputs and their manifests.
+pub(super) fn render(
+    blueprint: &Blueprint,
+    given: &Value,
+    circumstances: &Circumstances,
+    errors: Vec<FieldError>,
+) -> Result<(Value, Vec<Value>)> {
+    let inputs = checked(&blueprint.inputs, &blueprint.policy, given, circumstances, errors)?;
+    let manifests = blueprint.render(&inputs, circumstances).map_err(offering_fault)?;
+    let errors = blueprint.check_manifests(&manifests);
+    if errors.is_empty() { Ok((inputs, manifests)) } else { Err(Error::Invalid(errors)) }
+}
+
+/// The settled inputs, or everything that is wrong along with `errors`.
+pub(super) fn checked(
+    declared: &Inputs,
+    policy: &Policy,
+    given: &Value,
+    circumstances: &Circumstances,
+    mut errors: Vec<FieldError>,
+) -> Result<Value> {
+    let given = match given {
+        Value::Null => &json!({}),
+        Value::Object(_) => given,
+        _ => {
+            return Err(FieldError::on("inputs", "This must be an object with a field for each input.").into());
+        }
+    };
+    let (inputs, hidden) =
+        declared.settle(given, |inputs| circumstances.scope(inputs)).map_err(offering_fault)?;
+    let mut misfits = declared.check(&inputs, &hidden);
+    if circumstances.operation == Operation::Update.to_string() {
+        misfits.extend(declared.check_locked(&inputs, &circumstances.previous));
+    }
+    match policy.objections(&circumstances.scope(&inputs), &declared.schema) {
+        Ok(objections) => errors.extend(
+            objections
+                .into_iter()
+                .filter(|objection| misfits.iter().all(|misfit| misfit.place != objection.place)),
+        ),
+        // A rule cannot be expected to cope with inputs of the wrong shape.
+        Err(cause) if misfits.is_empty() => return Err(offering_fault(cause)),
+        Err(_) => {}
+    }
+    errors.extend(misfits);
+    if errors.is_empty() { Ok(inputs) } else { Err(Error::Invalid(errors)) }
+}
+
+pub(super) fn offering_fault(cause: String) -> Error {
+    FieldError::at(
+        &Default::default(),
+        format!("The offering cannot handle these inputs. Tell the platform team: {cause}."),
+    )
+    .into()
+}
+
+pub(super) fn reference(catalog: &Catalog, manifest: &Value) -> Result<Reference> {
+    let target = Target::deserialize(manifest).map_err(anyhow::Error::from)?;
+    let plural = catalog
+        .plurals
+        .get(&target)
+        .cloned()
+        .ok_or_else(|| offering_fault(format!("{} is not installed", target.kind)))?;
+    Ok(Reference::to(&Kind { target, plural }, manifest))
+}
+
+pub(super) fn stamped(manifest: &Value, resource: ResourceId, revision: i32) -> Value {
+    let mut manifest = manifest.clone();
+    let stamp = json!({"metadata": {"labels": {RESOURCE_LABEL: resource}, "annotations": {REVISION_ANNOTATION: revision.to_string()}}});
+    json_patch::merge(&mut manifest, &stamp);
+    manifest
+}

@@ -1,0 +1,118 @@
+//! A resource's revisions, which are the requests that made one, and how they stand to the offering.
+
+use serde::Serialize;
+use serde_json::Value;
+use sqlx::{PgConnection, types::Json};
+
+use super::{Page, RequestId, ResourceId, Result, Time, Window, steps::Revised};
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Revision {
+    pub revision: i32,
+    #[schema(value_type = Object)]
+    pub inputs: Value,
+    pub monthly_cost: Option<f64>,
+    pub request_id: RequestId,
+    pub requested_by: String,
+    pub reason: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Time,
+    #[serde(skip)]
+    pub requester: Value,
+}
+
+/// Newest first.
+pub async fn list(
+    db: &mut PgConnection,
+    resource: ResourceId,
+    window: Window<i32>,
+) -> Result<Page<Revision>> {
+    let query = sqlx::query!(
+        r#"select distinct on (revision) revision, revises as "revises!: Json<Revised>", monthly_cost, id, requester_name, reason,
+                  coalesce(finished_at, created_at) as "at!"
+           from requests where resource_id = $1 and revises is not null and steps_done > 0 and revision < $2
+           order by revision desc, id desc limit $3"#,
+        resource.0,
+        window.after.unwrap_or(i32::MAX),
+        window.fetch(),
+    );
+    let revisions = query.map(|row| Revision {
+        revision: row.revision,
+        inputs: row.revises.0.inputs,
+        requester: row.revises.0.requester,
+        monthly_cost: row.monthly_cost,
+        request_id: row.id.into(),
+        requested_by: row.requester_name,
+        reason: row.reason,
+        at: row.at,
+    });
+    Ok(window.page(revisions.fetch_all(db).await?, |revision| revision.revision))
+}
+
+pub async fn get(db: &mut PgConnection, resource: ResourceId, revision: i32) -> Result<Option<Revision>> {
+    let page = list(db, resource, Window { after: Some(revision.saturating_add(1)), limit: 1 }).await?;
+    Ok(page.items.into_iter().find(|found| found.revision == revision))
+}
+
+pub async fn take_effect(
+    db: &mut PgConnection,
+    id: ResourceId,
+    revision: i32,
+    revised: &Revised,
+    monthly_cost: Option<f64>,
+) -> Result<()> {
+    sqlx::query!(
+        "update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4,
+                              refers_to = $5, offering_version = $6, behind = null
+         where id = $1",
+        id.0,
+        revision,
+        revised.inputs,
+        monthly_cost,
+        &revised.refers_to as _,
+        revised.offering_version,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Some of the resources that have not been compared with this version of their offering.
+pub async fn uncompared(db: &mut PgConnection, offering: &str, version: &str) -> Result<Vec<ResourceId>> {
+    // An index serves two ranges, and not <>.
+    sqlx::query_scalar!(
+        r#"select id as "id: ResourceId" from resources
+           where phase = 'live' and managed and offering = $1 and (offering_version < $2 or offering_version > $2) limit 100"#,
+        offering,
+        version,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn set_compared(
+    db: &mut PgConnection,
+    id: ResourceId,
+    version: &str,
+    behind: Option<&str>,
+    refers_to: &[ResourceId],
+) -> Result<()> {
+    sqlx::query!(
+        "update resources set offering_version = $2, behind = $3, refers_to = $4 where id = $1",
+        id.0,
+        version,
+        behind,
+        refers_to as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Each offering with how many of its resources are behind it.
+pub async fn behind_by_offering(db: &mut PgConnection) -> Result<Vec<(String, i64)>> {
+    let query = sqlx::query!(
+        r#"select offering, count(*) as "count!" from resources where phase = 'live' and behind is not null group by 1 order by 1"#
+    );
+    query.map(|row| (row.offering, row.count)).fetch_all(db).await
+}

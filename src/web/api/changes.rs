@@ -1,0 +1,224 @@
+//! The calls that make a request about a resource that exists.
+
+use axum::{Json, extract::Path};
+use serde::Deserialize;
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    all_of,
+    requests::{DryRun, IdempotencyKey, Submitted, submit},
+};
+use crate::{
+    portal::{BulkUpdate, Intent, NewInputs, Raised, Update},
+    store::{Page, ResourceId},
+    web::{
+        extract::{Body, Caller, Id, Query},
+        problem::Result,
+    },
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    #[schema(value_type = Object, example = json!({"size": "medium"}))]
+    inputs: serde_json::Map<String, Value>,
+    /// The revision that this builds on. If the resource has moved on, the answer is 409.
+    revision: Option<i32>,
+    /// Take over the fields that someone else manages, instead of answering 409.
+    #[serde(default)]
+    overwrite: bool,
+    reason: Option<String>,
+}
+
+/// Request a change, as a JSON merge patch over the inputs. Null removes one
+#[utoipa::path(patch, path = "/resources/{id}", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Change, responses(Submitted))]
+pub async fn patch_resource(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Change { inputs, revision, overwrite, reason }, key): Body<Change>,
+) -> Result<Submitted> {
+    let update = Update { inputs: NewInputs::MergePatch(inputs.into()), built_on: revision, overwrite };
+    submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
+}
+
+/// Request a change, with the whole of the new inputs
+#[utoipa::path(put, path = "/resources/{id}", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Change, responses(Submitted))]
+pub async fn put_resource(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Change { inputs, revision, overwrite, reason }, key): Body<Change>,
+) -> Result<Submitted> {
+    let update = Update { inputs: NewInputs::Whole(inputs.into()), built_on: revision, overwrite };
+    submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RollBack {
+    /// The revision whose inputs to return to.
+    #[schema(example = 1)]
+    to: i32,
+    /// The revision that this builds on.
+    revision: Option<i32>,
+    #[serde(default)]
+    overwrite: bool,
+    reason: Option<String>,
+}
+
+/// Request a change back to an earlier revision's inputs
+#[utoipa::path(post, path = "/resources/{id}/roll-back", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = RollBack, responses(Submitted))]
+pub async fn roll_back(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(RollBack { to, revision, overwrite, reason }, key): Body<RollBack>,
+) -> Result<Submitted> {
+    let update = Update { inputs: NewInputs::OfRevision(to), built_on: revision, overwrite };
+    submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    /// As the action's `schema` describes.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    inputs: Value,
+    reason: Option<String>,
+}
+
+/// Request that an action is run
+#[utoipa::path(post, path = "/resources/{id}/actions/{action}", params(("id" = ResourceId, Path), ("action" = String, Path), DryRun, IdempotencyKey), request_body = Option<Run>, responses(Submitted))]
+pub async fn run_action(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    names: Path<(String, String)>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Run { inputs, reason }, key): Body<Run>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::Act { action: names.1.clone(), inputs }.on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Extension {
+    /// How much longer it lives. Left out: the offering's default, as far as its maximum allows.
+    #[schema(example = "2d")]
+    lifetime: Option<String>,
+    reason: Option<String>,
+}
+
+/// Move a resource's end. The request is delivered at once
+#[utoipa::path(post, path = "/resources/{id}/extend", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Extension>, responses(Submitted))]
+pub async fn extend(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Extension { lifetime, reason }, key): Body<Extension>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::Extend(lifetime).on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Protection {
+    /// False lifts the protection. Left out: true.
+    protected: Option<bool>,
+    reason: Option<String>,
+}
+
+/// Protect a resource from deletion, or lift that. The request is delivered at once
+#[utoipa::path(post, path = "/resources/{id}/protect", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Protection>, responses(Submitted))]
+pub async fn protect(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Protection { protected, reason }, key): Body<Protection>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::Protect(protected.unwrap_or(true)).on(resource, reason), dry_run, key).await
+}
+
+/// Request an update of each resource that is behind an offering, for admins
+#[utoipa::path(post, path = "/offerings/{name}/updates", params(("name" = String, Path)), request_body = Option<BulkUpdate>, responses((status = 200, description = "For each resource, its request or why it got none", body = Page<Raised>)))]
+pub async fn raise_updates(
+    caller: Caller,
+    Id(name): Id<String>,
+    Body(order, _): Body<BulkUpdate>,
+) -> Result<Json<Page<Raised>>> {
+    Ok(all_of(caller.raise_updates(&caller.actor, &name, &order).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Deletion {
+    /// Forget the resource and leave its objects in the cluster.
+    #[serde(default)]
+    orphan: bool,
+    /// Make every check and give the plan, but store nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reason {
+    pub reason: Option<String>,
+}
+
+/// Request a resource's deletion
+#[utoipa::path(delete, path = "/resources/{id}", params(("id" = ResourceId, Path), Deletion, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+pub async fn delete_resource(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(Deletion { orphan, dry_run }): Query<Deletion>,
+    Body(Reason { reason }, key): Body<Reason>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::Delete { orphan }.on(resource, reason), dry_run, key).await
+}
+
+/// Request that what was approved is applied again, which undoes drift or makes a missing object anew
+#[utoipa::path(post, path = "/resources/{id}/reapply", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+pub async fn reapply(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Reason { reason }, key): Body<Reason>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::Reapply.on(resource, reason), dry_run, key).await
+}
+
+/// Request that the live values become a new revision, through the usual rules and approvals
+#[utoipa::path(post, path = "/resources/{id}/accept-drift", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+pub async fn accept_drift(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Reason { reason }, key): Body<Reason>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::AcceptDrift.on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Adoption {
+    /// A JSON merge patch over the inputs that the object has.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    inputs: Value,
+    reason: Option<String>,
+}
+
+/// Request that the portal takes over an object that was made elsewhere
+#[utoipa::path(post, path = "/resources/{id}/adopt", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Adoption>, responses(Submitted))]
+pub async fn adopt(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    Body(Adoption { inputs, reason }, key): Body<Adoption>,
+) -> Result<Submitted> {
+    submit(&caller, Intent::Adopt(inputs).on(resource, reason), dry_run, key).await
+}
