@@ -1,8 +1,9 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Conditions;
+use super::{BackupPolicy, BackupStore, Conditions};
 
 /// A PostgreSQL server on which Automat may make databases.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +36,8 @@ pub struct DatabaseServerSpec {
     /// Takes the databases that name no server.
     #[serde(default)]
     pub default: bool,
+    /// Where backups are kept. Left out: the server's databases have none.
+    pub backup_store: Option<BackupStore>,
 }
 
 fn postgres_port() -> u16 {
@@ -83,6 +86,7 @@ pub struct DatabaseServerStatus {
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.fromBackup) == has(oldSelf.fromBackup)", "fieldPath": ".fromBackup", "message": "The backup that a database started from cannot change."}]))]
 pub struct DatabaseSpec {
     /// Sets how many connections can be open at once: 20 for small, 50 for medium, 100 for large.
     #[serde(default)]
@@ -91,6 +95,56 @@ pub struct DatabaseSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "A database cannot move to another server."}]))]
     pub server: Option<String>,
+    /// PostgreSQL extensions to install. One that is taken off the list stays installed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extensions: Vec<Extension>,
+    /// Application namespaces of the team that get a copy of the Secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(
+        length(max = 50),
+        inner(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))
+    )]
+    pub copy_to: Vec<String>,
+    /// Any new value changes the password once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub password_rotation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupPolicy>,
+    /// A DatabaseBackup in the same namespace that the database starts as a copy of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "The backup that a database started from cannot change."}]))]
+    pub from_backup: Option<String>,
+}
+
+// Those that PostgreSQL marks as trusted, which a database's owner may install.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Extension {
+    BtreeGin,
+    BtreeGist,
+    Citext,
+    Cube,
+    DictInt,
+    Fuzzystrmatch,
+    Hstore,
+    Intarray,
+    Isn,
+    Lo,
+    Ltree,
+    PgTrgm,
+    Pgcrypto,
+    Seg,
+    Tablefunc,
+    Tcn,
+    TsmSystemRows,
+    TsmSystemTime,
+    Unaccent,
+    #[serde(rename = "uuid-ossp")]
+    #[strum(serialize = "uuid-ossp")]
+    UuidOssp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -116,4 +170,27 @@ pub struct DatabaseStatus {
     pub connection_limit: Option<u16>,
     /// The Secret with the connection details.
     pub secret: Option<String>,
+    /// The namespaces that have a copy of the Secret.
+    #[serde(default)]
+    pub copied_to: Vec<String>,
+    /// The last value of spec.passwordRotation that was acted on.
+    pub password_rotation: Option<String>,
+    /// How often the password has been rotated.
+    pub rotations: Option<u32>,
+    /// Such as "7.6 MiB".
+    pub size_on_disk: Option<String>,
+    /// How many connections are open.
+    pub connections: Option<u32>,
+    /// When the size or the connections last changed.
+    pub measured_at: Option<Time>,
+    /// Whether the server has a store for backups.
+    pub backups: Option<bool>,
+    /// The newest good DatabaseBackup.
+    pub last_backup: Option<String>,
+    pub next_backup_at: Option<Time>,
+    /// The DatabaseBackup that it started from. Set once the restore is done.
+    pub restored_from: Option<String>,
+    /// What was asked for and cannot be had.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }

@@ -29,6 +29,19 @@ pub struct DevEnvironmentSpec {
     /// Adds a PostgreSQL database, with its connection details in the Secret "database".
     #[serde(default)]
     pub database: bool,
+    /// A DatabaseBackup of the team that the database starts as a copy of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub from_backup: Option<String>,
+    /// Has Prometheus scrape the port called "metrics" of every pod.
+    #[serde(default)]
+    pub monitoring: bool,
+    /// Gives the environment a DNS name.
+    #[serde(default)]
+    pub dns: bool,
+    /// Scales Deployments and StatefulSets to zero and suspends CronJobs, until it is turned off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asleep: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,4 +58,14 @@ pub struct DevEnvironmentStatus {
     pub secret: Option<String>,
     /// The Database beside this object. Set once it has been made.
     pub database: Option<String>,
+    /// The DNS name, while it is published.
+    pub hostname: Option<String>,
+    /// Whether it has a PodMonitor.
+    #[serde(default)]
+    pub monitored: bool,
+    #[serde(default)]
+    pub asleep: bool,
+    /// What was asked for and cannot be had.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }

@@ -1,5 +1,6 @@
 //! The types of our custom resources. Their doc comments become the help in forms and `kubectl explain`.
 
+mod backup;
 mod conditions;
 mod database;
 mod dev_environment;
@@ -8,6 +9,7 @@ mod team;
 
 use kube::CustomResourceExt;
 
+pub use backup::*;
 pub use conditions::*;
 pub use database::*;
 pub use dev_environment::*;
@@ -26,7 +28,13 @@ pub fn revision_of(object: &serde_json::Value) -> Option<i32> {
 }
 
 pub fn definitions_as_yaml() -> String {
-    let definitions =
-        [Offering::crd(), Team::crd(), DatabaseServer::crd(), Database::crd(), DevEnvironment::crd()];
+    let definitions = [
+        Offering::crd(),
+        Team::crd(),
+        DatabaseServer::crd(),
+        Database::crd(),
+        DatabaseBackup::crd(),
+        DevEnvironment::crd(),
+    ];
     serde_saphyr::to_string_multiple(&definitions).expect("a CRD can be written as YAML")
 }

@@ -33,6 +33,10 @@ pub struct TeamSpec {
     pub approvers: Vec<String>,
     /// The groups as the API server spells them. Left out: members and approvers.
     pub kubernetes_groups: Option<Vec<String>>,
+    /// Namespaces where the team's applications run. A Database may keep a copy of its Secret in them.
+    #[serde(default)]
+    #[schemars(inner(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")))]
+    pub application_namespaces: Vec<String>,
     pub quota: Option<Quota>,
 }
 
