@@ -551,6 +551,16 @@ spec:
           spec:
             description: A group of people who share a namespace and the resources in it.
             properties:
+              applicationNamespaces:
+                default: []
+                description: >-
+                  Namespaces where the team's applications run. A Database may keep a copy of its
+                  Secret in them.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                type: array
               approvers:
                 default: []
                 description: Groups whose people may also approve the team's requests.
@@ -715,6 +725,47 @@ spec:
                   A Secret in Automat's namespace with the username and password of a role that has CREATEDB and
                   CREATEROLE, and ca.crt if the server's certificate comes from a private authority.
                 type: string
+              backupStore:
+                description: "Where backups are kept. Left out: the server's databases have none."
+                nullable: true
+                properties:
+                  folder:
+                    description: An absolute path that every replica of the controller has mounted.
+                    nullable: true
+                    pattern: ^/
+                    type: string
+                  s3:
+                    description: A bucket on S3, or on a service that speaks its protocol.
+                    nullable: true
+                    properties:
+                      bucket:
+                        pattern: ^[A-Za-z0-9][-._A-Za-z0-9]*$
+                        type: string
+                      endpoint:
+                        description: "The service's URL. Left out: Amazon's."
+                        nullable: true
+                        pattern: ^https?://\S+$
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        nullable: true
+                        type: string
+                      region:
+                        description: "Left out: us-east-1."
+                        nullable: true
+                        pattern: ^[-_A-Za-z0-9]+$
+                        type: string
+                      secret:
+                        description: A Secret in Automat's namespace with accessKeyId and secretAccessKey.
+                        type: string
+                    required:
+                    - bucket
+                    - secret
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: Name either s3 or folder.
+                  rule: has(self.s3) != has(self.folder)
               default:
                 default: false
                 description: Takes the databases that name no server.
@@ -857,6 +908,72 @@ spec:
           spec:
             description: A PostgreSQL database with its own owner role, on a shared server.
             properties:
+              backup:
+                description: When a database is backed up, and for how long the backups stay.
+                nullable: true
+                properties:
+                  retention:
+                    description: "How long a backup is kept, such as 12h, 30d or 8w. Left out: 30d."
+                    nullable: true
+                    pattern: ^[1-9][0-9]{0,3}[smhdw]$
+                    type: string
+                  schedule:
+                    description: "A cron schedule of five fields in UTC, such as \"0 3 * * *\". Left out: only on request."
+                    maxLength: 200
+                    nullable: true
+                    pattern: ^\S+( +\S+){4}$
+                    type: string
+                type: object
+              copyTo:
+                description: Application namespaces of the team that get a copy of the Secret.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 50
+                type: array
+              extensions:
+                description: >-
+                  PostgreSQL extensions to install. One that is taken off the list stays
+                  installed.
+                items:
+                  enum:
+                  - btree_gin
+                  - btree_gist
+                  - citext
+                  - cube
+                  - dict_int
+                  - fuzzystrmatch
+                  - hstore
+                  - intarray
+                  - isn
+                  - lo
+                  - ltree
+                  - pg_trgm
+                  - pgcrypto
+                  - seg
+                  - tablefunc
+                  - tcn
+                  - tsm_system_rows
+                  - tsm_system_time
+                  - unaccent
+                  - uuid-ossp
+                  type: string
+                type: array
+              fromBackup:
+                description: A DatabaseBackup in the same namespace that the database starts as a copy of.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: The backup that a database started from cannot change.
+                  rule: self == oldSelf
+              passwordRotation:
+                description: Any new value changes the password once.
+                maxLength: 253
+                nullable: true
+                type: string
               server:
                 description: "The DatabaseServer to use. Left out: the default one."
                 nullable: true
@@ -873,10 +990,18 @@ spec:
                 - large
                 type: string
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .fromBackup
+              message: The backup that a database started from cannot change.
+              rule: has(self.fromBackup) == has(oldSelf.fromBackup)
           status:
             description: The part of a status that all our kinds share.
             nullable: true
             properties:
+              backups:
+                description: Whether the server has a store for backups.
+                nullable: true
+                type: boolean
               conditions:
                 default: []
                 items:
@@ -934,6 +1059,18 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              connections:
+                description: How many connections are open.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              copiedTo:
+                default: []
+                description: The namespaces that have a copy of the Secret.
+                items:
+                  type: string
+                type: array
               database:
                 description: >-
                   The name of the database and of its owner role. Set once the database has been
@@ -943,13 +1080,50 @@ spec:
               host:
                 nullable: true
                 type: string
+              lastBackup:
+                description: The newest good DatabaseBackup.
+                nullable: true
+                type: string
+              measuredAt:
+                description: When the size or the connections last changed.
+                format: date-time
+                nullable: true
+                type: string
+              nextBackupAt:
+                description: >-
+                  Time is a wrapper around time.Time which supports correct marshaling to YAML
+                  and JSON.  Wrappers are provided for many of the factory methods that the time
+                  package offers.
+                format: date-time
+                nullable: true
+                type: string
+              notes:
+                default: []
+                description: What was asked for and cannot be had.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 format: int64
                 nullable: true
                 type: integer
+              passwordRotation:
+                description: The last value of spec.passwordRotation that was acted on.
+                nullable: true
+                type: string
               port:
                 format: uint16
                 maximum: 65535.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              restoredFrom:
+                description: The DatabaseBackup that it started from. Set once the restore is done.
+                nullable: true
+                type: string
+              rotations:
+                description: How often the password has been rotated.
+                format: uint32
                 minimum: 0.0
                 nullable: true
                 type: integer
@@ -961,10 +1135,176 @@ spec:
                 description: The server, fixed before anything is made on it.
                 nullable: true
                 type: string
+              sizeOnDisk:
+                description: Such as "7.6 MiB".
+                nullable: true
+                type: string
             type: object
         required:
         - spec
         title: Database
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: databasebackups.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: DatabaseBackup
+    plural: databasebackups
+    singular: databasebackup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.database
+      name: Database
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.size
+      name: Size
+      type: string
+    - jsonPath: .status.expiresAt
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One dump of a Database. It outlives the database.
+        properties:
+          spec:
+            description: One dump of a Database. It outlives the database.
+            properties:
+              database:
+                description: The Database to back up, in the same namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: A backup's database cannot change.
+                  rule: self == oldSelf
+            required:
+            - database
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              checksum:
+                description: The file's SHA-256, which a restore checks first.
+                nullable: true
+                type: string
+              completedAt:
+                description: When it completed or failed.
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              databaseUid:
+                description: Tells the database from a later one of the same name.
+                nullable: true
+                type: string
+              expiresAt:
+                description: >-
+                  When it is removed, unless it is the last good backup of a database that still
+                  exists.
+                format: date-time
+                nullable: true
+                type: string
+              failure:
+                description: Why it failed.
+                nullable: true
+                type: string
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              phase:
+                default: Pending
+                enum:
+                - Pending
+                - Running
+                - Completed
+                - Failed
+                type: string
+              retention:
+                description: The database's retention, as last seen.
+                nullable: true
+                type: string
+              server:
+                description: The DatabaseServer whose store holds the file.
+                nullable: true
+                type: string
+              size:
+                description: The file's size, such as "7.6 MiB".
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: DatabaseBackup
         type: object
     served: true
     storage: true
@@ -1011,11 +1351,31 @@ spec:
           spec:
             description: A fenced namespace for a team to work in.
             properties:
+              asleep:
+                description: >-
+                  Scales Deployments and StatefulSets to zero and suspends CronJobs, until it is
+                  turned off.
+                nullable: true
+                type: boolean
               database:
                 default: false
                 description: >-
                   Adds a PostgreSQL database, with its connection details in the Secret
                   "database".
+                type: boolean
+              dns:
+                default: false
+                description: Gives the environment a DNS name.
+                type: boolean
+              fromBackup:
+                description: A DatabaseBackup of the team that the database starts as a copy of.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+              monitoring:
+                default: false
+                description: Has Prometheus scrape the port called "metrics" of every pod.
                 type: boolean
               size:
                 default: small
@@ -1030,6 +1390,9 @@ spec:
             description: The part of a status that all our kinds share.
             nullable: true
             properties:
+              asleep:
+                default: false
+                type: boolean
               conditions:
                 default: []
                 items:
@@ -1091,6 +1454,14 @@ spec:
                   type: string
                 nullable: true
                 type: array
+              hostname:
+                description: The DNS name, while it is published.
+                nullable: true
+                type: string
+              monitored:
+                default: false
+                description: Whether it has a PodMonitor.
+                type: boolean
               namespace:
                 nullable: true
                 type: string
@@ -1100,6 +1471,12 @@ spec:
                   edited.
                 nullable: true
                 type: string
+              notes:
+                default: []
+                description: What was asked for and cannot be had.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 format: int64
                 nullable: true

@@ -81,16 +81,21 @@ metadata: {name: automat-controller}
 rules:
   - {apiGroups: [automat.internal], resources: [teams, databaseservers], verbs: [get, list, watch]}
   - apiGroups: [automat.internal]
-    resources: [databases, devenvironments]
+    resources: [databases, databasebackups, devenvironments]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [automat.internal]
-    resources: [databases/status, devenvironments/status, databaseservers/status]
+    resources: [databases/status, databasebackups/status, devenvironments/status, databaseservers/status]
     verbs: [patch]
   - {apiGroups: [automat.internal], resources: [databases/finalizers, devenvironments/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [namespaces, secrets], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [resourcequotas, limitranges, serviceaccounts], verbs: [list, watch, create, update, patch]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [developer], verbs: [create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch, create, update, patch]}
+  # To put environments to sleep, and wake them.
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, patch]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list, patch]}
+  - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: [list, create, patch, delete]}
+  - {apiGroups: [externaldns.k8s.io], resources: [dnsendpoints], verbs: [list, create, patch, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, patch]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]

@@ -7,7 +7,7 @@ pub mod cli;
 mod cluster;
 mod controllers;
 pub mod crd;
-mod dev;
+pub mod dev;
 pub mod health;
 mod portal;
 mod store;

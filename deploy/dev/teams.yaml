@@ -7,6 +7,11 @@ spec:
   namespace: team-payments
   members: [payments]
   approvers: [payments-leads]
+  applicationNamespaces: [payments-app]
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: payments-app}
 ---
 apiVersion: automat.internal/v1alpha1
 kind: Team

@@ -1,18 +1,22 @@
-//! The controllers for `Database`, `DevEnvironment` and each `Team`'s namespace. They talk to the
-//! cluster and to database servers, and never to the portal.
+//! The controllers for `Database`, `DatabaseBackup`, `DevEnvironment` and each `Team`'s namespace. They
+//! talk to the cluster, to database servers and to backup stores, and never to the portal.
 
+mod backup;
 mod database;
 mod environment;
+mod jobs;
 mod lease;
 mod reconcile;
 mod team;
+mod units;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use kube::{Client, Config};
 use tokio_util::sync::CancellationToken;
 
-pub use lease::NAME as LEASE_NAME;
+use self::jobs::Jobs;
+pub use self::lease::NAME as LEASE_NAME;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -31,12 +35,33 @@ pub struct Settings {
     /// The API server's address as developers reach it, for kubeconfigs [default: the controller's own]
     #[arg(long, env = "AUTOMAT_CLUSTER_URL", value_name = "URL")]
     pub cluster_url: Option<String>,
+    /// The folder with pg_dump and pg_restore [default: search PATH]
+    #[arg(long, env = "AUTOMAT_TOOLS_DIR", value_name = "DIR")]
+    pub tools_dir: Option<PathBuf>,
+    /// The domain below which dev environments get their DNS names
+    #[arg(
+        long,
+        env = "AUTOMAT_ENVIRONMENT_DOMAIN",
+        value_name = "DOMAIN",
+        requires = "environment_dns_target"
+    )]
+    pub environment_domain: Option<String>,
+    /// The address or host name that those names point at, usually the ingress controller's
+    #[arg(
+        long,
+        env = "AUTOMAT_ENVIRONMENT_DNS_TARGET",
+        value_name = "HOST",
+        requires = "environment_domain"
+    )]
+    pub environment_dns_target: Option<String>,
 }
 
 struct Context {
     client: Client,
     settings: Settings,
     cluster_url: String,
+    dumps: Jobs<backup::Dump>,
+    restores: Jobs<()>,
 }
 
 /// Reconciles whenever this replica holds the lease, until `stop` is cancelled.
@@ -45,7 +70,13 @@ pub async fn run(config: Config, settings: Settings, stop: CancellationToken) ->
         .cluster_url
         .clone()
         .unwrap_or_else(|| config.cluster_url.to_string().trim_end_matches('/').into());
-    let context = Arc::new(Context { client: Client::try_from(config)?, settings, cluster_url });
+    let context = Arc::new(Context {
+        client: Client::try_from(config)?,
+        settings,
+        cluster_url,
+        dumps: Jobs::new(),
+        restores: Jobs::new(),
+    });
     let mut lease = lease::Candidate::new(&context);
     while stop.run_until_cancelled(lease.acquire()).await.is_some() {
         tracing::info!("Holding the lease, and reconciling");
@@ -54,6 +85,7 @@ pub async fn run(config: Config, settings: Settings, stop: CancellationToken) ->
                 team::run(&context),
                 database::run(&context),
                 database::run_servers(&context),
+                backup::run(&context),
                 environment::run(&context)
             )
         };
@@ -62,6 +94,9 @@ pub async fn run(config: Config, settings: Settings, stop: CancellationToken) ->
             () = lease.keep() => tracing::warn!("Lost the lease"),
             () = stop.cancelled() => lease.release().await,
         }
+        // Whoever holds the lease next starts them again.
+        context.dumps.cancel_all();
+        context.restores.cancel_all();
     }
     Ok(())
 }

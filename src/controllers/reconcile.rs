@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use k8s_openapi::{ByteString, NamespaceResourceScope, api::core::v1::Secret};
+use k8s_openapi::{
+    ByteString, NamespaceResourceScope,
+    api::core::v1::{Namespace, Secret},
+};
 use kube::{
     Api, Resource, ResourceExt,
     api::{
@@ -15,6 +18,7 @@ use kube::{
         Controller,
         controller::{self, Action},
         finalizer::{self, Event},
+        reflector::ObjectRef,
         watcher,
     },
 };
@@ -25,7 +29,7 @@ use sha2::{Digest, Sha256};
 use super::Context;
 use crate::crd::{Conditions, Progress, Standing};
 
-const FIELD_MANAGER: &str = "automat-controller";
+pub const FIELD_MANAGER: &str = "automat-controller";
 const FINALIZER: &str = "automat.internal/cleanup";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// Database servers cannot be watched, so everything is looked at again this often.
@@ -72,6 +76,11 @@ pub trait Managed:
 {
     fn conditions(status: &mut Self::Status) -> &mut Conditions;
 
+    /// How long an object that has settled is left alone.
+    fn rest(_: &Self::Status) -> Duration {
+        RESYNC
+    }
+
     fn apply(
         &self,
         context: &Context,
@@ -109,13 +118,32 @@ pub async fn manage<K: Managed>(object: Arc<K>, context: Arc<Context>) -> Result
         let conditions = K::conditions(&mut status);
         *conditions = conditions.updated(object.meta().generation, &standing);
         write_status(&api, &*object, &status).await?;
-        if deleting { Err(Trouble(standing)) } else { Ok(requeue(&standing)) }
+        if deleting { Err(Trouble(standing)) } else { Ok(requeue(&standing, K::rest(&status))) }
     });
     outcome.await.map_err(|error| Progress::Unavailable.because("ClusterError", error.to_string()).into())
 }
 
-pub fn requeue(standing: &Standing) -> Action {
-    Action::requeue(if standing.progress == Progress::Unavailable { RETRY } else { RESYNC })
+pub fn requeue(standing: &Standing, rest: Duration) -> Action {
+    Action::requeue(match standing.progress {
+        Progress::Reconciling | Progress::Unavailable => RETRY,
+        Progress::Ready | Progress::Stalled => rest,
+    })
+}
+
+/// Maps a change of another object to the controller's objects that it concerns.
+pub fn those<K: Object, Other>(
+    controller: &Controller<K>,
+    concerns: fn(&K, &Other) -> bool,
+) -> impl Fn(Other) -> Vec<ObjectRef<K>> + use<K, Other> {
+    let store = controller.store();
+    move |other| {
+        store
+            .state()
+            .iter()
+            .filter(|object| concerns(object, &other))
+            .map(|object| ObjectRef::from_obj(&**object))
+            .collect()
+    }
 }
 
 /// Writes the status if it differs.
@@ -236,7 +264,7 @@ impl Context {
         Ok(())
     }
 
-    fn address_of(&self, manifest: &Value) -> (Api<DynamicObject>, String) {
+    pub fn address_of(&self, manifest: &Value) -> (Api<DynamicObject>, String) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let api_version = text(&manifest["apiVersion"]);
         let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
@@ -246,6 +274,12 @@ impl Context {
             None => Api::all_with(self.client.clone(), &kind),
         };
         (api, text(&manifest["metadata"]["name"]))
+    }
+
+    pub async fn is_namespace_going(&self, object: &impl Object) -> Result<bool> {
+        let namespaces = Api::<Namespace>::all(self.client.clone());
+        let namespace = namespaces.get_metadata(&object.namespace().unwrap_or_default()).await?;
+        Ok(namespace.metadata.deletion_timestamp.is_some())
     }
 
     /// The Secret of that name beside `owner`, unless someone else's is in the way.
@@ -264,7 +298,7 @@ pub fn owned(owner: &impl Object, api_version: &str, kind: &str, name: &str) -> 
 }
 
 /// Deletes this very object, and not one that has taken its name.
-pub async fn delete<K: Object>(api: &Api<K>, object: &K) -> Result<()> {
+pub async fn delete<K: Resource + Clone + Debug + DeserializeOwned>(api: &Api<K>, object: &K) -> Result<()> {
     if object.meta().deletion_timestamp.is_none() {
         let only_this = Preconditions { uid: object.uid(), resource_version: None };
         api.delete_opt(&object.name_any(), &DeleteParams::background().preconditions(only_this)).await?;

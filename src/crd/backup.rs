@@ -40,6 +40,12 @@ pub enum BackupPhase {
     Failed,
 }
 
+impl BackupPhase {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DatabaseBackupStatus {
@@ -55,6 +61,8 @@ pub struct DatabaseBackupStatus {
     pub size: Option<String>,
     /// The file's SHA-256, which a restore checks first.
     pub checksum: Option<String>,
+    /// Why it failed.
+    pub failure: Option<String>,
     /// When it completed or failed.
     pub completed_at: Option<Time>,
     /// The database's retention, as last seen.

@@ -14,9 +14,8 @@ use anyhow::Result;
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 
-pub use child::Launch;
-
-use self::{child::Children, folder::Folder, tools::Tools};
+use self::{child::Children, folder::Folder};
+pub use self::{child::Launch, tools::Tools};
 use crate::{portal::DEV_ROLES, store};
 
 #[derive(clap::Args)]

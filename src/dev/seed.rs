@@ -58,7 +58,7 @@ pub async fn cluster(folder: &mut Folder, tools: &Tools) -> Result<()> {
 
 fn local_server(folder: &Folder) -> String {
     let admin = json!({"username": ADMIN_ROLE, "password": folder.state.password(Password::AdminRole)});
-    let spec = json!({"host": "127.0.0.1", "port": folder.state.port(Port::Postgres), "adminSecret": "local-postgres", "sslMode": "disable", "default": true});
+    let spec = json!({"host": "127.0.0.1", "port": folder.state.port(Port::Postgres), "adminSecret": "local-postgres", "sslMode": "disable", "default": true, "backupStore": {"folder": folder.path.join("backups").to_string_lossy()}});
     yaml::print_all(&[
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "local-postgres", "namespace": "automat"}, "stringData": admin}),
         json!({"apiVersion": "automat.internal/v1alpha1", "kind": "DatabaseServer", "metadata": {"name": "local"}, "spec": spec}),

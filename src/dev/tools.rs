@@ -20,15 +20,26 @@ use super::folder::user_folder;
 
 /// PostgreSQL's major version is that of every existing data folder. Changing it needs an upgrade step.
 const PACKAGES: [&str; 4] = ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-client=1.34", "postgresql=18"];
-const PROGRAMS: [&str; 7] =
-    ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "initdb", "postgres", "psql"];
+const PROGRAMS: [&str; 9] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kubectl",
+    "initdb",
+    "postgres",
+    "psql",
+    "pg_dump",
+    "pg_restore",
+];
 const RATTLER_SCRIPT: &str = include_str!("install.py");
 
 pub struct Tools(PathBuf);
 
 impl Tools {
     pub async fn find(options: &super::Options) -> Result<Self> {
-        let Some(given) = &options.tools_dir else { return Self::cached(options.cache_dir.clone()).await };
+        let Some(given) = &options.tools_dir else {
+            return Self::cached(options.cache_dir.clone(), &PACKAGES).await;
+        };
         let given = std::path::absolute(given)?;
         let tools = Self(if given.join("bin/etcd").exists() { given.join("bin") } else { given });
         let lacking: Vec<_> =
@@ -50,7 +61,8 @@ impl Tools {
         self.0.join(name)
     }
 
-    async fn cached(chosen: Option<PathBuf>) -> Result<Self> {
+    /// Installs conda-forge packages into the cache, unless they are there.
+    pub async fn cached(chosen: Option<PathBuf>, packages: &[&str]) -> Result<Self> {
         // PostgreSQL will not run as root, and the user that it runs as cannot look into root's home.
         let cache = if geteuid().is_root() {
             Some("/var/cache".into())
@@ -61,7 +73,7 @@ impl Tools {
         let cache = std::path::absolute(
             cache.context("There is no home folder to install the backends in; set AUTOMAT_CACHE_DIR.")?,
         )?;
-        let prefix = cache.join(format!("tools-{}", hex::encode(&Sha256::digest(PACKAGES.join(" "))[..4])));
+        let prefix = cache.join(format!("tools-{}", hex::encode(&Sha256::digest(packages.join(" "))[..4])));
         let finished = prefix.join(".installed");
         if !finished.exists() {
             let earlier_mask = umask(Mode::from_bits_truncate(0o022));
@@ -80,7 +92,7 @@ impl Tools {
             }
             if !finished.exists() {
                 _ = fs::remove_dir_all(&prefix);
-                install(&cache, &prefix).await?;
+                install(&cache, &prefix, packages).await?;
                 fs::write(&finished, "")?;
             }
             umask(earlier_mask);
@@ -89,7 +101,7 @@ impl Tools {
     }
 }
 
-async fn install(cache: &Path, prefix: &Path) -> Result<()> {
+async fn install(cache: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
     let on_path = |program: &&str| {
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
             .any(|folder| folder.join(program).is_file())
@@ -100,13 +112,13 @@ async fn install(cache: &Path, prefix: &Path) -> Result<()> {
         );
     };
     eprintln!(
-        "Installing {} from conda-forge into {} (once, about 900 MB)",
-        PACKAGES.join(", "),
+        "Installing {} from conda-forge into {} (once, up to 900 MB)",
+        packages.join(", "),
         prefix.display()
     );
     if installer != "python3" {
         let create = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        return run(Command::new(installer).args(create).arg(prefix).args(PACKAGES)).await;
+        return run(Command::new(installer).args(create).arg(prefix).args(packages)).await;
     }
     let library = cache.join("py-rattler");
     run(Command::new(installer)
@@ -116,7 +128,7 @@ async fn install(cache: &Path, prefix: &Path) -> Result<()> {
     run(Command::new(installer)
         .env("PYTHONPATH", &library)
         .args([OsStr::new("-c"), RATTLER_SCRIPT.as_ref(), prefix.as_ref()])
-        .args(PACKAGES))
+        .args(packages))
     .await
 }
 

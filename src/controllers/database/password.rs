@@ -17,7 +17,8 @@ use crate::{
 
 const SEED_SECRET: &str = "automat-password-seed";
 
-pub async fn derive(context: &Context, subject: &str) -> Result<SecretString> {
+pub async fn derive(context: &Context, marker: &str, rotations: Option<u32>) -> Result<SecretString> {
+    let subject = rotations.map_or(marker.into(), |count| format!("{marker}/{count}"));
     let seed =
         seed(context).await?.data.and_then(|mut data| data.remove("seed")).filter(|seed| seed.0.len() >= 32);
     let keyed = seed.and_then(|seed| Hmac::<Sha256>::new_from_slice(&seed.0).ok());

@@ -18,13 +18,14 @@ use crate::{
     cluster::secret_texts,
     controllers::{
         Context,
-        reconcile::{Result, Trouble, drive, requeue, write_status},
+        reconcile::{RESYNC, Result, Trouble, drive, requeue, write_status},
     },
     crd::{DatabaseServer, DatabaseServerSpec, DatabaseServerStatus, Progress, SslMode, Standing},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Server {
     pub name: String,
     pub spec: DatabaseServerSpec,
@@ -129,7 +130,7 @@ async fn reconcile(server: Arc<DatabaseServer>, context: Arc<Context>) -> Result
     let standing = examine(&context, &server, &mut status).await.unwrap_or_else(|trouble| trouble.0);
     status.conditions = status.conditions.updated(server.metadata.generation, &standing);
     write_status(&Api::all(context.client.clone()), &*server, &status).await?;
-    Ok(requeue(&standing))
+    Ok(requeue(&standing, RESYNC))
 }
 
 async fn examine(

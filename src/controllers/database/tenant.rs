@@ -4,10 +4,10 @@
 //! marker that says whose it is, are kept on the role.
 
 use postgres_protocol::escape::{escape_identifier as quoted, escape_literal as literal};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::server::Server;
+use super::{Login, Server};
 use crate::{
     controllers::reconcile::{Result, name_taken},
     crd::Progress,
@@ -34,13 +34,8 @@ struct Found {
 
 impl Tenant {
     /// `made_before` forbids making the database again: an empty one would hide that the data is lost.
-    pub async fn provide(
-        &self,
-        server: &Server,
-        password: &SecretString,
-        limit: u16,
-        made_before: bool,
-    ) -> Result<()> {
+    pub async fn provide(&self, login: &Login, limit: u16, made_before: bool) -> Result<()> {
+        let Login { server, password, .. } = login;
         let mut db = server.connect_as_admin().await?;
         let (name, found) = (quoted(&self.name), self.find(&mut db).await?);
         if made_before && found.owner.is_none() {
@@ -93,17 +88,34 @@ impl Tenant {
             )
             .await?;
         }
-        match server.connect(&self.name, password, &self.name).await {
+        match login.connect().await {
             Ok(trial) => trial.close().await?,
-            Err(error) => match error.as_database_error().and_then(|error| error.code()).as_deref() {
-                Some(WRONG_PASSWORD) => {
-                    run(&mut db, format!("alter role {name} password {}", verifier())).await?
-                }
-                Some(TOO_MANY_CONNECTIONS) => {}
-                _ => return Err(error.into()),
-            },
+            // A full server refuses before it looks at the password, so that may be wrong too.
+            Err(error) if is_full(&error) || has_code(&error, WRONG_PASSWORD) => {
+                run(&mut db, format!("alter role {name} password {}", verifier())).await?
+            }
+            Err(error) => return Err(error.into()),
         }
         Ok(db.close().await?)
+    }
+
+    /// Whether `remove` would drop a database.
+    pub async fn exists(&self, server: &Server) -> Result<bool> {
+        let mut db = server.connect_as_admin().await?;
+        let found = self.find(&mut db).await?;
+        db.close().await?;
+        Ok(found.owner.is_some() && self.is_ours(&found))
+    }
+
+    /// The bytes on disk, and the connections other than our own.
+    pub async fn measure(&self, server: &Server) -> Result<(u64, u32)> {
+        let mut db = server.connect_as_admin().await?;
+        let figures = "select pg_database_size($1::name), count(*)::int from pg_stat_activity
+                       where usename = $1::name and application_name !~ '^automat-(controller|pg_)'";
+        let (bytes, connections): (i64, i32) =
+            sqlx::query_as(figures).bind(&self.name).fetch_one(&mut db).await?;
+        db.close().await?;
+        Ok((bytes.unsigned_abs(), connections.unsigned_abs()))
     }
 
     /// What belongs to someone else is left alone.
@@ -150,8 +162,16 @@ impl Tenant {
     }
 }
 
+pub fn is_full(error: &sqlx::Error) -> bool {
+    has_code(error, TOO_MANY_CONNECTIONS)
+}
+
+fn has_code(error: &sqlx::Error, code: &str) -> bool {
+    error.as_database_error().and_then(|error| error.code()).as_deref() == Some(code)
+}
+
 /// These statements take no parameters. All that goes into them has passed `quoted` or `literal`.
-async fn run(db: &mut PgConnection, statements: String) -> Result<()> {
-    sqlx::raw_sql(AssertSqlSafe(statements)).execute(db).await?;
+pub async fn run(db: &mut PgConnection, statements: impl Into<String>) -> Result<()> {
+    sqlx::raw_sql(AssertSqlSafe(statements.into())).execute(db).await?;
     Ok(())
 }

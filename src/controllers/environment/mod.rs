@@ -4,8 +4,10 @@
 //! environment carries a label with its UID, and a finalizer removes the namespace. The `Database`
 //! stands beside the environment, where losing the namespace does not take the data.
 
+mod extras;
 mod kubeconfig;
 mod objects;
+mod sleep;
 
 use std::sync::Arc;
 
@@ -17,14 +19,16 @@ use k8s_openapi::api::{
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams},
-    runtime::{Controller, reflector::ObjectRef, watcher},
+    runtime::{Controller, watcher},
 };
 use serde_json::json;
 
 use self::objects::{DATABASE_SECRET, ENVIRONMENT_LABEL, Site};
 use super::{
     Context,
-    reconcile::{Managed, Result, delete, derived_name, drive, is_owned_by, manage, name_taken, ours, owned},
+    reconcile::{
+        Managed, Result, delete, derived_name, drive, is_owned_by, manage, name_taken, ours, owned, those,
+    },
 };
 use crate::{
     cluster::secret_texts,
@@ -35,15 +39,6 @@ pub async fn run(context: &Arc<Context>) {
     let client = &context.client;
     let mut controller =
         Controller::new(Api::<DevEnvironment>::all(client.clone()), watcher::Config::default());
-    let store = controller.store();
-    let those = move |concerned: &dyn Fn(&DevEnvironment) -> bool| -> Vec<_> {
-        store
-            .state()
-            .into_iter()
-            .filter(|environment| concerned(environment))
-            .map(|environment| ObjectRef::from_obj(&*environment))
-            .collect()
-    };
     let inside = [
         ApiResource::erase::<Namespace>(&()),
         ApiResource::erase::<ResourceQuota>(&()),
@@ -54,10 +49,9 @@ pub async fn run(context: &Arc<Context>) {
         ApiResource::erase::<Secret>(&()),
     ];
     for kind in inside {
-        let those = those.clone();
-        let labelled = move |child: DynamicObject| {
-            those(&|environment| environment.metadata.uid.as_ref() == child.labels().get(ENVIRONMENT_LABEL))
-        };
+        let labelled = those(&controller, |environment, child: &DynamicObject| {
+            environment.metadata.uid.as_ref() == child.labels().get(ENVIRONMENT_LABEL)
+        });
         controller = controller.watches_with(
             Api::all_with(client.clone(), &kind),
             kind,
@@ -65,9 +59,9 @@ pub async fn run(context: &Arc<Context>) {
             labelled,
         );
     }
-    let of_team = move |team: Team| {
-        those(&|environment| environment.metadata.namespace.as_ref() == Some(&team.spec.namespace))
-    };
+    let of_team = those(&controller, |environment, team: &Team| {
+        environment.metadata.namespace.as_ref() == Some(&team.spec.namespace)
+    });
     let controller = controller
         .owns(Api::<Secret>::all(client.clone()), ours())
         .owns(Api::<Database>::all(client.clone()), ours())
@@ -116,9 +110,18 @@ impl Managed for DevEnvironment {
         }
         let database_uri = details.and_then(|mut details| details.remove("uri"));
         status.secret = Some(kubeconfig::provide(context, self, &account, database_uri).await?);
+        let asleep = self.spec.asleep == Some(true);
+        sleep::set(context, &site.namespace, asleep).await?;
+        status.asleep = asleep;
+        status.notes = extras::provide(context, self, &site, status).await?;
         database?;
-        Ok(Progress::Ready
-            .because("Available", format!("The namespace {} is ready to work in.", site.namespace)))
+        status.notes.extend(self.note_on_backup(context).await?);
+        Ok(if asleep {
+            Progress::Ready.because("Asleep", "Its workloads are stopped until it is woken.")
+        } else {
+            Progress::Ready
+                .because("Available", format!("The namespace {} is ready to work in.", site.namespace))
+        })
     }
 
     async fn clean_up(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<()> {
@@ -128,15 +131,17 @@ impl Managed for DevEnvironment {
         if let Some(namespace) = &namespace {
             delete(&namespaces, namespace).await?;
         }
-        let database_lingers = self.remove_database(context).await?;
-        match namespace {
-            Some(namespace) => Err(Progress::Reconciling
+        match (namespace, self.remove_database(context).await?) {
+            (Some(namespace), _) => Err(Progress::Reconciling
                 .because("Deleting", format!("Waiting for the namespace {} to empty.", namespace.name_any()))
                 .into()),
-            None if database_lingers => Err(Progress::Reconciling
-                .because("Deleting", "Waiting for the database to be dropped.")
-                .into()),
-            None => Ok(()),
+            (None, Some(database)) => {
+                let (name, state) = (database.name_any(), database.status.unwrap_or_default().conditions);
+                let cause = if state.holds("Ready") { "" } else { state.message() };
+                let message = format!("Waiting for the Database {name} to be dropped. {cause}");
+                Err(Progress::Reconciling.because("Deleting", message.trim_end()).into())
+            }
+            (None, None) => Ok(()),
         }
     }
 }
@@ -193,7 +198,8 @@ impl DevEnvironment {
             Some(_) => return Err(waiting().into()),
             None => {
                 let mut manifest = owned(self, "automat.internal/v1alpha1", "Database", &name);
-                manifest["spec"] = json!({});
+                manifest["spec"] =
+                    self.spec.from_backup.as_ref().map_or(json!({}), |backup| json!({"fromBackup": backup}));
                 context.apply(manifest).await?;
                 status.database = Some(name);
                 return Err(waiting().into());
@@ -218,15 +224,30 @@ impl DevEnvironment {
         }
     }
 
-    /// True while it is still there.
-    async fn remove_database(&self, context: &Context) -> Result<bool> {
+    /// A backup only ever fills a new database, so that naming one cannot cost data.
+    async fn note_on_backup(&self, context: &Context) -> Result<Option<String>> {
+        let Some(backup) = &self.spec.from_backup else { return Ok(None) };
+        let cause = match context.beside::<Database>(self).get_opt(&self.site_name()).await? {
+            Some(database) if self.spec.database && database.spec.from_backup == self.spec.from_backup => {
+                return Ok(None);
+            }
+            Some(_) if self.spec.database => {
+                "the database was there already. Turn the database off and on to start from it"
+            }
+            _ => "the environment has no database",
+        };
+        Ok(Some(format!("The backup {backup} is not restored, since {cause}.")))
+    }
+
+    /// Gives it while it is still there.
+    async fn remove_database(&self, context: &Context) -> Result<Option<Database>> {
         let databases = context.beside::<Database>(self);
         let Some(database) =
             databases.get_opt(&self.site_name()).await?.filter(|database| is_owned_by(database, self))
         else {
-            return Ok(false);
+            return Ok(None);
         };
-        delete(&databases, &database).await.map(|()| true)
+        delete(&databases, &database).await.map(|()| Some(database))
     }
 }
 

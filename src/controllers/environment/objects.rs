@@ -1,6 +1,6 @@
 //! Pure: the objects inside an environment.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use serde_json::{Value, json};
 
@@ -77,6 +77,21 @@ impl Site {
 
     pub fn database_secret(&self, details: &BTreeMap<String, String>) -> Value {
         self.object("v1", "Secret", DATABASE_SECRET, json!({"data": secret_data(details)}))
+    }
+
+    pub fn pod_monitor(&self) -> Value {
+        let spec = json!({"selector": {}, "podMetricsEndpoints": [{"port": "metrics"}]});
+        self.object("monitoring.coreos.com/v1", "PodMonitor", "automat", json!({"spec": spec}))
+    }
+
+    pub fn dns_endpoint(&self, hostname: &str, target: &str) -> Value {
+        let record = match target.parse() {
+            Ok(IpAddr::V4(_)) => "A",
+            Ok(IpAddr::V6(_)) => "AAAA",
+            Err(_) => "CNAME",
+        };
+        let spec = json!({"endpoints": [{"dnsName": hostname, "recordType": record, "targets": [target]}]});
+        self.object("externaldns.k8s.io/v1alpha1", "DNSEndpoint", "automat", json!({"spec": spec}))
     }
 
     fn object(&self, api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {
