@@ -43,6 +43,38 @@ impl Cluster {
         claim: Claim,
         mode: Mode,
     ) -> Result<Value> {
+        let error = match self.apply_as_is(at, manifest, live, claim, mode).await {
+            Err(error) if error.code() == Some(422) => error,
+            outcome => return outcome,
+        };
+        // The API server turns an object whose last field is dropped into null, and then refuses that.
+        let emptied = error.clone().complaints().into_iter().map(|(field, message)| {
+            Some(Path::within(&field, manifest))
+                .filter(|path| message.ends_with("\"null\"") && path.get(manifest) == Some(&json!({})))
+        });
+        let emptied = emptied.collect::<Option<Vec<_>>>().ok_or(error)?;
+        if mode == Mode::DryRun {
+            return Ok(manifest.clone());
+        }
+        let fields = emptied.iter().flat_map(|path| {
+            path.get(live)
+                .and_then(Value::as_object)
+                .into_iter()
+                .flatten()
+                .map(|(key, _)| path.key(key).to_string())
+        });
+        let live = self.remove_fields(at, live, fields.collect()).await?;
+        self.apply_as_is(at, manifest, &live, claim, mode).await
+    }
+
+    async fn apply_as_is(
+        &self,
+        at: Address<'_>,
+        manifest: &Value,
+        live: &Value,
+        claim: Claim,
+        mode: Mode,
+    ) -> Result<Value> {
         let mut manifest = manifest.clone();
         for field in
             ["uid", "resourceVersion"].into_iter().filter(|field| live["metadata"][field].is_string())
@@ -84,14 +116,10 @@ impl Cluster {
         self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
     }
 
-    pub async fn remove_fields(
-        &self,
-        at: Address<'_>,
-        live: &Value,
-        fields: impl Iterator<Item = &String>,
-    ) -> Result<Value> {
+    pub async fn remove_fields(&self, at: Address<'_>, live: &Value, fields: Vec<String>) -> Result<Value> {
         let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
         fields
+            .iter()
             .filter_map(|field| field.parse::<Path>().ok())
             .for_each(|path| path.set(&mut patch, Value::Null));
         self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await

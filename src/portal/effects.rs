@@ -181,7 +181,9 @@ impl Portal {
             let live = if held.is_empty() {
                 live
             } else {
-                self.cluster.remove_fields(at, &live, held.iter().map(|(field, _)| field)).await?
+                self.cluster
+                    .remove_fields(at, &live, held.into_iter().map(|(field, _)| field).collect())
+                    .await?
             };
             let applied = self.cluster.apply(at, manifest, &live, Claim::Take, Mode::Real).await?;
             if request.operation == Operation::Adopt {

@@ -85,7 +85,9 @@ pub(super) fn checked(
         Value::Null => &json!({}),
         Value::Object(_) => given,
         _ => {
-            return Err(FieldError::on("inputs", "This must be an object with a field for each input.").into());
+            return Err(
+                FieldError::on("inputs", "This must be an object with a field for each input.").into()
+            );
         }
     };
     let (inputs, hidden) =

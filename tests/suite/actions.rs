@@ -5,7 +5,8 @@ use crate::support::*;
 tests![
     each_effect_does_what_it_says,
     a_repeated_delivery_has_no_second_effect,
-    mistakes_in_actions_are_named
+    mistakes_in_actions_are_named,
+    a_deleted_database_is_restored_through_the_portal
 ];
 
 const OFFERING: &str = "
@@ -198,4 +199,69 @@ async fn mistakes_in_actions_are_named() {
     ] {
         assert_has(&said, part);
     }
+}
+
+async fn a_deleted_database_is_restored_through_the_portal() {
+    let world = World::new().await;
+    let uri_of = async |resource: &str| text(&world.member.credentials(resource).await["uri"]).to_owned();
+    let orders = world.ready("database", "orders", json!({})).await;
+    let old = uri_of(&orders).await;
+    sql(&old, "create table notes (note text); insert into notes values ('first')").await.unwrap();
+    assert_has(
+        world.member.page(&orders).await.shown(".told"),
+        "secretKeyRef: key: uri name: orders-credentials",
+    );
+
+    world.done(world.act(&orders, "rotate-password", json!({})).await).await;
+    world.health(&orders, "ready").await;
+    let new = uri_of(&orders).await;
+    assert_has(sql(&old, "select 1").await.unwrap_err(), "password authentication failed");
+    let backup = world.done(world.act(&orders, "back-up", json!({})).await).await["manifests"][0]["metadata"]
+        ["name"]
+        .clone();
+    world
+        .member
+        .wait_for(&format!("{orders}/products"), |products| {
+            ["ready", "succeeded"].contains(&products["items"][0]["health"].as_str().unwrap_or_default())
+        })
+        .await;
+    sql(&new, "insert into notes values ('second')").await.unwrap();
+
+    let theirs = json!({"offering": "database", "team": world.other_team, "name": "stolen", "inputs": {"from_backup": backup}});
+    assert_has(
+        text(&world.outsider.post("/requests", theirs).await.errors()["from_backup"]),
+        "nothing to pick",
+    );
+
+    assert_has(
+        world.member.page(&format!("{orders}/delete")).await.shown(".told"),
+        "A last backup is taken first",
+    );
+    world.done(world.member.delete(&orders).await).await;
+    world.health(&orders, "deleted").await;
+    let mut page;
+    until!({
+        page = world.member.page(&orders).await;
+        page.texts(".related a").len() == 2
+    });
+    let mut restored = Vec::new();
+    for (number, link) in page.attributes(".related a", "href").iter().enumerate() {
+        let form = world.member.page(link).await.form().with("name", &format!("again{number}"));
+        let review = world.member.press(&form, "review").await;
+        let resource = resource_of(
+            &world
+                .member
+                .get(world.member.press(&review.form(), "submit").await.header("location"))
+                .await
+                .json,
+        );
+        world.health(&resource, "ready").await;
+        restored.push(
+            sql(&uri_of(&resource).await, "select string_agg(note, ' ' order by note) from notes")
+                .await
+                .unwrap(),
+        );
+    }
+    restored.sort();
+    assert_eq!(restored, ["first", "first second"]);
 }

@@ -191,6 +191,13 @@ impl Reply {
             .collect()
     }
 
+    pub fn attributes(&self, selector: &str, name: &str) -> Vec<String> {
+        let page = Html::parse_document(&self.text);
+        page.select(&Selector::parse(selector).unwrap())
+            .filter_map(|element| Some(element.attr(name)?.into()))
+            .collect()
+    }
+
     pub fn shown(&self, selector: &str) -> String {
         self.texts(selector).join(" ")
     }
