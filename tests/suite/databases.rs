@@ -1,4 +1,4 @@
-//! The `Database` controller, through the portal.
+//! The `Database` controller, through the portal and through the API server.
 
 use crate::support::*;
 
@@ -8,6 +8,8 @@ tests![
     a_vanished_database_is_reported_and_not_made_again,
     deletion_drops_the_database_and_keeps_the_history,
     a_database_waits_for_its_server,
+    it_is_resized_extended_and_measured,
+    the_password_rotates_once_for_each_value_and_copies_follow,
 ];
 
 /// Has the controller look now, rather than on its next round.
@@ -173,4 +175,80 @@ async fn a_database_waits_for_its_server() {
     world.health(&resource, "ready").await;
     world.member.delete(&resource).await.expect(202);
     world.health(&resource, "deleted").await;
+}
+
+async fn it_is_resized_extended_and_measured() {
+    let team = Tenancy::new().await;
+    let uri = team.database("orders", json!({})).await;
+    let definition = team.kubectl.get("crd databases.automat.internal").await;
+    let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let offered = &spec["properties"]["extensions"]["items"]["enum"];
+    team.edit("database orders", json!({"size": "large", "extensions": offered})).await;
+    let status = team.reaches("database orders", "Available").await;
+    assert_eq!(
+        (&status["notes"], &status["connections"], &status["backups"]),
+        (&json!([]), &json!(0), &json!(true))
+    );
+    assert_has(text(&status["sizeOnDisk"]), " MiB");
+    let installed = "select count(*) from pg_extension where extowner = current_user::regrole";
+    assert_eq!(sql(&uri, installed).await.unwrap(), offered.as_array().unwrap().len().to_string());
+    assert_eq!(
+        sql(&uri, "select rolconnlimit from pg_roles where rolname = current_user").await.unwrap(),
+        "100"
+    );
+    assert_has(
+        team.try_edit("database orders", json!({"extensions": ["dblink"]})).await.unwrap_err(),
+        "Unsupported value",
+    );
+
+    let _open = hold(&uri, "select 1").await;
+    team.edit_status("database orders", json!({"measuredAt": "2020-01-01T00:00:00Z"})).await;
+    until!(team.status("database orders").await["connections"] == 1);
+}
+
+async fn the_password_rotates_once_for_each_value_and_copies_follow() {
+    let (team, app, taken, unlisted) =
+        tokio::join!(Tenancy::new(), Tenancy::new(), Tenancy::new(), Tenancy::new());
+    let list = async |namespaces: Value| {
+        team.edit(&format!("team {}", team.namespace), json!({"applicationNamespaces": namespaces})).await
+    };
+    list(json!([app.namespace, taken.namespace])).await;
+    team.kubectl
+        .run(&format!(
+            "create secret generic orders-credentials --from-literal=uri=theirs -n {}",
+            taken.namespace
+        ))
+        .await;
+    let mut seen = vec![
+        team.database("orders", json!({"copyTo": [app.namespace, taken.namespace, unlisted.namespace]}))
+            .await,
+    ];
+    let (copy, status) = ("secret orders-credentials", team.status("database orders").await);
+    assert_eq!(status["copiedTo"], json!([app.namespace]));
+    assert_has(status["notes"].to_string(), "belongs to something else");
+    assert_has(status["notes"].to_string(), "not one of the team's application namespaces");
+    assert!(unlisted.get(copy).await.is_null());
+
+    for (value, rotates) in [(json!("a"), true), (Value::Null, false), (json!("b"), true), (json!("a"), true)]
+    {
+        team.edit("database orders", json!({"passwordRotation": value})).await;
+        team.reaches("database orders", "Available").await;
+        let uri = team.secret("orders-credentials", "uri").await;
+        assert_eq!(!seen.contains(&uri), rotates);
+        assert_eq!(app.secret("orders-credentials", "uri").await, uri);
+        seen.push(uri.clone());
+        for known in &seen {
+            assert_eq!(sql(known, "select 1").await.is_ok(), *known == uri);
+        }
+    }
+
+    app.start_deleting(copy).await;
+    until!(app.get(copy).await.is_object());
+    list(json!([taken.namespace])).await;
+    app.gone(copy).await;
+    list(json!([app.namespace, taken.namespace])).await;
+    until!(app.get(copy).await.is_object());
+    team.delete("database orders").await;
+    assert!(app.get(copy).await.is_null());
+    assert_eq!(taken.secret("orders-credentials", "uri").await, "theirs");
 }

@@ -8,6 +8,7 @@ mod admin;
 mod approvals;
 mod audit;
 mod authoring;
+mod backups;
 mod boundaries;
 mod browser;
 mod catalog;
@@ -50,6 +51,7 @@ fn main() -> ExitCode {
         round_trip::tests(),
         environments::tests(),
         databases::tests(),
+        backups::tests(),
         browser::tests(),
         boundaries::tests(),
         catalog::tests(),

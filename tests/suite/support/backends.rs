@@ -127,13 +127,16 @@ impl Kubectl {
     }
 }
 
-/// The backends and the controller that all tests share.
+/// The backends and the controller that all tests share. A test that would disturb others starts its own.
 pub struct Shared {
     pub env: HashMap<String, String>,
     pub kubectl: Kubectl,
     pub portal_kubeconfig: PathBuf,
     superuser: String,
-    running: Mutex<Option<(Process, Process, TempDir)>>,
+    controller_kubeconfig: PathBuf,
+    controller: Mutex<Option<Process>>,
+    dev: Mutex<Option<Process>>,
+    pub folder: TempDir,
 }
 
 static SHARED: OnceCell<Option<Shared>> = OnceCell::const_new();
@@ -144,26 +147,23 @@ pub async fn shared() -> &'static Shared {
 }
 
 pub async fn shut_down() {
-    if let Some(Some(shared)) = SHARED.get()
-        && let Some((mut controller, mut dev, _folder)) = shared.running.lock().await.take()
-    {
-        controller.stop(Signal::SIGTERM).await;
-        dev.stop(Signal::SIGINT).await;
+    if let Some(Some(shared)) = SHARED.get() {
+        shared.stop().await;
+        // A static is never dropped.
+        _ = std::fs::remove_dir_all(shared.folder.path());
     }
 }
 
 impl Shared {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let folder = scratch();
         let dev = Dev::start(folder.path(), &["--backends-only", "--listen", &free_port().to_string()]).await;
         let kubectl = dev.kubectl();
         kubectl.run("label offerings database dev-environment world=all").await;
-        let as_controller = kubectl.as_account("automat-controller").await;
-        let controller =
-            Process::start(automat(&["controller", "--log=trace"]).env("KUBECONFIG", as_controller.config));
         let state: Value =
             serde_json::from_slice(&std::fs::read(folder.path().join("state.json")).unwrap()).unwrap();
-        Self {
+        let backends = Self {
+            controller_kubeconfig: kubectl.as_account("automat-controller").await.config,
             portal_kubeconfig: kubectl.as_account("automat-portal").await.config,
             superuser: format!(
                 "postgres://postgres:{}@127.0.0.1:{}",
@@ -172,12 +172,41 @@ impl Shared {
             ),
             kubectl,
             env: dev.env,
-            running: Mutex::new(Some((controller, dev.process, folder))),
+            controller: Mutex::default(),
+            dev: Mutex::new(Some(dev.process)),
+            folder,
+        };
+        backends.start_controller(&[]).await;
+        backends
+    }
+
+    pub async fn start_controller(&self, flags: &[&str]) {
+        let mut command =
+            automat(&["controller", "--log=trace", "--tools-dir", &self.env["AUTOMAT_TOOLS_DIR"]]);
+        *self.controller.lock().await =
+            Some(Process::start(command.args(flags).env("KUBECONFIG", &self.controller_kubeconfig)));
+    }
+
+    /// Also frees its lease, which the next one would wait for.
+    pub async fn kill_controller(&self) {
+        self.controller.lock().await.take().unwrap().stop(Signal::SIGKILL).await;
+        self.kubectl.run("delete lease automat-controller --namespace=automat").await;
+    }
+
+    pub async fn stop(&self) {
+        for (process, signal) in [(&self.controller, Signal::SIGTERM), (&self.dev, Signal::SIGINT)] {
+            if let Some(mut process) = process.lock().await.take() {
+                process.stop(signal).await;
+            }
         }
     }
 
+    pub fn superuser_url(&self) -> String {
+        format!("{}/postgres", self.superuser)
+    }
+
     pub async fn as_superuser(&self, statements: &str) -> String {
-        sql(&format!("{}/postgres", self.superuser), statements).await.unwrap()
+        sql(&self.superuser_url(), statements).await.unwrap()
     }
 
     pub async fn has_database(&self, name: &str) -> bool {
@@ -185,6 +214,6 @@ impl Shared {
     }
 
     pub async fn controller_log(&self) -> String {
-        self.running.lock().await.as_ref().unwrap().0.log()
+        self.controller.lock().await.as_ref().unwrap().log()
     }
 }

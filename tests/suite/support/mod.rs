@@ -10,18 +10,22 @@ pub mod issuer;
 pub mod node;
 mod process;
 mod proxy;
+mod s3;
+mod tenancy;
 mod world;
 
 use std::time::{Duration, Instant};
 
-pub use backends::{Dev, Kubectl, shared, shut_down};
+pub use backends::{Dev, Kubectl, Shared, shared, shut_down};
 pub use browser::Browser;
 pub use client::{Client, Form, Reply};
 use futures::future::BoxFuture;
 pub use issuer::Issuer;
 pub use process::{Process, automat, free_port, on_path, scratch, tied};
 pub use proxy::Proxy;
+pub use s3::S3;
 pub use serde_json::{Value, json};
+pub use tenancy::{Tenancy, hold};
 pub use world::World;
 
 pub struct Test {
