@@ -33,6 +33,344 @@ spec:
           spec:
             description: "Something that developers can request: a kind of object, and which parts of it they choose."
             properties:
+              actions:
+                default: []
+                description: What members can do to a resource besides changing it.
+                items:
+                  description: Something that members can do to a resource. It has exactly one effect.
+                  properties:
+                    approvals:
+                      default: []
+                      items:
+                        properties:
+                          by:
+                            default: team
+                            enum:
+                            - team
+                            - platform
+                            type: string
+                          count:
+                            default: 1
+                            description: How many different people must agree.
+                            format: uint8
+                            maximum: 10.0
+                            minimum: 1.0
+                            type: integer
+                          when:
+                            description: "CEL. Left out: always."
+                            nullable: true
+                            type: string
+                        type: object
+                      type: array
+                    create:
+                      nullable: true
+                      properties:
+                        owned:
+                          default: false
+                          description: Whether it goes when the resource is deleted.
+                          type: boolean
+                        set:
+                          default: []
+                          items:
+                            description: "A value at a path: either fixed, or computed by CEL."
+                            properties:
+                              expr:
+                                nullable: true
+                                type: string
+                              path:
+                                type: string
+                              value:
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - path
+                            type: object
+                          type: array
+                        target:
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          type: object
+                      required:
+                      - target
+                      type: object
+                    delete:
+                      description: An object that the resource owns.
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          description: CEL that gives its name.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    description:
+                      nullable: true
+                      type: string
+                    fields:
+                      default: []
+                      description: Its inputs. A path leads into the object that it patches or creates.
+                      items:
+                        description: >-
+                          One input. With a path, its type, help and limits come from the CRD, and it can
+                          only narrow them.
+                        properties:
+                          default:
+                            description: Used when the requester gives no value.
+                            x-kubernetes-preserve-unknown-fields: true
+                          enum:
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          format:
+                            description: >-
+                              quantity, duration, cron (five fields), cron-seconds (six), multiline, or an
+                              OpenAPI format.
+                            nullable: true
+                            type: string
+                          help:
+                            nullable: true
+                            type: string
+                          immutable:
+                            default: false
+                            description: It is chosen with the first request, and cannot be changed.
+                            type: boolean
+                          maxLength:
+                            format: uint32
+                            minimum: 0.0
+                            nullable: true
+                            type: integer
+                          maximum:
+                            format: double
+                            nullable: true
+                            type: number
+                          minLength:
+                            format: uint32
+                            minimum: 0.0
+                            nullable: true
+                            type: integer
+                          minimum:
+                            format: double
+                            nullable: true
+                            type: number
+                          name:
+                            type: string
+                          path:
+                            description: "Where the value goes in the object. Left out: it only feeds expressions."
+                            nullable: true
+                            type: string
+                          pattern:
+                            nullable: true
+                            type: string
+                          pick:
+                            description: Limits the value, or each item of a list, to the names of things that exist.
+                            nullable: true
+                            properties:
+                              apiVersion:
+                                nullable: true
+                                type: string
+                              expr:
+                                description: CEL that gives the list, such as team.applicationNamespaces.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: Objects of a namespaced kind are taken from the team's namespace.
+                                nullable: true
+                                type: string
+                              loose:
+                                default: false
+                                description: >-
+                                  Lets the picked resource be deleted while this one names it, as after a restore
+                                  from it.
+                                type: boolean
+                              offering:
+                                nullable: true
+                                type: string
+                              selector:
+                                description: A label selector that the objects must match.
+                                nullable: true
+                                type: string
+                              where:
+                                description: CEL that each object, as `item`, must satisfy.
+                                nullable: true
+                                type: string
+                            type: object
+                          required:
+                            nullable: true
+                            type: boolean
+                          section:
+                            description: The heading that the field stands under.
+                            nullable: true
+                            type: string
+                          title:
+                            nullable: true
+                            type: string
+                          type:
+                            enum:
+                            - string
+                            - integer
+                            - number
+                            - boolean
+                            - array
+                            - object
+                            - null
+                            nullable: true
+                            type: string
+                          when:
+                            description: CEL. While it is false, the field is hidden and its value is left out.
+                            nullable: true
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    name:
+                      type: string
+                    patch:
+                      nullable: true
+                      properties:
+                        of:
+                          description: "Left out: the resource's target."
+                          nullable: true
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              description: CEL that gives its name.
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                          type: object
+                        remove:
+                          default: []
+                          description: Paths to remove.
+                          items:
+                            type: string
+                          type: array
+                        set:
+                          default: []
+                          description: >-
+                            A path that an input fills, or `inputs.NAME`, changes that input in a new
+                            revision.
+                          items:
+                            description: "A value at a path: either fixed, or computed by CEL."
+                            properties:
+                              expr:
+                                nullable: true
+                                type: string
+                              path:
+                                type: string
+                              value:
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - path
+                            type: object
+                          type: array
+                      type: object
+                    patchStatus:
+                      description: Patches the status. Conditions are matched by their type, and the others stay.
+                      nullable: true
+                      properties:
+                        of:
+                          description: "Left out: the resource's target."
+                          nullable: true
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              description: CEL that gives its name.
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                          type: object
+                        remove:
+                          default: []
+                          description: Paths to remove.
+                          items:
+                            type: string
+                          type: array
+                        set:
+                          default: []
+                          description: >-
+                            A path that an input fills, or `inputs.NAME`, changes that input in a new
+                            revision.
+                          items:
+                            description: "A value at a path: either fixed, or computed by CEL."
+                            properties:
+                              expr:
+                                nullable: true
+                                type: string
+                              path:
+                                type: string
+                              value:
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - path
+                            type: object
+                          type: array
+                      type: object
+                    request:
+                      description: >-
+                        Requests another resource of this offering, through its usual rules, approvals
+                        and quota.
+                      nullable: true
+                      properties:
+                        inputs:
+                          description: CEL that gives inputs, which are laid over this resource's own.
+                          nullable: true
+                          type: string
+                        name:
+                          description: "CEL. Left out: this resource's name with a suffix."
+                          nullable: true
+                          type: string
+                      type: object
+                    rules:
+                      default: []
+                      items:
+                        properties:
+                          expr:
+                            description: CEL that must be true.
+                            type: string
+                          field:
+                            description: The input that the message is shown on.
+                            nullable: true
+                            type: string
+                          message:
+                            nullable: true
+                            type: string
+                        required:
+                        - expr
+                        type: object
+                      type: array
+                    title:
+                      nullable: true
+                      type: string
+                    when:
+                      description: CEL. It is available only while this is true.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               approvals:
                 default: []
                 description: Who must agree. Every entry that matches applies.
@@ -213,6 +551,10 @@ spec:
                     help:
                       nullable: true
                       type: string
+                    immutable:
+                      default: false
+                      description: It is chosen with the first request, and cannot be changed.
+                      type: boolean
                     maxLength:
                       format: uint32
                       minimum: 0.0
@@ -247,15 +589,29 @@ spec:
                         apiVersion:
                           nullable: true
                           type: string
+                        expr:
+                          description: CEL that gives the list, such as team.applicationNamespaces.
+                          nullable: true
+                          type: string
                         kind:
                           description: Objects of a namespaced kind are taken from the team's namespace.
                           nullable: true
                           type: string
+                        loose:
+                          default: false
+                          description: >-
+                            Lets the picked resource be deleted while this one names it, as after a restore
+                            from it.
+                          type: boolean
                         offering:
                           nullable: true
                           type: string
                         selector:
                           description: A label selector that the objects must match.
+                          nullable: true
+                          type: string
+                        where:
+                          description: CEL that each object, as `item`, must satisfy.
                           nullable: true
                           type: string
                       type: object
@@ -338,6 +694,19 @@ spec:
                 description: "The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box."
                 nullable: true
                 type: string
+              lifetime:
+                description: "Left out: resources stay until they are deleted, unless a request asks for a lifetime."
+                nullable: true
+                properties:
+                  default:
+                    description: "For a request that names none, such as 3d. Left out: the maximum."
+                    nullable: true
+                    type: string
+                  max:
+                    description: How far ahead the end may lie, at the request and at each extension.
+                    nullable: true
+                    type: string
+                type: object
               links:
                 default: []
                 description: Links to logs and dashboards.
@@ -351,6 +720,30 @@ spec:
                   required:
                   - title
                   - url
+                  type: object
+                type: array
+              notes:
+                default: []
+                description: Sentences and snippets for the resource's page.
+                items:
+                  description: Something to tell on the resource's page.
+                  properties:
+                    beforeDelete:
+                      default: false
+                      description: Shows it on the page that confirms a deletion instead.
+                      type: boolean
+                    expr:
+                      description: CEL. Text is shown as a sentence, and anything else as YAML to copy.
+                      type: string
+                    title:
+                      nullable: true
+                      type: string
+                    when:
+                      description: "CEL. Left out: always."
+                      nullable: true
+                      type: string
+                  required:
+                  - expr
                   type: object
                 type: array
               outputs:
@@ -384,6 +777,56 @@ spec:
                   required:
                   - inputs
                   - title
+                  type: object
+                type: array
+              related:
+                default: []
+                description: Lists of objects for the resource's page, which stay there after it is deleted.
+                items:
+                  description: Objects that belong with a resource and may outlive it, such as its backups.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    outputs:
+                      default: []
+                      description: CEL over `item`.
+                      items:
+                        properties:
+                          expr:
+                            description: CEL over the live object.
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - expr
+                        - name
+                        type: object
+                      type: array
+                    startFrom:
+                      description: A button beside each healthy item, which opens the offering's form.
+                      nullable: true
+                      properties:
+                        inputs:
+                          description: CEL over `item` that gives inputs, which are laid over the resource's own.
+                          type: string
+                        title:
+                          type: string
+                      required:
+                      - inputs
+                      - title
+                      type: object
+                    title:
+                      type: string
+                    where:
+                      description: CEL that says whether `item`, an object in the team's namespace, is one of them.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - title
+                  - where
                   type: object
                 type: array
               rules:

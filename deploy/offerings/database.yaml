@@ -63,6 +63,7 @@ spec:
         - {name: expires, expr: item.status.expiresAt}
       startFrom: {title: Restore, inputs: "{'from_backup': item.metadata.name}"}
   notes:
+    - expr: object.status.notes.join(' ')
     - when: "!object.status.backups"
       expr: "'There are no backups of this database, because its server has no backup store. The platform team can add one.'"
     - title: For a Deployment's container

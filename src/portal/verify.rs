@@ -73,7 +73,7 @@ impl Portal {
             let Err(error) = self.try_step(step).await else { continue };
             match error {
                 _ if error.is_lack_of_rights() => return Err(error.into()),
-                _ if !error.conflicts().is_empty() => {
+                _ if matches!(step.effect, Effect::Apply { .. }) && !error.conflicts().is_empty() => {
                     return Err(Conflict::ContestedField.saying(contested(&step.object, error.conflicts())));
                 }
                 cluster::Error::Refused { code: 409, .. } => return Err(name_taken(&step.object)),

@@ -34,6 +34,16 @@ GET /resources                              200 200 200
 GET /resources/{id}                         404 200 200
 POST /resources/{id}/credentials            404 403 403  member credentials.read
 GET /resources/{id}/tree                    404 200 200
+GET /resources/{id}/edit                    404 403 403
+POST /resources/{id}/edit                   404 403 403  member request.submitted
+GET /resources/{id}/actions/{action}        404 403 403
+POST /resources/{id}/actions/{action}       404 403 403  member request.submitted
+GET /resources/{id}/revisions               404 200 200
+POST /resources/{id}/roll-back              404 403 403  member request.submitted
+POST /resources/{id}/extend                 404 403 403  member request.submitted
+POST /resources/{id}/protect                404 403 403  member request.submitted
+GET /admin/behind/{name}                    403 200 403
+POST /admin/behind/{name}                   403 403 403  admin request.submitted
 GET /resources/{id}/reapply                 404 403 403
 POST /resources/{id}/reapply                404 403 403  member request.submitted
 GET /resources/{id}/accept-drift            404 403 403
@@ -73,6 +83,17 @@ DELETE /api/v1/resources/{id}               404 403 403  member request.submitte
 POST /api/v1/resources/{id}/reapply         404 403 403  member request.submitted
 POST /api/v1/resources/{id}/accept-drift    404 403 403  member request.submitted
 POST /api/v1/resources/{id}/adopt           404 403 403  member request.submitted
+PATCH /api/v1/resources/{id}                404 403 403  member request.submitted
+PUT /api/v1/resources/{id}                  404 403 403  member request.submitted
+POST /api/v1/resources/{id}/roll-back       404 403 403  member request.submitted
+POST /api/v1/resources/{id}/actions/{action} 404 403 403  member request.submitted
+POST /api/v1/resources/{id}/extend          404 403 403  member request.submitted
+POST /api/v1/resources/{id}/protect         404 403 403  member request.submitted
+GET /api/v1/resources/{id}/revisions        404 200 200
+GET /api/v1/resources/{id}/actions          404 200 200
+GET /api/v1/resources/{id}/products         404 200 200
+GET /api/v1/resources/{id}/users            404 200 200
+POST /api/v1/offerings/{name}/updates       403 403 403  admin request.submitted
 GET /api/v1/resources/{id}/tree             404 200 200
 GET /api/v1/resources/{id}/timeline         404 200 200
 GET /api/v1/resources/{id}/events           404 200 200
