@@ -119,7 +119,8 @@ async fn a_broken_dump_is_never_good() {
     let file = std::fs::File::options().write(true).open(team.file_of("good").await).unwrap();
     file.set_len(file.metadata().unwrap().len() - 1).unwrap();
     team.put("Database", "from-short", json!({"fromBackup": "good"})).await;
-    team.reaches("database from-short", "FileDamaged").await;
+    team.reaches("database from-short", "BackupUnusable").await;
+    assert_eq!(team.status("databasebackup good").await["phase"], "Failed");
 }
 
 async fn a_restore_that_fails_leaves_nothing() {

@@ -84,6 +84,15 @@ impl Managed for DatabaseBackup {
             return Ok(standing);
         }
         status.expires_at = expiry(status);
+        // A file that comes back, as with a folder that was not mounted, makes it good again.
+        match self.has_its_file(context).await.ok().filter(|_| status.checksum.is_some()) {
+            Some(true) => (status.phase, status.failure) = (BackupPhase::Completed, None),
+            Some(false) => {
+                (status.phase, status.failure) =
+                    (BackupPhase::Failed, Some("Its file is missing from the store, or has changed.".into()))
+            }
+            None => {}
+        }
         // If this fails it is tried again, and the backup is as good as it was.
         if is_due(status) && self.is_needed(context, database.as_ref()).await.is_ok_and(|needed| !needed) {
             _ = delete(&context.beside(self), self).await;
@@ -174,20 +183,28 @@ impl DatabaseBackup {
 
     /// Whether it is the last good one of a database that still exists, or a restore is waiting for it.
     async fn is_needed(&self, context: &Context, database: Option<&Database>) -> Result<bool> {
-        if self.phase() != BackupPhase::Completed {
+        if self.status.as_ref().is_none_or(|status| status.checksum.is_none()) {
             return Ok(false);
         }
-        if let Some(database) = database
-            && policy::last_good(&policy::backups_of(context, database).await?)
-                .is_none_or(|last| last.uid() == self.uid())
-        {
-            return Ok(true);
+        if let Some(database) = database {
+            match policy::last_good(&policy::backups_of(context, database).await?) {
+                Some(last) if last.uid() != self.uid() && last.has_its_file(context).await? => {}
+                _ => return Ok(true),
+            }
         }
         let databases = context.beside::<Database>(self).list(&ListParams::default()).await?;
         Ok(databases.iter().any(|database| {
             database.spec.from_backup == self.metadata.name
                 && database.status.as_ref().is_none_or(|status| status.database.is_none())
         }))
+    }
+
+    async fn has_its_file(&self, context: &Context) -> Result<bool> {
+        let status = self.status.clone().unwrap_or_default();
+        match self.file(context, &status).await? {
+            Some(file) => file.has_size(status.size.as_deref()).await,
+            None => Ok(false),
+        }
     }
 
     /// `None` if no dump was begun, or its store is no longer registered.

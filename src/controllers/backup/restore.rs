@@ -1,6 +1,10 @@
 //! Fills a new database from a backup.
 
-use kube::ResourceExt;
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
 
 use super::transfer;
 use crate::{
@@ -21,7 +25,16 @@ pub async fn restore(context: &Context, database: &Database, login: &Login, back
     }
     let restoring =
         || Progress::Reconciling.because("Restoring", format!("Restoring the backup {backup}.")).into();
-    context.restores.outcome(&uid).await?.ok_or_else(restoring)
+    let outcome = context.restores.outcome(&uid).await;
+    if outcome.as_ref().is_err_and(|trouble| trouble.0.reason == transfer::FILE_DAMAGED) {
+        // Without its checksum it never counts as good again.
+        let status = json!({"status": {"phase": BackupPhase::Failed, "checksum": null, "failure": "Its file has changed since it was made."}});
+        context
+            .beside::<DatabaseBackup>(database)
+            .patch_status(backup, &PatchParams::default(), &Patch::Merge(status))
+            .await?;
+    }
+    outcome?.ok_or_else(restoring)
 }
 
 async fn start(context: &Context, database: &Database, login: &Login, name: &str) -> Result<()> {
@@ -34,7 +47,13 @@ async fn start(context: &Context, database: &Database, login: &Login, name: &str
     let status = backup.status.clone().unwrap_or_default();
     match status.phase {
         BackupPhase::Completed => {}
-        BackupPhase::Failed => return Err(unusable("failed, so it cannot be restored").into()),
+        BackupPhase::Failed => {
+            return Err(unusable(&format!(
+                "cannot be restored: {}",
+                status.failure.unwrap_or_default().trim_end_matches('.')
+            ))
+            .into());
+        }
         BackupPhase::Pending | BackupPhase::Running => {
             return Err(Progress::Reconciling
                 .because("WaitingForBackup", format!("Waiting for the backup {name}."))

@@ -86,6 +86,14 @@ impl File {
         Ok(self.store.head(&self.path).await?.size)
     }
 
+    /// Whether it is there, at about the size that it had. An error means that the store did not say.
+    pub async fn has_size(&self, in_words: Option<&str>) -> Result<bool> {
+        match self.store.head(&self.path).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            found => Ok(Some(crate::controllers::units::size_in_words(found?.size).as_str()) == in_words),
+        }
+    }
+
     pub async fn remove(&self) -> Result<()> {
         self.discard_staged().await;
         match self.store.delete(&self.path).await {

@@ -67,6 +67,8 @@ async fn pour(mut program: Program, upload: &mut WriteMultipart) -> Result<Dump>
     Ok(tokio::try_join!(copy, program.finish())?.0)
 }
 
+pub const FILE_DAMAGED: &str = "FileDamaged";
+
 /// All of the dump arrives, or none of it.
 pub async fn restore(tools: Option<PathBuf>, login: Login, file: File, checksum: String) -> Result<()> {
     // In a pass of its own, since pg_restore may commit before it has read the last byte.
@@ -75,7 +77,7 @@ pub async fn restore(tools: Option<PathBuf>, login: Login, file: File, checksum:
     if hex::encode(hash.await?.finalize()) != checksum {
         let message =
             "The backup's file has changed since it was made, so it is not restored. Use another backup.";
-        return Err(Progress::Stalled.because("FileDamaged", message).into());
+        return Err(Progress::Stalled.because(FILE_DAMAGED, message).into());
     }
     let flags = ["--single-transaction", "--no-owner", "--no-privileges", "--no-tablespaces"];
     let mut program = Program::start(tools, "pg_restore", &flags, &login)?;
