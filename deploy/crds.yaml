@@ -128,6 +128,22 @@ spec:
                           default:
                             description: Used when the requester gives no value.
                             x-kubernetes-preserve-unknown-fields: true
+                          describedBy:
+                            description: >-
+                              Makes this an object whose fields a picked object describes, such as a
+                              template's parameters.
+                            nullable: true
+                            properties:
+                              expr:
+                                description: CEL over that object, as `item`, that gives a list of fields.
+                                type: string
+                              field:
+                                description: A field that picks an object of a kind.
+                                type: string
+                            required:
+                            - expr
+                            - field
+                            type: object
                           enum:
                             items:
                               x-kubernetes-preserve-unknown-fields: true
@@ -280,6 +296,14 @@ spec:
                             - path
                             type: object
                           type: array
+                        unlessChanged:
+                          default: []
+                          description: >-
+                            Names of notes. Their text goes into the request, and the patch fails if it has
+                            changed by delivery.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     patchStatus:
                       description: Patches the status. Conditions are matched by their type, and the others stay.
@@ -325,6 +349,14 @@ spec:
                             required:
                             - path
                             type: object
+                          type: array
+                        unlessChanged:
+                          default: []
+                          description: >-
+                            Names of notes. Their text goes into the request, and the patch fails if it has
+                            changed by delivery.
+                          items:
+                            type: string
                           type: array
                       type: object
                     request:
@@ -412,6 +444,84 @@ spec:
                 description: The heading that the offering stands under in the catalog.
                 nullable: true
                 type: string
+              cautions:
+                default: []
+                description: >-
+                  What the requester and the approvers should know, such as that a change loses
+                  data.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    when:
+                      description: CEL. One that reaches for an absent field does not apply.
+                      type: string
+                  required:
+                  - message
+                  - when
+                  type: object
+                type: array
+              checks:
+                default: []
+                description: What must run to success before a request goes on to approval.
+                items:
+                  description: >-
+                    An object that runs to an end, such as a Job. It is made before approval, and
+                    removed afterwards.
+                  properties:
+                    failed:
+                      nullable: true
+                      type: string
+                    message:
+                      nullable: true
+                      type: string
+                    name:
+                      type: string
+                    set:
+                      default: []
+                      items:
+                        description: "A value at a path: either fixed, or computed by CEL."
+                        properties:
+                          expr:
+                            nullable: true
+                            type: string
+                          path:
+                            type: string
+                          value:
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    succeeded:
+                      nullable: true
+                      type: string
+                    target:
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                    timeout:
+                      description: "Counted from when its object is made. Left out: 10m."
+                      nullable: true
+                      type: string
+                    title:
+                      nullable: true
+                      type: string
+                    when:
+                      description: "CEL. Left out: for every new resource, change and adoption."
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  - target
+                  type: object
+                type: array
               children:
                 default: []
                 description: Where to look for children, besides the built-in workloads that the object owns.
@@ -426,8 +536,14 @@ spec:
                         selector.
                       nullable: true
                       type: string
+                    parts:
+                      description: "Instead: CEL that gives parts which are no objects of their own, each with a kind, a name and a status."
+                      nullable: true
+                      type: string
                     references:
-                      description: "Instead of a kind: CEL that gives references, each with apiVersion, kind and name."
+                      description: >-
+                        CEL that gives references, each with apiVersion, kind and name. With a kind, it
+                        is asked of each such child, as `item`.
                       nullable: true
                       type: string
                     selector:
@@ -444,6 +560,12 @@ spec:
                     name:
                       description: The object is called NAME-COMPANION.
                       type: string
+                    optional:
+                      default: false
+                      description: >-
+                        Lets the offering work without this kind. Only a request that needs it is then
+                        refused.
+                      type: boolean
                     set:
                       default: []
                       items:
@@ -538,6 +660,22 @@ spec:
                     default:
                       description: Used when the requester gives no value.
                       x-kubernetes-preserve-unknown-fields: true
+                    describedBy:
+                      description: >-
+                        Makes this an object whose fields a picked object describes, such as a
+                        template's parameters.
+                      nullable: true
+                      properties:
+                        expr:
+                          description: CEL over that object, as `item`, that gives a list of fields.
+                          type: string
+                        field:
+                          description: A field that picks an object of a kind.
+                          type: string
+                      required:
+                      - expr
+                      - field
+                      type: object
                     enum:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
@@ -644,6 +782,26 @@ spec:
                   - name
                   type: object
                 type: array
+              generatedSecrets:
+                default: []
+                description: >-
+                  Secrets with random values. They are made at delivery, and the portal does not
+                  keep them.
+                items:
+                  properties:
+                    keys:
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    name:
+                      description: The Secret is called NAME-SECRET, and the target owns it.
+                      type: string
+                  required:
+                  - keys
+                  - name
+                  type: object
+                type: array
               health:
                 description: Only where the general rules are not enough.
                 nullable: true
@@ -684,9 +842,15 @@ spec:
                     nullable: true
                     type: string
                   succeeded:
+                    description: >-
+                      Also says that the kind runs to an end, after which the resource is no longer
+                      live.
                     nullable: true
                     type: string
                   suspended:
+                    nullable: true
+                    type: string
+                  unknown:
                     nullable: true
                     type: string
                 type: object
@@ -734,6 +898,30 @@ spec:
                       type: boolean
                     expr:
                       description: CEL. Text is shown as a sentence, and anything else as YAML to copy.
+                      nullable: true
+                      type: string
+                    from:
+                      description: "Instead: a text in an object that the resource owns."
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          description: CEL that gives its name.
+                          type: string
+                        path:
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - path
+                      type: object
+                    name:
+                      description: For an action's unlessChanged.
+                      nullable: true
                       type: string
                     title:
                       nullable: true
@@ -742,23 +930,32 @@ spec:
                       description: "CEL. Left out: always."
                       nullable: true
                       type: string
-                  required:
-                  - expr
                   type: object
+                type: array
+              omit:
+                default: []
+                description: >-
+                  Parts of the exposed spec that are no inputs, such as those that an engine adds
+                  to every kind.
+                items:
+                  type: string
                 type: array
               outputs:
                 default: []
                 description: Facts to show from the live object.
                 items:
                   properties:
+                    each:
+                      description: "Instead of both: CEL that gives a list of outputs, each with a name and a value."
+                      nullable: true
+                      type: string
                     expr:
                       description: CEL over the live object.
+                      nullable: true
                       type: string
                     name:
+                      nullable: true
                       type: string
-                  required:
-                  - expr
-                  - name
                   type: object
                 type: array
               owner:
@@ -794,14 +991,17 @@ spec:
                       description: CEL over `item`.
                       items:
                         properties:
+                          each:
+                            description: "Instead of both: CEL that gives a list of outputs, each with a name and a value."
+                            nullable: true
+                            type: string
                           expr:
                             description: CEL over the live object.
+                            nullable: true
                             type: string
                           name:
+                            nullable: true
                             type: string
-                        required:
-                        - expr
-                        - name
                         type: object
                       type: array
                     startFrom:

@@ -11,6 +11,6 @@ pub mod dev;
 pub mod health;
 mod portal;
 mod store;
-mod values;
+pub mod values;
 pub mod web;
 mod workers;

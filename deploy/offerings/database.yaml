@@ -17,13 +17,20 @@ spec:
       immutable: true
       pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
     - {name: schedule, path: spec.backup.schedule, format: cron, section: Backups}
-    - {name: retention, path: spec.backup.retention, section: Backups}
+    - {name: retention, path: spec.backup.retention, format: duration, section: Backups}
     - {name: extensions, path: spec.extensions, section: Applications}
     - name: copy_to
       path: spec.copyTo
       title: Copy the Secret to
       section: Applications
       pick: {expr: team.applicationNamespaces}
+  rules:
+    - expr: inputs.?retention.orValue('30d').matches('^[1-9][0-9]*[hdw]$')
+      field: retention
+      message: Write a number of hours, days or weeks, like 12h, 30d or 8w.
+  cautions:
+    - when: operation == 'update' && seconds(inputs.?retention.orValue('30d')) < seconds(previous.?retention.orValue('30d'))
+      message: Backups that are older than the new retention are deleted at once, except the last good one.
   approvals:
     - {when: inputs.size == 'large', by: team}
   cost:
@@ -35,6 +42,7 @@ spec:
     - {name: connection_limit, expr: object.status.connectionLimit}
     - {name: connections, expr: object.status.connections}
     - {name: size_on_disk, expr: object.status.sizeOnDisk}
+    - {name: next_backup, expr: object.status.nextBackupAt}
     - {name: secret, expr: object.status.secret}
   credentials:
     secret: name + '-credentials'
@@ -42,7 +50,7 @@ spec:
   actions:
     - name: rotate-password
       title: Rotate the password
-      description: The old password stops working. Restart applications so that they read the new one.
+      description: The old password stops working for new connections, and open ones stay. Restart applications so that they read the new one.
       when: has(object.status.database)
       patch:
         set: [{path: spec.passwordRotation, expr: request.id}]
@@ -60,7 +68,7 @@ spec:
       where: item.spec.database == name
       outputs:
         - {name: size, expr: item.status.size}
-        - {name: expires, expr: item.status.expiresAt}
+        - {name: kept_until_at_least, expr: item.status.expiresAt}
       startFrom: {title: Restore, inputs: "{'from_backup': item.metadata.name}"}
   notes:
     - expr: object.status.notes.join(' ')
@@ -69,6 +77,8 @@ spec:
     - title: For a Deployment's container
       when: has(object.status.secret)
       expr: "{'env': [{'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': object.status.secret, 'key': 'uri'}}}]}"
+    - beforeDelete: true
+      expr: "'The copies of its Secret go too, in ' + inputs.copy_to.join(', ') + '.'"
     - beforeDelete: true
       expr: >-
         object.status.backups

@@ -19,6 +19,9 @@ spec:
       pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
     - {name: monitoring, path: spec.monitoring, title: Collect metrics, default: false}
     - {name: dns, path: spec.dns, title: Add a DNS name, default: false}
+  cautions:
+    - when: previous.database && !inputs.database
+      message: This deletes the environment's database. Where its server keeps backups, a last one is taken first.
   lifetime: {default: 7d, max: 30d}
   cost:
     monthly: "{'small': 20, 'medium': 40, 'large': 80}[inputs.size] + (inputs.database ? 10 : 0)"
@@ -27,6 +30,7 @@ spec:
     - {name: hostname, expr: object.status.hostname}
   health:
     suspended: object.status.asleep
+    reason: object.status.conditions[0].message
   children:
     - {apiVersion: automat.internal/v1alpha1, kind: Database}
   credentials:
@@ -45,6 +49,15 @@ spec:
         set: [{path: spec.asleep, value: false}]
   notes:
     - expr: object.status.notes.join(' ')
+    - beforeDelete: true
+      expr: "'The namespace ' + object.status.namespace + ' goes too, with all its workloads and volumes.'"
+  related:
+    - title: Backups of its database
+      apiVersion: automat.internal/v1alpha1
+      kind: DatabaseBackup
+      where: item.spec.database.matches('^env-' + name + '-[0-9a-f]{8}$')
+      outputs: [{name: kept_until_at_least, expr: item.status.expiresAt}]
+      startFrom: {title: Restore, inputs: "{'database': true, 'from_backup': item.metadata.name}"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

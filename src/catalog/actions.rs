@@ -21,6 +21,8 @@ pub struct Action {
     pub description: Option<String>,
     pub inputs: Inputs,
     pub policy: Policy,
+    /// The notes whose text must not change before delivery.
+    pub unless_changed: Vec<String>,
     when: Option<Expr>,
     effect: Effect,
 }
@@ -114,6 +116,12 @@ impl Action {
             name: spec.name.clone(),
             title: spec.title.clone().unwrap_or_else(|| in_words(&spec.name)),
             description: spec.description.clone(),
+            unless_changed: spec
+                .patch
+                .iter()
+                .chain(&spec.patch_status)
+                .flat_map(|patch| patch.unless_changed.clone())
+                .collect(),
             policy: Policy::of_action(compiler, place, spec, &inputs.schema),
             when: compiler.optional_expr(&format!("{place}.when"), spec.when.as_deref()),
             effect: effect?,

@@ -22,7 +22,9 @@ pub struct Blueprint {
     pub watching: super::watching::Watching,
     pub(super) target: ObjectPlan,
     pub(super) companions: Vec<CompanionPlan>,
-    pub(super) outputs: Vec<(String, Expr)>,
+    pub checks: Vec<super::checks::Check>,
+    pub generated_secrets: Vec<crate::crd::GeneratedSecret>,
+    pub(super) outputs: super::expr::Named,
     pub(super) credentials: Option<CredentialsPlan>,
     /// Each expression's place and source.
     pub(super) expressions: Vec<(String, String)>,
@@ -142,6 +144,23 @@ impl Blueprint {
         labels.key(TEAM_LABEL).set(&mut object, json!(circumstances.team));
         labels.key(OFFERING_LABEL).set(&mut object, json!(self.name));
         Ok(object)
+    }
+
+    /// The complaint about a companion whose kind is not installed, on the input that asked for it.
+    pub fn lacking(&self, target: &Target) -> FieldError {
+        let when = self
+            .companions
+            .iter()
+            .find(|companion| companion.object.target == *target)
+            .and_then(|companion| companion.when.as_ref());
+        let input = when.and_then(|when| self.inputs.only_one_in(when)).unwrap_or_default();
+        FieldError::at(
+            &input,
+            format!(
+                "This needs the kind {}, which is not installed. Leave it out, or ask the platform team.",
+                target.kind
+            ),
+        )
     }
 
     /// What the schemas refuse in rendered manifests: computed values, mostly. The API server would

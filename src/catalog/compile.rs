@@ -8,7 +8,8 @@ use sha2::{Digest, Sha256};
 use super::{
     Action, Blueprint, Inputs, Lifetime, Path, Schema, Step,
     blueprint::{CompanionPlan, CredentialsPlan, ObjectPlan, Source},
-    expr::Expr,
+    checks::Check,
+    expr::{Expr, Named},
     names,
     policy::Policy,
     telling::Telling,
@@ -54,11 +55,11 @@ impl Blueprint {
     }
 
     /// With mistakes, the blueprint lacks the parts that had them. It is then good only for advice.
-    pub(super) fn compile_anyway(offering: &Offering, kinds: &Kinds) -> (Self, Vec<Mistake>) {
+    pub fn compile_anyway(offering: &Offering, kinds: &Kinds) -> (Self, Vec<Mistake>) {
         let spec = &offering.spec;
         let mut compiler = Compiler::default();
         let target = compiler.object("spec", &spec.target, &spec.set, kinds);
-        let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target));
+        let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target, &spec.omit));
         let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
         let policy = Policy::compile(&mut compiler, spec, &inputs.schema);
         let watching = Watching::compile(&mut compiler, spec);
@@ -92,6 +93,19 @@ impl Blueprint {
                 kinds,
             ));
         }
+        let mut checks: Vec<Check> = Vec::new();
+        for (index, check) in spec.checks.iter().enumerate() {
+            let place = format!("spec.checks[{index}]");
+            if checks.iter().any(|earlier| earlier.name == check.name) {
+                compiler.mistake(&format!("{place}.name"), "Two checks have this name.");
+            }
+            checks.push(Check::compile(&mut compiler, &place, check, kinds));
+        }
+        for (index, secret) in spec.generated_secrets.iter().enumerate() {
+            names::complaint(&secret.name).into_iter().for_each(|complaint| {
+                compiler.mistake(&format!("spec.generatedSecrets[{index}].name"), complaint)
+            });
+        }
         let outputs = compiler.outputs("spec", &spec.outputs);
         let credentials = spec.credentials.as_ref().and_then(|credentials| {
             let matches = compiler.optional_expr("spec.credentials.match", credentials.matches.as_deref());
@@ -111,6 +125,8 @@ impl Blueprint {
                 version: hex::encode(&Sha256::digest(json!(spec).to_string())[..8]),
                 lifetime: Lifetime::compile(&mut compiler, spec.lifetime.as_ref()),
                 telling: Telling::compile(&mut compiler, spec),
+                generated_secrets: spec.generated_secrets.clone(),
+                checks,
                 actions,
                 inputs,
                 policy,
@@ -140,9 +156,19 @@ impl Compiler {
         self.expr(place, source?)
     }
 
-    pub fn outputs(&mut self, place: &str, outputs: &[Output]) -> Vec<(String, Expr)> {
+    pub fn outputs(&mut self, place: &str, outputs: &[Output]) -> Named {
         let compiled = outputs.iter().enumerate().filter_map(|(index, output)| {
-            Some((output.name.clone(), self.expr(&format!("{place}.outputs[{index}].expr"), &output.expr)?))
+            let place = format!("{place}.outputs[{index}]");
+            match (&output.name, &output.expr, &output.each) {
+                (Some(name), Some(expr), None) => {
+                    Some((Some(name.clone()), self.expr(&format!("{place}.expr"), expr)?))
+                }
+                (None, None, Some(each)) => Some((None, self.expr(&format!("{place}.each"), each)?)),
+                _ => {
+                    self.mistake(&place, "Give either name and expr, or each.");
+                    None
+                }
+            }
         });
         compiled.collect()
     }
@@ -205,7 +231,11 @@ impl Compiler {
     }
 
     /// The target's spec, without what the offering sets itself.
-    fn exposed_spec(&mut self, target: &ObjectPlan) -> Schema {
+    fn exposed_spec(&mut self, target: &ObjectPlan, omit: &[String]) -> Schema {
+        let omitted = omit.iter().enumerate().filter_map(|(index, path)| {
+            self.path(&format!("spec.omit[{index}]"), path, &target.schema, Part::Object)
+        });
+        let omitted: Vec<_> = omitted.collect();
         let Some(spec) = target.schema.property("spec") else {
             self.mistake(
                 "spec.exposeSpec",
@@ -222,7 +252,13 @@ impl Compiler {
             self.mistake("spec.exposeSpec", drops_everything("spec"));
         }
         let mut spec = Schema { type_: Some(ValueType::Object), nullable: false, ..spec.clone() };
-        for rest in target.settings.iter().filter_map(|(path, _)| path.below(&Path::of(&["spec"]))) {
+        for rest in target
+            .settings
+            .iter()
+            .map(|(path, _)| path)
+            .chain(&omitted)
+            .filter_map(|path| path.below(&Path::of(&["spec"])))
+        {
             spec.remove(rest);
         }
         spec

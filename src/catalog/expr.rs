@@ -72,6 +72,9 @@ impl Expr {
     }
 }
 
+/// Expressions with their names. One without a name gives a list of names and values.
+pub type Named = Vec<(Option<String>, Expr)>;
+
 /// The variables that expressions see.
 pub struct Scope(Context<'static, 'static>);
 
@@ -79,6 +82,8 @@ impl Default for Scope {
     fn default() -> Self {
         let mut context = Context::with_env(LANGUAGE.clone());
         context.add_function("quantity", quantity).expect("the language has no function of this name");
+        context.add_function("seconds", seconds).expect("the language has no function of this name");
+        context.add_function("json", to_json).expect("the language has no function of this name");
         Self(context)
     }
 }
@@ -98,8 +103,17 @@ impl Scope {
     }
 
     /// Those of the named expressions that have a value.
-    pub fn values(&self, named: &[(String, Expr)]) -> serde_json::Map<String, Value> {
-        let values = named.iter().filter_map(|(name, expr)| Some((name.clone(), self.value(expr).ok()?)));
+    pub fn values(&self, named: &Named) -> serde_json::Map<String, Value> {
+        let values =
+            named.iter().flat_map(|(name, expr)| match (name, self.value(expr).unwrap_or_default()) {
+                (Some(name), value) => vec![(name.clone(), value)],
+                (None, list) => list
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|one| (values::plain(&one["name"]), one["value"].clone()))
+                    .collect(),
+            });
         values.filter(|(_, value)| !value.is_null()).collect()
     }
 
@@ -116,6 +130,19 @@ impl Scope {
             Some(outcome) => outcome,
         }
     }
+}
+
+fn seconds(text: Arc<String>) -> Result<f64, ExecutionError> {
+    values::duration(&text)
+        .map(|time| time.as_secs_f64())
+        .map_err(|message| ExecutionError::function_error("seconds", message))
+}
+
+fn to_json(value: cel::Value) -> Result<Arc<String>, ExecutionError> {
+    let mut value =
+        value.json().map_err(|error| ExecutionError::function_error("json", error.to_string()))?;
+    value.sort_all_objects();
+    Ok(value.to_string().into())
 }
 
 fn quantity(value: cel::Value) -> Result<f64, ExecutionError> {

@@ -121,7 +121,12 @@ impl Format {
         }
         let parser =
             CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true);
-        parser.build().parse(text).map_err(|error| format!("This is not a cron schedule: {error}"))
+        let schedule =
+            parser.build().parse(text).map_err(|error| format!("This is not a cron schedule: {error}"))?;
+        match schedule.iter_after(DateTime::<Utc>::UNIX_EPOCH).next() {
+            Some(_) => Ok(schedule),
+            None => Err("This schedule never comes due. Check its day and month.".into()),
+        }
     }
 }
 

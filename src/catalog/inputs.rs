@@ -12,10 +12,11 @@ use crate::{
     values::{in_words, quantity},
 };
 
+#[derive(Clone)]
 pub struct Inputs {
     /// One object with a property for each input, in the order of the form.
     pub schema: Schema,
-    pub(super) declared: Vec<Input>,
+    pub(super) declared: std::sync::Arc<[Input]>,
     /// Whether inputs that are not declared go into `spec` under their own names.
     pub(super) exposes_spec: bool,
 }
@@ -26,6 +27,7 @@ pub(super) struct Input {
     pub when: Option<Expr>,
     /// A pick's `expr` or `where`.
     pick_expr: Option<Expr>,
+    description: Option<Expr>,
 }
 
 /// A field that picks from what exists.
@@ -66,6 +68,25 @@ impl Inputs {
         let mut declared = Vec::new();
         for (index, field) in fields.iter().enumerate() {
             let place = format!("{place}[{index}]");
+            let description = field.described_by.as_ref().and_then(|description| {
+                if !fields.iter().any(|other| {
+                    other.name == description.field
+                        && other.pick.as_ref().is_some_and(|pick| pick.target().is_some())
+                }) {
+                    compiler.mistake(
+                        &format!("{place}.describedBy.field"),
+                        "This must name a field that picks an object of a kind.",
+                    );
+                }
+                compiler.expr(&format!("{place}.describedBy.expr"), &description.expr)
+            });
+            let described = Field {
+                type_: Some(ValueType::Object),
+                default: Some(json!({})),
+                required: Some(true),
+                ..field.clone()
+            };
+            let field = if field.described_by.is_some() { &described } else { field };
             let path = field
                 .path
                 .as_ref()
@@ -113,7 +134,7 @@ impl Inputs {
             let pick_expr =
                 field.pick.as_ref().and_then(|pick| pick.expr.as_deref().or(pick.where_.as_deref()));
             let pick_expr = compiler.optional_expr(&format!("{place}.pick"), pick_expr);
-            declared.push(Input { field: field.clone(), path, when, pick_expr });
+            declared.push(Input { field: field.clone(), path, when, pick_expr, description });
         }
         for (name, property) in std::mem::take(&mut schema.properties) {
             if properties.insert(name.clone(), property).is_some() {
@@ -125,7 +146,7 @@ impl Inputs {
         }
         schema.properties = properties;
         schema.required.extend(required);
-        Self { schema, declared, exposes_spec }
+        Self { schema, declared: declared.into(), exposes_spec }
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
@@ -136,6 +157,39 @@ impl Inputs {
         self.declared.iter().filter_map(|Input { field, pick_expr, .. }| {
             Some(Picking { field: &field.name, from: field.pick.as_ref()?, expr: pick_expr.as_ref() })
         })
+    }
+
+    /// Each input that a picked object describes: its name, that pick, and the expression that gives its fields.
+    pub fn described(&self) -> impl Iterator<Item = (&str, Picking<'_>, &Expr)> {
+        self.declared.iter().filter_map(|Input { field, description, .. }| {
+            let source = &field.described_by.as_ref()?.field;
+            Some((
+                field.name.as_str(),
+                self.picks().find(|picking| picking.field == source)?,
+                description.as_ref()?,
+            ))
+        })
+    }
+
+    /// Gives such an input its fields. Their defaults are shown, and left to the engine.
+    pub fn describe(&mut self, name: &str, fields: Vec<Field>) {
+        let Some(whole) = self.schema.properties.get_mut(name) else { return };
+        whole.free_form = false;
+        for mut field in fields {
+            if field.type_ == Some(ValueType::String) {
+                field.choices = field.choices.iter().map(|choice| json!(super::plain(choice))).collect();
+            }
+            // What is amiss in someone's template is for the engine to say.
+            let mut schema = Schema {
+                default: field.default.clone(),
+                ..narrow(&mut Compiler::default(), "", &field, None)
+            };
+            if schema.type_ == Some(ValueType::Array) {
+                schema.items = Some(Schema::of(ValueType::String).into());
+            }
+            whole.required.extend((field.required == Some(true)).then(|| field.name.clone()));
+            whole.properties.insert(field.name, schema);
+        }
     }
 
     /// The inputs that a change must leave as they are in `previous`.
@@ -218,7 +272,7 @@ impl Inputs {
         let mut errors = self.schema.check(inputs, &Path::default());
         errors.retain(|error| !hidden.contains(&error.field().as_str()));
         // In a free-form spec or a map, the schema alone would let a value in past its field's limits.
-        for Input { field, path, .. } in &self.declared {
+        for Input { field, path, .. } in self.declared.iter() {
             let Some(steps @ [Step::Key(first), ..]) =
                 path.as_ref().and_then(|path| path.below(&Path::of(&["spec"])))
             else {
@@ -240,7 +294,7 @@ impl Inputs {
             let exposed = inputs.iter().filter(|(name, _)| self.field(name).is_none());
             object["spec"] = exposed.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
-        for Input { field, path, .. } in &self.declared {
+        for Input { field, path, .. } in self.declared.iter() {
             if let Some((path, value)) = path.as_ref().zip(inputs.get(&field.name)) {
                 path.set(object, value.clone());
             }
@@ -299,7 +353,7 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
     let mut schema =
         match (typed, field.type_.or_else(|| type_of(field.default.as_ref().or(field.choices.first())?))) {
             (Some(schema), _) => schema.clone(),
-            (None, None) if inherited.is_some() => Schema { nullable: false, ..Schema::anything() },
+            (None, None) if inherited.is_some() && field.pick.is_none() => Schema { nullable: false, ..Schema::anything() },
             (None, Some(ValueType::Object)) => Schema { free_form: true, ..Schema::of(ValueType::Object) },
             (None, type_) => Schema::of(type_.unwrap_or(ValueType::String)),
         };

@@ -6,11 +6,13 @@
 mod actions;
 pub mod advice;
 mod blueprint;
+mod checks;
 mod compile;
 pub mod expr;
 mod extract;
 pub mod form;
 pub mod formats;
+pub mod guide;
 mod inputs;
 mod lifetime;
 pub mod names;
@@ -27,12 +29,13 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use crate::values::{Path, Step, plain};
 pub use actions::{Action, Deed};
 pub use blueprint::{Blueprint, Circumstances};
+pub use checks::judge_check;
 pub use compile::{Kinds, Mistake};
 pub use inputs::{Inputs, Picking};
 pub use lifetime::Lifetime;
 pub use policy::{Policy, Requirement};
 pub use schema::{Schema, Shape, number};
-pub use telling::Note;
+pub use telling::{Excerpt, Note};
 pub use validate::{FieldError, Place};
 
 use crate::crd::{Offering, Target, Team};
@@ -42,7 +45,9 @@ use crate::crd::{Offering, Target, Team};
 pub struct Catalog {
     pub offerings: BTreeMap<String, Listing>,
     pub teams: BTreeMap<String, TeamListing>,
-    /// The names of the cluster's CRDs that no offering uses.
+    /// The names of the cluster's CRDs.
+    pub definitions: std::collections::BTreeSet<String>,
+    /// Those that no offering uses.
     pub unoffered: Vec<String>,
     /// Whether the cluster is keeping this up to date.
     pub is_current: bool,
@@ -101,6 +106,13 @@ impl Catalog {
 
     pub fn team_title<'a>(&'a self, name: &'a str) -> &'a str {
         self.teams.get(name).map_or(name, TeamListing::title)
+    }
+}
+
+impl Listing {
+    /// Whether all that it lacks is a CRD.
+    pub fn is_waiting(&self) -> bool {
+        self.problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::KindNotInstalled)
     }
 }
 

@@ -12,6 +12,7 @@ use crate::crd::{self, Approval, ApprovedOperation, Audience, OfferingSpec};
 pub struct Policy {
     rules: Vec<(Expr, Path, String)>,
     approvals: Vec<(Option<Expr>, Approval)>,
+    cautions: Vec<(Expr, String)>,
     monthly_cost: Option<Expr>,
 }
 
@@ -48,7 +49,17 @@ impl Policy {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec, inputs: &super::Schema) -> Self {
         let cost = spec.cost.as_ref().map(|cost| super::plain(&cost.monthly));
         let policy = Self::free_of_cost(compiler, "spec", &spec.rules, spec.approvals.clone(), inputs);
-        Self { monthly_cost: compiler.optional_expr("spec.cost.monthly", cost.as_deref()), ..policy }
+        let cautions = spec.cautions.iter().enumerate().filter_map(|(index, caution)| {
+            Some((
+                compiler.expr(&format!("spec.cautions[{index}].when"), &caution.when)?,
+                caution.message.clone(),
+            ))
+        });
+        Self {
+            cautions: cautions.collect(),
+            monthly_cost: compiler.optional_expr("spec.cost.monthly", cost.as_deref()),
+            ..policy
+        }
     }
 
     /// An action's approvals are asked for as those of an update.
@@ -100,7 +111,7 @@ impl Policy {
                 approval,
             )
         });
-        Self { rules, approvals: approvals.collect(), monthly_cost: None }
+        Self { rules, approvals: approvals.collect(), cautions: Vec::new(), monthly_cost: None }
     }
 
     /// The rules that the inputs break.
@@ -136,6 +147,14 @@ impl Policy {
             requirements.extend(applies.then_some(Requirement { by, count, when }));
         }
         Ok(requirements)
+    }
+
+    pub fn cautions(&self, scope: &Scope) -> Vec<String> {
+        self.cautions
+            .iter()
+            .filter(|(when, _)| scope.truth(when).unwrap_or(false))
+            .map(|(_, message)| message.clone())
+            .collect()
     }
 
     /// To the cent.

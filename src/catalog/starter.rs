@@ -174,11 +174,11 @@ impl Right {
         Self { group: target.group().into(), plural: plural.into(), verbs, everywhere: false }
     }
 
-    pub fn to_list(target: &Target, plural: &str, namespaced: bool) -> Self {
+    pub fn to_read(target: &Target, plural: &str, namespaced: bool) -> Self {
         Self {
             group: target.group().into(),
             plural: plural.into(),
-            verbs: &["list"],
+            verbs: &["get", "list"],
             everywhere: !namespaced,
         }
     }

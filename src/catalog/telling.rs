@@ -4,18 +4,29 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
+    Path,
     compile::Compiler,
-    expr::{Expr, Scope},
+    expr::{Expr, Named, Scope},
     yaml,
 };
 use crate::crd::{self, OfferingSpec, Target};
 
 pub struct Telling {
+    /// Each with its condition, and its text or the name of the object that holds that.
     notes: Vec<(crd::Note, Option<Expr>, Expr)>,
     pub related: Vec<Related>,
 }
 
-#[derive(Serialize, utoipa::ToSchema)]
+/// A note whose text has to be read from the cluster.
+pub struct Excerpt {
+    pub name: Option<String>,
+    pub title: Option<String>,
+    pub target: Target,
+    pub object: String,
+    pub path: Path,
+}
+
+#[derive(Clone, Debug, Serialize, serde::Deserialize, utoipa::ToSchema)]
 pub struct Note {
     pub title: Option<String>,
     pub text: String,
@@ -27,17 +38,50 @@ pub struct Related {
     pub title: String,
     pub target: Target,
     belongs: Expr,
-    outputs: Vec<(String, Expr)>,
+    outputs: Named,
     start_from: Option<(String, Expr)>,
 }
 
 impl Telling {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec) -> Self {
         let notes = spec.notes.iter().enumerate().filter_map(|(index, note)| {
-            let when = compiler.optional_expr(&format!("spec.notes[{index}].when"), note.when.as_deref());
-            Some((note.clone(), when, compiler.expr(&format!("spec.notes[{index}].expr"), &note.expr)?))
+            let place = format!("spec.notes[{index}]");
+            let when = compiler.optional_expr(&format!("{place}.when"), note.when.as_deref());
+            let expr = match (&note.expr, &note.from) {
+                (Some(expr), None) => compiler.expr(&format!("{place}.expr"), expr),
+                (None, Some(from))
+                    if from.object.target.kind != "Secret" && from.path.parse::<Path>().is_ok() =>
+                {
+                    compiler.expr(&format!("{place}.from.name"), &from.object.name)
+                }
+                _ => {
+                    compiler.mistake(
+                        &place,
+                        "Give either expr, or from with a path in an object that is no Secret.",
+                    );
+                    None
+                }
+            };
+            Some((note.clone(), when, expr?))
         });
         let notes = notes.collect();
+        for (index, action) in spec.actions.iter().enumerate() {
+            let is_excerpt = |name: &&String| {
+                spec.notes.iter().any(|note| note.name.as_ref() == Some(name) && note.from.is_some())
+            };
+            for name in action
+                .patch
+                .iter()
+                .chain(&action.patch_status)
+                .flat_map(|patch| &patch.unless_changed)
+                .filter(|name| !is_excerpt(name))
+            {
+                compiler.mistake(
+                    &format!("spec.actions[{index}]"),
+                    format!("There is no note called \"{name}\" that has a from."),
+                );
+            }
+        }
         let related = spec.related.iter().enumerate().filter_map(|(index, related)| {
             let place = format!("spec.related[{index}]");
             if related.target.kind == "Secret" {
@@ -60,16 +104,37 @@ impl Telling {
     }
 
     /// A note that reaches for an absent field is left out.
-    pub fn notes(&self, scope: &Scope, before_delete: bool) -> Vec<Note> {
-        let due = self.notes.iter().filter(|(note, when, _)| {
-            note.before_delete == before_delete && scope.allows(when.as_ref()).unwrap_or(false)
-        });
+    fn due(&self, scope: &Scope) -> impl Iterator<Item = (&crd::Note, Value)> {
+        let due = self.notes.iter().filter(|(_, when, _)| scope.allows(when.as_ref()).unwrap_or(false));
         due.filter_map(|(note, _, expr)| {
-            let value = scope.value(expr).ok().filter(|value| !value.is_null() && value != "")?;
-            let text = value.as_str().map_or_else(|| yaml::print(&value), Into::into);
-            Some(Note { title: note.title.clone(), text, is_code: !value.is_string() })
+            Some((note, scope.value(expr).ok().filter(|value| !value.is_null() && value != "")?))
         })
-        .collect()
+    }
+
+    pub fn notes(&self, scope: &Scope, before_delete: bool) -> Vec<Note> {
+        let notes =
+            self.due(scope).filter(|(note, _)| note.before_delete == before_delete && note.from.is_none());
+        notes
+            .map(|(note, value)| Note {
+                title: note.title.clone(),
+                text: value.as_str().map_or_else(|| yaml::print(&value), Into::into),
+                is_code: !value.is_string(),
+            })
+            .collect()
+    }
+
+    pub fn excerpts(&self, scope: &Scope) -> Vec<Excerpt> {
+        let excerpts = self.due(scope).filter_map(|(note, object)| {
+            let from = note.from.as_ref()?;
+            Some(Excerpt {
+                name: note.name.clone(),
+                title: note.title.clone(),
+                target: from.object.target.clone(),
+                object: super::plain(&object),
+                path: from.path.parse().ok()?,
+            })
+        });
+        excerpts.collect()
     }
 }
 
@@ -89,5 +154,15 @@ impl Related {
         let mut inputs = inputs.clone();
         json_patch::merge(&mut inputs, &scope.value(expr).ok()?);
         Some((title.clone(), inputs))
+    }
+}
+
+impl Excerpt {
+    pub fn read(&self, object: &Value) -> Option<Note> {
+        Some(Note {
+            title: self.title.clone(),
+            text: super::plain(self.path.get(object)?).replace('\0', ""),
+            is_code: true,
+        })
     }
 }

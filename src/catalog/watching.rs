@@ -17,7 +17,9 @@ pub struct Watching {
     reason: Option<Expr>,
     deciding_child: Option<(Target, Expr)>,
     selectors: Vec<(Target, Expr)>,
-    references: Vec<Expr>,
+    /// Each is asked of the target, or of the children of a kind.
+    references: Vec<(Option<Target>, Expr)>,
+    parts: Vec<Expr>,
     links: Vec<(String, Expr)>,
 }
 
@@ -31,6 +33,7 @@ impl Watching {
             (Health::Degraded, health.degraded),
             (Health::Progressing, health.progressing),
             (Health::Pending, health.pending),
+            (Health::Unknown, health.unknown),
             (Health::Succeeded, health.succeeded),
             (Health::Ready, health.ready),
         ];
@@ -40,11 +43,12 @@ impl Watching {
                 Some((health, compiler.optional_expr(&format!("spec.health.{health}"), source.as_deref())?))
             })
             .collect();
-        let (mut selectors, mut references) = (Vec::new(), Vec::new());
+        let (mut selectors, mut references, mut parts) = (Vec::new(), Vec::new(), Vec::new());
         for (index, children) in spec.children.iter().enumerate() {
             let place = format!("spec.children[{index}]");
-            if children.target().is_some() == children.references.is_some() {
-                compiler.mistake(&place, "Give either references, or apiVersion and kind.");
+            parts.extend(compiler.optional_expr(&format!("{place}.parts"), children.parts.as_deref()));
+            if (children.target().is_some() || children.references.is_some()) == children.parts.is_some() {
+                compiler.mistake(&place, "Give references, or apiVersion and kind, or else parts.");
             }
             selectors.extend(
                 children
@@ -52,7 +56,9 @@ impl Watching {
                     .zip(compiler.optional_expr(&format!("{place}.selector"), children.selector.as_deref())),
             );
             references.extend(
-                compiler.optional_expr(&format!("{place}.references"), children.references.as_deref()),
+                compiler
+                    .optional_expr(&format!("{place}.references"), children.references.as_deref())
+                    .map(|expr| (children.target(), expr)),
             );
         }
         Self {
@@ -71,6 +77,7 @@ impl Watching {
                 .collect(),
             selectors,
             references,
+            parts,
         }
     }
 
@@ -102,9 +109,18 @@ impl Watching {
     }
 
     /// Each has an `apiVersion`, a `kind`, a `name`, and perhaps a `namespace`.
-    pub fn references(&self, scope: &Scope) -> Vec<Value> {
-        let values = self.references.iter().filter_map(|expr| scope.value(expr).ok());
-        values.flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value])).collect()
+    pub fn references(&self, scope: &Scope, of: Option<&Target>) -> Vec<Value> {
+        lists(scope, self.references.iter().filter(|(kind, _)| kind.as_ref() == of).map(|(_, expr)| expr))
+    }
+
+    /// Each has a `kind`, a `name` and a `status`.
+    pub fn parts(&self, scope: &Scope) -> Vec<Value> {
+        lists(scope, self.parts.iter())
+    }
+
+    /// Whether the offering says what success is, and so that its resources come to an end.
+    pub fn runs_to_an_end(&self) -> bool {
+        self.verdicts.iter().any(|(health, _)| *health == Health::Succeeded)
     }
 
     /// Pairs of title and address. Only web addresses count, since an object's own text can go into one.
@@ -116,4 +132,9 @@ impl Watching {
 
 fn text(scope: &Scope, expr: &Expr) -> Option<String> {
     scope.value(expr).ok().filter(|value| !value.is_null() && value != "").as_ref().map(plain)
+}
+
+fn lists<'a>(scope: &Scope, exprs: impl Iterator<Item = &'a Expr>) -> Vec<Value> {
+    let values = exprs.filter_map(|expr| scope.value(expr).ok());
+    values.flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value])).collect()
 }

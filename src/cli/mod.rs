@@ -85,7 +85,11 @@ pub fn main() -> ExitCode {
             } else {
                 "warn,automat=info"
             }));
-            tokio::runtime::Runtime::new()
+            // CEL is parsed and evaluated by recursion, in frames that are large without optimisation.
+            tokio::runtime::Builder::new_multi_thread()
+                .enable_all()
+                .thread_stack_size(32 << 20)
+                .build()
                 .map_err(Into::into)
                 .and_then(|runtime| runtime.block_on(run(command)))
         }

@@ -143,19 +143,16 @@ impl Cluster {
             .chain(offering.read_kinds().map(|target| (target, false)))
         {
             match self.discover(&target).await? {
+                None if is_made && offering.can_do_without(&target) => {}
                 None => return Ok(Err(absent(&target))),
                 Some((kind, _)) if is_made => rights.extend(Right::to_manage(&target, &kind.plural)),
-                Some((kind, namespaced)) => rights.push(Right::to_list(&target, &kind.plural, namespaced)),
+                Some((kind, namespaced)) => rights
+                    .push(Right { verbs: &["list"], ..Right::to_read(&target, &kind.plural, namespaced) }),
             }
         }
-        for action in &offering.actions {
-            let status = action.patch_status.as_ref().map(|_| (&offering.target, &["patch"][..], "/status"));
-            if let Some((target, verbs, part)) =
-                status.or(action.touches().map(|(target, verbs)| (target, verbs, "")))
-            {
-                let Some((kind, _)) = self.discover(target).await? else { return Ok(Err(absent(target))) };
-                rights.push(Right::in_teams(target, &format!("{}{part}", kind.plural), verbs));
-            }
+        for (target, subresource, verbs) in offering.further_uses() {
+            let Some((kind, _)) = self.discover(&target).await? else { return Ok(Err(absent(&target))) };
+            rights.push(Right::in_teams(&target, &format!("{}{subresource}", kind.plural), verbs));
         }
         if let Some(target) = offering.deciding_kind() {
             let Some((kind, _)) = self.discover(target).await? else { return Ok(Err(absent(target))) };
@@ -171,7 +168,7 @@ impl Cluster {
             rights.extend(
                 self.discover(&target)
                     .await?
-                    .map(|(kind, namespaced)| Right::to_list(&target, &kind.plural, namespaced)),
+                    .map(|(kind, namespaced)| Right::to_read(&target, &kind.plural, namespaced)),
             );
         }
         Ok(rights)

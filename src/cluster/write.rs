@@ -1,6 +1,6 @@
 //! Changes to the cluster. Each is tied to the state that it expects, so a late one does no harm.
 
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Value, json};
 
 use super::{Address, Cluster, Result, absent_is_none};
@@ -32,6 +32,12 @@ impl Cluster {
         manifest["metadata"]["resourceVersion"] = json!("1");
         let params = PatchParams { dry_run: mode == Mode::DryRun, ..PatchParams::apply(FIELD_MANAGER) };
         self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
+    }
+
+    /// Creates with a plain POST, which takes no right to change anything. 409 if the object exists.
+    pub async fn post(&self, at: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
+        let params = PostParams { dry_run: mode == Mode::DryRun, field_manager: Some(FIELD_MANAGER.into()) };
+        self.call(at.kind.requests(at.namespace).create(&params, manifest.to_string().into())).await
     }
 
     /// Applies over exactly the state in `live`. 409 if the object has changed or gone since.

@@ -7,11 +7,12 @@ use utoipa::ToSchema;
 
 use super::{
     Actor, Conflict, Error, Order, Plan, Portal, Result,
+    effects::fingerprint,
     render::{checked, offering_fault, reference},
     revise::Standing,
 };
 use crate::{
-    catalog::{Circumstances, Deed},
+    catalog::{Blueprint, Circumstances, Deed, Note},
     crd::{ApprovedOperation, MADE_FOR_LABEL, Target},
     health::Health,
     store::{
@@ -19,7 +20,7 @@ use crate::{
         objects::{self, Reference, Role},
         requests::Operation,
         resources::{Phase, Resource},
-        steps::{Effect, Step},
+        steps::{Effect, Pin, Step},
     },
 };
 
@@ -128,16 +129,22 @@ impl Portal {
             .map_err(offering_fault)?
         {
             Deed::Patch { of, of_status, patch, inputs: revised } => {
-                let plan = match revised {
+                let mut plan = match revised {
                     Some(revised) => {
-                        self.sketch_revision(actor, &standing, &revised, Operation::Action, true)?
+                        self.sketch_revision(actor, &standing, &revised, Operation::Action, true).await?
                     }
                     None => unrevised(),
                 };
                 let (object, role, uid) = match of {
-                    Some((kind, name)) => self.owned(&standing, &kind, &name).await?,
+                    Some((kind, name)) => self
+                        .owned(&standing, &kind, &name)
+                        .await
+                        .map(|(object, role, live)| (object, role, uid_of(&live)))?,
                     None => (target.reference.clone(), Role::Target, uid_of(live)),
                 };
+                let unless_changed;
+                (plan.terms.evidence, unless_changed) =
+                    self.pins(&blueprint, &standing, &circumstances, &action.unless_changed).await?;
                 let is_needed = patch != json!({}) || plan.steps.is_empty();
                 let mut whole = json!({"apiVersion": object.kind.target.api_version, "kind": object.kind.target.kind, "metadata": {"name": object.name}});
                 // Not a merge, which would drop the nulls that remove fields.
@@ -149,7 +156,7 @@ impl Portal {
                     is_needed.then_some(Step {
                         object,
                         role,
-                        effect: Effect::Patch { patch: whole, of_status, uid },
+                        effect: Effect::Patch { patch: whole, of_status, uid, unless_changed },
                     }),
                 )
             }
@@ -161,21 +168,21 @@ impl Portal {
                 (
                     unrevised(),
                     Some(Step {
-                        object: reference(&self.catalog(), &manifest)?,
+                        object: reference(&self.catalog(), &blueprint, &manifest)?,
                         role: Role::Product,
                         effect: Effect::Create { manifest },
                     }),
                 )
             }
             Deed::Delete(kind, name) => {
-                let (object, role, uid) = self.owned(&standing, &kind, &name).await?;
-                (unrevised(), Some(Step { object, role, effect: Effect::Discard { uid } }))
+                let (object, role, live) = self.owned(&standing, &kind, &name).await?;
+                (unrevised(), Some(Step { object, role, effect: Effect::Discard { uid: uid_of(&live) } }))
             }
             Deed::Request { name, inputs } => {
                 let Resource { offering, team, cluster, .. } = resource.clone();
                 let order =
                     Order { offering, team, name, inputs, cluster: Some(cluster), ..Order::default() };
-                (self.sketch_create(actor, &order)?, None)
+                (self.sketch_create(actor, &order).await?, None)
             }
         };
         plan.manifests.extend(step.as_ref().and_then(Step::body).cloned());
@@ -187,13 +194,38 @@ impl Portal {
         Ok(Plan { id, ..plan.needing(approvals) })
     }
 
+    /// The texts of the named notes, for approvers to read, and what delivery compares them by.
+    async fn pins(
+        &self,
+        blueprint: &Blueprint,
+        standing: &Standing,
+        circumstances: &Circumstances,
+        names: &[String],
+    ) -> Result<(Vec<Note>, Vec<Pin>)> {
+        let (excerpts, mut found) =
+            (blueprint.telling.excerpts(&circumstances.scope(&json!({}))), Vec::new());
+        for name in names {
+            let absent =
+                || Conflict::ActionUnavailable.saying(format!("There is no {name} to read just now."));
+            let excerpt =
+                excerpts.iter().find(|excerpt| excerpt.name.as_ref() == Some(name)).ok_or_else(absent)?;
+            let (object, _, live) = self.owned(standing, &excerpt.target, &excerpt.object).await?;
+            let note = excerpt.read(&live).ok_or_else(absent)?;
+            found.push((
+                note,
+                Pin { object, path: excerpt.path.to_string(), sha256: fingerprint(excerpt.path.get(&live)) },
+            ));
+        }
+        Ok(found.into_iter().unzip())
+    }
+
     /// An object that is one of the resource's own, or that one of them owns. A name alone proves nothing.
     async fn owned(
         &self,
         standing: &Standing,
         target: &Target,
         name: &str,
-    ) -> Result<(Reference, Role, String)> {
+    ) -> Result<(Reference, Role, Value)> {
         let unavailable =
             |why: &str| Conflict::ActionUnavailable.saying(format!("{} {name} {why}.", target.kind));
         let (kind, _) = self
@@ -217,7 +249,7 @@ impl Portal {
             None if owners.any(|owner| own(&owner["uid"]).is_some()) => Role::Child,
             None => return Err(unavailable("does not belong to this resource, so it is left alone")),
         };
-        Ok((Reference::to(&kind, &live), role, uid_of(&live)))
+        Ok((Reference::to(&kind, &live), role, live))
     }
 }
 

@@ -43,6 +43,10 @@ impl Actor {
             "a platform admin".into()
         };
         allow(self.admin || (is_approver && is_the_teams), format!("This is for {needed} to decide."))?;
+        if request.state == State::Checking {
+            return Err(Conflict::WrongState
+                .saying("Its checks are still running. It can be decided once they have passed."));
+        }
         if request.state != State::AwaitingApproval {
             return Err(wrong_state(request));
         }
@@ -97,7 +101,7 @@ impl Portal {
     }
 
     pub fn lapses_at(&self, request: &Request) -> store::Time {
-        request.created_at + self.settings.approval_timeout
+        request.awaiting_since + self.settings.approval_timeout
     }
 
     /// Ends the requests that have waited too long.

@@ -86,6 +86,7 @@ impl Portal {
         let behind = match Plan::on(&resource, Operation::Update).rendered(
             &self.catalog(),
             blueprint,
+            &blueprint.inputs,
             &resource.inputs,
             circumstances,
             Vec::new(),

@@ -1,10 +1,11 @@
 //! Remembering the Offerings and Teams that the portal has seen, and auditing their edits.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
 use super::{Actor, Portal, Result, storable};
+use crate::crd::Offering;
 use crate::store::{
     audit::{Action, Subject},
     catalog,
@@ -17,6 +18,15 @@ pub enum Configured {
 }
 
 impl Portal {
+    /// As it is, or as it was when it was removed.
+    pub(super) async fn last_seen_offering(&self, name: &str) -> Result<Option<Arc<Offering>>> {
+        if let Some(listing) = self.catalog().offerings.get(name) {
+            return Ok(Some(listing.offering.clone()));
+        }
+        let last =
+            catalog::last_seen(&mut *self.db.acquire().await?, Configured::Offering.into(), name).await?;
+        Ok(last.and_then(|offering| serde_json::from_value(offering).ok()).map(Arc::new))
+    }
     /// Brings the stored copies of one kind in line with `seen`.
     pub async fn remember(&self, kind: Configured, seen: &BTreeMap<String, Value>) -> Result<()> {
         let mut tx = self.db.begin().await?;

@@ -61,11 +61,32 @@ impl Portal {
                 })
             });
             let mut items: Vec<_> = items.collect();
+            // What came after its end belongs to a later resource of the same name.
+            items.retain(|item| {
+                resource.health != Health::Deleted || item.created_at <= Some(resource.health_since)
+            });
             items.sort_by_key(|item| std::cmp::Reverse(item.created_at));
             items.truncate(MOST_ITEMS);
             lists.push(RelatedList { title: related.title.clone(), items });
         }
         Ok(lists)
+    }
+
+    /// The notes whose text stands in an object that the target owns.
+    pub(super) async fn excerpts(&self, resource: &Resource, live: &Value) -> Result<Vec<Note>> {
+        let (catalog, mut notes) = (self.catalog(), Vec::new());
+        let Some(blueprint) = catalog.blueprint(&resource.offering) else { return Ok(notes) };
+        let excerpts =
+            blueprint.telling.excerpts(&circumstances_of(&catalog, resource, live).scope(&resource.inputs));
+        for excerpt in excerpts {
+            let found = self.shared_get(&excerpt.target, &resource.namespace, &excerpt.object).await?;
+            notes.extend(
+                found
+                    .filter(|found| super::inspection::is_owned_by(found, live))
+                    .and_then(|found| excerpt.read(&found)),
+            );
+        }
+        Ok(notes)
     }
 
     pub(super) fn notes(&self, resource: &Resource, live: &Value, before_delete: bool) -> Vec<Note> {

@@ -44,7 +44,7 @@ impl Portal {
         base.within(catalog.teams.get(&order.team).filter(|team| actor.sees(&team.name)))
     }
 
-    pub(super) fn sketch_create(&self, actor: &Actor, order: &Order) -> Result<Plan> {
+    pub(super) async fn sketch_create(&self, actor: &Actor, order: &Order) -> Result<Plan> {
         let catalog = self.catalog();
         let team = usable_team(&catalog, actor, &order.team)?;
         let listing = self.offering(actor, &order.offering).map_err(|_| {
@@ -89,7 +89,8 @@ impl Portal {
         };
         let mut plan = Plan { reason, ..Plan::blank(subject, Operation::Create) };
         plan.terms.lifetime_seconds = lifetime.map(|lifetime| lifetime.as_secs());
-        plan.rendered(&catalog, &blueprint, &order.inputs, circumstances, errors)
+        let declared = self.tailored(&blueprint.inputs, &circumstances, &order.inputs).await?;
+        plan.rendered(&catalog, &blueprint, &declared, &order.inputs, circumstances, errors)
     }
 }
 

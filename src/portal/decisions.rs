@@ -51,7 +51,7 @@ impl Portal {
         self.note(tx, actor, request.id, Action::RequestCancelled, comment, json!({"comment": comment})).await
     }
 
-    /// Queues a failed request again. It goes on from the step that failed.
+    /// Takes a failed request up again, from the check or the step that failed.
     pub async fn retry(&self, actor: &Actor, id: RequestId, comment: Option<&str>) -> Result<Request> {
         let request = self.request(actor, id).await?;
         actor.must_act_for(&request.team, "request")?;
@@ -89,7 +89,14 @@ impl Portal {
         }
         hold_references(&mut tx, request.revises.as_ref()).await?;
         claim_names(&mut tx, &request.cluster, request.resource_id, &request.steps).await?;
-        requests::set_state(&mut tx, id, State::Queued, None).await?;
+        let is_unchecked = crate::store::checks::run_again(&mut tx, id).await?;
+        requests::set_state(
+            &mut tx,
+            id,
+            if is_unchecked { State::Checking } else { request.state_after_checks() },
+            None,
+        )
+        .await?;
         if request.steps_done == 0 {
             let growth = Growth::of(
                 request.operation,

@@ -3,14 +3,14 @@
 use sqlx::PgConnection;
 
 use super::{
-    Actor, Configured, Conflict, Plan, Portal, Result, observation::circumstances_of, render::offering_fault,
+    Actor, Conflict, Plan, Portal, Result, observation::circumstances_of, render::offering_fault,
     submit::must_be_free,
 };
 use crate::{
     catalog::{Circumstances, Requirement},
-    crd::{ApprovedOperation, Audience, Offering},
+    crd::{ApprovedOperation, Audience},
     store::{
-        self, ResourceId, objects, references,
+        ResourceId, objects, references,
         requests::Operation,
         resources::{self, Resource},
         steps::{Effect, Step},
@@ -38,17 +38,15 @@ impl Portal {
         Ok(plan.needing(approvals).needing(an_admins_word(actor).filter(|_| escapes)))
     }
 
-    async fn approvals_to_delete(&self, actor: &Actor, resource: &Resource) -> Result<Vec<Requirement>> {
+    pub(super) async fn approvals_to_delete(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+    ) -> Result<Vec<Requirement>> {
         let catalog = self.catalog();
         let Some(blueprint) = catalog.blueprint(&resource.offering) else {
             // Removing or breaking an offering must not let a deletion past its approvals.
-            let last = store::catalog::last_seen(
-                &mut *self.db.acquire().await?,
-                Configured::Offering.into(),
-                &resource.offering,
-            )
-            .await?;
-            let last = last.and_then(|offering| serde_json::from_value::<Offering>(offering).ok());
+            let last = self.last_seen_offering(&resource.offering).await?;
             let was_guarded = last.is_some_and(|offering| {
                 offering
                     .spec

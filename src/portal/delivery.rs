@@ -132,8 +132,10 @@ impl Portal {
         } else {
             (State::Delivered, Action::RequestDelivered)
         };
+        let before = resources::lock(&mut tx, request.resource_id).await?;
         status::end_request(&mut tx, &request, state, failure.as_ref()).await?;
-        if request.steps_done > 0 {
+        // Once only, and not again when a half-delivered request is retried.
+        if request.steps_done > 0 && (before.phase == Phase::Requested || !before.managed) {
             self.begin_lifetime(&mut tx, request.resource_id, &request.terms).await?;
         }
         let detail = json!({"operation": request.operation, "revision": request.revision, "error": failure});

@@ -2,18 +2,20 @@
 //! up late, and takes effect once.
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::Portal;
 use crate::{
     cluster::{self, Claim, Mode},
-    crd::{ACTION_ANNOTATION, revision_of},
+    crd::{ACTION_ANNOTATION, MADE_FOR_LABEL, revision_of},
     health::drift::{self, ACTION_MANAGER},
     store::{
-        objects::{Object, Reference, Role},
+        objects::{self, Object, Reference, Role},
         queue::{self, Lease},
         requests::{self, Failure, Operation, Request},
-        steps::{Effect, Step},
+        steps::{Effect, Pin, Step},
     },
+    values::Path,
 };
 
 /// What a step achieved.
@@ -97,9 +99,14 @@ impl Portal {
     ) -> Outcome {
         let at = step.object.address();
         match (&step.effect, object) {
-            (Effect::Patch { patch, of_status, uid }, _) => {
+            (Effect::Generate { keys }, _) => self.generate(request, &step.object, keys).await,
+            (Effect::Patch { patch, of_status, uid, unless_changed }, _) => {
                 let live = self.cluster.get(at).await?.filter(|live| live["metadata"]["uid"] == *uid);
                 let live = live.ok_or_else(|| Setback::gone(&step.object))?;
+                if has_taken(&live, request) {
+                    return Ok(Done::with(&live));
+                }
+                self.must_be_unchanged(unless_changed).await?;
                 self.patch_once(lease, request, &step.object, patch, *of_status, &live).await
             }
             (Effect::Discard { uid }, _) => {
@@ -195,6 +202,58 @@ impl Portal {
         changed.await.map(|live| Done::with(&live)).map_err(|error| Setback::of_write(reference, error))
     }
 
+    /// The values exist only here and in the cluster.
+    async fn generate(&self, request: &Request, secret: &Reference, keys: &[String]) -> Outcome {
+        let target =
+            objects::of(&mut *self.db.acquire().await?, request.resource_id).await?.into_iter().next();
+        let Some(Object { reference: owner, uid: Some(uid), .. }) = target else {
+            return Ok(Done::default());
+        };
+        match self.cluster.get(secret.address()).await? {
+            Some(live) if live["metadata"]["ownerReferences"][0]["uid"] == uid => return Ok(Done::default()),
+            // An earlier object's, which the cluster is about to collect.
+            Some(live)
+                if live["metadata"]["labels"][MADE_FOR_LABEL] == request.resource_id.to_string()
+                    && live["metadata"]["ownerReferences"].is_array() =>
+            {
+                return Err(Setback::Outage(format!("the earlier {secret} has not gone yet")));
+            }
+            Some(_) => {
+                return Err(Setback::refusal(
+                    "name_taken",
+                    format!("There is a {secret} that this resource does not own."),
+                ));
+            }
+            None => {}
+        }
+        let metadata = json!({
+            "name": secret.name,
+            "labels": {MADE_FOR_LABEL: request.resource_id},
+            "ownerReferences": [{"apiVersion": owner.kind.target.api_version, "kind": owner.kind.target.kind, "name": owner.name, "uid": uid}],
+        });
+        let values: Value = keys.iter().map(|key| (key, hex::encode(rand::random::<[u8; 24]>()))).collect();
+        let manifest =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values});
+        self.cluster
+            .post(secret.address(), &manifest, Mode::Real)
+            .await
+            .map(|_| Done::default())
+            .map_err(|error| Setback::of_write(secret, error))
+    }
+
+    async fn must_be_unchanged(&self, pins: &[Pin]) -> Result<(), Setback> {
+        for Pin { object, path, sha256 } in pins {
+            let live = self.cluster.get(object.address()).await?.unwrap_or_default();
+            if fingerprint(path.parse::<Path>().ok().and_then(|path| path.get(&live))) != *sha256 {
+                let message = format!(
+                    "The text in {object} has changed since this was requested, so nothing was done. Read the new one, and ask again."
+                );
+                return Err(Setback::refusal("evidence_changed", message));
+            }
+        }
+        Ok(())
+    }
+
     /// A patch of the object leaves the request's id on it. A status has no room for that, so there the
     /// version that it is sent for is noted first, and it is never sent for a second one.
     async fn patch_once(
@@ -206,14 +265,7 @@ impl Portal {
         of_status: bool,
         live: &Value,
     ) -> Outcome {
-        let (metadata, own_manager) = (&live["metadata"], format!("{ACTION_MANAGER}-{}", request.id));
-        let mut managers = metadata["managedFields"].as_array().into_iter().flatten();
-        if metadata["annotations"][ACTION_ANNOTATION] == request.id.to_string()
-            || managers.any(|entry| entry["manager"] == own_manager)
-        {
-            return Ok(Done::with(live));
-        }
-        let version = metadata["resourceVersion"].as_str();
+        let version = live["metadata"]["resourceVersion"].as_str();
         if of_status && request.sent_on.is_some() && request.sent_on.as_deref() != version {
             let message = format!(
                 "An attempt was cut off, and {reference} has changed since, so it may have taken effect. Look at it, and retry if it did not."
@@ -228,7 +280,7 @@ impl Portal {
         patch["metadata"]["resourceVersion"] = json!(version);
         let sent = if of_status {
             keep_other_conditions(&mut patch, live);
-            self.cluster.patch_status(reference.address(), &patch, &own_manager, Mode::Real).await
+            self.cluster.patch_status(reference.address(), &patch, &status_manager(request), Mode::Real).await
         } else {
             patch["metadata"]["annotations"][ACTION_ANNOTATION] = json!(request.id);
             self.cluster.patch(reference.address(), &patch, ACTION_MANAGER, Mode::Real).await
@@ -238,6 +290,21 @@ impl Portal {
         }
         sent.map(|live| Done::with(&live)).map_err(|error| Setback::of_write(reference, error))
     }
+}
+
+pub(super) fn fingerprint(text: Option<&Value>) -> String {
+    hex::encode(Sha256::digest(json!(text).to_string()))
+}
+
+fn status_manager(request: &Request) -> String {
+    format!("{ACTION_MANAGER}-{}", request.id)
+}
+
+/// Whether an earlier attempt's patch has left its mark.
+fn has_taken(live: &Value, request: &Request) -> bool {
+    let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    live["metadata"]["annotations"][ACTION_ANNOTATION] == request.id.to_string()
+        || managers.any(|entry| entry["manager"] == status_manager(request))
 }
 
 /// A merge patch replaces a list whole.

@@ -16,6 +16,7 @@ pub enum Topic {
     Team(String),
     AllTeams,
     Queue,
+    Checks,
 }
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ impl Hub {
         let concerned = match news {
             News::Resource { id, team } => vec![Topic::Resource(id), Topic::Team(team), Topic::AllTeams],
             News::Queue => vec![Topic::Queue],
+            News::Checks => vec![Topic::Checks],
             News::Everything => return self.wake_all(),
         };
         let topics = self.topics();

@@ -6,7 +6,7 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
@@ -142,7 +142,15 @@ impl Portal {
                     .await?
                     .filter(|live| object.is(live))
                 {
-                    Some(live) => self.survey(resource, object, &live, &mut whole).await?,
+                    Some(live) => {
+                        self.survey(resource, object, &live, &mut whole).await?;
+                        if object.role == Role::Target {
+                            whole.notes =
+                                [self.excerpts(resource, &live).await?, self.notes(resource, &live, false)]
+                                    .concat();
+                            whole.notes_before_delete = self.notes(resource, &live, true);
+                        }
+                    }
                     None => whole.tree.push(Node::unseen(
                         0,
                         &reference.kind.target.kind,
@@ -213,17 +221,27 @@ impl Portal {
                     add_owned(&mut whole.tree, &mut placed, &candidates, child, 2);
                 }
             }
-            let references = blueprint.watching.references(&circumstances.scope(&resource.inputs));
-            for node in join_all(
-                references
-                    .iter()
-                    .take(MOST_REFERENCES)
-                    .map(|reference| self.referred(reference, &resource.namespace, &kinds)),
-            )
-            .await
-            {
-                whole.tree.extend(Some(node?).filter(|node| !placed.contains(&node.uid)));
+            let references = blueprint.watching.references(&circumstances.scope(&resource.inputs), None);
+            for (node, child) in self.all_referred(&references, 1, &resource.namespace, &kinds).await? {
+                whole.tree.extend(Some(node).filter(|node| !placed.contains(&node.uid)));
+                let Some((child, kind)) =
+                    child.and_then(|child| Some((child.clone(), Target::deserialize(&*child).ok()?)))
+                else {
+                    continue;
+                };
+                let below = blueprint
+                    .watching
+                    .references(&circumstances.scope(&resource.inputs).with("item", &child), Some(&kind));
+                whole.tree.extend(
+                    self.all_referred(&below, 2, &resource.namespace, &kinds)
+                        .await?
+                        .into_iter()
+                        .map(|(node, _)| node),
+                );
             }
+            let parts =
+                blueprint.watching.parts(&circumstances.scope(&resource.inputs)).into_iter().take(MOST_NODES);
+            whole.tree.extend(parts.map(|part| Node::of(1, &json!({"kind": part["kind"], "metadata": {"name": part["name"]}, "status": part["status"]}))));
             whole.links.extend(
                 blueprint
                     .watching
@@ -233,8 +251,6 @@ impl Portal {
             );
         }
         if object.role == Role::Target {
-            (whole.notes, whole.notes_before_delete) =
-                (self.notes(resource, live, false), self.notes(resource, live, true));
             whole.conditions = live["status"]["conditions"].as_array().cloned().unwrap_or_default();
         }
         whole.yaml += &format!(
@@ -258,13 +274,44 @@ impl Portal {
         Ok(())
     }
 
+    /// What a Pod of `owner` says is wrong. With `is_last_word`, it is read afresh.
+    pub(super) async fn trouble_in_pods(&self, owner: &Value, is_last_word: bool) -> Option<String> {
+        let (kind, namespace) = (Kind::new("v1", "Pod", "pods"), owner["metadata"]["namespace"].as_str()?);
+        let pods = match is_last_word {
+            true => Arc::new(self.cluster.list(&kind, Some(namespace), None, MOST_LISTED).await.ok()?),
+            false => self.shared_list(&kind.target, namespace).await.ok()?,
+        };
+        let nodes = pods.iter().filter(|pod| is_owned_by(pod, owner)).map(|pod| Node::of(1, pod));
+        nodes.filter(|node| node.health.is_trouble()).map(|node| node.reason).next_back()
+    }
+
+    async fn all_referred(
+        &self,
+        references: &[Value],
+        depth: usize,
+        namespace: &str,
+        named: &[Target],
+    ) -> Result<Vec<(Node, Option<Arc<Value>>)>> {
+        let reads = references
+            .iter()
+            .take(MOST_REFERENCES)
+            .map(|reference| self.referred(reference, depth, namespace, named));
+        join_all(reads).await.into_iter().collect()
+    }
+
     /// A cluster-scoped object is nobody's in particular, so it counts only if its kind is among `named`.
-    async fn referred(&self, reference: &Value, namespace: &str, named: &[Target]) -> Result<Node> {
+    async fn referred(
+        &self,
+        reference: &Value,
+        depth: usize,
+        namespace: &str,
+        named: &[Target],
+    ) -> Result<(Node, Option<Arc<Value>>)> {
         let (target, name) = (
             Target { api_version: text(&reference["apiVersion"]), kind: text(&reference["kind"]) },
             text(&reference["name"]),
         );
-        let unseen = |health, reason| Ok(Node::unseen(1, &target.kind, &name, health, reason));
+        let unseen = |health, reason| Ok((Node::unseen(depth, &target.kind, &name, health, reason), None));
         // The portal can read in every team's namespace, and a reference must not lend that to one team.
         let is_cluster_wide =
             !named.contains(&target) && matches!(self.shared_kind(&target).await, Ok(Some((_, false))));
@@ -274,7 +321,7 @@ impl Portal {
             return unseen(Health::Unknown, "It is outside the team's namespace.");
         }
         match self.shared_get(&target, namespace, &name).await {
-            Ok(Some(child)) => Ok(Node::of(1, &child)),
+            Ok(Some(child)) => Ok((Node::of(depth, &child), Some(child))),
             Ok(None) => unseen(Health::Pending, "It does not exist yet."),
             Err(cluster::Error::Refused { .. }) => unseen(Health::Unknown, "The portal may not read it."),
             Err(outage) => Err(outage.into()),
@@ -304,7 +351,12 @@ impl Portal {
         self.readings.lists.get((target.clone(), namespace.into()), read).await
     }
 
-    async fn shared_get(&self, target: &Target, namespace: &str, name: &str) -> Shared<Option<Arc<Value>>> {
+    pub(super) async fn shared_get(
+        &self,
+        target: &Target,
+        namespace: &str,
+        name: &str,
+    ) -> Shared<Option<Arc<Value>>> {
         let read = async {
             let Some((kind, namespaced)) = self.shared_kind(target).await? else { return Ok(None) };
             let found = self
@@ -317,6 +369,11 @@ impl Portal {
     }
 }
 
+pub(super) fn is_owned_by(child: &Value, owner: &Value) -> bool {
+    let mut owners = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    owners.any(|reference| reference["uid"] == owner["metadata"]["uid"])
+}
+
 fn add_owned<'a>(
     tree: &mut Vec<Node>,
     placed: &mut HashSet<&'a Value>,
@@ -324,17 +381,10 @@ fn add_owned<'a>(
     owner: &Value,
     depth: usize,
 ) {
-    let is_owned = |child: &Value| {
-        child["metadata"]["ownerReferences"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|reference| reference["uid"] == owner["metadata"]["uid"])
-    };
     for child in candidates {
         if depth <= DEEPEST
             && tree.len() < MOST_NODES
-            && is_owned(child)
+            && is_owned_by(child, owner)
             && placed.insert(&child["metadata"]["uid"])
         {
             tree.push(Node::of(depth, child));

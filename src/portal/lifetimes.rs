@@ -24,16 +24,16 @@ use crate::{
 const USUAL_EXTENSION: Duration = Duration::from_secs(86400);
 
 impl Portal {
-    fn lifetime_of(&self, offering: &str) -> Lifetime {
-        // From the spec, so that a mistake elsewhere in the offering does not lift the maximum.
+    /// Removing or breaking an offering does not lift its maximum.
+    async fn lifetime_of(&self, offering: &str) -> Result<Lifetime> {
         let declared =
-            self.catalog().offerings.get(offering).and_then(|listing| listing.offering.spec.lifetime.clone());
-        declared.as_ref().map(Lifetime::of).unwrap_or_default()
+            self.last_seen_offering(offering).await?.and_then(|offering| offering.spec.lifetime.clone());
+        Ok(declared.as_ref().map(Lifetime::of).unwrap_or_default())
     }
 
     /// Adds `by` to the end. Left out, it adds the usual lifetime, as far as the maximum allows.
     pub(super) async fn sketch_extension(&self, resource: &Resource, by: Option<&str>) -> Result<Plan> {
-        let (db, lifetime) = (&mut *self.db.acquire().await?, self.lifetime_of(&resource.offering));
+        let (lifetime, db) = (self.lifetime_of(&resource.offering).await?, &mut *self.db.acquire().await?);
         let wrong = |message| Error::from(FieldError::on("lifetime", message));
         let wanted = by.filter(|text| !text.trim().is_empty()).map(duration).transpose().map_err(wrong)?;
         let (now, end) = (store::now(db).await?, extendable(db, resource.id).await?);
@@ -57,14 +57,14 @@ impl Portal {
     }
 
     /// Protection ends a lifetime, which must not be a way round the offering's maximum.
-    pub fn can_be_protected(&self, resource: &Resource) -> bool {
-        resource.expires_at.is_none() || self.lifetime_of(&resource.offering).longest.is_none()
+    pub async fn can_be_protected(&self, resource: &Resource) -> Result<bool> {
+        Ok(resource.expires_at.is_none() || self.lifetime_of(&resource.offering).await?.longest.is_none())
     }
 
     pub(super) async fn sketch_protection(&self, resource: &Resource, protected: bool) -> Result<Plan> {
         if protected {
             staying(&mut *self.db.acquire().await?, resource.id).await?;
-            if !self.can_be_protected(resource) {
+            if !self.can_be_protected(resource).await? {
                 return Err(Conflict::HasLifetime.saying(
                     "Its offering limits how long it lives, so it cannot be protected. Extend it instead.",
                 ));

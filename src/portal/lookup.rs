@@ -34,6 +34,16 @@ impl Portal {
         }
     }
 
+    /// For showing it. One that waits for its CRD is there only for those who can install that.
+    pub fn shown_offering(&self, actor: &Actor, name: &str) -> Result<Listing> {
+        let listing = self.offering(actor, name)?;
+        if listing.is_waiting() && !actor.sees_everything() {
+            Err(Error::NotFound("offering"))
+        } else {
+            Ok(listing)
+        }
+    }
+
     /// The offering's blueprint, if it takes requests for new resources.
     pub fn requestable(&self, listing: &Listing) -> Result<Arc<Blueprint>> {
         let Some(deprecated) = &listing.offering.spec.deprecated else { return self.usable(listing) };

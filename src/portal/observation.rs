@@ -197,6 +197,8 @@ impl Portal {
         let (mut outputs, mut declared, mut reason, mut child, mut denies_ready) =
             (object.seen.outputs.clone(), None, None, None, false);
         let mut actions = Vec::new();
+        let runs_to_an_end = blueprint.is_some_and(|blueprint| blueprint.watching.runs_to_an_end())
+            || (live["apiVersion"] == "batch/v1" && live["kind"] == "Job");
         if let Some(blueprint) = blueprint {
             let (scope, watching) =
                 (circumstances_of(&catalog, resource, live).scope(&resource.inputs), &blueprint.watching);
@@ -243,6 +245,7 @@ impl Portal {
             explanation: None,
             revision: revision.or(Some(resource.revision)),
             outputs: storable(outputs),
+            finished: runs_to_an_end && matches!(verdict.health, Health::Succeeded | Health::Failed),
             generation: live["metadata"]["generation"].as_i64(),
             actions,
             drift: storable(json!(drift)),

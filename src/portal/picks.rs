@@ -1,11 +1,15 @@
 //! Fields that pick from what exists, and the references between resources that come of them.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
 use super::{Actor, Conflict, Error, Portal, Result, render::offering_fault};
 use crate::{
-    catalog::{Blueprint, Circumstances, FieldError, Inputs, Path, Picking, Schema, form::Picks},
+    catalog::{
+        Blueprint, Circumstances, FieldError, Inputs, Path, Picking, Schema, expr::Failure, form::Picks,
+    },
     store::{ResourceId, references, resources, steps::Revised},
 };
 
@@ -50,6 +54,54 @@ impl Portal {
         picks
     }
 
+    /// The inputs, with the fields that the picked objects describe. One that is gone leaves them open.
+    pub async fn tailored<'a>(
+        &self,
+        declared: &'a Inputs,
+        circumstances: &Circumstances,
+        inputs: &Value,
+    ) -> Result<Cow<'a, Inputs>> {
+        let mut tailored = Cow::Borrowed(declared);
+        for (name, picking, expr) in declared.described() {
+            let mut fields = json!([]);
+            if let (Some(picked), Some(target), false) =
+                (picking.picked(inputs).first(), picking.from.target(), circumstances.namespace.is_empty())
+            {
+                let items = self.shared_list(&target, &circumstances.namespace).await?;
+                let find =
+                    |items: &[Value]| items.iter().find(|item| item["metadata"]["name"] == *picked).cloned();
+                // The shared reading may be older than the object.
+                let item = match find(&items) {
+                    Some(item) => Some(item),
+                    None => find(&self.pickable_objects(&picking, circumstances).await?),
+                };
+                let Some(item) = item else { continue };
+                fields = match circumstances.scope(inputs).with("item", &item).value(expr) {
+                    Err(Failure::Absent(_)) => json!([]),
+                    fields => fields.map_err(|failure| {
+                        offering_fault(format!("The description of \"{name}\" failed: {failure}"))
+                    })?,
+                };
+            }
+            let fields = serde_json::from_value(fields).map_err(|misfit| {
+                offering_fault(format!("The description of \"{name}\" is no list of fields: {misfit}"))
+            })?;
+            tailored.to_mut().describe(name, fields);
+        }
+        Ok(tailored)
+    }
+
+    async fn pickable_objects(
+        &self,
+        picking: &Picking<'_>,
+        circumstances: &Circumstances,
+    ) -> Result<Vec<Value>> {
+        let Some(target) = picking.from.target() else { return Ok(Vec::new()) };
+        let Some((kind, namespaced)) = self.shared_kind(&target).await? else { return Ok(Vec::new()) };
+        let namespace = namespaced.then_some(circumstances.namespace.as_str());
+        Ok(self.cluster.list(&kind, namespace, picking.from.selector.as_deref(), MOST_TO_PICK_FROM).await?)
+    }
+
     /// What was picked in `previous` stays valid, though it may be gone by now.
     pub(super) async fn must_be_pickable(
         &self,
@@ -89,7 +141,7 @@ impl Portal {
             );
         }
         let text = |value: &Value| value.as_str().map(String::from);
-        let Some(target) = from.target() else {
+        if from.target().is_none() {
             let listed = expr.map(|expr| circumstances.scope(inputs).value(expr)).transpose();
             let listed = listed.map_err(|failure| {
                 offering_fault(format!("The list for \"{}\" failed: {failure}", picking.field))
@@ -101,15 +153,17 @@ impl Portal {
                 .flatten()
                 .filter_map(text)
                 .collect());
-        };
-        let Some((kind, namespaced)) = self.shared_kind(&target).await? else { return Ok(Vec::new()) };
-        let (namespace, selector) =
-            (namespaced.then_some(circumstances.namespace.as_str()), from.selector.as_deref());
-        let Some(expr) = expr else { return Ok(self.cluster.names(&kind, namespace, selector).await?) };
-        let items = self.cluster.list(&kind, namespace, selector, MOST_TO_PICK_FROM).await?;
-        let fitting = items
-            .iter()
-            .filter(|item| circumstances.scope(inputs).with("item", item).truth(expr).unwrap_or(false));
+        }
+        let mut items = self.pickable_objects(picking, circumstances).await?;
+        // Of what is picked by its state, such as backups, the newest is the likeliest.
+        if expr.is_some() {
+            items.sort_by_cached_key(|item| std::cmp::Reverse(text(&item["metadata"]["creationTimestamp"])));
+        }
+        let fitting = items.iter().filter(|item| {
+            expr.is_none_or(|expr| {
+                circumstances.scope(inputs).with("item", item).truth(expr).unwrap_or(false)
+            })
+        });
         Ok(fitting.filter_map(|item| text(&item["metadata"]["name"])).collect())
     }
 

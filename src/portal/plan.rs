@@ -8,7 +8,7 @@ use super::{Actor, Allowance, Order, Portal, Result, quota::Growth, submit::tidy
 use crate::{
     catalog::{Circumstances, Requirement},
     store::{
-        RequestId, ResourceId,
+        RequestId, ResourceId, checks,
         requests::Operation,
         resources::Resource,
         steps::{Revised, Step, Terms},
@@ -76,6 +76,10 @@ pub struct Plan {
     pub inputs: Value,
     #[serde(flatten)]
     pub terms: Terms,
+    /// The titles of the checks that would run first.
+    #[serde(serialize_with = "titles")]
+    #[schema(value_type = Vec<String>)]
+    pub checks: Vec<checks::Spec>,
     #[serde(skip)]
     pub steps: Vec<Step>,
     #[serde(skip)]
@@ -93,6 +97,10 @@ pub struct Plan {
     /// What the offering's expressions saw.
     #[serde(skip)]
     pub(super) circumstances: Circumstances,
+}
+
+fn titles<S: serde::Serializer>(checks: &[checks::Spec], out: S) -> std::result::Result<S::Ok, S::Error> {
+    out.collect_seq(checks.iter().map(|check| &check.title))
 }
 
 /// The resource that a plan is for.
@@ -121,6 +129,7 @@ impl Plan {
             inputs: json!({}),
             terms: Terms::default(),
             steps: Vec::new(),
+            checks: Vec::new(),
             id: RequestId::generate(),
             revision: subject.revision.unwrap_or(1),
             revises: None,
@@ -141,7 +150,11 @@ impl Plan {
     }
 
     pub(super) fn needing(mut self, approvals: impl IntoIterator<Item = Requirement>) -> Self {
-        self.approvals.extend(approvals);
+        for approval in approvals {
+            if !self.approvals.contains(&approval) {
+                self.approvals.push(approval);
+            }
+        }
         Self { needs_approval: !self.approvals.is_empty(), ..self }
     }
 
@@ -160,7 +173,11 @@ impl Plan {
     /// Tells whether a plan has changed between its review and the click.
     pub fn digest(&self) -> String {
         // What an action sends holds the request's id and time, which are new with each plan.
-        let sent = if self.terms.action.is_some() { json!(self.steps.len()) } else { json!(self.manifests) };
+        let sent = if self.terms.action.is_some() {
+            json!([self.steps.len(), self.terms.evidence])
+        } else {
+            json!(self.manifests)
+        };
         let mut plan = json!([
             sent,
             self.approvals,
@@ -184,7 +201,7 @@ impl Portal {
     /// The plan before the dry run and the quota: quick enough for every pause in typing.
     pub async fn sketch(&self, actor: &Actor, ask: &Ask) -> Result<Plan> {
         let (id, intent, reason) = match ask {
-            Ask::Create(order) => return self.sketch_create(actor, order),
+            Ask::Create(order) => return self.sketch_create(actor, order).await,
             Ask::On { resource, intent, reason } => (*resource, intent, reason),
         };
         let resource = self.resource(actor, id).await?;

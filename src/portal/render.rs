@@ -12,7 +12,7 @@ use crate::{
         ResourceId,
         objects::{Reference, Role},
         requests::Operation,
-        steps::{Effect, Revised, Step},
+        steps::{Effect, Revised, Step, Terms},
     },
 };
 
@@ -23,11 +23,17 @@ impl Plan {
         self,
         catalog: &Catalog,
         blueprint: &Blueprint,
+        declared: &Inputs,
         given: &Value,
         circumstances: Circumstances,
         errors: Vec<FieldError>,
     ) -> Result<Self> {
-        let (inputs, manifests) = render(blueprint, given, &circumstances, errors)?;
+        let inputs = checked(declared, &blueprint.policy, given, &circumstances, errors)?;
+        let manifests = blueprint.render(&inputs, &circumstances).map_err(offering_fault)?;
+        let misfits = blueprint.check_manifests(&manifests);
+        if !misfits.is_empty() {
+            return Err(Error::Invalid(misfits));
+        }
         let scope = circumstances.scope(&inputs);
         let approved = match self.operation {
             Operation::Create => ApprovedOperation::Create,
@@ -36,7 +42,7 @@ impl Plan {
         };
         let steps = manifests.iter().enumerate().map(|(position, manifest)| {
             Ok(Step {
-                object: reference(catalog, manifest)?,
+                object: reference(catalog, blueprint, manifest)?,
                 role: if position == 0 { Role::Target } else { Role::Companion },
                 effect: Effect::Create { manifest: stamped(manifest, self.subject.id, self.revision) },
             })
@@ -48,7 +54,10 @@ impl Plan {
             requester: circumstances.requester.clone(),
         };
         let plan = Self {
-            steps: steps.collect::<Result<_>>()?,
+            terms: Terms { cautions: blueprint.policy.cautions(&scope), ..self.terms.clone() },
+            steps: steps
+                .chain(generating(blueprint, &self.subject.namespace, &self.subject.name).into_iter().map(Ok))
+                .collect::<Result<_>>()?,
             monthly_cost: blueprint.policy.monthly_cost(&scope).map_err(offering_fault)?,
             revises: Some(revised),
             manifests,
@@ -60,17 +69,18 @@ impl Plan {
     }
 }
 
-/// The settled inputs and their manifests.
-pub(super) fn render(
-    blueprint: &Blueprint,
-    given: &Value,
-    circumstances: &Circumstances,
-    errors: Vec<FieldError>,
-) -> Result<(Value, Vec<Value>)> {
-    let inputs = checked(&blueprint.inputs, &blueprint.policy, given, circumstances, errors)?;
-    let manifests = blueprint.render(&inputs, circumstances).map_err(offering_fault)?;
-    let errors = blueprint.check_manifests(&manifests);
-    if errors.is_empty() { Ok((inputs, manifests)) } else { Err(Error::Invalid(errors)) }
+/// They come after the target, which owns them.
+pub(super) fn generating(blueprint: &Blueprint, namespace: &str, name: &str) -> Vec<Step> {
+    let steps = blueprint.generated_secrets.iter().map(|secret| Step {
+        object: Reference {
+            kind: Kind::of::<k8s_openapi::api::core::v1::Secret>(),
+            namespace: namespace.into(),
+            name: format!("{name}-{}", secret.name),
+        },
+        role: Role::Child,
+        effect: Effect::Generate { keys: secret.keys.clone() },
+    });
+    steps.collect()
 }
 
 /// The settled inputs, or everything that is wrong along with `errors`.
@@ -118,13 +128,9 @@ pub(super) fn offering_fault(cause: String) -> Error {
     .into()
 }
 
-pub(super) fn reference(catalog: &Catalog, manifest: &Value) -> Result<Reference> {
+pub(super) fn reference(catalog: &Catalog, blueprint: &Blueprint, manifest: &Value) -> Result<Reference> {
     let target = Target::deserialize(manifest).map_err(anyhow::Error::from)?;
-    let plural = catalog
-        .plurals
-        .get(&target)
-        .cloned()
-        .ok_or_else(|| offering_fault(format!("{} is not installed", target.kind)))?;
+    let plural = catalog.plurals.get(&target).cloned().ok_or_else(|| blueprint.lacking(&target))?;
     Ok(Reference::to(&Kind { target, plural }, manifest))
 }
 

@@ -102,7 +102,7 @@ impl Portal {
                     .inputs
             }
         };
-        self.sketch_revision(actor, &standing, &inputs, Operation::Update, !update.overwrite)
+        self.sketch_revision(actor, &standing, &inputs, Operation::Update, !update.overwrite).await
     }
 
     /// Applies again what was approved, so it needs no new approval.
@@ -113,7 +113,11 @@ impl Portal {
             object: object.reference,
             role: object.role,
         });
-        let steps: Vec<_> = steps.collect();
+        let generated = self
+            .catalog()
+            .blueprint(&resource.offering)
+            .map(|blueprint| super::render::generating(blueprint, &resource.namespace, &resource.name));
+        let steps: Vec<_> = steps.chain(generated.unwrap_or_default()).collect();
         Ok(Plan {
             manifests: steps.iter().filter_map(Step::manifest).cloned().collect(),
             monthly_cost: resource.monthly_cost,
@@ -149,7 +153,7 @@ impl Portal {
         if kept.is_empty() {
             return Err(Conflict::WrongState.saying("Nothing differs from what was approved."));
         }
-        let plan = self.sketch_revision(actor, &standing, &inputs, Operation::AcceptDrift, false)?;
+        let plan = self.sketch_revision(actor, &standing, &inputs, Operation::AcceptDrift, false).await?;
         // Whatever the new inputs do not give would be put back, which is the opposite of what was asked.
         let still_differs = |(reference, live, path): &&(objects::Reference, Value, String)| {
             let manifest = plan.steps.iter().find(|step| step.object == *reference).and_then(Step::manifest);
@@ -177,13 +181,15 @@ impl Portal {
         let (_, live) = standing.target().map_err(|_| Conflict::WrongState.saying("Its object has gone."))?;
         let (inputs, _) =
             blueprint.extract(live, &circumstances_of(&self.catalog(), &standing.resource, live));
-        let mut plan = self.sketch_revision(
-            actor,
-            &standing,
-            &super::storable(patched(inputs, given)),
-            Operation::Adopt,
-            false,
-        )?;
+        let mut plan = self
+            .sketch_revision(
+                actor,
+                &standing,
+                &super::storable(patched(inputs, given)),
+                Operation::Adopt,
+                false,
+            )
+            .await?;
         plan.terms.changes = None;
         plan.terms.lifetime_seconds = blueprint.lifetime.usual.map(|lifetime| lifetime.as_secs());
         Ok(plan)
@@ -191,7 +197,7 @@ impl Portal {
 
     /// The next revision, through the same rules, approvals and quota as a new resource. One that `yields`
     /// leaves alone what others manage.
-    pub(super) fn sketch_revision(
+    pub(super) async fn sketch_revision(
         &self,
         actor: &Actor,
         standing: &Standing,
@@ -204,7 +210,9 @@ impl Portal {
         let seen_as = if operation == Operation::Adopt { operation } else { Operation::Update };
         let circumstances = self.changing(actor, resource, standing.target()?.1, seen_as);
         let plan = Plan { revision: resource.revision + 1, ..Plan::on(resource, operation) };
-        let mut plan = plan.rendered(&self.catalog(), &blueprint, inputs, circumstances, Vec::new())?;
+        let declared = self.tailored(&blueprint.inputs, &circumstances, inputs).await?;
+        let mut plan =
+            plan.rendered(&self.catalog(), &blueprint, &declared, inputs, circumstances, Vec::new())?;
         let known: Vec<_> = objects.iter().map(|(object, _)| object).collect();
         let changes = Changes {
             inputs: differences(&resource.inputs, &plan.inputs),
@@ -230,6 +238,14 @@ impl Portal {
             effect: Effect::Delete,
         });
         plan.steps.extend(dropped.collect::<Vec<_>>());
+        // Dropping a companion must be no way round what guards a deletion.
+        if changes.objects.iter().any(|change| change.fate == Fate::Removed) {
+            if resource.protected {
+                return Err(Conflict::Protected
+                    .saying("This would delete a part of a protected resource. Lift its protection first."));
+            }
+            plan = plan.needing(self.approvals_to_delete(actor, resource).await?);
+        }
         plan.terms.changes = Some(changes);
         Ok(plan)
     }
@@ -251,7 +267,7 @@ pub(super) fn object_changes(known: &[&Object], steps: &[Step]) -> Vec<ObjectCha
     let is_stamp = |difference: &Difference| {
         [REVISION_ANNOTATION, RESOURCE_LABEL].iter().any(|stamp| difference.path.contains(stamp))
     };
-    let delivered = steps.iter().filter_map(|step| {
+    let delivered = steps.iter().filter(|step| step.manifest().is_some()).filter_map(|step| {
         let Some(before) = known.iter().find(|object| object.reference.is_same(&step.object)) else {
             return Some((&step.object, Fate::Added, Vec::new()));
         };

@@ -25,6 +25,9 @@ pub(super) async fn end_request(
     error: Option<&Failure>,
 ) -> Result<()> {
     requests::set_state(tx, request.id, state, error).await?;
+    if request.state == State::Checking {
+        crate::store::checks::cancel_running(tx, request.id).await?;
+    }
     let delivered = state == State::Delivered;
     // The target is the first step. Once it has the new revision, so has the resource.
     match request.revises.as_ref().filter(|_| request.steps_done > 0) {
@@ -49,15 +52,17 @@ pub(super) async fn end_request(
 pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()> {
     let mut resource = resources::lock(tx, id).await?;
     let objects = objects::of(tx, id).await?;
-    // What the portal does not manage is not missed when it goes.
+    // What the portal does not manage is not missed when it goes, and nor is a run that its engine clears away.
     let may_go = resource.phase == Phase::Deleting
-        || (!resource.managed && requests::latest(tx, id).await?.is_none_or(|latest| latest.is_final));
+        || ((!resource.managed || resource.finished)
+            && requests::latest(tx, id).await?.is_none_or(|latest| latest.is_final));
     if may_go && objects.iter().all(|object| object.seen.health == Some(Health::Missing)) {
         resource.phase = Phase::Deleted;
         resources::set_phase(tx, id, Phase::Deleted).await?;
     }
     let verdict = match resource.phase {
         Phase::Requested => match requests::latest(tx, id).await?.map(|request| request.state) {
+            Some(State::Checking) => Health::Pending.because("Its checks are running."),
             Some(State::AwaitingApproval) => Health::Pending.because("Waiting for approval."),
             _ => Health::Pending.because("Waiting to be delivered to the cluster."),
         },
@@ -69,6 +74,12 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
         }
     };
     let seen = objects.first().map(|target| &target.seen);
+    let finished = seen
+        .filter(|seen| seen.health != Some(Health::Missing))
+        .map_or(resource.finished, |seen| seen.finished && resource.phase == Phase::Live);
+    if finished != resource.finished {
+        resources::set_finished(tx, id, finished).await?;
+    }
     let observed_revision = seen.and_then(|seen| seen.revision).or(resource.observed_revision);
     let no_outputs = Value::Object(Default::default());
     let outputs = seen.filter(|_| resource.phase != Phase::Deleted).map_or(&no_outputs, |seen| &seen.outputs);
@@ -141,7 +152,7 @@ fn while_deleting(objects: &[Object]) -> Verdict {
 
 fn epitaph(last: Option<Request>) -> String {
     match last {
-        Some(Request { operation: Operation::Create, state, .. }) => {
+        Some(Request { operation: Operation::Create, state, steps_done: 0, .. }) => {
             format!("It was never made: the request ended as {state}.")
         }
         Some(Request { steps, .. }) if steps.is_empty() => {

@@ -122,6 +122,7 @@ impl Portal {
         hold_references(tx, plan.revises.as_ref()).await?;
         claim_names(tx, cluster, *resource_id, &plan.steps).await?;
         let state = match plan.needs_approval {
+            _ if !plan.checks.is_empty() => State::Checking,
             true => State::AwaitingApproval,
             false if plan.operation.is_immediate() => State::Delivered,
             false => State::Queued,
@@ -143,6 +144,9 @@ impl Portal {
             revises: plan.revises.as_ref(),
         };
         requests::insert(tx, &new).await?;
+        for check in &plan.checks {
+            crate::store::checks::insert(tx, plan.id, check).await?;
+        }
         self.enforce_quota(tx, team, offering, plan.growth()).await?;
         let mut detail = json!({
             "operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost, "rules": plan.approvals,
@@ -231,8 +235,10 @@ impl Portal {
             timeline::New { actor: Some(&actor.who.name), request: Some(id), ..kind.saying(&message) };
         timeline::add(tx, request.resource_id, entry).await?;
         status::refresh(tx, request.resource_id).await?;
-        if request.state == State::Queued {
-            news::announce(tx, News::Queue).await?;
+        match request.state {
+            State::Queued => news::announce(tx, News::Queue).await?,
+            State::Checking => news::announce(tx, News::Checks).await?,
+            _ => {}
         }
         Ok(request)
     }

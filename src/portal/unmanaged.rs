@@ -21,6 +21,9 @@ impl Portal {
     /// Lists an object that no resource claims, if it is of an offered kind and stands by itself.
     pub(super) async fn notice(&self, reference: &Reference, live: &Value) -> Result<()> {
         let (catalog, metadata) = (self.catalog(), &live["metadata"]);
+        if metadata["labels"][crate::crd::CHECK_LABEL].is_string() {
+            return Ok(());
+        }
         let is_its_team = |team: &&crate::catalog::TeamListing| {
             team.team.spec.namespace == reference.namespace
                 && team.problem.as_ref().is_none_or(|problem| problem.reason != ProblemReason::NamespaceTaken)

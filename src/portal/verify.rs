@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Conflict, Error, Plan, Portal, Result, effects::contested, submit::name_taken};
+use super::{
+    Conflict, Error, Plan, Portal, Result, effects::contested, render::offering_fault, submit::name_taken,
+};
 use crate::{
     catalog::{Blueprint, Circumstances, FieldError},
     cluster::{self, Claim, Mode},
@@ -15,9 +17,12 @@ use crate::{
 };
 
 impl Portal {
-    /// It fills in the quota, and what the inputs refer to.
+    /// It fills in the checks, the quota, and what the inputs refer to.
     pub(super) async fn verify(&self, plan: &mut Plan) -> Result<()> {
         let blueprint = self.catalog().blueprint(&plan.subject.offering).cloned();
+        if let (Some(revised), Some(blueprint)) = (&plan.revises, &blueprint) {
+            plan.checks = self.checks_for(blueprint, plan, &revised.inputs).await?;
+        }
         if let (Some(revised), Some(blueprint)) = (&mut plan.revises, &blueprint) {
             self.must_be_pickable(
                 &blueprint.inputs,
@@ -46,13 +51,19 @@ impl Portal {
     async fn secret_must_be_new(&self, blueprint: &Blueprint, plan: &Plan) -> Result<()> {
         let object = plan.manifests.first().cloned().unwrap_or_default();
         let expected = Circumstances { object, ..plan.circumstances.clone() };
-        let Some(secret) = blueprint.secret_name(&expected.scope(&plan.inputs)) else { return Ok(()) };
-        match self.cluster.secret(&expected.namespace, &secret).await? {
-            Some(_) => Err(Conflict::NameTaken.saying(format!(
-                "The Secret {secret}, which would hold the credentials, exists already. Choose another name."
-            ))),
-            None => Ok(()),
+        let generated = plan
+            .steps
+            .iter()
+            .filter(|step| matches!(step.effect, Effect::Generate { .. }))
+            .map(|step| step.object.name.clone());
+        let secrets: std::collections::BTreeSet<_> =
+            generated.chain(blueprint.secret_name(&expected.scope(&plan.inputs))).collect();
+        for secret in secrets {
+            if self.cluster.secret(&expected.namespace, &secret).await?.is_some() {
+                return Err(Conflict::NameTaken.saying(format!("The Secret {secret}, which would hold the credentials, exists already. Choose another name.")));
+            }
         }
+        Ok(())
     }
 
     async fn must_be_unclaimed(&self, plan: &Plan) -> Result<()> {
@@ -91,6 +102,19 @@ impl Portal {
                 }
             }
         }
+        for check in &plan.checks {
+            let (object, manifest) = check.attempt(plan.id, 0);
+            match self.cluster.create(object.address(), &manifest, Mode::DryRun).await {
+                Err(refusal) if refusal.code() == Some(422) && errors.is_empty() => {
+                    return Err(offering_fault(format!(
+                        "The cluster refuses the check \"{}\": {refusal}",
+                        check.name
+                    )));
+                }
+                Err(error) if errors.is_empty() => return Err(error.into()),
+                _ => {}
+            }
+        }
         if errors.is_empty() { Ok(()) } else { Err(Error::Invalid(errors)) }
     }
 
@@ -107,7 +131,7 @@ impl Portal {
                 cluster.patch_status(at, patch, ACTION_MANAGER, Mode::DryRun).await
             }
             Effect::Patch { patch, .. } => cluster.patch(at, patch, ACTION_MANAGER, Mode::DryRun).await,
-            Effect::Delete | Effect::Discard { .. } => Ok(Value::Null),
+            Effect::Delete | Effect::Discard { .. } | Effect::Generate { .. } => Ok(Value::Null),
         }
     }
 }

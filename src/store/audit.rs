@@ -13,6 +13,8 @@ use super::{
 pub enum Action {
     #[strum(serialize = "request.submitted")]
     RequestSubmitted,
+    #[strum(serialize = "request.checked")]
+    RequestChecked,
     #[strum(serialize = "request.delivered")]
     RequestDelivered,
     #[strum(serialize = "request.failed")]

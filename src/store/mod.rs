@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod catalog;
+pub mod checks;
 pub mod decisions;
 pub mod idempotency;
 mod ids;

@@ -11,6 +11,7 @@ pub const CHANNEL: &str = "automat";
 pub enum News {
     Resource { id: ResourceId, team: String },
     Queue,
+    Checks,
     Everything,
 }
 

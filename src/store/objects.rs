@@ -89,6 +89,8 @@ pub struct Seen {
     pub generation: Option<i64>,
     /// The actions that its state allows.
     pub actions: Vec<String>,
+    /// It is a run that has come to its end.
+    pub finished: bool,
 }
 
 impl Default for Seen {
@@ -103,6 +105,7 @@ impl Default for Seen {
             follows: None,
             generation: None,
             actions: Vec::new(),
+            finished: false,
         }
     }
 }
@@ -122,7 +125,7 @@ macro_rules! objects {
         sqlx::query!(
             r#"select resource_id, cluster, api_version, kind, plural, namespace, name, role as "role: Role",
                       uid, health as "health: Health", reason, revision, outputs, manifest, drift, explanation, follows,
-                      generation, awaited_generation, actions, claimed_at
+                      generation, awaited_generation, actions, claimed_at, finished
                from objects "# + $rest
             $(, $argument)*
         )
@@ -133,7 +136,7 @@ macro_rules! objects {
             role: row.role,
 
             uid: row.uid,
-            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions },
+            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions, finished: row.finished },
             awaited_generation: row.awaited_generation,
             claimed_at: row.claimed_at,
             manifest: row.manifest,
@@ -257,7 +260,7 @@ pub async fn set_seen(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
                             look_at = least(case when not $13 then look_at end, now() + make_interval(secs => $12)),
-                            drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18
+                            drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18, finished = $19
          where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6)",
         object.cluster,
         object.reference,
@@ -274,6 +277,7 @@ pub async fn set_seen(
         seen.follows,
         seen.generation,
         &seen.actions,
+        seen.finished,
     );
     query.execute(db).await?;
     Ok(())

@@ -14,7 +14,7 @@ pub async fn by_health(db: &mut PgConnection) -> Result<Vec<(Health, i64)>> {
         r#"select case when s.since is null then r.health else 'unknown' end as "health!: Health", count(*) as "count!"
            from resources r
            left join stale_kinds s on (s.cluster, s.api_group, s.kind) = (r.cluster, r.api_group, r.kind) and r.phase = 'live'
-           where r.phase <> 'deleted' group by 1 order by 2 desc, 1"#
+           where r.phase <> 'deleted' and not r.finished group by 1 order by 2 desc, 1"#
     )
     .map(|row| (row.health, row.count))
     .fetch_all(db)

@@ -5,6 +5,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Page, PersonId, RequestId, ResourceId, Result, Time, Window,
+    checks::Check,
     decisions::Decision,
     people::{Who, WhoKind},
     steps::{Revised, Step, Terms},
@@ -45,6 +46,11 @@ impl Request {
         }
     }
 
+    pub fn failed_in_delivery(&self) -> bool {
+        self.state == State::Failed
+            && self.checks.iter().all(|check| check.state == super::checks::CheckState::Passed)
+    }
+
     /// Such as "Create orders" or "Rotate password: orders".
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
@@ -56,6 +62,8 @@ impl Request {
 
 words! {
     pub enum State {
+        /// Its checks are running.
+        Checking,
         AwaitingApproval,
         Queued,
         /// The cluster took it.
@@ -70,7 +78,7 @@ words! {
 
 impl State {
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::AwaitingApproval | Self::Queued)
+        !matches!(self, Self::Checking | Self::AwaitingApproval | Self::Queued)
     }
 }
 
@@ -108,6 +116,11 @@ pub struct Request {
     pub approvals: Vec<Requirement>,
     pub approvals_left: ApprovalsLeft,
     pub decisions: Vec<Decision>,
+    /// The latest attempt at each.
+    pub checks: Vec<Check>,
+    /// When it began to wait for approval.
+    #[serde(skip)]
+    pub awaiting_since: Time,
     pub error: Option<Failure>,
     /// What holds up a queued request.
     pub delayed_by: Option<String>,
@@ -167,6 +180,10 @@ macro_rules! requests {
                       error as "error: Json<Failure>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
                       team_approvals_left, platform_approvals_left, terms as "terms: Json<Terms>", revises as "revises: Json<Revised>", sent_on,
+                      coalesce(awaiting_since, created_at) as "awaiting_since!",
+                      (select coalesce(jsonb_agg(c order by c.name), '[]')
+                       from (select distinct on (name) name, spec ->> 'title' as title, state, message, started_at, finished_at
+                             from checks where request_id = requests.id order by name, id desc) c) as "checks!: Json<Vec<Check>>",
                       (select coalesce(jsonb_agg(d order by d.at), '[]') from decisions d where d.request_id = requests.id)
                           as "decisions!: Json<Vec<Decision>>"
                from requests "# + $rest
@@ -202,6 +219,8 @@ macro_rules! request {
                 platform: row.platform_approvals_left,
             },
             decisions: row.decisions.0,
+            checks: row.checks.0,
+            awaiting_since: row.awaiting_since,
             person: row.person_id,
             error: row.error.map(|error| error.0),
             delayed_by: row.delayed_by,
@@ -300,7 +319,7 @@ pub async fn waiting_since_before(
     patience: std::time::Duration,
 ) -> Result<Vec<Request>> {
     let query = requests!(
-        "where state = 'awaiting_approval' and created_at < clock() - make_interval(secs => $1) limit 100",
+        "where state = 'awaiting_approval' and coalesce(awaiting_since, created_at) < clock() - make_interval(secs => $1) limit 100",
         patience.as_secs_f64()
     );
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
@@ -425,7 +444,8 @@ pub async fn set_state(
 ) -> Result<()> {
     sqlx::query!(
         "update requests set state = $2, error = $3, finished_at = case when $4 then clock() end,
-                             lease = null, due_at = now(), attempts = 0, delayed_by = null, sent_on = null
+                             lease = null, due_at = now(), attempts = 0, delayed_by = null, sent_on = null,
+                             awaiting_since = case when $2 = 'awaiting_approval' then clock() else awaiting_since end
          where id = $1",
         id.0,
         state as _,

@@ -51,6 +51,8 @@ pub struct Resource {
     pub expires_at: Option<Time>,
     /// The warning before its end has been given.
     pub expiring: bool,
+    /// It is a run that has come to its end, and no longer counts against the quota.
+    pub finished: bool,
     /// It cannot be deleted.
     pub protected: bool,
     /// How an update would change it, since its offering has changed. Null if it is up to date.
@@ -78,6 +80,8 @@ pub struct Filter {
     pub q: Option<String>,
     /// Whether its offering has changed in a way that an update would bring to it.
     pub behind: Option<bool>,
+    /// Whether it is a run that has ended. Left out: those show only when `name` or `health` is given.
+    pub finished: Option<bool>,
 }
 
 /// Resources as people may see them: health that nobody is keeping current reads as unknown.
@@ -90,7 +94,7 @@ macro_rules! shown {
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
                       outputs as "outputs!", drift as "drift!: _", monthly_cost,
                       case when phase <> 'deleted' then expires_at end as expires_at, warned and phase = 'live' as "expiring!",
-                      protected as "protected!", case when phase = 'live' then behind end as behind,
+                      finished as "finished!", protected as "protected!", case when phase = 'live' then behind end as behind,
                       phase = 'deleting' and health_since < clock() - interval '5 minutes' as "deletion_hangs!",
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
@@ -123,6 +127,7 @@ pub async fn list(
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
            and ($5::text is null or shown_health = $5)
            and ($6::text is null or strpos(name || ' ' || offering, lower($6)) > 0)
+           and ($10::bool is null or finished = $10)
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
         teams,
@@ -134,6 +139,7 @@ pub async fn list(
         window.after as _,
         window.fetch(),
         filter.behind,
+        filter.finished.or((filter.name.is_none() && filter.health.is_none()).then_some(false)),
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
@@ -152,6 +158,7 @@ pub struct Locked {
     pub protected: bool,
     pub expires_at: Option<Time>,
     pub expired: bool,
+    pub finished: bool,
 }
 
 /// Whoever changes a resource, its objects or its requests takes this lock first.
@@ -159,7 +166,7 @@ pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<Locked> {
     sqlx::query_as!(
         Locked,
         r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
-                  protected, expires_at, expired
+                  protected, expires_at, expired, finished
            from resources where id = $1 for no key update"#,
         id.0
     )
@@ -244,7 +251,7 @@ pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Ve
         r#"select team, offering, count(*) as "count!", coalesce(sum(cost::numeric), 0)::float8 as "monthly_cost!"
            from (select r.team, r.offering, greatest(r.monthly_cost, open.monthly_cost) as cost
                  from resources r left join requests open on open.resource_id = r.id and open.finished_at is null
-                 where r.phase <> 'deleted' and (r.managed or open.id is not null)
+                 where r.phase <> 'deleted' and (r.managed or open.id is not null) and not r.finished
                    and ($1::text[] is null or r.team = any($1))) counted
            group by team, offering order by team, offering"#,
         teams,
@@ -262,7 +269,7 @@ pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
 }
 
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
-    shown!("where phase <> 'deleted' and (health in ('failed', 'degraded', 'missing') or reappeared
+    shown!("where phase <> 'deleted' and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
               or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by shown_since desc limit $1", limit).fetch_all(db).await
 }
 
@@ -284,5 +291,10 @@ pub async fn set_unmanaged(db: &mut PgConnection, id: ResourceId, reappeared: bo
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+pub async fn set_finished(db: &mut PgConnection, id: ResourceId, finished: bool) -> Result<()> {
+    sqlx::query!("update resources set finished = $2 where id = $1", id.0, finished).execute(db).await?;
     Ok(())
 }

@@ -41,11 +41,25 @@ pub enum Effect {
         patch: Value,
         of_status: bool,
         uid: String,
+        #[serde(default)]
+        unless_changed: Vec<Pin>,
+    },
+    /// Makes a Secret with random values, unless the target has it already.
+    Generate {
+        keys: Vec<String>,
     },
     /// An action's deletion of the object with this UID.
     Discard {
         uid: String,
     },
+}
+
+/// A text in another object, as it was when the request was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub object: Reference,
+    pub path: String,
+    pub sha256: String,
 }
 
 impl Step {
@@ -66,6 +80,7 @@ impl Step {
         match self.effect {
             Effect::Create { .. } => "Create",
             Effect::Apply { .. } => "Apply",
+            Effect::Generate { .. } => "Generate",
             Effect::Patch { of_status: false, .. } => "Patch",
             Effect::Patch { .. } => "Patch the status of",
             Effect::Delete | Effect::Discard { .. } => "Delete",
@@ -81,6 +96,10 @@ pub struct Terms {
     pub action: Option<String>,
     /// How it differs from the revision before.
     pub changes: Option<Changes>,
+    /// What the offering warns of.
+    pub cautions: Vec<String>,
+    /// Texts that are approved with it. It fails if one has changed by delivery.
+    pub evidence: Vec<crate::catalog::Note>,
     /// Counted from delivery.
     pub lifetime_seconds: Option<u64>,
     /// The new end that an extension gives.

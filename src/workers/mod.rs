@@ -1,6 +1,7 @@
 //! Loops that run without a person.
 
 mod catalog;
+mod check;
 mod chores;
 mod deliver;
 mod listen;
@@ -26,6 +27,7 @@ pub async fn start(
     workers.spawn(until(stop.clone(), follower.run()));
     workers.spawn(until(stop.clone(), listen::run(portal.clone())));
     workers.spawn(until(stop.clone(), chores::run(portal.clone())));
+    workers.spawn(until(stop.clone(), check::run(portal.clone())));
     workers.spawn(deliver::run(portal.clone(), stop.clone()));
     workers.spawn(observe::run(portal.clone(), stop.clone()));
     Ok(workers)

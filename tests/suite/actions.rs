@@ -227,6 +227,12 @@ async fn a_deleted_database_is_restored_through_the_portal() {
         .await;
     sql(&new, "insert into notes values ('second')").await.unwrap();
 
+    let shorter = world
+        .member
+        .patch(&format!("{orders}?dry_run=true"), json!({"inputs": {"retention": "2d"}}))
+        .await
+        .expect(200);
+    assert_has(text(&shorter["cautions"][0]), "deleted at once");
     let theirs = json!({"offering": "database", "team": world.other_team, "name": "stolen", "inputs": {"from_backup": backup}});
     assert_has(
         text(&world.outsider.post("/requests", theirs).await.errors()["from_backup"]),

@@ -70,6 +70,10 @@ async fn a_change_is_planned_approved_kept_and_rolled_back() {
         json!({"storage": "20Gi", "zone": "a"})
     );
 
+    world.member.post(&format!("{resource}/protect"), json!({})).await.expect(202);
+    change(json!({"twin": false})).await.expect_problem(409, "protected");
+    world.member.post(&format!("{resource}/protect"), json!({"protected": false})).await.expect(202);
+
     // The whole inputs: what they leave out goes back to its default.
     let whole = json!({"inputs": {"storage": "20Gi", "zone": "a", "note": "third"}}).to_string();
     let request = world.done(world.member.call(Method::PUT, &resource, whole).await).await;

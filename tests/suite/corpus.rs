@@ -13,7 +13,7 @@ fn files(folder: PathBuf) -> Vec<PathBuf> {
 }
 
 /// The namespaced CRDs, once they are installed and the portal may use them.
-async fn definitions(world: &World) -> &'static [Value] {
+pub async fn definitions(world: &World) -> &'static [Value] {
     static INSTALLED: tokio::sync::OnceCell<Vec<Value>> = tokio::sync::OnceCell::const_new();
     let install = async || {
         let names = world

@@ -59,6 +59,8 @@ GET /audit                                  403 200 403
 GET /admin                                  403 200 403
 POST /admin/pause                           403 403 403  admin delivery.paused
 POST /admin/resume                          403 403 403  admin delivery.resumed
+GET /admin/engines                          403 200 403
+GET /admin/shipped/{name}                   403 200 403
 GET /admin/crds                             403 200 403
 GET /admin/crds/{name}                      403 200 403
 GET /admin/people                           403 200 403
@@ -388,8 +390,12 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
             Some("resources") => &request["resource_id"],
             _ => &request["requested_by"]["id"],
         };
-        let path =
-            route.pattern.replace("{id}", text(id)).replace("{name}", &offering).replace("{action}", "mark");
+        let path = route
+            .pattern
+            .replace("{id}", text(id))
+            .replace("shipped/{name}", "shipped/redis")
+            .replace("{name}", &offering)
+            .replace("{action}", "mark");
         pages.push(world.admin.page(&path).await);
         assert_has(pages.last().unwrap().shown("body"), MARKUP);
         for parameter in ["q", "name", "team", "actor", "inputs.note", &typed] {

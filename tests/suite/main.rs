@@ -14,6 +14,7 @@ mod boundaries;
 mod browser;
 mod catalog;
 mod changes;
+mod checks;
 mod corpus;
 mod databases;
 mod delivery;
@@ -26,6 +27,7 @@ mod lifetimes;
 mod policy;
 mod requests;
 mod round_trip;
+mod shipped;
 mod sign_in;
 mod status;
 mod streams;
@@ -45,7 +47,9 @@ fn main() -> ExitCode {
     arguments.test_threads.get_or_insert(4);
     let tests: Vec<Test> = [
         dev::tests(),
+        shipped::tests(),
         corpus::tests(),
+        checks::tests(),
         status::tests(),
         streams::tests(),
         health::tests(),

@@ -35,7 +35,11 @@ pub struct Action {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Patch {
+    /// Names of notes. Their text goes into the request, and the patch fails if it has changed by delivery.
+    #[serde(default)]
+    pub unless_changed: Vec<String>,
     /// Left out: the resource's target.
     pub of: Option<Owned>,
     /// A path that an input fills, or `inputs.NAME`, changes that input in a new revision.

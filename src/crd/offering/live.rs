@@ -13,6 +13,8 @@ pub struct HealthRules {
     pub degraded: Option<String>,
     pub progressing: Option<String>,
     pub pending: Option<String>,
+    pub unknown: Option<String>,
+    /// Also says that the kind runs to an end, after which the resource is no longer live.
     pub succeeded: Option<String>,
     pub ready: Option<String>,
     /// CEL that gives the line of why.
@@ -37,8 +39,10 @@ pub struct Children {
     pub kind: Option<String>,
     /// CEL that gives a map of labels.
     pub selector: Option<String>,
-    /// Instead of a kind: CEL that gives references, each with apiVersion, kind and name.
+    /// CEL that gives references, each with apiVersion, kind and name. With a kind, it is asked of each such child, as `item`.
     pub references: Option<String>,
+    /// Instead: CEL that gives parts which are no objects of their own, each with a kind, a name and a status.
+    pub parts: Option<String>,
 }
 
 impl Children {
@@ -58,14 +62,25 @@ pub struct Link {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Note {
+    /// For an action's unlessChanged.
+    pub name: Option<String>,
     pub title: Option<String>,
     /// CEL. Left out: always.
     pub when: Option<String>,
     /// CEL. Text is shown as a sentence, and anything else as YAML to copy.
-    pub expr: String,
+    pub expr: Option<String>,
+    /// Instead: a text in an object that the resource owns.
+    pub from: Option<Excerpt>,
     /// Shows it on the page that confirms a deletion instead.
     #[serde(default)]
     pub before_delete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Excerpt {
+    #[serde(flatten)]
+    pub object: super::Owned,
+    pub path: String,
 }
 
 /// Objects that belong with a resource and may outlive it, such as its backups.

@@ -1,4 +1,5 @@
 mod actions;
+mod checks;
 mod live;
 
 use kube::CustomResource;
@@ -6,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{actions::*, live::*};
+pub use self::{actions::*, checks::*, live::*};
 use super::Conditions;
 
 /// Something that developers can request: a kind of object, and which parts of it they choose.
@@ -43,6 +44,9 @@ pub struct OfferingSpec {
     /// Makes the target's whole spec the inputs, except what fields and set cover.
     #[serde(default)]
     pub expose_spec: bool,
+    /// Parts of the exposed spec that are no inputs, such as those that an engine adds to every kind.
+    #[serde(default)]
+    pub omit: Vec<String>,
     /// The inputs, in the order of the form.
     #[serde(default)]
     pub fields: Vec<Field>,
@@ -55,6 +59,9 @@ pub struct OfferingSpec {
     /// What the inputs must satisfy, beyond their schema.
     #[serde(default)]
     pub rules: Vec<Rule>,
+    /// What the requester and the approvers should know, such as that a change loses data.
+    #[serde(default)]
+    pub cautions: Vec<Caution>,
     /// Who must agree. Every entry that matches applies.
     #[serde(default)]
     pub approvals: Vec<Approval>,
@@ -64,6 +71,12 @@ pub struct OfferingSpec {
     /// Further objects, delivered and deleted with the target.
     #[serde(default)]
     pub companions: Vec<Companion>,
+    /// Secrets with random values. They are made at delivery, and the portal does not keep them.
+    #[serde(default)]
+    pub generated_secrets: Vec<GeneratedSecret>,
+    /// What must run to success before a request goes on to approval.
+    #[serde(default)]
+    pub checks: Vec<Check>,
     /// Facts to show from the live object.
     #[serde(default)]
     pub outputs: Vec<Output>,
@@ -149,6 +162,24 @@ pub struct Field {
     /// It is chosen with the first request, and cannot be changed.
     #[serde(default)]
     pub immutable: bool,
+    /// Makes this an object whose fields a picked object describes, such as a template's parameters.
+    pub described_by: Option<Description>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Description {
+    /// A field that picks an object of a kind.
+    pub field: String,
+    /// CEL over that object, as `item`, that gives a list of fields.
+    pub expr: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GeneratedSecret {
+    /// The Secret is called NAME-SECRET, and the target owns it.
+    pub name: String,
+    #[schemars(length(min = 1))]
+    pub keys: Vec<String>,
 }
 
 /// The team's resources of an offering, objects of a kind, or what an expression lists.
@@ -220,6 +251,9 @@ pub struct Companion {
     pub name: String,
     /// CEL. The companion exists only while it is true.
     pub when: Option<String>,
+    /// Lets the offering work without this kind. Only a request that needs it is then refused.
+    #[serde(default)]
+    pub optional: bool,
     pub target: Target,
     #[serde(default)]
     pub set: Vec<Setting>,
@@ -227,9 +261,11 @@ pub struct Companion {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
-    pub name: String,
+    pub name: Option<String>,
     /// CEL over the live object.
-    pub expr: String,
+    pub expr: Option<String>,
+    /// Instead of both: CEL that gives a list of outputs, each with a name and a value.
+    pub each: Option<String>,
 }
 
 /// The Secret that members may reveal.
@@ -334,12 +370,41 @@ impl OfferingSpec {
         fields.filter_map(|field| field.pick.as_ref()?.target()).chain(related)
     }
 
-    /// Every kind that a request can make, the target first.
-    pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        self.placed_targets().map(|(_, target)| target)
+    /// What it does in team namespaces to kinds that it does not watch: the kind, a subresource, and verbs.
+    pub fn further_uses(&self) -> Vec<(Target, &'static str, &'static [&'static str])> {
+        let mut uses: Vec<(Target, _, &[_])> = Vec::new();
+        for action in &self.actions {
+            uses.extend(action.patch_status.iter().map(|_| (self.target.clone(), "/status", &["patch"][..])));
+            uses.extend(action.touches().map(|(target, verbs)| (target.clone(), "", verbs)));
+        }
+        // Creating is a server-side apply, which takes patch.
+        uses.extend(
+            self.checks
+                .iter()
+                .map(|check| (check.target.clone(), "", &["get", "create", "patch", "delete"][..])),
+        );
+        uses.extend(
+            self.notes
+                .iter()
+                .filter_map(|note| Some((note.from.as_ref()?.object.target.clone(), "", &["get"][..]))),
+        );
+        let secrets = Target { api_version: "v1".into(), kind: "Secret".into() };
+        uses.extend((!self.generated_secrets.is_empty()).then_some((secrets, "", &["get", "create"][..])));
+        uses
     }
 
-    /// The same, each with its place in the offering.
+    pub fn can_do_without(&self, target: &Target) -> bool {
+        let optional =
+            self.companions.iter().filter(|companion| companion.optional && companion.target == *target);
+        optional.count() == self.placed_targets().filter(|(_, used)| *used == target).count()
+    }
+
+    /// Every kind that a request can make and the portal then watches, the target first.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.placed_targets().filter(|(place, _)| !place.starts_with("spec.checks")).map(|(_, target)| target)
+    }
+
+    /// Those and the kinds of its checks, each with its place in the offering.
     pub fn placed_targets(&self) -> impl Iterator<Item = (String, &Target)> {
         let companions = self.companions.iter().enumerate();
         let companions = companions
@@ -347,6 +412,18 @@ impl OfferingSpec {
         let created = self.actions.iter().enumerate().filter_map(|(index, action)| {
             Some((format!("spec.actions[{index}].create.target"), &action.create.as_ref()?.target))
         });
-        std::iter::once(("spec.target".into(), &self.target)).chain(companions).chain(created)
+        let checks = self
+            .checks
+            .iter()
+            .enumerate()
+            .map(|(index, check)| (format!("spec.checks[{index}].target"), &check.target));
+        std::iter::once(("spec.target".into(), &self.target)).chain(companions).chain(created).chain(checks)
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Caution {
+    /// CEL. One that reaches for an absent field does not apply.
+    pub when: String,
+    pub message: String,
 }

@@ -5,12 +5,12 @@ use utoipa::ToSchema;
 
 use super::Paging;
 use crate::{
-    catalog::Listing,
+    catalog::{FieldError, Listing},
     crd::Target,
-    portal::{Allowance, TeamRole},
+    portal::{Allowance, Order, TeamRole},
     store::{Page, people::Who, tokens::Scope},
     web::{
-        extract::{Caller, Id, Listed, NoFilter},
+        extract::{Caller, Fields, Id, Listed, NoFilter},
         problem::Result,
     },
 };
@@ -143,12 +143,32 @@ pub async fn list_offerings(
     }))
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Tailoring {
+    /// The inputs so far, as JSON. The schema then has the fields that a picked object describes, such as a template's parameters.
+    inputs: Option<String>,
+    /// The team in whose namespace that object is.
+    team: Option<String>,
+}
+
 /// One offering, with the schema of its inputs
-#[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path)), responses((status = 200, description = "The offering", body = Offering)))]
-pub async fn get_offering(caller: Caller, Id(name): Id<String>) -> Result<Json<Offering>> {
-    let listing = caller.offering(&caller.actor, &name)?;
-    Ok(Json(Offering {
-        schema: listing.blueprint.as_ref().map(|blueprint| blueprint.inputs.to_json_schema()),
-        ..listing.into()
-    }))
+#[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path), Tailoring), responses((status = 200, description = "The offering", body = Offering)))]
+pub async fn get_offering(caller: Caller, Id(name): Id<String>, query: Fields) -> Result<Json<Offering>> {
+    let (listing, tailoring) = (caller.shown_offering(&caller.actor, &name)?, query.read::<Tailoring>()?);
+    let schema = match (&listing.blueprint, tailoring.inputs) {
+        (None, _) => None,
+        (Some(blueprint), None) => Some(blueprint.inputs.to_json_schema()),
+        (Some(blueprint), Some(inputs)) => {
+            let inputs = serde_json::from_str(&inputs)
+                .map_err(|error| FieldError::on("inputs", format!("This is not JSON: {error}.")))?;
+            let circumstances = caller.circumstances(
+                &caller.actor,
+                &Order { team: tailoring.team.unwrap_or_default(), ..Order::default() },
+            );
+            Some(caller.tailored(&blueprint.inputs, &circumstances, &inputs).await?.to_json_schema())
+        }
+    };
+    Ok(Json(Offering { schema, ..listing.into() }))
 }

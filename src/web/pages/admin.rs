@@ -71,15 +71,25 @@ impl OverviewPage {
     /// Pairs of what is broken and why.
     fn broken(&self) -> Vec<(String, &str)> {
         let catalog = &self.frame.catalog;
-        let offerings = catalog
-            .offerings
-            .values()
-            .filter_map(|listing| Some((format!("Offering {}", listing.name), listing.problem.as_ref()?)));
+        let offerings =
+            catalog.offerings.values().filter(|listing| !listing.is_waiting()).filter_map(|listing| {
+                Some((format!("Offering {}", listing.name), listing.problem.as_ref()?))
+            });
         let teams = catalog
             .teams
             .values()
             .filter_map(|listing| Some((format!("Team {}", listing.name), listing.problem.as_ref()?)));
         offerings.chain(teams).map(|(what, problem)| (what, problem.message.as_str())).collect()
+    }
+
+    /// Pairs of an offering's title and what it lacks.
+    fn waiting(&self) -> Vec<(&str, &str)> {
+        let waiting = self.frame.catalog.offerings.values().filter(|listing| listing.is_waiting());
+        waiting
+            .filter_map(|listing| {
+                Some((listing.offering.spec.title.as_str(), listing.problem.as_ref()?.message.as_str()))
+            })
+            .collect()
     }
 
     fn health(&self) -> Vec<Bar> {

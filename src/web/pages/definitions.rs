@@ -5,10 +5,6 @@ use axum::{http::StatusCode, response::Response};
 
 use super::{Frame, Section, Visit, order::Controls, visit::respond};
 use crate::{
-    catalog::{
-        Blueprint,
-        form::{Draft, Layout, Picks},
-    },
     portal::Proposal,
     web::{extract::Id, problem::Result},
 };
@@ -36,14 +32,10 @@ struct ProposalPage {
 }
 
 pub async fn show(visit: Visit, Id(name): Id<String>) -> Result<Response> {
-    let controls = |blueprint: &Blueprint| Controls {
-        layout: Layout::of(&blueprint.inputs, &Draft::default(), &[], &Picks::new(), None, Vec::new()),
-        focus: None,
-    };
     let proposal = visit
         .propose(&visit.actor, &name)
         .await?
-        .map(|proposal| (controls(&proposal.blueprint), proposal))
+        .map(|proposal| (Controls::blank(&proposal.blueprint.inputs), proposal))
         .map(|(controls, proposal)| (proposal, controls));
     respond(StatusCode::OK, ProposalPage { frame: visit.frame(Section::Admin).await?, name, proposal })
 }

@@ -45,13 +45,12 @@ pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static st
 
 fn tone_of(state: &str) -> &'static str {
     match state {
-        "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested" => {
-            "good"
-        }
-        "progressing" | "queued" | "deleting" => "busy",
-        "pending" | "awaiting_approval" => "waiting",
+        "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested"
+        | "passed" | "installed" | "in_the_catalog" => "good",
+        "progressing" | "queued" | "deleting" | "checking" | "running" => "busy",
+        "pending" | "awaiting_approval" | "waiting_for_its_engine" => "waiting",
         "degraded" | "unknown" | "warning" | "drifted" | "expiring" => "warn",
-        "failed" | "missing" | "rejected" | "removed" => "bad",
+        "failed" | "missing" | "rejected" | "removed" | "broken" => "bad",
         _ => "quiet",
     }
 }
@@ -75,6 +74,12 @@ pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
 /// Each field of an object as a name and a text.
 pub fn entries(object: &Value) -> Vec<(String, String)> {
     let text = |value: &Value| match value {
+        Value::Array(items)
+            if !items.is_empty()
+                && items.iter().all(|item| item.as_str().is_some_and(|text| !text.contains([',', '\n']))) =>
+        {
+            items.iter().map(plain).collect::<Vec<_>>().join(", ")
+        }
         Value::Array(_) | Value::Object(_) => crate::catalog::yaml::print(value).trim_end().into(),
         _ if value == "" => "\"\"".into(),
         _ => plain(value),

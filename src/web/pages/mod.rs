@@ -6,6 +6,7 @@ mod audit;
 mod catalog;
 mod definitions;
 mod delete;
+mod engines;
 mod filters;
 mod order;
 mod people;
@@ -80,6 +81,8 @@ fn private() -> Vec<Route> {
         post("/admin/resume", admin::resume),
         get("/admin/behind/{name}", upkeep::behind),
         post("/admin/behind/{name}", upkeep::raise_updates),
+        get("/admin/engines", engines::guide),
+        get("/admin/shipped/{name}", engines::shipped),
         get("/admin/crds", definitions::list),
         get("/admin/crds/{name}", definitions::show),
         get("/admin/people", people::list),

@@ -112,7 +112,7 @@ async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<Str
         actions: visit.actions(&resource).await?.into_iter().filter(|action| action.available).collect(),
         products: visit.products(&resource).await?,
         users: visit.users(&resource).await?,
-        may_protect: visit.can_be_protected(&resource),
+        may_protect: visit.can_be_protected(&resource).await?,
         wait: if resource.health.is_waiting() { visit.wait_for_readiness(&resource).await? } else { None },
         cluster: if visit.is_fragment() { None } else { Some(cluster_panel(&visit, &resource).await?) },
         timeline: visit.recent_timeline(&resource, window).await?,

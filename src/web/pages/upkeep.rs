@@ -55,6 +55,14 @@ pub async fn roll_back(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Re
         overwrite: false,
     };
     let ask = Intent::Update(update).on(id, Some(format!("Roll back to revision {to}.")));
+    // What the offering warns of takes more than one click.
+    let plan = visit.sketch(&visit.actor, &ask).await?;
+    if !plan.terms.cautions.is_empty() {
+        return Ok(Redirect::to(&super::visit::link(
+            &format!("/resources/{id}/edit"),
+            [("inputs", plan.inputs.to_string().as_str())],
+        )));
+    }
     Ok(back_to(visit.submit(&visit.actor, &ask, None).await?))
 }
 

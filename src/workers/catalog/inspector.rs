@@ -55,7 +55,7 @@ impl Inspector {
             catalog
                 .offerings
                 .values()
-                .any(|listing| listing.offering.spec.targets().any(|used| used == target))
+                .any(|listing| listing.offering.spec.placed_targets().any(|(_, used)| used == target))
         };
         self.served.retain(|target, served| {
             offered(target) && served.version == version_of(&served.kind, definitions)
@@ -78,8 +78,16 @@ impl Inspector {
                 Err(problem) => listing.problem = Some(problem),
             }
         }
-        catalog.plurals =
-            self.served.iter().map(|(target, served)| (target.clone(), served.kind.plural.clone())).collect();
+        // A kind that the portal has no use for yet may be one that it has no right to watch.
+        let watched = catalog
+            .offerings
+            .values()
+            .filter(|listing| !listing.is_waiting())
+            .flat_map(|listing| listing.offering.spec.targets());
+        catalog.plurals = watched
+            .filter_map(|target| Some((target.clone(), self.served.get(target)?.kind.plural.clone())))
+            .collect();
+        catalog.definitions = definitions.keys().cloned().collect();
         catalog.schemas =
             self.served.iter().map(|(target, served)| (target.clone(), served.schema.clone())).collect();
         for target in catalog
@@ -136,7 +144,7 @@ impl Inspector {
         definitions: &BTreeMap<String, Value>,
     ) -> Result<Finding<Kinds>> {
         let mut kinds = Kinds::new();
-        for target in listing.offering.spec.targets() {
+        for (_, target) in listing.offering.spec.placed_targets() {
             if !self.served.contains_key(target) {
                 match self.cluster.offerable(target).await? {
                     Ok((kind, schema)) => {
@@ -144,6 +152,14 @@ impl Inspector {
                             target.clone(),
                             Served { version: version_of(&kind, definitions), kind, schema: schema.into() },
                         )
+                    }
+                    Err(problem)
+                        if problem.reason == ProblemReason::KindNotInstalled
+                            && listing.offering.spec.can_do_without(target) =>
+                    {
+                        static ANYTHING: std::sync::LazyLock<Arc<Schema>> =
+                            std::sync::LazyLock::new(|| Schema::anything().into());
+                        kinds.insert(target.clone(), ANYTHING.clone());
                     }
                     Err(problem) => return Ok(Err(problem)),
                 }

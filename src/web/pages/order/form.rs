@@ -42,6 +42,8 @@ pub struct Form {
     pub teams: Vec<(String, String)>,
     pub fields: Fields,
     pub draft: Draft,
+    /// The inputs, where a picked object describes some of them.
+    pub tailored: Option<crate::catalog::Inputs>,
 }
 
 pub struct Read<'a> {
@@ -77,11 +79,19 @@ impl Form {
             ),
             None => Purpose::Change(Existing { resource, circumstances }),
         };
-        Ok(Self { purpose, blueprint, listing, teams: Vec::new(), fields, draft: Draft::default() })
+        Ok(Self {
+            purpose,
+            blueprint,
+            listing,
+            tailored: None,
+            teams: Vec::new(),
+            fields,
+            draft: Draft::default(),
+        })
     }
 
     fn for_new(visit: &Visit, offering: &str, mut fields: Fields) -> Result<Self> {
-        let listing = visit.offering(&visit.actor, offering)?;
+        let listing = visit.shown_offering(&visit.actor, offering)?;
         let teams = visit
             .teams(&visit.actor)
             .into_iter()
@@ -100,6 +110,7 @@ impl Form {
         }
         Ok(Self {
             purpose: Purpose::Create,
+            tailored: None,
             blueprint: visit.requestable(&listing)?,
             listing,
             teams,
@@ -118,8 +129,10 @@ impl Form {
                 .locked(previous)
                 .filter_map(|name| Some((name, previous.get(name)?.clone())))
                 .collect();
-            form.draft.overlay(&form.blueprint.inputs.schema, &locked);
+            form.tailor(visit, &previous.clone()).await;
+            form.draft.overlay(&form.inputs().schema.clone(), &locked);
         }
+        form.tailor(visit, &Reading::of(&form.inputs().schema, &form.draft).inputs).await;
         Ok(form)
     }
 
@@ -143,7 +156,9 @@ impl Form {
         }
         let preset = query.take("preset");
         let mut form = Self::new(visit, address, query).await?;
-        form.start_from(&given.or(form.previous().cloned()).unwrap_or_default());
+        let given = given.or(form.previous().cloned()).unwrap_or_default();
+        form.tailor(visit, &given).await;
+        form.start_from(&given);
         form.use_preset(&preset.unwrap_or_default());
         let is_input =
             |name: &str| form.inputs().schema.properties.contains_key(name) && !RESERVED.contains(&name);
@@ -172,7 +187,21 @@ impl Form {
             })
             .collect();
         form.draft.fill(named.iter().map(|(name, value)| (name.as_str(), *value)));
+        form.tailor(visit, &Reading::of(&form.inputs().schema, &form.draft).inputs).await;
         Ok(form)
+    }
+
+    /// While the cluster is out of reach the form stays as it is, and the review says why.
+    async fn tailor(&mut self, visit: &Visit, inputs: &Value) {
+        if self.action().is_none() && self.blueprint.inputs.described().next().is_some() {
+            let circumstances = self
+                .circumstances(visit, &Order { team: self.fields.get("team").into(), ..Order::default() });
+            self.tailored = visit
+                .tailored(&self.blueprint.inputs, &circumstances, inputs)
+                .await
+                .ok()
+                .map(|inputs| inputs.into_owned());
+        }
     }
 
     fn start_from(&mut self, given: &Value) {

@@ -35,7 +35,9 @@ impl Form {
     }
 
     pub fn inputs(&self) -> &Inputs {
-        self.action().map_or(&self.blueprint.inputs, |action| &action.inputs)
+        self.tailored
+            .as_ref()
+            .unwrap_or(self.action().map_or(&self.blueprint.inputs, |action| &action.inputs))
     }
 
     /// The inputs that a change starts from.

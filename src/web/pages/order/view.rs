@@ -23,6 +23,13 @@ struct ControlView<'a> {
 }
 
 impl Controls {
+    /// A form as it first opens, to look at.
+    pub fn blank(inputs: &crate::catalog::Inputs) -> Self {
+        Self {
+            layout: Layout::of(inputs, &Default::default(), &[], &Default::default(), None, Vec::new()),
+            focus: None,
+        }
+    }
     fn view<'a>(&'a self, control: &'a Control) -> ControlView<'a> {
         ControlView { control, focus: self.focus.as_ref() }
     }

@@ -1,0 +1,65 @@
+# The same through a Crossplane v1 claim, defined in ../examples/crossplane/cloud-database-claim.yaml.
+apiVersion: automat.internal/v1alpha1
+kind: Offering
+metadata:
+  name: cloud-database-claim
+spec:
+  title: Cloud database (claim)
+  description: A managed PostgreSQL or MySQL instance at the cloud provider.
+  category: Databases
+  icon: cloud
+  target: {apiVersion: platform.example.com/v1alpha1, kind: DatabaseClaim}
+  fields:
+    - {name: size, path: spec.size, default: small}
+    - {name: engine, path: spec.engine, default: postgres, immutable: true}
+  set:
+    - {path: spec.writeConnectionSecretToRef.name, expr: name + '-connection'}
+  presets:
+    - {title: Development, inputs: {size: small}}
+    - {title: Production, inputs: {size: large}}
+  approvals:
+    - {when: inputs.size == 'large', by: team}
+  cost: {monthly: "{'small': 30, 'medium': 120, 'large': 480}[inputs.size]"}
+  outputs:
+    - {name: host, expr: object.status.host}
+    - {name: port, expr: object.status.port}
+  credentials: {secret: name + '-connection'}
+  health:
+    suspended: object.status.conditions.exists(c, c.reason == 'ReconcilePaused')
+    failed: object.status.conditions.exists(c, c.reason == 'ReconcileError')
+    degraded: object.status.conditions.exists(c, c.reason == 'Unavailable')
+    progressing: object.status.conditions.exists(c, c.type == 'Ready' && c.status != 'True')
+    reason: object.status.conditions.filter(c, c.status != 'True').map(c, c.?message.orValue(c.reason))[0]
+  children:
+    # The claim names a cluster-scoped composite, and that names the cloud resources.
+    - {references: object.spec.resourceRef}
+    - {apiVersion: platform.example.com/v1alpha1, kind: XDatabase, references: item.spec.resourceRefs}
+    - {apiVersion: rds.aws.upbound.io/v1beta3, kind: Instance}
+  actions:
+    - name: pause
+      description: Crossplane leaves the cloud resources alone until you resume.
+      when: object.metadata.?annotations[?'crossplane.io/paused'].orValue('') != 'true'
+      patch:
+        set: [{path: metadata.annotations.crossplane.io/paused, value: "true"}]
+    - name: resume
+      when: object.metadata.annotations['crossplane.io/paused'] == 'true'
+      patch:
+        remove: [metadata.annotations.crossplane.io/paused]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: automat-offering-cloud-database-claim-watch
+  labels: {automat.internal/aggregate-to-portal: "true"}
+rules:
+  - {apiGroups: [platform.example.com], resources: [databaseclaims], verbs: [list, watch]}
+  - {apiGroups: [platform.example.com], resources: [xdatabases], verbs: [get, list]}
+  - {apiGroups: [rds.aws.upbound.io], resources: [instances], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: automat-offering-cloud-database-claim
+  labels: {automat.internal/aggregate-to-team: "true"}
+rules:
+  - {apiGroups: [platform.example.com], resources: [databaseclaims], verbs: [get, list, create, patch, delete]}

@@ -1,0 +1,133 @@
+//! The runs of requests' checks.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sqlx::{PgConnection, types::Json};
+
+use super::{RequestId, Result, Time, objects::Reference, words};
+use crate::crd::Judging;
+
+words! {
+    pub enum CheckState {
+        Running,
+        Passed,
+        Failed,
+        /// Its request ended first.
+        Cancelled,
+    }
+}
+
+/// A check as it was rendered at submission. Each attempt adds a suffix to the object's name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub name: String,
+    pub title: String,
+    pub object: Reference,
+    pub manifest: Value,
+    pub timeout_seconds: u64,
+    pub judging: Judging,
+}
+
+/// A check as its request shows it.
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Check {
+    pub name: String,
+    pub title: String,
+    pub state: CheckState,
+    pub message: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Time>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Time>,
+}
+
+pub struct Run {
+    pub id: i64,
+    pub request: RequestId,
+    pub spec: Json<Spec>,
+    pub state: CheckState,
+    pub message: String,
+    pub uid: Option<String>,
+    pub is_overdue: bool,
+}
+
+pub async fn insert(db: &mut PgConnection, request: RequestId, spec: &Spec) -> Result<()> {
+    sqlx::query!(
+        "insert into checks (request_id, name, spec, state) values ($1, $2, $3, 'running')",
+        request.0,
+        spec.name,
+        json!(spec)
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Starts a new attempt at each check that has not passed. False if there is none.
+pub async fn run_again(db: &mut PgConnection, request: RequestId) -> Result<bool> {
+    let query = sqlx::query!(
+        "insert into checks (request_id, name, spec, state)
+         select distinct on (name) request_id, name, spec, 'running' from checks c where request_id = $1
+           and not exists (select from checks where request_id = $1 and name = c.name and state = 'passed')",
+        request.0,
+    );
+    Ok(query.execute(db).await?.rows_affected() > 0)
+}
+
+/// Takes the runs that are due, for long enough to look at them.
+pub async fn claim(db: &mut PgConnection) -> Result<Vec<Run>> {
+    sqlx::query_as!(
+        Run,
+        r#"update checks set due_at = now() + interval '20 seconds'
+           where id in (select c.id from checks c join requests r on r.id = c.request_id
+                        where c.due_at <= now()
+                          and (c.started_at is not null or c.state <> 'running'
+                               or not exists (select from pauses p where p.offering is null or p.offering = r.offering))
+                        order by c.due_at limit 20 for update of c skip locked)
+           returning id, request_id as request, spec as "spec: _", state as "state: _", message, uid,
+                     coalesce(started_at + make_interval(secs => (spec ->> 'timeout_seconds')::float8) < clock(), false) as "is_overdue!""#
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// False if it had ended already.
+pub async fn record(
+    db: &mut PgConnection,
+    id: i64,
+    state: CheckState,
+    message: &str,
+    uid: Option<&str>,
+) -> Result<bool> {
+    let query = sqlx::query!(
+        "update checks set state = $2, message = $3, uid = coalesce(uid, $4), finished_at = case when $2 <> 'running' then clock() end,
+                           started_at = coalesce(started_at, case when $4 is not null then clock() end)
+         where id = $1 and state = 'running'",
+        id,
+        state as _,
+        message,
+        uid,
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// With no wait, it is never due again.
+pub async fn set_due(db: &mut PgConnection, id: i64, wait: Option<Duration>) -> Result<()> {
+    sqlx::query!(
+        "update checks set due_at = now() + make_interval(secs => $2) where id = $1",
+        id,
+        wait.map(|wait| wait.as_secs_f64())
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn cancel_running(db: &mut PgConnection, request: RequestId) -> Result<()> {
+    sqlx::query!("update checks set state = 'cancelled', message = '', finished_at = clock(), due_at = now() where request_id = $1 and state = 'running'", request.0)
+        .execute(db)
+        .await?;
+    Ok(())
+}

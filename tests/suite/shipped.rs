@@ -1,0 +1,470 @@
+//! The shipped offerings, against their engines' real CRDs. No operator runs, so the tests write its statuses.
+
+use automat::catalog::{guide, yaml::documents};
+
+use crate::support::*;
+
+tests![
+    every_preset_action_and_state_of_every_offering_works[Corpus],
+    the_guide_has_advice_for_every_set_of_answers
+];
+
+const TEMPLATES: &str = "
+apiVersion: argoproj.io/v1alpha1
+kind: WorkflowTemplate
+metadata: {name: train, namespace: team-pay-WORLD}
+spec: {arguments: {parameters: [{name: dataset, description: What to learn from.}, {name: epochs, value: 3, enum: [3, 10]}]}}
+---
+apiVersion: tekton.dev/v1
+kind: Pipeline
+metadata: {name: build, namespace: team-pay-WORLD}
+spec: {params: [{name: flags, type: array}, {name: repo, properties: {url: {}}}, {name: tag, default: latest}]}
+---
+apiVersion: postgresql.cnpg.io/v1
+kind: Backup
+metadata: {name: nightly, namespace: team-pay-WORLD}
+spec: {cluster: {name: postgres-cluster-0}}";
+
+/// The CRDs that Crossplane would generate from an XRD.
+fn generated(xrd: &Value) -> Vec<Value> {
+    let (spec, open) =
+        (&xrd["spec"], json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    let references = json!({"type": "array", "items": open});
+    let five = json!({"compositionRef": open, "compositionSelector": open, "compositionRevisionRef": open, "compositionRevisionSelector": open, "compositionUpdatePolicy": {"type": "string"}});
+    let with = |more: Value| {
+        five.as_object()
+            .unwrap()
+            .clone()
+            .into_iter()
+            .chain(more.as_object().unwrap().clone())
+            .collect::<Value>()
+    };
+    let kinds = match &spec["claimNames"] {
+        Value::Null => vec![(
+            &spec["names"],
+            "Namespaced",
+            json!({"crossplane": {"type": "object", "properties": with(json!({"resourceRefs": references}))}}),
+        )],
+        claim => vec![
+            (
+                &spec["names"],
+                "Cluster",
+                with(
+                    json!({"resourceRefs": references, "claimRef": open, "writeConnectionSecretToRef": open}),
+                ),
+            ),
+            (
+                claim,
+                "Namespaced",
+                with(
+                    json!({"resourceRef": open, "compositeDeletePolicy": {"type": "string"}, "writeConnectionSecretToRef": open}),
+                ),
+            ),
+        ],
+    };
+    let definitions = kinds.into_iter().map(|(names, scope, machinery)| {
+        let mut schema = spec["versions"][0]["schema"].clone();
+        let added = json!({"required": ["spec"], "properties": {"spec": {"properties": machinery}, "status": {"properties": {"conditions": references}}}});
+        json_patch::merge(&mut schema["openAPIV3Schema"], &added);
+        let version = json!({"name": "v1alpha1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
+        let metadata = json!({"name": format!("{}.{}", text(&names["plural"]), text(&spec["group"]))});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": {"group": spec["group"], "scope": scope, "names": names, "versions": [version]}})
+    });
+    definitions.collect()
+}
+
+fn spell_out_conditions(value: &mut Value) {
+    match value {
+        Value::String(short) if short.contains('=') => {
+            let [kind, status, reason] = short
+                .replacen('=', " ", 1)
+                .rsplitn(2, '/')
+                .collect::<Vec<_>>()
+                .into_iter()
+                .rev()
+                .flat_map(|part| part.split(' '))
+                .map(String::from)
+                .collect::<Vec<_>>()
+                .try_into()
+                .unwrap();
+            *value = json!({"type": kind, "status": status, "reason": reason, "message": reason, "lastTransitionTime": "2030-01-01T00:00:00Z"});
+        }
+        Value::Array(items) => items.iter_mut().for_each(spell_out_conditions),
+        Value::Object(fields) => fields.values_mut().for_each(spell_out_conditions),
+        _ => {}
+    }
+}
+
+struct Subject<'a> {
+    world: &'a World,
+    resource: String,
+    object: String,
+}
+
+impl<'a> Subject<'a> {
+    async fn of(world: &'a World, name: &str) -> Self {
+        let resource = world.member.get(&format!("/resources?name={name}")).await.json["items"][0].clone();
+        let offering = world.admin.get(&format!("/offerings/{}", text(&resource["offering"]))).await.json;
+        let group = text(&offering["api_version"]).split('/').next().unwrap();
+        Self {
+            world,
+            resource: format!("/resources/{}", text(&resource["id"])),
+            object: format!("{}.{group} {name} -n {}", text(&offering["kind"]), world.namespace),
+        }
+    }
+
+    /// Replaces the status, as the operator would.
+    async fn report(&self, status: &Value) {
+        let mut status = status.clone();
+        spell_out_conditions(&mut status);
+        status.as_object_mut().unwrap().remove("object");
+        let part = if self.object.contains("argoproj.io") { "" } else { "--subresource=status" };
+        if !part.is_empty() && status["observedGeneration"].is_null() {
+            status["observedGeneration"] =
+                self.world.kubectl.get(&self.object).await["metadata"]["generation"].clone();
+        }
+        let (line, patch) = (
+            format!("patch {} {part} --type=json --patch", self.object),
+            json!([{"op": "add", "path": "/status", "value": status}]).to_string(),
+        );
+        self.world
+            .kubectl
+            .attempt(&[line.split_whitespace().collect(), vec![patch.as_str()]].concat(), "")
+            .await
+            .unwrap();
+    }
+
+    async fn health_in(&self, state: &Value) -> Value {
+        let (world, id) = (self.world, self.resource.rsplit('/').next().unwrap());
+        let mut undo = json!({});
+        for (path, _) in automat::values::leaves(&state["object"]) {
+            path.set(&mut undo, json!(null));
+        }
+        if state["object"].is_object() {
+            world.kubectl.patch(&self.object, state["object"].clone()).await;
+        }
+        self.report(state).await;
+        // A fresh look, so that the verdict on the state before cannot pass for this one's.
+        world.sql(&format!("update objects set reason = 'stale', look_at = now() where resource_id = '{id}' and role = 'target'")).await;
+        world
+            .kubectl
+            .patch(&self.object, json!({"metadata": {"labels": {"look": rand::random::<u32>().to_string()}}}))
+            .await;
+        until!(
+            world
+                .sql(&format!("select reason from objects where resource_id = '{id}' and role = 'target'"))
+                .await
+                != "stale"
+        );
+        let health = world.member.get(&self.resource).await.json;
+        if state["object"].is_object() {
+            world.kubectl.patch(&self.object, undo).await;
+        }
+        health
+    }
+
+    async fn make_child(&self, child: &Value) {
+        let owner = self.world.kubectl.get(&self.object).await;
+        let mut child = child.clone();
+        let owners = json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]);
+        json_patch::merge(
+            &mut child,
+            &json!({"metadata": {"namespace": self.world.namespace, "ownerReferences": owners}}),
+        );
+        self.world.apply(&child.to_string()).await;
+    }
+}
+
+async fn carry_through(world: &World, reply: Reply) -> Value {
+    let request = reply.expect(202);
+    if request["state"] == "awaiting_approval" {
+        world.admin.post(&at(&request, "approve"), json!({})).await.expect(200);
+    }
+    let ended = world.admin.wait_for(&at(&request, ""), |request| request["final"] == true).await;
+    assert_eq!(ended["state"], "delivered", "{ended}");
+    ended
+}
+
+/// Each group, resource and verb that roles grant, and where.
+fn grants(manifests: &str) -> std::collections::BTreeSet<String> {
+    let mut grants = std::collections::BTreeSet::new();
+    for role in documents(manifests).unwrap().iter().filter(|document| document["kind"] == "ClusterRole") {
+        for rule in role["rules"].as_array().unwrap() {
+            for resource in rule["resources"].as_array().unwrap() {
+                grants.extend(rule["verbs"].as_array().unwrap().iter().map(|verb| {
+                    format!("{} {} {resource} {verb}", role["metadata"]["labels"], rule["apiGroups"])
+                }));
+            }
+        }
+    }
+    grants
+}
+
+async fn every_preset_action_and_state_of_every_offering_works() {
+    let world = World::new().await;
+    crate::corpus::definitions(&world).await;
+    let cases = yaml(&include_str!("shipped.yaml").replace("WORLD", &world.id));
+    let mut names: Vec<_> = each(&cases, "offering").iter().map(|name| text(name).to_owned()).collect();
+    for name in &names {
+        world.apply(&guide::shipped(name).unwrap()).await;
+    }
+    names.extend(["database".into(), "dev-environment".into()]);
+    names.sort();
+    assert_eq!(
+        names,
+        guide::shipped_names().collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>()
+    );
+
+    world.condition("offering storage-bucket", "KindNotInstalled").await;
+    world.member.get("/offerings/storage-bucket").await.expect(404);
+    assert_has(world.admin.page("/admin").await.shown("#engines"), "Storage bucket");
+    assert_has(world.admin.page("/admin/shipped/storage-bucket").await.shown("#approximate"), "preview");
+    for example in std::fs::read_dir("deploy/examples/crossplane").unwrap() {
+        let manifests = std::fs::read_to_string(example.unwrap().path()).unwrap();
+        world.kubectl.attempt(&["apply", "--dry-run=server", "--filename=-"], &manifests).await.unwrap();
+        for definition in generated(&documents(&manifests).unwrap()[0]) {
+            world.apply(&definition.to_string()).await;
+        }
+    }
+    world.apply(TEMPLATES).await;
+    world
+        .kubectl
+        .patch(
+            &format!("backups.postgresql.cnpg.io nightly -n {} --subresource=status", world.namespace),
+            json!({"status": {"phase": "completed"}}),
+        )
+        .await;
+
+    let mut wrong = Vec::new();
+    for case in cases.as_array().unwrap() {
+        let (name, none) = (text(&case["offering"]), serde_json::Map::new());
+        let file = format!("{}/deploy/offerings/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
+        let (_, said) = world.cli(&["offering", "check", &file]).await;
+        assert_eq!(said, format!("{file}: {name} has no mistakes.\n"));
+        let needed = grants(&world.cli(&["offering", "rbac", &file]).await.1);
+        assert_eq!(
+            needed.difference(&grants(&guide::shipped(name).unwrap())).collect::<Vec<_>>(),
+            [""; 0],
+            "{name}"
+        );
+        world.condition(&format!("offering {name}"), "Ready").await;
+
+        let offering = world.member.get(&format!("/offerings/{name}")).await.expect(200);
+        for (number, mut inputs) in each(&offering["presets"], "inputs").into_iter().enumerate() {
+            json_patch::merge(&mut inputs, &json!(case["inputs"].as_object().unwrap_or(&none)));
+            carry_through(&world, world.try_request(name, &format!("{name}-{number}"), inputs).await).await;
+        }
+        let subject = Subject::of(&world, &format!("{name}-0")).await;
+        for (expected, states) in case["health"].as_object().unwrap() {
+            for state in states.as_array().unwrap() {
+                let found = subject.health_in(state).await;
+                wrong.extend((found["health"] != *expected).then(|| {
+                    format!("{name}: {state} is {}, not {expected}: {}", found["health"], found["reason"])
+                }));
+            }
+        }
+        let actions = case["actions"].as_object().unwrap_or(&none);
+        assert_eq!(json!(actions.keys().collect::<Vec<_>>()), offering["actions"]);
+        for (action, needs) in actions {
+            if needs["status"].is_object() {
+                subject.report(&needs["status"]).await;
+            }
+            if needs["owns"].is_object() {
+                subject.make_child(&needs["owns"]).await;
+            }
+            carry_through(&world, world.act(&subject.resource, action, needs["inputs"].clone()).await).await;
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    postgres_has_its_schedule_retention_and_monitor(&world).await;
+    a_template_describes_the_form_and_a_finished_run_frees_its_quota(&world).await;
+    a_generated_password_is_kept_only_in_the_cluster(&world).await;
+    composed_resources_show_in_the_tree(&world).await;
+    a_plan_that_has_changed_is_not_applied(&world).await;
+}
+
+async fn postgres_has_its_schedule_retention_and_monitor(world: &World) {
+    let inputs = json!({"version": "15", "replicas": 3, "storage": "100Gi", "schedule": "0 2 * * *", "retention": "30d", "monitoring": true});
+    let manifests = carry_through(world, world.try_request("postgres-cluster", "orders", inputs).await).await
+        ["manifests"]
+        .clone();
+    assert_eq!(each(&manifests, "kind"), ["Cluster", "ScheduledBackup", "PodMonitor"]);
+    let cluster = &manifests[0]["spec"];
+    assert_eq!(
+        json!([
+            cluster["imageName"],
+            cluster["instances"],
+            cluster["storage"]["size"],
+            cluster["backup"]["retentionPolicy"],
+            manifests[1]["spec"]["schedule"]
+        ]),
+        json!(["ghcr.io/cloudnative-pg/postgresql:15", 3, "100Gi", "30d", "0 0 2 * * *"])
+    );
+    let restored = world.kubectl.get(&Subject::of(world, "restored").await.object).await;
+    assert_eq!(
+        restored["spec"]["bootstrap"]["recovery"],
+        json!({"backup": {"name": "nightly"}, "recoveryTarget": {"targetTime": "2030-01-31T14:00:00Z"}})
+    );
+}
+
+async fn a_template_describes_the_form_and_a_finished_run_frees_its_quota(world: &World) {
+    let form = world.member.page("/offerings/workflow-run?name=typed").await.form();
+    let page = world.member.press(&form.with("inputs.template", "train"), "check").await;
+    assert_has(page.shown("#at\\.parameters"), "What to learn from.");
+    assert_has(
+        world.member.press(&page.form(), "review").await.shown("#summary"),
+        "Dataset: This is required.",
+    );
+    let errors = world
+        .try_request(
+            "workflow-run",
+            "typed",
+            json!({"template": "train", "parameters": {"dataset": "a", "epocs": "3"}}),
+        )
+        .await
+        .errors();
+    assert_has(text(&errors["parameters.epocs"]), "Did you mean \"epochs\"?");
+    let review = world
+        .member
+        .press(
+            &page.form().with("inputs.parameters.dataset", "hats").with("inputs.parameters.epochs", "10"),
+            "review",
+        )
+        .await;
+    let request =
+        world.member.get(world.member.press(&review.form(), "submit").await.header("location")).await.json;
+    assert_eq!(
+        request["manifests"][0]["spec"]["arguments"]["parameters"],
+        json!([{"name": "dataset", "value": "hats"}, {"name": "epochs", "value": "10"}])
+    );
+    world.state(&request, "delivered").await;
+
+    let used = async || {
+        world.member.get("/teams").await.json["items"][0]["quota"]["offerings"]["workflow-run"]["used"]
+            .as_i64()
+            .unwrap()
+    };
+    let (run, before) = (Subject::of(world, "typed").await, used().await);
+    let step = |name: &str, phase: &str, at: &str| json!({"type": "Pod", "displayName": name, "phase": phase, "startedAt": at});
+    run.health_in(&json!({"phase": "Running", "nodes": {"a": step("train", "Running", "2"), "b": step("fetch", "Succeeded", "1")}})).await;
+    assert_eq!(
+        world.member.page(&run.resource).await.texts("#tree .depth-1 .badge"),
+        ["Succeeded", "Progressing"]
+    );
+    assert_eq!(run.health_in(&json!({"phase": "Succeeded"})).await["finished"], true);
+    assert_eq!(used().await, before - 1);
+    assert_eq!(each(&world.member.get("/resources?q=typed").await.json, "name"), [""; 0]);
+    assert_eq!(each(&world.member.get("/resources?q=typed&finished=true").await.json, "name"), ["typed"]);
+    world.kubectl.run(&format!("delete {}", run.object)).await;
+    world.health(&run.resource, "deleted").await;
+
+    let results = json!({"conditions": ["Succeeded=True/Succeeded"], "results": [{"name": "digest", "value": "sha256:1"}]});
+    assert_eq!(
+        Subject::of(world, "pipeline-run-1").await.health_in(&results).await["outputs"],
+        json!({"digest": "sha256:1"})
+    );
+}
+
+async fn a_generated_password_is_kept_only_in_the_cluster(world: &World) {
+    let redis = Subject::of(world, "redis-1").await;
+    let password = world.member.credentials(&redis.resource).await["password"].clone();
+    assert_eq!(text(&password).len(), 48);
+    carry_through(world, world.member.patch(&redis.resource, json!({"inputs": {"memory": "1Gi"}})).await)
+        .await;
+    assert_eq!(world.member.credentials(&redis.resource).await["password"], password);
+    assert_ne!(
+        world.member.credentials(&Subject::of(world, "redis-0").await.resource).await["password"],
+        password
+    );
+    let everything = "select (select string_agg(r::text, '') from requests r) || (select string_agg(o::text, '') from objects o) || (select string_agg(a::text, '') from audit a)";
+    assert!(!world.sql(everything).await.contains(text(&password)));
+
+    let template =
+        json!({"metadata": {"labels": {"app": "r"}}, "spec": {"containers": [{"name": "r", "image": "r"}]}});
+    redis.make_child(&json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "redis-1"}, "spec": {"selector": {"matchLabels": {"app": "r"}}, "template": template}})).await;
+    let status = json!({"status": {"observedGeneration": 1, "replicas": 1, "readyReplicas": 1, "availableReplicas": 1, "updatedReplicas": 1, "currentReplicas": 1}});
+    world
+        .kubectl
+        .patch(&format!("statefulset redis-1 -n {} --subresource=status", world.namespace), status)
+        .await;
+    world.health(&redis.resource, "ready").await;
+}
+
+async fn composed_resources_show_in_the_tree(world: &World) {
+    let schema = world.member.get("/offerings/storage-bucket").await.json["schema"].clone();
+    assert_eq!(
+        schema["properties"].as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["region", "versioning"]
+    );
+    let (claim, instance) = (
+        Subject::of(world, "cloud-database-claim-0").await,
+        json!({"apiVersion": "rds.aws.upbound.io/v1beta3", "kind": "Instance", "name": "made"}),
+    );
+    let composite = json!({"apiVersion": "platform.example.com/v1alpha1", "kind": "XDatabase", "metadata": {"name": "behind"}, "spec": {"size": "small", "engine": "mysql", "resourceRefs": [instance]}});
+    world.apply(&composite.to_string()).await;
+    world.kubectl.patch(&claim.object, json!({"spec": {"resourceRef": {"apiVersion": composite["apiVersion"], "kind": "XDatabase", "name": "behind"}}})).await;
+    world
+        .member
+        .wait_for(&format!("{}/tree", claim.resource), |found| {
+            each(&found["tree"], "kind") == ["DatabaseClaim", "XDatabase", "Instance"]
+        })
+        .await;
+    let database = Subject::of(world, "cloud-database-0").await;
+    world
+        .kubectl
+        .patch(&database.object, json!({"spec": {"crossplane": {"resourceRefs": [instance]}}}))
+        .await;
+    world
+        .member
+        .wait_for(&format!("{}/tree", database.resource), |found| {
+            each(&found["tree"], "kind") == ["CloudDatabase", "Instance"]
+        })
+        .await;
+}
+
+async fn a_plan_that_has_changed_is_not_applied(world: &World) {
+    let module = Subject::of(world, "terraform-module-1").await;
+    let plan = async |text: &str| {
+        module.make_child(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "tfplan-default-terraform-module-1"}, "data": {"tfplan": text}})).await
+    };
+    let approved = async || world.kubectl.get(&module.object).await["spec"]["approvePlan"].clone();
+    plan("1 to add").await;
+    module.report(&json!({"conditions": ["Ready=Unknown/TerraformPlannedWithChanges"], "plan": {"pending": "plan-main-1"}})).await;
+    until!(world.member.page(&module.resource).await.shown(".told").contains("1 to add"));
+    let request = world.act(&module.resource, "apply", json!({})).await.expect(202);
+    assert_has(world.approver.page(&at(&request, "")).await.shown(".evidence"), "1 to add");
+    plan("9 to destroy").await;
+    world.approver.post(&at(&request, "approve"), json!({})).await.expect(200);
+    assert_eq!(
+        (world.state(&request, "failed").await["error"]["code"].clone(), approved().await),
+        (json!("evidence_changed"), json!(""))
+    );
+
+    carry_through(world, world.act(&module.resource, "apply", json!({})).await).await;
+    assert_eq!(approved().await, "plan-main-1");
+    carry_through(world, world.member.patch(&module.resource, json!({"inputs": {"zones": 2}})).await).await;
+    assert_eq!(approved().await, "");
+}
+
+async fn the_guide_has_advice_for_every_set_of_answers() {
+    let world = World::new().await;
+    for answers in 0..16 {
+        let [continuous, cloud, steps, care] = [1, 2, 4, 8].map(|bit| answers & bit != 0);
+        let page = world
+            .admin
+            .page(&format!("/admin/engines?continuous={continuous}&cloud={cloud}&steps={steps}&care={care}"))
+            .await;
+        let first = match (continuous, cloud, care) {
+            (true, true, _) => "Crossplane",
+            (true, false, true) => "An operator",
+            (true, false, false) => "GitOps",
+            (false, true, _) => "Terraform, applied on approval",
+            (false, false, _) => "A workflow engine",
+        };
+        assert_eq!(page.texts("#advice h2")[0], first);
+        assert_has(page.shown("#advice").to_lowercase(), "installed");
+        for link in page.attributes("#advice a", "href") {
+            assert_has(world.admin.page(&link).await.shown("#manifests"), "kind: Offering");
+        }
+    }
+}
