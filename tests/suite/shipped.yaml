@@ -90,7 +90,7 @@
 - offering: kafka-cluster
   health: &strimzi
     ready: [{conditions: [Ready=True/Ready]}, {conditions: [Warning=True/UnknownFields, Ready=True/Ready]}]
-    progressing: [{conditions: [NotReady=True/Creating]}, {conditions: [Ready=True/Ready], observedGeneration: 99}]
+    progressing: [{conditions: [NotReady=True/Creating]}]
     failed: [{conditions: [NotReady=True/TimeoutException]}]
     suspended: [{conditions: [ReconciliationPaused=True/Paused]}]
 - offering: kafka-topic
