@@ -1252,6 +1252,49 @@ spec:
                 description: The name that people see.
                 nullable: true
                 type: string
+              webhooks:
+                default: []
+                description: Where the team's notifications go besides the portal and email.
+                items:
+                  properties:
+                    events:
+                      description: "Left out: all of them."
+                      items:
+                        enum:
+                        - approval_needed
+                        - decided
+                        - ready
+                        - failed
+                        - degraded
+                        - missing
+                        - recovered
+                        - drifted
+                        - expiring
+                        - test
+                        type: string
+                      nullable: true
+                      type: array
+                    format:
+                      default: standard
+                      enum:
+                      - standard
+                      - slack
+                      type: string
+                    name:
+                      type: string
+                    secret:
+                      description: >-
+                        A Secret in Automat's namespace with the key url, and for the standard format
+                        signingSecret.
+                      type: string
+                  required:
+                  - name
+                  - secret
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - namespace
             type: object

@@ -120,3 +120,16 @@ kind: RoleBinding
 metadata: {name: automat-controller, namespace: automat}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: automat-controller}
 subjects: [{kind: ServiceAccount, name: automat-controller, namespace: automat}]
+---
+# The Secrets for webhooks, Git and further clusters.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: automat-portal, namespace: automat}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: automat-portal, namespace: automat}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: automat-portal}
+subjects: [{kind: ServiceAccount, name: automat-portal, namespace: automat}]

@@ -9,6 +9,7 @@ mod controllers;
 pub mod crd;
 pub mod dev;
 pub mod health;
+mod notify;
 mod portal;
 mod store;
 pub mod values;

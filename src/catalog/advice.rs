@@ -167,7 +167,11 @@ fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
         open.extend(
             expr.inputs()
                 .into_iter()
-                .filter(|name| inputs.field(name).is_none_or(|field| field.pick.is_none() && field.described_by.is_none()))
+                .filter(|name| {
+                    inputs
+                        .field(name)
+                        .is_none_or(|field| field.pick.is_none() && field.described_by.is_none())
+                })
                 .filter_map(|name| Some((place.clone(), path.clone(), inputs.schema.properties.get(name)?))),
         );
     }

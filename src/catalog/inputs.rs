@@ -353,7 +353,9 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
     let mut schema =
         match (typed, field.type_.or_else(|| type_of(field.default.as_ref().or(field.choices.first())?))) {
             (Some(schema), _) => schema.clone(),
-            (None, None) if inherited.is_some() && field.pick.is_none() => Schema { nullable: false, ..Schema::anything() },
+            (None, None) if inherited.is_some() && field.pick.is_none() => {
+                Schema { nullable: false, ..Schema::anything() }
+            }
             (None, Some(ValueType::Object)) => Schema { free_form: true, ..Schema::of(ValueType::Object) },
             (None, type_) => Schema::of(type_.unwrap_or(ValueType::String)),
         };

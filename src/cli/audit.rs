@@ -10,6 +10,7 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Check that no entry was edited, removed or inserted. Exits 1 and names the first bad one
+    #[command(after_help = "Examples:\n  automat audit verify")]
     Verify {
         /// The portal's PostgreSQL database. Reading rights are enough
         #[arg(long, env = "AUTOMAT_DATABASE_URL", hide_env_values = true, value_name = "URL")]

@@ -14,9 +14,10 @@ use tokio_util::sync::CancellationToken;
 use super::serve;
 use crate::{
     controllers,
-    dev::{Backends, Options, shell_word},
+    dev::{Backends, Options},
     portal::Portal,
     store::observer,
+    values::shell_word,
 };
 
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {

@@ -5,7 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{documents_in, print};
+use super::{
+    documents_in,
+    output::{Output, table},
+    print,
+};
 use crate::health::{self, Context};
 
 #[derive(clap::Args)]
@@ -16,12 +20,6 @@ pub struct Options {
     /// YAML or JSON, with one object, several, or a list. - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-}
-
-#[derive(Clone, PartialEq, clap::ValueEnum)]
-enum Output {
-    Table,
-    Json,
 }
 
 /// A file that cannot be read is named, and the others are still judged.
@@ -65,21 +63,9 @@ pub fn run(options: Options) -> Result<()> {
             .collect(),
         Output::Table if rows.is_empty() => String::new(),
         Output::Table => {
-            table(&[&[["FILE", "KIND", "NAME", "HEALTH", "REASON"].map(String::from)], &rows[..]].concat())
+            table(&["FILE", "KIND", "NAME", "HEALTH", "REASON"], rows.iter().map(|row| row.to_vec()))
         }
     })?;
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
-}
-
-fn table(rows: &[[String; 5]]) -> String {
-    let widths: Vec<_> =
-        (0..5).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)).collect();
-    let line = |row: &[String; 5]| {
-        row.iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{:width$}  ", health::one_line(cell)))
-            .collect::<String>()
-    };
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
 }

@@ -1,9 +1,11 @@
 //! Commands and flags. This is where the parts are wired together.
 
 mod audit;
+mod client;
 mod dev;
 mod health;
 mod offering;
+mod output;
 mod serve;
 
 use std::{
@@ -24,7 +26,12 @@ use crate::{controllers, crd, store, web};
 
 /// A self-service portal for Kubernetes platforms
 #[derive(Parser)]
-#[command(name = "automat", version, max_term_width = 110)]
+#[command(
+    name = "automat",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:\n  automat dev\n  automat login https://portal.example.com\n  automat request database orders --wait"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -35,25 +42,46 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Client(client::Command),
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Examples:\n  source <(automat completions bash)\n  automat completions fish > ~/.config/fish/completions/automat.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
     /// Run everything on this machine, with a real control plane and PostgreSQL
+    #[command(after_help = "Examples:\n  automat dev\n  automat dev --data-dir ./scratch --listen 9090")]
     Dev(crate::dev::Options),
     /// Run the portal: pages, API and workers
+    #[command(
+        after_help = "Examples:\n  automat serve --listen 0.0.0.0:8080 --url https://portal.example.com"
+    )]
     Serve(Box<serve::Options>),
     /// Run the controllers for databases, dev environments and team namespaces
+    #[command(after_help = "Examples:\n  automat controller --cluster-url https://kubernetes.example.com")]
     Controller(controllers::Settings),
     /// Bring the portal's database up to date, and exit
+    #[command(
+        after_help = "Examples:\n  automat migrate --database-url postgres://automat@db.example.com/automat"
+    )]
     Migrate(Database),
     /// Judge saved objects, with no cluster
+    #[command(after_help = "Examples:\n  kubectl get certificates -o yaml | automat health -")]
     Health(health::Options),
     /// Write and check offerings
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  automat offering init --crd clusters.postgresql.cnpg.io > cluster.yaml\n  automat offering check cluster.yaml"
+    )]
     Offering(offering::Command),
     /// Work with the audit log
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Examples:\n  automat audit verify")]
     Audit(audit::Command),
     /// Print Automat's CustomResourceDefinitions
+    #[command(after_help = "Examples:\n  automat crds | kubectl apply --server-side -f -")]
     Crds,
     /// Print the OpenAPI document of the REST API
+    #[command(after_help = "Examples:\n  automat openapi > openapi.json")]
     Openapi,
     #[command(hide = true)]
     DevChild(crate::dev::Launch),
@@ -97,7 +125,9 @@ pub fn main() -> ExitCode {
     outcome.map_or_else(
         |error| {
             eprintln!("{error:#}");
-            ExitCode::FAILURE
+            error
+                .downcast_ref::<client::Unhappy>()
+                .map_or(ExitCode::FAILURE, |unhappy| unhappy.exit_code().into())
         },
         |()| ExitCode::SUCCESS,
     )
@@ -105,6 +135,17 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> Result<()> {
     match command {
+        Command::Client(command) => client::run(command).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut <Cli as clap::CommandFactory>::command(),
+                "automat",
+                &mut script,
+            );
+            print(&String::from_utf8_lossy(&script))
+        }
         Command::Dev(options) => dev::run(options, stop_signal()?).await,
         Command::Serve(options) => serve::run(*options, stop_signal()?).await,
         Command::Controller(settings) => {
@@ -115,7 +156,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Offering(command) => offering::run(command).await,
         Command::Audit(command) => audit::run(command).await,
         Command::Crds => print(&crd::definitions_as_yaml()),
-        Command::Openapi => print(&format!("{}\n", web::openapi().to_pretty_json()?)),
+        Command::Openapi => print(&format!("{:#}\n", web::openapi())),
         Command::DevChild(launch) => launch.exec(),
     }
 }
@@ -128,11 +169,8 @@ fn print(text: &str) -> Result<()> {
     }
 }
 
-/// The objects in a YAML or JSON file, with lists taken apart. `-` is standard input.
-fn documents_in(
-    file: &Path,
-    parse: fn(&str) -> std::result::Result<Vec<Value>, String>,
-) -> Result<Vec<Value>> {
+/// In UTF-8, or in UTF-16 with its byte order mark. `-` is standard input.
+fn text_in(file: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = if file == "-" {
         std::io::stdin().read_to_end(&mut bytes)
@@ -146,7 +184,15 @@ fn documents_in(
         "{} is not text in UTF-8. Save it as that.",
         file.display()
     );
-    let documents = parse(&text).map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
+    Ok(text.into_owned())
+}
+
+/// The objects in a YAML or JSON file, with lists taken apart.
+fn documents_in(
+    file: &Path,
+    parse: fn(&str) -> std::result::Result<Vec<Value>, String>,
+) -> Result<Vec<Value>> {
+    let documents = parse(&text_in(file)?).map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
     let apart = |document: Value| {
         let is_list = document["kind"].as_str().is_none_or(|kind| kind.ends_with("List"));
         document

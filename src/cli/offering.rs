@@ -16,18 +16,23 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a starter offering for a CRD that is installed
+    #[command(
+        after_help = "Examples:\n  automat offering init --crd clusters.postgresql.cnpg.io > cluster.yaml"
+    )]
     Init {
         /// The CRD's name, such as clusters.postgresql.cnpg.io
         #[arg(long, value_name = "NAME")]
         crd: String,
     },
     /// Name each mistake in offerings, and warn where they give a requester much power. Exits 1 on a mistake
+    #[command(after_help = "Examples:\n  automat offering check cluster.yaml")]
     Check {
         /// Files with offerings, or - for standard input. A CRD among them is used instead of the cluster's
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// Print the ClusterRoles that the portal needs for offerings
+    #[command(after_help = "Examples:\n  automat offering rbac cluster.yaml | kubectl apply -f -")]
     Rbac {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,

@@ -46,6 +46,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
         options.portal.audit_key.is_long_enough(),
         "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32"
     );
+    ensure!(options.portal.email.mistakes().is_empty(), "{}", options.portal.email.mistakes().join("\n"));
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("Cannot listen on {address}; choose another address with --listen"))?;

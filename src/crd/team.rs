@@ -38,6 +38,46 @@ pub struct TeamSpec {
     #[schemars(inner(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")))]
     pub application_namespaces: Vec<String>,
     pub quota: Option<Quota>,
+    /// Where the team's notifications go besides the portal and email.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub webhooks: Vec<Webhook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Webhook {
+    pub name: String,
+    /// A Secret in Automat's namespace with the key url, and for the standard format signingSecret.
+    pub secret: String,
+    #[serde(default)]
+    pub format: WebhookFormat,
+    /// Left out: all of them.
+    pub events: Option<Vec<Event>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum WebhookFormat {
+    #[default]
+    Standard,
+    Slack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, sqlx::Type, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Event {
+    ApprovalNeeded,
+    Decided,
+    Ready,
+    Failed,
+    Degraded,
+    Missing,
+    Recovered,
+    Drifted,
+    Expiring,
+    Test,
 }
 
 /// What the team may have at once, open requests included.

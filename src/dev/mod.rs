@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 
 use self::{child::Children, folder::Folder};
 pub use self::{child::Launch, tools::Tools};
-use crate::{portal::DEV_ROLES, store};
+use crate::{portal::DEV_ROLES, store, values::shell_word};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -117,10 +117,4 @@ impl Backends {
         self.folder.withdraw_env_file();
         self.children.stop().await;
     }
-}
-
-/// The text as one word for a shell, quoted only where it must be.
-pub fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@,+=".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -17,6 +17,7 @@ pub enum Topic {
     AllTeams,
     Queue,
     Checks,
+    Notices,
 }
 
 #[derive(Default)]
@@ -32,6 +33,8 @@ impl Hub {
     pub fn spread(&self, news: News) {
         let concerned = match news {
             News::Resource { id, team } => vec![Topic::Resource(id), Topic::Team(team), Topic::AllTeams],
+            News::Team(team) => vec![Topic::Team(team), Topic::AllTeams],
+            News::Notices => vec![Topic::Notices],
             News::Queue => vec![Topic::Queue],
             News::Checks => vec![Topic::Checks],
             News::Everything => return self.wake_all(),

@@ -120,6 +120,7 @@ impl Portal {
         let warning =
             format!("It expires at {}, and is then deleted. Extend it to keep it.", end.format("%F %R UTC"));
         timeline::add(&mut tx, id, timeline::Kind::Expiry.saying(&warning)).await?;
+        super::notices::of_resource(&mut tx, id, crate::crd::Event::Expiring, &warning).await?;
         self.record(
             &mut tx,
             &Actor::system(),

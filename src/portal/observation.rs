@@ -313,7 +313,10 @@ async fn tell_of_product(tx: &mut sqlx::PgConnection, product: &Object, seen: &S
         {
             let message = format!("{}: {}", product.reference, seen.reason);
             let entry = timeline::New { health: Some(health), ..timeline::Kind::Product.saying(&message) };
-            timeline::add_observation(tx, product.resource_id, entry).await?;
+            if timeline::add_observation(tx, product.resource_id, entry).await? && health == Health::Failed {
+                super::notices::of_resource(tx, product.resource_id, crate::crd::Event::Failed, &message)
+                    .await?;
+            }
         }
         _ => {}
     }

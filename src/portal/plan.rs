@@ -166,6 +166,10 @@ impl Plan {
         &self.subject.name
     }
 
+    pub fn offering(&self) -> &str {
+        &self.subject.offering
+    }
+
     pub fn team(&self) -> &str {
         &self.subject.team
     }

@@ -6,6 +6,14 @@ use crate::values::duration;
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct Settings {
+    /// The portal's address as people reach it. With https, cookies are marked Secure
+    #[arg(long, env = "AUTOMAT_URL", value_name = "URL")]
+    pub url: Option<url::Url>,
+    /// Automat's own namespace, which holds the Secrets for webhooks, Git and further clusters
+    #[arg(long, env = "AUTOMAT_NAMESPACE", default_value = "automat")]
+    pub namespace: String,
+    #[command(flatten)]
+    pub email: crate::notify::email::Settings,
     /// Groups whose people are platform admins, separated by commas
     #[arg(long, env = "AUTOMAT_ADMIN_GROUPS", value_delimiter = ',', value_name = "GROUPS")]
     pub admin_groups: Vec<String>,
@@ -39,4 +47,15 @@ pub struct Settings {
     /// The secret, of 32 characters or more, that signs the audit log. Keep it outside the database
     #[arg(long, env = "AUTOMAT_AUDIT_KEY", hide_env_values = true, value_name = "KEY")]
     pub audit_key: AuditKey,
+}
+
+impl Settings {
+    /// Without a slash at its end. Empty where it is not set.
+    pub fn address(&self) -> String {
+        self.url.as_ref().map(|url| url.as_str().trim_end_matches('/').into()).unwrap_or_default()
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.url.as_ref().is_some_and(|url| url.scheme() == "https")
+    }
 }

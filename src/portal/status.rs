@@ -3,9 +3,9 @@
 use serde_json::Value;
 use sqlx::PgConnection;
 
-use super::Result;
+use super::{Result, notices};
 use crate::{
-    crd::revision_of,
+    crd::{Event, revision_of},
     health::{Health, Verdict, one_line},
     store::{
         ResourceId,
@@ -87,13 +87,14 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
         let entry =
             timeline::New { health: Some(verdict.health), ..timeline::Kind::Health.saying(&verdict.reason) };
         // The end must stand on its own line, however much came before it.
-        if verdict.health == Health::Deleted {
-            timeline::add(tx, id, entry).await?
-        } else {
-            timeline::add_observation(tx, id, entry).await?
-        }
-        if verdict.health.is_healthy() {
-            requests::mark_ready(tx, id).await?;
+        let is_news = match verdict.health {
+            Health::Deleted => timeline::add(tx, id, entry).await.map(|()| true)?,
+            _ => timeline::add_observation(tx, id, entry).await?,
+        };
+        let is_first_ready = verdict.health.is_healthy() && requests::mark_ready(tx, id).await?;
+        // Of a resource that flaps, people have heard enough.
+        if is_news || is_first_ready {
+            notices::of_health(tx, id, &verdict, is_first_ready).await?;
         }
     }
     let drifts = objects
@@ -102,7 +103,21 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
         .filter_map(|object| object.seen.drift.as_array());
     let drift: Value = drifts.flatten().cloned().collect();
     if drift != resource.drift && resource.phase == Phase::Live && verdict.health != Health::Missing {
-        timeline::add_observation(tx, id, timeline::Kind::Drift.saying(&drift_in_words(&drift))).await?;
+        let words = drift_in_words(&drift);
+        // The values stay in the portal.
+        if timeline::add_observation(tx, id, timeline::Kind::Drift.saying(&words)).await?
+            && resource.drift == serde_json::json!([])
+        {
+            let paths: Vec<_> =
+                drift.as_array().into_iter().flatten().filter_map(|change| change["path"].as_str()).collect();
+            notices::of_resource(
+                tx,
+                id,
+                Event::Drifted,
+                &one_line(&format!("It differs from what was approved in {}.", paths.join(", "))),
+            )
+            .await?;
+        }
     }
     if drift != resource.drift
         || (verdict.health, &verdict.reason, observed_revision, outputs)

@@ -234,6 +234,7 @@ impl Portal {
         let entry =
             timeline::New { actor: Some(&actor.who.name), request: Some(id), ..kind.saying(&message) };
         timeline::add(tx, request.resource_id, entry).await?;
+        super::notices::of_request(tx, &request, action, &actor.who.name, remark).await?;
         status::refresh(tx, request.resource_id).await?;
         match request.state {
             State::Queued => news::announce(tx, News::Queue).await?,

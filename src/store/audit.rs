@@ -61,6 +61,10 @@ pub enum Action {
     TeamChanged,
     #[strum(serialize = "team.removed")]
     TeamRemoved,
+    #[strum(serialize = "preferences.changed")]
+    PreferencesChanged,
+    #[strum(serialize = "notification.tested")]
+    NotificationTested,
     #[strum(serialize = "action.refused")]
     Refused,
 }

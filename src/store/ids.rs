@@ -36,4 +36,4 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ResourceId, RequestId, PersonId, TokenId);
+ids!(ResourceId, RequestId, PersonId, TokenId, DispatchId);

@@ -12,6 +12,8 @@ pub enum News {
     Resource { id: ResourceId, team: String },
     Queue,
     Checks,
+    Notices,
+    Team(String),
     Everything,
 }
 

@@ -380,10 +380,10 @@ pub async fn wait_for_readiness(
     .await
 }
 
-/// Notes when a new resource first became healthy.
-pub async fn mark_ready(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
-    sqlx::query!("update requests set ready_at = clock() where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null", resource.0).execute(db).await?;
-    Ok(())
+/// Notes when a new resource first became healthy. True if that is now.
+pub async fn mark_ready(db: &mut PgConnection, resource: ResourceId) -> Result<bool> {
+    let marked = sqlx::query!("update requests set ready_at = clock() where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null", resource.0).execute(db).await?;
+    Ok(marked.rows_affected() > 0)
 }
 
 pub struct New<'a> {

@@ -298,3 +298,13 @@ pub async fn set_finished(db: &mut PgConnection, id: ResourceId, finished: bool)
     sqlx::query!("update resources set finished = $2 where id = $1", id.0, finished).execute(db).await?;
     Ok(())
 }
+
+/// True if that is a change.
+pub async fn set_in_trouble(db: &mut PgConnection, id: ResourceId, in_trouble: bool) -> Result<bool> {
+    let query = sqlx::query!(
+        "update resources set in_trouble = $2 where id = $1 and in_trouble <> $2",
+        id.0,
+        in_trouble
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}

@@ -70,8 +70,9 @@ const FLAPPING: i64 = 12;
 /// Bounds a resource that changes too slowly to count as flapping.
 const MOST_OBSERVATIONS: i64 = 500;
 
-/// Adds what the observer saw. While a resource flaps, the last entry of that kind is rewritten instead.
-pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> Result<()> {
+/// Adds what the observer saw. While a resource flaps, the last entry of that kind is rewritten instead,
+/// and it gives false.
+pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> Result<bool> {
     let folded = sqlx::query!(
         "update timeline t set message = $3, health = $4, repeats = repeats + 1, last_at = clock()
          where id = (select max(id) from timeline where resource_id = $1 and (kind = $2 or request_id is not null))
@@ -81,7 +82,8 @@ pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: N
                           and id > (select coalesce(max(id), 0) from timeline where resource_id = $1 and request_id is not null)))",
         resource.0, new.kind as _, new.message, new.health as _, FLAPPING,
     );
-    if folded.execute(&mut *db).await?.rows_affected() == 0 {
+    let is_news = folded.execute(&mut *db).await?.rows_affected() == 0;
+    if is_news {
         add(db, resource, new).await?;
         sqlx::query!(
             "delete from timeline where id in (select id from timeline where resource_id = $1 and request_id is null order by id desc offset $2)",
@@ -90,7 +92,7 @@ pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: N
         .execute(db)
         .await?;
     }
-    Ok(())
+    Ok(is_news)
 }
 
 /// Kubernetes repeats a warning for as long as its cause lasts, so each is noted once a day. True if it was.

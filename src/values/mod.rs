@@ -79,3 +79,10 @@ pub fn exact_span(time: Duration) -> String {
         parts.into_iter().filter(|(amount, _)| *amount > 0).map(|(amount, unit)| format!("{amount}{unit}"));
     parts.collect::<Vec<_>>().join(" ")
 }
+
+/// The text as one word for a shell, quoted only where it must be.
+pub fn shell_word(text: &str) -> String {
+    let is_plain =
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@,+=".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

@@ -35,9 +35,6 @@ const LARGEST_BODY: usize = 1 << 20;
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub(crate) struct Settings {
-    /// The portal's address as people reach it. With https, cookies are marked Secure
-    #[arg(long, env = "AUTOMAT_URL", value_name = "URL")]
-    url: Option<url::Url>,
     /// Addresses or networks of proxies whose X-Forwarded-For is believed, separated by commas
     #[arg(long, env = "AUTOMAT_TRUSTED_PROXIES", value_delimiter = ',', value_parser = parse_network, value_name = "NETWORKS")]
     trusted_proxies: Vec<IpNet>,
@@ -48,10 +45,6 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn has_identity_provider(&self) -> bool {
         self.oidc.oidc_issuer.is_some()
-    }
-
-    fn is_https(&self) -> bool {
-        self.url.as_ref().is_some_and(|url| url.scheme() == "https")
     }
 }
 
@@ -86,8 +79,8 @@ pub(crate) async fn serve(
         "automat_session".into()
     };
     // With this prefix, browsers let no other host set the cookie.
-    let cookie = if settings.is_https() { format!("__Host-{cookie}") } else { cookie };
-    let provider = oidc::Provider::new(&settings.oidc, settings.url.as_ref())?.map(Arc::new);
+    let cookie = if portal.settings.is_https() { format!("__Host-{cookie}") } else { cookie };
+    let provider = oidc::Provider::new(&settings.oidc, portal.settings.url.as_ref())?.map(Arc::new);
     let app = App { portal, provider, settings: settings.into(), stop: stop.clone(), cookie: cookie.into() };
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     let service = router(app).into_make_service_with_connect_info::<SocketAddr>();

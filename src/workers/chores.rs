@@ -25,6 +25,10 @@ pub async fn run(portal: Arc<Portal>) {
         }
     };
     let tidy = async || {
+        logged(
+            "remove old notifications",
+            async { crate::store::notifications::forget_old(&mut *portal.db.acquire().await?).await }.await,
+        );
         logged("remove old sessions", portal.forget_old_sessions().await);
         logged(
             "remove old idempotency keys",

@@ -5,6 +5,7 @@ mod check;
 mod chores;
 mod deliver;
 mod listen;
+mod notify;
 mod observe;
 
 use std::{sync::Arc, time::Duration};
@@ -28,6 +29,7 @@ pub async fn start(
     workers.spawn(until(stop.clone(), listen::run(portal.clone())));
     workers.spawn(until(stop.clone(), chores::run(portal.clone())));
     workers.spawn(until(stop.clone(), check::run(portal.clone())));
+    workers.spawn(until(stop.clone(), notify::run(portal.clone())));
     workers.spawn(deliver::run(portal.clone(), stop.clone()));
     workers.spawn(observe::run(portal.clone(), stop.clone()));
     Ok(workers)

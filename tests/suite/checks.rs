@@ -23,7 +23,10 @@ async fn checks_come_before_approval_and_are_cleaned_up() {
     world.allow("batch").await;
     let offering = world.offer("checked", OFFERING).await;
     let jobs = async || {
-        world.kubectl.get(&format!("jobs -n {}", world.namespace)).await["items"].as_array().cloned().unwrap_or_default()
+        world.kubectl.get(&format!("jobs -n {}", world.namespace)).await["items"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
     };
     let the_job = async || {
         until!(jobs().await.len() == 1);

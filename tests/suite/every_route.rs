@@ -108,6 +108,16 @@ GET /api/v1/people                          403 200 403
 GET /api/v1/people/{id}                     403 200 403
 POST /api/v1/people/{id}/offboard           403 403 403  admin person.offboarded
 POST /api/v1/people/{id}/reinstate          403 403 403  admin person.reinstated
+GET /reference                              200 200 200
+GET /notifications                          200 200 200
+POST /notifications                         303 303 403  member preferences.changed
+GET /admin/notifications                    403 200 403
+POST /admin/notifications                   403 403 403  admin notification.tested
+GET /api/v1/notifications                   200 200 200
+GET /api/v1/me/preferences                  200 200 200
+PATCH /api/v1/me/preferences                200 200 403  member preferences.changed
+GET /api/v1/dispatches                      403 200 403
+POST /api/v1/dispatches                     403 403 403  admin notification.tested
 GET /api/v1/pauses                          200 200 200
 POST /api/v1/pauses                         403 403 403  admin delivery.paused
 POST /api/v1/pauses/resume                  403 403 403  admin delivery.resumed
@@ -252,6 +262,18 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
                 .await
                 .form();
             world.member.press(&form, "review").await.form().with("do", "submit").fields.into_iter().collect()
+        }
+        (_, "/me/preferences") => json!({"email": false}),
+        ("POST", "/dispatches" | "/admin/notifications") => {
+            world
+                .kubectl
+                .patch(
+                    &format!("team {}", world.team),
+                    json!({"spec": {"webhooks": [{"name": name, "secret": "absent"}]}}),
+                )
+                .await;
+            until!(world.admin.page("/admin/notifications").await.text.contains(&name));
+            json!({"team": world.team, "webhook": name})
         }
         ("PATCH" | "PUT", _) => json!({"inputs": {"size": "medium"}}),
         ("POST", "/resources/{id}/roll-back") => json!({"to": 1}),

@@ -6,6 +6,7 @@ mod support;
 
 mod actions;
 mod admin;
+mod api;
 mod approvals;
 mod audit;
 mod authoring;
@@ -15,6 +16,7 @@ mod browser;
 mod catalog;
 mod changes;
 mod checks;
+mod client;
 mod corpus;
 mod databases;
 mod delivery;
@@ -24,6 +26,7 @@ mod every_route;
 mod forms;
 mod health;
 mod lifetimes;
+mod notifications;
 mod policy;
 mod requests;
 mod round_trip;
@@ -48,7 +51,10 @@ fn main() -> ExitCode {
     let tests: Vec<Test> = [
         dev::tests(),
         shipped::tests(),
+        api::tests(),
         corpus::tests(),
+        client::tests(),
+        notifications::tests(),
         checks::tests(),
         status::tests(),
         streams::tests(),

@@ -4,10 +4,16 @@ mod access;
 mod audit;
 mod catalog;
 mod changes;
+pub(super) mod examples;
+mod notifications;
 mod requests;
 mod resources;
+mod strict;
 
-use axum::{Json, Router};
+use std::sync::LazyLock;
+
+use axum::{Json, Router, middleware::from_fn};
+use serde_json::{Value, json};
 use utoipa::{
     IntoParams, OpenApi,
     openapi::{
@@ -18,7 +24,7 @@ use utoipa::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, problem::Problem};
-use crate::store::Page;
+use crate::{catalog::FieldError, portal::Error, store::Page};
 
 const PREFIX: &str = "/api/v1";
 
@@ -92,6 +98,9 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(access::reinstate))
         .routes(routes!(access::list_pauses, access::pause))
         .routes(routes!(access::resume))
+        .routes(routes!(notifications::list_notifications))
+        .routes(routes!(notifications::get_preferences, notifications::change_preferences))
+        .routes(routes!(notifications::list_dispatches, notifications::send_test))
 }
 
 fn public() -> OpenApiRouter<App> {
@@ -99,24 +108,54 @@ fn public() -> OpenApiRouter<App> {
 }
 
 pub(super) fn router() -> Router<App> {
-    Router::new().nest(PREFIX, private().into())
+    Router::new().nest(PREFIX, private().into()).route_layer(from_fn(strict::only_what_is_documented))
 }
 
 pub(super) fn public_router() -> Router<App> {
     Router::new().nest(PREFIX, public().into())
 }
 
-pub fn openapi() -> openapi::OpenApi {
+pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
+    let mut document = json!(described());
+    examples::fill_in(&mut document);
+    document
+});
+
+pub fn openapi() -> &'static Value {
+    &DOCUMENT
+}
+
+fn described() -> openapi::OpenApi {
     let mut document = OpenApiRouter::with_openapi(Document::openapi())
         .nest(PREFIX, private().merge(public()))
         .into_openapi();
     document.info.license = None;
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    let problem = ResponseBuilder::new().description("What went wrong, after RFC 9457.");
-    let problem = problem
-        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
-        .build();
+    let problem = |description: &str, example: Problem| {
+        let content =
+            Content::builder().schema(Some(Ref::from_schema_name("Problem"))).example(Some(json!(example)));
+        ResponseBuilder::new()
+            .description(description)
+            .content("application/problem+json", content.build())
+            .build()
+    };
+    let problems = [
+        (
+            "4XX",
+            problem(
+                "A refusal, after RFC 9457. Its `code` is stable.",
+                FieldError::on("name", "Enter a name.").into(),
+            ),
+        ),
+        (
+            "5XX",
+            problem(
+                "Trouble on the portal's side.",
+                Error::ClusterUnreachable("connection refused".into()).into(),
+            ),
+        ),
+    ];
     for item in document.paths.paths.values_mut() {
         for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete]
             .into_iter()
@@ -126,7 +165,7 @@ pub fn openapi() -> openapi::OpenApi {
             operation
                 .responses
                 .responses
-                .extend(["4XX", "5XX"].map(|class| (class.into(), problem.clone().into())));
+                .extend(problems.clone().map(|(class, problem)| (class.into(), problem.into())));
         }
     }
     document
@@ -134,6 +173,6 @@ pub fn openapi() -> openapi::OpenApi {
 
 /// This document
 #[utoipa::path(get, path = "/openapi.json", security(()), responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
-async fn get_openapi() -> Json<openapi::OpenApi> {
+async fn get_openapi() -> Json<&'static Value> {
     Json(openapi())
 }

@@ -4,7 +4,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Frame, Section, Visit, requests::back_to, visit::respond};
+use super::{Frame, Section, Visit, requests::back_to, script::Script, visit::respond};
 use crate::{
     portal::{Error, Inspection, Intent, Plan, Product},
     store::{ResourceId, resources::Resource},
@@ -24,6 +24,7 @@ struct DeletePage {
     /// `None` while the cluster is out of reach.
     around: Option<Inspection>,
     products: Vec<Product>,
+    script: Option<Script>,
     form: Fields,
     once: uuid::Uuid,
     error: Option<String>,
@@ -47,10 +48,8 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
 }
 
 async fn show(visit: &Visit, id: ResourceId, form: Fields, error: Option<String>) -> Result<Response> {
-    let (status, plan) = match visit
-        .plan(&visit.actor, &Intent::Delete { orphan: false }.on(id, None::<String>))
-        .await
-    {
+    let ask = Intent::Delete { orphan: false }.on(id, None::<String>);
+    let (status, plan) = match visit.plan(&visit.actor, &ask).await {
         Err(Error::Conflict(_, why)) => (StatusCode::CONFLICT, Err(why)),
         plan => (if error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, Ok(plan?)),
     };
@@ -58,6 +57,16 @@ async fn show(visit: &Visit, id: ResourceId, form: Fields, error: Option<String>
     let (around, products) = (visit.inspect(&resource).await.ok(), visit.products(&resource).await?);
     respond(
         status,
-        DeletePage { frame, resource, plan, around, products, form, once: uuid::Uuid::new_v4(), error },
+        DeletePage {
+            frame,
+            resource,
+            script: plan.as_ref().ok().map(|plan| Script::of(&ask, plan, &visit.settings.address())),
+            plan,
+            around,
+            products,
+            form,
+            once: uuid::Uuid::new_v4(),
+            error,
+        },
     )
 }

@@ -8,11 +8,14 @@ mod definitions;
 mod delete;
 mod engines;
 mod filters;
+mod notifications;
 mod order;
 mod people;
+mod reference;
 mod requests;
 mod resources;
 mod revise;
+mod script;
 mod sign_in;
 mod tokens;
 mod upkeep;
@@ -72,6 +75,11 @@ fn private() -> Vec<Route> {
         post("/resources/{id}/adopt", revise::submit),
         get("/resources/{id}/delete", delete::confirm),
         post("/resources/{id}/delete", delete::submit),
+        get("/notifications", notifications::list),
+        post("/notifications", notifications::change),
+        get("/admin/notifications", notifications::dispatches),
+        post("/admin/notifications", notifications::send_test),
+        get("/reference", reference::show),
         get("/tokens", tokens::list),
         post("/tokens", tokens::create),
         post("/tokens/{id}/revoke", tokens::revoke),

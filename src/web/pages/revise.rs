@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Frame, Section, Visit, filters, requests::back_to, visit::respond};
+use super::{Frame, Section, Visit, filters, requests::back_to, script::Script, visit::respond};
 use crate::{
     catalog::yaml,
     health::Health,
@@ -24,6 +24,7 @@ struct RevisePage {
     frame: Frame,
     resource: Resource,
     operation: Operation,
+    script: Option<Script>,
     /// Or why it cannot be done.
     plan: std::result::Result<Plan, String>,
     reason: String,
@@ -78,6 +79,7 @@ async fn show(visit: &Visit, id: ResourceId, reason: &str, error: Option<String>
             frame,
             resource,
             operation,
+            script: plan.as_ref().ok().map(|plan| Script::of(&ask, plan, &visit.settings.address())),
             plan,
             reason: reason.into(),
             once: uuid::Uuid::new_v4(),

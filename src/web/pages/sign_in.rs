@@ -174,7 +174,7 @@ fn cookie(app: &App, name: &str, value: &str) -> Cookie<'static> {
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)
-        .secure(app.settings.is_https())
+        .secure(app.portal.settings.is_https())
         .build()
 }
 

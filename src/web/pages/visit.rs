@@ -45,6 +45,7 @@ pub enum Section {
     Resources,
     Requests,
     Approvals,
+    Notifications,
     Tokens,
     Audit,
     Admin,
@@ -61,6 +62,7 @@ pub struct Frame {
     pub is_live: bool,
     pub pauses: Vec<Pause>,
     inbox_size: i64,
+    unread: i64,
     currency: String,
 }
 
@@ -111,6 +113,7 @@ impl Visit {
             is_live: self.is_live,
             pauses: self.pauses(&self.actor).await?,
             inbox_size: self.inbox_size(&self.actor).await?,
+            unread: self.unread(&self.actor).await?,
             ..Frame::plain(&self.app, Some(self.actor.clone()))
         })
     }
@@ -179,6 +182,7 @@ impl Frame {
             is_fragment: false,
             pauses: Vec::new(),
             inbox_size: 0,
+            unread: 0,
             currency: app.portal.settings.currency.clone(),
             is_live: false,
         }
@@ -191,6 +195,7 @@ impl Frame {
             (Section::Resources, "Resources", "/resources", true),
             (Section::Requests, "Requests", "/requests", true),
             (Section::Approvals, "Approvals", "/approvals", actor.is_decider()),
+            (Section::Notifications, "Notifications", "/notifications", true),
             (Section::Tokens, "Tokens", "/tokens", true),
             (Section::Audit, "Audit log", "/audit", actor.sees_everything()),
             (Section::Admin, "Platform", "/admin", actor.sees_everything()),
@@ -201,7 +206,11 @@ impl Frame {
                 title,
                 path,
                 is_current: section == self.section,
-                count: if section == Section::Approvals { self.inbox_size } else { 0 },
+                count: match section {
+                    Section::Approvals => self.inbox_size,
+                    Section::Notifications => self.unread,
+                    _ => 0,
+                },
             })
             .collect()
     }

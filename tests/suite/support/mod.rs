@@ -10,6 +10,7 @@ pub mod issuer;
 pub mod node;
 mod process;
 mod proxy;
+mod receivers;
 mod s3;
 mod tenancy;
 mod world;
@@ -23,6 +24,7 @@ use futures::future::BoxFuture;
 pub use issuer::Issuer;
 pub use process::{Process, automat, free_port, on_path, scratch, tied};
 pub use proxy::Proxy;
+pub use receivers::{Call, Receiver};
 pub use s3::S3;
 pub use serde_json::{Value, json};
 pub use tenancy::{Tenancy, hold};
@@ -38,6 +40,7 @@ pub struct Test {
 pub enum Need {
     Chromium,
     Npm,
+    Python,
     Corpus,
 }
 
@@ -52,6 +55,7 @@ impl Need {
             Self::Corpus => {
                 std::env::var_os("AUTOMAT_CORPUS").is_none().then_some("AUTOMAT_CORPUS is not set")
             }
+            Self::Python => on_path("python3").is_none().then_some("python3 was not found on PATH"),
             Self::Npm => on_path("npm").is_none().then_some("npm was not found on PATH"),
             Self::Chromium => {
                 browser::programs().is_none().then_some("Chromium and chromedriver were not found on PATH")

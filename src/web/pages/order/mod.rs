@@ -14,7 +14,7 @@ use axum::{
 
 use self::form::{Address, Form};
 pub use self::view::Controls;
-use super::{Frame, Visit, filters, requests::back_to, visit::respond};
+use super::{Frame, Visit, filters, requests::back_to, script::Script, visit::respond};
 use crate::{
     catalog::{
         FieldError, Path,
@@ -64,6 +64,7 @@ struct ReviewPage<'a> {
     /// The same for every click on this page, so that a double click makes one request.
     once: uuid::Uuid,
     changed: bool,
+    script: Script,
 }
 
 pub async fn open(visit: Visit, Params(address): Params<Address>, query: Fields) -> Result<Response> {
@@ -113,6 +114,7 @@ async fn review(visit: &Visit, form: &Form, changed: bool) -> Result<Response> {
             StatusCode::OK,
             ReviewPage {
                 frame: visit.frame(form.section()).await?,
+                script: Script::of(&form.ask(&read.order), &plan, &visit.settings.address()),
                 form,
                 plan,
                 once: uuid::Uuid::new_v4(),

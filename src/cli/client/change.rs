@@ -1,0 +1,176 @@
+//! The commands that make or decide one request.
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{
+    Asking, Decision, Format, Given, Named, Scope, Simple,
+    connection::{Portal, full_name, step},
+    show, text, wait,
+};
+use crate::catalog::names;
+
+impl Asking {
+    /// Gives the request, or with `--dry-run` the plan.
+    pub(super) async fn send(
+        &self,
+        portal: &Portal,
+        method: Method,
+        path: &str,
+        mut body: Value,
+    ) -> Result<Value> {
+        body["reason"] = self.reason.as_ref().map_or(body["reason"].clone(), |reason| json!(reason));
+        let dry_run = if self.dry_run {
+            format!("{}dry_run=true", if path.contains('?') { '&' } else { '?' })
+        } else {
+            String::new()
+        };
+        portal.call(method, &format!("{path}{dry_run}"), Some(&body)).await
+    }
+
+    pub(super) async fn ask(
+        &self,
+        portal: &Portal,
+        method: Method,
+        path: &str,
+        body: Value,
+        format: &Format,
+    ) -> Result<()> {
+        let deadline = Instant::now() + self.timeout;
+        let answer = self.send(portal, method, path, body).await?;
+        match (self.dry_run, self.wait) {
+            (true, _) => format.show(&answer, show::plan),
+            (_, true) => {
+                format.show(&wait::until_done(portal, &answer, &answer, deadline).await?, show::outcome)
+            }
+            _ => format.show(&answer, |request| show::receipt(portal, request)),
+        }
+    }
+}
+
+pub async fn request(
+    portal: &Portal,
+    offering: &str,
+    name: &str,
+    lifetime: Option<String>,
+    given: &Given,
+    scope: &Scope,
+    asking: &Asking,
+) -> Result<()> {
+    let team = portal.team(scope.place.team.as_ref()).await?;
+    show::offering(portal, offering).await?;
+    let inputs = given.for_offering(portal, offering, &team, &json!({})).await?;
+    let order = json!({"offering": offering, "name": name, "team": team, "inputs": inputs, "lifetime": lifetime, "cluster": scope.place.cluster});
+    asking.ask(portal, Method::POST, "/requests", order, &scope.format).await
+}
+
+/// Sends the whole inputs, tied to the revision that they were read from.
+pub async fn update(
+    portal: &Portal,
+    named: &Named,
+    given: &Given,
+    replace: bool,
+    mut body: Value,
+    asking: &Asking,
+) -> Result<()> {
+    let resource = portal.resource(&named.resource, &named.scope.place).await?;
+    ensure!(
+        !given.is_empty() || resource["behind"].is_string(),
+        "There is nothing to change. Add --set KEY=VALUE, --unset KEY or -f FILE."
+    );
+    let base = if replace { json!({}) } else { resource["inputs"].clone() };
+    body["inputs"] =
+        given.for_offering(portal, &text(&resource["offering"]), &text(&resource["team"]), &base).await?;
+    if body["revision"].is_null() {
+        body["revision"] = resource["revision"].clone();
+    }
+    asking
+        .ask(portal, Method::PUT, &format!("/resources/{}", text(&resource["id"])), body, &named.scope.format)
+        .await
+}
+
+pub async fn act(portal: &Portal, named: &Named, name: &str, given: &Given, asking: &Asking) -> Result<()> {
+    let path = format!(
+        "/resources/{}/actions",
+        text(&portal.resource(&named.resource, &named.scope.place).await?["id"])
+    );
+    let actions = portal.get(&path).await?["items"].as_array().cloned().unwrap_or_default();
+    let action = actions.iter().find(|action| action["name"] == name).with_context(|| {
+        let all: Vec<_> = actions.iter().filter_map(|action| action["name"].as_str()).collect();
+        let has = if all.is_empty() { "none".into() } else { all.join(", ") };
+        format!("{} has no action \"{name}\". It has {has}.{}", named.resource, names::suggestion(name, all))
+    })?;
+    let inputs = given.typed(given.over(&json!({}))?, &action["schema"])?;
+    asking
+        .ask(
+            portal,
+            Method::POST,
+            &format!("{path}/{}", step(name)),
+            json!({"inputs": inputs}),
+            &named.scope.format,
+        )
+        .await
+}
+
+pub async fn simple(
+    portal: &Portal,
+    Simple { named, asking }: &Simple,
+    verb: &str,
+    body: Value,
+) -> Result<()> {
+    let resource = portal.resource(&named.resource, &named.scope.place).await?;
+    asking
+        .ask(
+            portal,
+            Method::POST,
+            &format!("/resources/{}/{verb}", text(&resource["id"])),
+            body,
+            &named.scope.format,
+        )
+        .await
+}
+
+pub async fn decide(
+    portal: &Portal,
+    verb: &str,
+    Decision { request, comment, scope }: Decision,
+) -> Result<()> {
+    let id = match request.split_once('/') {
+        None => request.clone(),
+        Some((offering, name)) => {
+            let mut found = portal
+                .items(
+                    "/requests",
+                    &json!({"offering": offering, "name": name, "team": scope.place.team}),
+                    50,
+                )
+                .await?;
+            found.retain(
+                |found| if verb == "retry" { found["state"] == "failed" } else { found["final"] == false },
+            );
+            found.retain(|found| {
+                scope.place.cluster.as_ref().is_none_or(|cluster| found["cluster"] == *cluster)
+            });
+            let latest = found.first().with_context(|| {
+                format!(
+                    "{request} has no request to {verb}. automat history {request} shows those that it has."
+                )
+            })?;
+            let is_clear = found
+                .iter()
+                .all(|other| (&other["team"], &other["cluster"]) == (&latest["team"], &latest["cluster"]));
+            ensure!(
+                is_clear,
+                "There are several of {}. Add --team or --cluster, or give the request's id.",
+                full_name(latest)
+            );
+            text(&latest["id"])
+        }
+    };
+    let decided = portal
+        .call(Method::POST, &format!("/requests/{}/{verb}", step(&id)), Some(&json!({"comment": comment})))
+        .await?;
+    scope.format.show(&decided, |request| show::receipt(portal, request))
+}

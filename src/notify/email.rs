@@ -1,0 +1,74 @@
+use lettre::{
+    AsyncSmtpTransport, AsyncTransport, Tokio1Executor,
+    message::{Mailbox, header::ContentType},
+};
+
+use super::{Message, Miss, PATIENCE};
+use crate::store::DispatchId;
+
+type Transport = AsyncSmtpTransport<Tokio1Executor>;
+
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Settings {
+    /// The mail server, as smtps://USER:PASSWORD@HOST or smtp://USER:PASSWORD@HOST:587?tls=required. Left out: no email
+    #[arg(long, env = "AUTOMAT_SMTP_URL", hide_env_values = true, value_name = "URL")]
+    smtp_url: Option<String>,
+    /// The sender of notifications, such as "Automat <automat@example.com>"
+    #[arg(long, env = "AUTOMAT_SMTP_FROM", value_name = "ADDRESS")]
+    smtp_from: Option<String>,
+}
+
+impl Settings {
+    pub fn is_on(&self) -> bool {
+        self.smtp_url.is_some()
+    }
+
+    pub fn mistakes(&self) -> Vec<String> {
+        [self.transport().err(), self.sender().err()].into_iter().flatten().filter(|_| self.is_on()).collect()
+    }
+
+    fn transport(&self) -> Result<Transport, String> {
+        let builder = Transport::from_url(self.smtp_url.as_deref().unwrap_or_default());
+        let builder = builder.map_err(
+            |_| "AUTOMAT_SMTP_URL must be like smtps://USER:PASSWORD@HOST or smtp://HOST:587?tls=required.",
+        )?;
+        Ok(builder.timeout(Some(PATIENCE)).build())
+    }
+
+    fn sender(&self) -> Result<Mailbox, String> {
+        self.smtp_from
+            .as_deref()
+            .unwrap_or_default()
+            .trim()
+            .parse()
+            .map_err(|_| "AUTOMAT_SMTP_FROM must be an address, like automat@example.com.".into())
+    }
+
+    pub async fn send(&self, id: DispatchId, to: &str, message: &Message<'_>) -> Result<String, Miss> {
+        let to = to
+            .trim()
+            .parse()
+            .map_err(|_| Miss::Lasting("The identity provider gave no usable address.".into()))?;
+        let sender = self.sender().map_err(Miss::Passing)?;
+        let mail = lettre::Message::builder()
+            .message_id(Some(format!("<{id}@{}>", sender.email.domain())))
+            .from(sender)
+            .to(Mailbox::new(None, to))
+            .subject(message.title())
+            .header(ContentType::TEXT_PLAIN)
+            .body(format!(
+                "{}\n\n-- \nYou can turn these emails off at {}/notifications\n",
+                message.body(),
+                message.portal
+            ))
+            .map_err(|error| Miss::Lasting(error.to_string()))?;
+        let transport = self.transport().map_err(Miss::Passing)?;
+        match tokio::time::timeout(PATIENCE * 3, transport.send(mail)).await {
+            Ok(Ok(_)) => Ok("The mail server took it.".into()),
+            Ok(Err(error)) if error.is_permanent() => Err(Miss::Lasting(error.to_string())),
+            Ok(Err(error)) => Err(Miss::Passing(error.to_string())),
+            Err(_) => Err(Miss::Passing("The mail server did not answer in time.".into())),
+        }
+    }
+}

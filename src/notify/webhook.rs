@@ -1,0 +1,85 @@
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::{Client, StatusCode, redirect::Policy};
+use serde_json::json;
+use sha2::Sha256;
+
+use super::{Message, Miss, PATIENCE};
+use crate::{crd::WebhookFormat, store::DispatchId};
+
+static CLIENT: LazyLock<reqwest::Result<Client>> =
+    LazyLock::new(|| Client::builder().redirect(Policy::none()).timeout(PATIENCE).build());
+
+/// `secret` has the `url`, and for the standard format the `signingSecret`. Gives what the receiver answered.
+pub async fn send(
+    id: DispatchId,
+    format: WebhookFormat,
+    secret: &BTreeMap<String, String>,
+    message: &Message<'_>,
+) -> Result<String, Miss> {
+    let value = |key: &str| {
+        secret
+            .get(key)
+            .map(|value| value.trim())
+            .ok_or_else(|| Miss::Passing(format!("Its Secret has no key \"{key}\".")))
+    };
+    let url = url::Url::parse(value("url")?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url =
+        url.ok_or_else(|| Miss::Passing("The url in its Secret is no http or https address.".into()))?;
+    let client = CLIENT.as_ref().map_err(|error| Miss::Passing(error.to_string()))?;
+    let call = client.post(url).header("content-type", "application/json");
+    let call = match format {
+        WebhookFormat::Slack => call.body(for_slack(message)),
+        WebhookFormat::Standard => {
+            let key = BASE64_STANDARD
+                .decode(value("signingSecret")?.trim_start_matches("whsec_"))
+                .ok()
+                .filter(|key| key.len() >= 24);
+            let unusable = || {
+                Miss::Passing("Its signingSecret must be whsec_ and then 24 bytes or more in base64.".into())
+            };
+            let signer =
+                key.and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok()).ok_or_else(unusable)?;
+            let (body, now) = (as_event(message), chrono::Utc::now().timestamp());
+            let signature = BASE64_STANDARD
+                .encode(signer.chain_update(format!("{id}.{now}.{body}")).finalize().into_bytes());
+            call.header("webhook-id", id.to_string())
+                .header("webhook-timestamp", now)
+                .header("webhook-signature", format!("v1,{signature}"))
+                .body(body)
+        }
+    };
+    // A library's words for an error can hold the address.
+    let status = call.send().await.map(|answer| answer.status()).map_err(|error| {
+        Miss::Passing(if error.is_timeout() {
+            format!("No answer within {} s.", PATIENCE.as_secs())
+        } else {
+            "No connection could be made.".into()
+        })
+    })?;
+    match status {
+        _ if status.is_success() => Ok(format!("It answered {status}.")),
+        _ if status.is_redirection() => Err(Miss::Passing(format!(
+            "It answered {status}, and redirects are not followed. Put the final address in its Secret."
+        ))),
+        StatusCode::GONE => Err(Miss::Lasting(format!("It answered {status}."))),
+        _ => Err(Miss::Passing(format!("It answered {status}."))),
+    }
+}
+
+fn for_slack(message: &Message) -> String {
+    let text = format!("{}\n\n{}", message.title(), message.body())
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    json!({"text": text, "unfurl_links": false}).to_string()
+}
+
+fn as_event(message: &Message) -> String {
+    let notification = message.notification;
+    let data = json!({"team": notification.team, "count": notification.count, "items": notification.items, "portal": message.portal});
+    json!({"type": format!("automat.{}", notification.event), "timestamp": notification.at, "data": data})
+        .to_string()
+}

@@ -1,0 +1,118 @@
+//! The queue of notifications on their way to webhooks and mailboxes.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use sqlx::PgConnection;
+
+use super::{DispatchId, Page, PersonId, Result, Time, Window, words};
+use crate::crd::Event;
+
+words! {
+    pub enum DispatchState {
+        Queued,
+        Sent,
+        /// It has been given up.
+        Failed,
+    }
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Dispatch {
+    pub id: DispatchId,
+    pub team: String,
+    #[schema(value_type = String, example = "ready")]
+    pub event: Event,
+    /// The webhook's name, or null for an email.
+    pub webhook: Option<String>,
+    /// Whom the email is for.
+    pub person: Option<String>,
+    pub state: DispatchState,
+    pub attempts: i32,
+    /// What the last attempt gave.
+    pub outcome: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+}
+
+pub struct Claimed {
+    pub id: DispatchId,
+    pub notification_id: i64,
+    pub webhook: Option<String>,
+    pub person_id: Option<PersonId>,
+    pub attempts: i32,
+}
+
+/// All email is one receiver, since it goes through one server.
+pub async fn insert(
+    db: &mut PgConnection,
+    notification: i64,
+    webhook: Option<&str>,
+    person: Option<PersonId>,
+) -> Result<DispatchId> {
+    let id = DispatchId::generate();
+    sqlx::query!(
+        "insert into dispatches (id, notification_id, webhook, person_id, receiver)
+         select $1, id, $3::text, $4, coalesce(team || '/' || $3, 'email') from notifications where id = $2",
+        id.0,
+        notification,
+        webhook,
+        person as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(id)
+}
+
+/// The oldest that is due for each receiver that nothing is being sent to.
+pub async fn claim(db: &mut PgConnection) -> Result<Vec<Claimed>> {
+    sqlx::query_as!(
+        Claimed,
+        r#"update dispatches set sending_until = now() + interval '45 seconds', attempts = attempts + 1
+           where state = 'queued' and coalesce(sending_until < now(), true) and id in (
+               select distinct on (receiver) id from dispatches d where state = 'queued' and due_at <= clock()
+                 and receiver not in (select receiver from dispatches where state = 'queued' and sending_until > now())
+               order by receiver, due_at, id)
+           returning id, notification_id, webhook, person_id as "person_id: _", attempts"#
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn conclude(
+    db: &mut PgConnection,
+    id: DispatchId,
+    state: DispatchState,
+    outcome: &str,
+    again_in: Duration,
+) -> Result<()> {
+    sqlx::query!(
+        "update dispatches set state = $2, outcome = $3, sending_until = null, due_at = clock() + make_interval(secs => $4) where id = $1",
+        id.0,
+        state as _,
+        outcome,
+        again_in.as_secs_f64(),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Newest first. With `only`, just that one.
+pub async fn list(
+    db: &mut PgConnection,
+    only: Option<DispatchId>,
+    window: Window<DispatchId>,
+) -> Result<Page<Dispatch>> {
+    let query = sqlx::query_as!(
+        Dispatch,
+        r#"select d.id, team, event as "event: _", webhook, (select name from people where id = person_id) as person,
+                  state as "state: _", attempts, outcome, at as created_at
+           from dispatches d join notifications n on n.id = notification_id
+           where ($1::uuid is null or d.id = $1) and ($2::uuid is null or d.id < $2) order by d.id desc limit $3"#,
+        only as _,
+        window.after as _,
+        window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?, |dispatch| dispatch.id))
+}

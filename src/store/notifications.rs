@@ -1,0 +1,218 @@
+//! Notices, the notifications that they are gathered into, and who gets those in the portal.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::{PgConnection, types::Json};
+use utoipa::ToSchema;
+
+use super::{Page, PersonId, RequestId, ResourceId, Result, Time, Window};
+use crate::crd::Event;
+
+/// One thing that a notification tells of.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = NotificationItem)]
+pub struct Item {
+    pub offering: String,
+    pub name: String,
+    pub resource_id: ResourceId,
+    pub request_id: Option<RequestId>,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Audience {
+    Team,
+    Requester(Option<PersonId>),
+    Deciders { team: bool, platform: bool, except: Option<PersonId> },
+}
+
+/// Notices that have one team, event, cause and audience.
+pub struct Burst {
+    pub team: String,
+    pub event: Event,
+    pub audience: Json<Audience>,
+    pub items: Json<Vec<Item>>,
+    pub count: i32,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Notification {
+    pub id: i64,
+    pub team: String,
+    #[schema(value_type = String, example = "approval_needed")]
+    pub event: Event,
+    /// Up to 20 of `count`.
+    #[schema(value_type = Vec<Item>)]
+    pub items: Json<Vec<Item>>,
+    pub count: i32,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Time,
+    pub unread: bool,
+}
+
+pub async fn add_notice(
+    db: &mut PgConnection,
+    team: &str,
+    event: Event,
+    cause: &str,
+    audience: &Audience,
+    item: &Item,
+) -> Result<()> {
+    sqlx::query!(
+        "insert into notices (team, event, cause, audience, item) values ($1, $2, $3, $4, $5)",
+        team,
+        event as _,
+        cause,
+        json!(audience),
+        json!(item),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Takes the bursts that have been quiet for two seconds, or have gone on for thirty. Replicas take turns,
+/// which also makes notifications commit in the order of their ids.
+pub async fn take_bursts(tx: &mut PgConnection) -> Result<Vec<Burst>> {
+    sqlx::query!("select pg_advisory_xact_lock(hashtext('automat.notices'))").execute(&mut *tx).await?;
+    sqlx::query_as!(
+        Burst,
+        r#"with over as (select team, event, cause, audience from notices group by 1, 2, 3, 4
+                         having max(at) < now() - interval '2 seconds' or min(at) < now() - interval '30 seconds' order by min(id) limit 100),
+                taken as (delete from notices n using over o where (n.team, n.event, n.cause, n.audience) = (o.team, o.event, o.cause, o.audience) returning n.*)
+           select team as "team!", event as "event!: Event", audience as "audience!: _", count(*)::int as "count!",
+                  to_jsonb((array_agg(item order by id))[:20]) as "items!: _"
+           from taken group by team, event, cause, audience order by min(id)"#
+    )
+    .fetch_all(tx)
+    .await
+}
+
+pub async fn are_waiting(db: &mut PgConnection) -> Result<bool> {
+    sqlx::query_scalar!(r#"select exists (select from notices) as "any!""#).fetch_one(db).await
+}
+
+pub async fn insert(
+    db: &mut PgConnection,
+    team: &str,
+    event: Event,
+    items: &[Item],
+    count: i32,
+) -> Result<i64> {
+    sqlx::query_scalar!(
+        "insert into notifications (team, event, items, count) values ($1, $2, $3, $4) returning id",
+        team,
+        event as _,
+        json!(items),
+        count
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// Who gets a notification: people in any of `groups`, or `only` that one of them.
+pub struct Circle<'a> {
+    pub groups: &'a [String],
+    pub only: Option<PersonId>,
+    pub except: Option<PersonId>,
+    /// Groups that were last confirmed longer ago do not count.
+    pub confirmed_within: Duration,
+}
+
+/// Gives those of them who want email too.
+pub async fn address(db: &mut PgConnection, notification: i64, circle: &Circle<'_>) -> Result<Vec<PersonId>> {
+    sqlx::query_scalar!(
+        r#"with circle as (select id, email, wants_email from people
+                           where groups && $2 and offboarded_at is null and id = coalesce($3, id) and id is distinct from $4
+                             and signed_in_at > clock() - make_interval(secs => $5)),
+                addressed as (insert into recipients select id, $1 from circle)
+           select id as "id!: PersonId" from circle where wants_email and email is not null"#,
+        notification,
+        circle.groups,
+        circle.only as _,
+        circle.except as _,
+        circle.confirmed_within.as_secs_f64(),
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn get(db: &mut PgConnection, id: i64) -> Result<Notification> {
+    sqlx::query_as!(Notification, r#"select id, team, event as "event: _", items as "items: _", count, at, false as "unread!" from notifications where id = $1"#, id)
+        .fetch_one(db)
+        .await
+}
+
+/// Newest first. `teams` is `None` for someone who sees them all.
+pub async fn of(
+    db: &mut PgConnection,
+    person: PersonId,
+    teams: Option<&[String]>,
+    window: Window<i64>,
+) -> Result<Page<Notification>> {
+    let query = sqlx::query_as!(
+        Notification,
+        r#"select n.id, team, event as "event: _", items as "items: _", count, at, n.id > (select read_up_to from people where id = $1) as "unread!"
+           from recipients r join notifications n on n.id = r.notification_id
+           where person_id = $1 and notification_id < $3 and ($2::text[] is null or team = any($2)) order by notification_id desc limit $4"#,
+        person.0,
+        teams,
+        window.after.unwrap_or(i64::MAX),
+        window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?, |notification| notification.id))
+}
+
+/// It counts to 99.
+pub async fn unread(db: &mut PgConnection, person: PersonId) -> Result<i64> {
+    sqlx::query_scalar!(
+        r#"select count(*) as "count!" from (select from recipients where person_id = $1 and notification_id > (select read_up_to from people where id = $1) limit 99) few"#,
+        person.0
+    )
+    .fetch_one(db)
+    .await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Preferences {
+    /// Whether notifications also come by email.
+    pub email: bool,
+    /// The id of the newest notification that has been read.
+    pub read_up_to: i64,
+}
+
+/// Changes what is given, and gives the whole.
+pub async fn preferences(
+    db: &mut PgConnection,
+    person: PersonId,
+    email: Option<bool>,
+    read_up_to: Option<i64>,
+) -> Result<Preferences> {
+    if email.is_some() || read_up_to.is_some() {
+        sqlx::query!(
+            "update people set wants_email = coalesce($2, wants_email),
+                               read_up_to = least(coalesce($3, read_up_to), (select coalesce(max(id), 0) from notifications))
+             where id = $1",
+            person.0,
+            email,
+            read_up_to,
+        )
+        .execute(&mut *db)
+        .await?;
+    }
+    sqlx::query_as!(
+        Preferences,
+        "select wants_email as email, read_up_to from people where id = $1",
+        person.0
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub async fn forget_old(db: &mut PgConnection) -> Result<()> {
+    sqlx::query!("delete from notifications where at < clock() - interval '90 days'").execute(db).await?;
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Refuses what a route does not take, going by the OpenAPI document. A slip must not be ignored.
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, MatchedPath, Request},
+    middleware::Next,
+    response::Response,
+};
+
+use super::{DOCUMENT, PREFIX};
+use crate::{
+    catalog::{FieldError, names},
+    web::{
+        extract::Fields,
+        problem::{Problem, Result},
+    },
+};
+
+pub async fn only_what_is_documented(route: MatchedPath, request: Request, next: Next) -> Result<Response> {
+    let path = route.as_str().find(PREFIX).map_or("", |start| &route.as_str()[start..]);
+    let operation = &DOCUMENT["paths"][path][request.method().as_str().to_lowercase()];
+    if operation.is_null() {
+        return Ok(next.run(request).await);
+    }
+    let parameters = operation["parameters"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|parameter| parameter["in"] == "query");
+    let known: Vec<_> = parameters.filter_map(|parameter| parameter["name"].as_str()).collect();
+    if let Some((name, _)) = Fields::parse(request.uri().query().unwrap_or_default().as_bytes())?
+        .iter()
+        .find(|(name, _)| !known.contains(name))
+    {
+        let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
+        return Err(FieldError::on(
+            name,
+            format!("This route has no such parameter. It takes {takes}.{}", names::suggestion(name, known)),
+        )
+        .into());
+    }
+    if !operation["requestBody"].is_null() || request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    let (parts, body) = request.into_parts();
+    let bytes = Bytes::from_request(Request::from_parts(parts.clone(), body), &())
+        .await
+        .map_err(|rejection| Problem::of_status(rejection.status()))?;
+    match serde_json::from_slice::<serde_json::Map<_, _>>(&bytes)
+        .ok()
+        .and_then(|fields| fields.keys().next().cloned())
+    {
+        Some(key) => Err(FieldError::on(&key, "This route takes no body.").into()),
+        None => Ok(next.run(Request::from_parts(parts, Default::default())).await),
+    }
+}

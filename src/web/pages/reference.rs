@@ -1,0 +1,112 @@
+//! The OpenAPI document as a page.
+
+use askama::Template;
+use axum::{http::StatusCode, response::Response};
+use serde_json::Value;
+
+use super::{Frame, Section, Visit, visit::respond};
+use crate::{
+    catalog::plain,
+    web::{
+        api::{DOCUMENT, examples},
+        problem::Result,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "reference.html")]
+struct ReferencePage {
+    frame: Frame,
+    routes: Vec<Route>,
+    problem: Body,
+}
+
+struct Route {
+    id: String,
+    call: String,
+    summary: String,
+    parameters: Vec<Field>,
+    bodies: Vec<Body>,
+}
+
+struct Body {
+    title: String,
+    fields: Vec<Field>,
+    example: Option<String>,
+}
+
+struct Field {
+    name: String,
+    kind: String,
+    help: String,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().replace('`', "")
+}
+
+fn field(name: &str, described: &Value, schema: &Value, is_required: bool) -> Field {
+    let schema = examples::resolved(&DOCUMENT, schema);
+    let kinds = [&schema["enum"], &schema["type"]].into_iter().find(|kinds| !kinds.is_null());
+    let kinds = kinds.map_or(vec!["any".into()], |kinds| {
+        kinds.as_array().map_or(vec![plain(kinds)], |kinds| kinds.iter().map(plain).collect())
+    });
+    Field {
+        name: name.into(),
+        kind: format!("{}{}", kinds.join(" | "), if is_required { ", required" } else { "" }),
+        help: text(&described["description"]),
+    }
+}
+
+fn body(title: String, described: &Value) -> Body {
+    let content =
+        described["content"].as_object().and_then(|content| content.values().next()).unwrap_or(&Value::Null);
+    let fields = examples::properties(&DOCUMENT, &content["schema"]).into_iter();
+    Body {
+        title,
+        fields: fields
+            .map(|(name, property, is_required)| field(name, property, property, is_required))
+            .collect(),
+        example: content.get("example").map(|example| format!("{example:#}")),
+    }
+}
+
+pub async fn show(visit: Visit) -> Result<Response> {
+    let paths = DOCUMENT["paths"].as_object().into_iter().flatten();
+    let operations = paths.flat_map(|(path, item)| {
+        item.as_object().into_iter().flatten().map(move |(method, operation)| (path, method, operation))
+    });
+    let routes = operations.map(|(path, method, operation)| {
+        let parameters = operation["parameters"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|parameter| parameter["in"] != "path");
+        let answers = operation["responses"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(status, _)| status.starts_with('2'));
+        let answers = answers
+            .map(|(status, answer)| body(format!("{status}: {}", text(&answer["description"])), answer));
+        Route {
+            id: text(&operation["operationId"]),
+            call: format!("{} {path}", method.to_uppercase()),
+            summary: text(&operation["summary"]),
+            parameters: parameters
+                .map(|parameter| field(&text(&parameter["name"]), parameter, &parameter["schema"], false))
+                .collect(),
+            bodies: operation
+                .get("requestBody")
+                .map(|sent| body("Body".into(), sent))
+                .into_iter()
+                .chain(answers)
+                .collect(),
+        }
+    });
+    let (routes, problem) = (
+        routes.collect(),
+        body("Errors".into(), &DOCUMENT["paths"]["/api/v1/me"]["get"]["responses"]["4XX"]),
+    );
+    respond(StatusCode::OK, ReferencePage { frame: visit.frame(Section::Tokens).await?, routes, problem })
+}

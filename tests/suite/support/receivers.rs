@@ -1,0 +1,94 @@
+//! A webhook receiver and a mail server, on loopback.
+
+use std::sync::{Arc, Mutex};
+
+use axum::http::{HeaderMap, StatusCode, Uri};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::TcpListener,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+pub struct Receiver<T> {
+    pub address: String,
+    received: Arc<Mutex<Vec<T>>>,
+    _serving: AbortOnDropHandle<()>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl<T: Clone> Receiver<T> {
+    pub fn all(&self) -> Vec<T> {
+        self.received.lock().unwrap().clone()
+    }
+
+    async fn serving<F: Future<Output = ()> + Send + 'static>(
+        serve: impl FnOnce(TcpListener, Arc<Mutex<Vec<T>>>) -> F,
+    ) -> Self {
+        let (listener, received) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::default());
+        Self {
+            address: listener.local_addr().unwrap().to_string(),
+            _serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, Arc::clone(&received)))),
+            received,
+        }
+    }
+}
+
+impl Receiver<Call> {
+    /// `/dead` never answers, `/moved` redirects, and `/flaky` fails its first call.
+    pub async fn webhooks() -> Self {
+        Self::serving(async |listener, received| {
+            let answer = async move |uri: Uri, headers: HeaderMap, body: String| {
+                received.lock().unwrap().push(Call { path: uri.path().into(), headers, body });
+                let count = received.lock().unwrap().iter().filter(|call| call.path == uri.path()).count();
+                let status = match uri.path() {
+                    "/dead" => std::future::pending().await,
+                    "/moved" => StatusCode::TEMPORARY_REDIRECT,
+                    "/flaky" if count == 1 => StatusCode::INTERNAL_SERVER_ERROR,
+                    _ => StatusCode::OK,
+                };
+                (status, [("location", "/elsewhere")])
+            };
+            axum::serve(listener, axum::Router::new().fallback(answer)).await.unwrap();
+        })
+        .await
+    }
+
+    pub fn at(&self, path: &str) -> Vec<Call> {
+        self.all().into_iter().filter(|call| call.path == path).collect()
+    }
+}
+
+impl Receiver<String> {
+    /// Keeps each conversation from its first line to the end of the mail.
+    pub async fn mail() -> Self {
+        Self::serving(async |listener, received| {
+            while let Ok((mut stream, _)) = listener.accept().await {
+                let (reader, mut writer) = stream.split();
+                let (mut lines, mut said, mut is_in_data) =
+                    (BufReader::new(reader).lines(), String::new(), false);
+                _ = writer.write_all(b"220 ready\r\n").await;
+                while let Ok(Some(line)) = lines.next_line().await {
+                    said += &format!("{line}\n");
+                    let answer = match (is_in_data, line.as_str()) {
+                        (true, ".") => {
+                            received.lock().unwrap().push(std::mem::take(&mut said));
+                            "250 taken\r\n"
+                        }
+                        (true, _) => continue,
+                        (_, "DATA") => "354 go on\r\n",
+                        _ => "250 ok\r\n",
+                    };
+                    is_in_data = answer.starts_with("354");
+                    _ = writer.write_all(answer.as_bytes()).await;
+                }
+            }
+        })
+        .await
+    }
+}
