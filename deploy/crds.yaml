@@ -552,6 +552,12 @@ spec:
                       type: string
                   type: object
                 type: array
+              clusters:
+                description: "The clusters that it may go to. Left out: any that the team may use."
+                items:
+                  type: string
+                nullable: true
+                type: array
               companions:
                 default: []
                 description: Further objects, delivered and deleted with the target.
@@ -629,6 +635,53 @@ spec:
                     type: string
                 required:
                 - secret
+                type: object
+              delivery:
+                description: "Left out: as the team says. An empty one applies directly."
+                nullable: true
+                properties:
+                  git:
+                    description: "Left out: applied directly."
+                    nullable: true
+                    properties:
+                      branch:
+                        default: main
+                        pattern: ^[A-Za-z0-9_][-A-Za-z0-9_./]*$
+                        type: string
+                      path:
+                        default: ""
+                        description: "The folder that Automat writes in. Left out: the top of the repository."
+                        type: string
+                      pullRequest:
+                        description: "Left out: it pushes to the branch."
+                        nullable: true
+                        properties:
+                          apiUrl:
+                            description: "Left out: the provider's usual one on the repository's host."
+                            nullable: true
+                            type: string
+                          provider:
+                            enum:
+                            - github
+                            - gitlab
+                            - gitea
+                            type: string
+                        required:
+                        - provider
+                        type: object
+                      secret:
+                        description: >-
+                          A Secret in Automat's namespace with a token as its password, and perhaps a
+                          username and ca.crt.
+                        nullable: true
+                        type: string
+                      url:
+                        description: An http, https or file address, with no password in it.
+                        pattern: ^(https?://[^@\s]+|(file://)?/.+)$
+                        type: string
+                    required:
+                    - url
+                    type: object
                 type: object
               deprecated:
                 description: Takes no new requests. Its resources carry on.
@@ -1210,6 +1263,59 @@ spec:
                 items:
                   type: string
                 type: array
+              clusters:
+                description: "The clusters that it may use. Left out: local."
+                items:
+                  type: string
+                nullable: true
+                type: array
+              delivery:
+                description: "For the offerings that have no delivery of their own. Left out: applied directly."
+                nullable: true
+                properties:
+                  git:
+                    description: "Left out: applied directly."
+                    nullable: true
+                    properties:
+                      branch:
+                        default: main
+                        pattern: ^[A-Za-z0-9_][-A-Za-z0-9_./]*$
+                        type: string
+                      path:
+                        default: ""
+                        description: "The folder that Automat writes in. Left out: the top of the repository."
+                        type: string
+                      pullRequest:
+                        description: "Left out: it pushes to the branch."
+                        nullable: true
+                        properties:
+                          apiUrl:
+                            description: "Left out: the provider's usual one on the repository's host."
+                            nullable: true
+                            type: string
+                          provider:
+                            enum:
+                            - github
+                            - gitlab
+                            - gitea
+                            type: string
+                        required:
+                        - provider
+                        type: object
+                      secret:
+                        description: >-
+                          A Secret in Automat's namespace with a token as its password, and perhaps a
+                          username and ca.crt.
+                        nullable: true
+                        type: string
+                      url:
+                        description: An http, https or file address, with no password in it.
+                        pattern: ^(https?://[^@\s]+|(file://)?/.+)$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                type: object
               kubernetesGroups:
                 description: "The groups as the API server spells them. Left out: members and approvers."
                 items:
@@ -1362,6 +1468,113 @@ spec:
         - spec
         title: Team
         type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: remoteclusters.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: RemoteCluster
+    plural: remoteclusters
+    singular: remotecluster
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A further cluster that Automat delivers to.
+        properties:
+          spec:
+            description: A further cluster that Automat delivers to.
+            properties:
+              kubeconfigSecret:
+                description: A Secret in Automat's namespace with the key kubeconfig.
+                type: string
+            required:
+            - kubeconfigSecret
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: RemoteCluster
+        type: object
+        x-kubernetes-validations:
+        - message: Its name has up to 63 small letters, digits and hyphens, and is not local.
+          rule: self.metadata.name != 'local' && self.metadata.name.matches('^[a-z0-9-]{1,63}$')
     served: true
     storage: true
     subresources:

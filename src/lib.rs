@@ -8,6 +8,7 @@ mod cluster;
 mod controllers;
 pub mod crd;
 pub mod dev;
+mod git;
 pub mod health;
 mod notify;
 mod portal;

@@ -16,9 +16,6 @@ pub use discovery::{Finding, Kind, offerable_in};
 pub use watch::{Change, Detail};
 pub use write::{Claim, Mode};
 
-/// The cluster that Automat itself runs on.
-pub const LOCAL: &str = "local";
-
 /// A person may be waiting for the answer. It allows for one admission webhook's default of 10 s.
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -127,6 +124,37 @@ impl Cluster {
         let mut config = config;
         config.default_retry = false;
         Ok(Self { client: Client::try_from(config)? })
+    }
+
+    /// One that an admin has handed in. It must not make the portal run a program, or send a file of its own.
+    /// No error repeats any of it.
+    pub async fn of_kubeconfig(text: &str, allow_programs: bool) -> std::result::Result<Self, String> {
+        let kubeconfig =
+            kube::config::Kubeconfig::from_yaml(text).map_err(|_| "its kubeconfig cannot be read")?;
+        let users = || kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
+        if !allow_programs && users().any(|user| user.exec.is_some() || user.auth_provider.is_some()) {
+            return Err("its kubeconfig would run a program, which takes --allow-kubeconfig-programs".into());
+        }
+        let names_authority = kubeconfig.clusters.iter().any(|named| {
+            named.cluster.as_ref().is_some_and(|cluster| cluster.certificate_authority.is_some())
+        });
+        if !allow_programs
+            && (names_authority
+                || users().any(|user| {
+                    user.token_file.is_some()
+                        || user.client_key.is_some()
+                        || user.client_certificate.is_some()
+                }))
+        {
+            return Err("its kubeconfig names files. Put their content into it, as kubectl config view --flatten does".into());
+        }
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
+        Self::new(config.map_err(|_| "its kubeconfig has no usable current context")?)
+            .map_err(|_| "the credentials in its kubeconfig cannot be used".into())
+    }
+
+    pub async fn version(&self) -> Result<String> {
+        Ok(timely(self.client.apiserver_version()).await?.git_version)
     }
 
     pub async fn get(&self, at: Address<'_>) -> Result<Option<Value>> {

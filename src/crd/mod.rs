@@ -3,6 +3,7 @@
 mod backup;
 mod conditions;
 mod database;
+mod delivery;
 mod dev_environment;
 mod offering;
 mod team;
@@ -12,6 +13,7 @@ use kube::CustomResourceExt;
 pub use backup::*;
 pub use conditions::*;
 pub use database::*;
+pub use delivery::*;
 pub use dev_environment::*;
 pub use offering::*;
 pub use team::*;
@@ -31,6 +33,7 @@ pub fn definitions_as_yaml() -> String {
     let definitions = [
         Offering::crd(),
         Team::crd(),
+        RemoteCluster::crd(),
         DatabaseServer::crd(),
         Database::crd(),
         DatabaseBackup::crd(),

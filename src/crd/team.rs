@@ -38,6 +38,10 @@ pub struct TeamSpec {
     #[schemars(inner(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")))]
     pub application_namespaces: Vec<String>,
     pub quota: Option<Quota>,
+    /// The clusters that it may use. Left out: local.
+    pub clusters: Option<Vec<String>>,
+    /// For the offerings that have no delivery of their own. Left out: applied directly.
+    pub delivery: Option<super::Delivery>,
     /// Where the team's notifications go besides the portal and email.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -92,6 +96,11 @@ pub struct Quota {
 }
 
 impl TeamSpec {
+    pub fn may_use(&self, cluster: &str) -> bool {
+        self.clusters
+            .as_ref()
+            .map_or(cluster == super::LOCAL, |clusters| clusters.iter().any(|open| open == cluster))
+    }
     pub fn groups_in_kubernetes(&self) -> Vec<String> {
         self.kubernetes_groups.clone().unwrap_or_else(|| [&self.members[..], &self.approvers[..]].concat())
     }

@@ -53,6 +53,7 @@ impl Portal {
     /// As the observer last saw the resource.
     pub async fn actions(&self, resource: &Resource) -> Result<Vec<OfferedAction>> {
         let Some(blueprint) = self
+            .on_or_at_home(&resource.cluster)?
             .catalog()
             .blueprint(&resource.offering)
             .cloned()

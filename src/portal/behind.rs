@@ -52,6 +52,7 @@ impl Portal {
             {
                 let uncompared = revisions::uncompared(
                     &mut *self.db.acquire().await?,
+                    &self.cluster_name,
                     &blueprint.name,
                     &blueprint.version,
                 )
@@ -136,7 +137,7 @@ impl Portal {
         order: &BulkUpdate,
     ) -> Result<Vec<Raised>> {
         actor.must_administer()?;
-        self.usable(&self.offering(actor, offering)?)?;
+        self.usable(&self.shown_offering(actor, offering)?)?;
         let mut chosen = Vec::new();
         match &order.resources {
             Some(ids) if ids.len() > MOST_AT_ONCE.into() => {

@@ -87,15 +87,18 @@ impl Portal {
         let request = requests::get(&mut *self.db.acquire().await?, run.request)
             .await?
             .ok_or(Error::NotFound("request"))?;
+        let there = self.on(&request.cluster)?;
         let (object, manifest) = run.spec.attempt(run.request, run.id);
         let mut wait = Some(BETWEEN_LOOKS);
-        if run.state != CheckState::Running || !self.follow_check(&run, &request, &object, &manifest).await? {
+        if run.state != CheckState::Running || !there.follow_check(&run, &request, &object, &manifest).await?
+        {
             let removed = async {
-                let live = self.cluster.get(object.address()).await?.filter(|live| is_for(live, run.request));
+                let live =
+                    there.cluster.get(object.address()).await?.filter(|live| is_for(live, run.request));
                 let Some(uid) = live.as_ref().and_then(|live| live["metadata"]["uid"].as_str()) else {
                     return Ok(());
                 };
-                self.cluster.delete(object.address(), uid).await
+                there.cluster.delete(object.address(), uid).await
             };
             wait = removed.await.err().map(|_| AFTER_A_SETBACK);
         }

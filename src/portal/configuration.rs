@@ -15,6 +15,7 @@ use crate::store::{
 pub enum Configured {
     Offering,
     Team,
+    RemoteCluster,
 }
 
 impl Portal {
@@ -63,6 +64,7 @@ impl Portal {
                     Action::OfferingChanged,
                     Action::OfferingRemoved,
                 ),
+                Configured::RemoteCluster => (named, Action::ClusterChanged, Action::ClusterRemoved),
                 Configured::Team => {
                     (Subject { team: Some(&name), ..named }, Action::TeamChanged, Action::TeamRemoved)
                 }

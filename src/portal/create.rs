@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::{Actor, Conflict, Error, Plan, Portal, Result, actor::allow, plan::Subject, submit::tidy_note};
 use crate::{
     catalog::{Catalog, Circumstances, FieldError, ProblemReason, TeamListing, names},
-    cluster::LOCAL,
     store::{ResourceId, requests::Operation},
 };
 
@@ -35,7 +34,7 @@ impl Portal {
     pub fn circumstances(&self, actor: &Actor, order: &Order) -> Circumstances {
         let base = Circumstances {
             name: order.name.trim().into(),
-            cluster: LOCAL.into(),
+            cluster: self.cluster_name.clone(),
             operation: Operation::Create.to_string(),
             requester: actor.as_requester(),
             ..Circumstances::default()
@@ -66,9 +65,6 @@ impl Portal {
             .map(|complaint| FieldError::on("name", complaint))
             .into_iter()
             .collect();
-        if order.cluster.as_deref().is_some_and(|cluster| cluster != LOCAL) {
-            errors.push(FieldError::on("cluster", format!("The only cluster is \"{LOCAL}\".")));
-        }
         let reason = tidy_note("reason", order.reason.as_deref()).unwrap_or_else(|error| {
             errors.push(error);
             None
@@ -82,7 +78,7 @@ impl Portal {
             offering: listing.name,
             team: team.name.clone(),
             name: circumstances.name.clone(),
-            cluster: LOCAL.into(),
+            cluster: self.cluster_name.clone(),
             namespace: circumstances.namespace.clone(),
             revision: None,
             monthly_cost: None,

@@ -21,14 +21,15 @@ impl Portal {
         if !resource.managed {
             return Err(super::revise::not_managed());
         }
-        let catalog = self.catalog();
+        let there = self.on(&resource.cluster)?;
+        let catalog = there.catalog();
         let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| none("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
         if !blueprint.has_credentials() {
             return Err(none("This offering has no credentials."));
         }
         let objects = self.objects(&resource).await?;
         let target = objects.first().ok_or_else(not_yet)?;
-        let live = self
+        let live = there
             .cluster
             .get(target.reference.address())
             .await?
@@ -36,7 +37,7 @@ impl Portal {
             .ok_or_else(not_yet)?;
         let circumstances = circumstances_of(&catalog, &resource, &live);
         let name = blueprint.secret_name(&circumstances.scope(&resource.inputs)).ok_or_else(not_yet)?;
-        let secret = self.cluster.secret(&resource.namespace, &name).await?.ok_or_else(not_yet)?;
+        let secret = there.cluster.secret(&resource.namespace, &name).await?.ok_or_else(not_yet)?;
 
         // The name proves nothing, since the requester may have chosen it.
         let is_ours = |uid: &String| {

@@ -35,9 +35,19 @@ impl Portal {
             return Err(Conflict::WrongState
                 .saying("Delivery has begun, and the cluster may have taken it. Wait for it to end."));
         }
-        let request = self.withdraw(&mut tx, actor, &request, comment.as_deref()).await?;
+        let mut changes = self.hub.subscribe(super::Topic::Resource(request.resource_id));
+        let mut request = self.withdraw(&mut tx, actor, &request, comment.as_deref()).await?;
         tx.commit().await?;
-        Ok(request)
+        // A worker closes its pull request. If the forge is slow, the answer shows that it is still open.
+        let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(10);
+        while !request.is_final && tokio::time::timeout_at(deadline, changes.changed()).await.is_ok() {
+            request = self.request(actor, id).await?;
+        }
+        if request.is_final && request.state != State::Cancelled {
+            Err(wrong_state(&request))
+        } else {
+            Ok(request)
+        }
     }
 
     pub(super) async fn withdraw(
@@ -47,6 +57,14 @@ impl Portal {
         request: &Request,
         comment: Option<&str>,
     ) -> Result<Request> {
+        if request.state == State::AwaitingMerge {
+            if !crate::store::queue::withdraw(tx, request.id).await? {
+                return Ok(request.clone());
+            }
+            return self
+                .note(tx, actor, request.id, Action::RequestWithdrawn, comment, json!({"comment": comment}))
+                .await;
+        }
         status::end_request(tx, request, State::Cancelled, None).await?;
         self.note(tx, actor, request.id, Action::RequestCancelled, comment, json!({"comment": comment})).await
     }
@@ -126,7 +144,7 @@ impl Actor {
 impl Request {
     /// Once a worker has tried, nobody can know that the cluster took nothing.
     pub fn can_be_cancelled(&self) -> bool {
-        !self.is_final && self.attempts == 0
+        self.state == State::AwaitingMerge || (!self.is_final && self.attempts == 0)
     }
 }
 

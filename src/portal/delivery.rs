@@ -25,15 +25,41 @@ use crate::{
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
+pub(super) enum Ending {
+    Delivered,
+    Failed(Failure),
+    Rejected,
+    Cancelled,
+}
+
 impl Portal {
-    pub async fn claim_delivery(&self) -> Result<Option<Lease>> {
-        Ok(queue::claim(&mut *self.db.acquire().await?).await?)
+    pub async fn claim_delivery(&self, full: &[String]) -> Result<Option<(Lease, String)>> {
+        Ok(queue::claim(&mut *self.db.acquire().await?, full).await?)
     }
 
     pub async fn deliver(&self, lease: Lease) -> Result<()> {
-        let mut db = self.db.acquire().await?;
-        let request = requests::get(&mut db, lease.request).await?.ok_or(Error::NotFound("request"))?;
-        drop(db);
+        let request = requests::get(&mut *self.db.acquire().await?, lease.request)
+            .await?
+            .ok_or(Error::NotFound("request"))?;
+        match (&request.terms.git, self.on(&request.cluster)) {
+            (Some(git), _) => self.deliver_to_git(lease, &request, git).await,
+            (None, Ok(portal)) => portal.deliver_directly(lease, request).await,
+            (None, Err(_)) if request.steps.is_empty() => {
+                self.conclude(lease, &request, Ending::Delivered).await
+            }
+            (None, Err(_)) => {
+                self.postpone(
+                    lease,
+                    &request,
+                    &format!("The cluster {} is not registered, or cannot be used.", request.cluster),
+                    None,
+                )
+                .await
+            }
+        }
+    }
+
+    async fn deliver_directly(&self, lease: Lease, request: Request) -> Result<()> {
         for (position, step) in request.steps.iter().enumerate().skip(request.steps_done) {
             let object =
                 objects::find(&mut *self.db.acquire().await?, &request.cluster, &step.object).await?;
@@ -42,15 +68,21 @@ impl Portal {
                 Ok(done)
                     if self.record_step(lease, &request, position, step, object.as_ref(), &done).await? => {}
                 Ok(done) => return self.undo_if_too_late(&request, step, done).await,
-                Err(Setback::Outage(cause)) => return self.postpone(lease, &request, &cause).await,
-                Err(Setback::Refusal(failure)) => return self.conclude(lease, &request, Some(failure)).await,
+                Err(Setback::Outage(cause)) => {
+                    return self
+                        .postpone(lease, &request, &format!("The cluster cannot be reached ({cause})."), None)
+                        .await;
+                }
+                Err(Setback::Refusal(failure)) => {
+                    return self.conclude(lease, &request, Ending::Failed(failure)).await;
+                }
             }
         }
         let objects = match request.operation {
             Operation::Delete => objects::of(&mut *self.db.acquire().await?, request.resource_id).await?,
             _ => Vec::new(),
         };
-        self.conclude(lease, &request, None).await?;
+        self.conclude(lease, &request, Ending::Delivered).await?;
         // A forgotten object, or a namesake, goes on running, and no watch will speak of it until it changes.
         if let Some(target) = objects.first()
             && let Some(live) = self.cluster.get(target.reference.address()).await?
@@ -107,30 +139,43 @@ impl Portal {
         }
     }
 
-    async fn postpone(&self, lease: Lease, request: &Request, cause: &str) -> Result<()> {
+    pub(super) async fn postpone(
+        &self,
+        lease: Lease,
+        request: &Request,
+        cause: &str,
+        wait: Option<Duration>,
+    ) -> Result<()> {
         let backoff = Duration::from_millis(500 << request.attempts.clamp(0, 8)).min(LONGEST_BACKOFF);
         let mut db = self.db.acquire().await?;
-        queue::postpone(
-            &mut db,
-            lease,
-            backoff,
-            &format!("The cluster cannot be reached ({cause}). Automat keeps trying."),
-        )
-        .await?;
+        queue::postpone(&mut db, lease, wait.unwrap_or(backoff), &format!("{cause} Automat keeps trying."))
+            .await?;
         Ok(news::announce(&mut db, News::Resource { id: request.resource_id, team: request.team.clone() })
             .await?)
     }
 
-    async fn conclude(&self, lease: Lease, request: &Request, failure: Option<Failure>) -> Result<()> {
+    pub(super) async fn conclude(&self, lease: Lease, request: &Request, ending: Ending) -> Result<()> {
         let mut tx = self.db.begin().await?;
         let request = locked(&mut tx, request).await?;
         if !queue::advance(&mut tx, lease, request.steps_done).await? {
             return Ok(());
         }
-        let (state, action) = if failure.is_some() {
-            (State::Failed, Action::RequestFailed)
-        } else {
-            (State::Delivered, Action::RequestDelivered)
+        let (state, action, failure, remark) = match ending {
+            Ending::Delivered => (
+                State::Delivered,
+                Action::RequestDelivered,
+                None,
+                request.terms.git.as_ref().and_then(|git| Some(format!("commit {}", git.short_commit()?))),
+            ),
+            Ending::Failed(failure) => {
+                (State::Failed, Action::RequestFailed, Some(failure.clone()), Some(failure.message))
+            }
+            Ending::Rejected => {
+                (State::Rejected, Action::RequestRejected, None, Some("Its pull request was closed.".into()))
+            }
+            Ending::Cancelled => {
+                (State::Cancelled, Action::RequestCancelled, None, Some("Its pull request is closed.".into()))
+            }
         };
         let before = resources::lock(&mut tx, request.resource_id).await?;
         status::end_request(&mut tx, &request, state, failure.as_ref()).await?;
@@ -138,8 +183,8 @@ impl Portal {
         if request.steps_done > 0 && (before.phase == Phase::Requested || !before.managed) {
             self.begin_lifetime(&mut tx, request.resource_id, &request.terms).await?;
         }
-        let detail = json!({"operation": request.operation, "revision": request.revision, "error": failure});
-        let remark = failure.as_ref().map(|failure| failure.message.as_str());
+        let detail = json!({"operation": request.operation, "revision": request.revision, "error": failure, "git": request.terms.git});
+        let remark = remark.as_deref();
         self.note(&mut tx, &Actor::system(), request.id, action, remark, detail).await?;
         Ok(tx.commit().await?)
     }

@@ -52,6 +52,7 @@ pub enum Conflict {
     InUse,
     HasLifetime,
     Expired,
+    NotThroughGit,
 }
 
 impl Conflict {

@@ -132,6 +132,10 @@ impl Node {
 impl Portal {
     /// For someone who is looking at the resource.
     pub async fn inspect(&self, resource: &Resource) -> Result<Inspection> {
+        self.on(&resource.cluster)?.inspect_here(resource).await
+    }
+
+    async fn inspect_here(&self, resource: &Resource) -> Result<Inspection> {
         let objects = self.objects(resource).await?;
         let inspection = async {
             let mut whole = Inspection { related: self.related(resource).await?, ..Inspection::default() };

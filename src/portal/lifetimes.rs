@@ -145,12 +145,16 @@ impl Portal {
             if !open.can_be_cancelled() {
                 return Ok(());
             }
-            self.withdraw(&mut tx, &system, &open, Some("The resource has expired.")).await?;
+            if !self.withdraw(&mut tx, &system, &open, Some("The resource has expired.")).await?.is_final {
+                // Its pull request is closed first.
+                lifetimes::unmark_expired(&mut tx, id).await?;
+                return Ok(tx.commit().await?);
+            }
         }
         let resource = resources::get(&mut tx, id).await?.ok_or(Error::NotFound("resource"))?;
         let plan =
             Plan { reason: Some("Its lifetime has ended.".into()), ..deletion(&mut tx, &resource).await? };
-        match self.store_in(&mut tx, &system, &plan).await {
+        match self.store_in(&mut tx, &system, &plan.routed(self, resource.git.as_deref())?).await {
             // It stays for as long as it is in use, and its page says so.
             Err(Error::Conflict(Conflict::InUse, _)) => Ok(()),
             stored => Ok(stored.map(|_| tx.commit())?.await?),

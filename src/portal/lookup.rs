@@ -19,10 +19,22 @@ use crate::{
 impl Portal {
     /// Offerings that have a problem show only to those who can mend them.
     pub fn offerings(&self, actor: &Actor) -> Vec<Listing> {
-        let shown = |listing: &&Listing| {
+        let shown = |listing: &Listing| {
             actor.sees_everything() || (listing.problem.is_none() && is_open_to(actor, listing))
         };
-        self.catalog().offerings.values().filter(shown).cloned().collect()
+        self.catalog()
+            .offerings
+            .values()
+            .map(|listing| self.for_browsing(actor, listing))
+            .filter(shown)
+            .collect()
+    }
+
+    fn for_browsing(&self, actor: &Actor, listing: &Listing) -> Listing {
+        let catalog = self.catalog();
+        self.at_its_best(listing, |cluster| {
+            catalog.teams.values().any(|team| actor.sees(&team.name) && team.team.spec.may_use(cluster))
+        })
     }
 
     pub fn offering(&self, actor: &Actor, name: &str) -> Result<Listing> {
@@ -36,7 +48,7 @@ impl Portal {
 
     /// For showing it. One that waits for its CRD is there only for those who can install that.
     pub fn shown_offering(&self, actor: &Actor, name: &str) -> Result<Listing> {
-        let listing = self.offering(actor, name)?;
+        let listing = self.for_browsing(actor, &self.offering(actor, name)?);
         if listing.is_waiting() && !actor.sees_everything() {
             Err(Error::NotFound("offering"))
         } else {

@@ -10,6 +10,7 @@ mod audit;
 mod behind;
 mod chain;
 mod checks;
+mod clusters;
 mod configuration;
 mod context;
 mod create;
@@ -19,6 +20,7 @@ mod delete;
 mod delivery;
 mod effects;
 mod error;
+mod git;
 mod hub;
 mod inspection;
 mod lifetimes;
@@ -54,6 +56,7 @@ pub use actor::{Actor, Origin, TeamRole};
 pub use admin::{Overview, PauseOrder};
 pub use behind::{BulkUpdate, Raised};
 pub use chain::{AuditKey, Head, Verdict};
+pub use clusters::{ClusterReport, Registered};
 pub use configuration::Configured;
 pub use create::Order;
 pub use error::{Conflict, Error, Result};
@@ -73,28 +76,68 @@ pub use tokens::{Issued, TokenOrder};
 use self::memo::Memo;
 use crate::{catalog::Catalog, cluster::Cluster};
 
+/// See [`clusters`] for how there is one of these for each cluster.
 pub struct Portal {
     pub db: PgPool,
     pub cluster: Cluster,
-    pub hub: Hub,
-    pub settings: Settings,
+    pub cluster_name: String,
+    pub hub: Arc<Hub>,
+    pub settings: Arc<Settings>,
+    /// The local cluster, which holds Automat's own Secrets.
+    home: Cluster,
+    shared: Arc<clusters::Shared>,
     catalog: watch::Sender<Arc<Catalog>>,
     /// A form is checked at every pause in typing, which must not each be a call to the cluster.
     pickable: Memo<String, Option<Vec<String>>>,
     readings: inspection::Readings,
 }
 
+const PICKS_LAST: Duration = Duration::from_secs(5);
+
 impl Portal {
+    /// The one for the local cluster.
     pub fn new(db: PgPool, cluster: Cluster, settings: Settings) -> Arc<Self> {
-        Arc::new(Self {
+        let portal = Arc::new(Self {
             db,
+            home: cluster.clone(),
             cluster,
-            settings,
-            hub: Hub::default(),
+            cluster_name: crate::crd::LOCAL.into(),
+            settings: settings.into(),
+            hub: Arc::default(),
+            shared: Arc::default(),
             catalog: watch::Sender::default(),
             readings: Default::default(),
-            pickable: Memo::lasting(Duration::from_secs(5)),
+            pickable: Memo::lasting(PICKS_LAST),
+        });
+        portal.register(
+            &portal.cluster_name,
+            Some(Registered { portal: Some(portal.clone()), ..Registered::default() }),
+        );
+        portal
+    }
+
+    /// The one for a further cluster.
+    pub fn beside(&self, name: &str, cluster: Cluster) -> Arc<Self> {
+        Arc::new(Self {
+            db: self.db.clone(),
+            home: self.home.clone(),
+            cluster,
+            cluster_name: name.into(),
+            settings: self.settings.clone(),
+            hub: self.hub.clone(),
+            shared: self.shared.clone(),
+            catalog: watch::Sender::default(),
+            readings: Default::default(),
+            pickable: Memo::lasting(PICKS_LAST),
         })
+    }
+
+    /// One in Automat's own namespace.
+    pub async fn own_secret(
+        &self,
+        name: &str,
+    ) -> crate::cluster::Result<Option<k8s_openapi::api::core::v1::Secret>> {
+        self.home.secret(&self.settings.namespace, name).await
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -108,6 +151,7 @@ impl Portal {
     /// Open streams are woken too, since an edited team may change what they may show.
     pub fn publish(&self, catalog: Catalog) {
         self.catalog.send_replace(Arc::new(catalog));
+        self.shared.changes.send_replace(());
         self.hub.wake_all();
     }
 

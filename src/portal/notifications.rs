@@ -242,8 +242,7 @@ impl Portal {
             .ok_or_else(|| Miss::Lasting("The team no longer has this webhook.".into()))?;
         let namespace = &self.settings.namespace;
         let secret = self
-            .cluster
-            .secret(namespace, &hook.secret)
+            .own_secret(&hook.secret)
             .await
             .map_err(|error| Miss::Passing(format!("Its Secret cannot be read: {error}")))?;
         let secret = secret.ok_or_else(|| {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Portal, Result, inspection::Inspection, status, storable};
 use crate::{
     catalog::{Catalog, Circumstances},
-    cluster::{self, Kind, LOCAL},
+    cluster::{self, Kind},
     crd::{Target, revision_of},
     health::{self, Health, Verdict, drift, why},
     store::{
@@ -43,7 +43,7 @@ impl Portal {
     /// A watch has shown an object, or its last state before it went.
     pub async fn observe(&self, epoch: Epoch, kind: &Kind, live: &Value, gone: bool) -> Result<()> {
         let (reference, mut db) = (Reference::to(kind, live), self.db.acquire().await?);
-        let object = objects::find(&mut db, LOCAL, &reference).await?;
+        let object = objects::find(&mut db, &self.cluster_name, &reference).await?;
         if self
             .catalog()
             .offerings
@@ -66,7 +66,7 @@ impl Portal {
 
     /// Reads the objects that are due for a look. True if there may be more.
     pub async fn look_at_due(&self, epoch: Epoch, kind: &Kind) -> Result<bool> {
-        let due = objects::due(&mut *self.db.acquire().await?, LOCAL, kind).await?;
+        let due = objects::due(&mut *self.db.acquire().await?, &self.cluster_name, kind).await?;
         for object in &due {
             self.look_at(epoch, object).await?;
         }

@@ -136,9 +136,13 @@ impl Portal {
     ) -> Result<Vec<String>> {
         let Picking { from, expr, .. } = picking;
         if let Some(offering) = &from.offering {
-            return Ok(
-                resources::live_names(&mut *self.db.acquire().await?, &circumstances.team, offering).await?
-            );
+            return Ok(resources::live_names(
+                &mut *self.db.acquire().await?,
+                &self.cluster_name,
+                &circumstances.team,
+                offering,
+            )
+            .await?);
         }
         let text = |value: &Value| value.as_str().map(String::from);
         if from.target().is_none() {

@@ -170,6 +170,10 @@ impl Plan {
         &self.subject.offering
     }
 
+    pub fn cluster(&self) -> &str {
+        &self.subject.cluster
+    }
+
     pub fn team(&self) -> &str {
         &self.subject.team
     }
@@ -198,14 +202,24 @@ impl Portal {
     /// Makes every check that submitting would, and stores nothing.
     pub async fn plan(&self, actor: &Actor, ask: &Ask) -> Result<Plan> {
         let mut plan = self.sketch(actor, ask).await?;
-        self.verify(&mut plan).await?;
+        if plan.steps.iter().any(|step| step.body().is_some()) {
+            self.on(&plan.subject.cluster)?.verify(&mut plan).await?;
+        }
         Ok(plan)
     }
 
     /// The plan before the dry run and the quota: quick enough for every pause in typing.
     pub async fn sketch(&self, actor: &Actor, ask: &Ask) -> Result<Plan> {
         let (id, intent, reason) = match ask {
-            Ask::Create(order) => return self.sketch_create(actor, order).await,
+            Ask::Create(order) => {
+                // Someone who may not see the team must not learn of its clusters.
+                let cluster = if actor.sees(&order.team) {
+                    self.cluster_for(&order.team, &order.offering, order.cluster.as_deref())?
+                } else {
+                    self.cluster_name.clone()
+                };
+                return self.on(&cluster)?.sketch_create(actor, order).await?.routed(self, None);
+            }
             Ask::On { resource, intent, reason } => (*resource, intent, reason),
         };
         let resource = self.resource(actor, id).await?;
@@ -214,16 +228,21 @@ impl Portal {
             return Err(super::revise::not_managed());
         }
         let reason = tidy_note("reason", reason.as_deref())?;
+        let (there, in_git) = (|| self.on(&resource.cluster), resource.git.clone());
         let plan = match intent {
-            Intent::Update(update) => self.sketch_update(actor, resource, update).await,
-            Intent::Act { action, inputs } => self.sketch_action(actor, resource, action, inputs).await,
-            Intent::Delete { orphan } => self.sketch_delete(actor, &resource, *orphan).await,
-            Intent::Reapply => self.sketch_reapply(resource).await,
-            Intent::AcceptDrift => self.sketch_accept_drift(actor, resource).await,
-            Intent::Adopt(inputs) => self.sketch_adopt(actor, resource, inputs).await,
+            Intent::Update(update) => there()?.sketch_update(actor, resource.clone(), update).await,
+            Intent::Act { action, inputs } => {
+                there()?.sketch_action(actor, resource.clone(), action, inputs).await
+            }
+            Intent::Delete { orphan } => {
+                self.on_or_at_home(&resource.cluster)?.sketch_delete(actor, &resource, *orphan).await
+            }
+            Intent::Reapply => there()?.sketch_reapply(resource.clone()).await,
+            Intent::AcceptDrift => there()?.sketch_accept_drift(actor, resource.clone()).await,
+            Intent::Adopt(inputs) => there()?.sketch_adopt(actor, resource.clone(), inputs).await,
             Intent::Extend(by) => self.sketch_extension(&resource, by.as_deref()).await,
             Intent::Protect(protected) => self.sketch_protection(&resource, *protected).await,
         };
-        Ok(Plan { reason, ..plan? })
+        Plan { reason, ..plan? }.routed(self, in_git.as_deref())
     }
 }

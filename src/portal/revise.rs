@@ -54,7 +54,10 @@ impl Portal {
             if live.as_ref().is_some_and(|live| !object.is(live)) {
                 return Err(name_taken(&object.reference));
             }
-            objects.push((object, live));
+            // Until the first sync, what is in Git stands in for it.
+            let unsynced =
+                Some(object.manifest.clone()).filter(|_| resource.git.is_some() && object.uid.is_none());
+            objects.push((object, live.or(unsynced)));
         }
         Ok(Standing { resource, objects })
     }
@@ -223,7 +226,7 @@ impl Portal {
             let found = objects.iter().find(|(known, _)| known.reference.is_same(&step.object));
             let (Some((known, Some(live))), Some(manifest)) = (found, step.manifest()) else { continue };
             let held = drift::held_by_others(&known.manifest, manifest, live);
-            if yields && !held.is_empty() {
+            if yields && resource.git.is_none() && !held.is_empty() {
                 return Err(Conflict::ContestedField.saying(contested(&step.object, held)));
             }
             step.effect = effect(manifest.clone(), Some(live), &known.manifest, yields);

@@ -14,6 +14,9 @@ pub struct Settings {
     pub namespace: String,
     #[command(flatten)]
     pub email: crate::notify::email::Settings,
+    /// Let a RemoteCluster's kubeconfig run a program or read files, as the portal
+    #[arg(long, env = "AUTOMAT_ALLOW_KUBECONFIG_PROGRAMS")]
+    pub allow_kubeconfig_programs: bool,
     /// Groups whose people are platform admins, separated by commas
     #[arg(long, env = "AUTOMAT_ADMIN_GROUPS", value_delimiter = ',', value_name = "GROUPS")]
     pub admin_groups: Vec<String>,

@@ -62,12 +62,27 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
     }
     let verdict = match resource.phase {
         Phase::Requested => match requests::latest(tx, id).await?.map(|request| request.state) {
+            Some(State::AwaitingMerge) => {
+                Health::Pending.because("Waiting for its pull request to be merged.")
+            }
             Some(State::Checking) => Health::Pending.because("Its checks are running."),
             Some(State::AwaitingApproval) => Health::Pending.because("Waiting for approval."),
             _ => Health::Pending.because("Waiting to be delivered to the cluster."),
         },
-        Phase::Live => while_live(&resource, &objects),
-        Phase::Deleting => while_deleting(&objects),
+        Phase::Live => match while_live(&resource, &objects) {
+            // The sync can be quicker than our look at the pull request.
+            Verdict { health: Health::Missing, .. }
+                if resource.git.is_some()
+                    && requests::latest(tx, id).await?.is_some_and(|latest| {
+                        latest.operation == Operation::Delete && latest.state == State::AwaitingMerge
+                    }) =>
+            {
+                Health::Deleting
+                    .because("It has gone from the cluster, and its pull request is being checked.")
+            }
+            verdict => verdict,
+        },
+        Phase::Deleting => while_deleting(&resource, &objects),
         Phase::Deleted => {
             objects::release(tx, id).await?;
             Health::Deleted.because(epitaph(requests::latest(tx, id).await?))
@@ -99,7 +114,10 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
     }
     let drifts = objects
         .iter()
-        .filter(|_| resource.phase == Phase::Live)
+        .filter(|object| {
+            resource.phase == Phase::Live
+                && (resource.git.is_none() || object.seen.revision >= Some(resource.revision))
+        })
         .filter_map(|object| object.seen.drift.as_array());
     let drift: Value = drifts.flatten().cloned().collect();
     if drift != resource.drift && resource.phase == Phase::Live && verdict.health != Health::Missing {
@@ -130,6 +148,16 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
 
 fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
     let verdict_of = |object: &Object| match object.seen.health {
+        _ if resource.git.is_some() && object.uid.is_none() => {
+            Health::Pending.because(awaiting_sync(resource))
+        }
+        Some(health)
+            if resource.git.is_some()
+                && health != Health::Missing
+                && object.seen.revision < Some(resource.revision) =>
+        {
+            Health::Progressing.because(awaiting_sync(resource))
+        }
         None if !resource.managed => Health::Unknown.because("It has just been found, and not judged yet."),
         None if object.uid.is_none() => Health::Missing.because("It was never delivered. Retry the request."),
         None => Health::Pending.because("Delivered. Waiting for the cluster's first word on it."),
@@ -158,7 +186,18 @@ fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
     }
 }
 
-fn while_deleting(objects: &[Object]) -> Verdict {
+fn awaiting_sync(resource: &Locked) -> String {
+    format!(
+        "Waiting for the sync of commit {}.",
+        resource.git.as_ref().and_then(|git| git.short_commit()).unwrap_or_default()
+    )
+}
+
+fn while_deleting(resource: &Locked, objects: &[Object]) -> Verdict {
+    if resource.git.is_some() && objects.iter().all(|object| object.seen.health != Some(Health::Deleting)) {
+        return Health::Deleting
+            .because(format!("{} It must prune what Git no longer has.", awaiting_sync(resource)));
+    }
     let lingering = objects.iter().find(|object| object.seen.health == Some(Health::Deleting));
     Health::Deleting.because(lingering.map_or("It is being deleted.", |object| {
         object.seen.explanation.as_ref().unwrap_or(&object.seen.reason)

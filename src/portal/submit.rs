@@ -237,7 +237,7 @@ impl Portal {
         super::notices::of_request(tx, &request, action, &actor.who.name, remark).await?;
         status::refresh(tx, request.resource_id).await?;
         match request.state {
-            State::Queued => news::announce(tx, News::Queue).await?,
+            State::Queued | State::AwaitingMerge => news::announce(tx, News::Queue).await?,
             State::Checking => news::announce(tx, News::Checks).await?,
             _ => {}
         }

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{Actor, Portal, Result, status, storable};
 use crate::{
     catalog::{Circumstances, ProblemReason},
-    cluster::LOCAL,
     crd::{OFFERING_LABEL, RESOURCE_LABEL},
     store::{
         ResourceId,
@@ -77,19 +76,19 @@ impl Portal {
             offering: &listing.name,
             team: &team.name,
             name,
-            cluster: LOCAL,
+            cluster: &self.cluster_name,
             namespace,
             target: &kind.target,
             inputs: &inputs,
             monthly_cost: None,
         };
         resources::insert(&mut tx, &new).await?;
-        if !objects::claim(&mut tx, LOCAL, reference, id, Role::Target, &json!({})).await? {
+        if !objects::claim(&mut tx, &self.cluster_name, reference, id, Role::Target, &json!({})).await? {
             return Ok(());
         }
         resources::set_unmanaged(&mut tx, id, reappeared).await?;
         resources::set_phase(&mut tx, id, Phase::Live).await?;
-        objects::touched(&mut tx, LOCAL, reference, metadata["uid"].as_str(), None).await?;
+        objects::touched(&mut tx, &self.cluster_name, reference, metadata["uid"].as_str(), None).await?;
         let how = if reappeared {
             "It has come back after it was deleted through the portal, perhaps by a restore. It is left alone."
         } else {

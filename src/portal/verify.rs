@@ -81,7 +81,7 @@ impl Portal {
     async fn dry_run(&self, blueprint: Option<&Blueprint>, plan: &Plan) -> Result<()> {
         let mut errors = Vec::new();
         for (position, step) in plan.steps.iter().filter(|step| step.body().is_some()).enumerate() {
-            let Err(error) = self.try_step(step).await else { continue };
+            let Err(error) = self.try_step(step, plan.terms.git.is_some()).await else { continue };
             match error {
                 _ if error.is_lack_of_rights() => return Err(error.into()),
                 _ if matches!(step.effect, Effect::Apply { .. }) && !error.conflicts().is_empty() => {
@@ -119,12 +119,13 @@ impl Portal {
     }
 
     /// No version is sent, since a status write in between is no reason to refuse.
-    async fn try_step(&self, step: &Step) -> cluster::Result<Value> {
+    /// In Git, the fields are the sync's to manage.
+    async fn try_step(&self, step: &Step, is_in_git: bool) -> cluster::Result<Value> {
         let (cluster, at) = (&self.cluster, step.object.address());
         match &step.effect {
             Effect::Create { manifest } => cluster.create(at, manifest, Mode::DryRun).await,
             Effect::Apply { manifest, yields, .. } => {
-                let claim = if *yields { Claim::Yield } else { Claim::Take };
+                let claim = if *yields && !is_in_git { Claim::Yield } else { Claim::Take };
                 cluster.apply(at, manifest, &Value::Null, claim, Mode::DryRun).await
             }
             Effect::Patch { patch, of_status: true, .. } => {

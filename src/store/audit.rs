@@ -65,6 +65,14 @@ pub enum Action {
     PreferencesChanged,
     #[strum(serialize = "notification.tested")]
     NotificationTested,
+    #[strum(serialize = "cluster.changed")]
+    ClusterChanged,
+    #[strum(serialize = "cluster.removed")]
+    ClusterRemoved,
+    #[strum(serialize = "request.proposed")]
+    RequestProposed,
+    #[strum(serialize = "request.withdrawn")]
+    RequestWithdrawn,
     #[strum(serialize = "action.refused")]
     Refused,
 }

@@ -81,3 +81,8 @@ pub async fn mark_expired(db: &mut PgConnection, id: ResourceId) -> Result<bool>
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
+
+pub async fn unmark_expired(db: &mut PgConnection, id: ResourceId) -> Result<()> {
+    sqlx::query!("update resources set expired = false where id = $1", id.0).execute(db).await?;
+    Ok(())
+}

@@ -317,10 +317,9 @@ pub async fn look_for_absent(
 }
 
 /// The kinds that resources have, whether or not they are still on offer.
-pub async fn kinds(db: &mut PgConnection, cluster: &str) -> Result<Vec<Kind>> {
-    let query =
-        sqlx::query!("select distinct api_version, kind, plural from objects where cluster = $1", cluster);
-    query.map(|row| Kind::new(&row.api_version, &row.kind, &row.plural)).fetch_all(db).await
+pub async fn kinds(db: &mut PgConnection) -> Result<Vec<(String, Kind)>> {
+    let query = sqlx::query!("select distinct cluster, api_version, kind, plural from objects");
+    query.map(|row| (row.cluster, Kind::new(&row.api_version, &row.kind, &row.plural))).fetch_all(db).await
 }
 
 /// Frees the name of a companion that a revision has dropped, or of a product that has gone.

@@ -75,16 +75,13 @@ pub async fn set_watch(
 }
 
 /// Drops the watches of kinds that are no longer followed.
-pub async fn keep_watches(db: &mut PgConnection, cluster: &str, kinds: &[&Kind]) -> Result<()> {
-    let kept: Vec<_> =
-        kinds.iter().map(|kind| format!("{}/{}", kind.target.group(), kind.target.kind)).collect();
-    sqlx::query!(
-        "delete from watches where cluster = $1 and api_group || '/' || kind <> all($2)",
-        cluster,
-        &kept
-    )
-    .execute(db)
-    .await?;
+pub async fn keep_watches(db: &mut PgConnection, kinds: impl Iterator<Item = &(String, Kind)>) -> Result<()> {
+    let kept: Vec<_> = kinds
+        .map(|(cluster, kind)| format!("{cluster}/{}/{}", kind.target.group(), kind.target.kind))
+        .collect();
+    sqlx::query!("delete from watches where cluster || '/' || api_group || '/' || kind <> all($1)", &kept)
+        .execute(db)
+        .await?;
     Ok(())
 }
 

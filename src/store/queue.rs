@@ -17,18 +17,41 @@ pub struct Lease {
     token: Uuid,
 }
 
-pub async fn claim(db: &mut PgConnection) -> Result<Option<Lease>> {
-    sqlx::query_as!(
-        Lease,
+/// Gives it with its lane, which is its repository or else its cluster. Those in `full` are passed over.
+pub async fn claim(db: &mut PgConnection, full: &[String]) -> Result<Option<(Lease, String)>> {
+    let query = sqlx::query!(
         r#"update requests set lease = gen_random_uuid(), due_at = now() + make_interval(secs => $1), attempts = attempts + 1
-           where id = (select id from requests where state = 'queued' and due_at <= now()
-                         and not exists (select from pauses p where p.offering is null or p.offering = requests.offering)
+           where id = (select id from requests where (state = 'queued' or state = 'awaiting_merge') and due_at <= now()
+                         and coalesce(terms #>> '{git,destination,url}', cluster) <> all($2)
+                         and (state = 'awaiting_merge' or not exists (select from pauses p where p.offering is null or p.offering = requests.offering))
                        order by due_at limit 1 for update skip locked)
-           returning id as request, lease as "token!""#,
+           returning id, lease as "token!", coalesce(terms #>> '{git,destination,url}', cluster) as "lane!""#,
         LEASE.as_secs_f64(),
-    )
-    .fetch_optional(db)
-    .await
+        full,
+    );
+    query.map(|row| (Lease { request: row.id.into(), token: row.token }, row.lane)).fetch_optional(db).await
+}
+
+/// Gives the lease back until the pull request is to be looked at again. False if it has been lost.
+pub async fn await_merge(db: &mut PgConnection, lease: Lease, wait: Duration) -> Result<bool> {
+    let query = sqlx::query!(
+        "update requests set state = 'awaiting_merge', lease = null, delayed_by = null, due_at = now() + make_interval(secs => $3),
+                             attempts = case when withdrawn then attempts else 0 end
+         where id = $1 and lease = $2",
+        lease.request.0,
+        lease.token,
+        wait.as_secs_f64(),
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// Has a worker close the request's pull request. False if that has been asked for already.
+pub async fn withdraw(db: &mut PgConnection, id: RequestId) -> Result<bool> {
+    let query = sqlx::query!(
+        "update requests set withdrawn = true, due_at = case when lease is null then now() else due_at end where id = $1 and not withdrawn",
+        id.0
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
 /// Notes how far delivery has come and renews the lease. False if it has been lost.

@@ -66,7 +66,9 @@ words! {
         Checking,
         AwaitingApproval,
         Queued,
-        /// The cluster took it.
+        /// Its pull request is open.
+        AwaitingMerge,
+        /// The cluster, or Git, took it.
         Delivered,
         Rejected,
         Cancelled,
@@ -78,7 +80,7 @@ words! {
 
 impl State {
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::Checking | Self::AwaitingApproval | Self::Queued)
+        !matches!(self, Self::Checking | Self::AwaitingApproval | Self::Queued | Self::AwaitingMerge)
     }
 }
 
@@ -134,6 +136,9 @@ pub struct Request {
     pub steps_done: usize,
     #[serde(skip)]
     pub attempts: i32,
+    /// Its pull request is to be closed.
+    #[serde(skip)]
+    pub withdrawn: bool,
     #[serde(skip)]
     pub revises: Option<Revised>,
     /// The version of the object that an earlier attempt sent a patch for.
@@ -176,7 +181,7 @@ macro_rules! requests {
         sqlx::query!(
             r#"select id, operation as "operation: Operation", state as "state: State", offering, team, name, cluster,
                       inputs, reason, requester_id, requester_name, requester_kind as "requester_kind: WhoKind",
-                      resource_id, revision, steps as "steps: Json<Vec<Step>>", steps_done, attempts,
+                      resource_id, revision, steps as "steps: Json<Vec<Step>>", steps_done, attempts, withdrawn,
                       error as "error: Json<Failure>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
                       team_approvals_left, platform_approvals_left, terms as "terms: Json<Terms>", revises as "revises: Json<Revised>", sent_on,
@@ -229,6 +234,7 @@ macro_rules! request {
             steps: row.steps.0,
             steps_done: row.steps_done.try_into().unwrap_or_default(),
             attempts: row.attempts,
+            withdrawn: row.withdrawn,
         }
     };
 }
@@ -454,5 +460,12 @@ pub async fn set_state(
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+pub async fn set_git(db: &mut PgConnection, id: RequestId, git: &super::steps::InGit) -> Result<()> {
+    sqlx::query!("update requests set terms = jsonb_set(terms, '{git}', $2) where id = $1", id.0, json!(git))
+        .execute(db)
+        .await?;
     Ok(())
 }

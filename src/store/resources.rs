@@ -3,7 +3,7 @@ use serde_json::Value;
 use sqlx::{PgConnection, types::Json};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Page, ResourceId, Result, Time, Window, words};
+use super::{Page, ResourceId, Result, Time, Window, steps::InGit, words};
 use crate::{
     crd::Target,
     health::{Health, Verdict, drift::Drift},
@@ -53,6 +53,9 @@ pub struct Resource {
     pub expiring: bool,
     /// It is a run that has come to its end, and no longer counts against the quota.
     pub finished: bool,
+    /// Null where it is applied directly.
+    #[schema(value_type = Option<InGit>)]
+    pub git: Option<Json<InGit>>,
     /// It cannot be deleted.
     pub protected: bool,
     /// How an update would change it, since its offering has changed. Null if it is up to date.
@@ -94,7 +97,7 @@ macro_rules! shown {
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
                       outputs as "outputs!", drift as "drift!: _", monthly_cost,
                       case when phase <> 'deleted' then expires_at end as expires_at, warned and phase = 'live' as "expiring!",
-                      finished as "finished!", protected as "protected!", case when phase = 'live' then behind end as behind,
+                      git as "git: _", finished as "finished!", protected as "protected!", case when phase = 'live' then behind end as behind,
                       phase = 'deleting' and health_since < clock() - interval '5 minutes' as "deletion_hangs!",
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
@@ -158,6 +161,7 @@ pub struct Locked {
     pub protected: bool,
     pub expires_at: Option<Time>,
     pub expired: bool,
+    pub git: Option<Json<InGit>>,
     pub finished: bool,
 }
 
@@ -166,7 +170,7 @@ pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<Locked> {
     sqlx::query_as!(
         Locked,
         r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
-                  protected, expires_at, expired, finished
+                  protected, expires_at, expired, finished, git as "git: _"
            from resources where id = $1 for no key update"#,
         id.0
     )
@@ -273,11 +277,14 @@ pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resourc
               or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by shown_since desc limit $1", limit).fetch_all(db).await
 }
 
-pub async fn live_names(db: &mut PgConnection, team: &str, offering: &str) -> Result<Vec<String>> {
+pub async fn live_names(
+    db: &mut PgConnection,
+    cluster: &str,
+    team: &str,
+    offering: &str,
+) -> Result<Vec<String>> {
     sqlx::query_scalar!(
-        "select name from resources where team = $1 and offering = $2 and phase = 'live' and managed order by name",
-        team,
-        offering
+        "select name from resources where team = $1 and offering = $2 and cluster = $3 and phase = 'live' and managed order by name", team, offering, cluster
     )
     .fetch_all(db)
     .await
@@ -307,4 +314,11 @@ pub async fn set_in_trouble(db: &mut PgConnection, id: ResourceId, in_trouble: b
         in_trouble
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+pub async fn set_git(db: &mut PgConnection, id: ResourceId, git: &InGit) -> Result<()> {
+    sqlx::query!("update resources set git = $2 where id = $1", id.0, serde_json::json!(git))
+        .execute(db)
+        .await?;
+    Ok(())
 }

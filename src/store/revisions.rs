@@ -78,13 +78,16 @@ pub async fn take_effect(
 }
 
 /// Some of the resources that have not been compared with this version of their offering.
-pub async fn uncompared(db: &mut PgConnection, offering: &str, version: &str) -> Result<Vec<ResourceId>> {
+pub async fn uncompared(
+    db: &mut PgConnection,
+    cluster: &str,
+    offering: &str,
+    version: &str,
+) -> Result<Vec<ResourceId>> {
     // An index serves two ranges, and not <>.
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources
-           where phase = 'live' and managed and offering = $1 and (offering_version < $2 or offering_version > $2) limit 100"#,
-        offering,
-        version,
+           where phase = 'live' and managed and offering = $1 and (offering_version < $2 or offering_version > $2) and cluster = $3 limit 100"#, offering, version, cluster,
     )
     .fetch_all(db)
     .await

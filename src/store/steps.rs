@@ -96,6 +96,8 @@ pub struct Terms {
     pub action: Option<String>,
     /// How it differs from the revision before.
     pub changes: Option<Changes>,
+    /// Null where it is applied directly.
+    pub git: Option<InGit>,
     /// What the offering warns of.
     pub cautions: Vec<String>,
     /// Texts that are approved with it. It fails if one has changed by delivery.
@@ -139,4 +141,22 @@ pub struct Revised {
     pub offering_version: String,
     /// As expressions saw them, so that the manifests can be rendered again.
     pub requester: Value,
+}
+
+/// Where something is in Git.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct InGit {
+    /// As in the offering's or the team's `delivery.git`.
+    #[schema(value_type = Object)]
+    pub destination: crate::crd::GitDestination,
+    pub commit: Option<String>,
+    pub commit_url: Option<String>,
+    pub pull_request: Option<u64>,
+    pub pull_request_url: Option<String>,
+}
+
+impl InGit {
+    pub fn short_commit(&self) -> Option<&str> {
+        self.commit.as_ref()?.get(..8)
+    }
 }

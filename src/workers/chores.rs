@@ -17,9 +17,11 @@ pub async fn run(portal: Arc<Portal>) {
         logged("attend to lifetimes", portal.attend_to_lifetimes().await);
     };
     let compare = async {
-        let mut catalog = portal.catalog_changes();
+        let mut catalog = portal.cluster_changes();
         loop {
-            logged("compare resources with their offerings", portal.find_those_behind().await);
+            for there in portal.clusters().into_values().filter_map(|registered| registered.portal) {
+                logged("compare resources with their offerings", there.find_those_behind().await);
+            }
             // A request that was made before its offering changed can be delivered at any time.
             _ = tokio::time::timeout(Duration::from_secs(30), catalog.changed()).await;
         }

@@ -22,6 +22,7 @@ pub async fn start(
     stop: &CancellationToken,
 ) -> anyhow::Result<JoinSet<()>> {
     let mut workers = JoinSet::new();
+    workers.spawn(until(stop.clone(), catalog::remotes::run(portal.clone(), catalog_selector.clone())));
     let mut follower = catalog::Follower::new(portal.clone(), catalog_selector).await?;
     // Without the cluster, the last seen teams are enough to serve history and audit.
     _ = tokio::time::timeout(Duration::from_secs(5), follower.catch_up()).await;

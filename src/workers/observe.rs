@@ -8,7 +8,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use super::logged;
 use crate::{
     catalog::{Blueprint, Catalog},
-    cluster::{Change, Detail, Kind, LOCAL},
+    cluster::{Change, Detail, Kind},
     portal::{Portal, Result},
     store::{
         news::{self, News},
@@ -39,12 +39,14 @@ pub async fn run(portal: Arc<Portal>, stop: CancellationToken) {
 /// the objects are listed again.
 type Judges = (Vec<Arc<Blueprint>>, Vec<String>);
 
+/// By cluster and kind.
+type Watches = BTreeMap<(String, Kind), (Arc<Portal>, Judges, AbortOnDropHandle<()>)>;
+
 /// Returns when the lease is lost.
 async fn lead(portal: &Arc<Portal>, epoch: Epoch) {
-    let mut catalog = portal.catalog_changes();
-    catalog.mark_changed();
-    let mut watches = BTreeMap::new();
-    let mut heartbeat = interval(HEARTBEAT);
+    let mut changes = portal.cluster_changes();
+    changes.mark_changed();
+    let (mut watches, mut heartbeat) = (Watches::new(), interval(HEARTBEAT));
     loop {
         tokio::select! {
             _ = heartbeat.tick() => {
@@ -53,7 +55,7 @@ async fn lead(portal: &Arc<Portal>, epoch: Epoch) {
                     return;
                 }
             }
-            _ = catalog.changed() => {
+            _ = changes.changed() => {
                 if logged("choose the kinds to watch", adjust(portal, epoch, &mut watches).await).is_none() {
                     return;
                 }
@@ -62,22 +64,38 @@ async fn lead(portal: &Arc<Portal>, epoch: Epoch) {
     }
 }
 
-async fn adjust(
-    portal: &Arc<Portal>,
-    epoch: Epoch,
-    watches: &mut BTreeMap<Kind, (Judges, AbortOnDropHandle<()>)>,
-) -> Result<()> {
-    let mut db = portal.db.acquire().await?;
-    let wanted = wanted(&portal.catalog(), objects::kinds(&mut db, LOCAL).await?);
+async fn adjust(home: &Arc<Portal>, epoch: Epoch, watches: &mut Watches) -> Result<()> {
+    let (mut stored, mut earlier) =
+        (objects::kinds(&mut *home.db.acquire().await?).await?, std::mem::take(watches));
     let same = |old: &Judges, new: &Judges| {
         old.0.iter().map(Arc::as_ptr).eq(new.0.iter().map(Arc::as_ptr)) && old.1 == new.1
     };
-    watches.retain(|kind, (judges, _)| wanted.get(kind).is_some_and(|wanted| same(judges, wanted)));
-    for (kind, judges) in wanted {
-        let task = || AbortOnDropHandle::new(tokio::spawn(follow(portal.clone(), epoch, kind.clone())));
-        watches.entry(kind.clone()).or_insert_with(|| (judges, task()));
+    for (name, portal) in
+        home.clusters().into_iter().filter_map(|(name, registered)| Some((name, registered.portal?)))
+    {
+        let kinds = stored.extract_if(.., |(cluster, _)| *cluster == name).map(|(_, kind)| kind).collect();
+        for (kind, judges) in wanted(&portal.catalog(), kinds) {
+            let key = (name.clone(), kind.clone());
+            let kept = earlier
+                .remove(&key)
+                .filter(|(known, old, _)| Arc::ptr_eq(known, &portal) && same(old, &judges));
+            let start = || AbortOnDropHandle::new(tokio::spawn(follow(portal.clone(), epoch, kind)));
+            watches.insert(key, kept.unwrap_or_else(|| (portal.clone(), judges, start())));
+        }
     }
-    Ok(observer::keep_watches(&mut db, LOCAL, &watches.keys().collect::<Vec<_>>()).await?)
+    drop(earlier);
+    // What is left is on clusters that there is no way to.
+    for (cluster, kind) in &stored {
+        report(
+            home,
+            cluster,
+            epoch,
+            kind,
+            Some(&format!("the cluster {cluster} is not registered, or its kubeconfig cannot be used")),
+        )
+        .await?;
+    }
+    Ok(observer::keep_watches(&mut *home.db.acquire().await?, watches.keys().chain(&stored)).await?)
 }
 
 /// One version of each kind is enough, and an offering's is more likely to be served than an old resource's.
@@ -140,7 +158,7 @@ async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind) -> Resul
             Change::Listed => {
                 objects::look_for_absent(
                     &mut *portal.db.acquire().await?,
-                    LOCAL,
+                    &portal.cluster_name,
                     kind,
                     &listed.take().unwrap_or_default(),
                 )
@@ -148,23 +166,26 @@ async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind) -> Resul
                 // What vanished meanwhile must be marked before the kind counts as current.
                 while logged("look for absent objects", portal.look_at_due(epoch, kind).await) == Some(true) {
                 }
-                report(portal, epoch, kind, None).await?;
+                report(portal, &portal.cluster_name, epoch, kind, None).await?;
             }
             Change::Lost(error) => {
                 let cause = match error.code() {
-                    None => "the cluster cannot be reached".into(),
+                    None if portal.cluster_name == crate::crd::LOCAL => {
+                        "the cluster cannot be reached".into()
+                    }
+                    None => format!("the cluster {} cannot be reached", portal.cluster_name),
                     Some(404) => format!("the cluster no longer serves {}", kind.full_name()),
                     Some(_) => format!("the portal may not watch {}", kind.full_name()),
                 };
-                report(portal, epoch, kind, Some(&cause)).await?;
+                report(portal, &portal.cluster_name, epoch, kind, Some(&cause)).await?;
             }
         }
     }
 }
 
-async fn report(portal: &Portal, epoch: Epoch, kind: &Kind, lost: Option<&str>) -> Result<()> {
+async fn report(portal: &Portal, cluster: &str, epoch: Epoch, kind: &Kind, lost: Option<&str>) -> Result<()> {
     let mut db = portal.db.acquire().await?;
-    if observer::set_watch(&mut db, epoch, LOCAL, kind, lost).await? {
+    if observer::set_watch(&mut db, epoch, cluster, kind, lost).await? {
         lost.inspect(|cause| tracing::warn!("The health of {} is stale: {cause}", kind.full_name()));
         news::announce(&mut db, News::Everything).await?;
     }

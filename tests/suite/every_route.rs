@@ -118,6 +118,7 @@ GET /api/v1/me/preferences                  200 200 200
 PATCH /api/v1/me/preferences                200 200 403  member preferences.changed
 GET /api/v1/dispatches                      403 200 403
 POST /api/v1/dispatches                     403 403 403  admin notification.tested
+GET /api/v1/clusters                        403 200 403
 GET /api/v1/pauses                          200 200 200
 POST /api/v1/pauses                         403 403 403  admin delivery.paused
 POST /api/v1/pauses/resume                  403 403 403  admin delivery.resumed

@@ -17,6 +17,7 @@ mod catalog;
 mod changes;
 mod checks;
 mod client;
+mod clusters;
 mod corpus;
 mod databases;
 mod delivery;
@@ -24,6 +25,7 @@ mod dev;
 mod environments;
 mod every_route;
 mod forms;
+mod git;
 mod health;
 mod lifetimes;
 mod notifications;
@@ -52,6 +54,8 @@ fn main() -> ExitCode {
         dev::tests(),
         shipped::tests(),
         api::tests(),
+        clusters::tests(),
+        git::tests(),
         corpus::tests(),
         client::tests(),
         notifications::tests(),

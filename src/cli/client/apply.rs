@@ -85,7 +85,9 @@ async fn open_request(portal: &Portal, resource: &Value) -> Result<Option<Value>
 async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &Asking) -> Result<Outcome> {
     let (name, team) = (text(&wanted.name), place.team.as_deref().unwrap_or_default());
     let mut inputs = json!(wanted.inputs.clone().unwrap_or_default());
-    let schema = schema_of(portal, &wanted.offering, team, &inputs).await?;
+    let schema =
+        schema_of(portal, &wanted.offering, &json!({"team": team, "cluster": place.cluster}), &inputs)
+            .await?;
     quote_where_text_is_wanted(&mut inputs, &schema);
     let Some(resource) = portal.look_up(&wanted.offering, &name, place).await? else {
         let order = json!({"offering": wanted.offering, "name": name, "team": team, "cluster": place.cluster, "inputs": inputs, "lifetime": wanted.lifetime, "reason": wanted.reason});

@@ -61,7 +61,9 @@ pub async fn request(
 ) -> Result<()> {
     let team = portal.team(scope.place.team.as_ref()).await?;
     show::offering(portal, offering).await?;
-    let inputs = given.for_offering(portal, offering, &team, &json!({})).await?;
+    let inputs = given
+        .for_offering(portal, offering, &json!({"team": team, "cluster": scope.place.cluster}), &json!({}))
+        .await?;
     let order = json!({"offering": offering, "name": name, "team": team, "inputs": inputs, "lifetime": lifetime, "cluster": scope.place.cluster});
     asking.ask(portal, Method::POST, "/requests", order, &scope.format).await
 }
@@ -81,8 +83,7 @@ pub async fn update(
         "There is nothing to change. Add --set KEY=VALUE, --unset KEY or -f FILE."
     );
     let base = if replace { json!({}) } else { resource["inputs"].clone() };
-    body["inputs"] =
-        given.for_offering(portal, &text(&resource["offering"]), &text(&resource["team"]), &base).await?;
+    body["inputs"] = given.for_offering(portal, &text(&resource["offering"]), &resource, &base).await?;
     if body["revision"].is_null() {
         body["revision"] = resource["revision"].clone();
     }

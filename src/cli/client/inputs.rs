@@ -76,16 +76,17 @@ impl Given {
         &self,
         portal: &Portal,
         offering: &str,
-        team: &str,
+        place: &Value,
         base: &Value,
     ) -> Result<Value> {
         let read = self.over(base)?;
-        let first = self.typed(read.clone(), &schema_of(portal, offering, team, &json!({})).await?)?;
-        self.typed(read, &schema_of(portal, offering, team, &first).await?)
+        let first = self.typed(read.clone(), &schema_of(portal, offering, place, &json!({})).await?)?;
+        self.typed(read, &schema_of(portal, offering, place, &first).await?)
     }
 }
 
-pub async fn schema_of(portal: &Portal, offering: &str, team: &str, inputs: &Value) -> Result<Value> {
+/// `place` has a `team` and a `cluster`.
+pub async fn schema_of(portal: &Portal, offering: &str, place: &Value, inputs: &Value) -> Result<Value> {
     // Only a name can be a pick, and an address has no room for more.
     let picks: Value = inputs
         .as_object()
@@ -94,7 +95,7 @@ pub async fn schema_of(portal: &Portal, offering: &str, team: &str, inputs: &Val
         .filter(|(_, value)| value.as_str().is_some_and(|text| text.len() < 254))
         .map(|(name, value)| (name, value.clone()))
         .collect();
-    let query = if picks == json!({}) { json!({}) } else { json!({"team": team, "inputs": picks}) };
+    let query = json!({"team": place["team"], "cluster": place["cluster"], "inputs": Some(picks).filter(|picks| *picks != json!({}))});
     Ok(portal.get(&with_query(&format!("/offerings/{}", step(offering)), &query)).await?["schema"].take())
 }
 

@@ -67,6 +67,10 @@ pub struct OfferingSpec {
     pub approvals: Vec<Approval>,
     /// The teams that may request it. Left out: every team.
     pub teams: Option<Vec<String>>,
+    /// The clusters that it may go to. Left out: any that the team may use.
+    pub clusters: Option<Vec<String>>,
+    /// Left out: as the team says. An empty one applies directly.
+    pub delivery: Option<super::Delivery>,
     pub cost: Option<Cost>,
     /// Further objects, delivered and deleted with the target.
     #[serde(default)]
@@ -353,6 +357,10 @@ fn any_values(generator: &mut SchemaGenerator) -> Schema {
 impl OfferingSpec {
     pub fn is_open_to(&self, team: &str) -> bool {
         self.teams.as_ref().is_none_or(|teams| teams.iter().any(|open| open == team))
+    }
+
+    pub fn may_go_to(&self, cluster: &str) -> bool {
+        self.clusters.as_ref().is_none_or(|clusters| clusters.iter().any(|open| open == cluster))
     }
 
     pub fn deciding_kind(&self) -> Option<&Target> {

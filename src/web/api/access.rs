@@ -85,3 +85,9 @@ pub async fn pause(caller: Caller, Body(order, _): Body<PauseOrder>) -> Result<J
 pub async fn resume(caller: Caller, Body(order, _): Body<PauseOrder>) -> Result<Json<Page<Pause>>> {
     Ok(all_of(caller.set_paused(&caller.actor, &order, false).await?))
 }
+
+/// The clusters, each with its version and offerings, for admins and auditors
+#[utoipa::path(get, path = "/clusters", responses((status = 200, description = "By name", body = Page<crate::portal::ClusterReport>)))]
+pub async fn list_clusters(caller: Caller) -> Result<Json<Page<crate::portal::ClusterReport>>> {
+    Ok(all_of(caller.cluster_reports(&caller.actor)?))
+}

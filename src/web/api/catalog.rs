@@ -56,6 +56,7 @@ pub struct Team {
     namespace: String,
     /// Null for someone who sees the team without being in it.
     role: Option<TeamRole>,
+    clusters: Vec<String>,
     /// What it uses, with the limits that it has.
     quota: Allowance,
     /// What is wrong with the team's set-up.
@@ -70,6 +71,11 @@ pub async fn list_teams(
 ) -> Result<Json<Page<Team>>> {
     let teams = caller.allowances(&caller.actor).await?.into_iter().map(|(listing, quota)| Team {
         quota,
+        clusters: caller
+            .clusters()
+            .into_keys()
+            .filter(|cluster| listing.team.spec.may_use(cluster))
+            .collect(),
         title: listing.title().into(),
         namespace: listing.team.spec.namespace.clone(),
         role: caller.actor.teams.get(&listing.name).copied(),
@@ -151,23 +157,31 @@ struct Tailoring {
     inputs: Option<String>,
     /// The team in whose namespace that object is.
     team: Option<String>,
+    /// With `team`: the cluster whose schema is wanted.
+    cluster: Option<String>,
 }
 
 /// One offering, with the schema of its inputs
 #[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path), Tailoring), responses((status = 200, description = "The offering", body = Offering)))]
 pub async fn get_offering(caller: Caller, Id(name): Id<String>, query: Fields) -> Result<Json<Offering>> {
-    let (listing, tailoring) = (caller.shown_offering(&caller.actor, &name)?, query.read::<Tailoring>()?);
+    let (mut listing, tailoring) = (caller.shown_offering(&caller.actor, &name)?, query.read::<Tailoring>()?);
+    let team = tailoring.team.filter(|team| caller.actor.sees(team)).unwrap_or_default();
+    let there = caller.on(&if team.is_empty() {
+        crate::crd::LOCAL.into()
+    } else {
+        caller.cluster_for(&team, &name, tailoring.cluster.as_deref())?
+    })?;
+    if !team.is_empty() {
+        listing = there.offering(&caller.actor, &name)?;
+    }
     let schema = match (&listing.blueprint, tailoring.inputs) {
         (None, _) => None,
         (Some(blueprint), None) => Some(blueprint.inputs.to_json_schema()),
         (Some(blueprint), Some(inputs)) => {
             let inputs = serde_json::from_str(&inputs)
                 .map_err(|error| FieldError::on("inputs", format!("This is not JSON: {error}.")))?;
-            let circumstances = caller.circumstances(
-                &caller.actor,
-                &Order { team: tailoring.team.unwrap_or_default(), ..Order::default() },
-            );
-            Some(caller.tailored(&blueprint.inputs, &circumstances, &inputs).await?.to_json_schema())
+            let circumstances = there.circumstances(&caller.actor, &Order { team, ..Order::default() });
+            Some(there.tailored(&blueprint.inputs, &circumstances, &inputs).await?.to_json_schema())
         }
     };
     Ok(Json(Offering { schema, ..listing.into() }))

@@ -98,6 +98,7 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(access::reinstate))
         .routes(routes!(access::list_pauses, access::pause))
         .routes(routes!(access::resume))
+        .routes(routes!(access::list_clusters))
         .routes(routes!(notifications::list_notifications))
         .routes(routes!(notifications::get_preferences, notifications::change_preferences))
         .routes(routes!(notifications::list_dispatches, notifications::send_test))

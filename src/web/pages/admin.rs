@@ -13,6 +13,7 @@ use crate::{
 struct OverviewPage {
     frame: Frame,
     overview: Overview,
+    clusters: Vec<crate::portal::ClusterReport>,
     offerings: Vec<(String, String)>,
 }
 
@@ -31,6 +32,7 @@ pub async fn show(visit: Visit) -> Result<Response> {
         Ok(OverviewPage {
             frame: visit.frame(Section::Admin).await?,
             overview,
+            clusters: visit.cluster_reports(&visit.actor)?,
             offerings: visit.offering_choices(),
         }
         .render()?)

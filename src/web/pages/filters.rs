@@ -46,11 +46,11 @@ pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static st
 fn tone_of(state: &str) -> &'static str {
     match state {
         "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested"
-        | "passed" | "sent" | "installed" | "in_the_catalog" => "good",
+        | "passed" | "sent" | "reachable" | "installed" | "in_the_catalog" => "good",
         "progressing" | "queued" | "deleting" | "checking" | "new" | "running" => "busy",
-        "pending" | "awaiting_approval" | "waiting_for_its_engine" => "waiting",
+        "pending" | "awaiting_approval" | "awaiting_merge" | "waiting_for_its_engine" => "waiting",
         "degraded" | "unknown" | "warning" | "drifted" | "expiring" => "warn",
-        "failed" | "missing" | "rejected" | "removed" | "broken" => "bad",
+        "failed" | "missing" | "rejected" | "removed" | "broken" | "unreachable" => "bad",
         _ => "quiet",
     }
 }

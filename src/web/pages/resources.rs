@@ -75,8 +75,11 @@ struct ClusterPanel {
 
 impl ClusterPanel {
     fn form_with(&self, inputs: &serde_json::Value) -> String {
-        let Resource { offering, team, .. } = &self.resource;
-        link(&format!("/offerings/{offering}"), [("team", team.as_str()), ("inputs", &inputs.to_string())])
+        let Resource { offering, team, cluster, .. } = &self.resource;
+        link(
+            &format!("/offerings/{offering}"),
+            [("team", team.as_str()), ("cluster", cluster), ("inputs", &inputs.to_string())],
+        )
     }
 }
 
@@ -118,8 +121,9 @@ async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<Str
         timeline: visit.recent_timeline(&resource, window).await?,
         has_credentials: frame
             .catalog
-            .blueprint(&resource.offering)
-            .is_some_and(|blueprint| blueprint.has_credentials()),
+            .offerings
+            .get(&resource.offering)
+            .is_some_and(|listing| listing.offering.spec.credentials.is_some()),
         frame,
         resource,
     };

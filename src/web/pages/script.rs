@@ -34,6 +34,8 @@ impl Script {
                     && value.as_str().is_none_or(|text| !text.trim().is_empty())
             });
         }
+        let cluster = (body.get("cluster").is_none() && plan.cluster() != crate::crd::LOCAL)
+            .then(|| format!("--cluster={}", plan.cluster()));
         let flags = ["inputs", "lifetime", "cluster", "reason", "revision", "overwrite"]
             .into_iter()
             .filter_map(|name| match body.get(name)? {
@@ -44,6 +46,7 @@ impl Script {
             .into_iter()
             .map(shell_word)
             .chain([format!("--team={}", shell_word(plan.team()))])
+            .chain(cluster)
             .chain(flags);
         let url = if portal.is_empty() {
             format!("\"$AUTOMAT_URL\"/api/v1{path}")

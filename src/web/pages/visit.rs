@@ -60,6 +60,8 @@ pub struct Frame {
     pub query: Fields,
     pub is_fragment: bool,
     pub is_live: bool,
+    /// With one cluster, no page speaks of clusters.
+    has_remotes: bool,
     pub pauses: Vec<Pause>,
     inbox_size: i64,
     unread: i64,
@@ -183,6 +185,7 @@ impl Frame {
             pauses: Vec::new(),
             inbox_size: 0,
             unread: 0,
+            has_remotes: app.portal.clusters().len() > 1,
             currency: app.portal.settings.currency.clone(),
             is_live: false,
         }
@@ -256,6 +259,16 @@ impl Frame {
                 if after > before { "more" } else { "less" }
             )
         })
+    }
+
+    /// The team, and the cluster where that needs saying.
+    pub fn place(&self, team: &str, cluster: &str) -> String {
+        let title = self.catalog.team_title(team);
+        if self.has_remotes || cluster != crate::crd::LOCAL {
+            format!("{title} on {cluster}")
+        } else {
+            title.into()
+        }
     }
 
     pub fn is_admin(&self) -> bool {

@@ -3,6 +3,7 @@
 
 mod inspector;
 mod mirror;
+pub mod remotes;
 
 use std::{
     collections::HashMap,
@@ -101,9 +102,14 @@ impl Follower {
     }
 
     async fn next_change(&mut self) {
+        // An offering's condition can depend on another cluster, which is looked at again now and then.
+        let is_concerned = self.portal.clusters().len() > 1
+            && self.portal.catalog().offerings.values().any(|listing| listing.problem.is_some());
+        let remote_change = tokio::time::sleep(if is_concerned { LONGEST_RECHECK } else { Duration::MAX });
         tokio::select! {
             () = self.offerings.changed() => {}
             () = self.teams.changed() => {}
+            () = remote_change => {}
             () = self.definitions.changed() => {}
         }
         for mirror in [&mut self.offerings, &mut self.teams, &mut self.definitions] {
@@ -120,13 +126,19 @@ impl Follower {
         }
         let catalog = self.inspector.inspect(self.uninspected(), self.definitions.objects()).await?;
         self.portal.publish(catalog.clone());
+        if let Some(mut local) =
+            self.portal.clusters().remove(crate::crd::LOCAL).filter(|local| local.version.is_none())
+        {
+            local.version = self.portal.cluster.version().await.ok();
+            self.portal.register(crate::crd::LOCAL, Some(local));
+        }
         self.portal.remember(Configured::Team, self.teams.objects()).await?;
         self.portal.remember(Configured::Offering, self.offerings.objects()).await?;
         for listing in catalog.offerings.values() {
             self.report(
                 &*listing.offering,
                 &listing.offering.status,
-                &listing.problem,
+                &self.portal.at_its_best(listing, |_| true).problem,
                 "It can be requested.",
             )
             .await;

@@ -6,6 +6,7 @@ mod macros;
 mod backends;
 mod browser;
 mod client;
+mod gitea;
 pub mod issuer;
 pub mod node;
 mod process;
@@ -21,6 +22,7 @@ pub use backends::{Dev, Kubectl, Shared, shared, shut_down};
 pub use browser::Browser;
 pub use client::{Client, Form, Reply};
 use futures::future::BoxFuture;
+pub use gitea::Gitea;
 pub use issuer::Issuer;
 pub use process::{Process, automat, free_port, on_path, scratch, tied};
 pub use proxy::Proxy;
@@ -129,4 +131,11 @@ pub async fn sql(url: &str, statements: &str) -> Result<String, String> {
         .map_err(|error| error.to_string());
     _ = db.close().await;
     Ok(rows?.first().and_then(|row| row.try_get_unchecked::<Option<String>, _>(0).ok()?).unwrap_or_default())
+}
+
+/// Programs from conda-forge that only the tests need.
+pub async fn installed(packages: &[&str]) -> automat::dev::Tools {
+    automat::dev::Tools::cached(std::env::var_os("AUTOMAT_CACHE_DIR").map(Into::into), packages)
+        .await
+        .unwrap()
 }

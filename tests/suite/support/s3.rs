@@ -14,8 +14,7 @@ impl S3 {
     pub const KEY: (&str, &str) = ("automat", "a-secret-for-tests");
 
     pub async fn start() -> Self {
-        let cache = std::env::var_os("AUTOMAT_CACHE_DIR").map(Into::into);
-        let weed = automat::dev::Tools::cached(cache, &["seaweedfs=4"]).await.unwrap().program("weed");
+        let weed = installed(&["seaweedfs=4"]).await.program("weed");
         let folder = scratch();
         let credentials = json!([{"accessKey": Self::KEY.0, "secretKey": Self::KEY.1}]);
         let identities = json!({"identities": [{"name": "automat", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}]});

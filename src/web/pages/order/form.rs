@@ -23,8 +23,10 @@ use crate::{
 /// The fields that say what to do with a form, rather than what stands in it.
 const STEERING: [&str; 3] = ["do", "once", "reviewed"];
 /// Names that mean something else in a link, so that an input which has one needs `inputs.` in front.
-const RESERVED: [&str; 11] =
-    ["name", "team", "reason", "lifetime", "revision", "find", "inputs", "yaml", "blank", "key", "open"];
+const RESERVED: [&str; 12] = [
+    "name", "cluster", "team", "reason", "lifetime", "revision", "find", "inputs", "yaml", "blank", "key",
+    "open",
+];
 
 /// An offering's name, or a resource's id and perhaps one of its actions.
 #[derive(serde::Deserialize)]
@@ -36,6 +38,10 @@ pub struct Address {
 
 pub struct Form {
     pub purpose: Purpose,
+    /// For the cluster that is chosen.
+    pub portal: Arc<crate::portal::Portal>,
+    /// Where a new resource can go.
+    pub clusters: Vec<String>,
     pub listing: Listing,
     pub blueprint: Arc<Blueprint>,
     /// Pairs of name and title.
@@ -63,8 +69,9 @@ impl Form {
         };
         let resource =
             visit.resource(&visit.actor, id.parse().map_err(|_| Error::NotFound("resource"))?).await?;
-        let circumstances = visit.circumstances_of_change(&visit.actor, &resource).await?;
-        let listing = visit.offering(&visit.actor, &resource.offering)?;
+        let portal = visit.on(&resource.cluster)?;
+        let circumstances = portal.circumstances_of_change(&visit.actor, &resource).await?;
+        let listing = portal.offering(&visit.actor, &resource.offering)?;
         let blueprint = visit.usable(&listing)?;
         if fields.get("revision").is_empty() {
             fields.0.push(("revision".into(), resource.revision.to_string()));
@@ -83,6 +90,8 @@ impl Form {
             purpose,
             blueprint,
             listing,
+            portal,
+            clusters: Vec::new(),
             tailored: None,
             teams: Vec::new(),
             fields,
@@ -108,7 +117,34 @@ impl Form {
             [(only, _)] if fields.get("team").is_empty() => fields.0.push(("team".into(), only.clone())),
             _ => {}
         }
+        let actor_has_team = teams.iter().any(|(name, _)| name == fields.get("team"));
+        let clusters = visit.clusters_for(fields.get("team"), offering);
+        // A form that has no cluster yet opens on the first where the offering works.
+        let there = |name: &String| {
+            visit
+                .on(name)
+                .ok()
+                .and_then(|portal| Some((portal.offering(&visit.actor, offering).ok()?, portal)))
+        };
+        let working = |name: &String| {
+            there(name).filter(|(listing, _)| listing.problem.is_none() && listing.blueprint.is_some())
+        };
+        let chosen = clusters.iter().find(|name| *name == fields.get("cluster"));
+        let (listing, portal) = match chosen
+            .or(clusters.iter().find(|name| working(name).is_some()))
+            .filter(|_| actor_has_team)
+            .cloned()
+        {
+            Some(name) => {
+                fields.take("cluster");
+                fields.0.extend((clusters.len() > 1).then(|| ("cluster".into(), name.clone())));
+                working(&name).map_or_else(|| visit.on(crate::crd::LOCAL).map(|home| (listing, home)), Ok)?
+            }
+            None => (listing, visit.on(crate::crd::LOCAL)?),
+        };
         Ok(Self {
+            portal,
+            clusters: if actor_has_team { clusters } else { Vec::new() },
             purpose: Purpose::Create,
             tailored: None,
             blueprint: visit.requestable(&listing)?,
@@ -149,6 +185,7 @@ impl Form {
             let carried = [
                 ("name", request.name),
                 ("team", request.team),
+                ("cluster", request.cluster),
                 ("reason", request.reason.unwrap_or_default()),
             ];
             query.0.splice(..0, carried.map(|(name, value)| (name.into(), value)));
@@ -196,7 +233,8 @@ impl Form {
         if self.action().is_none() && self.blueprint.inputs.described().next().is_some() {
             let circumstances = self
                 .circumstances(visit, &Order { team: self.fields.get("team").into(), ..Order::default() });
-            self.tailored = visit
+            self.tailored = self
+                .portal
                 .tailored(&self.blueprint.inputs, &circumstances, inputs)
                 .await
                 .ok()
@@ -257,7 +295,7 @@ impl Form {
             inputs: reading.inputs.clone(),
             reason: Some(self.fields.get("reason").into()),
             lifetime: Some(self.fields.get("lifetime").into()),
-            ..Order::default()
+            cluster: Some(self.fields.get("cluster").into()),
         };
         let circumstances = self.circumstances(visit, &order);
         let mut faults = Vec::new();

@@ -190,7 +190,8 @@ async fn show(visit: &Visit, form: &Form, refusal: Option<Error>, focus: Option<
         }
         Some(error) => return Err(error.into()),
     };
-    let picks = visit
+    let picks = form
+        .portal
         .picks(&visit.actor, form.inputs(), &form.circumstances(visit, &read.order), &read.order.inputs)
         .await;
     let (layout, errors) = form.lay_out(&read, &picks, errors);

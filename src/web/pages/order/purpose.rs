@@ -47,7 +47,7 @@ impl Form {
 
     pub fn circumstances(&self, visit: &Visit, order: &Order) -> Circumstances {
         self.existing().map_or_else(
-            || visit.circumstances(&visit.actor, order),
+            || self.portal.circumstances(&visit.actor, order),
             |existing| existing.circumstances.clone(),
         )
     }

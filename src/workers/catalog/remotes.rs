@@ -1,0 +1,184 @@
+//! Keeps a portal for each `RemoteCluster`. Each has a task of its own, so a slow one holds up no other.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use kube::ResourceExt;
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{inspector::Inspector, mirror::Mirror, parsed};
+use crate::{
+    catalog::{Catalog, Listing, TeamListing},
+    cluster::{Cluster, Detail, Kind, Mode, secret_texts},
+    crd::{Progress, RemoteCluster, Standing},
+    health::drift::FIELD_MANAGER,
+    portal::{Configured, Portal, Registered},
+    workers::logged,
+};
+
+/// The portal may not watch Secrets, so a rotated one is found by reading it again.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
+
+pub async fn run(home: Arc<Portal>, selector: Option<String>) {
+    let mut registered =
+        Mirror::new(home.cluster.watch(Kind::of::<RemoteCluster>(), selector, Detail::Whole), Vec::new());
+    let mut tasks = BTreeMap::<String, _>::new();
+    loop {
+        registered.changed().await;
+        registered.drain();
+        if !registered.is_current() {
+            continue;
+        }
+        let wanted: BTreeMap<_, _> =
+            parsed::<RemoteCluster>(&registered).map(|remote| (remote.name_any(), remote)).collect();
+        let identity = |remote: &RemoteCluster| (remote.uid(), remote.metadata.generation);
+        let gone: Vec<_> = tasks
+            .extract_if(.., |name, (known, _)| {
+                wanted.get(name).is_none_or(|remote| identity(remote) != *known)
+            })
+            .collect();
+        for (name, (_, task)) in gone {
+            let task: AbortOnDropHandle<()> = task;
+            task.abort();
+            _ = task.await;
+            home.register(&name, None);
+        }
+        for (name, remote) in wanted {
+            tasks.entry(name).or_insert_with(|| {
+                (identity(&remote), AbortOnDropHandle::new(tokio::spawn(attend(home.clone(), remote))))
+            });
+        }
+        logged("remember the clusters", home.remember(Configured::RemoteCluster, registered.objects()).await);
+    }
+}
+
+async fn attend(home: Arc<Portal>, remote: Arc<RemoteCluster>) {
+    let (name, mut known, mut reported) =
+        (remote.name_any(), Registered::default(), remote.status.clone().unwrap_or_default());
+    let (mut kubeconfig, mut _following) = (None, None);
+    loop {
+        let reach = async {
+            let secret = &remote.spec.kubeconfig_secret;
+            let text = match home.own_secret(secret).await {
+                // What was read last goes on working while the local cluster is away.
+                Err(_) if kubeconfig.is_some() => kubeconfig.clone(),
+                read => read
+                    .map_err(|error| format!("its Secret cannot be read: {error}"))?
+                    .and_then(|secret| secret_texts(&secret).remove("kubeconfig")),
+            };
+            if text != kubeconfig || known.portal.is_none() {
+                let before = known.portal.take();
+                (kubeconfig, _following) = (text.clone(), None);
+                let text = text.ok_or_else(|| {
+                    format!(
+                        "there is no Secret {secret} with the key kubeconfig in the namespace {}",
+                        home.settings.namespace
+                    )
+                })?;
+                let portal = home.beside(
+                    &name,
+                    Cluster::of_kubeconfig(&text, home.settings.allow_kubeconfig_programs).await?,
+                );
+                before.inspect(|before| portal.publish((*before.catalog()).clone()));
+                _following =
+                    Some(AbortOnDropHandle::new(tokio::spawn(follow_catalog(home.clone(), portal.clone()))));
+                known.portal = Some(portal);
+                home.register(&name, Some(known.clone()));
+            }
+            known
+                .portal
+                .as_ref()
+                .ok_or("it has no kubeconfig")?
+                .cluster
+                .version()
+                .await
+                .map_err(|error| error.to_string())
+        };
+        let standing: Standing = match reach.await {
+            Ok(version) => {
+                (known.version, known.trouble) = (Some(version.clone()), None);
+                Progress::Ready.because("Ready", format!("It is reachable, at {version}."))
+            }
+            Err(why) => {
+                known.trouble =
+                    Some((why.clone(), known.trouble.map_or_else(chrono::Utc::now, |(_, since)| since)));
+                Progress::Unavailable.because("Unreachable", format!("It cannot be reached: {why}."))
+            }
+        };
+        let (status, shown) =
+            (reported.updated(remote.metadata.generation, &standing), home.clusters().remove(&name));
+        if shown.is_none_or(|shown| {
+            (shown.version, shown.trouble) != (known.version.clone(), known.trouble.clone())
+        }) {
+            home.register(&name, Some(known.clone()));
+        }
+        let kind = Kind::of::<RemoteCluster>();
+        if status != reported
+            && home
+                .cluster
+                .patch_status(kind.cluster_wide(&name), &json!({"status": status}), FIELD_MANAGER, Mode::Real)
+                .await
+                .is_ok()
+        {
+            reported = status;
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+}
+
+/// The offerings and teams that may go there, checked against that cluster's own CRDs and rights.
+async fn follow_catalog(home: Arc<Portal>, portal: Arc<Portal>) {
+    let mut definitions =
+        Mirror::new(portal.cluster.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
+    let (mut inspector, mut at_home) = (Inspector::new(portal.cluster.clone()), home.catalog_changes());
+    loop {
+        let (source, known, name) = (home.catalog(), portal.catalog(), &portal.cluster_name);
+        let offerings = source.offerings.iter().filter(|(_, listing)| listing.offering.spec.may_go_to(name));
+        let teams = source.teams.iter().filter(|(_, listing)| listing.team.spec.may_use(name));
+        let bare = Catalog {
+            offerings: offerings
+                .map(|(name, listing)| {
+                    (name.clone(), Listing { blueprint: None, problem: None, ..listing.clone() })
+                })
+                .collect(),
+            teams: teams
+                .map(|(name, listing)| (name.clone(), TeamListing { problem: None, ..listing.clone() }))
+                .collect(),
+            is_current: definitions.is_current(),
+            ..Catalog::default()
+        };
+        let inspected = if bare.is_current {
+            logged(
+                &format!("check the catalog on {name}"),
+                inspector.inspect(bare.clone(), definitions.objects()).await,
+            )
+        } else {
+            None
+        };
+        let is_settled = inspected.as_ref().is_some_and(|catalog| {
+            catalog.offerings.values().all(|listing| listing.problem.is_none())
+                && catalog.teams.values().all(|team| team.problem.is_none())
+        });
+        // What it served last is still the best guess at a cluster that is away.
+        let kept = |listing: Listing| {
+            known
+                .offerings
+                .get(&listing.name)
+                .filter(|old| old.offering.spec == listing.offering.spec)
+                .cloned()
+                .unwrap_or(listing)
+        };
+        let offerings = bare.offerings.into_iter().map(|(name, listing)| (name, kept(listing))).collect();
+        portal.publish(inspected.unwrap_or_else(|| Catalog {
+            offerings,
+            teams: bare.teams,
+            is_current: false,
+            ..(*known).clone()
+        }));
+        tokio::select! {
+            _ = at_home.changed() => {}
+            () = definitions.changed() => definitions.drain(),
+            () = tokio::time::sleep(BETWEEN_LOOKS), if !is_settled => {}
+        }
+    }
+}
