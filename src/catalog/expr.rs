@@ -8,7 +8,11 @@ use std::{
 use cel::{Context, Env, ExecutionError, Program, extensions};
 use serde_json::Value;
 
+use super::budget;
 use crate::values;
+
+/// The library bounds the depth, at 96.
+const LONGEST_SOURCE: usize = 8192;
 
 static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut language = Env::stdlib().with_optional_support(true);
@@ -22,6 +26,8 @@ static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
 pub struct Expr {
     pub source: String,
     program: Program,
+    /// The program as it is run, with its loops counted.
+    charged: cel::IdedExpr,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,14 +40,17 @@ pub enum Failure {
 
 impl Expr {
     pub fn compile(source: &str) -> Result<Self, String> {
+        if source.len() > LONGEST_SOURCE {
+            return Err(format!("This CEL is longer than {LONGEST_SOURCE} bytes. Split it."));
+        }
         let program = LANGUAGE.compile(source).map_err(|errors| {
             let first = errors.errors.first();
             first.map_or_else(String::new, |error| format!("column {}: {}", error.pos.1, error.msg))
         });
-        Ok(Self {
-            source: source.into(),
-            program: program.map_err(|cause| format!("This CEL does not compile, at {cause}"))?,
-        })
+        let program = program.map_err(|cause| format!("This CEL does not compile, at {cause}"))?;
+        let mut charged = program.expression().clone();
+        budget::charge(&mut charged);
+        Ok(Self { source: source.into(), program, charged })
     }
 
     /// The variables that it takes from outside. Those that a macro binds, as in `all(item, …)`, are left out.
@@ -84,6 +93,7 @@ impl Default for Scope {
         context.add_function("quantity", quantity).expect("the language has no function of this name");
         context.add_function("seconds", seconds).expect("the language has no function of this name");
         context.add_function("json", to_json).expect("the language has no function of this name");
+        budget::add_to(&mut context);
         Self(context)
     }
 }
@@ -95,7 +105,8 @@ impl Scope {
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
-        match expr.program.execute(&self.0) {
+        budget::refill();
+        match self.0.resolve(&expr.charged) {
             Ok(value) => value.json().map_err(|error| Failure::Other(error.to_string())),
             Err(ExecutionError::NoSuchKey(key)) => Err(Failure::Absent(key.to_string())),
             Err(error) => Err(Failure::Other(error.to_string())),

@@ -6,6 +6,7 @@
 mod actions;
 pub mod advice;
 mod blueprint;
+mod budget;
 mod checks;
 mod compile;
 pub mod expr;
@@ -95,6 +96,28 @@ impl ProblemReason {
 }
 
 impl Catalog {
+    /// One that no cluster has been asked about yet.
+    pub fn of(
+        offerings: impl Iterator<Item = Arc<Offering>>,
+        teams: impl Iterator<Item = Arc<Team>>,
+    ) -> Self {
+        let offerings = offerings.map(|offering| Listing {
+            name: offering.metadata.name.clone().unwrap_or_default(),
+            offering,
+            blueprint: None,
+            problem: None,
+        });
+        let teams = teams.map(|team| TeamListing {
+            name: team.metadata.name.clone().unwrap_or_default(),
+            team,
+            problem: None,
+        });
+        Self {
+            offerings: offerings.map(|listing| (listing.name.clone(), listing)).collect(),
+            teams: teams.map(|listing| (listing.name.clone(), listing)).collect(),
+            ..Self::default()
+        }
+    }
     pub fn blueprint(&self, offering: &str) -> Option<&Arc<Blueprint>> {
         self.offerings.get(offering)?.blueprint.as_ref()
     }

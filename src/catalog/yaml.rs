@@ -3,6 +3,9 @@
 use serde_json::Value;
 use serde_saphyr::DuplicateKeyPolicy;
 
+/// How many keys and values the aliases of one document may stand for.
+const MOST_REPEATED: usize = 10_000;
+
 /// Every document in `text`. An error names its line.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
     read(text, DuplicateKeyPolicy::Error)
@@ -14,10 +17,14 @@ pub fn saved_documents(text: &str) -> Result<Vec<Value>, String> {
 }
 
 fn read(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, String> {
+    let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MOST_REPEATED };
     // `no` and `0123` stay text, as whoever types a country or a postcode means them.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys };
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys, alias_limits: aliases };
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let said = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        if said.contains("total_replayed_events") {
+            return format!("Its aliases stand for more than {MOST_REPEATED} keys and values. Use fewer.");
+        }
         let Some(location) = error.location() else { return format!("This is not valid YAML: {said}.") };
         let cause = said.rsplit_once(" at line ").map_or(said.as_str(), |(cause, _)| cause);
         format!("Line {}, column {}: {cause}.", location.line(), location.column())

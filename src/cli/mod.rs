@@ -3,10 +3,12 @@
 mod audit;
 mod client;
 mod dev;
+mod doctor;
 mod health;
 mod offering;
 mod output;
 mod serve;
+mod settings;
 
 use std::{
     fs::File,
@@ -38,6 +40,15 @@ struct Cli {
     /// How much to log: error, warn, info, debug or trace, or a filter such as warn,automat=debug
     #[arg(long, env = "AUTOMAT_LOG", global = true, value_name = "LEVEL")]
     log: Option<String>,
+    /// How to write the log
+    #[arg(long, env = "AUTOMAT_LOG_FORMAT", global = true, default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -59,7 +70,18 @@ enum Command {
     Serve(Box<serve::Options>),
     /// Run the controllers for databases, dev environments and team namespaces
     #[command(after_help = "Examples:\n  automat controller --cluster-url https://kubernetes.example.com")]
-    Controller(controllers::Settings),
+    Controller {
+        #[command(flatten)]
+        settings: controllers::Settings,
+        /// Answer /healthz at this address
+        #[arg(long, env = "AUTOMAT_PROBE_LISTEN", value_name = "ADDR", value_parser = web::parse_address)]
+        probe_listen: Option<std::net::SocketAddr>,
+    },
+    /// Check the database, clusters, rights, identity provider and offerings, with the settings of serve
+    #[command(
+        after_help = "Examples:\n  kubectl exec --namespace automat deployment/automat-portal -- automat doctor"
+    )]
+    Doctor(Box<serve::Options>),
     /// Bring the portal's database up to date, and exit
     #[command(
         after_help = "Examples:\n  automat migrate --database-url postgres://automat@db.example.com/automat"
@@ -104,15 +126,22 @@ impl Database {
 }
 
 pub fn main() -> ExitCode {
+    if let mistakes @ [_, ..] = &settings::mistakes()[..] {
+        eprintln!("{}", mistakes.join("\n"));
+        return ExitCode::FAILURE;
+    }
     let cli = Cli::parse();
     let outcome = match cli.command {
         Command::DevChild(launch) => launch.exec(),
         command => {
-            start_logging(cli.log.as_deref().unwrap_or(if matches!(command, Command::Dev(_)) {
-                "error,automat=warn"
-            } else {
-                "warn,automat=info"
-            }));
+            start_logging(
+                cli.log_format,
+                cli.log.as_deref().unwrap_or(if matches!(command, Command::Dev(_)) {
+                    "error,automat=warn"
+                } else {
+                    "warn,automat=info"
+                }),
+            );
             // CEL is parsed and evaluated by recursion, in frames that are large without optimisation.
             tokio::runtime::Builder::new_multi_thread()
                 .enable_all()
@@ -148,7 +177,14 @@ async fn run(command: Command) -> Result<()> {
         }
         Command::Dev(options) => dev::run(options, stop_signal()?).await,
         Command::Serve(options) => serve::run(*options, stop_signal()?).await,
-        Command::Controller(settings) => {
+        Command::Doctor(options) => doctor::run(*options).await,
+        Command::Controller { settings, probe_listen } => {
+            if let Some(address) = probe_listen {
+                let listener = tokio::net::TcpListener::bind(address)
+                    .await
+                    .with_context(|| format!("Cannot listen on {address}"))?;
+                tokio::spawn(axum::serve(listener, web::liveness::<()>()).into_future());
+            }
             controllers::run(cluster_config().await?, settings, stop_signal()?).await
         }
         Command::Migrate(database) => database.migrate().await,
@@ -210,7 +246,7 @@ async fn cluster_config() -> Result<kube::Config> {
         .context("Cannot find a cluster. Set KUBECONFIG, or run in a pod with a service account")
 }
 
-fn start_logging(filter: &str) {
+fn start_logging(format: LogFormat, filter: &str) {
     // Below their warnings, libraries log headers and bodies, which hold tokens and Secrets.
     let discreet = filter_fn(|event| {
         event.target().starts_with("automat")
@@ -220,7 +256,11 @@ fn start_logging(filter: &str) {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false);
-    tracing_subscriber::registry().with(EnvFilter::new(filter)).with(discreet).with(output).init();
+    let logging = tracing_subscriber::registry().with(EnvFilter::new(filter)).with(discreet);
+    match format {
+        LogFormat::Text => logging.with(output).init(),
+        LogFormat::Json => logging.with(output.json().flatten_event(true)).init(),
+    }
 }
 
 /// Cancelled by Ctrl-C, SIGTERM, or the terminal closing.

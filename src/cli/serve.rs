@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -22,31 +22,45 @@ pub struct Options {
     #[arg(long, env = "AUTOMAT_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = web::parse_address)]
     listen: SocketAddr,
     #[command(flatten)]
-    database: Database,
+    pub(super) database: Database,
     /// Use only the Offerings and Teams with these labels, where several portals share a cluster
     #[arg(long, env = "AUTOMAT_CATALOG_SELECTOR", value_name = "SELECTOR")]
-    catalog_selector: Option<String>,
+    pub(super) catalog_selector: Option<String>,
     #[command(flatten)]
-    portal: portal::Settings,
+    pub(super) portal: portal::Settings,
     #[command(flatten)]
-    web: web::Settings,
+    pub(super) web: web::Settings,
+}
+
+impl Options {
+    /// Those that the parser cannot see. One about a single setting begins with its name.
+    pub(super) fn mistakes(&self) -> Vec<String> {
+        let mut mistakes = [self.portal.mistakes(), self.web.mistakes(self.portal.url.as_ref())].concat();
+        let urls = [
+            ("AUTOMAT_DATABASE_URL", Some(&self.database.database_url)),
+            ("AUTOMAT_MIGRATION_DATABASE_URL", self.database.migration_database_url.as_ref()),
+        ];
+        for (name, _) in urls.iter().filter(|(_, url)| url.is_some_and(|url| !store::is_database_url(url))) {
+            mistakes.push(format!("{name} must be like postgres://USER:PASSWORD@HOST/DATABASE."));
+        }
+        if self.portal.dev_sign_in && !self.listen.ip().is_loopback() {
+            mistakes.push(format!(
+                "Dev sign-in lets anyone be an admin, so it works only on a loopback address, not on {}.",
+                self.listen
+            ));
+        }
+        if !self.portal.dev_sign_in && !self.web.has_identity_provider() {
+            mistakes.push(
+                "Nobody could sign in; set AUTOMAT_OIDC_ISSUER, AUTOMAT_OIDC_CLIENT_ID and AUTOMAT_URL."
+                    .into(),
+            );
+        }
+        mistakes
+    }
 }
 
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let address = options.listen;
-    ensure!(
-        !options.portal.dev_sign_in || address.ip().is_loopback(),
-        "Dev sign-in lets anyone be an admin, so it works only on a loopback address, not on {address}."
-    );
-    ensure!(
-        options.portal.dev_sign_in || options.web.has_identity_provider(),
-        "Nobody could sign in; set AUTOMAT_OIDC_ISSUER, AUTOMAT_OIDC_CLIENT_ID and AUTOMAT_URL."
-    );
-    ensure!(
-        options.portal.audit_key.is_long_enough(),
-        "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32"
-    );
-    ensure!(options.portal.email.mistakes().is_empty(), "{}", options.portal.email.mistakes().join("\n"));
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("Cannot listen on {address}; choose another address with --listen"))?;

@@ -40,6 +40,8 @@ pub struct State {
     pub tokens: BTreeMap<String, String>,
     /// A digest of each sample file as it was last applied.
     pub seeded: BTreeMap<String, String>,
+    /// The address of the user's own cluster, once they have agreed to its use.
+    pub cluster: Option<String>,
 }
 
 #[derive(

@@ -1,5 +1,6 @@
 //! `automat dev`: a real control plane and PostgreSQL on loopback, seeded with a catalog.
 
+mod borrowed;
 mod certificates;
 mod child;
 mod control_plane;
@@ -29,6 +30,12 @@ pub struct Options {
     /// Start and seed the backends, but not the portal or the controllers
     #[arg(long)]
     pub backends_only: bool,
+    /// Use the current context of this file, instead of starting a control plane
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Install into that cluster without asking
+    #[arg(long, short, requires = "kubeconfig")]
+    pub yes: bool,
     /// A folder with etcd, kube-apiserver, kube-controller-manager, kubectl and PostgreSQL [default: install them]
     #[arg(long, env = "AUTOMAT_TOOLS_DIR", value_name = "DIR")]
     pub tools_dir: Option<PathBuf>,
@@ -60,15 +67,26 @@ impl Backends {
             "PostgreSQL cannot run under a user id that has no name; add yours to /etc/passwd."
         );
         let tools = Tools::find(options).await?;
-        eprintln!(
-            "Starting etcd, the Kubernetes control plane and PostgreSQL in {}",
-            self.folder.path.display()
-        );
-        let (folder, children) = (&self.folder, &self.children);
-        tokio::try_join!(
-            control_plane::start(folder, &tools, children),
-            postgres::start(folder, &tools, children)
-        )?;
+        if let Some(file) = &options.kubeconfig {
+            borrowed::adopt(&mut self.folder, &tools, file, options.yes).await?;
+            postgres::start(&self.folder, &tools, &self.children).await?;
+        } else {
+            let (folder, children) = (&self.folder, &self.children);
+            if let Some(server) = &folder.state.cluster {
+                anyhow::bail!(
+                    "{} belongs to the cluster at {server}. Add --kubeconfig, or choose another --data-dir.",
+                    folder.path.display()
+                );
+            }
+            eprintln!(
+                "Starting etcd, the Kubernetes control plane and PostgreSQL in {}",
+                folder.path.display()
+            );
+            tokio::try_join!(
+                control_plane::start(folder, &tools, children),
+                postgres::start(folder, &tools, children)
+            )?;
+        }
         store::migrate(&self.database_url(), None).await?;
         seed::cluster(&mut self.folder, &tools).await?;
         let tokens = seed::tokens(&mut self.folder).await?;

@@ -35,9 +35,16 @@ pub async fn cluster(folder: &mut Folder, tools: &Tools) -> Result<()> {
     kubectl(folder, tools, &format!("{APPLY} --force-conflicts"), &format!("{definitions}---\n{RBAC}"))
         .await?;
     kubectl(folder, tools, "wait --for=condition=Established --filename=-", &definitions).await?;
-    // A killed run cannot have given up its lease.
-    kubectl(folder, tools, &format!("delete lease {LEASE_NAME} --namespace=automat --ignore-not-found"), "")
+    // A killed run cannot have given up its lease. On the user's own cluster, someone else may hold it.
+    if folder.state.cluster.is_none() {
+        kubectl(
+            folder,
+            tools,
+            &format!("delete lease {LEASE_NAME} --namespace=automat --ignore-not-found"),
+            "",
+        )
         .await?;
+    }
 
     // Samples are the user's to edit or delete. One is applied again only when a new version changes it.
     let server = local_server(folder);

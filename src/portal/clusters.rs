@@ -25,6 +25,7 @@ pub(super) struct Shared {
     /// A cluster has come or gone, or the catalog of one has changed.
     pub changes: watch::Sender<()>,
     pub clones: crate::git::Clones,
+    pub metrics: super::metrics::Metrics,
 }
 
 #[derive(Clone, Default)]

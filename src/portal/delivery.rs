@@ -186,7 +186,9 @@ impl Portal {
         let detail = json!({"operation": request.operation, "revision": request.revision, "error": failure, "git": request.terms.git});
         let remark = remark.as_deref();
         self.note(&mut tx, &Actor::system(), request.id, action, remark, detail).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        self.metrics().count_delivery(state);
+        Ok(())
     }
 }
 

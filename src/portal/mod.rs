@@ -26,6 +26,7 @@ mod inspection;
 mod lifetimes;
 mod lookup;
 mod memo;
+mod metrics;
 mod notices;
 mod notifications;
 mod observation;

@@ -6,7 +6,7 @@ use crate::values::duration;
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct Settings {
-    /// The portal's address as people reach it. With https, cookies are marked Secure
+    /// The portal's address as people reach it, with any sub-path. With https, cookies are marked Secure
     #[arg(long, env = "AUTOMAT_URL", value_name = "URL")]
     pub url: Option<url::Url>,
     /// Automat's own namespace, which holds the Secrets for webhooks, Git and further clusters
@@ -56,6 +56,30 @@ impl Settings {
     /// Without a slash at its end. Empty where it is not set.
     pub fn address(&self) -> String {
         self.url.as_ref().map(|url| url.as_str().trim_end_matches('/').into()).unwrap_or_default()
+    }
+
+    /// The sub-path that the portal lives under, likewise.
+    pub fn root(&self) -> &str {
+        self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
+    }
+
+    pub fn mistakes(&self) -> Vec<String> {
+        let is_plain = |url: &url::Url| {
+            url.scheme().starts_with("http")
+                && url.query().is_none()
+                && url.fragment().is_none()
+                && !url.path().contains("//")
+                && url.path().chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c))
+        };
+        let found = [
+            (!self.url.as_ref().is_none_or(is_plain)).then_some(
+                "AUTOMAT_URL must be like https://portal.example.com or https://example.com/portal.",
+            ),
+            (!self.audit_key.is_long_enough()).then_some(
+                "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32",
+            ),
+        ];
+        found.into_iter().flatten().map(String::from).chain(self.email.mistakes()).collect()
     }
 
     pub fn is_https(&self) -> bool {

@@ -38,7 +38,7 @@ use sqlx::{
 };
 
 pub use ids::*;
-pub use schema::migrate;
+pub use schema::{examine, migrate};
 
 pub type Result<T> = sqlx::Result<T>;
 pub type Time = DateTime<Utc>;
@@ -100,6 +100,10 @@ fn options(url: &str) -> anyhow::Result<PgConnectOptions> {
     let options: PgConnectOptions =
         url.parse().context("The database URL is not of the form postgres://USER:PASSWORD@HOST/DATABASE")?;
     Ok(options.application_name("automat").disable_statement_logging())
+}
+
+pub fn is_database_url(url: &str) -> bool {
+    url.starts_with("postgres") && options(url).is_ok()
 }
 
 pub fn pool(url: &str) -> anyhow::Result<PgPool> {

@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 use sqlx::PgConnection;
 
-use super::Result;
+use super::{Result, requests::State};
 use crate::health::Health;
 
 /// How far back the figures over time go.
@@ -25,6 +25,30 @@ pub async fn awaiting_approval(db: &mut PgConnection) -> Result<i64> {
     sqlx::query_scalar!(r#"select count(*) as "count!" from requests where state = 'awaiting_approval'"#)
         .fetch_one(db)
         .await
+}
+
+pub async fn open_by_state(db: &mut PgConnection) -> Result<Vec<(State, i64)>> {
+    sqlx::query!(r#"select state as "state: State", count(*) as "count!" from requests where finished_at is null group by 1"#)
+        .map(|row| (row.state, row.count))
+        .fetch_all(db)
+        .await
+}
+
+/// In seconds. Zero where nothing lags.
+pub struct Lags {
+    pub queue: f64,
+    pub watch: f64,
+}
+
+pub async fn lags(db: &mut PgConnection) -> Result<Lags> {
+    sqlx::query_as!(
+        Lags,
+        r#"select (select coalesce(extract(epoch from clock() - min(coalesce(approved_at, created_at))), 0)::float8 from requests r
+                   where state = 'queued' and not exists (select from pauses p where p.offering is null or p.offering = r.offering)) as "queue!",
+                  (select coalesce(extract(epoch from clock() - min(since)), 0)::float8 from stale_kinds) as "watch!""#
+    )
+    .fetch_one(db)
+    .await
 }
 
 /// For each day in UTC, oldest first.

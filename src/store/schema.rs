@@ -1,7 +1,12 @@
 //! Migrating the database, and giving the portal's role no more than it needs.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, migrate::Migrator};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, PgConnection, migrate::Migrator, postgres::PgConnectOptions,
+};
+use tokio::time::timeout;
 
 use super::options;
 
@@ -12,23 +17,9 @@ static MIGRATIONS: Migrator = sqlx::migrate!();
 pub async fn migrate(url: &str, owner_url: Option<&str>) -> Result<()> {
     let setting = if owner_url.is_some() { "AUTOMAT_MIGRATION_DATABASE_URL" } else { "AUTOMAT_DATABASE_URL" };
     let connecting = options(owner_url.unwrap_or(url))?;
-    let mut db = connecting
-        .connect()
-        .await
-        .with_context(|| format!("Cannot connect to PostgreSQL. Check {setting}"))?;
+    let mut db = connect(&connecting, setting).await?;
     sqlx::raw_sql("select pg_advisory_lock(hashtext('automat.schema'))").execute(&mut db).await?;
-    let known = MIGRATIONS.iter().map(|migration| migration.version).max();
-    // This fails where there is no such table yet, so the compiler cannot check it.
-    let applied = sqlx::query_scalar("select max(version) from _sqlx_migrations")
-        .fetch_one(&mut db)
-        .await
-        .unwrap_or(None);
-    if applied > known {
-        bail!(
-            "The database is at schema version {}, which this Automat does not know. Run a newer one.",
-            applied.unwrap_or_default()
-        );
-    } else if applied < known {
+    if is_behind(&mut db).await? {
         MIGRATIONS
             .run(&mut db)
             .await
@@ -45,6 +36,37 @@ pub async fn migrate(url: &str, owner_url: Option<&str>) -> Result<()> {
         grant(&mut db, &role).await.with_context(|| format!("Cannot give the role {role} its rights"))?;
     }
     Ok(db.close().await?)
+}
+
+/// Says how the database stands, and changes nothing.
+pub async fn examine(url: &str) -> Result<String> {
+    let mut db = connect(&options(url)?, "AUTOMAT_DATABASE_URL").await?;
+    Ok(if is_behind(&mut db).await? {
+        "reachable. The next start migrates it"
+    } else {
+        "reachable and up to date"
+    }
+    .into())
+}
+
+async fn connect(options: &PgConnectOptions, setting: &str) -> Result<PgConnection> {
+    let connected = async { anyhow::Ok(timeout(Duration::from_secs(10), options.connect()).await??) };
+    connected.await.with_context(|| format!("Cannot connect to PostgreSQL. Check {setting}"))
+}
+
+/// One that is ahead is an error.
+async fn is_behind(db: &mut PgConnection) -> Result<bool> {
+    let known = MIGRATIONS.iter().map(|migration| migration.version).max();
+    // This fails where there is no such table yet, so the compiler cannot check it.
+    let applied =
+        sqlx::query_scalar("select max(version) from _sqlx_migrations").fetch_one(db).await.unwrap_or(None);
+    if applied > known {
+        bail!(
+            "The database is at schema version {}, which this Automat does not know. Run a newer one.",
+            applied.unwrap_or_default()
+        );
+    }
+    Ok(applied < known)
 }
 
 async fn grant(db: &mut PgConnection, role: &str) -> sqlx::Result<()> {

@@ -22,6 +22,7 @@ use crate::{
 };
 
 const DEEPEST_NESTING: usize = 64;
+const MOST_FIELDS: usize = 10_000;
 const USUAL_PAGE: u16 = 50;
 const LARGEST_PAGE: u16 = 500;
 
@@ -69,6 +70,19 @@ pub struct Fields(pub Vec<(String, String)>);
 
 impl Fields {
     pub fn parse(encoded: &[u8]) -> Result<Self> {
+        if encoded.split(|byte| *byte == b'&').count() > MOST_FIELDS {
+            return Err(Problem::bad_request(
+                "too_many_fields",
+                format!("A form has at most {MOST_FIELDS} fields."),
+            ));
+        }
+        // The parser would put U+FFFD for what it cannot read.
+        if percent_encoding::percent_decode(encoded).decode_utf8().is_err() {
+            return Err(Problem::bad_request(
+                "malformed_text",
+                "The text is not valid UTF-8. Send it as that.",
+            ));
+        }
         let fields: Vec<_> = form_urlencoded::parse(encoded).into_owned().collect();
         if fields.iter().any(|(name, value)| name.contains('\0') || value.contains('\0')) {
             Err(nul())
@@ -209,7 +223,11 @@ pub fn idempotency_key(route: String, key: &str, content: &str) -> Result<Key> {
 }
 
 async fn body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
-    Bytes::from_request(request, state).await.map_err(|rejection| Problem::of_status(rejection.status()))
+    let read = tokio::time::timeout(super::connections::PATIENCE, Bytes::from_request(request, state)).await;
+    read.map_or(Err(axum::http::StatusCode::REQUEST_TIMEOUT), |read| {
+        read.map_err(|rejection| rejection.status())
+    })
+    .map_err(Problem::of_status)
 }
 
 /// Refuses what is too deep to walk, or cannot be stored.

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use axum::{
-    extract::{ConnectInfo, Request, State},
+    extract::{ConnectInfo, MatchedPath, Request, State},
     http::{HeaderMap, HeaderValue, Method, header},
     middleware::Next,
     response::{IntoResponse, Response},
@@ -28,6 +28,7 @@ pub async fn attend(
     next: Next,
 ) -> Response {
     let (method, uri) = (request.method().clone(), request.uri().clone());
+    let (began, route) = (std::time::Instant::now(), request.extensions().get::<MatchedPath>().cloned());
     let origin = Origin {
         address: source(peer.ip(), request.headers(), &app.settings.trusted_proxies),
         call: uuid::Uuid::now_v7(),
@@ -36,31 +37,48 @@ pub async fn attend(
     let (caller, mut response) = match identify(&app, &method, request.headers(), origin).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller.clone());
-            (caller, next.run(request).await)
+            let writer = || {
+                caller
+                    .as_ref()
+                    .map_or_else(|| origin.address.to_string(), |caller| caller.actor.who.id.to_string())
+            };
+            let response = match if method.is_safe() { Ok(()) } else { app.limits.admit_write(writer()) } {
+                Ok(()) => next.run(request).await,
+                Err(too_many) => too_many.into_response(),
+            };
+            (caller, response)
         }
         Err(error) => (None, Problem::from(error).into_response()),
     };
-    let is_page = response
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
-    if response.status().as_u16() >= 400 && !is_page {
+    if response.status().as_u16() >= 400 && !super::is_page(&response) {
         let problem = response
             .extensions()
             .get::<Problem>()
             .cloned()
             .unwrap_or_else(|| Problem::of_status(response.status()));
         report(&problem, caller.as_ref(), &method, uri.path(), origin).await;
-        let allowed = response.headers().get(header::ALLOW).cloned();
+        let kept = [header::ALLOW, header::RETRY_AFTER]
+            .map(|name| response.headers().get(&name).cloned().map(|value| (name, value)));
         response = if uri.path().starts_with("/api/") {
-            problem.into_response()
+            Problem { retry_after: None, ..problem }.into_response()
         } else {
             pages::show_problem(&app, caller, &method, &uri, problem)
         };
-        response.headers_mut().extend(allowed.map(|methods| (header::ALLOW, methods)));
+        response.headers_mut().extend(kept.into_iter().flatten());
     }
+    let status = response.status().as_u16();
+    app.portal.metrics().count_call(
+        method.as_str(),
+        route.as_ref().map_or("other", MatchedPath::as_str),
+        status,
+        began.elapsed(),
+    );
     // Only the path: a query can hold a sign-in's code.
-    tracing::debug!(call = %origin.call, "{method} {} {}", uri.path(), response.status().as_u16());
+    if method.is_safe() && status < 400 {
+        tracing::debug!(request_id = %origin.call, "{method} {} {status}", uri.path());
+    } else {
+        tracing::info!(request_id = %origin.call, "{method} {} {status}", uri.path());
+    }
     response.headers_mut().extend(
         HeaderValue::try_from(origin.call.to_string())
             .ok()
@@ -71,7 +89,7 @@ pub async fn attend(
 
 async fn report(problem: &Problem, caller: Option<&Caller>, method: &Method, path: &str, origin: Origin) {
     if let Some(cause) = &problem.cause {
-        tracing::error!(call = %origin.call, "{method} {path}: {cause}");
+        tracing::error!(request_id = %origin.call, "{method} {path}: {cause}");
     }
     let Some(caller) = caller.filter(|_| problem.is_refusal) else { return };
     let after = |word: &str| path.split('/').skip_while(|step| *step != word).nth(1).unwrap_or_default();
@@ -84,7 +102,7 @@ async fn report(problem: &Problem, caller: Option<&Caller>, method: &Method, pat
         .record_refusal(&caller.actor, subject, &format!("{method} {path}"), problem.code, &problem.detail)
         .await
     {
-        tracing::error!(call = %origin.call, "Could not audit a refusal: {error}");
+        tracing::error!(request_id = %origin.call, "Could not audit a refusal: {error}");
     }
 }
 

@@ -23,6 +23,7 @@ struct Follower<F> {
     changes: watch::Receiver<()>,
     render: F,
     sent: String,
+    _seat: super::limits::Seat,
 }
 
 /// Streams what `render` gives. Each time, the caller's rights are worked out afresh.
@@ -31,12 +32,13 @@ where
     F: Fn(Caller) -> Rendering + Send + Sync + 'static,
     Rendering: Future<Output = Result<String>> + Send,
 {
+    let _seat = caller.app.limits.admit_stream(caller.actor.who.id.to_string(), &caller.metrics().streams)?;
     // Subscribed before the first reading, so that no change falls between the two.
     let changes = caller.hub.subscribe(topic);
     let stop = caller.app.stop.clone();
     let sent = render(caller.clone()).await?;
     let first = message(&sent);
-    let later = stream::unfold(Some(Follower { caller, changes, render, sent }), async |follower| {
+    let later = stream::unfold(Some(Follower { caller, changes, render, sent, _seat }), async |follower| {
         let mut follower = follower?;
         Some(match follower.next().await {
             Some(event) => (event, Some(follower)),

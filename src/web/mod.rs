@@ -2,11 +2,15 @@
 
 mod api;
 mod assets;
+mod connections;
 mod extract;
 mod guard;
+mod limits;
 mod live;
+mod mount;
 mod oidc;
 mod pages;
+mod probes;
 mod problem;
 
 use std::{
@@ -16,17 +20,18 @@ use std::{
 
 use axum::{
     Router,
-    extract::{DefaultBodyLimit, State},
-    http::StatusCode,
+    extract::DefaultBodyLimit,
+    http::header,
     middleware::{from_fn, from_fn_with_state},
+    response::Response,
     routing::get,
-    serve::ListenerExt,
 };
 use ipnet::IpNet;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tower_http::{catch_panic::CatchPanicLayer, compression::CompressionLayer, csrf::CsrfLayer};
 
+pub(crate) use self::probes::liveness;
 pub use self::{api::openapi, pages::routes as page_routes};
 use crate::portal::Portal;
 
@@ -40,11 +45,24 @@ pub(crate) struct Settings {
     trusted_proxies: Vec<IpNet>,
     #[command(flatten)]
     oidc: oidc::Settings,
+    #[command(flatten)]
+    limits: limits::Settings,
 }
 
 impl Settings {
     pub fn has_identity_provider(&self) -> bool {
         self.oidc.oidc_issuer.is_some()
+    }
+
+    pub fn mistakes(&self, portal: Option<&url::Url>) -> Vec<String> {
+        self.oidc.mistakes(portal)
+    }
+
+    pub async fn examine_provider(&self, portal: Option<&url::Url>) -> anyhow::Result<String> {
+        match oidc::Provider::new(&self.oidc, portal)? {
+            Some(provider) => provider.examine().await,
+            None => Ok("none, so only dev sign-in works".into()),
+        }
     }
 }
 
@@ -60,6 +78,7 @@ struct App {
     settings: Arc<Settings>,
     provider: Option<Arc<oidc::Provider>>,
     portal: Arc<Portal>,
+    limits: Arc<limits::Limits>,
     /// Ends the open streams, which would otherwise hold up a shutdown.
     stop: CancellationToken,
     /// The name of the session cookie.
@@ -81,10 +100,21 @@ pub(crate) async fn serve(
     // With this prefix, browsers let no other host set the cookie.
     let cookie = if portal.settings.is_https() { format!("__Host-{cookie}") } else { cookie };
     let provider = oidc::Provider::new(&settings.oidc, portal.settings.url.as_ref())?.map(Arc::new);
-    let app = App { portal, provider, settings: settings.into(), stop: stop.clone(), cookie: cookie.into() };
-    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    let service = router(app).into_make_service_with_connect_info::<SocketAddr>();
-    Ok(axum::serve(listener, service).with_graceful_shutdown(stop.cancelled_owned()).await?)
+    let limits = Arc::new(limits::Limits::new(&settings.limits));
+    let app = App {
+        portal,
+        provider,
+        limits,
+        settings: settings.into(),
+        stop: stop.clone(),
+        cookie: cookie.into(),
+    };
+    let router = match app.portal.settings.root() {
+        "" => router(app.clone()),
+        root => probes::router().with_state(app.clone()).nest_service(root, router(app.clone())),
+    };
+    connections::serve(listener, router, stop).await;
+    Ok(())
 }
 
 fn router(app: App) -> Router {
@@ -95,22 +125,17 @@ fn router(app: App) -> Router {
         .layer(CsrfLayer::new())
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), guard::attend))
+        .layer(from_fn_with_state(app.clone(), mount::move_addresses))
         .route("/static/{*file}", get(assets::serve))
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
+        .merge(probes::router())
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(from_fn(guard::protective_headers))
         .layer(CompressionLayer::new())
         .with_state(app)
 }
 
-/// Without the cluster much still works, so only the database counts.
-async fn readiness(State(app): State<App>) -> (StatusCode, &'static str) {
-    if app.portal.is_ready().await {
-        (StatusCode::OK, "ok\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
-    }
+fn is_page(response: &Response) -> bool {
+    response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
 }
 
 /// An address as people type it: `127.0.0.1:8080`, `localhost:8080`, or a port alone for loopback.

@@ -29,7 +29,7 @@ pub const CALLBACK: &str = "/sign-in/callback";
 #[group(skip)]
 pub struct Settings {
     /// The OpenID Connect provider, exactly as its discovery document names it
-    #[arg(long, env = "AUTOMAT_OIDC_ISSUER", value_name = "URL", requires_all = ["oidc_client_id", "url"])]
+    #[arg(long, env = "AUTOMAT_OIDC_ISSUER", value_name = "URL")]
     pub oidc_issuer: Option<String>,
     /// The portal's client id at the provider
     #[arg(long, env = "AUTOMAT_OIDC_CLIENT_ID", value_name = "ID")]
@@ -43,6 +43,22 @@ pub struct Settings {
     /// The claim with the groups. A dotted path reaches into a nested one
     #[arg(long, env = "AUTOMAT_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
     oidc_groups_claim: String,
+}
+
+impl Settings {
+    pub fn mistakes(&self, portal: Option<&Url>) -> Vec<String> {
+        let Some(issuer) = &self.oidc_issuer else { return Vec::new() };
+        let found = [
+            Url::parse(issuer.trim())
+                .is_err()
+                .then_some("AUTOMAT_OIDC_ISSUER must be a URL, like https://id.example.com."),
+            self.oidc_client_id.is_none().then_some(
+                "AUTOMAT_OIDC_CLIENT_ID is not set. Take it from the portal's client at the provider.",
+            ),
+            portal.is_none().then_some("AUTOMAT_URL is not set. The provider sends people back to it."),
+        ];
+        found.into_iter().flatten().map(String::from).collect()
+    }
 }
 
 type Client = CoreClient<
@@ -69,13 +85,20 @@ impl Provider {
         Ok(Some(Self {
             settings: settings.clone(),
             issuer: IssuerUrl::new(issuer.trim().into()).context("AUTOMAT_OIDC_ISSUER is not a URL")?,
-            callback: RedirectUrl::from_url(portal.join(CALLBACK)?),
+            callback: RedirectUrl::new(format!("{}{CALLBACK}", portal.as_str().trim_end_matches('/')))?,
             http: reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())
                 .timeout(Duration::from_secs(10))
                 .build()?,
             known: Mutex::default(),
         }))
+    }
+
+    pub async fn examine(&self) -> Result<String> {
+        self.discover()
+            .await
+            .context("Check AUTOMAT_OIDC_ISSUER, and for a private authority SSL_CERT_FILE")?;
+        Ok(format!("reachable. Its client must allow the redirect to {}", self.callback.as_str()))
     }
 
     /// Where to send the browser that holds `secret`.

@@ -30,6 +30,9 @@ pub struct Problem {
     /// Whether the caller lacked a right, which goes into the audit log.
     #[serde(skip)]
     pub is_refusal: bool,
+    /// In seconds, for the header.
+    #[serde(skip)]
+    pub retry_after: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -49,6 +52,7 @@ impl Problem {
             detail: detail.into(),
             errors: Vec::new(),
             cause: None,
+            retry_after: None,
             is_refusal: status == StatusCode::FORBIDDEN,
         }
     }
@@ -68,6 +72,7 @@ impl Problem {
                 ("method_not_allowed", "This address does not take that method.")
             }
             StatusCode::PAYLOAD_TOO_LARGE => ("too_large", "The body is larger than 1 MiB."),
+            StatusCode::REQUEST_TIMEOUT => ("too_slow", "The body did not arrive within 30 seconds."),
             _ if status.is_client_error() => ("bad_request", "The request could not be read."),
             _ => (
                 "internal",
@@ -140,6 +145,7 @@ impl IntoResponse for Problem {
         if self.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+        response.headers_mut().extend(self.retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
         // `guard::attend` finds it here, to log it or to show it as a page.
         response.extensions_mut().insert(self);
         response

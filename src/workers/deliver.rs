@@ -22,7 +22,13 @@ pub async fn run(portal: Arc<Portal>, stop: CancellationToken) {
         {
             let portal = portal.clone();
             lanes.insert(
-                running.spawn(async move { logged("deliver a request", portal.deliver(lease).await) }).id(),
+                running
+                    .spawn(async move {
+                        let began = std::time::Instant::now();
+                        logged("deliver a request", portal.deliver(lease).await);
+                        portal.metrics().time_delivery(began.elapsed());
+                    })
+                    .id(),
                 lane,
             );
         }

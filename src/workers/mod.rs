@@ -13,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+pub use self::catalog::inspect;
 use crate::portal::Portal;
 
 /// Starts every worker, once the catalog is there to serve from. They end when `stop` is cancelled.

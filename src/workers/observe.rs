@@ -27,7 +27,9 @@ pub async fn run(portal: Arc<Portal>, stop: CancellationToken) {
             stop.run_until_cancelled(sleep(HEARTBEAT)).await;
             continue;
         };
+        tracing::info!("Observing the clusters");
         stop.run_until_cancelled(lead(&portal, epoch)).await;
+        tracing::info!("Not observing any more");
         logged(
             "resign as observer",
             async { observer::resign(&mut *portal.db.acquire().await?, Some(epoch)).await }.await,

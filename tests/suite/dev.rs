@@ -107,7 +107,7 @@ async fn a_start_that_cannot_work_says_why_in_one_sentence() {
 }
 
 async fn generated_files_are_current() {
-    for (command, file) in [("crds", "deploy/crds.yaml"), ("openapi", "docs/openapi.json")] {
+    for (command, file) in [("crds", "deploy/crds/automat.yaml"), ("openapi", "docs/openapi.json")] {
         let printed = automat(&[command]).output().await.unwrap().stdout;
         let committed = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
         assert!(printed == committed, "{file} is out of date. Run .ci/generate.");

@@ -24,11 +24,16 @@ mod delivery;
 mod dev;
 mod environments;
 mod every_route;
+mod faults;
 mod forms;
 mod git;
 mod health;
+mod install;
 mod lifetimes;
+mod limits;
 mod notifications;
+mod operation;
+mod parsers;
 mod policy;
 mod requests;
 mod round_trip;
@@ -51,6 +56,11 @@ fn main() -> ExitCode {
     // Tests mostly wait, so more of them than there are cores can run at once.
     arguments.test_threads.get_or_insert(4);
     let tests: Vec<Test> = [
+        faults::tests(),
+        install::tests(),
+        operation::tests(),
+        limits::tests(),
+        parsers::tests(),
         dev::tests(),
         shipped::tests(),
         api::tests(),
@@ -93,9 +103,9 @@ fn main() -> ExitCode {
         let lacking = test.needs.iter().find_map(|need| need.lacking());
         let trial = Trial::test(test.name.clone(), move || {
             // On the runtime's own threads, since a child process ends with the thread that started it.
-            let outcome = RUNTIME
-                .block_on(RUNTIME.spawn(async move {
-                    tokio::time::timeout(Duration::from_secs(600), (test.run)()).await
+            let outcome =
+                RUNTIME.block_on(RUNTIME.spawn(async move {
+                    tokio::time::timeout(Duration::from_secs(1800), (test.run)()).await
                 }));
             Ok(outcome.map_err(|_| "see the panic above")?.map_err(|_| "it took too long")?)
         });

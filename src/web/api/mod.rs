@@ -130,7 +130,6 @@ fn described() -> openapi::OpenApi {
     let mut document = OpenApiRouter::with_openapi(Document::openapi())
         .nest(PREFIX, private().merge(public()))
         .into_openapi();
-    document.info.license = None;
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     let problem = |description: &str, example: Problem| {

@@ -138,7 +138,9 @@ impl Visit {
         match self.wants {
             Wants::Stream => {
                 live::follow(self.caller.clone(), topic, move |caller| {
-                    render(Self { caller, ..self.clone() })
+                    let root = caller.settings.root().to_owned();
+                    let rendering = render(Self { caller, ..self.clone() });
+                    async move { Ok(crate::web::mount::move_links(&root, rendering.await?)) }
                 })
                 .await
             }

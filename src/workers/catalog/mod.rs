@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use self::{inspector::Inspector, mirror::Mirror};
 use super::logged;
 use crate::{
-    catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing},
+    catalog::{Catalog, Problem, ProblemReason},
     cluster::{Detail, Kind, Mode},
     crd::{Conditions, Offering, Progress, Team},
     health::drift::FIELD_MANAGER,
@@ -31,6 +31,15 @@ use crate::{
 const LONGEST_RECHECK: Duration = Duration::from_secs(10);
 /// How long discovery may lag behind a new CRD.
 const DISCOVERY_LAG: Duration = Duration::from_secs(5);
+
+/// Checks a catalog against a cluster once, and tells nobody.
+pub async fn inspect(cluster: &crate::cluster::Cluster, bare: Catalog) -> crate::cluster::Result<Catalog> {
+    let mut definitions = Mirror::new(cluster.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
+    while !definitions.has_heard() {
+        definitions.changed().await;
+    }
+    Inspector::new(cluster.clone()).inspect(bare, definitions.objects()).await
+}
 
 pub struct Follower {
     portal: Arc<Portal>,
@@ -157,19 +166,13 @@ impl Follower {
 
     fn uninspected(&self) -> Catalog {
         let known = self.portal.catalog();
-        let offerings = parsed::<Offering>(&self.offerings).map(|offering| {
-            (
-                offering.name_any(),
-                Listing { name: offering.name_any(), offering, blueprint: None, problem: None },
-            )
-        });
-        let teams = parsed::<Team>(&self.teams).map(|team| {
-            let problem = known.teams.get(&team.name_any()).and_then(|known| known.problem.clone());
-            (team.name_any(), TeamListing { name: team.name_any(), team, problem })
-        });
+        let mut catalog = Catalog::of(parsed(&self.offerings), parsed(&self.teams));
+        for team in catalog.teams.values_mut() {
+            team.problem = known.teams.get(&team.name).and_then(|known| known.problem.clone());
+        }
         let is_current =
             [&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.is_current());
-        Catalog { offerings: offerings.collect(), teams: teams.collect(), is_current, ..Catalog::default() }
+        Catalog { is_current, ..catalog }
     }
 
     async fn report<K: kube::Resource<DynamicType = ()>>(

@@ -117,8 +117,8 @@ impl Kubectl {
     }
 
     /// The same cluster, with only the rights of one of Automat's service accounts.
-    async fn as_account(&self, account: &str) -> Self {
-        let token = self.run(&format!("create token {account} --namespace=automat --duration=6h")).await;
+    pub async fn as_account(&self, namespace: &str, account: &str) -> Self {
+        let token = self.run(&format!("create token {account} --namespace={namespace} --duration=6h")).await;
         let mut config = yaml(&std::fs::read_to_string(&self.config).unwrap());
         config["users"][0]["user"]["token"] = json!(token.trim());
         let path = self.config.with_file_name(account);
@@ -163,8 +163,8 @@ impl Shared {
         let state: Value =
             serde_json::from_slice(&std::fs::read(folder.path().join("state.json")).unwrap()).unwrap();
         let backends = Self {
-            controller_kubeconfig: kubectl.as_account("automat-controller").await.config,
-            portal_kubeconfig: kubectl.as_account("automat-portal").await.config,
+            controller_kubeconfig: kubectl.as_account("automat", "automat-controller").await.config,
+            portal_kubeconfig: kubectl.as_account("automat", "automat-portal").await.config,
             superuser: format!(
                 "postgres://postgres:{}@127.0.0.1:{}",
                 text(&state["passwords"]["superuser"]),
@@ -181,10 +181,16 @@ impl Shared {
     }
 
     pub async fn start_controller(&self, flags: &[&str]) {
-        let mut command =
-            automat(&["controller", "--log=trace", "--tools-dir", &self.env["AUTOMAT_TOOLS_DIR"]]);
-        *self.controller.lock().await =
-            Some(Process::start(command.args(flags).env("KUBECONFIG", &self.controller_kubeconfig)));
+        *self.controller.lock().await = Some(self.controller(&[&["--log=trace"], flags].concat()));
+    }
+
+    pub fn controller(&self, flags: &[&str]) -> Process {
+        let mut command = automat(&["controller", "--tools-dir", &self.env["AUTOMAT_TOOLS_DIR"]]);
+        Process::start(command.args(flags).env("KUBECONFIG", &self.controller_kubeconfig))
+    }
+
+    pub async fn dev_id(&self) -> u32 {
+        self.dev.lock().await.as_ref().unwrap().id()
     }
 
     /// Also frees its lease, which the next one would wait for.

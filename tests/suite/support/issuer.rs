@@ -48,13 +48,20 @@ impl Issuer {
     /// Also makes it the world's provider, from the portal's next start.
     pub async fn start(world: &mut World) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        Self::serve(world, format!("http://{}", listener.local_addr().unwrap()), listener)
+    }
+
+    pub async fn start_with_tls(world: &mut World) -> (Self, Proxy) {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let proxy = Proxy::with_tls(&listener.local_addr().unwrap().to_string()).await;
+        (Self::serve(world, format!("https://{}", proxy.address), listener), proxy)
+    }
+
+    fn serve(world: &mut World, url: String, listener: tokio::net::TcpListener) -> Self {
         let key = new_key();
         let script =
             Script { published: key.clone(), signing: key, userinfo: Value::Null, codes: HashMap::new() };
-        let issuer = Self {
-            url: format!("http://{}", listener.local_addr().unwrap()),
-            script: Arc::new(script.into()),
-        };
+        let issuer = Self { url, script: Arc::new(script.into()) };
         let routes = Router::new()
             .route(
                 "/.well-known/openid-configuration",

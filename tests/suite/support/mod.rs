@@ -73,7 +73,11 @@ pub struct Patience {
 
 impl Patience {
     pub fn new() -> Self {
-        Self { started: Instant::now(), limit: Duration::from_secs(90) }
+        Self::lasting(90)
+    }
+
+    pub fn lasting(seconds: u64) -> Self {
+        Self { started: Instant::now(), limit: Duration::from_secs(seconds) }
     }
 
     pub fn endless() -> Self {

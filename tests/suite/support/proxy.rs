@@ -1,42 +1,111 @@
+use std::sync::Arc;
+
 use tokio::{
-    io::copy_bidirectional,
+    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
     net::{TcpListener, TcpStream},
     sync::watch,
 };
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    },
+};
 use tokio_util::task::AbortOnDropHandle;
 
-/// A TCP link on loopback that a test can cut.
+use super::shared;
+
+/// A TCP link on loopback that a test can cut or stall.
 pub struct Proxy {
     pub address: String,
-    connected: watch::Sender<bool>,
+    link: watch::Sender<Link>,
     _accepting: AbortOnDropHandle<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    Up,
+    Stalled,
+    Cut,
 }
 
 impl Proxy {
     pub async fn to(upstream: &str) -> Self {
+        Self::start(upstream, None).await
+    }
+
+    /// One that ends TLS, for HTTP or PostgreSQL, with a certificate from `Proxy::authority`.
+    pub async fn with_tls(upstream: &str) -> Self {
+        let folder = shared().await.folder.path();
+        let certificate = CertificateDer::from_pem_file(folder.join("kubernetes/server.crt")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(folder.join("kubernetes/server.key")).unwrap();
+        let config = ServerConfig::builder_with_provider(
+            tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)
+        .unwrap();
+        Self::start(upstream, Some(Arc::new(config).into())).await
+    }
+
+    pub async fn authority() -> String {
+        shared().await.folder.path().join("kubernetes/ca.crt").to_str().unwrap().into()
+    }
+
+    async fn start(upstream: &str, tls: Option<TlsAcceptor>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, upstream) = (listener.local_addr().unwrap().to_string(), upstream.to_owned());
-        let (connected, state) = watch::channel(true);
+        let (link, state) = watch::channel(Link::Up);
         let accepting = tokio::spawn(async move {
-            while let Ok((mut near, _)) = listener.accept().await {
-                let (mut state, upstream) = (state.clone(), upstream.clone());
-                tokio::spawn(async move {
-                    tokio::select! {
-                        biased;
-                        _ = state.wait_for(|connected| !connected) => {}
-                        _ = async { copy_bidirectional(&mut near, &mut TcpStream::connect(upstream).await?).await } => {}
-                    }
-                });
+            while let Ok((near, _)) = listener.accept().await {
+                tokio::spawn(while_linked(state.clone(), relay(near, upstream.clone(), tls.clone())));
             }
         });
-        Self { address, connected, _accepting: AbortOnDropHandle::new(accepting) }
+        Self { address, link, _accepting: AbortOnDropHandle::new(accepting) }
     }
 
     pub fn cut(&self) {
-        self.connected.send_replace(false);
+        self.link.send_replace(Link::Cut);
+    }
+
+    /// Connections stay open, and nothing gets through.
+    pub fn stall(&self) {
+        self.link.send_replace(Link::Stalled);
     }
 
     pub fn mend(&self) {
-        self.connected.send_replace(true);
+        self.link.send_replace(Link::Up);
     }
+}
+
+async fn while_linked(mut link: watch::Receiver<Link>, work: impl Future) {
+    let mut work = std::pin::pin!(work);
+    while link.wait_for(|link| *link != Link::Stalled).await.is_ok_and(|link| *link == Link::Up) {
+        tokio::select! {
+            biased;
+            changed = link.changed() => if changed.is_err() { return },
+            _ = &mut work => return,
+        }
+    }
+}
+
+async fn relay(
+    mut near: TcpStream,
+    upstream: String,
+    tls: Option<TlsAcceptor>,
+) -> std::io::Result<(u64, u64)> {
+    let mut far = TcpStream::connect(upstream).await?;
+    near.set_nodelay(true).and(far.set_nodelay(true))?;
+    let Some(tls) = tls else { return copy_bidirectional(&mut near, &mut far).await };
+    // PostgreSQL asks for TLS in a message of eight bytes, which begins with a zero.
+    let mut first = [1];
+    near.peek(&mut first).await?;
+    if first == [0] {
+        near.read_u64().await?;
+        near.write_u8(b'S').await?;
+    }
+    copy_bidirectional(&mut tls.accept(near).await?, &mut far).await
 }

@@ -44,7 +44,10 @@ impl World {
     }
 
     pub async fn unstarted() -> Self {
-        let shared = shared().await;
+        Self::unstarted_on(shared().await).await
+    }
+
+    pub async fn unstarted_on(shared: &Shared) -> Self {
         let id = format!("w{}", hex::encode(rand::random::<[u8; 4]>()));
         shared.as_superuser(&format!("create database {id} template automat owner automat")).await;
         let listen = format!("127.0.0.1:{}", free_port());
@@ -118,6 +121,15 @@ impl World {
         let path = self.folder.path().join("proxied");
         std::fs::write(&path, config.to_string()).unwrap();
         self.set("KUBECONFIG", path.to_str().unwrap());
+        proxy
+    }
+
+    /// Likewise for its database.
+    pub async fn database_through_proxy(&mut self) -> Proxy {
+        let url = self.settings["AUTOMAT_DATABASE_URL"].clone();
+        let server = format!("127.0.0.1:{}", url::Url::parse(&url).unwrap().port().unwrap());
+        let proxy = Proxy::to(&server).await;
+        self.set("AUTOMAT_DATABASE_URL", &url.replace(&server, &proxy.address));
         proxy
     }
 

@@ -1,0 +1,148 @@
+//! What Prometheus is told. Every label takes its values from a fixed set, and none names a team or a resource.
+
+use std::{sync::atomic::AtomicU64, time::Duration};
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+use strum::VariantArray;
+
+use super::{Portal, Result};
+use crate::{
+    health::Health,
+    store::{overview, requests::State},
+};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+/// What this process has counted since it started.
+pub struct Metrics {
+    calls: Family<Labels<3>, Counter>,
+    call_time: Histogram,
+    deliveries: Family<Labels<1>, Counter>,
+    delivery_time: Histogram,
+    pub streams: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let seconds = || Histogram::new(exponential_buckets(0.001, 3.0, 11));
+        Self {
+            calls: Family::default(),
+            call_time: seconds(),
+            deliveries: Family::default(),
+            delivery_time: seconds(),
+            streams: Gauge::default(),
+        }
+    }
+}
+
+impl Metrics {
+    /// `route` is the pattern, never the path itself.
+    pub fn count_call(&self, method: &str, route: &str, status: u16, took: Duration) {
+        let method = if ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].contains(&method) {
+            method
+        } else {
+            "other"
+        };
+        self.calls
+            .get_or_create(&[
+                ("method", method.into()),
+                ("route", route.into()),
+                ("status", status.to_string()),
+            ])
+            .inc();
+        self.call_time.observe(took.as_secs_f64());
+    }
+
+    pub(super) fn count_delivery(&self, outcome: State) {
+        self.deliveries.get_or_create(&[("outcome", outcome.to_string())]).inc();
+    }
+
+    pub fn time_delivery(&self, took: Duration) {
+        self.delivery_time.observe(took.as_secs_f64());
+    }
+}
+
+impl Portal {
+    pub fn metrics(&self) -> &Metrics {
+        &self.shared.metrics
+    }
+
+    /// In the OpenMetrics text format. What only PostgreSQL knows is left out while that cannot be reached.
+    pub async fn metrics_as_text(&self) -> Result<String> {
+        let (own, mut registry) = (self.metrics(), Registry::with_prefix("automat"));
+        registry.register("http_requests", "Calls answered", own.calls.clone());
+        registry.register(
+            "http_request_duration_seconds",
+            "Time until the answer began",
+            own.call_time.clone(),
+        );
+        registry.register("deliveries", "Deliveries that reached their end", own.deliveries.clone());
+        registry.register(
+            "delivery_duration_seconds",
+            "Time of one attempt at a delivery",
+            own.delivery_time.clone(),
+        );
+        registry.register("open_streams", "Event streams that are open", own.streams.clone());
+        let is_up = self.register_stored(&mut registry).await.is_ok();
+        registry.register("database_up", "Whether PostgreSQL answers", reading(is_up.into()));
+        let mut text = String::new();
+        encode(&mut text, &registry).map_err(anyhow::Error::from)?;
+        Ok(text)
+    }
+
+    async fn register_stored(&self, registry: &mut Registry) -> Result<()> {
+        let db = &mut *self.db.acquire().await?;
+        let lags = overview::lags(db).await?;
+        registry.register(
+            "queue_age_seconds",
+            "Wait of the oldest queued request that no pause holds",
+            reading(lags.queue),
+        );
+        registry.register(
+            "watch_lag_seconds",
+            "Time since the longest lost watch was current",
+            reading(lags.watch),
+        );
+        let open = [State::Checking, State::AwaitingApproval, State::Queued, State::AwaitingMerge];
+        registry.register(
+            "requests",
+            "Open requests",
+            tally("state", &open, &overview::open_by_state(db).await?),
+        );
+        registry.register(
+            "resources",
+            "Live resources",
+            tally("health", Health::VARIANTS, &overview::by_health(db).await?),
+        );
+        Ok(())
+    }
+}
+
+fn reading(value: f64) -> Gauge<f64, AtomicU64> {
+    let gauge = Gauge::<f64, AtomicU64>::default();
+    gauge.set(value);
+    gauge
+}
+
+/// With a zero for what was not found, so that no series comes and goes.
+fn tally<T: PartialEq + ToString>(
+    label: &'static str,
+    all: &[T],
+    found: &[(T, i64)],
+) -> Family<Labels<1>, Gauge> {
+    let family = Family::<Labels<1>, Gauge>::default();
+    for value in all {
+        let count = found.iter().find(|(found, _)| found == value).map_or(0, |(_, count)| *count);
+        family.get_or_create(&[(label, value.to_string())]).set(count);
+    }
+    family
+}

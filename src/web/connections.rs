@@ -1,0 +1,44 @@
+//! Accepting connections, and letting go of clients that stall.
+
+use std::time::Duration;
+
+use axum::{Extension, Router, extract::ConnectInfo};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use nix::sys::socket::{setsockopt, sockopt::TcpUserTimeout};
+use tokio::net::TcpListener;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower_layer::Layer;
+
+/// How long a client has to send its headers, to send its body, and to take some of an answer.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Returns when `stop` is cancelled and the calls under way have been answered.
+pub async fn serve(mut listener: TcpListener, router: Router, stop: CancellationToken) {
+    let open = TaskTracker::new();
+    while let Some((socket, peer)) =
+        stop.run_until_cancelled(axum::serve::Listener::accept(&mut listener)).await
+    {
+        _ = socket.set_nodelay(true);
+        _ = setsockopt(&socket, TcpUserTimeout, &(PATIENCE.as_millis() as u32));
+        let service = TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(router.clone()));
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(PATIENCE)
+            .serve_connection(TokioIo::new(socket), service);
+        let stop = stop.clone();
+        open.spawn(async move {
+            let mut connection = std::pin::pin!(connection);
+            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                _ = connection.await;
+            }
+        });
+    }
+    drop(listener);
+    open.close();
+    open.wait().await;
+}

@@ -1,0 +1,33 @@
+//! What Kubernetes and Prometheus ask. None of it needs a sign-in.
+
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+    routing::get,
+};
+
+use super::{App, problem::Result};
+
+pub fn liveness<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    Router::new().route("/healthz", get(async || "ok\n"))
+}
+
+pub(super) fn router() -> Router<App> {
+    liveness().route("/readyz", get(readiness)).route("/metrics", get(metrics))
+}
+
+/// Without the cluster much still works, so only the database counts.
+async fn readiness(State(app): State<App>) -> (StatusCode, &'static str) {
+    if app.portal.is_ready().await {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
+    }
+}
+
+async fn metrics(State(app): State<App>) -> Result<impl IntoResponse> {
+    let format = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+    Ok((format, app.portal.metrics_as_text().await?))
+}

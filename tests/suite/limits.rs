@@ -1,0 +1,149 @@
+//! What one caller may ask, and input that no honest client sends.
+
+use automat::catalog::expr::{Expr, Scope};
+use reqwest::Method;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::support::*;
+
+tests![
+    each_caller_has_their_own_allowance,
+    hostile_input_is_a_client_error,
+    expressions_and_aliases_are_bounded
+];
+
+async fn each_caller_has_their_own_allowance() {
+    let mut world = World::unstarted().await;
+    world.set("AUTOMAT_WRITES_PER_MINUTE", "2");
+    world.set("AUTOMAT_STREAMS_PER_CALLER", "2");
+    world.start().await;
+    let events = format!("{}/events", world.deliver("database", "one", json!({})).await);
+    world.try_request("database", "two", json!({})).await.expect(202);
+    let refusal = world.try_request("database", "three", json!({})).await;
+    assert!((1..=31).contains(&refusal.header("retry-after").parse::<u8>().unwrap()));
+    refusal.expect_problem(429, "too_many_writes");
+    world.approver.post("/requests", world.order("database", "three", json!({}))).await.expect(202);
+
+    let open =
+        async |client: &Client| client.build(Method::GET, &format!("/api/v1{events}")).send().await.unwrap();
+    let (first, _second) = (open(&world.member).await, open(&world.member).await);
+    assert_eq!(open(&world.approver).await.status(), 200);
+    world.member.get(&events).await.expect_problem(429, "too_many_streams");
+    drop(first);
+    until!(open(&world.member).await.status() == 200);
+}
+
+async fn hostile_input_is_a_client_error() {
+    let world = World::new().await;
+    let stall = async |sent: String| {
+        let mut socket = tokio::net::TcpStream::connect(&world.settings["AUTOMAT_LISTEN"]).await.unwrap();
+        socket.write_all(sent.as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        _ = socket.read_to_string(&mut answer).await;
+        answer
+    };
+    let head = format!(
+        "POST /api/v1/requests HTTP/1.1\r\nHost: portal\r\nAuthorization: Bearer {}\r\n",
+        world.settings["AUTOMAT_TOKEN"]
+    );
+    let (headless, bodiless) =
+        tokio::join!(stall(head.clone()), stall(format!("{head}Content-Length: 9\r\n\r\n{{")));
+    assert_eq!(headless, "");
+    assert_has(bodiless, "too_slow");
+
+    let resource = world.deliver("database", "orders", json!({})).await;
+    let lists = [
+        "/requests",
+        "/resources",
+        "/audit",
+        "/tokens",
+        "/people",
+        "/notifications",
+        &format!("{resource}/timeline"),
+        &format!("{resource}/revisions"),
+    ];
+    for list in lists {
+        for query in [
+            "after=%00",
+            "after=%ff",
+            "after=1e999",
+            "after=99999999999999999999999",
+            "after='--",
+            "limit=99999999999999999999",
+        ] {
+            let reply = world.admin.get(&format!("{list}?{query}")).await;
+            assert!((400..500).contains(&reply.status), "{list}?{query}: {}", reply.text);
+        }
+    }
+    for name in ["%00", "%ff", "a%00b"] {
+        for path in [
+            format!("/api/v1/offerings/{name}"),
+            format!("/offerings/{name}"),
+            format!("/admin/offerings/{name}/behind"),
+            format!("/resources?q={name}"),
+            format!("{resource}/actions/{name}"),
+        ] {
+            assert!((400..500).contains(&world.admin.page(&path).await.status), "{path}");
+        }
+    }
+    let bodies: [(Vec<u8>, u16); 6] = [
+        (b"{\"reason\": \"\xff\"}".into(), 400),
+        (br#"{"reason": "\u0000"}"#.into(), 400),
+        (br#"{"inputs": {}, "revision": 1e999}"#.into(), 400),
+        (br#"{"inputs": {}, "revision": 99999999999999999999}"#.into(), 422),
+        (format!("{{\"inputs\": {}{}}}", "[".repeat(65), "]".repeat(65)).into(), 400),
+        (vec![b' '; (1 << 20) + 1], 413),
+    ];
+    for (body, status) in bodies {
+        world.member.call(Method::PATCH, &resource, body).await.expect(status);
+    }
+    // A row's number is only its name, so a high one makes no long list.
+    let form = world
+        .member
+        .page("/offerings/database")
+        .await
+        .form()
+        .with("name", "far")
+        .with("inputs.extensions.4000000000", "citext");
+    assert!(world.member.press(&form, "review").await.status < 500);
+    assert_has(
+        world.member.post_form("/offerings/database", &[("open", ""); 10_001]).await.text,
+        "at most 10000 fields",
+    );
+}
+
+async fn expressions_and_aliases_are_bounded() {
+    let outcome = |source: String| {
+        let thread = std::thread::Builder::new().stack_size(32 << 20);
+        let run = move || {
+            Scope::default()
+                .with("list", &json!(vec![1; 1000]))
+                .value(&Expr::compile(&source)?)
+                .map_err(|failure| failure.to_string())
+        };
+        thread.spawn(run).unwrap().join().unwrap()
+    };
+    assert_eq!(
+        outcome("list.map(a, a + 1).all(b, lists.range(3).exists(c, c == b))".into()),
+        Ok(json!(true))
+    );
+    for (source, complaint) in [
+        (format!("'{}'", "a".repeat(9000)), "longer than 8192"),
+        (format!("{}1{}", "(".repeat(200), ")".repeat(200)), "ecursion"),
+        (format!("1{}", "+1".repeat(4000)), "ecursion"),
+        ("list.all(a, list.all(b, list.all(c, true)))".into(), "more than 100000 turns"),
+        ("{'a': [lists.range(999999)]}".into(), "more than 100000 turns"),
+    ] {
+        assert_has(outcome(source).unwrap_err(), complaint);
+    }
+    let laughs = |levels: usize| {
+        let lines: String = (1..=levels)
+            .map(|level| {
+                format!("l{level}: &l{level} [{}]\n", vec![format!("*l{}", level - 1); 9].join(", "))
+            })
+            .collect();
+        automat::catalog::yaml::parse(&format!("l0: &l0 ha\n{lines}"))
+    };
+    assert_eq!(laughs(2).unwrap()["l2"][8][8], "ha");
+    assert_has(laughs(5).unwrap_err().to_lowercase(), "alias");
+}
