@@ -1,5 +1,6 @@
 # A dry run needs the right to write. This holds the portal to dry runs in each namespace that has the label
-# automat.internal/delivery=git. Apply it to every cluster that is delivered to through Git.
+# automat.internal/delivery=git. Apply it to every cluster that is delivered to through Git, with the user
+# name that the portal has there.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: automat-dry-run-only}

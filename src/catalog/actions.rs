@@ -55,6 +55,10 @@ pub enum Deed {
 }
 
 impl Action {
+    /// Whether it can only act on the cluster directly, and never through the resource's inputs.
+    pub fn needs_the_cluster(&self) -> bool {
+        !matches!(self.effect, Effect::Patch { of: None, of_status: false, .. } | Effect::Request { .. })
+    }
     pub(super) fn compile(
         compiler: &mut Compiler,
         place: &str,

@@ -156,6 +156,17 @@ impl Repository<'_> {
         Ok(Some(found).filter(|found| !found.is_empty()))
     }
 
+    /// Against its first parent, which for a merge is the branch as it was before.
+    pub async fn files_changed_by(&self, commit: &str) -> Result<Vec<String>> {
+        let listed = self
+            .git(
+                &["diff-tree", "-r", "-z", "--name-only", "--end-of-options", &format!("{commit}^"), commit],
+                "",
+            )
+            .await?;
+        Ok(listed.split_terminator('\0').map(Into::into).collect())
+    }
+
     pub async fn read(&self, commit: &str, path: &str) -> Result<Option<String>> {
         let entry = self.git(&["ls-tree", "--end-of-options", commit, path], "").await?;
         match entry.split_whitespace().nth(2) {

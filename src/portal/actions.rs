@@ -71,7 +71,8 @@ impl Portal {
             name: action.name.clone(),
             title: action.title.clone(),
             description: action.description.clone(),
-            available: target.as_ref().is_some_and(|target| target.seen.actions.contains(&action.name)),
+            available: target.as_ref().is_some_and(|target| target.seen.actions.contains(&action.name))
+                && !(resource.git.is_some() && action.needs_the_cluster()),
             schema: action.inputs.to_json_schema(),
         });
         Ok(offered.collect())

@@ -31,9 +31,19 @@ impl Portal {
         if request.is_final {
             return Err(wrong_state(&request));
         }
+        if actor.admin && request.is_held_up() {
+            let message = "A platform admin gave up on it. An earlier attempt may have taken effect.";
+            let failure = requests::Failure { code: "abandoned".into(), message: message.into() };
+            status::end_request(&mut tx, &request, State::Failed, Some(&failure)).await?;
+            let detail = json!({"comment": comment, "error": failure});
+            let request = self.note(&mut tx, actor, id, Action::RequestFailed, Some(message), detail).await?;
+            tx.commit().await?;
+            return Ok(request);
+        }
         if !request.can_be_cancelled() {
-            return Err(Conflict::WrongState
-                .saying("Delivery has begun, and the cluster may have taken it. Wait for it to end."));
+            return Err(Conflict::WrongState.saying(
+                "Delivery has begun, and may have taken effect. Wait for it to end. If it is held up for good, a platform admin can cancel it.",
+            ));
         }
         let mut changes = self.hub.subscribe(super::Topic::Resource(request.resource_id));
         let mut request = self.withdraw(&mut tx, actor, &request, comment.as_deref()).await?;
@@ -81,6 +91,9 @@ impl Portal {
                 "Only a failed request can be retried, and this one is {}.",
                 request.state
             )));
+        }
+        if request.error.as_ref().is_some_and(|error| error.code == super::git::MERGED_WITH_CHANGES) {
+            return Err(Conflict::WrongState.saying("Its pull request is merged. On the resource's page, put back what was approved, or keep the change."));
         }
         must_be_free(&mut tx, request.resource_id, None).await?;
         if requests::latest(&mut tx, request.resource_id).await?.is_some_and(|latest| latest.id != id) {
@@ -142,6 +155,11 @@ impl Actor {
 }
 
 impl Request {
+    /// Its last attempt met an outage.
+    pub fn is_held_up(&self) -> bool {
+        self.state == State::Queued && self.attempts > 0 && self.delayed_by.is_some()
+    }
+
     /// Once a worker has tried, nobody can know that the cluster took nothing.
     pub fn can_be_cancelled(&self) -> bool {
         self.state == State::AwaitingMerge || (!self.is_final && self.attempts == 0)

@@ -41,6 +41,9 @@ impl Portal {
         let request = requests::get(&mut *self.db.acquire().await?, lease.request)
             .await?
             .ok_or(Error::NotFound("request"))?;
+        if let Some(failure) = self.rerouting(&request) {
+            return self.conclude(lease, &request, Ending::Failed(failure)).await;
+        }
         match (&request.terms.git, self.on(&request.cluster)) {
             (Some(git), _) => self.deliver_to_git(lease, &request, git).await,
             (None, Ok(portal)) => portal.deliver_directly(lease, request).await,

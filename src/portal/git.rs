@@ -10,7 +10,7 @@ use crate::{
     cluster::secret_texts,
     crd::{GitDestination, RESOURCE_LABEL},
     git::{self, Credentials, Error::Refused, Fate, Forge, Repository},
-    health::one_line,
+    health::{Health, one_line},
     store::{
         self,
         audit::Action,
@@ -39,14 +39,7 @@ enum Progress {
 impl Plan {
     /// Sends the plan through Git if its resource is there already, or its offering or team says so.
     pub(super) fn routed(mut self, portal: &Portal, so_far: Option<&InGit>) -> Result<Self> {
-        let catalog = portal.catalog();
-        let offered = catalog
-            .offerings
-            .get(&self.subject.offering)
-            .and_then(|listing| listing.offering.spec.delivery.as_ref());
-        let declared = offered
-            .or(catalog.teams.get(&self.subject.team).and_then(|listing| listing.team.spec.delivery.as_ref()))
-            .and_then(|delivery| delivery.git.clone());
+        let declared = portal.declared_git(&self.subject.offering, &self.subject.team);
         // Its files stay where they are, or the sync would hold on to the old ones.
         let destination = match (
             so_far.filter(|_| self.operation != Operation::Create).map(|git| git.destination.clone()),
@@ -177,11 +170,22 @@ impl Courier<'_> {
                 .find(|object| object.reference.is_same(&step.object))
                 .map(|object| &object.manifest);
             match (&found, &step.effect) {
-                (Some(found), Effect::Delete)
-                    if found["metadata"]["labels"][RESOURCE_LABEL]
-                        != self.request.resource_id.to_string() =>
+                (_, Effect::Delete)
+                    if found.as_ref().is_none_or(|found| {
+                        found["metadata"]["labels"][RESOURCE_LABEL] != self.request.resource_id.to_string()
+                    }) =>
                 {
-                    continue;
+                    let runs = |object: &Object| {
+                        object.reference.is_same(&step.object)
+                            && object.uid.is_some()
+                            && object.seen.health != Some(Health::Missing)
+                    };
+                    if self.objects.iter().any(runs) {
+                        return Err(Refused(format!(
+                            "The {} is not in {file}, so no commit would remove it. Put its manifest there, or remove it from the cluster, and retry.",
+                            step.object
+                        )));
+                    }
                 }
                 (Some(found), Effect::Create { .. } | Effect::Apply { .. })
                     if found["metadata"]["labels"][RESOURCE_LABEL]
@@ -273,19 +277,67 @@ impl Courier<'_> {
             Fate::Merged(commit) => fetch_base().await.map(|head| commit.clone().unwrap_or(head))?,
         };
         let mut unapproved = Vec::new();
+        let mut others = if matches!(pull.fate, Fate::Merged(None)) {
+            Vec::new()
+        } else {
+            self.repository.files_changed_by(&commit).await?
+        };
         for step in &self.request.steps {
             let file = file_of(self.destination, &self.request.cluster, step);
+            others.retain(|other| *other != file);
             unapproved.extend(in_words(
                 &file,
                 step.manifest(),
                 self.manifest_in(&commit, &file).await?.as_ref(),
             ));
         }
+        unapproved.extend(others.iter().map(|file| format!("{file} was changed too")));
         Ok(Progress::Landed { commit: Some(commit), unapproved })
     }
 }
 
+pub(super) const MERGED_WITH_CHANGES: &str = "merged_with_changes";
+
 impl Portal {
+    fn declared_git(&self, offering: &str, team: &str) -> Option<GitDestination> {
+        let catalog = self.catalog();
+        let offered =
+            catalog.offerings.get(offering).and_then(|listing| listing.offering.spec.delivery.as_ref());
+        offered
+            .or(catalog.teams.get(team).and_then(|listing| listing.team.spec.delivery.as_ref()))?
+            .git
+            .clone()
+    }
+
+    /// A request that has done nothing yet must not go a way that has been closed since it was made.
+    pub(super) fn rerouting(&self, request: &Request) -> Option<Failure> {
+        let declared = self.declared_git(&request.offering, &request.team)?;
+        let is_astray = match &request.terms.git {
+            Some(git) => request.operation == Operation::Create && git.destination.url != declared.url,
+            None => request.operation != Operation::Delete && !request.steps.is_empty(),
+        };
+        (is_astray && request.state == State::Queued && request.steps_done == 0 && request.attempts <= 1)
+            .then(|| Failure {
+                code: "delivery_changed".into(),
+                message: format!(
+                    "Since this was requested, delivery has moved to {}. Make a new request.",
+                    declared.url
+                ),
+            })
+    }
+
+    /// Git can take longer than a lease lasts. Returns when another worker has taken over.
+    async fn keep(&self, lease: Lease, request: &Request) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            if let Ok(false) =
+                async { queue::advance(&mut *self.db.acquire().await?, lease, request.steps_done).await }
+                    .await
+            {
+                return;
+            }
+        }
+    }
     pub(super) async fn deliver_to_git(&self, lease: Lease, request: &Request, so_far: &InGit) -> Result<()> {
         let (objects, destination) =
             (objects::of(&mut *self.db.acquire().await?, request.resource_id).await?, &so_far.destination);
@@ -314,7 +366,11 @@ impl Portal {
             }
         };
         let failure = |code: &str, message: String| Ending::Failed(Failure { code: code.into(), message });
-        match attempt.await {
+        let outcome = tokio::select! {
+            outcome = attempt => outcome,
+            () = self.keep(lease, request) => return Ok(()),
+        };
+        match outcome {
             Ok(Progress::AwaitsMerge(pull)) => self.await_merge(lease, request, so_far, pull).await,
             Ok(Progress::Closed) => {
                 self.conclude(
@@ -337,7 +393,7 @@ impl Portal {
                     if unapproved.is_empty() {
                         Ending::Delivered
                     } else {
-                        failure("merged_with_changes", merged)
+                        failure(MERGED_WITH_CHANGES, merged)
                     },
                 )
                 .await

@@ -70,15 +70,16 @@ pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()>
             _ => Health::Pending.because("Waiting to be delivered to the cluster."),
         },
         Phase::Live => match while_live(&resource, &objects) {
-            // The sync can be quicker than our look at the pull request.
-            Verdict { health: Health::Missing, .. }
-                if resource.git.is_some()
+            // The watch can be quicker than the record of the delete that it reports.
+            Verdict { health: Health::Missing | Health::Degraded, .. }
+                if objects.iter().any(|object| object.seen.health == Some(Health::Missing))
                     && requests::latest(tx, id).await?.is_some_and(|latest| {
-                        latest.operation == Operation::Delete && latest.state == State::AwaitingMerge
+                        latest.operation == Operation::Delete
+                            && (latest.state == State::AwaitingMerge
+                                || (latest.state == State::Queued && latest.attempts > 0))
                     }) =>
             {
-                Health::Deleting
-                    .because("It has gone from the cluster, and its pull request is being checked.")
+                Health::Deleting.because("It is being deleted.")
             }
             verdict => verdict,
         },
@@ -174,13 +175,20 @@ fn while_live(resource: &Locked, objects: &[Object]) -> Verdict {
     let is_only_requested =
         |object: &Object| object.uid.is_none() && revision_of(&object.manifest) > Some(resource.revision);
     // Many companions never report readiness, so only plain trouble in one counts against the whole.
-    let mut companions = objects
-        .iter()
-        .filter(|object| object.role == Role::Companion && !is_only_requested(object))
-        .map(|object| (object, verdict_of(object)));
-    match companions.find(|(_, verdict)| verdict.health.is_trouble()) {
+    let mut companions =
+        objects.iter().filter(|object| object.role == Role::Companion && !is_only_requested(object));
+    let is_unsynced =
+        |object: &Object| object.uid.is_none() || object.seen.revision < Some(resource.revision);
+    match companions
+        .clone()
+        .map(|object| (object, verdict_of(object)))
+        .find(|(_, verdict)| verdict.health.is_trouble())
+    {
         Some((companion, trouble)) if target.health.is_healthy() => {
             Health::Degraded.because(format!("{}: {}", companion.reference, trouble.reason))
+        }
+        _ if target.health.is_healthy() && resource.git.is_some() && companions.any(is_unsynced) => {
+            Health::Progressing.because(awaiting_sync(resource))
         }
         _ => target,
     }

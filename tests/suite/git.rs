@@ -10,7 +10,8 @@ use crate::support::*;
 tests![
     a_resource_lives_its_life_by_pull_request,
     parallel_requests_and_other_pushes_lose_nothing,
-    github_and_gitlab_are_spoken_to_as_documented
+    github_and_gitlab_are_spoken_to_as_documented,
+    a_request_is_neither_stuck_nor_done_by_halves,
 ];
 
 const OFFERING: &str = "

@@ -120,7 +120,12 @@ async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &A
         plan => plan?,
     };
     if plan["changes"]["inputs"] == json!([]) {
-        return Ok(Outcome { word: "unchanged", subject: resource, request: Value::Null });
+        let has_drift = resource["drift"].as_array().is_some_and(|drift| !drift.is_empty());
+        return Ok(Outcome {
+            word: if has_drift { "drifted" } else { "unchanged" },
+            subject: resource,
+            request: Value::Null,
+        });
     }
     Ok(Outcome {
         word: "changed",

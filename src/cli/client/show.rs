@@ -175,6 +175,8 @@ pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
     named.scope.format.show(&resource, |resource| {
         let facts =
             ["health", "reason", "team", "cluster", "revision", "monthly_cost", "expires_at", "behind"]
+                .into_iter()
+                .filter(|key| resource[key] != "local" || *key != "cluster")
                 .map(|key| (key.to_owned(), text(&resource[key])));
         let drift = items(&resource["drift"]).map(|drift| {
             (

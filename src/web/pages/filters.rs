@@ -47,8 +47,8 @@ fn tone_of(state: &str) -> &'static str {
     match state {
         "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested"
         | "passed" | "sent" | "reachable" | "installed" | "in_the_catalog" => "good",
-        "progressing" | "queued" | "deleting" | "checking" | "new" | "running" => "busy",
-        "pending" | "awaiting_approval" | "awaiting_merge" | "waiting_for_its_engine" => "waiting",
+        "progressing" | "queued" | "deleting" | "checking" | "running" => "busy",
+        "new" | "pending" | "awaiting_approval" | "awaiting_merge" | "waiting_for_its_engine" => "waiting",
         "degraded" | "unknown" | "warning" | "drifted" | "expiring" => "warn",
         "failed" | "missing" | "rejected" | "removed" | "broken" | "unreachable" => "bad",
         _ => "quiet",

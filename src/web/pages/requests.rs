@@ -83,7 +83,8 @@ pub async fn show(visit: Visit, Id(id): Id<RequestId>) -> Result<Response> {
         let page = RequestPage {
             frame: visit.frame(Section::Requests).await?,
             barred: visit.actor.standing_on(&request).err().map(|why| why.to_string()),
-            may_cancel: visit.actor.may_cancel(&request) && request.can_be_cancelled(),
+            may_cancel: visit.actor.may_cancel(&request)
+                && (request.can_be_cancelled() || (visit.actor.admin && request.is_held_up())),
             lapses_at: visit.lapses_at(&request),
             request,
             resource,
