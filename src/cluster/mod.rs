@@ -173,7 +173,20 @@ impl Cluster {
     }
 
     async fn call<T: DeserializeOwned>(&self, request: Built) -> Result<T> {
-        timely(self.client.request(request.map_err(kube::Error::BuildRequest)?)).await
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        match timely(self.client.request(request.clone())).await {
+            // An API server that is starting forbids everything until it has read its roles.
+            Err(Error::Refused { code: 403, .. }) if self.is_ready().await => {
+                timely(self.client.request(request)).await
+            }
+            Err(Error::Refused { code: 403, .. }) => Err(Error::Outage("its API server is not ready".into())),
+            answer => answer,
+        }
+    }
+
+    async fn is_ready(&self) -> bool {
+        let Ok(request) = http::Request::get("/readyz").body(Vec::new()) else { return false };
+        timely(self.client.request_text(request)).await.is_ok()
     }
 }
 
