@@ -58,7 +58,7 @@ impl Limits {
             writes.retain_recent();
         }
         writes.check_key(&caller).map_err(|refusal| {
-            let seconds = refusal.wait_time_from(writes.clock().now()).as_secs() + 1;
+            let seconds = refusal.wait_time_from(writes.clock().now()).as_secs().min(60) as u8 + 1;
             let most = self.settings.writes_per_minute;
             too_many(
                 "too_many_writes",
@@ -86,6 +86,6 @@ impl Limits {
     }
 }
 
-fn too_many(code: &'static str, detail: String, seconds: u64) -> Problem {
+fn too_many(code: &'static str, detail: String, seconds: u8) -> Problem {
     Problem { retry_after: Some(seconds), ..Problem::new(StatusCode::TOO_MANY_REQUESTS, code, detail) }
 }

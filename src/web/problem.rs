@@ -32,7 +32,7 @@ pub struct Problem {
     pub is_refusal: bool,
     /// In seconds, for the header.
     #[serde(skip)]
-    pub retry_after: Option<u64>,
+    pub retry_after: Option<u8>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -145,7 +145,9 @@ impl IntoResponse for Problem {
         if self.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        response.headers_mut().extend(self.retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        response
+            .headers_mut()
+            .extend(self.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into())));
         // `guard::attend` finds it here, to log it or to show it as a page.
         response.extensions_mut().insert(self);
         response

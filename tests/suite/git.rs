@@ -344,3 +344,55 @@ async fn github_and_gitlab_are_spoken_to_as_documented() {
         );
     }
 }
+
+async fn a_request_is_neither_stuck_nor_done_by_halves() {
+    let world = world_with_token("unused").await;
+    let mut spec = yaml(OFFERING);
+    spec["companions"] = yaml(
+        "[{name: aide, target: {apiVersion: WORLD.example.com/v1, kind: Widget}, set: [{path: spec.note, expr: inputs.note}]}]",
+    );
+    let offering = world.offer("widget", &spec.to_string()).await;
+    let waiting = world.try_request(&offering, "early", json!({"note": "big"})).await.expect(202);
+    let deliver_to = async |url: String| {
+        world
+            .kubectl
+            .patch(&format!("team {}", world.team), json!({"spec": {"delivery": {"git": {"url": url}}}}))
+            .await;
+        world.condition(&format!("team {}", world.team), "Ready").await;
+    };
+    deliver_to(format!("http://127.0.0.1:{}/gone.git", free_port())).await;
+    world.approver.post(&at(&waiting, "approve"), json!({})).await.expect(200);
+    assert_eq!(world.state(&waiting, "failed").await["error"]["code"], "delivery_changed");
+
+    let stuck = world.try_request(&offering, "one", json!({})).await.expect(202);
+    world.admin.wait_for(&at(&stuck, ""), |request| request["delayed_by"].is_string()).await;
+    world.member.post(&at(&stuck, "cancel"), json!({})).await.expect_problem(409, "wrong_state");
+    assert_eq!(
+        world.admin.post(&at(&stuck, "cancel"), json!({})).await.expect(200)["error"]["code"],
+        "abandoned"
+    );
+
+    in_folder(&world, "git init -q --bare -b main live.git").await;
+    deliver_to(format!("file://{}/live.git", world.folder.path().display())).await;
+    let resource = world.deliver(&offering, "one", json!({})).await;
+    let sync = async |name: &str| {
+        world
+            .kubectl
+            .apply(&in_folder(&world, &format!("cat $(find checkout -name '{name}.yaml')")).await)
+            .await
+    };
+    in_folder(&world, "git clone -q live.git checkout").await;
+    sync("one").await;
+    world.report("one", json!({"conditions": [{"type": "Ready", "status": "True"}]})).await;
+    assert_has(text(&world.health(&resource, "progressing").await["reason"]), "Waiting for the sync");
+    sync("one-aide").await;
+    world.health(&resource, "ready").await;
+
+    in_folder(
+        &world,
+        "cd checkout; git mv $(find . -name one.yaml) moved.yaml; git commit -qm Tidy; git push -q",
+    )
+    .await;
+    let delete = world.member.delete(&resource).await.expect(202);
+    assert_has(text(&world.state(&delete, "failed").await["error"]["message"]), "no commit would remove it");
+}

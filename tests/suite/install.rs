@@ -85,8 +85,8 @@ async fn the_chart_installs_with_the_least_rights() {
             .env("AUTOMAT_PROBE_LISTEN", &probe)
             .env("AUTOMAT_TOOLS_DIR", &kubectl.tools),
     );
-    let own =
-        ["AUTOMAT_LISTEN", "AUTOMAT_DATABASE_URL", "AUTOMAT_AUDIT_KEY"].map(|name| (name, &dev.env[name]));
+    let own = ["AUTOMAT_LISTEN", "AUTOMAT_DATABASE_URL", "AUTOMAT_AUDIT_KEY", "AUTOMAT_DEV_SIGN_IN"]
+        .map(|name| (name, &dev.env[name]));
     let _portal = Process::start(pod(&kubectl, "portal").await.envs(own));
     until!(
         reqwest::get(format!("{url}/readyz")).await.is_ok()

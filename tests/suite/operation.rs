@@ -11,6 +11,7 @@ tests![
     logs_and_metrics_follow_a_request_and_an_outage,
     the_doctor_says_how_to_mend,
     replicas_migrate_together_and_refuse_a_newer_schema,
+    the_backup_in_the_docs_restores_whole,
 ];
 
 async fn it_works_under_a_sub_path() {
@@ -21,6 +22,7 @@ async fn it_works_under_a_sub_path() {
     world.start().await;
     let reply = world.try_request("database", "first", json!({})).await;
     assert!(reply.header("location").starts_with("/tools/portal/api/v1/requests/"));
+    let address = regex::Regex::new(r#"\S+="/[^"]*"#).unwrap();
     for path in [
         "",
         "/",
@@ -33,8 +35,7 @@ async fn it_works_under_a_sub_path() {
     ] {
         let page = world.admin.page(path).await;
         assert_eq!(page.status, if path == "/nowhere" { 404 } else { 200 }, "{path}");
-        let stray = regex::Regex::new(r#"\S+="/[^"]*"#).unwrap();
-        let stray: Vec<_> = stray
+        let stray: Vec<_> = address
             .find_iter(&page.text)
             .map(|found| found.as_str())
             .filter(|found| !found.contains("=\"/tools/portal/") && !found.starts_with("value="))
@@ -209,4 +210,33 @@ async fn replicas_migrate_together_and_refuse_a_newer_schema() {
     let (code, said) = world.cli(&["serve"]).await;
     assert_eq!(code, 1);
     assert_has(said, "schema version 9999, which this Automat does not know. Run a newer one.");
+}
+
+async fn the_backup_in_the_docs_restores_whole() {
+    let mut world = World::new().await;
+    let resource = world.ready("database", "orders", json!({})).await;
+    world.stop(Signal::SIGTERM).await;
+    shared().await.as_superuser(&format!("create database {}_restored owner automat", world.id)).await;
+    let restored = format!("{}_restored", world.settings["AUTOMAT_DATABASE_URL"]);
+    let lines = include_str!("../../docs/install.md").lines().filter(|line| line.starts_with("pg_"));
+    let script = format!(
+        "cd {}; PATH=$AUTOMAT_TOOLS_DIR:$PATH\n{}",
+        world.folder.path().display(),
+        lines.collect::<Vec<_>>().join("\n")
+    );
+    let output = tied("sh", &["-ec", &script])
+        .envs(&world.settings)
+        .env("EMPTY_DATABASE_URL", &restored)
+        .output()
+        .await
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+
+    world.set("AUTOMAT_DATABASE_URL", &restored);
+    world.start().await;
+    world.health(&resource, "ready").await;
+    assert_eq!(
+        (world.audited("request.delivered").await.len(), world.cli(&["audit", "verify"]).await.0),
+        (1, 0)
+    );
 }

@@ -42,10 +42,10 @@ pub struct IdempotencyKey(
 pub enum Submitted {
     /// The request
     #[response(status = 202)]
-    Stored(Request),
+    Stored(Box<Request>),
     /// With `dry_run`: what the request would do
     #[response(status = 200)]
-    Planned(Plan),
+    Planned(Box<Plan>),
 }
 
 impl IntoResponse for Submitted {
@@ -64,9 +64,9 @@ impl IntoResponse for Submitted {
 
 pub async fn submit(caller: &Caller, ask: Ask, dry_run: bool, key: Option<Key>) -> Result<Submitted> {
     Ok(if dry_run {
-        Submitted::Planned(caller.plan(&caller.actor, &ask).await?)
+        Submitted::Planned(caller.plan(&caller.actor, &ask).await?.into())
     } else {
-        Submitted::Stored(caller.submit(&caller.actor, &ask, key.as_ref()).await?)
+        Submitted::Stored(caller.submit(&caller.actor, &ask, key.as_ref()).await?.into())
     })
 }
 
