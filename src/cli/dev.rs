@@ -27,7 +27,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
             drop(listener);
             wait_beside(&backends, &stop).await
         }
-        Some(Ok(())) => run_on(&backends, listener, &stop).await,
+        Some(Ok(())) => run_on(&backends, listener, options.demo, &stop).await,
         unstarted => unstarted.unwrap_or(Ok(())),
     };
     backends.stop().await;
@@ -43,14 +43,25 @@ async fn wait_beside(backends: &Backends, stop: &CancellationToken) -> Result<()
     Ok(())
 }
 
-async fn run_on(backends: &Backends, listener: TcpListener, stop: &CancellationToken) -> Result<()> {
+async fn run_on(
+    backends: &Backends,
+    listener: TcpListener,
+    demo: bool,
+    stop: &CancellationToken,
+) -> Result<()> {
     let cluster =
         Config::from_custom_kubeconfig(Kubeconfig::read_from(backends.kubeconfig())?, &Default::default())
             .await?;
     let options: serve::Options = settings(backends)?;
     let portal = serve::open(&options, cluster.clone()).await?;
     let announce = async {
-        if stop.run_until_cancelled(settled(&portal)).await.is_some() {
+        let prepared = async {
+            settled(&portal).await;
+            if demo && let Err(error) = backends.fill_with_demo().await {
+                eprintln!("The demo is incomplete: {error:#}");
+            }
+        };
+        if stop.run_until_cancelled(prepared).await.is_some() {
             let env_file = shell_word(&backends.announce()?.display().to_string());
             println!(
                 "Automat is running at {}\n\nFor kubectl, psql and API tokens in a shell:",

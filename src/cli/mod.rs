@@ -61,7 +61,9 @@ enum Command {
     )]
     Completions { shell: clap_complete::Shell },
     /// Run everything on this machine, with a real control plane and PostgreSQL
-    #[command(after_help = "Examples:\n  automat dev\n  automat dev --data-dir ./scratch --listen 9090")]
+    #[command(
+        after_help = "Examples:\n  automat dev --demo\n  automat dev --data-dir ./scratch --listen 9090"
+    )]
     Dev(crate::dev::Options),
     /// Run the portal: pages, API and workers
     #[command(

@@ -4,6 +4,7 @@ mod borrowed;
 mod certificates;
 mod child;
 mod control_plane;
+mod demo;
 mod folder;
 mod postgres;
 mod seed;
@@ -30,6 +31,9 @@ pub struct Options {
     /// Start and seed the backends, but not the portal or the controllers
     #[arg(long)]
     pub backends_only: bool,
+    /// Fill an empty portal with sample requests, and offer a tour
+    #[arg(long, conflicts_with = "backends_only")]
+    pub demo: bool,
     /// Use the current context of this file, instead of starting a control plane
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
@@ -102,6 +106,8 @@ impl Backends {
             ("AUTOMAT_AUDITOR_GROUPS", "auditors".into()),
             ("AUTOMAT_AUDIT_KEY", state.password(folder::Password::AuditKey).into()),
         ];
+        let env_file = self.folder.path.join(folder::ENV_FILE);
+        self.variables.extend(options.demo.then(|| ("AUTOMAT_TOUR", env_file.display().to_string())));
         self.variables.extend(
             DEV_ROLES.iter().zip(tokens).map(|(role, token)| (role.variable, token.expose_secret().into())),
         );

@@ -43,6 +43,9 @@ pub(crate) struct Settings {
     /// Addresses or networks of proxies whose X-Forwarded-For is believed, separated by commas
     #[arg(long, env = "AUTOMAT_TRUSTED_PROXIES", value_delimiter = ',', value_parser = parse_network, value_name = "NETWORKS")]
     trusted_proxies: Vec<IpNet>,
+    /// Offer the demo's tour, whose commands load this env file
+    #[arg(long, env = "AUTOMAT_TOUR", hide = true)]
+    tour: Option<String>,
     #[command(flatten)]
     oidc: oidc::Settings,
     #[command(flatten)]

@@ -10,7 +10,8 @@ use crate::support::*;
 tests![
     the_main_loop_works_with_curl_and_survives_a_kill,
     a_start_that_cannot_work_says_why_in_one_sentence,
-    generated_files_are_current
+    generated_files_are_current,
+    the_demo_has_something_to_see_and_its_tour_works,
 ];
 
 /// The processes that work in a folder, as all the backends do.
@@ -112,4 +113,31 @@ async fn generated_files_are_current() {
         let committed = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
         assert!(printed == committed, "{file} is out of date. Run .ci/generate.");
     }
+}
+
+async fn the_demo_has_something_to_see_and_its_tour_works() {
+    let folder = scratch();
+    let mut dev = Dev::start(folder.path(), &["--demo", "--listen", &free_port().to_string()]).await;
+    assert!(!dev.process.log().contains("incomplete"), "{}", dev.process.log());
+    let admin = Client::with_token(&dev.env["AUTOMAT_URL"], &dev.env["AUTOMAT_TOKEN_ADMIN"]);
+    let has = |list: &Value, name: &str, holds: fn(&Value) -> bool| {
+        list["items"].as_array().unwrap().iter().any(|item| item["name"] == name && holds(item))
+    };
+    admin
+        .wait_for("/resources", |list| {
+            has(list, "ledger", |it| it["health"] == "ready")
+                && has(list, "refunds", |it| it["drift"][0].is_object())
+                && has(list, "checkout-preview", |it| it["expires_at"].is_string())
+        })
+        .await;
+    assert_eq!(each(&admin.get("/requests?state=awaiting_approval").await.json, "name"), ["analytics"]);
+
+    let page = admin.page("/").await;
+    shell(
+        &dev,
+        &["#tour li:nth-child(3) pre", "#tour li:nth-child(4) pre"].map(|step| page.exact(step)).join("\n"),
+    )
+    .await;
+    until!(admin.page("/offerings/scratch-database").await.status == 200);
+    assert!(dev.process.stop(Signal::SIGINT).await);
 }

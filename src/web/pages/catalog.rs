@@ -12,6 +12,8 @@ struct CatalogPage {
     frame: Frame,
     groups: Vec<(String, Vec<Listing>)>,
     can_request: bool,
+    /// The env file as a word for a shell.
+    tour: Option<String>,
 }
 
 #[derive(Template)]
@@ -38,7 +40,8 @@ pub async fn show(visit: Visit) -> Result<Response> {
         }
         let groups = groups.into_iter().map(|((_, category), listings)| (category, listings)).collect();
         let can_request = visit.teams(&visit.actor).iter().any(|team| visit.actor.acts_for(&team.name));
-        Ok(CatalogPage { frame, groups, can_request }.render()?)
+        let tour = visit.app.settings.tour.as_deref().map(crate::values::shell_word);
+        Ok(CatalogPage { frame, groups, can_request, tour }.render()?)
     };
     visit.live(topic, render).await
 }
