@@ -18,7 +18,8 @@ oidc:
 adminGroups: []
 auditorGroups: []
 
-# A ConfigMap whose values are certificates of private authorities, in PEM.
+# A ConfigMap whose values are certificates of private authorities, in PEM. A database server or a Git
+# repository has its own, as ca.crt in its Secret.
 authoritiesConfigMap: ""
 
 portal:
@@ -36,6 +37,8 @@ portal:
 controller:
   # It provides databases, dev environments and the teams' namespaces.
   enabled: true
+  # The API server as developers reach it. Empty: their kubeconfigs work only inside the cluster.
+  clusterUrl: ""
   replicas: 1
   env: {}
   resources:

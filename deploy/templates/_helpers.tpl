@@ -50,7 +50,7 @@ spec:
           env:
             {{- range $name, $value := $settings }}
             {{- if toString $value }}
-            - {name: {{ $name }}, value: {{ toString $value | quote }}}
+            - {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
             {{- end }}
             {{- end }}
             {{- range $key, $optional := .secrets }}

@@ -31,7 +31,10 @@ impl Findings {
 
 pub async fn run(options: Options) -> Result<()> {
     let mut findings = Findings::default();
-    findings.tell("database", store::examine(&options.database.database_url).await);
+    findings.tell("database", store::examine(&options.database.database_url, "AUTOMAT_DATABASE_URL").await);
+    if let Some(url) = &options.database.migration_database_url {
+        findings.tell("database, as its owner", store::examine(url, "AUTOMAT_MIGRATION_DATABASE_URL").await);
+    }
     findings.tell("identity provider", options.web.examine_provider(options.portal.url.as_ref()).await);
     if let Err(fault) = examine_clusters(&options, &mut findings).await {
         findings.tell(format!("cluster {LOCAL}"), Err(fault));
@@ -85,7 +88,7 @@ async fn all<K: kube::Resource<DynamicType = ()> + DeserializeOwned>(
     let listed = cluster.list(&Kind::of::<K>(), None, selector, u16::MAX.into()).await;
     let listed = listed.with_context(|| {
         format!(
-            "Cannot list {}. Install the chart, or apply automat crds and deploy/rbac.yaml",
+            "Cannot list {}. Check that the chart is installed, and any AUTOMAT_CATALOG_SELECTOR",
             K::plural(&())
         )
     })?;

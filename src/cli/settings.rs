@@ -2,35 +2,31 @@
 
 use std::error::Error;
 
-use clap::{Arg, Args, Command, CommandFactory, FromArgMatches, builder::StringValueParser};
+use clap::{Arg, ArgAction, Args, Command, CommandFactory, FromArgMatches, builder::StringValueParser};
 
 use super::{Cli, serve::Options};
 
 /// Empty unless the command is one that takes the portal's settings, and they are at fault.
 pub fn mistakes() -> Vec<String> {
-    let as_text = |setting: Arg| {
-        if setting.get_action().takes_values() {
-            setting.required(false).value_parser(StringValueParser::new())
-        } else {
-            setting
-        }
-    };
-    let lenient = ["serve", "doctor"]
-        .into_iter()
-        .fold(Cli::command(), |cli, name| cli.mut_subcommand(name, |command| command.mut_args(as_text)));
+    let as_text = |setting: Arg| setting.required(false).value_parser(StringValueParser::new());
+    let lenient = ["serve", "doctor"].into_iter().fold(Cli::command().mut_args(as_text), |cli, name| {
+        cli.mut_subcommand(name, |command| command.mut_args(as_text))
+    });
     let matches = lenient.try_get_matches().unwrap_or_default();
     let Some(("serve" | "doctor", given)) = matches.subcommand() else { return Vec::new() };
 
-    let strict = Options::augment_args(Command::new("automat").no_binary_name(true))
-        .mut_args(|setting| setting.env(None));
+    let real = Options::augment_args(
+        Command::new("automat").no_binary_name(true).args(Cli::command().get_arguments()),
+    );
+    // Here a switch takes its value as the environment gives it, like any other setting.
+    let strict = real.clone().mut_args(|setting| match setting.get_action() {
+        ArgAction::SetTrue => setting.env(None).action(ArgAction::Set).default_value("false"),
+        _ => setting.env(None),
+    });
     let (mut faulty, mut usable) = (Vec::new(), Vec::new());
-    for setting in Options::augment_args(Command::new("automat")).get_arguments() {
+    for setting in real.get_arguments() {
         let (id, flag) = (setting.get_id().as_str(), setting.get_long().unwrap_or_default());
         let name = setting.get_env().unwrap_or_default().display().to_string();
-        if !setting.get_action().takes_values() {
-            usable.extend(given.get_flag(id).then(|| format!("--{flag}")));
-            continue;
-        }
         let flags: Vec<_> = given
             .get_many::<String>(id)
             .into_iter()
@@ -51,9 +47,16 @@ pub fn mistakes() -> Vec<String> {
             }
             Ok(_) => usable.extend(flags),
             Err(error) => {
+                let possible: Vec<_> = setting
+                    .get_value_parser()
+                    .possible_values()
+                    .into_iter()
+                    .flatten()
+                    .map(|value| value.get_name().to_owned())
+                    .collect();
                 let why = error
                     .source()
-                    .map_or_else(|| "it is not one of the possible values".into(), ToString::to_string);
+                    .map_or_else(|| format!("write {}", possible.join(" or ")), ToString::to_string);
                 faulty.push((
                     format!("{name} (--{flag}) cannot be read: {}.", why.trim_end_matches('.')),
                     name,

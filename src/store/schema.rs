@@ -39,8 +39,8 @@ pub async fn migrate(url: &str, owner_url: Option<&str>) -> Result<()> {
 }
 
 /// Says how the database stands, and changes nothing.
-pub async fn examine(url: &str) -> Result<String> {
-    let mut db = connect(&options(url)?, "AUTOMAT_DATABASE_URL").await?;
+pub async fn examine(url: &str, setting: &str) -> Result<String> {
+    let mut db = connect(&options(url)?, setting).await?;
     Ok(if is_behind(&mut db).await? {
         "reachable. The next start migrates it"
     } else {

@@ -86,6 +86,8 @@ async fn all_mistakes_in_the_settings_are_named_at_once() {
         ("AUTOMAT_WRITES_PER_MINUTE", "-1"),
         ("AUTOMAT_AUDIT_KEY", "hush"),
         ("AUTOMAT_SMTP_URL", "hush"),
+        ("AUTOMAT_DEV_SIGN_IN", "banana"),
+        ("AUTOMAT_LOG_FORMAT", "xml"),
         ("AUTOMAT_OIDC_ISSUER", "id.example.com"),
     ];
     let output = automat(&["serve", "--listen=here:there"]).envs(settings).output().await.unwrap();
