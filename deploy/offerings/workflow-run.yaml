@@ -51,7 +51,7 @@ spec:
     - parts: >-
         object.status.nodes.map(id, object.status.nodes[id]).filter(n, n.type in ['Pod', 'Suspend', 'HTTP', 'Plugin', 'Skipped'])
           .sortBy(n, n.?startedAt.orValue('9') + n.displayName)
-          .map(n, {'kind': 'Step', 'name': n.displayName, 'status': {'phase': n.phase, 'message': n.?message.orValue('')}})
+          .map(n, {'kind': 'Step', 'name': n.displayName, 'status': {'phase': n.phase == 'Running' ? 'Progressing' : n.phase, 'message': n.?message.orValue('')}})
   actions:
     - name: suspend
       description: Running steps finish, and no new one starts.

@@ -2,6 +2,10 @@
 
 use automat::catalog::{guide, yaml::documents};
 
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+
 use crate::support::*;
 
 tests![
@@ -276,11 +280,16 @@ async fn every_preset_action_and_state_of_every_offering_works() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    postgres_has_its_schedule_retention_and_monitor(&world).await;
-    a_template_describes_the_form_and_a_finished_run_frees_its_quota(&world).await;
-    a_generated_password_is_kept_only_in_the_cluster(&world).await;
-    composed_resources_show_in_the_tree(&world).await;
-    a_plan_that_has_changed_is_not_applied(&world).await;
+    // The set-up is slow, so one failure does not hide the others.
+    let parts = [
+        postgres_has_its_schedule_retention_and_monitor(&world).boxed(),
+        a_template_describes_the_form_and_a_finished_run_frees_its_quota(&world).boxed(),
+        a_generated_password_is_kept_only_in_the_cluster(&world).boxed(),
+        composed_resources_show_in_the_tree(&world).boxed(),
+        a_plan_that_has_changed_is_not_applied(&world).boxed(),
+    ];
+    let outcomes = futures::future::join_all(parts.map(|part| AssertUnwindSafe(part).catch_unwind())).await;
+    assert!(outcomes.iter().all(Result::is_ok));
 }
 
 async fn postgres_has_its_schedule_retention_and_monitor(world: &World) {
