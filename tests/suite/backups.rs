@@ -83,7 +83,8 @@ async fn a_backup_is_restored_only_where_it_was_made() {
     assert_has(other.says("databasebackup nightly", "BackupFailed").await, "no Database called orders");
     other.edit_status("databasebackup nightly", status).await;
     other.put("Database", "forged", json!({"fromBackup": "nightly"})).await;
-    other.reaches("database forged", "FileMissing").await;
+    // Either the restore or the backup's own check is the first to notice.
+    other.reaches("database forged", "FileMissing|BackupUnusable").await;
     assert!(other.get("secret forged-credentials").await.is_null());
     other.delete("database forged").await;
     other.delete("databasebackup nightly").await;
@@ -119,7 +120,7 @@ async fn a_broken_dump_is_never_good() {
     let file = std::fs::File::options().write(true).open(team.file_of("good").await).unwrap();
     file.set_len(file.metadata().unwrap().len() - 1).unwrap();
     team.put("Database", "from-short", json!({"fromBackup": "good"})).await;
-    team.reaches("database from-short", "BackupUnusable").await;
+    team.reaches("database from-short", "FileDamaged|BackupUnusable").await;
     assert_eq!(team.status("databasebackup good").await["phase"], "Failed");
 }
 

@@ -102,7 +102,7 @@ async fn a_start_that_cannot_work_says_why_in_one_sentence() {
         "--dev-sign-in",
         "--listen=0.0.0.0:0",
         "--database-url=postgres://",
-        "--audit-key=any",
+        "--audit-key=a-key-that-is-long-enough-to-be-taken",
     ]);
     assert_has(refusal(&mut open_to_all).await, "only on a loopback address");
 }

@@ -33,7 +33,7 @@ async fn reason(world: &World, resource: &str, part: &str) -> Value {
 }
 
 async fn the_line_of_why_comes_from_children_events_and_history() {
-    let spec = "{children: [{apiVersion: v1, kind: PersistentVolumeClaim, selector: \"{'widget': name}\"}, {apiVersion: v1, kind: ConfigMap}, {references: object.status.parts}],
+    let spec = "{children: [{apiVersion: v1, kind: PersistentVolumeClaim, selector: \"{'widget': name}\"}, {apiVersion: v1, kind: LimitRange}, {references: object.status.parts}],
                  links: [{title: Logs, url: \"'https://logs.example.com/' + name\"}]}";
     let (world, offering) = offering(spec).await;
     for name in ["one", "two", "three"] {
@@ -44,7 +44,7 @@ async fn the_line_of_why_comes_from_children_events_and_history() {
     let resource = world.deliver(&offering, "slow", json!({})).await;
     assert_eq!(reason(&world, &resource, "is its operator installed").await["health"], "pending");
     assert_has(world.member.page(&resource).await.shown("#wait"), "usually ready after");
-    let parts = json!([{"apiVersion": "v1", "kind": "Secret", "name": "keys"}, {"apiVersion": "v1", "kind": "Secret", "name": "theirs", "namespace": "automat"}, {"apiVersion": "v1", "kind": "ConfigMap", "name": "closed"}]);
+    let parts = json!([{"apiVersion": "v1", "kind": "Secret", "name": "keys"}, {"apiVersion": "v1", "kind": "Secret", "name": "theirs", "namespace": "automat"}, {"apiVersion": "v1", "kind": "LimitRange", "name": "closed"}]);
     world.report("slow", json!({"phase": "Creating", "parts": parts})).await;
     world.move_clock("1 hour").await;
     assert_eq!(reason(&world, &resource, "Slower than usual").await["health"], "progressing");
@@ -83,12 +83,12 @@ async fn the_line_of_why_comes_from_children_events_and_history() {
     );
     assert_eq!(
         (&found["unreadable"], &found["links"][0]["url"]),
-        (&json!(["ConfigMap"]), &json!("https://logs.example.com/slow"))
+        (&json!(["LimitRange"]), &json!("https://logs.example.com/slow"))
     );
     assert!(!found.to_string().contains("aHVzaA"));
     assert_has(
         world.member.page(&resource).await.shown("#tree"),
-        "ConfigMap closedThe portal may not read it.",
+        "LimitRange closedThe portal may not read it.",
     );
 
     world

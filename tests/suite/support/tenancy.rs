@@ -81,13 +81,13 @@ impl Tenancy {
         self.gone(what).await;
     }
 
-    /// Waits until the object's current conditions have this reason, and gives its status.
+    /// Waits until the object's current conditions have this reason, or one of `A|B`, and gives its status.
     pub async fn reaches(&self, what: &str, reason: &str) -> Value {
         let mut object;
         until!(
             {
                 object = self.get(what).await;
-                object["status"]["conditions"][0]["reason"] == reason
+                reason.split('|').any(|reason| object["status"]["conditions"][0]["reason"] == reason)
                     && object["status"]["observedGeneration"] == object["metadata"]["generation"]
             },
             "{what} {reason} {}",

@@ -93,7 +93,11 @@ impl World {
                 .as_array()
                 .is_some_and(|teams| teams.len() >= 2 && teams.iter().all(|team| team["problem"].is_null()))
         );
-        until!(self.admin.get("/offerings/database").await.json["problem"].is_null());
+        self.admin
+            .wait_for("/offerings/database", |offering| {
+                offering["schema"].is_object() && offering["problem"].is_null()
+            })
+            .await;
     }
 
     /// A portal process on this world's database.
