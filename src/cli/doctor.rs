@@ -57,7 +57,7 @@ async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<
         let offerings = offerings.iter().filter(|offering| offering.spec.may_go_to(cluster)).cloned();
         Catalog::of(offerings, teams.iter().filter(|team| team.spec.may_use(cluster)).cloned())
     };
-    examine_catalog(LOCAL, &home, catalog_for(LOCAL), findings).await?;
+    examine_catalog(options, LOCAL, &home, catalog_for(LOCAL), findings).await?;
     for remote in all::<RemoteCluster>(&home, selector).await? {
         let (name, secret) = (remote.name_any(), &remote.spec.kubeconfig_secret);
         let reach = async {
@@ -70,7 +70,7 @@ async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<
                 .await
                 .map_err(anyhow::Error::msg)?;
             let version = cluster.version().await?;
-            examine_catalog(&name, &cluster, catalog_for(&name), findings).await?;
+            examine_catalog(options, &name, &cluster, catalog_for(&name), findings).await?;
             anyhow::Ok(version)
         };
         let outcome = reach.await.with_context(|| {
@@ -130,12 +130,13 @@ async fn examine_rights(cluster: &Cluster) -> Result<String> {
 }
 
 async fn examine_catalog(
+    options: &Options,
     name: &str,
     cluster: &Cluster,
     bare: Catalog,
     findings: &mut Findings,
 ) -> Result<()> {
-    let catalog = workers::inspect(cluster, bare).await?;
+    let catalog = workers::inspect(cluster, &options.portal.namespace, bare).await?;
     let teams = catalog.teams.values().map(|listing| ("team", &listing.name, &listing.problem));
     for (kind, subject, problem) in
         teams.chain(catalog.offerings.values().map(|listing| ("offering", &listing.name, &listing.problem)))

@@ -30,7 +30,7 @@ async fn an_approver_decides_from_the_inbox() {
     let approver = world.visitor("approver").await;
     let inbox = approver.page("/approvals").await;
     assert_eq!(
-        (inbox.shown("nav .count"), inbox.texts(".name a")),
+        (inbox.shown("nav [href$=approvals] .count"), inbox.texts(".name a")),
         ("2".into(), vec!["Create wanted".into(), "Create unwanted".into()])
     );
     let page = approver.page(&at(&wanted, "")).await.shown("main");
@@ -53,7 +53,7 @@ async fn an_approver_decides_from_the_inbox() {
         world.audited("request.approved").await[0]["detail"]["rules"],
         json!([{"by": "team", "count": 1, "when": "inputs.size == 'large'"}])
     );
-    assert_eq!(approver.page("/approvals").await.texts("nav .count").len(), 0);
+    assert_eq!(approver.page("/approvals").await.texts("nav [href$=approvals] .count").len(), 0);
 
     let member = world.visitor("member").await;
     assert_has(member.page(&at(&unwanted, "")).await.shown("#decisions"), "Too big");

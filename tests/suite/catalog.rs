@@ -62,7 +62,7 @@ async fn teams_get_a_namespace_that_is_theirs_alone() {
     world.outsider.post("/requests", order).await.expect_problem(409, "team_not_ready");
 
     world.apply(&team("inside-WORLD", "automat")).await;
-    world.condition(&format!("team inside-{}", world.id), "RightsMissing").await;
+    world.condition(&format!("team inside-{}", world.id), "NamespaceTaken").await;
     let order = json!({"offering": "database", "team": format!("inside-{}", world.id), "name": "orders"});
     assert_has(
         world.outsider.post("/requests", order).await.expect_problem(409, "team_not_ready"),

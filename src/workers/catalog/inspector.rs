@@ -19,6 +19,8 @@ use crate::{
 
 pub struct Inspector {
     cluster: Cluster,
+    /// The portal can read its own Secrets there, so no team may have it.
+    own_namespace: String,
     served: HashMap<Target, Served>,
     /// By offering UID.
     compiled: HashMap<String, Compiled>,
@@ -41,8 +43,14 @@ struct Compiled {
 }
 
 impl Inspector {
-    pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, served: HashMap::new(), compiled: HashMap::new(), confirmed: HashSet::new() }
+    pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
+        Self {
+            cluster,
+            own_namespace: own_namespace.into(),
+            served: HashMap::new(),
+            compiled: HashMap::new(),
+            confirmed: HashSet::new(),
+        }
     }
 
     /// Fills in blueprints and problems. `definitions` is the metadata of the cluster's CRDs.
@@ -110,6 +118,12 @@ impl Inspector {
 
     async fn team_problem(&mut self, listing: &TeamListing, teams: &[Arc<Team>]) -> Result<Option<Problem>> {
         let namespace = &listing.team.spec.namespace;
+        if *namespace == self.own_namespace {
+            return Ok(Some(
+                ProblemReason::NamespaceTaken
+                    .saying(format!("The namespace {namespace} is Automat's own. Give the team another.")),
+            ));
+        }
         let owner = Team::owning(namespace, teams.iter().map(Arc::as_ref)).map(ResourceExt::name_any);
         if let Some(owner) = owner.filter(|owner| *owner != listing.name) {
             return Ok(Some(

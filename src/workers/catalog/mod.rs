@@ -33,12 +33,16 @@ const LONGEST_RECHECK: Duration = Duration::from_secs(10);
 const DISCOVERY_LAG: Duration = Duration::from_secs(5);
 
 /// Checks a catalog against a cluster once, and tells nobody.
-pub async fn inspect(cluster: &crate::cluster::Cluster, bare: Catalog) -> crate::cluster::Result<Catalog> {
+pub async fn inspect(
+    cluster: &crate::cluster::Cluster,
+    own_namespace: &str,
+    bare: Catalog,
+) -> crate::cluster::Result<Catalog> {
     let mut definitions = Mirror::new(cluster.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
     while !definitions.has_heard() {
         definitions.changed().await;
     }
-    Inspector::new(cluster.clone()).inspect(bare, definitions.objects()).await
+    Inspector::new(cluster.clone(), own_namespace).inspect(bare, definitions.objects()).await
 }
 
 pub struct Follower {
@@ -68,7 +72,7 @@ impl Follower {
                 portal.cluster.watch(Kind::definitions(), None, Detail::Metadata),
                 Vec::new(),
             ),
-            inspector: Inspector::new(portal.cluster.clone()),
+            inspector: Inspector::new(portal.cluster.clone(), &portal.settings.namespace),
             reported: HashMap::new(),
             portal,
         };

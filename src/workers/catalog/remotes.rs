@@ -130,7 +130,8 @@ async fn attend(home: Arc<Portal>, remote: Arc<RemoteCluster>) {
 async fn follow_catalog(home: Arc<Portal>, portal: Arc<Portal>) {
     let mut definitions =
         Mirror::new(portal.cluster.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
-    let (mut inspector, mut at_home) = (Inspector::new(portal.cluster.clone()), home.catalog_changes());
+    let (mut inspector, mut at_home) =
+        (Inspector::new(portal.cluster.clone(), &portal.settings.namespace), home.catalog_changes());
     loop {
         let (source, known, name) = (home.catalog(), portal.catalog(), &portal.cluster_name);
         let offerings = source.offerings.iter().filter(|(_, listing)| listing.offering.spec.may_go_to(name));

@@ -88,16 +88,17 @@ impl World {
 
     pub async fn start(&mut self) {
         self.portal = Some(self.replica(&self.url).await);
-        until!(
-            self.admin.get("/teams").await.json["items"]
-                .as_array()
-                .is_some_and(|teams| teams.len() >= 2 && teams.iter().all(|team| team["problem"].is_null()))
-        );
+        // The teams have been checked only once the offerings have.
         self.admin
             .wait_for("/offerings/database", |offering| {
                 offering["schema"].is_object() && offering["problem"].is_null()
             })
             .await;
+        until!(
+            self.admin.get("/teams").await.json["items"]
+                .as_array()
+                .is_some_and(|teams| teams.len() >= 2 && teams.iter().all(|team| team["problem"].is_null()))
+        );
     }
 
     /// A portal process on this world's database.
