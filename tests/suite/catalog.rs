@@ -66,7 +66,7 @@ async fn teams_get_a_namespace_that_is_theirs_alone() {
     let order = json!({"offering": "database", "team": format!("inside-{}", world.id), "name": "orders"});
     assert_has(
         world.outsider.post("/requests", order).await.expect_problem(409, "team_not_ready"),
-        "Tell the platform team",
+        "is Automat's own",
     );
     let moved = world
         .kubectl

@@ -87,12 +87,13 @@ async fn all_mistakes_in_the_settings_are_named_at_once() {
         ("AUTOMAT_AUDIT_KEY", "hush"),
         ("AUTOMAT_SMTP_URL", "hush"),
         ("AUTOMAT_DEV_SIGN_IN", "banana"),
-        ("AUTOMAT_LOG_FORMAT", "xml"),
         ("AUTOMAT_OIDC_ISSUER", "id.example.com"),
     ];
-    let output = automat(&["serve", "--listen=here:there"]).envs(settings).output().await.unwrap();
+    let output =
+        automat(&["serve", "--listen=here:there", "--log-format=xml"]).envs(settings).output().await.unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
     for name in settings.iter().map(|(name, _)| *name).chain([
+        "AUTOMAT_LOG_FORMAT",
         "AUTOMAT_LISTEN",
         "AUTOMAT_DATABASE_URL",
         "AUTOMAT_OIDC_CLIENT_ID",
