@@ -9,7 +9,8 @@ use crate::support::*;
 tests![
     each_caller_has_their_own_allowance,
     hostile_input_is_a_client_error,
-    expressions_and_aliases_are_bounded
+    expressions_and_aliases_are_bounded,
+    refusals_leave_memory_flat,
 ];
 
 async fn each_caller_has_their_own_allowance() {
@@ -146,4 +147,22 @@ async fn expressions_and_aliases_are_bounded() {
     };
     assert_eq!(laughs(2).unwrap()["l2"][8][8], "ha");
     assert_has(laughs(5).unwrap_err().to_lowercase(), "alias");
+}
+
+async fn refusals_leave_memory_flat() {
+    let world = World::new().await;
+    let peak_in_mib = || {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", world.portal.as_ref().unwrap().id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    };
+    let (before, huge) = (peak_in_mib(), axum::body::Bytes::from(vec![b' '; 256 << 20]));
+    for _ in 0..50 {
+        // The portal may hang up before all of it is sent.
+        let answer = world.member.build(Method::POST, "/api/v1/requests").body(huge.clone()).send().await;
+        assert!(answer.ok().is_none_or(|answer| answer.status() == 413));
+        world.member.call(Method::POST, "/requests", "[".repeat(1 << 20)).await.expect(400);
+    }
+    assert!(peak_in_mib() < before + 32, "from {before} to {} MiB", peak_in_mib());
 }
