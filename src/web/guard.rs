@@ -57,14 +57,14 @@ pub async fn attend(
             .cloned()
             .unwrap_or_else(|| Problem::of_status(response.status()));
         report(&problem, caller.as_ref(), &method, uri.path(), origin).await;
-        let kept = [header::ALLOW, header::RETRY_AFTER]
-            .map(|name| response.headers().get(&name).cloned().map(|value| (name, value)));
+        let allowed = response.headers().get(header::ALLOW).cloned().map(|methods| (header::ALLOW, methods));
+        let retry = problem.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into()));
         response = if uri.path().starts_with("/api/") {
-            Problem { retry_after: None, ..problem }.into_response()
+            problem.into_response()
         } else {
             pages::show_problem(&app, caller, &method, &uri, problem)
         };
-        response.headers_mut().extend(kept.into_iter().flatten());
+        response.headers_mut().extend(allowed.into_iter().chain(retry));
     }
     let status = response.status().as_u16();
     app.portal.metrics().count_call(

@@ -145,9 +145,6 @@ impl IntoResponse for Problem {
         if self.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        response
-            .headers_mut()
-            .extend(self.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into())));
         // `guard::attend` finds it here, to log it or to show it as a page.
         response.extensions_mut().insert(self);
         response

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{inspector::Inspector, mirror::Mirror, parsed};
 use crate::{
-    catalog::{Catalog, Listing, TeamListing},
+    catalog::{Catalog, Listing},
     cluster::{Cluster, Detail, Kind, Mode, secret_texts},
     crd::{Progress, RemoteCluster, Standing},
     health::drift::FIELD_MANAGER,
@@ -134,19 +134,14 @@ async fn follow_catalog(home: Arc<Portal>, portal: Arc<Portal>) {
         (Inspector::new(portal.cluster.clone(), &portal.settings.namespace), home.catalog_changes());
     loop {
         let (source, known, name) = (home.catalog(), portal.catalog(), &portal.cluster_name);
-        let offerings = source.offerings.iter().filter(|(_, listing)| listing.offering.spec.may_go_to(name));
-        let teams = source.teams.iter().filter(|(_, listing)| listing.team.spec.may_use(name));
+        let offerings = source.offerings.values().map(|listing| listing.offering.clone());
+        let teams = source.teams.values().map(|listing| listing.team.clone());
         let bare = Catalog {
-            offerings: offerings
-                .map(|(name, listing)| {
-                    (name.clone(), Listing { blueprint: None, problem: None, ..listing.clone() })
-                })
-                .collect(),
-            teams: teams
-                .map(|(name, listing)| (name.clone(), TeamListing { problem: None, ..listing.clone() }))
-                .collect(),
             is_current: definitions.is_current(),
-            ..Catalog::default()
+            ..Catalog::of(
+                offerings.filter(|offering| offering.spec.may_go_to(name)),
+                teams.filter(|team| team.spec.may_use(name)),
+            )
         };
         let inspected = if bare.is_current {
             logged(
