@@ -7,6 +7,8 @@ tests![
     what_is_changed_behind_its_back_is_repaired,
     a_vanished_database_is_reported_and_not_made_again,
     deletion_drops_the_database_and_keeps_the_history,
+    a_drop_that_a_crash_cut_short_is_finished,
+    each_kind_of_damage_on_the_server_is_found_unasked,
     a_database_waits_for_its_server,
     it_is_resized_extended_and_measured,
     the_password_rotates_once_for_each_value_and_copies_follow,
@@ -86,6 +88,38 @@ async fn what_is_changed_behind_its_back_is_repaired() {
     poke(&world, "orders").await;
     let state = "select (rolconnlimit, has_database_privilege('public', current_database(), 'connect'))::text from pg_roles where rolname = current_user";
     until!(sql(uri, state).await.as_deref() == Ok("(20,f)"));
+}
+
+async fn a_drop_that_a_crash_cut_short_is_finished() {
+    let (team, backends) = (Tenancy::new().await, shared().await);
+    team.database("orders", json!({})).await;
+    let name = text(&team.status("database orders").await["database"]).to_owned();
+    // DROP DATABASE marks it so, for good, before it removes anything.
+    backends
+        .as_superuser(&format!("update pg_database set datconnlimit = -2 where datname = '{name}'"))
+        .await;
+    team.delete("database orders").await;
+    assert!(!backends.has_database(&name).await);
+}
+
+async fn each_kind_of_damage_on_the_server_is_found_unasked() {
+    let (team, backends) = (Tenancy::new().await, shared().await);
+    let damages = [
+        "alter role NAME password 'chosen'",
+        "alter role NAME connection limit -1",
+        "grant connect on database NAME to public",
+        "drop extension citext",
+    ];
+    let state = "select (rolconnlimit, has_database_privilege('public', current_database(), 'connect'), to_regtype('citext'))::text
+                 from pg_roles where rolname = current_user";
+    let mendings = damages.iter().enumerate().map(async |(number, damage)| {
+        let uri = team.database(&format!("d{number}"), json!({"extensions": ["citext"]})).await;
+        let name = sql(&uri, "select current_user::text").await.unwrap();
+        let superuser = format!("{}{name}", backends.superuser_url().trim_end_matches("postgres"));
+        sql(&superuser, &damage.replace("NAME", &name)).await.unwrap();
+        until!(sql(&uri, state).await.as_deref() == Ok("(20,f,citext)"), "after {damage}");
+    });
+    futures::future::join_all(mendings).await;
 }
 
 async fn a_vanished_database_is_reported_and_not_made_again() {

@@ -278,7 +278,12 @@ async fn nothing_is_lost_or_done_twice() {
             })
             .collect::<BTreeMap<_, _>>()
     };
-    until!(in_cluster().await == wanted, "{:?} instead of {wanted:?}", in_cluster().await);
+    // A last backup that an outage broke is tried again only after a minute.
+    let mut patience = Patience::lasting(300);
+    while in_cluster().await != wanted {
+        let databases = world.kubectl.run("get databases --all-namespaces").await;
+        assert!(patience.wait().await, "{:?} instead of {wanted:?}\n{databases}", in_cluster().await);
+    }
     let sizes = json!(wanted.iter().map(|(name, (size, _))| (name, size)).collect::<BTreeMap<_, _>>());
     until!(stored("select name, inputs -> 'size' from resources where phase <> 'deleted'").await == sizes);
     until!(stored("select name, health from resources where offering = 'database' and health not in ('ready', 'deleted')").await == json!({}));
@@ -294,6 +299,7 @@ async fn nothing_is_lost_or_done_twice() {
         );
         assert_eq!(backends.as_superuser(&query).await, tenants.join(" "), "{catalog}");
     }
+    assert_eq!(world.miscounted().await, "");
     let (code, verdict) = world.cli(&["audit", "verify"]).await;
     assert_eq!(code, 0, "{verdict}");
     println!(

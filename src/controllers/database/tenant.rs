@@ -30,6 +30,14 @@ struct Found {
     owner: Option<String>,
     /// Whether the database lets its owner in, and nobody else.
     fenced: Option<bool>,
+    /// A crash during `DROP DATABASE` leaves one that cannot be used or altered, but only dropped again.
+    half_dropped: bool,
+}
+
+impl Found {
+    fn has_database(&self) -> bool {
+        self.owner.is_some() && !self.half_dropped
+    }
 }
 
 impl Tenant {
@@ -38,7 +46,7 @@ impl Tenant {
         let Login { server, password, .. } = login;
         let mut db = server.connect_as_admin().await?;
         let (name, found) = (quoted(&self.name), self.find(&mut db).await?);
-        if made_before && found.owner.is_none() {
+        if made_before && !found.has_database() {
             let message = format!(
                 "The database {} has vanished from server {}. It is not made again, since it would be empty. Restore it on the server, or delete this and request a new one.",
                 self.name, server.name
@@ -99,12 +107,25 @@ impl Tenant {
         Ok(db.close().await?)
     }
 
-    /// Whether `remove` would drop a database.
+    /// Whether `provide` would find nothing to do, but for the password.
+    pub async fn is_provided(&self, server: &Server, limit: u16) -> Result<bool> {
+        let found = self.look_up(server).await?;
+        Ok(self.is_ours(&found)
+            && (found.role_limit, found.can_log_in, found.fenced)
+                == (Some(limit.into()), Some(true), Some(true)))
+    }
+
+    /// Whether `remove` would take data with it.
     pub async fn exists(&self, server: &Server) -> Result<bool> {
+        let found = self.look_up(server).await?;
+        Ok(found.has_database() && self.is_ours(&found))
+    }
+
+    async fn look_up(&self, server: &Server) -> Result<Found> {
         let mut db = server.connect_as_admin().await?;
         let found = self.find(&mut db).await?;
         db.close().await?;
-        Ok(found.owner.is_some() && self.is_ours(&found))
+        Ok(found)
     }
 
     /// The bytes on disk, and the connections other than our own.
@@ -125,7 +146,9 @@ impl Tenant {
         if found.marker.as_ref() == Some(&self.marker) {
             if found.owner.as_ref() == Some(&self.name) {
                 // A template cannot be dropped, and a tenant can make its database one.
-                run(&mut db, format!("alter database {name} is_template false")).await?;
+                if !found.half_dropped {
+                    run(&mut db, format!("alter database {name} is_template false")).await?;
+                }
                 run(&mut db, format!("drop database {name} with (force)")).await?;
             }
             // Another tenant may have granted this role something, and then it cannot be dropped.
@@ -152,7 +175,8 @@ impl Tenant {
             r#"select shobj_description(r.oid, 'pg_authid') as marker, r.rolconnlimit as "role_limit?", r.rolcanlogin as "can_log_in?",
                       pg_get_userbyid(d.datdba)::text as owner,
                       d.datallowconn and d.datconnlimit = -1 and has_database_privilege(d.datdba, d.oid, 'connect')
-                                     and not has_database_privilege('public', d.oid, 'connect') as fenced
+                                     and not has_database_privilege('public', d.oid, 'connect') as fenced,
+                      d.datconnlimit is not distinct from -2 as "half_dropped!"
                from (select $1::text as name) wanted
                left join pg_roles r on r.rolname = wanted.name
                left join pg_database d on d.datname = wanted.name"#,
