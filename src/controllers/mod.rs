@@ -12,8 +12,13 @@ mod units;
 
 use std::{path::PathBuf, sync::Arc};
 
-use kube::{Client, Config};
-use tokio_util::sync::CancellationToken;
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    Api, Client, Config,
+    runtime::{WatchStreamExt, reflector, watcher},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::jobs::Jobs;
 pub use self::lease::NAME as LEASE_NAME;
@@ -60,6 +65,9 @@ struct Context {
     client: Client,
     settings: Settings,
     cluster_url: String,
+    /// Those of Automat's own namespace.
+    own_secrets: reflector::Store<Secret>,
+    logins: database::Logins,
     dumps: Jobs<backup::Dump>,
     restores: Jobs<()>,
 }
@@ -70,8 +78,13 @@ pub async fn run(config: Config, settings: Settings, stop: CancellationToken) ->
         .cluster_url
         .clone()
         .unwrap_or_else(|| config.cluster_url.to_string().trim_end_matches('/').into());
+    let (client, (own_secrets, copy)) = (Client::try_from(config)?, reflector::store());
+    let secrets = watcher(Api::namespaced(client.clone(), &settings.namespace), watcher::Config::default());
+    let _copying = AbortOnDropHandle::new(tokio::spawn(secrets.default_backoff().reflect(copy).count()));
     let context = Arc::new(Context {
-        client: Client::try_from(config)?,
+        client,
+        own_secrets,
+        logins: database::Logins::default(),
         settings,
         cluster_url,
         dumps: Jobs::new(),

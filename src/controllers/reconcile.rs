@@ -32,11 +32,13 @@ use crate::crd::{Conditions, Progress, Standing};
 pub const FIELD_MANAGER: &str = "automat-controller";
 const FINALIZER: &str = "automat.internal/cleanup";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// Database servers cannot be watched, so everything is looked at again this often.
+/// What cannot be watched is looked at again this often.
 pub const RESYNC: Duration = Duration::from_secs(30);
+/// For the rest, in case a watch has missed something. It is also often enough to renew the shortest token.
+pub const SELDOM: Duration = Duration::from_mins(15);
 pub const RETRY: Duration = Duration::from_secs(3);
 /// One object on a server that hangs must not occupy a worker for good.
-const LONGEST_PASS: Duration = Duration::from_secs(60);
+pub const LONGEST_PASS: Duration = Duration::from_secs(60);
 
 /// Why an object is not where it should be. It ends up in the object's conditions.
 #[derive(Debug, thiserror::Error)]
@@ -77,9 +79,7 @@ pub trait Managed:
     fn conditions(status: &mut Self::Status) -> &mut Conditions;
 
     /// How long an object that has settled is left alone.
-    fn rest(_: &Self::Status) -> Duration {
-        RESYNC
-    }
+    fn rest(status: &Self::Status) -> Duration;
 
     fn apply(
         &self,

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{
     Context,
-    reconcile::{RESYNC, Result, drive, ours},
+    reconcile::{Result, SELDOM, drive, ours},
 };
 use crate::crd::{TEAM_LABEL, Team};
 
@@ -51,5 +51,5 @@ async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
         "subjects": [{"kind": "ServiceAccount", "name": context.settings.portal_service_account, "namespace": context.settings.namespace}],
     });
     context.apply(binding).await?;
-    Ok(Action::requeue(RESYNC))
+    Ok(Action::requeue(SELDOM))
 }

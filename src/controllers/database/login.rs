@@ -29,6 +29,16 @@ impl Login {
         Ok(self.connect().await?.close().await?)
     }
 
+    /// Whether it can log in, and has all these there.
+    pub async fn finds(&self, extensions: &[Extension]) -> Result<bool> {
+        let (mut db, names) =
+            (self.connect().await?, Vec::from_iter(extensions.iter().map(Extension::to_string)));
+        let installed = "select $1 <@ array(select extname::text from pg_catalog.pg_extension)";
+        let is_complete = sqlx::query_scalar(installed).bind(names).fetch_one(&mut db).await?;
+        db.close().await?;
+        Ok(is_complete)
+    }
+
     /// Gives a note for each extension that cannot be installed.
     pub async fn install(&self, extensions: &[Extension]) -> Result<Vec<String>> {
         if extensions.is_empty() {

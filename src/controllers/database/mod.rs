@@ -3,10 +3,11 @@
 mod copies;
 mod login;
 mod password;
+mod patrol;
 mod server;
 mod tenant;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
@@ -17,13 +18,14 @@ use kube::{
 use self::{copies::COPY_LABEL, tenant::Tenant};
 pub use self::{
     login::Login,
+    patrol::Logins,
     server::{Server, run as run_servers},
 };
 use super::{
     Context,
     backup::{policy, restore::restore},
     reconcile::{
-        Managed, Result, derived_name, drive, manage, ours, owned, secret_data, those, write_status,
+        Managed, Result, SELDOM, derived_name, drive, manage, ours, owned, secret_data, those, write_status,
     },
     units::{now, seconds_since, size_in_words, time},
 };
@@ -51,7 +53,9 @@ pub async fn run(context: &Arc<Context>) {
     });
     let of_backup =
         |backup: DatabaseBackup| Some(ObjectRef::new(&backup.spec.database).within(&backup.namespace()?));
+    let findings = patrol::findings(context.clone(), controller.store());
     let controller = controller
+        .reconcile_on(findings)
         .owns(Api::<Secret>::all(client.clone()), ours())
         .watches(Api::all(client.clone()), all(), on_server)
         .watches(Api::all(client.clone()), all(), of_team)
@@ -63,6 +67,13 @@ pub async fn run(context: &Arc<Context>) {
 impl Managed for Database {
     fn conditions(status: &mut DatabaseStatus) -> &mut Conditions {
         &mut status.conditions
+    }
+
+    /// The patrol asks for a pass sooner, if there is cause.
+    fn rest(status: &DatabaseStatus) -> Duration {
+        let until_backup =
+            status.next_backup_at.as_ref().and_then(|due| u64::try_from(1 - seconds_since(due)).ok());
+        until_backup.map_or(SELDOM, Duration::from_secs).min(SELDOM)
     }
 
     async fn apply(&self, context: &Context, status: &mut DatabaseStatus) -> Result<Standing> {
@@ -94,11 +105,14 @@ impl Managed for Database {
         self.measure(&login.server, status).await?;
         let message = format!("The database accepts up to {limit} connections. {}", notes.join(" "));
         status.notes = notes;
+        context.logins.all().insert(self.uid().unwrap_or_default(), login);
         Ok(Progress::Ready.because("Available", message.trim_end()))
     }
 
     async fn clean_up(&self, context: &Context, status: &mut DatabaseStatus) -> Result<()> {
-        context.restores.cancel(&self.uid().unwrap_or_default()).await;
+        let uid = self.uid().unwrap_or_default();
+        context.logins.all().remove(&uid);
+        context.restores.cancel(&uid).await;
         let Some(server) = &status.server else { return Ok(()) };
         let (server, tenant) = (Server::find(context, Some(server)).await?, self.tenant());
         if self.needs_last_backup(context, &server, status).await? {

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
     api::ListParams,
-    runtime::{Controller, controller::Action, watcher},
+    runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
 };
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{
@@ -32,6 +32,7 @@ pub struct Server {
     /// The certificate of a private authority, in PEM.
     pub authority: Option<String>,
     admin: (String, SecretString),
+    secret_version: Option<String>,
 }
 
 impl From<sqlx::Error> for Trouble {
@@ -71,8 +72,15 @@ impl Server {
 
     async fn of(context: &Context, server: &DatabaseServer) -> Result<Self> {
         let (namespace, secret) = (&context.settings.namespace, &server.spec.admin_secret);
-        let found = Api::<Secret>::namespaced(context.client.clone(), namespace).get_opt(secret).await?;
-        let mut values = found.as_ref().map(secret_texts).unwrap_or_default();
+        let found = match watched_secret(context, secret) {
+            // It may have been made a moment ago.
+            None => Api::<Secret>::namespaced(context.client.clone(), namespace)
+                .get_opt(secret)
+                .await?
+                .map(Arc::new),
+            watched => watched,
+        };
+        let mut values = found.as_deref().map(secret_texts).unwrap_or_default();
         let Some((username, password)) = values.remove("username").zip(values.remove("password")) else {
             let message = format!(
                 "The Secret {secret} in namespace {namespace} must exist, with a username and a password."
@@ -86,7 +94,13 @@ impl Server {
             spec: server.spec.clone(),
             authority: values.remove("ca.crt"),
             admin,
+            secret_version: found.and_then(|secret| secret.resource_version()),
         })
+    }
+
+    pub fn has_same_secret(&self, context: &Context) -> bool {
+        watched_secret(context, &self.spec.admin_secret).and_then(|secret| secret.resource_version())
+            == self.secret_version
     }
 
     /// The admin role never connects to a tenant's database, where the tenant could run code as it.
@@ -118,6 +132,10 @@ impl Server {
         }
         tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await.map_err(std::io::Error::from)?
     }
+}
+
+fn watched_secret(context: &Context, name: &str) -> Option<Arc<Secret>> {
+    context.own_secrets.get(&ObjectRef::new(name).within(&context.settings.namespace))
 }
 
 pub async fn run(context: &Arc<Context>) {

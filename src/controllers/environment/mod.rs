@@ -9,7 +9,7 @@ mod kubeconfig;
 mod objects;
 mod sleep;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     core::v1::{LimitRange, Namespace, ResourceQuota, Secret, ServiceAccount},
@@ -27,7 +27,8 @@ use self::objects::{DATABASE_SECRET, ENVIRONMENT_LABEL, Site};
 use super::{
     Context,
     reconcile::{
-        Managed, Result, delete, derived_name, drive, is_owned_by, manage, name_taken, ours, owned, those,
+        Managed, RESYNC, Result, SELDOM, delete, derived_name, drive, is_owned_by, manage, name_taken, ours,
+        owned, those,
     },
 };
 use crate::{
@@ -72,6 +73,16 @@ pub async fn run(context: &Arc<Context>) {
 impl Managed for DevEnvironment {
     fn conditions(status: &mut DevEnvironmentStatus) -> &mut Conditions {
         &mut status.conditions
+    }
+
+    /// Sleeping workloads and the extras are not watched.
+    fn rest(status: &DevEnvironmentStatus) -> Duration {
+        let has_unwatched = status.asleep || status.monitored || status.hostname.is_some();
+        if status.conditions.holds("Ready") && status.notes.is_empty() && !has_unwatched {
+            SELDOM
+        } else {
+            RESYNC
+        }
     }
 
     async fn apply(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<Standing> {
