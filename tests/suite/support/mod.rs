@@ -5,7 +5,7 @@ mod macros;
 
 mod backends;
 mod browser;
-mod client;
+pub mod client;
 mod gitea;
 pub mod issuer;
 pub mod node;

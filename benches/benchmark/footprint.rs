@@ -1,0 +1,111 @@
+//! What the portal takes of the machine, the cluster and a browser's line.
+
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use reqwest::Method;
+
+use crate::{
+    report::{self, Goal},
+    stage::Stage,
+    support::*,
+};
+
+const IDLE: Duration = Duration::from_secs(60);
+/// Each new observer writes these, to say who observes and that its view is current.
+const LEASES: &str = "'observer', 'watches', 'expiry_round'";
+
+fn portal(stage: &Stage) -> &Process {
+    stage.world.portal.as_ref().unwrap()
+}
+
+pub fn memory(stage: &Stage, what: &str, goal: f64) {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", portal(stage).id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let kibibytes: f64 = peak.trim_end_matches("kB").trim().parse().unwrap();
+    report::alone(what, kibibytes / 1024.0, " MiB", Some(Goal::AtMost(goal)));
+}
+
+pub async fn restart(stage: &mut Stage) {
+    stage
+        .until_true(
+            "not exists (select from audit_unsealed union all select from notices union all select from dispatches where state = 'queued'
+                         union all select from objects where look_at is not null union all select from tallies where not folded)",
+        )
+        .await;
+    stage.world.stop(Signal::SIGTERM).await;
+    let before = stage.world.sql("select pg_current_xact_id()").await;
+    let (began, ready) = (Instant::now(), format!("{}/readyz", stage.world.url));
+    stage.world.portal = Some(Process::start(automat(&["serve"]).envs(&stage.world.settings)));
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    until!(http.get(&ready).send().await.is_ok_and(|answer| answer.status() == 200));
+    report::alone("Start until ready", began.elapsed().as_secs_f64(), " s", Some(Goal::AtMost(1.0)));
+    stage.caught_up().await;
+    report::alone("Start until every health is current", began.elapsed().as_secs_f64(), " s", None);
+    let written = format!(
+        "select sum((xpath('//count/text()', query_to_xml(format('select count(*) from %I where age(xmin) < age(''{before}''::xid)', tablename), false, false, '')))[1]::text::int)
+         from pg_tables where schemaname = 'public' and tablename not in ({LEASES})"
+    );
+    let written = stage.world.sql(&written).await.parse().unwrap();
+    report::alone("Rows written by that relist", written, "", Some(Goal::AtMost(0.0)));
+}
+
+/// Gives the controller something to look after.
+pub async fn add_built_in_resources(stage: &Stage) {
+    for number in 0..5 {
+        stage.world.ready("database", &format!("d{number}"), json!({})).await;
+        stage.world.ready("dev-environment", &format!("e{number}"), json!({})).await;
+    }
+}
+
+pub async fn idle(stage: &Stage) {
+    let programs = [("portal", portal(stage)), ("controller", &stage.controller)];
+    let read = async || {
+        let metrics = stage.world.kubectl.run("get --raw=/metrics").await;
+        programs.map(|(name, process)| (processor_seconds(process), calls(&metrics, name)))
+    };
+    let (before, began) = (read().await, Instant::now());
+    tokio::time::sleep(IDLE).await;
+    let (after, took) = (read().await, began.elapsed().as_secs_f64());
+    for (((name, _), before), after) in programs.iter().zip(before).zip(after) {
+        let share = (after.0 - before.0) / took * 100.0;
+        report::alone(&format!("The idle {name}'s share of a core"), share, "%", Some(Goal::AtMost(0.5)));
+        let what = format!("The idle {name}'s calls in a minute, other than watches and leases");
+        report::alone(&what, after.1 - before.1, "", Some(Goal::AtMost(0.0)));
+    }
+}
+
+fn processor_seconds(process: &Process) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
+    // In user mode and in the kernel, in hundredths.
+    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
+}
+
+/// As the API server has counted them, under a schema of `flows.yaml`.
+fn calls(metrics: &str, program: &str) -> f64 {
+    let series =
+        format!("apiserver_flowcontrol_dispatched_requests_total{{flow_schema=\"automat-{program}\"");
+    let line = metrics.lines().find(|line| line.starts_with(&series)).expect("no call was ever counted");
+    line.rsplit(' ').next().unwrap().parse().unwrap()
+}
+
+/// The heaviest of the main pages, as a browser with an empty cache gets it.
+pub async fn page_weight(stage: &Stage) {
+    let admin = stage.world.visitor("admin").await;
+    let resource = admin.get("/resources?limit=1").await.json["items"][0]["id"].clone();
+    let (resource, mut heaviest) = (format!("/resources/{}", text(&resource)), 0);
+    for path in
+        ["/", "/offerings/database", "/resources", &resource, "/requests", "/audit", "/admin", "/reference"]
+    {
+        let (page, mut weight) = (admin.page(path).await, 0);
+        let assets = regex::Regex::new(r##""(/static/[^"#]+)"##).unwrap();
+        let assets = assets.captures_iter(&page.text).map(|found| found.get(1).unwrap().as_str());
+        for address in assets.chain([path]).collect::<std::collections::BTreeSet<_>>() {
+            weight +=
+                stage.send(admin.build(Method::GET, address).header("accept-encoding", "gzip")).await.len();
+        }
+        heaviest = heaviest.max(weight);
+    }
+    let what = "The heaviest page with all its assets, compressed";
+    report::alone(what, heaviest as f64 / 1000.0, " KB", Some(Goal::AtMost(100.0)));
+}
