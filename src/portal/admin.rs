@@ -15,7 +15,8 @@ use crate::{
         overview::{self, Timing, Wait},
         pauses::{self, Pause},
         requests::{self, Request, State},
-        resources::{self, Resource, Usage},
+        resources::{self, Resource},
+        tallies::{self, Usage},
     },
 };
 
@@ -50,16 +51,16 @@ impl Portal {
     pub async fn overview(&self, actor: &Actor) -> Result<Overview> {
         actor.must_see_everything()?;
         let db = &mut *self.db.acquire().await?;
-        let usage = resources::usage(db, None).await?;
+        let usage = tallies::usage(db, None).await?;
         let waiting = requests::Filter { state: Some(State::AwaitingApproval), ..Default::default() };
         Ok(Overview {
             awaiting_count: overview::awaiting_approval(db).await?,
             awaiting: requests::list(db, None, &waiting, Window::first(NAMED)).await?.items,
             failed: requests::unresolved_failures(db, NAMED.into()).await?,
             in_trouble: resources::in_trouble(db, NAMED.into()).await?,
-            behind: crate::store::revisions::behind_by_offering(db).await?,
+            behind: tallies::behind_by_offering(db).await?,
             staleness: observer::staleness(db).await?,
-            by_health: overview::by_health(db).await?,
+            by_health: tallies::by_health(db).await?,
             allowances: self
                 .catalog()
                 .teams
@@ -67,7 +68,7 @@ impl Portal {
                 .map(|team| (team.clone(), Allowance::of(team, &usage)))
                 .collect(),
             usage,
-            per_day: overview::requests_per_day(db).await?,
+            per_day: tallies::requests_per_day(db).await?,
             to_approval: overview::timings(db, Wait::Approval).await?,
             to_ready: overview::timings(db, Wait::Readiness).await?,
         })
@@ -76,11 +77,13 @@ impl Portal {
     /// The pauses that concern the actor.
     pub async fn pauses(&self, actor: &Actor) -> Result<Vec<Pause>> {
         let mut pauses = pauses::all(&mut *self.db.acquire().await?).await?;
-        pauses.retain(|pause| {
-            actor.sees_everything()
-                || pause.offering.as_ref().is_none_or(|name| self.offering(actor, name).is_ok())
-        });
+        pauses.retain(|pause| self.concerns(actor, pause));
         Ok(pauses)
+    }
+
+    pub(super) fn concerns(&self, actor: &Actor, pause: &Pause) -> bool {
+        actor.sees_everything()
+            || pause.offering.as_ref().is_none_or(|name| self.offering(actor, name).is_ok())
     }
 
     /// Requests are still taken, and wait in the queue. An attempt that is under way runs to its end.

@@ -131,19 +131,16 @@ impl Portal {
 
     /// The requests that wait for the actor's decision, oldest first.
     pub async fn inbox(&self, actor: &Actor, window: Window<RequestId>) -> Result<Page<Request>> {
-        let Some(person) = actor.person else { return Ok(Page { items: Vec::new(), next: None }) };
-        let decider = Decider { person, is_admin: actor.admin, approver_of: &actor.approver_of() };
+        let Some(decider) = actor.as_decider() else { return Ok(Page { items: Vec::new(), next: None }) };
         Ok(requests::inbox(&mut *self.db.acquire().await?, &decider, window).await?)
-    }
-
-    pub async fn inbox_size(&self, actor: &Actor) -> Result<i64> {
-        let Some(person) = actor.person.filter(|_| actor.is_decider()) else { return Ok(0) };
-        let decider = Decider { person, is_admin: actor.admin, approver_of: &actor.approver_of() };
-        Ok(requests::inbox_size(&mut *self.db.acquire().await?, &decider).await?)
     }
 }
 
 impl Actor {
+    pub(super) fn as_decider(&self) -> Option<Decider> {
+        let person = self.person.filter(|_| self.is_decider())?;
+        Some(Decider { person, is_admin: self.admin, approver_of: self.approver_of() })
+    }
     /// A call that was under way must not get past its caller's offboarding. Take this before other locks.
     pub(super) async fn must_still_be_here(&self, tx: &mut sqlx::PgConnection) -> Result<()> {
         match self.person.filter(|person| person.0 == self.who.id) {

@@ -17,13 +17,16 @@ use crate::{
         objects::{self, Object, Role},
         queue::{self, Lease},
         requests::{self, Failure, Operation, Request, State},
-        resources::{self, Phase},
+        resources::{self, Locked, Phase},
         steps::{Effect, Step},
     },
     values::leaves,
 };
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+
+/// An open transaction in which the lease is known to be ours, and the resource that it has locked.
+type Held = (sqlx::PgTransaction<'static>, Locked);
 
 pub(super) enum Ending {
     Delivered,
@@ -63,14 +66,20 @@ impl Portal {
     }
 
     async fn deliver_directly(&self, lease: Lease, request: Request) -> Result<()> {
+        let mut last_record = None;
         for (position, step) in request.steps.iter().enumerate().skip(request.steps_done) {
             let object =
                 objects::find(&mut *self.db.acquire().await?, &request.cluster, &step.object).await?;
             let object = object.filter(|object| object.resource_id == request.resource_id);
             match self.perform(lease, &request, step, object.as_ref()).await {
-                Ok(done)
-                    if self.record_step(lease, &request, position, step, object.as_ref(), &done).await? => {}
-                Ok(done) => return self.undo_if_too_late(&request, step, done).await,
+                Ok(done) => {
+                    match self.record_step(lease, &request, position, object.as_ref(), &done).await? {
+                        None => return self.undo_if_too_late(&request, step, done).await,
+                        Some((tx, _)) if position + 1 < request.steps.len() => tx.commit().await?,
+                        // The last step and the end are one commit.
+                        last => last_record = last,
+                    }
+                }
                 Err(Setback::Outage(cause)) => {
                     return self
                         .postpone(lease, &request, &format!("The cluster cannot be reached ({cause})."), None)
@@ -81,11 +90,19 @@ impl Portal {
                 }
             }
         }
+        let (mut tx, resource) = match last_record {
+            Some(record) => record,
+            None => match self.advance(lease, &request, request.steps.len()).await? {
+                Some(held) => held,
+                None => return Ok(()),
+            },
+        };
         let objects = match request.operation {
-            Operation::Delete => objects::of(&mut *self.db.acquire().await?, request.resource_id).await?,
+            Operation::Delete => objects::of(&mut tx, request.resource_id).await?,
             _ => Vec::new(),
         };
-        self.conclude(lease, &request, Ending::Delivered).await?;
+        let request = Request { steps_done: request.steps.len(), ..request };
+        self.end((tx, resource), &request, Ending::Delivered).await?;
         // A forgotten object, or a namesake, goes on running, and no watch will speak of it until it changes.
         if let Some(target) = objects.first()
             && let Some(live) = self.cluster.get(target.reference.address()).await?
@@ -95,21 +112,25 @@ impl Portal {
         Ok(())
     }
 
-    /// False if the lease has been lost.
+    /// `None` if the lease has been lost.
+    async fn advance(&self, lease: Lease, request: &Request, steps_done: usize) -> Result<Option<Held>> {
+        let mut tx = self.db.begin().await?;
+        let resource = resources::lock(&mut tx, request.resource_id).await?;
+        Ok(queue::advance(&mut tx, lease, steps_done).await?.then_some((tx, resource)))
+    }
+
     async fn record_step(
         &self,
         lease: Lease,
         request: &Request,
         position: usize,
-        step: &Step,
         object: Option<&Object>,
         done: &Done,
-    ) -> Result<bool> {
-        let mut tx = self.db.begin().await?;
-        resources::lock(&mut tx, request.resource_id).await?;
-        if !queue::advance(&mut tx, lease, position + 1).await? {
-            return Ok(false);
-        }
+    ) -> Result<Option<Held>> {
+        let Some((mut tx, resource)) = self.advance(lease, request, position + 1).await? else {
+            return Ok(None);
+        };
+        let step = &request.steps[position];
         let (cluster, at) = (&request.cluster, &step.object);
         match (&step.effect, object) {
             (_, None) => {}
@@ -123,8 +144,7 @@ impl Portal {
             }
             _ => objects::touched(&mut tx, cluster, at, done.uid.as_deref(), step.manifest()).await?,
         }
-        tx.commit().await?;
-        Ok(true)
+        Ok(Some((tx, resource)))
     }
 
     /// A worker that slept through its lease may have made an object for a resource that is gone by now.
@@ -163,6 +183,11 @@ impl Portal {
         if !queue::advance(&mut tx, lease, request.steps_done).await? {
             return Ok(());
         }
+        let resource = resources::lock(&mut tx, request.resource_id).await?;
+        self.end((tx, resource), &request, ending).await
+    }
+
+    async fn end(&self, (mut tx, before): Held, request: &Request, ending: Ending) -> Result<()> {
         let (state, action, failure, remark) = match ending {
             Ending::Delivered => (
                 State::Delivered,
@@ -180,8 +205,7 @@ impl Portal {
                 (State::Cancelled, Action::RequestCancelled, None, Some("Its pull request is closed.".into()))
             }
         };
-        let before = resources::lock(&mut tx, request.resource_id).await?;
-        status::end_request(&mut tx, &request, state, failure.as_ref()).await?;
+        status::end_request(&mut tx, request, state, failure.as_ref()).await?;
         // Once only, and not again when a half-delivered request is retried.
         if request.steps_done > 0 && (before.phase == Phase::Requested || !before.managed) {
             self.begin_lifetime(&mut tx, request.resource_id, &request.terms).await?;

@@ -17,7 +17,7 @@ use strum::VariantArray;
 use super::{Portal, Result};
 use crate::{
     health::Health,
-    store::{overview, requests::State},
+    store::{overview, requests::State, tallies},
 };
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -121,7 +121,7 @@ impl Portal {
         registry.register(
             "resources",
             "Live resources",
-            tally("health", Health::VARIANTS, &overview::by_health(db).await?),
+            tally("health", Health::VARIANTS, &tallies::by_health(db).await?),
         );
         Ok(())
     }

@@ -6,6 +6,7 @@ mod actions;
 mod actor;
 mod admin;
 mod approvals;
+mod attention;
 mod audit;
 mod behind;
 mod chain;

@@ -64,11 +64,6 @@ impl Portal {
         .await?)
     }
 
-    pub async fn unread(&self, actor: &Actor) -> Result<i64> {
-        let Ok(person) = actor.as_person() else { return Ok(0) };
-        Ok(notifications::unread(&mut *self.db.acquire().await?, person).await?)
-    }
-
     pub async fn preferences(&self, actor: &Actor) -> Result<Preferences> {
         Ok(notifications::preferences(&mut *self.db.acquire().await?, actor.as_person()?, None, None).await?)
     }

@@ -16,8 +16,8 @@ use crate::{
     health::{self, Health, Verdict, drift, why},
     store::{
         self,
-        objects::{self, Object, Reference, Role, Seen},
-        observer::{self, Epoch},
+        objects::{self, Looks, Object, Reference, Role, Seen},
+        observer::Epoch,
         requests,
         resources::{self, Resource},
         timeline,
@@ -59,18 +59,23 @@ impl Portal {
             }
             // A namesake: either ours was replaced, or this is old news of an earlier resource's.
             Some(object) if object.uid.is_some() => self.look_at(epoch, &object).await,
-            None if !gone => self.notice(&reference, live).await,
+            None if !gone && self.notice(&reference, live).await? => {
+                let found =
+                    objects::find(&mut *self.db.acquire().await?, &self.cluster_name, &reference).await?;
+                match found {
+                    Some(object) => self.record_sighting(epoch, &object, Some(live), false).await,
+                    None => Ok(()),
+                }
+            }
             _ => Ok(()),
         }
     }
 
-    /// Reads the objects that are due for a look. True if there may be more.
-    pub async fn look_at_due(&self, epoch: Epoch, kind: &Kind) -> Result<bool> {
-        let due = objects::due(&mut *self.db.acquire().await?, &self.cluster_name, kind).await?;
-        for object in &due {
-            self.look_at(epoch, object).await?;
-        }
-        Ok(!due.is_empty())
+    /// False if no object is due for one.
+    pub async fn take_a_look(&self, epoch: Epoch, kind: &Kind, looks: Looks) -> Result<bool> {
+        let due = objects::due(&mut *self.db.acquire().await?, &self.cluster_name, kind, looks).await?;
+        let Some(object) = due else { return Ok(false) };
+        self.look_at(epoch, &object).await.map(|()| true)
     }
 
     async fn look_at(&self, epoch: Epoch, object: &Object) -> Result<()> {
@@ -117,7 +122,7 @@ impl Portal {
             self.record_sighting(epoch, object, live.as_ref().filter(|live| object.is(live)), true).await?;
         }
         match live.filter(|live| !object.is(live)) {
-            Some(namesake) => self.notice(&object.reference, &namesake).await,
+            Some(namesake) => self.notice(&object.reference, &namesake).await.map(drop),
             None => Ok(()),
         }
     }
@@ -144,9 +149,7 @@ impl Portal {
             },
         };
         let is_same_news = (seen.health, &seen.reason) == (object.seen.health, &object.seen.reason);
-        let is_settled = seen.health.is_none_or(|health| {
-            health.is_healthy() || matches!(health, Health::Missing | Health::Suspended)
-        });
+        let is_settled = is_settled(&seen);
         let (mut look_again, mut warnings) =
             ((!is_same_news && !is_settled).then_some(FIRST_LOOK), Vec::new());
         match live.filter(|_| {
@@ -172,10 +175,11 @@ impl Portal {
             return Ok(());
         }
         let mut tx = self.db.begin().await?;
-        resources::lock(&mut tx, resource).await?;
-        // Checked under the lock, so whatever a successor writes about this resource comes later.
-        if observer::is_current(&mut tx, epoch).await? {
-            objects::set_seen(&mut tx, object, uid, &seen, is_look, look_again).await?;
+        let locked = resources::lock(&mut tx, resource).await?;
+        // The epoch is checked under the lock, so whatever a successor writes about this resource comes later.
+        if objects::set_seen(&mut tx, epoch, object, uid, &seen, is_look || is_settled(&seen), look_again)
+            .await?
+        {
             if object.role == Role::Product && changed {
                 tell_of_product(&mut tx, object, &seen).await?;
             }
@@ -184,7 +188,7 @@ impl Portal {
                 has_warned |= timeline::add_warning(&mut tx, resource, warning).await?;
             }
             if changed || has_warned {
-                status::refresh(&mut tx, resource).await?;
+                status::refresh_locked(&mut tx, resource, locked).await?;
             }
         }
         Ok(tx.commit().await?)
@@ -302,6 +306,12 @@ impl Portal {
             Duration::from_secs_f64(until_slow.map_or(backoff, |left| left.min(backoff))),
         ))
     }
+}
+
+/// There is nothing to explain.
+fn is_settled(seen: &Seen) -> bool {
+    seen.health
+        .is_none_or(|health| health.is_healthy() || matches!(health, Health::Missing | Health::Suspended))
 }
 
 /// Its end goes into the timeline, which outlasts it.

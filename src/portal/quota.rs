@@ -11,7 +11,7 @@ use crate::{
     catalog::TeamListing,
     store::{
         requests::Operation,
-        resources::{self, Usage},
+        tallies::{self, Usage},
     },
 };
 
@@ -109,8 +109,7 @@ impl Allowance {
 
 impl Portal {
     pub async fn allowances(&self, actor: &Actor) -> Result<Vec<(TeamListing, Allowance)>> {
-        let usage =
-            resources::usage(&mut *self.db.acquire().await?, actor.visible_teams().as_deref()).await?;
+        let usage = tallies::usage(&mut *self.db.acquire().await?, actor.visible_teams().as_deref()).await?;
         Ok(self
             .teams(actor)
             .into_iter()
@@ -127,8 +126,8 @@ impl Portal {
             return Ok(None);
         };
         // In a transaction, this makes the team's requests count one after the other.
-        resources::lock_usage(db, team).await?;
-        Ok(Some(Allowance::of(listing, &resources::usage(db, Some(&[team.into()])).await?)))
+        tallies::lock_usage(db, team).await?;
+        Ok(Some(Allowance::of(listing, &tallies::usage(db, Some(&[team.into()])).await?)))
     }
 
     /// Call it in the transaction that has stored the request.

@@ -50,7 +50,16 @@ pub(super) async fn end_request(
 
 /// Works the health out again, records a change, and wakes the pages that show the resource.
 pub(super) async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()> {
-    let mut resource = resources::lock(tx, id).await?;
+    let resource = resources::lock(tx, id).await?;
+    refresh_locked(tx, id, resource).await
+}
+
+/// The same, for a caller that has not changed the resource's row since it locked it.
+pub(super) async fn refresh_locked(
+    tx: &mut PgConnection,
+    id: ResourceId,
+    mut resource: Locked,
+) -> Result<()> {
     let objects = objects::of(tx, id).await?;
     // What the portal does not manage is not missed when it goes, and nor is a run that its engine clears away.
     let may_go = resource.phase == Phase::Deleting

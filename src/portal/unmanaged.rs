@@ -17,17 +17,17 @@ use crate::{
 };
 
 impl Portal {
-    /// Lists an object that no resource claims, if it is of an offered kind and stands by itself.
-    pub(super) async fn notice(&self, reference: &Reference, live: &Value) -> Result<()> {
+    /// Lists an object that no resource claims, if it is of an offered kind and stands by itself. True if it did.
+    pub(super) async fn notice(&self, reference: &Reference, live: &Value) -> Result<bool> {
         let (catalog, metadata) = (self.catalog(), &live["metadata"]);
         if metadata["labels"][crate::crd::CHECK_LABEL].is_string() {
-            return Ok(());
+            return Ok(false);
         }
         let is_its_team = |team: &&crate::catalog::TeamListing| {
             team.team.spec.namespace == reference.namespace
                 && team.problem.as_ref().is_none_or(|problem| problem.reason != ProblemReason::NamespaceTaken)
         };
-        let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(()) };
+        let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(false) };
         let fitting = catalog.offerings.values().filter(|listing| {
             let (spec, kind) = (&listing.offering.spec, &reference.kind.target);
             // A Secret's inputs would be its data.
@@ -42,7 +42,7 @@ impl Portal {
         let Some(listing) = listing
             .filter(|_| metadata["ownerReferences"].is_null() && metadata["deletionTimestamp"].is_null())
         else {
-            return Ok(());
+            return Ok(false);
         };
         let earlier =
             metadata["labels"][RESOURCE_LABEL].as_str().and_then(|id| id.parse::<ResourceId>().ok());
@@ -54,7 +54,7 @@ impl Portal {
                 .await?
                 .is_none_or(|now| now["metadata"]["uid"] != metadata["uid"])
         {
-            return Ok(());
+            return Ok(false);
         }
         let circumstances =
             Circumstances { name: reference.name.clone(), ..Circumstances::default() }.within(Some(team));
@@ -84,7 +84,7 @@ impl Portal {
         };
         resources::insert(&mut tx, &new).await?;
         if !objects::claim(&mut tx, &self.cluster_name, reference, id, Role::Target, &json!({})).await? {
-            return Ok(());
+            return Ok(false);
         }
         resources::set_unmanaged(&mut tx, id, reappeared).await?;
         resources::set_phase(&mut tx, id, Phase::Live).await?;
@@ -111,6 +111,7 @@ impl Portal {
         )
         .await?;
         status::refresh(&mut tx, id).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        Ok(true)
     }
 }

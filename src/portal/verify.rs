@@ -31,11 +31,10 @@ impl Portal {
                 &plan.circumstances.previous,
             )
             .await?;
-            revised.refers_to = self
-                .referred_to(&mut *self.db.acquire().await?, blueprint, &plan.circumstances, &revised.inputs)
-                .await?;
+            let db = &mut *self.db.acquire().await?;
+            revised.refers_to = self.referred_to(db, blueprint, &plan.circumstances, &revised.inputs).await?;
             let (offering, growth) = (&plan.subject.offering, plan.growth());
-            let allowance = self.allowance(&mut *self.db.acquire().await?, &plan.subject.team).await?;
+            let allowance = self.allowance(db, &plan.subject.team).await?;
             plan.quota = allowance.map(|allowance| allowance.with(offering, growth));
             plan.quota.as_ref().map(|quota| quota.must_fit(offering, growth)).transpose()?;
         }

@@ -185,7 +185,7 @@ macro_rules! entries {
     };
 }
 
-/// Newest first.
+/// Newest first: by id, or within a span of time by time, so that one index both finds and sorts.
 pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {
     let entries = entries!(
         db,
@@ -193,8 +193,9 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -
            and ($4::text is null or offering = $4) and ($5::uuid is null or resource_id = $5)
            and ($6::text is null or action = $6)
            and ($7::timestamptz is null or at >= $7) and ($8::timestamptz is null or at < $8)
-           and ($9::bigint is null or id < $9)
-         order by id desc limit $10",
+           and ($9::bigint is null or case when coalesce($7, $8) is null then id < $9
+                                           else (at, id) < ((select at from audit where id = $9), $9) end)
+         order by case when coalesce($7, $8) is not null then at end desc, id desc limit $10",
         filter.actor,
         filter.actor.as_ref().and_then(|actor| actor.parse::<Uuid>().ok()),
         filter.team,

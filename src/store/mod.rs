@@ -1,5 +1,6 @@
 //! SQL, checked at compile time, in plain functions that take a connection.
 
+pub mod attention;
 pub mod audit;
 pub mod catalog;
 pub mod checks;
@@ -23,6 +24,7 @@ pub mod revisions;
 mod schema;
 pub mod seals;
 pub mod steps;
+pub mod tallies;
 pub mod timeline;
 mod times;
 pub mod tokens;
@@ -33,12 +35,15 @@ use anyhow::Context;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::{
-    ConnectOptions, PgConnection, PgPool,
+    ConnectOptions, Connection, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
 pub use ids::*;
 pub use schema::{examine, migrate};
+
+/// A connection that has just answered is not asked whether it is still there.
+const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 pub type Result<T> = sqlx::Result<T>;
 pub type Time = DateTime<Utc>;
@@ -110,10 +115,17 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
     // A caller is better served by a quick 503 than by a long wait.
     let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(4));
     let pool = pool.after_connect(|db, _| {
-        // A frozen replica must not keep its locks, and a list's best plan depends on which filters are set.
-        let settings =
-            "set idle_in_transaction_session_timeout = '10s'; set plan_cache_mode = force_custom_plan";
+        // A frozen replica must not keep its locks. No query here runs long enough to repay being compiled.
+        let settings = "set idle_in_transaction_session_timeout = '10s'; set jit = off";
         Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
+    });
+    let pool = pool.test_before_acquire(false).before_acquire(|db, use_| {
+        Box::pin(async move {
+            if use_.idle_for > TRUSTED_FOR {
+                db.ping().await?;
+            }
+            Ok(true)
+        })
     });
     Ok(pool.connect_lazy_with(options(url)?))
 }

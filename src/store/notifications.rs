@@ -166,16 +166,6 @@ pub async fn of(
     Ok(window.page(query.fetch_all(db).await?, |notification| notification.id))
 }
 
-/// It counts to 99.
-pub async fn unread(db: &mut PgConnection, person: PersonId) -> Result<i64> {
-    sqlx::query_scalar!(
-        r#"select count(*) as "count!" from (select from recipients where person_id = $1 and notification_id > (select read_up_to from people where id = $1) limit 99) few"#,
-        person.0
-    )
-    .fetch_one(db)
-    .await
-}
-
 #[derive(Serialize, ToSchema)]
 pub struct Preferences {
     /// Whether notifications also come by email.

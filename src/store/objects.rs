@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
-use super::{ResourceId, Result, words};
+use super::{ResourceId, Result, observer::Epoch, words};
 use crate::{
     cluster::{Address, Kind},
     crd::{MADE_FOR_LABEL, RESOURCE_LABEL},
@@ -70,6 +70,8 @@ pub struct Object {
     /// The generation that an action's patch gave it. What was seen of an earlier one is old news.
     pub awaited_generation: Option<i64>,
     pub claimed_at: super::Time,
+    /// When the observer is to read it, whether or not a watch has spoken.
+    pub look_at: Option<super::Time>,
     pub seen: Seen,
 }
 
@@ -125,7 +127,7 @@ macro_rules! objects {
         sqlx::query!(
             r#"select resource_id, cluster, api_version, kind, plural, namespace, name, role as "role: Role",
                       uid, health as "health: Health", reason, revision, outputs, manifest, drift, explanation, follows,
-                      generation, awaited_generation, actions, claimed_at, finished
+                      generation, awaited_generation, actions, claimed_at, finished, look_at
                from objects "# + $rest
             $(, $argument)*
         )
@@ -139,6 +141,7 @@ macro_rules! objects {
             seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions, finished: row.finished },
             awaited_generation: row.awaited_generation,
             claimed_at: row.claimed_at,
+            look_at: row.look_at,
             manifest: row.manifest,
         })
     };
@@ -248,20 +251,22 @@ pub async fn touched(
     Ok(())
 }
 
+/// With `is_conclusive`, the look that `object` was due for is no longer needed. False if `epoch` is over.
 pub async fn set_seen(
     db: &mut PgConnection,
+    epoch: Epoch,
     object: &Object,
     uid: Option<&str>,
     seen: &Seen,
-    was_look: bool,
+    is_conclusive: bool,
     look_again: Option<Duration>,
-) -> Result<()> {
+) -> Result<bool> {
     let query = keyed!(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
-                            look_at = least(case when not $13 then look_at end, now() + make_interval(secs => $12)),
+                            look_at = least(nullif(look_at, $13), now() + make_interval(secs => $12)),
                             drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18, finished = $19
-         where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6)",
+         where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6) and $20 = (select epoch from observer)",
         object.cluster,
         object.reference,
         object.resource_id.0,
@@ -271,28 +276,47 @@ pub async fn set_seen(
         seen.revision,
         seen.outputs,
         look_again.map(|wait| wait.as_secs_f64()),
-        was_look,
+        object.look_at.filter(|_| is_conclusive),
         seen.drift,
         seen.explanation,
         seen.follows,
         seen.generation,
         &seen.actions,
         seen.finished,
+        epoch.0,
     );
-    query.execute(db).await?;
-    Ok(())
+    Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Objects of a kind that are due for a look.
-pub async fn due(db: &mut PgConnection, cluster: &str, kind: &Kind) -> Result<Vec<Object>> {
+/// A look that decides a health is dated a day back, which puts it before those that only explain one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Looks {
+    Urgent,
+    All,
+}
+
+/// The object of a kind that is next in line for a look.
+pub async fn due(db: &mut PgConnection, cluster: &str, kind: &Kind, looks: Looks) -> Result<Option<Object>> {
     objects!(
-        "where look_at <= now() and (cluster, api_group, kind) = ($1, $2, $3) order by look_at limit 20",
+        "where look_at <= now() - make_interval(hours => $4) and (cluster, api_group, kind) = ($1, $2, $3) order by look_at limit 1",
         cluster,
         kind.target.group(),
         kind.target.kind,
+        i32::from(looks == Looks::Urgent),
     )
-    .fetch_all(db)
+    .fetch_optional(db)
     .await
+}
+
+/// Pairs of a cluster and a kind's full name.
+pub async fn kinds_due(db: &mut PgConnection) -> Result<Vec<(String, String)>> {
+    let query = sqlx::query!(
+        "select distinct cluster, api_version, kind, plural from objects where look_at <= now()"
+    );
+    query
+        .map(|row| (row.cluster, Kind::new(&row.api_version, &row.kind, &row.plural).full_name()))
+        .fetch_all(db)
+        .await
 }
 
 /// Has the observer look for the objects that should exist, and that a list did not show.
@@ -303,7 +327,7 @@ pub async fn look_for_absent(
     listed: &[String],
 ) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = now()
+        "update objects set look_at = now() - interval '1 day'
          where (cluster, api_group, kind) = ($1, $2, $3) and uid is not null and health is distinct from 'missing'
            and not exists (select from unnest($4::text[]) as listed (uid) where listed.uid = objects.uid)",
         cluster,
@@ -362,7 +386,7 @@ pub async fn look_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()
 
 pub async fn look_at_followers(db: &mut PgConnection, namespace: &str, child: &str) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = now() where namespace = $1 and follows = $2",
+        "update objects set look_at = now() - interval '1 day' where namespace = $1 and follows = $2",
         namespace,
         child
     )

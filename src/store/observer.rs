@@ -12,7 +12,7 @@ pub const LEASE: Duration = Duration::from_secs(10);
 
 /// One replica's turn at observing.
 #[derive(Clone, Copy, Debug)]
-pub struct Epoch(i64);
+pub struct Epoch(pub(super) i64);
 
 /// Takes over if the lease has run out. Until each kind is listed again, its health is stale.
 pub async fn take_over(db: &mut PgConnection) -> Result<Option<Epoch>> {
@@ -45,10 +45,6 @@ pub async fn resign(db: &mut PgConnection, epoch: Option<Epoch>) -> Result<()> {
         .execute(db)
         .await?;
     Ok(())
-}
-
-pub async fn is_current(db: &mut PgConnection, epoch: Epoch) -> Result<bool> {
-    Ok(sqlx::query_scalar!("select epoch from observer").fetch_one(db).await? == epoch.0)
 }
 
 /// Notes that a kind's watch is current, or why it is not. True if that is news.

@@ -1,25 +1,12 @@
 //! Figures over all teams.
 
-use chrono::NaiveDate;
 use sqlx::PgConnection;
 
 use super::{Result, requests::State};
-use crate::health::Health;
-
 /// How far back the figures over time go.
 pub const DAYS: i32 = 30;
-
-pub async fn by_health(db: &mut PgConnection) -> Result<Vec<(Health, i64)>> {
-    sqlx::query!(
-        r#"select case when s.since is null then r.health else 'unknown' end as "health!: Health", count(*) as "count!"
-           from resources r
-           left join stale_kinds s on (s.cluster, s.api_group, s.kind) = (r.cluster, r.api_group, r.kind) and r.phase = 'live'
-           where r.phase <> 'deleted' and not r.finished group by 1 order by 2 desc, 1"#
-    )
-    .map(|row| (row.health, row.count))
-    .fetch_all(db)
-    .await
-}
+/// Within those days, only this many of the latest waits are timed.
+pub const TIMED: i64 = 500;
 
 pub async fn awaiting_approval(db: &mut PgConnection) -> Result<i64> {
     sqlx::query_scalar!(r#"select count(*) as "count!" from requests where state = 'awaiting_approval'"#)
@@ -51,19 +38,6 @@ pub async fn lags(db: &mut PgConnection) -> Result<Lags> {
     .await
 }
 
-/// For each day in UTC, oldest first.
-pub async fn requests_per_day(db: &mut PgConnection) -> Result<Vec<(NaiveDate, i64)>> {
-    sqlx::query!(
-        r#"select day as "day!", (select count(*) from requests where created_at >= day::timestamp at time zone 'UTC'
-                                  and created_at < (day + 1)::timestamp at time zone 'UTC') as "count!"
-           from generate_series($1::int - 1, 0, -1) ago, lateral (select (clock() at time zone 'UTC')::date - ago as day) days"#,
-        DAYS,
-    )
-    .map(|row| (row.day, row.count))
-    .fetch_all(db)
-    .await
-}
-
 /// How long something took, in seconds.
 pub struct Timing {
     /// `None` for all offerings together.
@@ -86,11 +60,15 @@ pub async fn timings(db: &mut PgConnection, wait: Wait) -> Result<Vec<Timing>> {
         Timing,
         r#"select offering as "offering?", count(*) as "count!", percentile_cont(0.5) within group (order by seconds) as "median!",
                   percentile_cont(0.95) within group (order by seconds) as "slow!"
-           from (select offering, extract(epoch from case when $1 then approved_at - created_at else ready_at - finished_at end)::float8 as seconds
-                 from requests where created_at > clock() - make_interval(days => $2)) waits
+           from ((select offering, date_part('epoch', approved_at - created_at) as seconds from requests
+                  where $1 and approved_at > clock() - make_interval(days => $2) order by approved_at desc limit $3)
+                 union all
+                 (select offering, date_part('epoch', ready_at - finished_at) from requests
+                  where not $1 and ready_at > clock() - make_interval(days => $2) order by ready_at desc limit $3)) waits
            where seconds is not null group by rollup (offering) having count(*) > 0 order by offering nulls first"#,
         wait == Wait::Approval,
         DAYS,
+        TIMED,
     )
     .fetch_all(db)
     .await

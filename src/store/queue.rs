@@ -18,14 +18,22 @@ pub struct Lease {
 }
 
 /// Gives it with its lane, which is its repository or else its cluster. Those in `full` are passed over.
+/// It reads only the head of each lane, so a long queue does not slow it.
 pub async fn claim(db: &mut PgConnection, full: &[String]) -> Result<Option<(Lease, String)>> {
     let query = sqlx::query!(
-        r#"update requests set lease = gen_random_uuid(), due_at = now() + make_interval(secs => $1), attempts = attempts + 1
-           where id = (select id from requests where (state = 'queued' or state = 'awaiting_merge') and due_at <= now()
-                         and coalesce(terms #>> '{git,destination,url}', cluster) <> all($2)
-                         and (state = 'awaiting_merge' or not exists (select from pauses p where p.offering is null or p.offering = requests.offering))
-                       order by due_at limit 1 for update skip locked)
-           returning id, lease as "token!", coalesce(terms #>> '{git,destination,url}', cluster) as "lane!""#,
+        r#"with recursive lanes (name) as (
+               values ('')
+               union all
+               select (select min(lane(terms, cluster)) from requests where state in ('queued', 'awaiting_merge') and lane(terms, cluster) > lanes.name)
+               from lanes where name is not null)
+           update requests set lease = gen_random_uuid(), due_at = now() + make_interval(secs => $1), attempts = attempts + 1
+           where id = (select id from lanes, lateral (
+                           select id, due_at from requests
+                           where state in ('queued', 'awaiting_merge') and lane(terms, cluster) = lanes.name and due_at <= now()
+                             and (state = 'awaiting_merge' or not exists (select from pauses p where p.offering is null or p.offering = requests.offering))
+                           order by due_at limit 1 for update skip locked) head
+                       where lanes.name <> '' and lanes.name <> all($2) order by due_at limit 1)
+           returning id, lease as "token!", lane(terms, cluster) as "lane!""#,
         LEASE.as_secs_f64(),
         full,
     );

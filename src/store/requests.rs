@@ -256,7 +256,8 @@ pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Optio
     Ok(query.fetch_optional(db).await?.map(request!()))
 }
 
-/// Newest first. `teams` is `None` for someone who sees them all.
+/// Newest first: by id, or within a span of time by time, so that one index both finds and sorts.
+/// `teams` is `None` for someone who sees them all.
 pub async fn list(
     db: &mut PgConnection,
     teams: Option<&[String]>,
@@ -266,10 +267,11 @@ pub async fn list(
     let query = requests!(
         "where ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
-           and ($5::text is null or state = $5) and ($6::text is null or $6 in (requester_id::text, requester_name))
+           and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = $11)
            and ($7::timestamptz is null or created_at >= $7) and ($8::timestamptz is null or created_at < $8)
-           and ($9::uuid is null or id < $9)
-         order by id desc limit $10",
+           and ($9::uuid is null or case when coalesce($7, $8) is null then id < $9
+                                         else (created_at, id) < ((select created_at from requests where id = $9), $9) end)
+         order by case when coalesce($7, $8) is not null then created_at end desc, id desc limit $10",
         teams,
         filter.team,
         filter.offering,
@@ -280,44 +282,34 @@ pub async fn list(
         filter.until,
         window.after as _,
         window.fetch(),
+        filter.requested_by.as_ref().and_then(|requester| requester.parse::<uuid::Uuid>().ok()),
     );
     let rows = query.fetch_all(db).await?;
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
 }
 
 /// Whose decision a waiting request can take.
-pub struct Decider<'a> {
+pub struct Decider {
     pub person: PersonId,
     pub is_admin: bool,
-    pub approver_of: &'a [String],
+    pub approver_of: Vec<String>,
 }
 
 /// The requests that wait for this person, oldest first.
 pub async fn inbox(
     db: &mut PgConnection,
-    decider: &Decider<'_>,
+    decider: &Decider,
     window: Window<RequestId>,
 ) -> Result<Page<Request>> {
     let query = requests!(
         "where id in (select id from inbox($1, $2, $3)) and ($4::uuid is null or id > $4) order by id limit $5",
         decider.person.0,
         decider.is_admin,
-        decider.approver_of,
+        &decider.approver_of,
         window.after as _,
         window.fetch(),
     );
     Ok(window.page(query.fetch_all(db).await?.into_iter().map(request!()).collect(), |request| request.id))
-}
-
-pub async fn inbox_size(db: &mut PgConnection, decider: &Decider<'_>) -> Result<i64> {
-    sqlx::query_scalar!(
-        r#"select count(*) as "size!" from inbox($1, $2, $3)"#,
-        decider.person.0,
-        decider.is_admin,
-        decider.approver_of
-    )
-    .fetch_one(db)
-    .await
 }
 
 pub async fn waiting_since_before(

@@ -128,8 +128,8 @@ pub async fn list(
         "where (phase <> 'deleted' or $5 = 'deleted')
            and ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
-           and ($5::text is null or shown_health = $5)
-           and ($6::text is null or strpos(name || ' ' || offering, lower($6)) > 0)
+           and ($5::text is null or (shown_health = $5 and (health = $5 or $5 = 'unknown')))
+           and ($6::text is null or name || ' ' || offering like $6)
            and ($10::bool is null or finished = $10)
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
@@ -138,13 +138,18 @@ pub async fn list(
         filter.offering,
         filter.name,
         filter.health as _,
-        filter.q,
+        filter.q.as_deref().map(containing),
         window.after as _,
         window.fetch(),
         filter.behind,
         filter.finished.or((filter.name.is_none() && filter.health.is_none()).then_some(false)),
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
+}
+
+/// A pattern for `like`, in which no character of `text` is special.
+fn containing(text: &str) -> String {
+    format!("%{}%", text.to_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
 }
 
 /// The part of a resource that changes, as stored.
@@ -240,41 +245,9 @@ pub async fn set_status(
     Ok(())
 }
 
-/// What one team has of one offering, requested or running.
-#[derive(Clone)]
-pub struct Usage {
-    pub team: String,
-    pub offering: String,
-    pub count: i64,
-    pub monthly_cost: f64,
-}
-
-pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Vec<Usage>> {
-    sqlx::query_as!(
-        Usage,
-        r#"select team, offering, count(*) as "count!", coalesce(sum(cost::numeric), 0)::float8 as "monthly_cost!"
-           from (select r.team, r.offering, greatest(r.monthly_cost, open.monthly_cost) as cost
-                 from resources r left join requests open on open.resource_id = r.id and open.finished_at is null
-                 where r.phase <> 'deleted' and (r.managed or open.id is not null) and not r.finished
-                   and ($1::text[] is null or r.team = any($1))) counted
-           group by team, offering order by team, offering"#,
-        teams,
-    )
-    .fetch_all(db)
-    .await
-}
-
-/// Makes a team's requests count its usage one at a time, until the transaction ends.
-pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
-    sqlx::query!("select pg_advisory_xact_lock(hashtext('automat.usage'), hashtext($1))", team)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
     shown!("where phase <> 'deleted' and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
-              or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by shown_since desc limit $1", limit).fetch_all(db).await
+              or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by health_since desc limit $1", limit).fetch_all(db).await
 }
 
 pub async fn live_names(

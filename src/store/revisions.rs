@@ -111,11 +111,3 @@ pub async fn set_compared(
     .await?;
     Ok(())
 }
-
-/// Each offering with how many of its resources are behind it.
-pub async fn behind_by_offering(db: &mut PgConnection) -> Result<Vec<(String, i64)>> {
-    let query = sqlx::query!(
-        r#"select offering, count(*) as "count!" from resources where phase = 'live' and behind is not null and not finished group by 1 order by 1"#
-    );
-    query.map(|row| (row.offering, row.count)).fetch_all(db).await
-}

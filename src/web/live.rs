@@ -1,14 +1,21 @@
 //! Server-sent events. A stream sends the whole state on connecting and after each change, so a reader
 //! that was away or is slow simply gets the latest.
 
-use std::{convert::Infallible, time::Duration};
+use std::{
+    convert::Infallible,
+    hash::{DefaultHasher, Hasher},
+    time::Duration,
+};
 
 use axum::response::{
     IntoResponse, Response, Sse,
     sse::{Event, KeepAlive},
 };
 use futures::{StreamExt, stream};
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
 
 use super::{extract::Caller, problem::Result};
 use crate::portal::Topic;
@@ -18,11 +25,18 @@ const REREAD: Duration = Duration::from_secs(10);
 /// Lets a page tell a quiet stream from one that a proxy holds back.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
+/// After a reading, a stream rests this many times as long as that took. So a list that changes all the
+/// time takes a bounded share of the portal, and the busier the portal is, the more changes fold into one.
+const REST_PER_READING: u32 = 10;
+const LONGEST_REST: Duration = Duration::from_secs(2);
+
 struct Follower<F> {
     caller: Caller,
     changes: watch::Receiver<()>,
     render: F,
-    sent: String,
+    /// A hash of the last state.
+    sent: u64,
+    rests_until: Instant,
     _seat: super::limits::Seat,
 }
 
@@ -36,9 +50,11 @@ where
     // Subscribed before the first reading, so that no change falls between the two.
     let changes = caller.hub.subscribe(topic);
     let stop = caller.app.stop.clone();
-    let sent = render(caller.clone()).await?;
-    let first = message(&sent);
-    let later = stream::unfold(Some(Follower { caller, changes, render, sent, _seat }), async |follower| {
+    let state = render(caller.clone()).await?;
+    let first = message(&state);
+    let follower =
+        Follower { caller, changes, render, sent: hash(&state), rests_until: Instant::now(), _seat };
+    let later = stream::unfold(Some(follower), async |follower| {
         let mut follower = follower?;
         Some(match follower.next().await {
             Some(event) => (event, Some(follower)),
@@ -56,16 +72,27 @@ impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Fol
     /// `None` once the state cannot be read any more, so that nobody takes the last one for current.
     async fn next(&mut self) -> Option<Event> {
         loop {
+            if self.rests_until > Instant::now() {
+                sleep_until(self.rests_until).await;
+            }
             _ = timeout(REREAD, self.changes.changed()).await;
+            let began = Instant::now();
             self.caller.actor =
                 self.caller.authenticate(&self.caller.credential, self.caller.origin, false).await.ok()?;
-            let state = (self.render)(self.caller.clone()).await.ok()?;
-            if state != self.sent {
-                self.sent = state;
-                return Some(message(&self.sent));
+            // Boxed, or each waiting stream would hold the room that a rendering needs.
+            let state = Box::pin((self.render)(self.caller.clone())).await.ok()?;
+            self.rests_until = Instant::now() + (began.elapsed() * REST_PER_READING).min(LONGEST_REST);
+            if std::mem::replace(&mut self.sent, hash(&state)) != self.sent {
+                return Some(message(&state));
             }
         }
     }
+}
+
+fn hash(state: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(state.as_bytes());
+    hasher.finish()
 }
 
 fn message(state: &str) -> Event {

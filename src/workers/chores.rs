@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use super::logged;
-use crate::{portal::Portal, store::idempotency};
+use crate::{
+    portal::Portal,
+    store::{idempotency, tallies},
+};
 
 pub async fn run(portal: Arc<Portal>) {
     let seal = async || {
@@ -37,7 +40,10 @@ pub async fn run(portal: Arc<Portal>) {
             async { idempotency::forget_old(&mut *portal.db.acquire().await?).await }.await,
         );
     };
-    tokio::join!(every(1, seal), every(2, deadlines), compare, every(600, tidy));
+    let fold = async || {
+        logged("sum up the tallies", async { tallies::fold(&mut *portal.db.acquire().await?).await }.await)
+    };
+    tokio::join!(every(1, seal), every(5, fold), every(2, deadlines), compare, every(600, tidy));
 }
 
 async fn every<Job: Future>(seconds: u64, job: impl Fn() -> Job) {

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use tokio::time::{interval, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Interval, MissedTickBehavior, interval, sleep},
+};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::logged;
@@ -12,13 +15,18 @@ use crate::{
     portal::{Portal, Result},
     store::{
         news::{self, News},
-        objects,
+        objects::{self, Looks},
         observer::{self, Epoch},
     },
 };
 
 /// Several renewals fit in one lease, so a slow one does not lose it.
 const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// How often it asks which kinds have a look due.
+const ROUND: Duration = Duration::from_secs(1);
+/// However many objects of a kind are in trouble, the API server is not asked about them faster than this.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(40);
 
 pub async fn run(portal: Arc<Portal>, stop: CancellationToken) {
     while !stop.is_cancelled() {
@@ -41,29 +49,63 @@ pub async fn run(portal: Arc<Portal>, stop: CancellationToken) {
 /// the objects are listed again.
 type Judges = (Vec<Arc<Blueprint>>, Vec<String>);
 
+struct Watch {
+    portal: Arc<Portal>,
+    judges: Judges,
+    look_is_due: Arc<Notify>,
+    _following: AbortOnDropHandle<()>,
+}
+
+impl Watch {
+    fn start(portal: &Arc<Portal>, epoch: Epoch, kind: Kind, judges: Judges) -> Self {
+        let look_is_due = Arc::new(Notify::new());
+        let following = tokio::spawn(follow(portal.clone(), epoch, kind, look_is_due.clone()));
+        Self { portal: portal.clone(), judges, look_is_due, _following: AbortOnDropHandle::new(following) }
+    }
+}
+
 /// By cluster and kind.
-type Watches = BTreeMap<(String, Kind), (Arc<Portal>, Judges, AbortOnDropHandle<()>)>;
+type Watches = BTreeMap<(String, Kind), Watch>;
+
+/// It does not make up for the ticks that nobody waited for.
+fn paced(period: Duration) -> Interval {
+    let mut ticks = interval(period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks
+}
 
 /// Returns when the lease is lost.
 async fn lead(portal: &Arc<Portal>, epoch: Epoch) {
     let mut changes = portal.cluster_changes();
     changes.mark_changed();
-    let (mut watches, mut heartbeat) = (Watches::new(), interval(HEARTBEAT));
+    let (mut watches, mut heartbeat, mut rounds) = (Watches::new(), paced(HEARTBEAT), paced(ROUND));
     loop {
         tokio::select! {
-            _ = heartbeat.tick() => {
-                let renewed = async { observer::renew(&mut *portal.db.acquire().await?, epoch).await };
-                if logged("renew the observer's lease", renewed.await) != Some(true) {
-                    return;
-                }
-            }
-            _ = changes.changed() => {
-                if logged("choose the kinds to watch", adjust(portal, epoch, &mut watches).await).is_none() {
-                    return;
-                }
-            }
+                    _ = rounds.tick() => {
+         logged("find the looks that are due", prompt(portal, &watches).await);
         }
+                    _ = heartbeat.tick() => {
+                        let renewed = async { observer::renew(&mut *portal.db.acquire().await?, epoch).await };
+                        if logged("renew the observer's lease", renewed.await) != Some(true) {
+                            return;
+                        }
+                    }
+                    _ = changes.changed() => {
+                        if logged("choose the kinds to watch", adjust(portal, epoch, &mut watches).await).is_none() {
+                            return;
+                        }
+                    }
+                }
     }
+}
+
+async fn prompt(portal: &Portal, watches: &Watches) -> Result<()> {
+    for (cluster, name) in objects::kinds_due(&mut *portal.db.acquire().await?).await? {
+        let concerned =
+            watches.iter().filter(|((there, kind), _)| *there == cluster && kind.full_name() == name);
+        concerned.for_each(|(_, watch)| watch.look_is_due.notify_one());
+    }
+    Ok(())
 }
 
 async fn adjust(home: &Arc<Portal>, epoch: Epoch, watches: &mut Watches) -> Result<()> {
@@ -80,9 +122,8 @@ async fn adjust(home: &Arc<Portal>, epoch: Epoch, watches: &mut Watches) -> Resu
             let key = (name.clone(), kind.clone());
             let kept = earlier
                 .remove(&key)
-                .filter(|(known, old, _)| Arc::ptr_eq(known, &portal) && same(old, &judges));
-            let start = || AbortOnDropHandle::new(tokio::spawn(follow(portal.clone(), epoch, kind)));
-            watches.insert(key, kept.unwrap_or_else(|| (portal.clone(), judges, start())));
+                .filter(|watch| Arc::ptr_eq(&watch.portal, &portal) && same(&watch.judges, &judges));
+            watches.insert(key, kept.unwrap_or_else(|| Watch::start(&portal, epoch, kind, judges)));
         }
     }
     drop(earlier);
@@ -121,26 +162,25 @@ fn wanted(catalog: &Catalog, stored: Vec<Kind>) -> BTreeMap<Kind, Judges> {
     by_name.into_values().map(|kind| (kind.clone(), judges(&kind))).collect()
 }
 
-async fn follow(portal: Arc<Portal>, epoch: Epoch, kind: Kind) {
+async fn follow(portal: Arc<Portal>, epoch: Epoch, kind: Kind, look_is_due: Arc<Notify>) {
     loop {
         // A change that could not be recorded is made up for by listing again.
-        logged("record what the cluster said", follow_until_error(&portal, epoch, &kind).await);
+        logged("record what the cluster said", follow_until_error(&portal, epoch, &kind, &look_is_due).await);
         sleep(HEARTBEAT).await;
     }
 }
 
-async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind) -> Result<()> {
+async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind, look_is_due: &Notify) -> Result<()> {
     let mut changes = portal.cluster.watch(kind.clone(), None, Detail::Whole);
     let mut listed: Option<Vec<String>> = None;
-    let mut looks = interval(Duration::from_secs(1));
-    looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let mut looks = paced(BETWEEN_LOOKS);
     loop {
         let change = tokio::select! {
             biased;
             Some(change) = changes.recv() => change,
-            _ = looks.tick() => {
-                match portal.look_at_due(epoch, kind).await {
-                    Ok(true) => looks.reset_immediately(),
+            () = async { looks.tick().await; look_is_due.notified().await } => {
+                match portal.take_a_look(epoch, kind, Looks::All).await {
+                    Ok(true) => look_is_due.notify_one(),
                     Ok(false) => {}
                     // The watch reports the same trouble, to those who can see the resources.
                     Err(error) => tracing::debug!("Could not look at {}: {error}", kind.full_name()),
@@ -166,8 +206,9 @@ async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind) -> Resul
                 )
                 .await?;
                 // What vanished meanwhile must be marked before the kind counts as current.
-                while logged("look for absent objects", portal.look_at_due(epoch, kind).await) == Some(true) {
-                }
+                while logged("look for absent objects", portal.take_a_look(epoch, kind, Looks::Urgent).await)
+                    == Some(true)
+                {}
                 report(portal, &portal.cluster_name, epoch, kind, None).await?;
             }
             Change::Lost(error) => {

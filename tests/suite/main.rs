@@ -42,6 +42,7 @@ mod sign_in;
 mod status;
 mod streams;
 mod tokens;
+mod totals;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
 
@@ -90,6 +91,7 @@ fn main() -> ExitCode {
         approvals::tests(),
         audit::tests(),
         admin::tests(),
+        totals::tests(),
         changes::tests(),
         actions::tests(),
         lifetimes::tests(),

@@ -247,13 +247,27 @@ async fn lists_filter_and_page() {
     assert_eq!((each(&rest, "name"), &rest["next"]), (vec![json!("one")], &Value::Null));
     assert_eq!(names("/resources?health=ready").await, ["orders"]);
     assert_eq!(names("/resources?q=TW").await, ["two"]);
-    assert_eq!(names("/resources?q=%25").await.len(), 0);
+    for special in ["%25", "t_o", "%5C", "%5Ctwo"] {
+        assert_eq!(names(&format!("/resources?q={special}")).await.len(), 0, "{special}");
+    }
     assert_eq!(
         names("/requests?offering=database&state=delivered&requested_by=Payments+developer").await,
         ["orders"]
     );
     assert_eq!(names("/requests?since=2020-01-01T00:00:00+01:00&until=2999-01-01").await.len(), 4);
     assert_eq!(names("/requests?until=2020-01-01").await.len(), 0);
+    // Within a span of time, the pages follow the times, also where those are equal or against the ids.
+    world.sql("update requests set created_at = case name when 'one' then date '2021-01-02' else date '2021-01-01' end").await;
+    for (list, field) in [("/requests?until=2999-01-01", "name"), ("/audit?since=2020-01-01", "id")] {
+        let (mut paged, mut after) = (Vec::new(), Some(String::new()));
+        while let Some(cursor) = after {
+            let page = world.admin.get(&format!("{list}&limit=1&after={cursor}")).await.expect(200);
+            paged.extend(each(&page, field));
+            after = page["next"].as_str().map(Into::into);
+        }
+        assert_eq!(paged, each(&world.admin.get(list).await.json, field));
+    }
+    assert_eq!(names("/requests?since=2020-01-01").await, ["one", "orders", "three", "two"]);
     for (query, field) in
         [("helth=ready", "helth"), ("health=fine", "health"), ("limit=501", "limit"), ("after=x", "after")]
     {

@@ -12,7 +12,7 @@ use axum::{
 use crate::{
     catalog::Catalog,
     portal::{Actor, Topic},
-    store::pauses::Pause,
+    store::{attention::Attention, pauses::Pause},
     web::{
         App, assets,
         extract::{Caller, Fields},
@@ -63,7 +63,7 @@ pub struct Frame {
     /// With one cluster, no page speaks of clusters.
     has_remotes: bool,
     pub pauses: Vec<Pause>,
-    inbox_size: i64,
+    undecided: i64,
     unread: i64,
     currency: String,
 }
@@ -107,15 +107,16 @@ impl Deref for Visit {
 
 impl Visit {
     pub async fn frame(&self, section: Section) -> Result<Frame> {
+        let Attention { pauses, undecided, unread } = self.attention(&self.actor).await?;
         Ok(Frame {
             section,
             path: self.path.clone(),
             query: self.query.clone(),
             is_fragment: self.is_fragment(),
             is_live: self.is_live,
-            pauses: self.pauses(&self.actor).await?,
-            inbox_size: self.inbox_size(&self.actor).await?,
-            unread: self.unread(&self.actor).await?,
+            pauses,
+            undecided,
+            unread,
             ..Frame::plain(&self.app, Some(self.actor.clone()))
         })
     }
@@ -185,7 +186,7 @@ impl Frame {
             query: Fields::default(),
             is_fragment: false,
             pauses: Vec::new(),
-            inbox_size: 0,
+            undecided: 0,
             unread: 0,
             has_remotes: app.portal.clusters().len() > 1,
             currency: app.portal.settings.currency.clone(),
@@ -212,7 +213,7 @@ impl Frame {
                 path,
                 is_current: section == self.section,
                 count: match section {
-                    Section::Approvals => self.inbox_size,
+                    Section::Approvals => self.undecided,
                     Section::Notifications => self.unread,
                     _ => 0,
                 },

@@ -262,6 +262,22 @@ impl World {
         sql(&self.settings["AUTOMAT_DATABASE_URL"], statements).await.unwrap()
     }
 
+    /// The running totals that differ from counting afresh.
+    pub async fn miscounted(&self) -> String {
+        self.sql(
+            "with live as (select * from resources where phase <> 'deleted' and not finished),
+                  shares (what, key, amount) as (
+                      select 'resources', array[team, offering], 1 from live where managed
+                      union all select 'cost', array[team, offering], monthly_cost::numeric from live where managed
+                      union all select 'health', array[health, phase, cluster, api_group, kind], 1 from live
+                      union all select 'behind', array[offering], 1 from live where phase = 'live' and behind is not null
+                      union all select 'requests', array[(created_at at time zone 'UTC')::date::text], 1 from requests
+                      union all select what, key, -amount from tallies)
+             select string_agg(wrong::text, ' ') from (select what, key, sum(amount) from shares group by 1, 2 having sum(amount) <> 0) wrong",
+        )
+        .await
+    }
+
     /// A visitor to the pages, signed in as one of the sample roles.
     pub async fn visitor(&self, role: &str) -> Client {
         Client::new(&self.url).post_form("/sign-in/dev", &[("role", role)]).await.holder(&self.url)

@@ -1,0 +1,34 @@
+//! What waits for one person. Every page shows it, so it is one query.
+
+use sqlx::{PgConnection, types::Json};
+
+use super::{PersonId, Result, pauses::Pause, requests::Decider};
+
+#[derive(Default)]
+pub struct Attention {
+    pub pauses: Vec<Pause>,
+    /// Requests that wait for their decision.
+    pub undecided: i64,
+    /// Notifications, counted up to 99.
+    pub unread: i64,
+}
+
+pub async fn of(
+    db: &mut PgConnection,
+    reader: Option<PersonId>,
+    decider: Option<&Decider>,
+) -> Result<Attention> {
+    sqlx::query!(
+        r#"select (select coalesce(jsonb_agg(p order by offering nulls first), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
+                  case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4)) end as "undecided!",
+                  (select count(*) from (select from recipients where person_id = $1
+                                         and notification_id > (select read_up_to from people where id = $1) limit 99) few) as "unread!""#,
+        reader as _,
+        decider.map(|decider| decider.person.0),
+        decider.map(|decider| decider.is_admin),
+        decider.map(|decider| &decider.approver_of[..]),
+    )
+    .map(|row| Attention { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
+    .fetch_one(db)
+    .await
+}
