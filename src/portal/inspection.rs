@@ -1,7 +1,4 @@
 //! Reading what stands around an object: its children, its events and its YAML.
-//!
-//! Viewers and the observer share these reads for a few seconds, and each is bounded, so the load on
-//! the cluster does not grow with either.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -10,7 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Error, Portal, Result, context::RelatedList, memo::Memo, observation::circumstances_of};
+use super::{
+    Error, Portal, Result,
+    context::RelatedList,
+    observation::circumstances_of,
+    readings::{MOST_LISTED, presentable},
+};
 use crate::{
     catalog::{Blueprint, Circumstances, Note, yaml},
     cluster::{self, Kind},
@@ -23,10 +25,8 @@ use crate::{
     },
 };
 
-const SHARED_FOR: Duration = Duration::from_secs(3);
 /// A page is waiting, and has the stored facts to show meanwhile.
 const PATIENCE: Duration = Duration::from_secs(5);
-const MOST_LISTED: u32 = 1000;
 const MOST_NODES: usize = 200;
 const MOST_REFERENCES: usize = 50;
 const MOST_EVENTS: usize = 20;
@@ -41,24 +41,6 @@ const WORKLOADS: [(&str, &str); 7] = [
     ("v1", "PersistentVolumeClaim"),
     ("v1", "Service"),
 ];
-
-type Shared<T> = std::result::Result<T, cluster::Error>;
-
-pub(super) struct Readings {
-    kinds: Memo<Target, Shared<Option<(Kind, bool)>>>,
-    lists: Memo<(Target, String), Shared<Arc<Vec<Value>>>>,
-    objects: Memo<String, Shared<Option<Arc<Value>>>>,
-}
-
-impl Default for Readings {
-    fn default() -> Self {
-        Self {
-            kinds: Memo::lasting(Duration::from_secs(60)),
-            lists: Memo::lasting(SHARED_FOR),
-            objects: Memo::lasting(SHARED_FOR),
-        }
-    }
-}
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct Inspection {
@@ -126,6 +108,27 @@ impl Node {
 
     fn unseen(depth: usize, kind: &str, name: &str, health: Health, reason: &str) -> Self {
         Self { depth, kind: kind.into(), name: name.into(), health, reason: reason.into(), uid: Value::Null }
+    }
+}
+
+impl ClusterEvent {
+    fn of(event: &Value) -> Option<Self> {
+        let times = [
+            &event["series"]["lastObservedTime"],
+            &event["lastTimestamp"],
+            &event["eventTime"],
+            &event["metadata"]["creationTimestamp"],
+        ];
+        Some(Self {
+            at: times.into_iter().find_map(|time| time.as_str()?.parse().ok())?,
+            is_warning: event["type"] == "Warning",
+            about: format!(
+                "{} {}",
+                text(&event["involvedObject"]["kind"]),
+                text(&event["involvedObject"]["name"])
+            ),
+            message: one_line(event["message"].as_str().or(event["reason"].as_str())?),
+        })
     }
 }
 
@@ -331,46 +334,6 @@ impl Portal {
             Err(outage) => Err(outage.into()),
         }
     }
-
-    pub(super) async fn shared_kind(&self, target: &Target) -> Shared<Option<(Kind, bool)>> {
-        // Only a kind that was found is worth remembering.
-        match self.readings.kinds.get(target.clone(), self.cluster.discover(target)).await {
-            Ok(Some(found)) => Ok(Some(found)),
-            _ => self.cluster.discover(target).await,
-        }
-    }
-
-    pub(super) async fn shared_list(&self, target: &Target, namespace: &str) -> Shared<Arc<Vec<Value>>> {
-        let read = async {
-            let Some((kind, true)) = self.shared_kind(target).await? else { return Ok(Arc::default()) };
-            Ok(Arc::new(
-                self.cluster
-                    .list(&kind, Some(namespace), None, MOST_LISTED)
-                    .await?
-                    .into_iter()
-                    .map(presentable)
-                    .collect(),
-            ))
-        };
-        self.readings.lists.get((target.clone(), namespace.into()), read).await
-    }
-
-    pub(super) async fn shared_get(
-        &self,
-        target: &Target,
-        namespace: &str,
-        name: &str,
-    ) -> Shared<Option<Arc<Value>>> {
-        let read = async {
-            let Some((kind, namespaced)) = self.shared_kind(target).await? else { return Ok(None) };
-            let found = self
-                .cluster
-                .get(if namespaced { kind.named(namespace, name) } else { kind.cluster_wide(name) })
-                .await?;
-            Ok(found.map(presentable).map(Arc::new))
-        };
-        self.readings.objects.get(format!("{target:?} {namespace} {name}"), read).await
-    }
 }
 
 pub(super) fn is_owned_by(child: &Value, owner: &Value) -> bool {
@@ -416,37 +379,4 @@ fn selected<'a>(
         }) || deciding.as_ref().is_some_and(|(target, name)| is_a(target) && metadata["name"] == *name)
     };
     candidates.iter().copied().filter(is_selected).collect()
-}
-
-/// Without bookkeeping, and without a Secret's data or kubectl's copy of it.
-fn presentable(mut object: Value) -> Value {
-    json_patch::merge(&mut object, &json!({"metadata": {"managedFields": null}}));
-    if let Some(annotations) = object["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
-        annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
-    }
-    if object["kind"] == "Secret" {
-        json_patch::merge(&mut object, &json!({"data": null, "stringData": null}));
-    }
-    object
-}
-
-impl ClusterEvent {
-    fn of(event: &Value) -> Option<Self> {
-        let times = [
-            &event["series"]["lastObservedTime"],
-            &event["lastTimestamp"],
-            &event["eventTime"],
-            &event["metadata"]["creationTimestamp"],
-        ];
-        Some(Self {
-            at: times.into_iter().find_map(|time| time.as_str()?.parse().ok())?,
-            is_warning: event["type"] == "Warning",
-            about: format!(
-                "{} {}",
-                text(&event["involvedObject"]["kind"]),
-                text(&event["involvedObject"]["name"])
-            ),
-            message: one_line(event["message"].as_str().or(event["reason"].as_str())?),
-        })
-    }
 }

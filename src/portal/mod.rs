@@ -36,6 +36,7 @@ mod picks;
 mod plan;
 mod proposals;
 mod quota;
+mod readings;
 mod render;
 mod revise;
 mod routing;
@@ -92,7 +93,7 @@ pub struct Portal {
     catalog: watch::Sender<Arc<Catalog>>,
     /// A form is checked at every pause in typing, which must not each be a call to the cluster.
     pickable: Memo<String, Option<Vec<String>>>,
-    readings: inspection::Readings,
+    readings: readings::Readings,
 }
 
 const PICKS_LAST: Duration = Duration::from_secs(5);
