@@ -11,6 +11,7 @@ mod checks;
 mod compile;
 pub mod expr;
 mod extract;
+mod fields;
 pub mod form;
 pub mod formats;
 pub mod guide;

@@ -1,0 +1,219 @@
+//! From an offering's fields to its [`Inputs`].
+
+use serde_json::{Value, json};
+
+use super::{
+    Inputs, Path, Schema, Step,
+    compile::{Compiler, Part},
+    inputs::Input,
+};
+use crate::{
+    crd::{Field, Pick, ValueType},
+    values::{in_words, quantity},
+};
+
+impl Inputs {
+    /// `exposed` is the part of the spec that requesters may set besides `fields`.
+    pub(super) fn compile(
+        compiler: &mut Compiler,
+        place: &str,
+        fields: &[Field],
+        object: &Schema,
+        exposed: Option<Schema>,
+    ) -> Self {
+        let exposes_spec = exposed.is_some();
+        let mut schema = exposed.unwrap_or_else(|| Schema::of(ValueType::Object));
+        (schema.title, schema.description, schema.default) = (None, None, None);
+        let mut properties = indexmap::IndexMap::new();
+        let mut required = Vec::new();
+        let mut declared = Vec::new();
+        for (index, field) in fields.iter().enumerate() {
+            let place = format!("{place}[{index}]");
+            let description = field.described_by.as_ref().and_then(|description| {
+                if !fields.iter().any(|other| {
+                    other.name == description.field
+                        && other.pick.as_ref().is_some_and(|pick| pick.target().is_some())
+                }) {
+                    compiler.mistake(
+                        &format!("{place}.describedBy.field"),
+                        "This must name a field that picks an object of a kind.",
+                    );
+                }
+                compiler.expr(&format!("{place}.describedBy.expr"), &description.expr)
+            });
+            let described = Field {
+                type_: Some(ValueType::Object),
+                default: Some(json!({})),
+                required: Some(true),
+                ..field.clone()
+            };
+            let field = if field.described_by.is_some() { &described } else { field };
+            let path = field
+                .path
+                .as_ref()
+                .and_then(|path| compiler.path(&format!("{place}.path"), path, object, Part::Object));
+            let inherited = path.as_ref().and_then(|path| object.at(&path.0));
+            let mut property = narrow(compiler, &place, field, inherited);
+            if field.required.unwrap_or_else(|| path.as_ref().is_some_and(|path| is_demanded(object, path))) {
+                required.push(field.name.clone());
+                property.default = None;
+            }
+            if let Some(below_spec) = path.as_ref().and_then(|path| path.below(&Path::of(&["spec"]))) {
+                schema.remove(below_spec);
+            }
+            if field.name.is_empty()
+                || !field.name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            {
+                compiler
+                    .mistake(&format!("{place}.name"), "A field's name has only letters, digits, _ and -.");
+            }
+            if properties.insert(field.name.clone(), property).is_some() {
+                compiler.mistake(
+                    &format!("{place}.name"),
+                    format!("There are two fields called \"{}\".", field.name),
+                );
+            }
+            if let Some(complaint) =
+                field.pick.as_ref().and_then(|pick| pick_complaint(pick, &properties[&field.name]))
+            {
+                compiler.mistake(&format!("{place}.pick"), complaint);
+            }
+            let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
+            let pick_expr =
+                field.pick.as_ref().and_then(|pick| pick.expr.as_deref().or(pick.where_.as_deref()));
+            let pick_expr = compiler.optional_expr(&format!("{place}.pick"), pick_expr);
+            declared.push(Input { field: field.clone(), path, when, pick_expr, description });
+        }
+        for (name, property) in std::mem::take(&mut schema.properties) {
+            if properties.insert(name.clone(), property).is_some() {
+                compiler.mistake(
+                    place,
+                    format!("The field \"{name}\" has the name of a part of the exposed spec. Rename it."),
+                );
+            }
+        }
+        schema.properties = properties;
+        schema.required.extend(required);
+        Self { schema, declared: declared.into(), exposes_spec }
+    }
+
+    /// Gives its fields to an input that a picked object describes. Their defaults are shown, and left to the engine.
+    pub fn describe(&mut self, name: &str, fields: Vec<Field>) {
+        let Some(whole) = self.schema.properties.get_mut(name) else { return };
+        whole.free_form = false;
+        for mut field in fields {
+            if field.type_ == Some(ValueType::String) {
+                field.choices = field.choices.iter().map(|choice| json!(super::plain(choice))).collect();
+            }
+            // What is amiss in someone's template is for the engine to say.
+            let mut schema = Schema {
+                default: field.default.clone(),
+                ..narrow(&mut Compiler::default(), "", &field, None)
+            };
+            if schema.type_ == Some(ValueType::Array) {
+                schema.items = Some(Schema::of(ValueType::String).into());
+            }
+            whole.required.extend((field.required == Some(true)).then(|| field.name.clone()));
+            whole.properties.insert(field.name, schema);
+        }
+    }
+}
+
+fn pick_complaint(pick: &Pick, property: &Schema) -> Option<&'static str> {
+    let sources = [pick.offering.is_some(), pick.target().is_some(), pick.expr.is_some()];
+    if sources.into_iter().filter(|given| *given).count() != 1
+        || (pick.where_.is_some() && pick.target().is_none())
+        || pick.kind.as_deref() == Some("Secret")
+    {
+        return Some(
+            "Give either offering, or expr, or apiVersion and kind. Only a kind takes where, and it cannot be Secret.",
+        );
+    }
+    let named = property.items.as_deref().unwrap_or(property);
+    (named.type_ != Some(ValueType::String)).then_some("Only text, or a list of texts, can be picked.")
+}
+
+/// Whether every step from `spec` down to `path` is required.
+fn is_demanded(object: &Schema, path: &Path) -> bool {
+    path.0.len() > 1
+        && path.0.iter().enumerate().skip(1).all(|(depth, step)| {
+            matches!(step, Step::Key(key) if object.at(&path.0[..depth]).is_some_and(|parent| parent.demands(key)))
+        })
+}
+
+/// The schema of one field: what the CRD says, made stricter by what the offering says.
+fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option<&Schema>) -> Schema {
+    let typed = inherited.filter(|schema| schema.type_.is_some() || schema.int_or_string);
+    let mut schema =
+        match (typed, field.type_.or_else(|| type_of(field.default.as_ref().or(field.choices.first())?))) {
+            (Some(schema), _) => schema.clone(),
+            (None, None) if inherited.is_some() && field.pick.is_none() => {
+                Schema { nullable: false, ..Schema::anything() }
+            }
+            (None, Some(ValueType::Object)) => Schema { free_form: true, ..Schema::of(ValueType::Object) },
+            (None, type_) => Schema::of(type_.unwrap_or(ValueType::String)),
+        };
+    match field.type_ {
+        Some(ValueType::String | ValueType::Integer) if schema.int_or_string => {
+            (schema.int_or_string, schema.type_) = (false, field.type_)
+        }
+        Some(ValueType::Integer) if schema.type_ == Some(ValueType::Number) => schema.type_ = field.type_,
+        Some(wanted) if schema.type_ != Some(wanted) => {
+            compiler.mistake(
+                &format!("{place}.type"),
+                format!("The CRD does not take a value of type {wanted} at this path."),
+            );
+        }
+        _ => {}
+    }
+    for choice in &field.choices {
+        if let Some(error) = schema.check(choice, &Path::default()).first() {
+            compiler.mistake(&format!("{place}.enum"), format!("The schema refuses {choice}. {error}"));
+        }
+    }
+    if !field.choices.is_empty() {
+        schema.choices = field.choices.clone();
+    }
+    schema.title = field.title.clone().or_else(|| Some(in_words(&field.name)));
+    schema.description = field.help.clone().or(schema.description);
+    schema.immutable |= field.immutable;
+    if field.minimum > schema.minimum {
+        (schema.minimum, schema.exclusive_minimum) = (field.minimum, false);
+    }
+    if field.maximum.is_some_and(|most| schema.maximum.is_none_or(|inherited| most < inherited)) {
+        (schema.maximum, schema.exclusive_maximum) = (field.maximum, false);
+    }
+    schema.min_length = schema.min_length.max(field.min_length.map(u64::from));
+    schema.max_length = [schema.max_length, field.max_length.map(u64::from)].into_iter().flatten().min();
+    if let Some(pattern) = &field.pattern {
+        if regex::Regex::new(pattern).is_err() {
+            compiler.mistake(&format!("{place}.pattern"), "This is not a regular expression.");
+        }
+        let inherited = schema.pattern.replace(pattern.clone());
+        schema.all_of.extend(inherited.map(|pattern| Schema { pattern: Some(pattern), ..Schema::default() }));
+    }
+    // Many CRDs keep sizes in plain strings, and a default such as 10Gi gives that away.
+    let is_size = field
+        .default
+        .as_ref()
+        .and_then(Value::as_str)
+        .is_some_and(|text| text.ends_with('i') && quantity(text).is_some());
+    schema.format = field.format.clone().or(schema.format).or(is_size.then(|| "quantity".into()));
+    if let Some(error) =
+        field.default.as_ref().and_then(|default| schema.check(default, &Path::default()).into_iter().next())
+    {
+        compiler.mistake(&format!("{place}.default"), format!("The schema refuses this default. {error}"));
+    }
+    schema
+}
+
+fn type_of(value: &Value) -> Option<ValueType> {
+    match value {
+        Value::Null => None,
+        Value::Bool(_) => Some(ValueType::Boolean),
+        Value::Number(number) => Some(if number.is_f64() { ValueType::Number } else { ValueType::Integer }),
+        Value::String(_) => Some(ValueType::String),
+        Value::Array(_) => Some(ValueType::Array),
+        Value::Object(_) => Some(ValueType::Object),
+    }
+}
