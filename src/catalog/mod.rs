@@ -119,6 +119,16 @@ impl Catalog {
             ..Self::default()
         }
     }
+    /// The offerings and teams that may go to a cluster, before it has been asked about them.
+    pub fn bare_for(&self, cluster: &str) -> Self {
+        let offerings = self.offerings.values().map(|listing| listing.offering.clone());
+        let teams = self.teams.values().map(|listing| listing.team.clone());
+        Self::of(
+            offerings.filter(|offering| offering.spec.may_go_to(cluster)),
+            teams.filter(|team| team.spec.may_use(cluster)),
+        )
+    }
+
     pub fn blueprint(&self, offering: &str) -> Option<&Arc<Blueprint>> {
         self.offerings.get(offering)?.blueprint.as_ref()
     }

@@ -53,11 +53,8 @@ async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<
     findings.tell("rights", examine_rights(&home).await);
     let selector = options.catalog_selector.as_deref();
     let (offerings, teams) = (all::<Offering>(&home, selector).await?, all::<Team>(&home, selector).await?);
-    let catalog_for = |cluster: &str| {
-        let offerings = offerings.iter().filter(|offering| offering.spec.may_go_to(cluster)).cloned();
-        Catalog::of(offerings, teams.iter().filter(|team| team.spec.may_use(cluster)).cloned())
-    };
-    examine_catalog(options, LOCAL, &home, catalog_for(LOCAL), findings).await?;
+    let catalog = Catalog::of(offerings.into_iter(), teams.into_iter());
+    examine_catalog(options, LOCAL, &home, &catalog, findings).await?;
     for remote in all::<RemoteCluster>(&home, selector).await? {
         let (name, secret) = (remote.name_any(), &remote.spec.kubeconfig_secret);
         let reach = async {
@@ -70,7 +67,7 @@ async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<
                 .await
                 .map_err(anyhow::Error::msg)?;
             let version = cluster.version().await?;
-            examine_catalog(options, &name, &cluster, catalog_for(&name), findings).await?;
+            examine_catalog(options, &name, &cluster, &catalog, findings).await?;
             anyhow::Ok(version)
         };
         let outcome = reach.await.with_context(|| {
@@ -133,10 +130,10 @@ async fn examine_catalog(
     options: &Options,
     name: &str,
     cluster: &Cluster,
-    bare: Catalog,
+    whole: &Catalog,
     findings: &mut Findings,
 ) -> Result<()> {
-    let catalog = workers::inspect(cluster, &options.portal.namespace, bare).await?;
+    let catalog = workers::inspect(cluster, &options.portal.namespace, whole.bare_for(name)).await?;
     let teams = catalog.teams.values().map(|listing| ("team", &listing.name, &listing.problem));
     for (kind, subject, problem) in
         teams.chain(catalog.offerings.values().map(|listing| ("offering", &listing.name, &listing.problem)))

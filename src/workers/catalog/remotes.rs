@@ -133,16 +133,8 @@ async fn follow_catalog(home: Arc<Portal>, portal: Arc<Portal>) {
     let (mut inspector, mut at_home) =
         (Inspector::new(portal.cluster.clone(), &portal.settings.namespace), home.catalog_changes());
     loop {
-        let (source, known, name) = (home.catalog(), portal.catalog(), &portal.cluster_name);
-        let offerings = source.offerings.values().map(|listing| listing.offering.clone());
-        let teams = source.teams.values().map(|listing| listing.team.clone());
-        let bare = Catalog {
-            is_current: definitions.is_current(),
-            ..Catalog::of(
-                offerings.filter(|offering| offering.spec.may_go_to(name)),
-                teams.filter(|team| team.spec.may_use(name)),
-            )
-        };
+        let (known, name) = (portal.catalog(), &portal.cluster_name);
+        let bare = Catalog { is_current: definitions.is_current(), ..home.catalog().bare_for(name) };
         let inspected = if bare.is_current {
             logged(
                 &format!("check the catalog on {name}"),
