@@ -120,12 +120,7 @@ impl Action {
             name: spec.name.clone(),
             title: spec.title.clone().unwrap_or_else(|| in_words(&spec.name)),
             description: spec.description.clone(),
-            unless_changed: spec
-                .patch
-                .iter()
-                .chain(&spec.patch_status)
-                .flat_map(|patch| patch.unless_changed.clone())
-                .collect(),
+            unless_changed: spec.unless_changed().cloned().collect(),
             policy: Policy::of_action(compiler, place, spec, &inputs.schema),
             when: compiler.optional_expr(&format!("{place}.when"), spec.when.as_deref()),
             effect: effect?,

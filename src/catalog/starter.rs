@@ -11,8 +11,8 @@ use crate::{crd::Target, values::in_words};
 const OFFERED: usize = 4;
 const MENTIONED: usize = 6;
 
-pub const WATCH_VERBS: [&str; 2] = ["list", "watch"];
-pub const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
+const WATCH_VERBS: [&str; 2] = ["list", "watch"];
+const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
 
 /// A short offering with what the kind requires, and a few of its plain options.
 pub fn offering(target: &Target, schema: &Schema) -> String {

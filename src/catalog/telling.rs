@@ -69,13 +69,7 @@ impl Telling {
             let is_excerpt = |name: &&String| {
                 spec.notes.iter().any(|note| note.name.as_ref() == Some(name) && note.from.is_some())
             };
-            for name in action
-                .patch
-                .iter()
-                .chain(&action.patch_status)
-                .flat_map(|patch| &patch.unless_changed)
-                .filter(|name| !is_excerpt(name))
-            {
+            for name in action.unless_changed().filter(|name| !is_excerpt(name)) {
                 compiler.mistake(
                     &format!("spec.actions[{index}]"),
                     format!("There is no note called \"{name}\" that has a from."),

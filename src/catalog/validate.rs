@@ -23,7 +23,7 @@ pub enum Place {
     Input(Path),
 }
 
-pub(super) const REQUIRED: &str = "This is required.";
+const REQUIRED: &str = "This is required.";
 
 impl FieldError {
     pub fn on(field: &str, message: impl Into<String>) -> Self {

@@ -33,10 +33,6 @@ impl Path {
         Self([&self.0[..], rest].concat())
     }
 
-    pub fn parent(&self) -> Option<Self> {
-        self.0.split_last().map(|(_, parent)| Self(parent.to_vec()))
-    }
-
     /// The steps that lead on from `ancestor` to this path.
     pub fn below(&self, ancestor: &Self) -> Option<&[Step]> {
         self.0.strip_prefix(&ancestor.0[..])

@@ -79,6 +79,11 @@ pub struct NewResource {
 }
 
 impl Action {
+    /// The notes whose text must not change before delivery.
+    pub fn unless_changed(&self) -> impl Iterator<Item = &String> {
+        self.patch.iter().chain(&self.patch_status).flat_map(|patch| &patch.unless_changed)
+    }
+
     /// The object other than the target that it patches or deletes, and the verbs that this takes.
     pub fn touches(&self) -> Option<(&Target, &'static [&'static str])> {
         let patched = self.patch.as_ref().and_then(|patch| patch.of.as_ref());
