@@ -183,12 +183,10 @@ async fn each(
         Ok(())
     };
     let outcome = all_of_them.await;
-    let note = |one: &Value| {
-        if asking.dry_run {
-            "(dry run)".into()
-        } else {
-            text(&one["request"]["state"]).repeat(usize::from(!asking.wait))
-        }
+    let note = |one: &Value| match (asking.dry_run, asking.wait) {
+        (true, _) => "(dry run)".into(),
+        (_, true) => String::new(),
+        _ => text(&one["request"]["state"]),
     };
     scope.format.show(&json!({"items": done}), |_| {
         table(&[], done.iter().map(|one| vec![text(&one["resource"]), text(&one["outcome"]), note(one)]))

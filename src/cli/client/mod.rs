@@ -5,6 +5,7 @@ mod change;
 mod connection;
 mod credentials;
 mod inputs;
+mod login;
 mod show;
 mod wait;
 
@@ -296,11 +297,11 @@ fn text(value: &Value) -> String {
 
 pub async fn run(command: Command) -> Result<()> {
     if let Command::Login { url, given, token, format } = command {
-        let me = connection::log_in(&url, given.or(token)).await?;
+        let me = login::log_in(&url, given.or(token)).await?;
         return format
             .show(&me, |me| format!("Logged in as {}.\n", crate::health::one_line(&text(&me["name"]))));
     }
-    let portal = &Portal::configured()?;
+    let portal = &login::configured()?;
     match command {
         Command::Login { .. } => Ok(()),
         Command::Catalog { offering, format } => show::catalog(portal, offering.as_deref(), &format).await,
@@ -354,21 +355,21 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Reapply(simple) => change::simple(portal, &simple, "reapply", json!({})).await,
         Command::AcceptDrift(simple) => change::simple(portal, &simple, "accept-drift", json!({})).await,
         Command::Adopt(simple) => change::simple(portal, &simple, "adopt", json!({})).await,
-        Command::Api { words } => {
-            let (method, rest) = match words.split_first() {
-                Some((method, rest)) if !method.contains('/') && !rest.is_empty() => {
-                    (Method::from_bytes(method.to_uppercase().as_bytes())?, rest)
-                }
-                _ => (if words.len() > 1 { Method::POST } else { Method::GET }, &words[..]),
-            };
-            let body = rest
-                .get(1)
-                .map(|body| crate::catalog::yaml::parse(body))
-                .transpose()
-                .map_err(anyhow::Error::msg)?;
-            let path = format!("/{}", rest[0].trim_start_matches("/api/v1").trim_start_matches('/'));
-            let answer = portal.call(method, &path, body.as_ref()).await?;
-            print(&answer.as_str().map_or_else(|| format!("{answer:#}\n"), Into::into))
-        }
+        Command::Api { words } => call_any(portal, &words).await,
     }
+}
+
+/// `words` are `[METHOD] PATH [BODY]`.
+async fn call_any(portal: &Portal, words: &[String]) -> Result<()> {
+    let (method, rest) = match words.split_first() {
+        Some((method, rest)) if !method.contains('/') && !rest.is_empty() => {
+            (Method::from_bytes(method.to_uppercase().as_bytes())?, rest)
+        }
+        _ => (if words.len() > 1 { Method::POST } else { Method::GET }, words),
+    };
+    let body =
+        rest.get(1).map(|body| crate::catalog::yaml::parse(body)).transpose().map_err(anyhow::Error::msg)?;
+    let path = format!("/{}", rest[0].trim_start_matches("/api/v1").trim_start_matches('/'));
+    let answer = portal.call(method, &path, body.as_ref()).await?;
+    print(&answer.as_str().map_or_else(|| format!("{answer:#}\n"), Into::into))
 }
