@@ -141,6 +141,7 @@ async fn inputs_are_typed_by_the_schema_and_files_are_read_as_saved() {
         json!({"hosts": ["1"]})
     );
     assert_eq!(printed(&world, &format!("automat history {widget}/one")).await.lines().count(), 5);
+    assert_eq!(printed(&world, "automat history --cluster elsewhere").await.lines().count(), 1);
     assert!(!printed(&world, "automat list").await.contains('\x1b'));
     assert_has(complaint(&world, "automat get one").await, &format!("Did you mean \"{widget}/one\"?"));
 }

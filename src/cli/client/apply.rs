@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{
     Asking, Place, Scope,
-    connection::{Portal, Refusal, full_name},
+    connection::{Portal, full_name, is_refused_as},
     inputs::{quote_where_text_is_wanted, schema_of},
     show, text, wait,
 };
@@ -98,7 +98,7 @@ async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &A
     let change = json!({"inputs": inputs, "revision": resource["revision"], "reason": wanted.reason});
     let plan = match portal.call(Method::PUT, &format!("{path}?dry_run=true"), Some(&change)).await {
         // An earlier run may have asked for just this.
-        Err(busy) if busy.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == "open_request") => {
+        Err(busy) if is_refused_as(&busy, "open_request") => {
             let defaults = schema["properties"]
                 .as_object()
                 .into_iter()

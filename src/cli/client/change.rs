@@ -151,9 +151,7 @@ pub async fn decide(
             found.retain(
                 |found| if verb == "retry" { found["state"] == "failed" } else { found["final"] == false },
             );
-            found.retain(|found| {
-                scope.place.cluster.as_ref().is_none_or(|cluster| found["cluster"] == *cluster)
-            });
+            found.retain(|found| scope.place.has_cluster_of(found));
             let latest = found.first().with_context(|| {
                 format!(
                     "{request} has no request to {verb}. automat history {request} shows those that it has."

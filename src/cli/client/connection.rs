@@ -25,9 +25,13 @@ pub struct Unreachable(String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{said}")]
-pub struct Refusal {
-    pub code: String,
+struct Refusal {
+    code: String,
     said: String,
+}
+
+pub fn is_refused_as(error: &anyhow::Error, code: &str) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == code)
 }
 
 impl Portal {
@@ -172,7 +176,7 @@ impl Portal {
         let mut found = self
             .items("/resources", &json!({"offering": offering, "name": name, "team": place.team}), 500)
             .await?;
-        found.retain(|resource| place.cluster.as_ref().is_none_or(|cluster| resource["cluster"] == *cluster));
+        found.retain(|resource| place.has_cluster_of(resource));
         let places: Vec<_> = found
             .iter()
             .map(|resource| {

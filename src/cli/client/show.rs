@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Format, Named, Scope,
-    connection::{Portal, full_name, step},
+    connection::{Portal, full_name, is_refused_as, step},
     text,
 };
 use crate::{
@@ -27,8 +27,9 @@ fn age(time: &Value) -> String {
 /// One offering, or an error that names the nearest.
 pub async fn offering(portal: &Portal, name: &str) -> Result<Value> {
     let all = portal.items("/offerings", &json!({}), usize::MAX).await?;
-    if let Ok(found) = portal.get(&format!("/offerings/{}", step(name))).await {
-        return Ok(found);
+    match portal.get(&format!("/offerings/{}", step(name))).await {
+        Err(error) if is_refused_as(&error, "not_found") => {}
+        answer => return answer,
     }
     let suggestion = names::suggestion(name, all.iter().filter_map(|offering| offering["name"].as_str()));
     anyhow::bail!("There is no offering \"{name}\".{suggestion} automat catalog lists them.")
@@ -107,9 +108,7 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
 pub async fn list(portal: &Portal, mut filters: Value, scope: &Scope) -> Result<()> {
     filters["team"] = json!(scope.place.team);
     let mut found = portal.items("/resources", &filters, usize::MAX).await?;
-    found.retain(|resource| {
-        scope.place.cluster.as_ref().is_none_or(|cluster| resource["cluster"] == *cluster)
-    });
+    found.retain(|resource| scope.place.has_cluster_of(resource));
     let is_spread = found.iter().any(|resource| resource["cluster"] != "local");
     let place = |resource: &Value| {
         if is_spread {
@@ -144,13 +143,14 @@ pub async fn history(
         .map(|named| named.split_once('/').context("Name the resource as OFFERING/NAME."))
         .transpose()?
         .unzip();
-    let found = portal
+    let mut found = portal
         .items(
             "/requests",
             &json!({"offering": offering, "name": name, "state": state, "team": scope.place.team}),
             limit,
         )
         .await?;
+    found.retain(|request| scope.place.has_cluster_of(request));
     let row = |request: &Value| {
         let what = text(
             Some(&request["action"]).filter(|action| action.is_string()).unwrap_or(&request["operation"]),
