@@ -395,4 +395,13 @@ async fn a_request_is_neither_stuck_nor_done_by_halves() {
     .await;
     let delete = world.member.delete(&resource).await.expect(202);
     assert_has(text(&world.state(&delete, "failed").await["error"]["message"]), "no commit would remove it");
+    let retry = ["retry", text(&delete["id"]), "--wait", "--timeout", "1m"];
+    let (code, said) = world.cli(&retry).await;
+    assert_eq!(code, 3, "{said}");
+    for name in ["one-aide", "one"] {
+        world.kubectl.run(&format!("delete {}", world.widget(name))).await;
+    }
+    world.health(&resource, "missing").await;
+    let (code, said) = world.cli(&retry).await;
+    assert!(code == 0 && said.contains("deleted"), "{said}");
 }

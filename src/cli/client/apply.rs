@@ -167,7 +167,7 @@ async fn each(
     asking: &Asking,
     act: impl AsyncFn(&Wanted, &Place) -> Result<Outcome>,
 ) -> Result<()> {
-    let (deadline, mut done) = (Instant::now() + asking.timeout, Vec::new());
+    let (deadline, mut done) = (Instant::now() + asking.waiting.timeout, Vec::new());
     let all_of_them = async {
         for (wanted, place) in all {
             let name = format!("{}/{}", wanted.offering, text(&wanted.name));
@@ -176,14 +176,14 @@ async fn each(
             done.push(
                 json!({"resource": name, "outcome": word, "dry_run": asking.dry_run, "request": request}),
             );
-            if asking.wait && !subject.is_null() {
+            if asking.waiting.wait && !subject.is_null() {
                 wait::until_done(portal, &request, &subject, deadline).await?;
             }
         }
         Ok(())
     };
     let outcome = all_of_them.await;
-    let note = |one: &Value| match (asking.dry_run, asking.wait) {
+    let note = |one: &Value| match (asking.dry_run, asking.waiting.wait) {
         (true, _) => "(dry run)".into(),
         (_, true) => String::new(),
         _ => text(&one["request"]["state"]),

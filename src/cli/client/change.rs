@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    Asking, Decision, Format, Given, Named, Scope, Simple,
+    Asking, Decision, Format, Given, Named, Scope, Simple, Waiting,
     connection::{Portal, full_name, step},
     show, text, wait,
 };
@@ -38,15 +38,23 @@ impl Asking {
         body: Value,
         format: &Format,
     ) -> Result<()> {
-        let deadline = Instant::now() + self.timeout;
         let answer = self.send(portal, method, path, body).await?;
-        match (self.dry_run, self.wait) {
-            (true, _) => format.show(&answer, show::plan),
-            (_, true) => {
-                format.show(&wait::until_done(portal, &answer, &answer, deadline).await?, show::outcome)
-            }
-            _ => format.show(&answer, |request| show::receipt(portal, request)),
+        if self.dry_run {
+            format.show(&answer, show::plan)
+        } else {
+            self.waiting.report(portal, &answer, format).await
         }
+    }
+}
+
+impl Waiting {
+    /// Shows a request as it stands, or with `--wait` what comes of it.
+    async fn report(&self, portal: &Portal, request: &Value, format: &Format) -> Result<()> {
+        if !self.wait {
+            return format.show(request, |request| show::receipt(portal, request));
+        }
+        let deadline = Instant::now() + self.timeout;
+        format.show(&wait::until_done(portal, request, request, deadline).await?, show::outcome)
     }
 }
 
@@ -137,6 +145,7 @@ pub async fn decide(
     portal: &Portal,
     verb: &str,
     Decision { request, comment, scope }: Decision,
+    waiting: &Waiting,
 ) -> Result<()> {
     let id = match request.split_once('/') {
         None => request.clone(),
@@ -171,5 +180,5 @@ pub async fn decide(
     let decided = portal
         .call(Method::POST, &format!("/requests/{}/{verb}", step(&id)), Some(&json!({"comment": comment})))
         .await?;
-    scope.format.show(&decided, |request| show::receipt(portal, request))
+    waiting.report(portal, &decided, &scope.format).await
 }

@@ -158,8 +158,13 @@ pub enum Command {
     #[command(after_help = examples(&["cancel database/orders"]))]
     Cancel(Decision),
     /// Take a failed request up again
-    #[command(after_help = examples(&["retry database/orders"]))]
-    Retry(Decision),
+    #[command(after_help = examples(&["retry database/orders --wait"]))]
+    Retry {
+        #[command(flatten)]
+        decision: Decision,
+        #[command(flatten)]
+        waiting: Waiting,
+    },
     /// List requests, newest first
     #[command(after_help = examples(&["history", "history database/orders", "history --state awaiting_approval"]))]
     History {
@@ -257,6 +262,12 @@ pub struct Asking {
     /// Make every check and show the plan, but store nothing
     #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(Args, Default)]
+pub struct Waiting {
     /// Follow the request, and then the resource until it is ready
     #[arg(long, short)]
     wait: bool,
@@ -346,10 +357,10 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Delete { resource, file, orphan, yes, scope, asking } => {
             apply::delete(portal, resource, file, orphan, yes, &scope, &asking).await
         }
-        Command::Approve(decision) => change::decide(portal, "approve", decision).await,
-        Command::Reject(decision) => change::decide(portal, "reject", decision).await,
-        Command::Cancel(decision) => change::decide(portal, "cancel", decision).await,
-        Command::Retry(decision) => change::decide(portal, "retry", decision).await,
+        Command::Approve(decision) => change::decide(portal, "approve", decision, &Waiting::default()).await,
+        Command::Reject(decision) => change::decide(portal, "reject", decision, &Waiting::default()).await,
+        Command::Cancel(decision) => change::decide(portal, "cancel", decision, &Waiting::default()).await,
+        Command::Retry { decision, waiting } => change::decide(portal, "retry", decision, &waiting).await,
         Command::RollBack { simple, to } => {
             change::simple(portal, &simple, "roll-back", json!({"to": to})).await
         }
