@@ -156,7 +156,10 @@ async fn waiting_has_its_exit_codes_and_survives_a_restart() {
             &format!("automat request {widget} {name} --wait {flags}; echo exit $?"),
         ))
     };
+    world.pause(true).await;
     assert_eq!(run(&world, &format!("automat request {widget} slow --wait --timeout 1")).await.0, 5);
+    assert_has(printed(&world, &format!("automat get {widget}/slow | grep delayed_by")).await, "paused");
+    world.pause(false).await;
 
     let [refused, broken, good] = [("refused", "--set note=x"), ("broken", ""), ("good", "")]
         .map(|(name, flags)| start(&world, name, flags));

@@ -117,9 +117,14 @@ async fn a_resource_lives_its_life_by_pull_request() {
         world.act(&resource, "poke", json!({})).await.expect_problem(409, "not_through_git"),
         "behind the sync's back",
     );
-    let change = proposed(world.act(&resource, "shout", json!({})).await).await;
+    let name = format!("{offering}/one");
+    assert_has(world.cli(&["get", &name]).await.1, text(&commit));
+    let client = Process::start(automat(&["run", &name, "shout", "--wait"]).envs(&world.settings));
+    until!(client.log().contains("awaiting_merge"), "{}", client.log());
+    let change = world.member.get("/requests").await.json["items"][0].clone();
     gitea.merge(&change).await;
-    world.state(&change, "delivered").await;
+    let delivered = world.state(&change, "delivered").await;
+    until!(client.log().contains(text(&delivered["git"]["commit_url"])), "{}", client.log());
     until!(
         world.sql("select count(*)::text from objects where look_at is not null and name = 'one'").await
             == "0"

@@ -72,16 +72,6 @@ async fn read(portal: &Portal, file: &Path, place: &Place) -> Result<Vec<(Wanted
     Ok(all)
 }
 
-async fn open_request(portal: &Portal, resource: &Value) -> Result<Option<Value>> {
-    let filters =
-        json!({"offering": resource["offering"], "name": resource["name"], "team": resource["team"]});
-    Ok(portal
-        .items("/requests", &filters, 50)
-        .await?
-        .into_iter()
-        .find(|request| request["final"] == false && request["resource_id"] == resource["id"]))
-}
-
 async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &Asking) -> Result<Outcome> {
     let (name, team) = (text(&wanted.name), place.team.as_deref().unwrap_or_default());
     let mut inputs = json!(wanted.inputs.clone().unwrap_or_default());
@@ -114,7 +104,7 @@ async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &A
                     && wanted.inputs.iter().flatten().all(|(name, _)| open["inputs"][name] == inputs[name])
                     && extra.into_iter().all(|given| defaults.clone().any(|default| default == given))
             };
-            let request = open_request(portal, &resource).await?.filter(asks_the_same).ok_or(busy)?;
+            let request = portal.open_request(&resource).await?.filter(asks_the_same).ok_or(busy)?;
             return Ok(Outcome { word: "pending", subject: resource, request });
         }
         plan => plan?,
@@ -143,7 +133,7 @@ async fn do_away_with(
     let Some(resource) = resource else {
         return Ok(Outcome { word: "absent", request: Value::Null, subject: Value::Null });
     };
-    let request = match open_request(portal, &resource).await?.filter(|open| open["operation"] == "delete") {
+    let request = match portal.open_request(&resource).await?.filter(|open| open["operation"] == "delete") {
         Some(open) => open,
         None => {
             asking

@@ -187,6 +187,16 @@ impl Portal {
         Ok(found.pop())
     }
 
+    pub async fn open_request(&self, resource: &Value) -> Result<Option<Value>> {
+        let filters =
+            json!({"offering": resource["offering"], "name": resource["name"], "team": resource["team"]});
+        Ok(self
+            .items("/requests", &filters, 50)
+            .await?
+            .into_iter()
+            .find(|request| request["final"] == false && request["resource_id"] == resource["id"]))
+    }
+
     /// By `OFFERING/NAME`, or by its id.
     pub async fn resource(&self, named: &str, place: &Place) -> Result<Value> {
         if named.parse::<uuid::Uuid>().is_ok() {

@@ -172,12 +172,22 @@ pub async fn history(
 pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
     let resource = portal.resource(&named.resource, &named.scope.place).await?;
     let actions = portal.get(&format!("/resources/{}/actions", text(&resource["id"]))).await?;
+    // Only a request that is read by itself says that a pause holds it up.
+    let open = match portal.open_request(&resource).await? {
+        Some(open) => portal.get(&format!("/requests/{}", text(&open["id"]))).await?,
+        None => Value::Null,
+    };
     named.scope.format.show(&resource, |resource| {
         let facts =
             ["health", "reason", "team", "cluster", "revision", "monthly_cost", "expires_at", "behind"]
                 .into_iter()
                 .filter(|key| resource[key] != "local" || *key != "cluster")
                 .map(|key| (key.to_owned(), text(&resource[key])));
+        let git = &resource["git"];
+        let delivery = [
+            ("delayed_by".into(), text(&open["delayed_by"])),
+            ("commit".into(), git["commit_url"].as_str().map_or_else(|| text(&git["commit"]), Into::into)),
+        ];
         let drift = items(&resource["drift"]).map(|drift| {
             (
                 format!("drift.{}", text(&drift["path"])),
@@ -196,6 +206,7 @@ pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
         let rows = [("resource".into(), full_name(resource))]
             .into_iter()
             .chain(facts)
+            .chain(delivery)
             .chain(fields(resource, "inputs"))
             .chain(fields(resource, "outputs"))
             .chain(drift)

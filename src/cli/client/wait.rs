@@ -102,12 +102,10 @@ impl Progress {
     async fn through(&mut self, portal: &Portal, request: &Value, resource: &str) -> Result<Value> {
         if !request.is_null() {
             let path = format!("/requests/{}", text(&request["id"]));
-            let why = |request: &Value| {
-                if request["delayed_by"].is_null() && request["final"] == false {
-                    format!("{}{path}", portal.url)
-                } else {
-                    text(&request["delayed_by"])
-                }
+            let why = |request: &Value| match request["delayed_by"].as_str() {
+                Some(cause) => cause.into(),
+                None if request["final"] == false => format!("{}{path}", portal.url),
+                None => text(&request["git"]["commit_url"]),
             };
             let ended = self
                 .follow(portal, &path, |request| {
