@@ -55,10 +55,21 @@ pub enum Deed {
 }
 
 impl Action {
-    /// Whether it can only act on the cluster directly, and never through the resource's inputs.
-    pub fn needs_the_cluster(&self) -> bool {
-        !matches!(self.effect, Effect::Patch { of: None, of_status: false, .. } | Effect::Request { .. })
+    /// Whether it acts on the cluster directly, and not through the resource's inputs alone.
+    pub fn needs_the_cluster(&self, offering: &Blueprint) -> bool {
+        let Effect::Patch { of: None, of_status: false, settings, removals } = &self.effect else {
+            return !self.makes_a_resource();
+        };
+        let is_an_input = |path: &Path| {
+            path.below(&Path::of(&["inputs"])).is_some()
+                || offering.inputs.behind(path).is_some()
+                || offering.inputs.paths().any(|input| input.below(path).is_some())
+        };
+        let written = || settings.iter().map(|(path, _)| path).chain(removals);
+        // A field may be left empty, so one that leads past the inputs does not decide it.
+        !written().all(is_an_input) || !written().chain(self.inputs.paths()).any(is_an_input)
     }
+
     pub(super) fn compile(
         compiler: &mut Compiler,
         place: &str,

@@ -100,7 +100,7 @@ pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
 /// What the kind requires and nothing in the offering can fill, so that every request would be refused.
 fn unsupplied(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
     let exposed = blueprint.inputs.exposes_spec.then(|| Path::of(&["spec"]));
-    let declared = blueprint.inputs.declared.iter().filter_map(|input| input.path.clone());
+    let declared = blueprint.inputs.paths().cloned();
     let supplied: Vec<_> = declared
         .chain(blueprint.target.settings.iter().map(|(path, _)| path.clone()))
         .chain(exposed)

@@ -53,13 +53,7 @@ impl Blueprint {
     /// Takes what lies at `path` as one input where it can, and else part by part.
     fn sort_out(&self, manifest: &Value, path: Path, inputs: &mut Value, unplaced: &mut Vec<Path>) {
         let Some(value) = path.get(manifest) else { return };
-        let taken = || {
-            self.inputs
-                .declared
-                .iter()
-                .filter_map(|input| input.path.as_ref())
-                .chain(self.target.settings.iter().map(|(path, _)| path))
-        };
+        let taken = || self.inputs.paths().chain(self.target.settings.iter().map(|(path, _)| path));
         let is_divided = taken().any(|taken| taken.below(&path).is_some_and(|rest| !rest.is_empty()));
         let is_set = self.target.settings.iter().any(|(set, _)| *set == path);
         match (self.inputs.behind(&path).filter(|_| !is_divided && !is_set), value) {

@@ -52,6 +52,11 @@ impl Inputs {
         self.declared.iter().map(|input| &input.field).find(|field| field.name == name)
     }
 
+    /// Where the declared fields go in the object.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.declared.iter().filter_map(|input| input.path.as_ref())
+    }
+
     pub fn picks(&self) -> impl Iterator<Item = Picking<'_>> {
         self.declared.iter().filter_map(|Input { field, pick_expr, .. }| {
             Some(Picking { field: &field.name, from: field.pick.as_ref()?, expr: pick_expr.as_ref() })

@@ -24,6 +24,9 @@ use crate::{
     },
 };
 
+const NOT_THROUGH_GIT: &str =
+    "This resource is delivered through Git, and the action would work behind the sync's back.";
+
 #[derive(Serialize, ToSchema)]
 pub struct OfferedAction {
     pub name: String,
@@ -31,6 +34,8 @@ pub struct OfferedAction {
     pub description: Option<String>,
     /// Whether the resource's state allows it just now.
     pub available: bool,
+    /// Why it cannot be run on this resource in any state.
+    pub unavailable_because: Option<String>,
     /// The JSON Schema of its inputs.
     #[schema(value_type = Object)]
     pub schema: Value,
@@ -67,13 +72,19 @@ impl Portal {
             .into_iter()
             .next()
             .filter(|_| resource.managed && resource.phase == Phase::Live);
-        let offered = blueprint.actions.iter().map(|action| OfferedAction {
-            name: action.name.clone(),
-            title: action.title.clone(),
-            description: action.description.clone(),
-            available: target.as_ref().is_some_and(|target| target.seen.actions.contains(&action.name))
-                && !(resource.git.is_some() && action.needs_the_cluster()),
-            schema: action.inputs.to_json_schema(),
+        let is_in_git =
+            resource.git.is_some() || self.declared_git(&resource.offering, &resource.team).is_some();
+        let offered = blueprint.actions.iter().map(|action| {
+            let is_barred = is_in_git && action.needs_the_cluster(&blueprint);
+            OfferedAction {
+                name: action.name.clone(),
+                title: action.title.clone(),
+                description: action.description.clone(),
+                available: !is_barred
+                    && target.as_ref().is_some_and(|target| target.seen.actions.contains(&action.name)),
+                unavailable_because: is_barred.then(|| NOT_THROUGH_GIT.into()),
+                schema: action.inputs.to_json_schema(),
+            }
         });
         Ok(offered.collect())
     }

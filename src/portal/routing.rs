@@ -71,7 +71,7 @@ fn unfit_for_git(step: &Step) -> Option<String> {
 }
 
 impl Portal {
-    fn declared_git(&self, offering: &str, team: &str) -> Option<GitDestination> {
+    pub(super) fn declared_git(&self, offering: &str, team: &str) -> Option<GitDestination> {
         let catalog = self.catalog();
         let offered =
             catalog.offerings.get(offering).and_then(|listing| listing.offering.spec.delivery.as_ref());

@@ -118,7 +118,12 @@ async fn a_resource_lives_its_life_by_pull_request() {
         "behind the sync's back",
     );
     let name = format!("{offering}/one");
-    assert_has(world.cli(&["get", &name]).await.1, text(&commit));
+    let actions = world.member.get(&format!("{resource}/actions")).await.expect(200);
+    assert_eq!(each(&actions, "available"), [true, false]);
+    let (_, shown) = world.cli(&["get", &name]).await;
+    for part in [text(&commit), "unavailable.poke", "behind the sync's back"] {
+        assert_has(&shown, part);
+    }
     let client = Process::start(automat(&["run", &name, "shout", "--wait"]).envs(&world.settings));
     until!(client.log().contains("awaiting_merge"), "{}", client.log());
     let change = world.member.get("/requests").await.json["items"][0].clone();

@@ -199,10 +199,10 @@ pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
             .map(|action| text(&action["name"]))
             .collect::<Vec<_>>()
             .join(", ");
-        let ending = [
-            ("actions".into(), available),
-            ("page".into(), format!("{}/resources/{}", portal.url, text(&resource["id"]))),
-        ];
+        let barred = items(&actions).map(|action| {
+            (format!("unavailable.{}", text(&action["name"])), text(&action["unavailable_because"]))
+        });
+        let page = format!("{}/resources/{}", portal.url, text(&resource["id"]));
         let rows = [("resource".into(), full_name(resource))]
             .into_iter()
             .chain(facts)
@@ -210,7 +210,9 @@ pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
             .chain(fields(resource, "inputs"))
             .chain(fields(resource, "outputs"))
             .chain(drift)
-            .chain(ending);
+            .chain([("actions".into(), available)])
+            .chain(barred)
+            .chain([("page".into(), page)]);
         table(&[], rows.filter(|(_, value)| !value.is_empty()).map(|(name, value)| vec![name, value]))
     })
 }
