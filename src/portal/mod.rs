@@ -14,6 +14,7 @@ mod checks;
 mod clusters;
 mod configuration;
 mod context;
+mod courier;
 mod create;
 mod credentials;
 mod decisions;
@@ -36,8 +37,10 @@ mod picks;
 mod plan;
 mod proposals;
 mod quota;
+mod readings;
 mod render;
 mod revise;
+mod routing;
 mod settings;
 mod shipped;
 mod sign_in;
@@ -91,7 +94,7 @@ pub struct Portal {
     catalog: watch::Sender<Arc<Catalog>>,
     /// A form is checked at every pause in typing, which must not each be a call to the cluster.
     pickable: Memo<String, Option<Vec<String>>>,
-    readings: inspection::Readings,
+    readings: readings::Readings,
 }
 
 const PICKS_LAST: Duration = Duration::from_secs(5);

@@ -141,6 +141,7 @@ async fn inputs_are_typed_by_the_schema_and_files_are_read_as_saved() {
         json!({"hosts": ["1"]})
     );
     assert_eq!(printed(&world, &format!("automat history {widget}/one")).await.lines().count(), 5);
+    assert_eq!(printed(&world, "automat history --cluster elsewhere").await.lines().count(), 1);
     assert!(!printed(&world, "automat list").await.contains('\x1b'));
     assert_has(complaint(&world, "automat get one").await, &format!("Did you mean \"{widget}/one\"?"));
 }
@@ -155,7 +156,10 @@ async fn waiting_has_its_exit_codes_and_survives_a_restart() {
             &format!("automat request {widget} {name} --wait {flags}; echo exit $?"),
         ))
     };
+    world.pause(true).await;
     assert_eq!(run(&world, &format!("automat request {widget} slow --wait --timeout 1")).await.0, 5);
+    assert_has(printed(&world, &format!("automat get {widget}/slow | grep delayed_by")).await, "paused");
+    world.pause(false).await;
 
     let [refused, broken, good] = [("refused", "--set note=x"), ("broken", ""), ("good", "")]
         .map(|(name, flags)| start(&world, name, flags));

@@ -117,9 +117,19 @@ async fn a_resource_lives_its_life_by_pull_request() {
         world.act(&resource, "poke", json!({})).await.expect_problem(409, "not_through_git"),
         "behind the sync's back",
     );
-    let change = proposed(world.act(&resource, "shout", json!({})).await).await;
+    let name = format!("{offering}/one");
+    let actions = world.member.get(&format!("{resource}/actions")).await.expect(200);
+    assert_eq!(each(&actions, "available"), [true, false]);
+    let (_, shown) = world.cli(&["get", &name]).await;
+    for part in [text(&commit), "unavailable.poke", "behind the sync's back"] {
+        assert_has(&shown, part);
+    }
+    let client = Process::start(automat(&["run", &name, "shout", "--wait"]).envs(&world.settings));
+    until!(client.log().contains("awaiting_merge"), "{}", client.log());
+    let change = world.member.get("/requests").await.json["items"][0].clone();
     gitea.merge(&change).await;
-    world.state(&change, "delivered").await;
+    let delivered = world.state(&change, "delivered").await;
+    until!(client.log().contains(text(&delivered["git"]["commit_url"])), "{}", client.log());
     until!(
         world.sql("select count(*)::text from objects where look_at is not null and name = 'one'").await
             == "0"
@@ -395,4 +405,13 @@ async fn a_request_is_neither_stuck_nor_done_by_halves() {
     .await;
     let delete = world.member.delete(&resource).await.expect(202);
     assert_has(text(&world.state(&delete, "failed").await["error"]["message"]), "no commit would remove it");
+    let retry = ["retry", text(&delete["id"]), "--wait", "--timeout", "1m"];
+    let (code, said) = world.cli(&retry).await;
+    assert_eq!(code, 3, "{said}");
+    for name in ["one-aide", "one"] {
+        world.kubectl.run(&format!("delete {}", world.widget(name))).await;
+    }
+    world.health(&resource, "missing").await;
+    let (code, said) = world.cli(&retry).await;
+    assert!(code == 0 && said.contains("deleted"), "{said}");
 }

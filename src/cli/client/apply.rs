@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{
     Asking, Place, Scope,
-    connection::{Portal, Refusal, full_name},
+    connection::{Portal, full_name, is_refused_as},
     inputs::{quote_where_text_is_wanted, schema_of},
     show, text, wait,
 };
@@ -72,16 +72,6 @@ async fn read(portal: &Portal, file: &Path, place: &Place) -> Result<Vec<(Wanted
     Ok(all)
 }
 
-async fn open_request(portal: &Portal, resource: &Value) -> Result<Option<Value>> {
-    let filters =
-        json!({"offering": resource["offering"], "name": resource["name"], "team": resource["team"]});
-    Ok(portal
-        .items("/requests", &filters, 50)
-        .await?
-        .into_iter()
-        .find(|request| request["final"] == false && request["resource_id"] == resource["id"]))
-}
-
 async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &Asking) -> Result<Outcome> {
     let (name, team) = (text(&wanted.name), place.team.as_deref().unwrap_or_default());
     let mut inputs = json!(wanted.inputs.clone().unwrap_or_default());
@@ -98,7 +88,7 @@ async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &A
     let change = json!({"inputs": inputs, "revision": resource["revision"], "reason": wanted.reason});
     let plan = match portal.call(Method::PUT, &format!("{path}?dry_run=true"), Some(&change)).await {
         // An earlier run may have asked for just this.
-        Err(busy) if busy.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == "open_request") => {
+        Err(busy) if is_refused_as(&busy, "open_request") => {
             let defaults = schema["properties"]
                 .as_object()
                 .into_iter()
@@ -114,7 +104,7 @@ async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &A
                     && wanted.inputs.iter().flatten().all(|(name, _)| open["inputs"][name] == inputs[name])
                     && extra.into_iter().all(|given| defaults.clone().any(|default| default == given))
             };
-            let request = open_request(portal, &resource).await?.filter(asks_the_same).ok_or(busy)?;
+            let request = portal.open_request(&resource).await?.filter(asks_the_same).ok_or(busy)?;
             return Ok(Outcome { word: "pending", subject: resource, request });
         }
         plan => plan?,
@@ -143,7 +133,7 @@ async fn do_away_with(
     let Some(resource) = resource else {
         return Ok(Outcome { word: "absent", request: Value::Null, subject: Value::Null });
     };
-    let request = match open_request(portal, &resource).await?.filter(|open| open["operation"] == "delete") {
+    let request = match portal.open_request(&resource).await?.filter(|open| open["operation"] == "delete") {
         Some(open) => open,
         None => {
             asking
@@ -167,7 +157,7 @@ async fn each(
     asking: &Asking,
     act: impl AsyncFn(&Wanted, &Place) -> Result<Outcome>,
 ) -> Result<()> {
-    let (deadline, mut done) = (Instant::now() + asking.timeout, Vec::new());
+    let (deadline, mut done) = (Instant::now() + asking.waiting.timeout, Vec::new());
     let all_of_them = async {
         for (wanted, place) in all {
             let name = format!("{}/{}", wanted.offering, text(&wanted.name));
@@ -176,19 +166,17 @@ async fn each(
             done.push(
                 json!({"resource": name, "outcome": word, "dry_run": asking.dry_run, "request": request}),
             );
-            if asking.wait && !subject.is_null() {
+            if asking.waiting.wait && !subject.is_null() {
                 wait::until_done(portal, &request, &subject, deadline).await?;
             }
         }
         Ok(())
     };
     let outcome = all_of_them.await;
-    let note = |one: &Value| {
-        if asking.dry_run {
-            "(dry run)".into()
-        } else {
-            text(&one["request"]["state"]).repeat(usize::from(!asking.wait))
-        }
+    let note = |one: &Value| match (asking.dry_run, asking.waiting.wait) {
+        (true, _) => "(dry run)".into(),
+        (_, true) => String::new(),
+        _ => text(&one["request"]["state"]),
     };
     scope.format.show(&json!({"items": done}), |_| {
         table(&[], done.iter().map(|one| vec![text(&one["resource"]), text(&one["outcome"]), note(one)]))

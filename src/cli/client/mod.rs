@@ -5,6 +5,7 @@ mod change;
 mod connection;
 mod credentials;
 mod inputs;
+mod login;
 mod show;
 mod wait;
 
@@ -157,8 +158,13 @@ pub enum Command {
     #[command(after_help = examples(&["cancel database/orders"]))]
     Cancel(Decision),
     /// Take a failed request up again
-    #[command(after_help = examples(&["retry database/orders"]))]
-    Retry(Decision),
+    #[command(after_help = examples(&["retry database/orders --wait"]))]
+    Retry {
+        #[command(flatten)]
+        decision: Decision,
+        #[command(flatten)]
+        waiting: Waiting,
+    },
     /// List requests, newest first
     #[command(after_help = examples(&["history", "history database/orders", "history --state awaiting_approval"]))]
     History {
@@ -256,6 +262,12 @@ pub struct Asking {
     /// Make every check and show the plan, but store nothing
     #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(Args, Default)]
+pub struct Waiting {
     /// Follow the request, and then the resource until it is ready
     #[arg(long, short)]
     wait: bool,
@@ -282,6 +294,13 @@ pub struct Decision {
     scope: Scope,
 }
 
+impl Place {
+    /// The API filters by team, and not by cluster.
+    fn has_cluster_of(&self, thing: &Value) -> bool {
+        self.cluster.as_ref().is_none_or(|cluster| thing["cluster"] == *cluster)
+    }
+}
+
 impl Format {
     /// Prints the value as JSON, or else what `for_people` makes of it.
     fn show(&self, value: &Value, for_people: impl FnOnce(&Value) -> String) -> Result<()> {
@@ -296,11 +315,11 @@ fn text(value: &Value) -> String {
 
 pub async fn run(command: Command) -> Result<()> {
     if let Command::Login { url, given, token, format } = command {
-        let me = connection::log_in(&url, given.or(token)).await?;
+        let me = login::log_in(&url, given.or(token)).await?;
         return format
             .show(&me, |me| format!("Logged in as {}.\n", crate::health::one_line(&text(&me["name"]))));
     }
-    let portal = &Portal::configured()?;
+    let portal = &login::configured()?;
     match command {
         Command::Login { .. } => Ok(()),
         Command::Catalog { offering, format } => show::catalog(portal, offering.as_deref(), &format).await,
@@ -338,10 +357,10 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Delete { resource, file, orphan, yes, scope, asking } => {
             apply::delete(portal, resource, file, orphan, yes, &scope, &asking).await
         }
-        Command::Approve(decision) => change::decide(portal, "approve", decision).await,
-        Command::Reject(decision) => change::decide(portal, "reject", decision).await,
-        Command::Cancel(decision) => change::decide(portal, "cancel", decision).await,
-        Command::Retry(decision) => change::decide(portal, "retry", decision).await,
+        Command::Approve(decision) => change::decide(portal, "approve", decision, &Waiting::default()).await,
+        Command::Reject(decision) => change::decide(portal, "reject", decision, &Waiting::default()).await,
+        Command::Cancel(decision) => change::decide(portal, "cancel", decision, &Waiting::default()).await,
+        Command::Retry { decision, waiting } => change::decide(portal, "retry", decision, &waiting).await,
         Command::RollBack { simple, to } => {
             change::simple(portal, &simple, "roll-back", json!({"to": to})).await
         }
@@ -354,21 +373,21 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Reapply(simple) => change::simple(portal, &simple, "reapply", json!({})).await,
         Command::AcceptDrift(simple) => change::simple(portal, &simple, "accept-drift", json!({})).await,
         Command::Adopt(simple) => change::simple(portal, &simple, "adopt", json!({})).await,
-        Command::Api { words } => {
-            let (method, rest) = match words.split_first() {
-                Some((method, rest)) if !method.contains('/') && !rest.is_empty() => {
-                    (Method::from_bytes(method.to_uppercase().as_bytes())?, rest)
-                }
-                _ => (if words.len() > 1 { Method::POST } else { Method::GET }, &words[..]),
-            };
-            let body = rest
-                .get(1)
-                .map(|body| crate::catalog::yaml::parse(body))
-                .transpose()
-                .map_err(anyhow::Error::msg)?;
-            let path = format!("/{}", rest[0].trim_start_matches("/api/v1").trim_start_matches('/'));
-            let answer = portal.call(method, &path, body.as_ref()).await?;
-            print(&answer.as_str().map_or_else(|| format!("{answer:#}\n"), Into::into))
-        }
+        Command::Api { words } => call_any(portal, &words).await,
     }
+}
+
+/// `words` are `[METHOD] PATH [BODY]`.
+async fn call_any(portal: &Portal, words: &[String]) -> Result<()> {
+    let (method, rest) = match words.split_first() {
+        Some((method, rest)) if !method.contains('/') && !rest.is_empty() => {
+            (Method::from_bytes(method.to_uppercase().as_bytes())?, rest)
+        }
+        _ => (if words.len() > 1 { Method::POST } else { Method::GET }, words),
+    };
+    let body =
+        rest.get(1).map(|body| crate::catalog::yaml::parse(body)).transpose().map_err(anyhow::Error::msg)?;
+    let path = format!("/{}", rest[0].trim_start_matches("/api/v1").trim_start_matches('/'));
+    let answer = portal.call(method, &path, body.as_ref()).await?;
+    print(&answer.as_str().map_or_else(|| format!("{answer:#}\n"), Into::into))
 }
