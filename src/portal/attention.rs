@@ -6,7 +6,9 @@ use crate::store::attention::{self, Attention};
 impl Portal {
     pub async fn attention(&self, actor: &Actor) -> Result<Attention> {
         let (db, decider) = (&mut *self.db.acquire().await?, actor.as_decider());
-        let mut attention = attention::of(db, actor.as_person().ok(), decider.as_ref()).await?;
+        let mut attention =
+            attention::of(db, actor.as_person().ok(), actor.visible_teams().as_deref(), decider.as_ref())
+                .await?;
         attention.pauses.retain(|pause| self.concerns(actor, pause));
         Ok(attention)
     }

@@ -46,7 +46,7 @@ pub struct TestOrder {
 
 impl Actor {
     /// A team's token has no notifications of its own, and must not reach its maker's.
-    fn as_person(&self) -> Result<PersonId> {
+    pub(super) fn as_person(&self) -> Result<PersonId> {
         self.person
             .filter(|person| person.0 == self.who.id)
             .ok_or_else(|| Error::Forbidden("Notifications are for people. Use a personal token.".into()))

@@ -16,17 +16,21 @@ pub struct Attention {
 pub async fn of(
     db: &mut PgConnection,
     reader: Option<PersonId>,
+    teams: Option<&[String]>,
     decider: Option<&Decider>,
 ) -> Result<Attention> {
     sqlx::query!(
         r#"select (select coalesce(jsonb_agg(p order by offering nulls first), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
                   case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4)) end as "undecided!",
-                  (select count(*) from (select from recipients where person_id = $1
-                                         and notification_id > (select read_up_to from people where id = $1) limit 99) few) as "unread!""#,
+                  (select count(*) from (select from recipients
+                                         where person_id = $1 and notification_id > (select read_up_to from people where id = $1)
+                                           and coalesce((select team from notifications where id = notification_id) = any($5), true)
+                                         limit 99) few) as "unread!""#,
         reader as _,
         decider.map(|decider| decider.person.0),
         decider.map(|decider| decider.is_admin),
         decider.map(|decider| &decider.approver_of[..]),
+        teams,
     )
     .map(|row| Attention { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
     .fetch_one(db)

@@ -60,11 +60,13 @@ pub async fn warn_next(db: &mut PgConnection) -> Result<Option<(ResourceId, Time
     query.map(|row| (row.id.into(), row.expires_at)).fetch_optional(db).await
 }
 
-/// Resources past their end, after the one with this id. A pause of delivery holds expiry too.
+/// Resources past their end, after the one with this id. A pause of delivery holds expiry too, and so does
+/// being in use.
 pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result<Vec<ResourceId>> {
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources r
            where phase = 'live' and warned and not expired and expires_at <= clock() and ($1::uuid is null or id > $1)
+             and not exists (select from resources u where u.refers_to <> '{}' and u.refers_to @> array[r.id] and u.phase <> 'deleted' and u.id <> r.id)
              and not exists (select from pauses p where p.offering is null or p.offering = r.offering)
            order by id limit 100"#,
         after as _,

@@ -2,7 +2,7 @@ use sqlx::PgConnection;
 
 use super::{Result, Time};
 
-#[derive(Clone, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
 pub struct Pause {
     /// Null for all offerings.
     pub offering: Option<String>,

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{RequestId, Result};
 
-/// Longer than the few calls that one step makes, each of which has a timeout of its own.
+/// Longer than one call to the cluster may take. A step that outlasts it is taken over, and safely repeated.
 const LEASE: Duration = Duration::from_secs(20);
 
 /// A worker's hold on a request. It ends when another worker takes over.

@@ -163,6 +163,7 @@ pub struct Filter {
     pub team: Option<String>,
     pub offering: Option<String>,
     pub name: Option<String>,
+    pub cluster: Option<String>,
     pub state: Option<State>,
     /// The requester's id or name.
     pub requested_by: Option<String>,
@@ -266,7 +267,7 @@ pub async fn list(
 ) -> Result<Page<Request>> {
     let query = requests!(
         "where ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
-           and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
+           and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($12::text is null or cluster = $12)
            and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = $11)
            and ($7::timestamptz is null or created_at >= $7) and ($8::timestamptz is null or created_at < $8)
            and ($9::uuid is null or case when coalesce($7, $8) is null then id < $9
@@ -283,6 +284,7 @@ pub async fn list(
         window.after as _,
         window.fetch(),
         filter.requested_by.as_ref().and_then(|requester| requester.parse::<uuid::Uuid>().ok()),
+        filter.cluster,
     );
     let rows = query.fetch_all(db).await?;
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
@@ -334,7 +336,7 @@ pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Ve
     let query = requests!(
         "where state = 'failed' and finished_at > clock() - interval '14 days'
            and not exists (select from requests later where later.id > requests.id
-                           and (later.team, later.offering, later.name) = (requests.team, requests.offering, requests.name))
+                           and (later.team, later.offering, later.name, later.cluster) = (requests.team, requests.offering, requests.name, requests.cluster))
          order by id desc limit $1",
         limit,
     );

@@ -78,6 +78,7 @@ pub struct Filter {
     pub team: Option<String>,
     pub offering: Option<String>,
     pub name: Option<String>,
+    pub cluster: Option<String>,
     pub health: Option<Health>,
     /// Part of a name or an offering's name.
     pub q: Option<String>,
@@ -127,7 +128,7 @@ pub async fn list(
     let query = shown!(
         "where (phase <> 'deleted' or $5 = 'deleted')
            and ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
-           and ($3::text is null or offering = $3) and ($4::text is null or name = $4)
+           and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
            and ($5::text is null or (shown_health = $5 and (health = $5 or $5 = 'unknown')))
            and ($6::text is null or name || ' ' || offering like $6)
            and ($10::bool is null or finished = $10)
@@ -143,6 +144,7 @@ pub async fn list(
         window.fetch(),
         filter.behind,
         filter.finished.or((filter.name.is_none() && filter.health.is_none()).then_some(false)),
+        filter.cluster,
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }

@@ -222,7 +222,7 @@ pub fn idempotency_key(route: String, key: &str, content: &str) -> Result<Key> {
     Ok(Key { route, key: key.into(), body_hash: Sha256::digest(content).to_vec() })
 }
 
-async fn body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
+pub async fn body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
     let read = tokio::time::timeout(super::connections::PATIENCE, Bytes::from_request(request, state)).await;
     read.map_or(Err(axum::http::StatusCode::REQUEST_TIMEOUT), |read| {
         read.map_err(|rejection| rejection.status())

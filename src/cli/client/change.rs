@@ -153,14 +153,13 @@ pub async fn decide(
             let mut found = portal
                 .items(
                     "/requests",
-                    &json!({"offering": offering, "name": name, "team": scope.place.team}),
+                    &json!({"offering": offering, "name": name, "team": scope.place.team, "cluster": scope.place.cluster}),
                     50,
                 )
                 .await?;
             found.retain(
                 |found| if verb == "retry" { found["state"] == "failed" } else { found["final"] == false },
             );
-            found.retain(|found| scope.place.has_cluster_of(found));
             let latest = found.first().with_context(|| {
                 format!(
                     "{request} has no request to {verb}. automat history {request} shows those that it has."

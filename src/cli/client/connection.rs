@@ -173,10 +173,9 @@ impl Portal {
     }
 
     pub async fn look_up(&self, offering: &str, name: &str, place: &Place) -> Result<Option<Value>> {
-        let mut found = self
-            .items("/resources", &json!({"offering": offering, "name": name, "team": place.team}), 500)
-            .await?;
-        found.retain(|resource| place.has_cluster_of(resource));
+        let filters =
+            json!({"offering": offering, "name": name, "team": place.team, "cluster": place.cluster});
+        let mut found = self.items("/resources", &filters, 500).await?;
         let places: Vec<_> = found
             .iter()
             .map(|resource| {

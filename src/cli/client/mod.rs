@@ -294,13 +294,6 @@ pub struct Decision {
     scope: Scope,
 }
 
-impl Place {
-    /// The API filters by team, and not by cluster.
-    fn has_cluster_of(&self, thing: &Value) -> bool {
-        self.cluster.as_ref().is_none_or(|cluster| thing["cluster"] == *cluster)
-    }
-}
-
 impl Format {
     /// Prints the value as JSON, or else what `for_people` makes of it.
     fn show(&self, value: &Value, for_people: impl FnOnce(&Value) -> String) -> Result<()> {

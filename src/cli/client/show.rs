@@ -107,8 +107,8 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
 
 pub async fn list(portal: &Portal, mut filters: Value, scope: &Scope) -> Result<()> {
     filters["team"] = json!(scope.place.team);
-    let mut found = portal.items("/resources", &filters, usize::MAX).await?;
-    found.retain(|resource| scope.place.has_cluster_of(resource));
+    filters["cluster"] = json!(scope.place.cluster);
+    let found = portal.items("/resources", &filters, usize::MAX).await?;
     let is_spread = found.iter().any(|resource| resource["cluster"] != "local");
     let place = |resource: &Value| {
         if is_spread {
@@ -143,14 +143,9 @@ pub async fn history(
         .map(|named| named.split_once('/').context("Name the resource as OFFERING/NAME."))
         .transpose()?
         .unzip();
-    let mut found = portal
-        .items(
-            "/requests",
-            &json!({"offering": offering, "name": name, "state": state, "team": scope.place.team}),
-            limit,
-        )
-        .await?;
-    found.retain(|request| scope.place.has_cluster_of(request));
+    let place = &scope.place;
+    let filters = json!({"offering": offering, "name": name, "state": state, "team": place.team, "cluster": place.cluster});
+    let found = portal.items("/requests", &filters, limit).await?;
     let row = |request: &Value| {
         let what = text(
             Some(&request["action"]).filter(|action| action.is_string()).unwrap_or(&request["operation"]),

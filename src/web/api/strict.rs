@@ -1,8 +1,7 @@
 //! Refuses what a route does not take, going by the OpenAPI document. A slip must not be ignored.
 
 use axum::{
-    body::Bytes,
-    extract::{FromRequest, MatchedPath, Request},
+    extract::{MatchedPath, Request},
     middleware::Next,
     response::Response,
 };
@@ -11,8 +10,8 @@ use super::{DOCUMENT, PREFIX};
 use crate::{
     catalog::{FieldError, names},
     web::{
-        extract::Fields,
-        problem::{Problem, Result},
+        extract::{self, Fields},
+        problem::Result,
     },
 };
 
@@ -43,9 +42,7 @@ pub async fn only_what_is_documented(route: MatchedPath, request: Request, next:
         return Ok(next.run(request).await);
     }
     let (parts, body) = request.into_parts();
-    let bytes = Bytes::from_request(Request::from_parts(parts.clone(), body), &())
-        .await
-        .map_err(|rejection| Problem::of_status(rejection.status()))?;
+    let bytes = extract::body(Request::from_parts(parts.clone(), body), &()).await?;
     match serde_json::from_slice::<serde_json::Map<_, _>>(&bytes)
         .ok()
         .and_then(|fields| fields.keys().next().cloned())
