@@ -31,6 +31,7 @@ mod health;
 mod install;
 mod lifetimes;
 mod limits;
+mod manual;
 mod notifications;
 mod operation;
 mod parsers;
@@ -62,6 +63,7 @@ fn main() -> ExitCode {
         limits::tests(),
         parsers::tests(),
         dev::tests(),
+        manual::tests(),
         shipped::tests(),
         api::tests(),
         clusters::tests(),
