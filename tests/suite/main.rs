@@ -31,6 +31,7 @@ mod health;
 mod install;
 mod lifetimes;
 mod limits;
+mod manual;
 mod notifications;
 mod operation;
 mod parsers;
@@ -63,6 +64,7 @@ fn main() -> ExitCode {
         limits::tests(),
         parsers::tests(),
         dev::tests(),
+        manual::tests(),
         shipped::tests(),
         api::tests(),
         clusters::tests(),
