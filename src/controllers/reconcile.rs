@@ -170,6 +170,8 @@ pub async fn drive<K: Object, F>(
     let outcomes = controller.run(reconcile, |_, _, _| Action::requeue(RETRY), context.clone());
     let log = |outcome| {
         match outcome {
+            // Our place in the history was too old, and the watcher lists again by itself.
+            Err(controller::Error::QueueError(watcher::Error::WatchError(status))) if status.code == 410 => {}
             Err(controller::Error::QueueError(error)) => {
                 tracing::warn!("Could not watch for {}: {error}", K::kind(&()))
             }

@@ -18,7 +18,7 @@ async fn totals_survive_an_upgrade_every_change_and_folding() {
     let world = World::unstarted().await;
     world.sql("drop schema public cascade; create schema public").await;
     let mut db = sqlx::PgConnection::connect(&world.settings["AUTOMAT_DATABASE_URL"]).await.unwrap();
-    sqlx::migrate!().run_to(7, &mut db).await.unwrap();
+    sqlx::migrate!().run_direct(Some(7), &mut db, false).await.unwrap();
     let add = |numbers: &str| {
         format!(
             "with made as (insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, phase, inputs, revision, health, reason)

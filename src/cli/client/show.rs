@@ -70,14 +70,20 @@ pub async fn catalog(portal: &Portal, name: Option<&str>, format: &Format) -> Re
     })
 }
 
+/// `--output json` has them all.
+const MOST_CHOICES: usize = 5;
+
 /// Two levels deep, which is as far as a table stays readable.
 fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
     let rows = schema["properties"].as_object().into_iter().flatten().flat_map(|(name, property)| {
         let single = |one: &Value| {
-            if one["enum"].is_array() {
-                items(&one["enum"]).map(text).collect::<Vec<_>>().join("|")
-            } else {
-                text(one.get("format").unwrap_or(&one["type"]))
+            let takes = one.get("enum").or(one.get("format")).unwrap_or(&one["type"]);
+            let choices: Vec<_> =
+                items(takes).filter(|choice| !choice.is_null() && *choice != "null").map(text).collect();
+            match choices.split_at_checked(MOST_CHOICES) {
+                _ if choices.is_empty() => text(takes),
+                Some((shown, more @ [_, ..])) => format!("{} and {} more", shown.join("|"), more.len()),
+                _ => choices.join("|"),
             }
         };
         let limits = [("minimum", "from"), ("maximum", "up to")]
@@ -92,7 +98,7 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
         let help = text(&property["description"]).split_inclusive(". ").next().unwrap_or_default().into();
         let row = vec![
             format!("{prefix}{name}"),
-            takes.chars().take(50).collect(),
+            takes,
             if is_required { "(required)".into() } else { text(&property["default"]) },
             help,
         ];
