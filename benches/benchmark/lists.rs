@@ -37,7 +37,7 @@ fn query() -> String {
     });
     let mut lists =
         compiled.filter(|query| query.contains("shown_health") && query.contains("team = any($1)"));
-    let query = lists.next().expect("the list's query has changed");
+    let query = lists.next().expect("the list's query has changed") + ";\n";
     let bound = |found: &regex::Captures| match &found[1] {
         "1" => ":teams",
         "8" => ":limit",

@@ -119,13 +119,8 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
         let settings = "set idle_in_transaction_session_timeout = '10s'; set jit = off";
         Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
     });
-    let pool = pool.test_before_acquire(false).before_acquire(|db, use_| {
-        Box::pin(async move {
-            if use_.idle_for > TRUSTED_FOR {
-                db.ping().await?;
-            }
-            Ok(true)
-        })
+    let pool = pool.test_before_acquire(false).before_acquire(|db, past| {
+        Box::pin(async move { Ok(past.idle_for < TRUSTED_FOR || db.ping().await.is_ok()) })
     });
     Ok(pool.connect_lazy_with(options(url)?))
 }

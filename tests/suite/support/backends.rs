@@ -196,7 +196,7 @@ impl Shared {
     /// Also frees its lease, which the next one would wait for.
     pub async fn kill_controller(&self) {
         self.controller.lock().await.take().unwrap().stop(Signal::SIGKILL).await;
-        self.kubectl.run("delete lease automat-controller --namespace=automat").await;
+        self.kubectl.run("delete lease automat-controller --namespace=automat --ignore-not-found").await;
     }
 
     pub async fn stop(&self) {
