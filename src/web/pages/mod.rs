@@ -120,7 +120,8 @@ pub(super) fn router() -> Router<App> {
 }
 
 pub(super) fn public_router() -> Router<App> {
-    router_of(public())
+    // Without a fallback of its own, an unknown address would miss the layer that words problems.
+    router_of(public()).fallback(async || StatusCode::NOT_FOUND)
 }
 
 fn router_of(routes: Vec<Route>) -> Router<App> {
