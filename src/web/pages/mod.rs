@@ -17,6 +17,7 @@ mod resources;
 mod revise;
 mod script;
 mod sign_in;
+mod titles;
 mod tokens;
 mod upkeep;
 mod visit;

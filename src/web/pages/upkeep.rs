@@ -33,7 +33,8 @@ struct RevisionsPage {
 impl RevisionsPage {
     /// What rolling back to it would do to the inputs.
     fn way_back(&self, revision: &Revision) -> Vec<Difference> {
-        differences(&self.resource.inputs, &revision.inputs)
+        self.frame
+            .changed_inputs(&self.resource.offering, &differences(&self.resource.inputs, &revision.inputs))
     }
 }
 
