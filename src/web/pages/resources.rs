@@ -110,20 +110,22 @@ pub async fn show(
 async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<String> {
     let resource = visit.resource(&visit.actor, id).await?;
     let frame = visit.frame(Section::Resources).await?;
+    let spec = frame.catalog.offerings.get(&resource.offering).map(|listing| &listing.offering.spec);
+    let mut products = visit.products(&resource).await?;
+    // A kind with a list of its own on the page shows there.
+    products.retain(|product| {
+        !spec.is_some_and(|spec| spec.related.iter().any(|list| list.target.kind == product.kind))
+    });
     let page = ResourcePage {
         latest: visit.latest_request(&resource).await?,
         actions: visit.actions(&resource).await?.into_iter().filter(|action| action.available).collect(),
-        products: visit.products(&resource).await?,
+        products,
         users: visit.users(&resource).await?,
         may_protect: visit.can_be_protected(&resource).await?,
         wait: if resource.health.is_waiting() { visit.wait_for_readiness(&resource).await? } else { None },
         cluster: if visit.is_fragment() { None } else { Some(cluster_panel(&visit, &resource).await?) },
         timeline: visit.recent_timeline(&resource, window).await?,
-        has_credentials: frame
-            .catalog
-            .offerings
-            .get(&resource.offering)
-            .is_some_and(|listing| listing.offering.spec.credentials.is_some()),
+        has_credentials: spec.is_some_and(|spec| spec.credentials.is_some()),
         frame,
         resource,
     };
