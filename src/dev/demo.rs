@@ -11,8 +11,33 @@ const MEMBER: &str = "AUTOMAT_TOKEN";
 const APPROVER: &str = "AUTOMAT_TOKEN_APPROVER";
 const OUTSIDER: &str = "AUTOMAT_TOKEN_OUTSIDER";
 
+const OFFERING: &str = "
+apiVersion: automat.internal/v1alpha1
+kind: Offering
+metadata: {name: test-database}
+spec:
+  title: Test database
+  description: A small database for the tests of one of your dev environments.
+  category: Databases
+  icon: database
+  target: {apiVersion: automat.internal/v1alpha1, kind: Database}
+  fields:
+    - name: environment
+      path: metadata.labels.environment
+      help: The environment is kept for as long as this database exists.
+      required: true
+      pick: {offering: dev-environment}
+  set: [{path: spec.size, value: small}]
+  cost: {monthly: '10'}
+  credentials: {secret: name + '-credentials'}
+";
+
 /// Whose token, and the arguments with `|` between them.
 const SCRIPT: &[(&str, &str)] = &[
+    // A warning comes halfway through a lifetime at the earliest. So this one is short, and the
+    // environment then stays, about to expire, for as long as the test database uses it.
+    (MEMBER, "request|dev-environment|checkout-preview|--lifetime=30s|--wait"),
+    (MEMBER, "request|test-database|checkout-fixtures|--set=environment=checkout-preview|--wait"),
     (MEMBER, "request|database|orders|--reason=Holds the orders of the web shop|--wait"),
     (MEMBER, "request|database|ledger|--set=size=large|--reason=Seven years of bookings"),
     (APPROVER, "approve|database/ledger|-m|It is in the budget"),
@@ -21,7 +46,6 @@ const SCRIPT: &[(&str, &str)] = &[
     (MEMBER, "request|database|experiment|--set=size=large|--reason=To try a bigger one"),
     (APPROVER, "reject|database/experiment|-m|A small one is enough to try"),
     (MEMBER, "request|database|refunds|--wait"),
-    (MEMBER, "request|dev-environment|checkout-preview|--lifetime=1h|--wait"),
     (OUTSIDER, "request|database|index|--set=size=medium|--wait"),
     (
         MEMBER,
@@ -41,10 +65,16 @@ impl Backends {
             return Ok(());
         }
         eprintln!("Making the demo's requests");
+        let kubectl = format!("{}/kubectl", self.variable("AUTOMAT_TOOLS_DIR").unwrap_or_default());
+        let offering = self.folder.path.join("demo.yaml");
+        std::fs::write(&offering, OFFERING)?;
+        let mut apply = Command::new(&kubectl);
+        apply.args(["apply", "--filename"]).arg(offering);
+        self.run(apply, MEMBER, "--server-side").await?;
+        self.run(Command::new(&kubectl), MEMBER, "wait|--for=condition=Ready|offering/test-database").await?;
         for (token, line) in SCRIPT {
             self.run(Command::new(&automat), token, line).await?;
         }
-        let kubectl = format!("{}/kubectl", self.variable("AUTOMAT_TOOLS_DIR").unwrap_or_default());
         self.run(Command::new(kubectl), MEMBER, DRIFT).await.map(drop)
     }
 

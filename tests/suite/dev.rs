@@ -127,7 +127,7 @@ async fn the_demo_has_something_to_see_and_its_tour_works() {
         .wait_for("/resources", |list| {
             has(list, "ledger", |it| it["health"] == "ready")
                 && has(list, "refunds", |it| it["drift"][0].is_object())
-                && has(list, "checkout-preview", |it| it["expires_at"].is_string())
+                && has(list, "checkout-preview", |it| it["expiring"] == true)
         })
         .await;
     assert_eq!(each(&admin.get("/requests?state=awaiting_approval").await.json, "name"), ["analytics"]);

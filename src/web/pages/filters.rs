@@ -26,6 +26,10 @@ fn time_element(at: &Time) -> String {
     format!(r#"<time datetime="{}">{}</time>"#, at.format("%FT%TZ"), at.format("%F %R UTC"))
 }
 
+pub fn is_past(at: &Time) -> bool {
+    *at < chrono::Utc::now()
+}
+
 pub fn seconds(seconds: &u64) -> String {
     crate::values::exact_span(std::time::Duration::from_secs(*seconds))
 }
