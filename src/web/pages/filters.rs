@@ -75,6 +75,14 @@ pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
     Ok(in_words(&name.to_string()))
 }
 
+/// Unlike `capitalize`, it leaves the names in the text as they are.
+#[filter_fn]
+pub fn sentence(text: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
+    let text = text.to_string();
+    let mut letters = text.chars();
+    Ok(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect())
+}
+
 /// Each field of an object as a name and a text.
 pub fn entries(object: &Value) -> Vec<(String, String)> {
     let text = |value: &Value| match value {
