@@ -42,7 +42,7 @@ struct Field {
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().replace('`', "")
+    value.as_str().unwrap_or_default().into()
 }
 
 fn field(name: &str, described: &Value, schema: &Value, is_required: bool) -> Field {
