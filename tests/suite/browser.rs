@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-tests![a_form_becomes_a_database_that_works[Chromium]];
+tests![a_form_becomes_a_database_that_works[Chromium], every_page_is_accessible_and_fits[Chromium]];
 
 async fn a_form_becomes_a_database_that_works() {
     let world = World::new().await;
@@ -39,4 +39,68 @@ async fn a_form_becomes_a_database_that_works() {
     assert_eq!(sql(&uri, "select note from notes").await.unwrap(), "hello");
     browser.click("#revealed .copy").await;
     browser.sees("#revealed .copy", "Copied").await;
+}
+
+async fn every_page_is_accessible_and_fits() {
+    const LONG: &str = "a123456789b123456789c123456789d123456789e123456789";
+    let world = World::new().await;
+    world.define_widget("{type: object, properties: {note: {type: string}}}").await;
+    let database = world.ready("database", LONG, json!({"size": "medium"})).await;
+    world.done(world.member.patch(&database, json!({"inputs": {"size": "small"}})).await).await;
+    world.health(&database, "ready").await;
+    let waiting = world.try_request("database", "large", json!({"size": "large"})).await.expect(202);
+    let crd = format!("widgets.{}.example.com", world.id);
+    until!(world.admin.page("/admin/crds").await.texts(".name").contains(&crd));
+
+    // The tree is a part of a page, and the two steps of a provider's sign-in only redirect.
+    let is_a_page = |path: &str| !path.ends_with("/tree") && !path.starts_with("/sign-in/");
+    let routes = automat::web::page_routes().into_iter();
+    let patterns = routes.filter(|(method, path)| method == "GET" && is_a_page(path)).map(|(_, path)| path);
+    let pages: Vec<_> = patterns
+        .map(|pattern| {
+            let role = match pattern.split('/').nth(1) {
+                Some("admin" | "audit") => "admin",
+                Some("approvals" | "requests") => "approver",
+                _ => "member",
+            };
+            let path = pattern
+                .replace("/resources/{id}", &database)
+                .replace("/requests/{id}", &at(&waiting, ""))
+                .replace("{id}", text(&waiting["requested_by"]["id"]))
+                .replace("shipped/{name}", "shipped/redis")
+                .replace("crds/{name}", &format!("crds/{crd}"))
+                .replace("{name}", "database")
+                .replace("{action}", "rotate-password");
+            (role, path)
+        })
+        .collect();
+
+    for role in ["member", "approver", "admin"] {
+        let browser = Browser::signed_in(&world.url, role).await;
+        for (_, path) in pages.iter().filter(|(whose, _)| *whose == role) {
+            browser.go(path).await;
+            // A problem's page has its heading in an empty state.
+            assert_eq!(browser.text(".empty h1").await, "", "{path}");
+            assert_sound(&browser, path).await;
+        }
+        browser.go("/nowhere").await;
+        browser.sees(".empty", "There is nothing at this address.").await;
+        assert_sound(&browser, "/nowhere").await;
+    }
+}
+
+/// Looks at the open page wide and light, then narrow and dark, with all that folds unfolded.
+async fn assert_sound(browser: &Browser, path: &str) {
+    for (width, scheme) in [(1280, "light"), (390, "dark")] {
+        eprintln!("{path}, {scheme}");
+        browser.client.set_window_size(width, 900).await.unwrap();
+        let overflow = format!(
+            "const root = document.documentElement;
+             root.style.colorScheme = '{scheme}';
+             document.querySelectorAll('details:not(.routes > * + * + *)').forEach(part => part.open = true);
+             return root.scrollWidth - root.clientWidth"
+        );
+        assert_eq!(browser.run(&overflow).await, 0, "{path} is too wide for {width} px");
+        browser.assert_accessible().await;
+    }
 }
