@@ -100,7 +100,7 @@ async fn assert_sound(browser: &Browser, path: &str) {
              document.querySelectorAll('details:not(.routes > * + * + *)').forEach(part => part.open = true);
              return root.scrollWidth - root.clientWidth"
         );
-        assert_eq!(browser.run(&overflow).await, 0, "{path} is too wide for {width} px");
+        assert_eq!(browser.run(&overflow).await, 0, "{path} is wider than its window");
         browser.assert_accessible().await;
     }
 }
