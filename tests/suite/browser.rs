@@ -92,7 +92,6 @@ async fn every_page_is_accessible_and_fits() {
 /// Looks at the open page wide and light, then narrow and dark, with all that folds unfolded.
 async fn assert_sound(browser: &Browser, path: &str) {
     for (width, scheme) in [(1280, "light"), (390, "dark")] {
-        eprintln!("{path}, {scheme}");
         browser.client.set_window_size(width, 900).await.unwrap();
         let overflow = format!(
             "const root = document.documentElement;
