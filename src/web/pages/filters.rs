@@ -26,6 +26,10 @@ fn time_element(at: &Time) -> String {
     format!(r#"<time datetime="{}">{}</time>"#, at.format("%FT%TZ"), at.format("%F %R UTC"))
 }
 
+pub fn is_past(at: &Time) -> bool {
+    *at < chrono::Utc::now()
+}
+
 pub fn seconds(seconds: &u64) -> String {
     crate::values::exact_span(std::time::Duration::from_secs(*seconds))
 }
@@ -69,6 +73,14 @@ fn svg(name: &str) -> String {
 #[filter_fn]
 pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
     Ok(in_words(&name.to_string()))
+}
+
+/// Unlike `capitalize`, it leaves the names in the text as they are.
+#[filter_fn]
+pub fn sentence(text: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
+    let text = text.to_string();
+    let mut letters = text.chars();
+    Ok(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect())
 }
 
 /// Each field of an object as a name and a text.
