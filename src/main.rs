@@ -1,3 +1,7 @@
+// Decoding rows and JSON makes many small allocations, at which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     automat::cli::main()
 }

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const IDLE: Duration = Duration::from_secs(60);
+/// For a few seconds after its start, the portal asks again for the kinds that it did not find.
+const SETTLING: Duration = Duration::from_secs(10);
 /// Each new observer writes these, to say who observes and that its view is current.
 const LEASES: &str = "'observer', 'watches', 'expiry_round'";
 
@@ -64,6 +66,7 @@ pub async fn idle(stage: &Stage) {
         let metrics = stage.world.kubectl.run("get --raw=/metrics").await;
         programs.map(|(name, process)| (processor_seconds(process), calls(&metrics, name)))
     };
+    tokio::time::sleep(SETTLING).await;
     let (before, began) = (read().await, Instant::now());
     tokio::time::sleep(IDLE).await;
     let (after, took) = (read().await, began.elapsed().as_secs_f64());

@@ -248,12 +248,12 @@ impl Cluster {
     /// Those of the right's verbs that we may not use, in a namespace or everywhere.
     pub async fn denied(&self, right: &Right, namespace: Option<&str>) -> Result<Vec<&'static str>> {
         let reviews = Api::<SelfSubjectAccessReview>::all(self.client.clone());
-        let mut denied = Vec::new();
         let mut parts = right.plural.split('/').map(String::from);
         let (resource, subresource) = (parts.next(), parts.next());
-        for verb in right.verbs {
+        let (reviews, resource, subresource) = (&reviews, &resource, &subresource);
+        let answers = right.verbs.iter().copied().map(|verb| async move {
             let attributes = ResourceAttributes {
-                verb: Some((*verb).into()),
+                verb: Some(verb.into()),
                 group: Some(right.group.clone()),
                 resource: resource.clone(),
                 subresource: subresource.clone(),
@@ -267,9 +267,9 @@ impl Cluster {
                     .create(&PostParams::default(), &SelfSubjectAccessReview { spec, ..Default::default() }),
             )
             .await?;
-            denied.extend((!review.status.is_some_and(|status| status.allowed)).then_some(*verb));
-        }
-        Ok(denied)
+            Result::Ok((!review.status.is_some_and(|status| status.allowed)).then_some(verb))
+        });
+        Ok(futures::future::try_join_all(answers).await?.into_iter().flatten().collect())
     }
 }
 

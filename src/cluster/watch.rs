@@ -15,7 +15,7 @@ use super::{Cluster, Error, Kind, Result, timely};
 const WATCH_SECONDS: u32 = 30;
 const GRACE: Duration = Duration::from_secs(5);
 /// Small pages keep memory flat while many objects are listed.
-const PAGE: u32 = 200;
+const PAGE: u32 = 100;
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 pub enum Change {

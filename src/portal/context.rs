@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Portal, Result, observation::circumstances_of};
+use super::{Portal, Result, assessment::circumstances_of};
 use crate::{
     catalog::Note,
     health::{self, Health},

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Actor, Conflict, Portal, Result, observation::circumstances_of};
+use super::{Actor, Conflict, Portal, Result, assessment::circumstances_of};
 use crate::{
     cluster::secret_texts,
     store::{ResourceId, audit::Action, resources::Phase},

@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 
 use super::{
-    Actor, Conflict, Plan, Portal, Result, observation::circumstances_of, render::offering_fault,
+    Actor, Conflict, Plan, Portal, Result, assessment::circumstances_of, render::offering_fault,
     submit::must_be_free,
 };
 use crate::{

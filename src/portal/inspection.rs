@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use super::{
     Error, Portal, Result,
+    assessment::circumstances_of,
     context::RelatedList,
-    observation::circumstances_of,
     readings::{MOST_LISTED, presentable},
 };
 use crate::{

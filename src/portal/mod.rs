@@ -6,6 +6,7 @@ mod actions;
 mod actor;
 mod admin;
 mod approvals;
+mod assessment;
 mod attention;
 mod audit;
 mod behind;

@@ -5,20 +5,15 @@
 
 use std::time::Duration;
 
-use chrono::TimeDelta;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Portal, Result, inspection::Inspection, status, storable};
+use super::{Portal, Result, status};
 use crate::{
-    catalog::{Catalog, Circumstances},
     cluster::{self, Kind},
-    crd::{Target, revision_of},
-    health::{self, Health, Verdict, drift, why},
+    health::Health,
     store::{
-        self,
         objects::{self, Looks, Object, Reference, Role, Seen},
         observer::Epoch,
-        requests,
         resources::{self, Resource},
         timeline,
     },
@@ -26,9 +21,7 @@ use crate::{
 
 /// Lets a passing state pass before anything more is read about it.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
-const SHORTEST_BETWEEN_LOOKS: f64 = 4.0;
 const AFTER_A_REFUSAL: Duration = Duration::from_secs(15);
-const RECENT: TimeDelta = TimeDelta::minutes(15);
 
 struct Sighting<'a> {
     seen: Seen,
@@ -39,17 +32,18 @@ struct Sighting<'a> {
     warnings: Vec<String>,
 }
 
+impl Sighting<'_> {
+    fn changes(&self, object: &Object) -> bool {
+        self.seen != object.seen || self.uid.is_some_and(|uid| object.uid.as_deref() != Some(uid))
+    }
+}
+
 impl Portal {
     /// A watch has shown an object, or its last state before it went.
     pub async fn observe(&self, epoch: Epoch, kind: &Kind, live: &Value, gone: bool) -> Result<()> {
         let (reference, mut db) = (Reference::to(kind, live), self.db.acquire().await?);
         let object = objects::find(&mut db, &self.cluster_name, &reference).await?;
-        if self
-            .catalog()
-            .offerings
-            .values()
-            .any(|listing| listing.offering.spec.deciding_kind() == Some(&kind.target))
-        {
+        if self.decides_for_others(kind) {
             objects::look_at_followers(&mut db, &reference.namespace, &reference.to_string()).await?;
         }
         drop(db);
@@ -69,6 +63,34 @@ impl Portal {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A list has shown these. Mostly they are as they were, which takes two queries for them all to find out.
+    pub async fn observe_listed(&self, epoch: Epoch, kind: &Kind, listed: &[Value]) -> Result<()> {
+        let references: Vec<_> = listed.iter().map(|live| Reference::to(kind, live)).collect();
+        let mut db = self.db.acquire().await?;
+        let objects = objects::among(&mut db, &self.cluster_name, kind, &references).await?;
+        let ids: Vec<_> = objects.iter().map(|object| object.resource_id).collect();
+        let resources = resources::with_ids(&mut db, &ids).await?;
+        drop(db);
+        for (live, reference) in listed.iter().zip(&references) {
+            let known = objects.iter().find(|object| object.reference.is_named_as(reference));
+            if let Some(object) = known.filter(|object| object.is(live) && !self.decides_for_others(kind))
+                && let Some(resource) = resources.iter().find(|resource| resource.id == object.resource_id)
+                && !self.sight(resource, object, Some(live), false).await?.changes(object)
+            {
+                continue;
+            }
+            self.observe(epoch, kind, live, false).await?;
+        }
+        Ok(())
+    }
+
+    fn decides_for_others(&self, kind: &Kind) -> bool {
+        self.catalog()
+            .offerings
+            .values()
+            .any(|listing| listing.offering.spec.deciding_kind() == Some(&kind.target))
     }
 
     /// False if no object is due for one.
@@ -137,10 +159,21 @@ impl Portal {
         let Some(resource) = resources::get(&mut *self.db.acquire().await?, object.resource_id).await? else {
             return Ok(());
         };
+        let sighting = self.sight(&resource, object, live, is_look).await?;
+        self.store_sighting(epoch, object, sighting).await
+    }
+
+    async fn sight<'a>(
+        &self,
+        resource: &Resource,
+        object: &Object,
+        live: Option<&'a Value>,
+        is_look: bool,
+    ) -> Result<Sighting<'a>> {
         // What another object has taken over is no longer a resource of its own.
         let live = live.filter(|live| resource.managed || live["metadata"]["ownerReferences"].is_null());
         let mut seen = match live {
-            Some(live) => self.assess(&resource, object, live).await?,
+            Some(live) => self.assess(resource, object, live).await?,
             None => Seen {
                 health: Some(Health::Missing),
                 reason: "It was removed from the cluster, and not through the portal.".into(),
@@ -157,20 +190,19 @@ impl Portal {
         }) {
             Some(live) => {
                 let wait;
-                (seen.explanation, warnings, wait) = self.investigate(&resource, object, live, &seen).await?;
+                (seen.explanation, warnings, wait) = self.investigate(resource, object, live, &seen).await?;
                 look_again =
                     (!is_settled && (resource.managed || seen.explanation.is_some())).then_some(wait);
             }
             None => seen.explanation = object.seen.explanation.clone().filter(|_| is_same_news),
         }
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
-        self.store_sighting(epoch, object, Sighting { seen, uid, is_look, look_again, warnings }).await
+        Ok(Sighting { seen, uid, is_look, look_again, warnings })
     }
 
     async fn store_sighting(&self, epoch: Epoch, object: &Object, sighting: Sighting<'_>) -> Result<()> {
-        let (Sighting { seen, uid, is_look, look_again, warnings }, resource) =
-            (sighting, object.resource_id);
-        let changed = seen != object.seen || uid.is_some_and(|uid| object.uid.as_deref() != Some(uid));
+        let (changed, resource) = (sighting.changes(object), object.resource_id);
+        let Sighting { seen, uid, is_look, look_again, warnings } = sighting;
         if !changed && !is_look {
             return Ok(());
         }
@@ -192,119 +224,6 @@ impl Portal {
             }
         }
         Ok(tx.commit().await?)
-    }
-
-    async fn assess(&self, resource: &Resource, object: &Object, live: &Value) -> Result<Seen> {
-        let catalog = self.catalog();
-        let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
-        // An offering that has gone or is broken leaves the outputs as they were.
-        let (mut outputs, mut declared, mut reason, mut child, mut denies_ready) =
-            (object.seen.outputs.clone(), None, None, None, false);
-        let mut actions = Vec::new();
-        let runs_to_an_end = blueprint.is_some_and(|blueprint| blueprint.watching.runs_to_an_end())
-            || (live["apiVersion"] == "batch/v1" && live["kind"] == "Job");
-        if let Some(blueprint) = blueprint {
-            let (scope, watching) =
-                (circumstances_of(&catalog, resource, live).scope(&resource.inputs), &blueprint.watching);
-            (outputs, declared, reason) =
-                (Value::Object(blueprint.outputs(&scope)), watching.health(&scope), watching.reason(&scope));
-            let available = blueprint.actions.iter().filter(|action| action.is_available(&scope));
-            actions = available.map(|action| action.name.clone()).collect();
-            (child, denies_ready) = (watching.deciding_child(&scope), watching.denies_ready(&scope));
-        }
-        let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
-            Some(schema) => schema.property("status").is_none_or(|status| status.is_bare()),
-            None => live["status"].is_null() && object.seen.health == Some(Health::Ready),
-        };
-        let general = health::judge(live, health::Context { is_statusless, declared: None });
-        let declared = match (declared, &child) {
-            (Some(health), _) if health == general.health => Some(general.clone()),
-            (Some(health), _) => Some(health.because(format!("It is {health}, by its offering's rule."))),
-            (None, Some((target, name))) => {
-                Some(self.verdict_of_child(target, &resource.namespace, name).await?)
-            }
-            (None, None) => (denies_ready && general.health == Health::Ready)
-                .then(|| Health::Progressing.because("It is not yet ready by its offering's rule.")),
-        };
-        let declared =
-            declared.map(|verdict| reason.map_or(verdict.clone(), |reason| verdict.health.because(reason)));
-        let verdict = health::judge(live, health::Context { is_statusless, declared });
-
-        let (approved, revision) =
-            (revision_of(&object.manifest), revision_of(live).filter(|_| resource.managed));
-        // While a delivery is between the cluster and our record of it, the difference is no drift.
-        let is_ahead = approved.is_some() && revision > approved;
-        let is_under_way = is_ahead
-            && requests::latest(&mut *self.db.acquire().await?, resource.id)
-                .await?
-                .is_some_and(|latest| Some(latest.revision) == revision);
-        let is_comparable = approved.is_some() && !is_under_way && verdict.health != Health::Deleting;
-        let mut drift = if is_comparable { drift::between(&object.manifest, live) } else { Vec::new() };
-        drift.iter_mut().for_each(|drift| {
-            drift.object = (object.role == Role::Companion).then(|| object.reference.to_string())
-        });
-        Ok(Seen {
-            health: Some(verdict.health),
-            reason: verdict.reason,
-            explanation: None,
-            revision: revision.or(Some(resource.revision)),
-            outputs: storable(outputs),
-            finished: runs_to_an_end && matches!(verdict.health, Health::Succeeded | Health::Failed),
-            generation: live["metadata"]["generation"].as_i64(),
-            actions,
-            drift: storable(json!(drift)),
-            follows: child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
-        })
-    }
-
-    async fn verdict_of_child(&self, target: &Target, namespace: &str, name: &str) -> Result<Verdict> {
-        let read = async {
-            let Some((kind, _)) = self.shared_kind(target).await? else { return Ok(None) };
-            self.cluster.get(kind.named(namespace, name)).await
-        };
-        let verdict = match read.await {
-            Ok(Some(child)) => health::judge(&child, health::Context::default()),
-            Ok(None) => Health::Pending
-                .because("It has not been made yet. If that lasts, is the operator installed and running?"),
-            Err(cluster::Error::Refused { .. }) => Health::Unknown.because("The portal may not read it."),
-            Err(outage) => return Err(outage.into()),
-        };
-        // The child being replaced is not the resource being deleted.
-        let health = if verdict.health == Health::Deleting { Health::Progressing } else { verdict.health };
-        Ok(health.because(format!("{} {name}: {}", target.kind, verdict.reason)))
-    }
-
-    /// A better line of why, the recent warnings, and how long until the next look.
-    async fn investigate(
-        &self,
-        resource: &Resource,
-        object: &Object,
-        live: &Value,
-        seen: &Seen,
-    ) -> Result<(Option<String>, Vec<String>, Duration)> {
-        let mut around = Inspection::default();
-        self.survey(resource, object, live, &mut around).await?;
-        let db = &mut *self.db.acquire().await?;
-        let (now, wait) = (store::now(db).await?, requests::wait_for_readiness(db, resource).await?);
-        let recent =
-            around.events.iter().filter(|event| event.is_warning && chrono::Utc::now() - event.at < RECENT);
-        let warnings: Vec<_> =
-            recent.take(3).map(|event| format!("{}: {}", event.about, event.message)).collect();
-        let children = around.tree.into_iter().skip(1).map(|node| {
-            (node.depth, format!("{} {}", node.kind, node.name), node.health.because(node.reason))
-        });
-        let timing = wait.and_then(|wait| Some(((now - wait.since).as_seconds_f64(), wait.usual?)));
-        let clues = why::Clues { children: children.collect(), warning: warnings.first().cloned(), timing };
-        let explanation = seen.health.and_then(|health| why::explain(&health.because(&seen.reason), &clues));
-        // The longer nothing has changed, the less often it is worth looking.
-        let backoff = ((now - resource.health_since).as_seconds_f64() / 4.0).max(SHORTEST_BETWEEN_LOOKS);
-        let until_slow =
-            timing.map(|(elapsed, usual)| why::slow_after(usual) - elapsed).filter(|left| *left > 0.0);
-        Ok((
-            explanation,
-            warnings,
-            Duration::from_secs_f64(until_slow.map_or(backoff, |left| left.min(backoff))),
-        ))
     }
 }
 
@@ -331,11 +250,4 @@ async fn tell_of_product(tx: &mut sqlx::PgConnection, product: &Object, seen: &S
         _ => {}
     }
     Ok(())
-}
-
-/// What expressions see of a resource that exists.
-pub(super) fn circumstances_of(catalog: &Catalog, resource: &Resource, live: &Value) -> Circumstances {
-    let Resource { name, cluster, team, namespace, .. } = resource.clone();
-    Circumstances { name, cluster, team, namespace, object: live.clone(), ..Circumstances::default() }
-        .within(catalog.teams.get(&resource.team))
 }

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{
     Actor, Conflict, Error, NewInputs, Plan, Portal, Result, Update,
+    assessment::circumstances_of,
     effects::contested,
-    observation::circumstances_of,
     submit::{must_be_free, name_taken},
 };
 use crate::{

@@ -76,7 +76,7 @@ pub(super) async fn refresh_locked(
             }
             Some(State::Checking) => Health::Pending.because("Its checks are running."),
             Some(State::AwaitingApproval) => Health::Pending.because("Waiting for approval."),
-            _ => Health::Pending.because("Waiting to be delivered to the cluster."),
+            _ => Health::Pending.because(resources::UNDELIVERED),
         },
         Phase::Live => match while_live(&resource, &objects) {
             // The watch can be quicker than the record of the delete that it reports.

@@ -66,7 +66,8 @@ impl Portal {
         let (id, mut tx) = (ResourceId::generate(), self.db.begin().await?);
         let reappeared = match earlier {
             Some(earlier) => {
-                requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.steps.is_empty())
+                resources::get(&mut tx, earlier).await?.is_some_and(|earlier| earlier.phase == Phase::Deleted)
+                    && requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.steps.is_empty())
             }
             None => false,
         };

@@ -38,8 +38,9 @@ impl Portal {
             plan.quota = allowance.map(|allowance| allowance.with(offering, growth));
             plan.quota.as_ref().map(|quota| quota.must_fit(offering, growth)).transpose()?;
         }
-        self.must_be_unclaimed(plan).await?;
-        self.dry_run(blueprint.as_deref(), plan).await?;
+        let (unclaimed, tried) =
+            tokio::join!(self.must_be_unclaimed(plan), self.dry_run(blueprint.as_deref(), plan));
+        unclaimed.and(tried)?;
         match blueprint.filter(|_| plan.operation == Operation::Create) {
             Some(blueprint) => self.secret_must_be_new(&blueprint, plan).await,
             None => Ok(()),

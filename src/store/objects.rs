@@ -41,8 +41,11 @@ impl Reference {
 
     /// Whether both name one object, in whichever version.
     pub fn is_same(&self, other: &Self) -> bool {
-        (self.kind.full_name(), &self.namespace, &self.name)
-            == (other.kind.full_name(), &other.namespace, &other.name)
+        self.is_named_as(other) && self.kind.full_name() == other.kind.full_name()
+    }
+
+    pub fn is_named_as(&self, other: &Self) -> bool {
+        (&self.name, &self.namespace) == (&other.name, &other.namespace)
     }
 
     pub fn address(&self) -> Address<'_> {
@@ -193,6 +196,27 @@ pub async fn find(db: &mut PgConnection, cluster: &str, reference: &Reference) -
         reference
     )
     .fetch_optional(db)
+    .await
+}
+
+/// Those of `references`, which are all of `kind`, that a resource has.
+pub async fn among(
+    db: &mut PgConnection,
+    cluster: &str,
+    kind: &Kind,
+    references: &[Reference],
+) -> Result<Vec<Object>> {
+    let (namespaces, names): (Vec<_>, Vec<_>) =
+        references.iter().map(|reference| (reference.namespace.as_str(), reference.name.as_str())).unzip();
+    objects!(
+        "join unnest($4::text[], $5::text[]) wanted (namespace, name) using (namespace, name) where (cluster, api_group, kind) = ($1, $2, $3)",
+        cluster,
+        kind.target.group(),
+        kind.target.kind,
+        namespaces as _,
+        names as _,
+    )
+    .fetch_all(db)
     .await
 }
 

@@ -41,7 +41,7 @@ impl Request {
     pub fn verb(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("run {action} on"),
-            (Operation::AcceptDrift, _) => "update".into(),
+            (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
             (operation, _) => operation.to_string(),
         }
     }
@@ -55,6 +55,7 @@ impl Request {
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("{}: {}", in_words(action), self.name),
+            (Operation::Update, _) => format!("Change {}", self.name),
             (operation, _) => format!("{} {}", in_words(&operation.to_string()), self.name),
         }
     }

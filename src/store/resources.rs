@@ -118,6 +118,10 @@ pub async fn get(db: &mut PgConnection, id: ResourceId) -> Result<Option<Resourc
     shown!("where id = $1", id.0).fetch_optional(db).await
 }
 
+pub async fn with_ids(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Vec<Resource>> {
+    shown!("where id = any($1)", ids as _).fetch_all(db).await
+}
+
 /// Newest first. `teams` is `None` for someone who sees them all.
 pub async fn list(
     db: &mut PgConnection,
@@ -197,11 +201,14 @@ pub struct New<'a> {
     pub monthly_cost: Option<f64>,
 }
 
+/// The reason that a resource begins with.
+pub const UNDELIVERED: &str = "Waiting to be delivered to the cluster.";
+
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
         "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, monthly_cost,
                                 phase, revision, health, reason)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', '')",
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11)",
         new.id.0,
         new.offering,
         new.team,
@@ -212,6 +219,7 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         new.target.kind,
         new.inputs,
         new.monthly_cost,
+        UNDELIVERED,
     )
     .execute(db)
     .await?;
@@ -219,7 +227,9 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
 }
 
 pub async fn set_phase(db: &mut PgConnection, id: ResourceId, phase: Phase) -> Result<()> {
-    sqlx::query!("update resources set phase = $2 where id = $1", id.0, phase as _).execute(db).await?;
+    sqlx::query!("update resources set phase = $2 where id = $1 and phase <> $2", id.0, phase as _)
+        .execute(db)
+        .await?;
     Ok(())
 }
 

@@ -63,7 +63,8 @@ pub async fn take_effect(
 ) -> Result<()> {
     sqlx::query!(
         "update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4,
-                              refers_to = $5, offering_version = $6, behind = null
+                              refers_to = $5, offering_version = $6, behind = null,
+                              phase = case phase when 'requested' then 'live' else phase end
          where id = $1",
         id.0,
         revision,

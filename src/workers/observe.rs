@@ -23,6 +23,7 @@ use crate::{
 /// Several renewals fit in one lease, so a slow one does not lose it.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
+const BATCH: usize = 50;
 /// How often it asks which kinds have a look due.
 const ROUND: Duration = Duration::from_secs(1);
 /// However many objects of a kind are in trouble, the API server is not asked about them faster than this.
@@ -172,7 +173,8 @@ async fn follow(portal: Arc<Portal>, epoch: Epoch, kind: Kind, look_is_due: Arc<
 
 async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind, look_is_due: &Notify) -> Result<()> {
     let mut changes = portal.cluster.watch(kind.clone(), None, Detail::Whole);
-    let mut listed: Option<Vec<String>> = None;
+    // While a list is under way: the UIDs that it has shown, and the objects that are yet to be recorded.
+    let (mut listed, mut batch) = (None::<Vec<String>>, Vec::new());
     let mut looks = paced(BETWEEN_LOOKS);
     loop {
         let change = tokio::select! {
@@ -189,15 +191,20 @@ async fn follow_until_error(portal: &Portal, epoch: Epoch, kind: &Kind, look_is_
             }
         };
         match change {
-            Change::Listing => listed = Some(Vec::new()),
-            Change::Present(live) => {
-                if let Some(listed) = &mut listed {
+            Change::Listing => (listed, batch) = (Some(Vec::new()), Vec::new()),
+            Change::Present(live) => match &mut listed {
+                None => portal.observe(epoch, kind, &live, false).await?,
+                Some(listed) => {
                     listed.extend(live["metadata"]["uid"].as_str().map(String::from));
+                    batch.push(live);
+                    if batch.len() == BATCH {
+                        portal.observe_listed(epoch, kind, &std::mem::take(&mut batch)).await?;
+                    }
                 }
-                portal.observe(epoch, kind, &live, false).await?;
-            }
+            },
             Change::Gone(live) => portal.observe(epoch, kind, &live, true).await?,
             Change::Listed => {
+                portal.observe_listed(epoch, kind, &std::mem::take(&mut batch)).await?;
                 objects::look_for_absent(
                     &mut *portal.db.acquire().await?,
                     &portal.cluster_name,

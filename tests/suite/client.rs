@@ -113,6 +113,8 @@ async fn inputs_are_typed_by_the_schema_and_files_are_read_as_saved() {
         "--team",
     );
     assert_has(printed(&world, &format!("automat catalog {widget} | grep count")).await, "How many.");
+    let inputs = printed(&world, "automat catalog database").await;
+    assert!(inputs.contains(" more") && !inputs.contains("null"), "{inputs}");
 
     let apply = async |inputs: &str| {
         let file = world.file("wanted.yaml", format!("offering: {widget}\nname: one\ninputs: {inputs}\n"));

@@ -1,5 +1,7 @@
 //! How templates show values.
 
+use std::sync::LazyLock;
+
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
@@ -23,7 +25,10 @@ pub fn moment(text: &str, _: &dyn Values) -> Result<Safe<String>> {
 }
 
 fn time_element(at: &Time) -> String {
-    format!(r#"<time datetime="{}">{}</time>"#, at.format("%FT%TZ"), at.format("%F %R UTC"))
+    // Lists have many of these, and a format string is slow to follow.
+    let exact = at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+    let (day, time) = exact.split_once('T').unwrap_or_default();
+    format!(r#"<time datetime="{exact}">{day} {time:.5} UTC</time>"#)
 }
 
 pub fn is_past(at: &Time) -> bool {
@@ -67,7 +72,8 @@ pub fn icon(name: &Option<String>, _: &dyn Values) -> Result<Safe<String>> {
 }
 
 fn svg(name: &str) -> String {
-    format!(r#"<svg class="icon" aria-hidden="true"><use href="{}#{name}"/></svg>"#, assets::url("icons.svg"))
+    static SPRITE: LazyLock<String> = LazyLock::new(|| assets::url("icons.svg"));
+    format!(r#"<svg class="icon" aria-hidden="true"><use href="{}#{name}"/></svg>"#, *SPRITE)
 }
 
 #[filter_fn]

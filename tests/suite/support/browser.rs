@@ -99,7 +99,7 @@ impl Browser {
         let axe =
             std::fs::read_to_string(node::folder().await.join("node_modules/axe-core/axe.min.js")).unwrap();
         let found = format!(
-            "{axe}; return axe.run().then(found => found.violations.map(violation => [violation.id, violation.nodes[0].html]))"
+            "{axe}; return axe.run().then(found => found.violations.map(violation => [location.href, violation.id, violation.nodes[0].html]))"
         );
         assert_eq!(self.run(&found).await, json!([]));
     }
