@@ -1,3 +1,6 @@
+-- A replica that is still running locks a resource before its requests. So does this, or they could deadlock.
+lock table resources in exclusive mode;
+
 -- Running totals, so that quotas and the admin overview need not count every resource. A change adds a row
 -- instead of updating one, so writers never wait for each other. A total is the sum of the rows with its key.
 create table tallies (
@@ -62,11 +65,11 @@ create function lane(terms jsonb, cluster text) returns text language sql immuta
     select coalesce(terms #>> '{git,destination,url}', cluster)
 $$;
 
-drop index requests_due_at_idx, requests_due_at_idx1, requests_id_idx, requests_id_idx1;
 create index on requests (lane(terms, cluster), due_at) where state in ('queued', 'awaiting_merge');
 create index on requests (state, id);
 create index on requests (offering, id);
 create index on requests (name, id);
+create index on requests (cluster, id) where cluster <> 'local';
 create index on requests (requester_id, id);
 create index on requests (requester_name, id);
 create index on requests (approved_at) where approved_at is not null;
@@ -75,6 +78,7 @@ create index on requests (ready_at) where ready_at is not null;
 create index on resources (health, id);
 create index on resources (offering, id);
 create index on resources (name);
+create index on resources (cluster, id) where cluster <> 'local';
 create index on resources (id) where finished;
 create index on resources (health_since)
 where phase <> 'deleted' and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared or phase = 'deleting');

@@ -36,7 +36,7 @@ pub async fn restart(stage: &mut Stage) {
         )
         .await;
     stage.world.stop(Signal::SIGTERM).await;
-    let before = stage.world.sql("select pg_current_xact_id()").await;
+    let (before, held) = (stage.world.sql("select pg_current_xact_id()").await, rows(stage, "true").await);
     let (began, ready) = (Instant::now(), format!("{}/readyz", stage.world.url));
     stage.world.portal = Some(Process::start(automat(&["serve"]).envs(&stage.world.settings)));
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
@@ -44,12 +44,18 @@ pub async fn restart(stage: &mut Stage) {
     report::alone("Start until ready", began.elapsed().as_secs_f64(), " s", Some(Goal::AtMost(1.0)));
     stage.caught_up().await;
     report::alone("Start until every health is current", began.elapsed().as_secs_f64(), " s", None);
-    let written = format!(
-        "select sum((xpath('//count/text()', query_to_xml(format('select count(*) from %I where age(xmin) < age(''{before}''::xid)', tablename), false, false, '')))[1]::text::int)
+    let is_new = format!("age(xmin) < age(''{before}''::xid)");
+    let written = rows(stage, &is_new).await + (held - rows(stage, "true").await).abs();
+    report::alone("Rows written by that relist", written, "", Some(Goal::AtMost(0.0)));
+}
+
+/// How many fit a condition, in all tables.
+async fn rows(stage: &Stage, condition: &str) -> f64 {
+    let count = format!(
+        "select sum((xpath('//count/text()', query_to_xml(format('select count(*) from %I where {condition}', tablename), false, false, '')))[1]::text::int)
          from pg_tables where schemaname = 'public' and tablename not in ({LEASES})"
     );
-    let written = stage.world.sql(&written).await.parse().unwrap();
-    report::alone("Rows written by that relist", written, "", Some(Goal::AtMost(0.0)));
+    stage.world.sql(&count).await.parse().unwrap()
 }
 
 /// Gives the controller something to look after.
@@ -95,14 +101,14 @@ fn calls(metrics: &str, program: &str) -> f64 {
 /// The heaviest of the main pages, as a browser with an empty cache gets it.
 pub async fn page_weight(stage: &Stage) {
     let admin = stage.world.visitor("admin").await;
+    let asset = regex::Regex::new(r##""(/static/[^"#]+)"##).unwrap();
     let resource = admin.get("/resources?limit=1").await.json["items"][0]["id"].clone();
     let (resource, mut heaviest) = (format!("/resources/{}", text(&resource)), 0);
     for path in
         ["/", "/offerings/database", "/resources", &resource, "/requests", "/audit", "/admin", "/reference"]
     {
         let (page, mut weight) = (admin.page(path).await, 0);
-        let assets = regex::Regex::new(r##""(/static/[^"#]+)"##).unwrap();
-        let assets = assets.captures_iter(&page.text).map(|found| found.get(1).unwrap().as_str());
+        let assets = asset.captures_iter(&page.text).map(|found| found.get(1).unwrap().as_str());
         for address in assets.chain([path]).collect::<std::collections::BTreeSet<_>>() {
             weight +=
                 stage.send(admin.build(Method::GET, address).header("accept-encoding", "gzip")).await.len();

@@ -62,6 +62,7 @@ impl Company {
             ("Search for a common word, deep", format!("/resources?q=orders&after={resource}")),
             ("Search for one name", format!("/resources?q={name}")),
             ("Search that finds nothing", "/resources?q=nowhere".into()),
+            ("A cluster that has nothing", "/resources?cluster=new".into()),
             ("History", "/requests".into()),
             ("History, deep", format!("/requests?after={request}")),
             ("History of one person", "/requests?requested_by=Developer+7".into()),
@@ -71,9 +72,15 @@ impl Company {
             ("Audit log of one person", "/audit?actor=Developer+7".into()),
             ("Audit log of one resource", format!("/audit?resource={resource}")),
             ("Audit log up to a day long ago", format!("/audit?until={day}")),
-            ("Catalog", "/".into()),
+            ("Audit log of a span of time, deep", format!("/audit?since=2000-01-01&after={entry}")),
             ("Admin overview", "/admin".into()),
         ];
+        for (what, path) in &readings {
+            let page = admin.page(path).await;
+            let rows = page.texts("tbody tr, #unhealthy a").len()
+                + page.json["items"].as_array().map_or(0, Vec::len);
+            assert_eq!(rows == 0, what.contains("nothing"), "{what}");
+        }
         Self { portal, database, admin, readings }
     }
 }

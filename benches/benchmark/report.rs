@@ -28,9 +28,21 @@ pub fn begin() {
 
 /// The goal is for the ratio of the two.
 pub fn against(what: &str, figure: f64, floor: f64, unit: &str, goal: Goal) {
-    let ratio = figure / floor;
-    let [figure, floor] = [figure, floor].map(rounded);
-    println!("| {what} | {figure}{unit} | {floor}{unit} | {ratio:.2} | {} |", goal.judge(ratio, ""));
+    pair(what, figure, floor, unit, &goal.judge(figure / floor, ""));
+}
+
+/// The goal is for the figure itself.
+pub fn beside(what: &str, figure: f64, floor: f64, unit: &str, goal: Goal) {
+    pair(what, figure, floor, unit, &goal.judge(figure, unit));
+}
+
+fn pair(what: &str, figure: f64, floor: f64, unit: &str, verdict: &str) {
+    println!(
+        "| {what} | {}{unit} | {}{unit} | {:.2} | {verdict} |",
+        rounded(figure),
+        rounded(floor),
+        figure / floor
+    );
 }
 
 pub fn alone(what: &str, figure: f64, unit: &str, goal: Option<Goal>) {

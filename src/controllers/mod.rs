@@ -72,6 +72,17 @@ struct Context {
     restores: Jobs<()>,
 }
 
+impl Context {
+    /// One in Automat's own namespace. The cluster is asked only for one that no watch has shown yet.
+    async fn platform_secret(&self, name: &str) -> kube::Result<Option<Secret>> {
+        let namespace = &self.settings.namespace;
+        match self.own_secrets.get(&reflector::ObjectRef::new(name).within(namespace)) {
+            Some(secret) => Ok(Some(Secret::clone(&secret))),
+            None => Api::namespaced(self.client.clone(), namespace).get_opt(name).await,
+        }
+    }
+}
+
 /// Reconciles whenever this replica holds the lease, until `stop` is cancelled.
 pub async fn run(config: Config, settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
     let cluster_url = settings

@@ -31,7 +31,7 @@ impl Portal {
         if request.is_final {
             return Err(wrong_state(&request));
         }
-        if actor.admin && request.is_held_up() {
+        if actor.can_give_up_on(&request) {
             let message = "A platform admin gave up on it. An earlier attempt may have taken effect.";
             let failure = requests::Failure { code: "abandoned".into(), message: message.into() };
             status::end_request(&mut tx, &request, State::Failed, Some(&failure)).await?;
@@ -145,8 +145,16 @@ impl Portal {
 }
 
 impl Actor {
+    pub fn can_cancel_now(&self, request: &Request) -> bool {
+        self.may_cancel(request) && (request.can_be_cancelled() || self.can_give_up_on(request))
+    }
+
+    fn can_give_up_on(&self, request: &Request) -> bool {
+        self.admin && request.is_held_up()
+    }
+
     /// What a team's token asked for is any member's to cancel.
-    pub fn may_cancel(&self, request: &Request) -> bool {
+    fn may_cancel(&self, request: &Request) -> bool {
         self.acts_for(&request.team)
             && (self.admin
                 || self.who.id == request.requested_by.id
@@ -156,7 +164,7 @@ impl Actor {
 
 impl Request {
     /// Its last attempt met an outage.
-    pub fn is_held_up(&self) -> bool {
+    fn is_held_up(&self) -> bool {
         self.state == State::Queued && self.attempts > 0 && self.delayed_by.is_some()
     }
 

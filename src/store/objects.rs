@@ -252,7 +252,8 @@ pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> 
     Ok(())
 }
 
-/// Notes a delivery, and has the observer look in case its watch does not speak.
+/// Notes a delivery, and has the observer look in case its watch does not speak. That is urgent unless the object
+/// is new, or was written just as it had been approved.
 pub async fn touched(
     db: &mut PgConnection,
     cluster: &str,
@@ -263,7 +264,8 @@ pub async fn touched(
     let query = keyed!(
         sqlx::query,
         "update objects set awaited_generation = case when $6::text is null or uid = $6 then awaited_generation end,
-                            uid = coalesce($6, uid), manifest = coalesce($7, manifest), look_at = now() + interval '1 second',
+                            uid = coalesce($6, uid), manifest = coalesce($7, manifest), look_at = least(look_at, now() + case
+                                when $6 = coalesce(uid, $6) and manifest = coalesce($7, manifest) then interval '1 second' else '-1 day' end),
                             health = case when $6 is null then health else nullif(health, 'missing') end
          where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
         cluster,

@@ -82,21 +82,21 @@ async fn lead(portal: &Arc<Portal>, epoch: Epoch) {
     let (mut watches, mut heartbeat, mut rounds) = (Watches::new(), paced(HEARTBEAT), paced(ROUND));
     loop {
         tokio::select! {
-                    _ = rounds.tick() => {
-         logged("find the looks that are due", prompt(portal, &watches).await);
-        }
-                    _ = heartbeat.tick() => {
-                        let renewed = async { observer::renew(&mut *portal.db.acquire().await?, epoch).await };
-                        if logged("renew the observer's lease", renewed.await) != Some(true) {
-                            return;
-                        }
-                    }
-                    _ = changes.changed() => {
-                        if logged("choose the kinds to watch", adjust(portal, epoch, &mut watches).await).is_none() {
-                            return;
-                        }
-                    }
+            _ = rounds.tick() => {
+                logged("find the looks that are due", prompt(portal, &watches).await);
+            }
+            _ = heartbeat.tick() => {
+                let renewed = async { observer::renew(&mut *portal.db.acquire().await?, epoch).await };
+                if logged("renew the observer's lease", renewed.await) != Some(true) {
+                    return;
                 }
+            }
+            _ = changes.changed() => {
+                if logged("choose the kinds to watch", adjust(portal, epoch, &mut watches).await).is_none() {
+                    return;
+                }
+            }
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use tokio::process::Command;
 use crate::support::*;
 
 tests![
+    assets_are_fingerprinted_and_kept_for_good,
     schemathesis_finds_nothing[Python],
     every_body_has_an_example_that_fits_its_schema,
     slips_are_errors_and_cursors_hold
@@ -138,4 +139,18 @@ async fn slips_are_errors_and_cursors_hold() {
         after = next.into();
     }
     assert_eq!(seen, ["d4", "d3", "d2", "d1", "d0"]);
+}
+
+async fn assets_are_fingerprinted_and_kept_for_good() {
+    let world = World::new().await;
+    let page = world.member.page("/").await;
+    assert_eq!(page.header("cache-control"), "no-store");
+    let assets = [page.attributes("link, use", "href"), page.attributes("script, img", "src")].concat();
+    assert!(assets.len() > 5, "{assets:?}");
+    for address in assets {
+        let asset = Client::new(&world.url).page(&address).await;
+        let hash = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&asset.text));
+        assert_has(&address, &format!("?v={}", &hash[..10]));
+        assert_eq!(asset.header("cache-control"), "public, max-age=31536000, immutable");
+    }
 }

@@ -81,10 +81,14 @@ async fn what_is_changed_behind_its_back_is_repaired() {
     world.kubectl.patch(&secret, json!({"stringData": {"password": "edited"}, "immutable": true})).await;
     until!(world.kubectl.get(&secret).await["data"] == original);
 
-    sql(uri, &format!("grant connect on database {name} to public; alter database {name} connection limit 0; alter role {name} password 'chosen'"))
-        .await
-        .unwrap();
-    shared().await.as_superuser(&format!("alter role {name} connection limit -1")).await;
+    // Either can collide with a pass that is still under way.
+    let as_tenant = format!(
+        "grant connect on database {name} to public; alter database {name} connection limit 0; alter role {name} password 'chosen'"
+    );
+    until!(sql(uri, &as_tenant).await.is_ok());
+    until!(
+        sql(&shared().await.superuser_url(), &format!("alter role {name} connection limit -1")).await.is_ok()
+    );
     poke(&world, "orders").await;
     let state = "select (rolconnlimit, has_database_privilege('public', current_database(), 'connect'))::text from pg_roles where rolname = current_user";
     until!(sql(uri, state).await.as_deref() == Ok("(20,f)"));

@@ -88,6 +88,11 @@ async fn an_environment_heals_keeps_its_data_and_cleans_up() {
     assert_eq!(as_tenant(&world, &resource).await.get("secret database").await["data"], inside["data"]);
     assert_eq!(sql(&uri, "select note from t").await.unwrap(), "kept");
 
+    // As when the server gets a new authority, which changes no status.
+    let original = format!("secret {namespace}-credentials -n {}", world.namespace);
+    world.kubectl.patch(&original, json!({"stringData": {"ca.crt": "new"}})).await;
+    until!(world.kubectl.get(&format!("secret database -n {namespace}")).await["data"]["ca.crt"].is_string());
+
     world.member.delete(&resource).await.expect(202);
     world.health(&resource, "deleted").await;
     assert!(world.kubectl.get(&format!("namespace {namespace}")).await.is_null());

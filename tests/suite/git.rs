@@ -120,6 +120,9 @@ async fn a_resource_lives_its_life_by_pull_request() {
     let name = format!("{offering}/one");
     let actions = world.member.get(&format!("{resource}/actions")).await.expect(200);
     assert_eq!(each(&actions, "available"), [true, false]);
+    let page = world.member.page(&resource).await;
+    assert_eq!(page.attributes("#runbook a", "id"), ["action-shout"]);
+    assert_has(page.shown("#runbook"), "behind the sync's back");
     let (_, shown) = world.cli(&["get", &name]).await;
     for part in [text(&commit), "unavailable.poke", "behind the sync's back"] {
         assert_has(&shown, part);

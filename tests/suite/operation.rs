@@ -221,6 +221,10 @@ async fn the_backup_in_the_docs_restores_whole() {
     world.stop(Signal::SIGTERM).await;
     shared().await.as_superuser(&format!("create database {}_restored owner automat", world.id)).await;
     let restored = format!("{}_restored", world.settings["AUTOMAT_DATABASE_URL"]);
+    // As an administrator may have, for a role that is not allowed to.
+    let as_superuser =
+        format!("{}{}_restored", shared().await.superuser_url().trim_end_matches("postgres"), world.id);
+    sql(&as_superuser, "create extension pg_trgm").await.unwrap();
     let lines = include_str!("../../docs/install.md").lines().filter(|line| line.starts_with("pg_"));
     let script = format!(
         "cd {}; PATH=$AUTOMAT_TOOLS_DIR:$PATH\n{}",
@@ -236,6 +240,7 @@ async fn the_backup_in_the_docs_restores_whole() {
     assert!(output.status.success(), "{output:?}");
 
     world.set("AUTOMAT_DATABASE_URL", &restored);
+    assert_eq!(world.miscounted().await, "");
     world.start().await;
     world.health(&resource, "ready").await;
     assert_eq!(

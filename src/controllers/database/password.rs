@@ -31,7 +31,7 @@ pub async fn derive(context: &Context, marker: &str, rotations: Option<u32>) -> 
 
 async fn seed(context: &Context) -> Result<Secret> {
     let secrets = Api::<Secret>::namespaced(context.client.clone(), &context.settings.namespace);
-    if let Some(secret) = secrets.get_opt(SEED_SECRET).await? {
+    if let Some(secret) = context.platform_secret(SEED_SECRET).await? {
         return Ok(secret);
     }
     let fresh = Secret {

@@ -55,7 +55,8 @@ async fn is_as_left(context: &Context, database: &Database) -> Result<bool> {
     let (mut measured, tenant) = (status.clone(), database.tenant());
     let is_sound = status.conditions.holds("Ready")
         && status.notes.is_empty()
-        && login.server.has_same_secret(context)
+        && login.server.has_same_secret(context).await?
+        && database.login(context, login.server.clone(), status).await?.details() == login.details()
         && tenant.is_provided(&login.server, connection_limit(database.spec.size)).await?
         && login.finds(&database.spec.extensions).await?;
     if is_sound {

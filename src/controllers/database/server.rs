@@ -2,11 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
     api::ListParams,
-    runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
+    runtime::{Controller, controller::Action, watcher},
 };
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{
@@ -72,15 +71,8 @@ impl Server {
 
     async fn of(context: &Context, server: &DatabaseServer) -> Result<Self> {
         let (namespace, secret) = (&context.settings.namespace, &server.spec.admin_secret);
-        let found = match watched_secret(context, secret) {
-            // It may have been made a moment ago.
-            None => Api::<Secret>::namespaced(context.client.clone(), namespace)
-                .get_opt(secret)
-                .await?
-                .map(Arc::new),
-            watched => watched,
-        };
-        let mut values = found.as_deref().map(secret_texts).unwrap_or_default();
+        let found = context.platform_secret(secret).await?;
+        let mut values = found.as_ref().map(secret_texts).unwrap_or_default();
         let Some((username, password)) = values.remove("username").zip(values.remove("password")) else {
             let message = format!(
                 "The Secret {secret} in namespace {namespace} must exist, with a username and a password."
@@ -98,9 +90,9 @@ impl Server {
         })
     }
 
-    pub fn has_same_secret(&self, context: &Context) -> bool {
-        watched_secret(context, &self.spec.admin_secret).and_then(|secret| secret.resource_version())
-            == self.secret_version
+    pub async fn has_same_secret(&self, context: &Context) -> Result<bool> {
+        let secret = context.platform_secret(&self.spec.admin_secret).await?;
+        Ok(secret.and_then(|secret| secret.resource_version()) == self.secret_version)
     }
 
     /// The admin role never connects to a tenant's database, where the tenant could run code as it.
@@ -132,10 +124,6 @@ impl Server {
         }
         tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await.map_err(std::io::Error::from)?
     }
-}
-
-fn watched_secret(context: &Context, name: &str) -> Option<Arc<Secret>> {
-    context.own_secrets.get(&ObjectRef::new(name).within(&context.settings.namespace))
 }
 
 pub async fn run(context: &Arc<Context>) {

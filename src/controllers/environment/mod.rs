@@ -63,8 +63,14 @@ pub async fn run(context: &Arc<Context>) {
     let of_team = those(&controller, |environment, team: &Team| {
         environment.metadata.namespace.as_ref() == Some(&team.spec.namespace)
     });
+    // Its database's Secret can change while the database's status does not.
+    let of_secret = those(&controller, |environment, secret: &Secret| {
+        let database = environment.status.as_ref().and_then(|status| status.database.as_ref());
+        is_owned_by(secret, environment)
+            || secret.owner_references().iter().any(|owner| Some(&owner.name) == database)
+    });
     let controller = controller
-        .owns(Api::<Secret>::all(client.clone()), ours())
+        .watches(Api::all(client.clone()), ours(), of_secret)
         .owns(Api::<Database>::all(client.clone()), ours())
         .watches(Api::all(client.clone()), watcher::Config::default(), of_team);
     drive(controller, context, manage).await;

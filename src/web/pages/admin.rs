@@ -4,7 +4,7 @@ use axum::response::{Redirect, Response};
 use super::{Frame, Section, Visit, filters, visit::link};
 use crate::{
     portal::{Overview, Topic},
-    store::overview::{DAYS, Timing},
+    store::overview::{DAYS, TIMED, Timing},
     web::{extract::Fields, problem::Result},
 };
 

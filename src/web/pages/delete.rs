@@ -9,7 +9,7 @@ use crate::{
     portal::{Error, Inspection, Intent, Plan, Product},
     store::{ResourceId, resources::Resource},
     web::{
-        extract::{Fields, Id, idempotency_key},
+        extract::{Fields, Id},
         problem::Result,
     },
 };
@@ -40,7 +40,7 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
         return show(&visit, id, form, Some(format!("That is not its name. Type {name} to go on."))).await;
     }
     let ask = Intent::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
-    let key = idempotency_key(format!("POST {}", visit.path()), form.get("once"), &format!("{:?}", form.0))?;
+    let key = visit.key_of(&form)?;
     match visit.submit(&visit.actor, &ask, Some(&key)).await {
         Err(error @ Error::Invalid(_)) => show(&visit, id, form, Some(error.to_string())).await,
         submitted => Ok(back_to(submitted?).into_response()),

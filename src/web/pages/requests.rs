@@ -83,8 +83,7 @@ pub async fn show(visit: Visit, Id(id): Id<RequestId>) -> Result<Response> {
         let page = RequestPage {
             frame: visit.frame(Section::Requests).await?,
             barred: visit.actor.standing_on(&request).err().map(|why| why.to_string()),
-            may_cancel: visit.actor.may_cancel(&request)
-                && (request.can_be_cancelled() || (visit.actor.admin && request.is_held_up())),
+            may_cancel: visit.actor.can_cancel_now(&request),
             lapses_at: visit.lapses_at(&request),
             request,
             resource,

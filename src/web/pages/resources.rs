@@ -118,7 +118,12 @@ async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<Str
     });
     let page = ResourcePage {
         latest: visit.latest_request(&resource).await?,
-        actions: visit.actions(&resource).await?.into_iter().filter(|action| action.available).collect(),
+        actions: visit
+            .actions(&resource)
+            .await?
+            .into_iter()
+            .filter(|action| action.available || action.unavailable_because.is_some())
+            .collect(),
         products,
         users: visit.users(&resource).await?,
         may_protect: visit.can_be_protected(&resource).await?,

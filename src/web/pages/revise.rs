@@ -13,7 +13,7 @@ use crate::{
     portal::{Ask, Conflict, Error, Intent, Plan},
     store::{ResourceId, requests::Operation, resources::Resource},
     web::{
-        extract::{Fields, Id, idempotency_key},
+        extract::{Fields, Id},
         problem::{Problem, Result},
     },
 };
@@ -47,7 +47,7 @@ pub async fn review(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
 }
 
 pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Result<Response> {
-    let key = idempotency_key(format!("POST {}", visit.path()), form.get("once"), &format!("{:?}", form.0))?;
+    let key = visit.key_of(&form)?;
     let changed = || {
         Conflict::StaleRevision
             .saying("It changed while you were looking, so nothing was sent. This is what it gives now.")

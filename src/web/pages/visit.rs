@@ -12,10 +12,10 @@ use axum::{
 use crate::{
     catalog::Catalog,
     portal::{Actor, Topic},
-    store::{attention::Attention, pauses::Pause},
+    store::{attention::Attention, idempotency::Key, pauses::Pause},
     web::{
         App, assets,
-        extract::{Caller, Fields},
+        extract::{Caller, Fields, idempotency_key},
         live,
         problem::{Problem, Result},
     },
@@ -123,6 +123,11 @@ impl Visit {
 
     pub fn path(&self) -> &str {
         &self.path
+    }
+
+    /// Makes a form that is sent twice count once.
+    pub fn key_of(&self, form: &Fields) -> Result<Key> {
+        idempotency_key(format!("POST {}", self.path), form.get("once"), &format!("{:?}", form.0))
     }
 
     pub fn is_fragment(&self) -> bool {

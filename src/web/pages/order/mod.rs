@@ -24,7 +24,7 @@ use crate::{
     portal::{Conflict, Error, Plan},
     values::exact_span,
     web::{
-        extract::{Fields, idempotency_key},
+        extract::Fields,
         problem::{Problem, Result},
     },
 };
@@ -130,11 +130,7 @@ async fn submit(visit: &Visit, form: &Form) -> Result<Response> {
     if !read.faults.is_empty() {
         return review(visit, form, false).await;
     }
-    let key = idempotency_key(
-        format!("POST {}", visit.path()),
-        form.fields.get("once"),
-        &format!("{:?}", form.fields.0),
-    )?;
+    let key = visit.key_of(&form.fields)?;
     let as_reviewed = |plan: &Plan| {
         if plan.digest() == form.fields.get("reviewed") {
             Ok(())
