@@ -235,7 +235,15 @@ impl Portal {
             timeline::New { actor: Some(&actor.who.name), request: Some(id), ..kind.saying(&message) };
         timeline::add(tx, request.resource_id, entry).await?;
         super::notices::of_request(tx, &request, action, &actor.who.name, remark).await?;
-        status::refresh(tx, request.resource_id).await?;
+        if (request.operation, action, request.state)
+            == (Operation::Create, Action::RequestSubmitted, State::Queued)
+        {
+            // A new resource is stored with just this status.
+            news::announce(tx, News::Resource { id: request.resource_id, team: request.team.clone() })
+                .await?;
+        } else {
+            status::refresh(tx, request.resource_id).await?;
+        }
         match request.state {
             State::Queued | State::AwaitingMerge => news::announce(tx, News::Queue).await?,
             State::Checking => news::announce(tx, News::Checks).await?,

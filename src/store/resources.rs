@@ -133,7 +133,7 @@ pub async fn list(
         "where (phase <> 'deleted' or $5 = 'deleted')
            and ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
-           and ($5::text is null or (shown_health = $5 and (health = $5 or $5 = 'unknown')))
+           and ($5::text is null or case $5 when 'unknown' then shown_health = $5 else health = $5 and shown_health <> 'unknown' end)
            and ($6::text is null or name || ' ' || offering like $6)
            and ($10::bool is null or finished = $10)
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)

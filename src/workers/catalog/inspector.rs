@@ -1,31 +1,30 @@
 //! Finds out, with as few calls as it can, whether each team and offering will work on this cluster.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
-use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 use serde_json::Value;
 
+use super::access::Access;
 use crate::{
-    catalog::{
-        Blueprint, Catalog, Kinds, Listing, Problem, ProblemReason, Schema, TeamListing, starter::Right,
-    },
+    catalog::{Blueprint, Catalog, Kinds, Listing, ProblemReason, Schema},
     cluster::{Cluster, Finding, Kind, Result},
-    crd::{Target, Team},
+    crd::Target,
 };
 
 pub struct Inspector {
+    access: Access,
+    compiler: Compiler,
+}
+
+struct Compiler {
     cluster: Cluster,
-    /// The portal can read its own Secrets there, so no team may have it.
-    own_namespace: String,
     served: HashMap<Target, Served>,
     /// By offering UID.
     compiled: HashMap<String, Compiled>,
-    /// Rights and namespaces that were found in order. They are not asked about again.
-    confirmed: HashSet<String>,
 }
 
 #[derive(Clone)]
@@ -45,11 +44,8 @@ struct Compiled {
 impl Inspector {
     pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
         Self {
-            cluster,
-            own_namespace: own_namespace.into(),
-            served: HashMap::new(),
-            compiled: HashMap::new(),
-            confirmed: HashSet::new(),
+            access: Access::new(cluster.clone(), own_namespace),
+            compiler: Compiler { cluster, served: HashMap::new(), compiled: HashMap::new() },
         }
     }
 
@@ -59,6 +55,29 @@ impl Inspector {
         mut catalog: Catalog,
         definitions: &BTreeMap<String, Value>,
     ) -> Result<Catalog> {
+        // Side by side, since a start waits for both.
+        let (mut problems, blueprints) = tokio::try_join!(
+            self.access.problems(&catalog),
+            self.compiler.blueprints(&catalog, definitions)
+        )?;
+        for listing in catalog.teams.values_mut() {
+            listing.problem = problems.teams.remove(&listing.name);
+        }
+        for (listing, blueprint) in catalog.offerings.values_mut().zip(blueprints) {
+            listing.blueprint = blueprint.as_ref().ok().cloned();
+            listing.problem = blueprint.err().or(problems.offerings.remove(&listing.name));
+        }
+        self.compiler.with_kinds(catalog, definitions).await
+    }
+}
+
+impl Compiler {
+    /// One for each offering, in their order.
+    async fn blueprints(
+        &mut self,
+        catalog: &Catalog,
+        definitions: &BTreeMap<String, Value>,
+    ) -> Result<Vec<Finding<Arc<Blueprint>>>> {
         let offered = |target: &Target| {
             catalog
                 .offerings
@@ -68,24 +87,20 @@ impl Inspector {
         self.served.retain(|target, served| {
             offered(target) && served.version == version_of(&served.kind, definitions)
         });
-        let teams: Vec<_> = catalog.teams.values().map(|listing| listing.team.clone()).collect();
-        for listing in catalog.teams.values_mut() {
-            listing.problem = self.team_problem(listing, &teams).await?;
-        }
-        // One role is bound in every team's namespace, so any that works stands for all.
-        let working = catalog.teams.values().find(|listing| listing.problem.is_none());
-        let namespace = working.map(|listing| listing.team.spec.namespace.clone());
-        let mut earlier = std::mem::take(&mut self.compiled);
-        for listing in catalog.offerings.values_mut() {
+        let (mut earlier, mut blueprints) = (std::mem::take(&mut self.compiled), Vec::new());
+        for listing in catalog.offerings.values() {
             let kinds = self.kinds_of(listing, definitions).await?;
-            match kinds.and_then(|kinds| self.compile(listing, kinds, &mut earlier)) {
-                Ok(blueprint) => {
-                    (listing.blueprint, listing.problem) =
-                        (Some(blueprint), self.rights_problem(listing, namespace.as_deref()).await?)
-                }
-                Err(problem) => listing.problem = Some(problem),
-            }
+            blueprints.push(kinds.and_then(|kinds| self.compile(listing, kinds, &mut earlier)));
         }
+        Ok(blueprints)
+    }
+
+    /// Fills in the kinds that are watched, their schemas, and the CRDs that no offering uses.
+    async fn with_kinds(
+        &self,
+        mut catalog: Catalog,
+        definitions: &BTreeMap<String, Value>,
+    ) -> Result<Catalog> {
         // A kind that the portal has no use for yet may be one that it has no right to watch.
         let watched = catalog
             .offerings
@@ -114,42 +129,6 @@ impl Inspector {
         };
         catalog.unoffered = definitions.keys().filter(|name| !is_used(name)).cloned().collect();
         Ok(catalog)
-    }
-
-    async fn team_problem(&mut self, listing: &TeamListing, teams: &[Arc<Team>]) -> Result<Option<Problem>> {
-        let namespace = &listing.team.spec.namespace;
-        if *namespace == self.own_namespace {
-            return Ok(Some(
-                ProblemReason::NamespaceTaken
-                    .saying(format!("The namespace {namespace} is Automat's own. Give the team another.")),
-            ));
-        }
-        let owner = Team::owning(namespace, teams.iter().map(Arc::as_ref)).map(ResourceExt::name_any);
-        if let Some(owner) = owner.filter(|owner| *owner != listing.name) {
-            return Ok(Some(
-                ProblemReason::NamespaceTaken
-                    .saying(format!("The namespace {namespace} belongs to team {owner}.")),
-            ));
-        }
-        let uid = listing.team.uid().unwrap_or_default();
-        if !self.confirmed.contains(&uid) {
-            if self.cluster.get(Kind::of::<Namespace>().cluster_wide(namespace)).await?.is_none() {
-                let message = format!(
-                    "The namespace {namespace} does not exist. Run automat controller, or create it."
-                );
-                return Ok(Some(ProblemReason::NamespaceMissing.saying(message)));
-            }
-            let secrets =
-                Right { group: String::new(), plural: "secrets".into(), verbs: &["get"], everywhere: false };
-            if !self.cluster.denied(&secrets, Some(namespace)).await?.is_empty() {
-                let message = format!(
-                    "The portal has no rights in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
-                );
-                return Ok(Some(ProblemReason::RightsMissing.saying(message)));
-            }
-            self.confirmed.insert(uid);
-        }
-        Ok(None)
     }
 
     async fn kinds_of(
@@ -204,40 +183,6 @@ impl Inspector {
         };
         self.compiled.insert(uid, Compiled { generation, kinds, blueprint: blueprint.clone() });
         Ok(blueprint)
-    }
-
-    async fn rights_problem(
-        &mut self,
-        listing: &Listing,
-        namespace: Option<&str>,
-    ) -> Result<Option<Problem>> {
-        let this_version = format!("{:?} {:?}", listing.offering.uid(), listing.offering.metadata.generation);
-        if self.confirmed.contains(&this_version) {
-            return Ok(None);
-        }
-        let rights = match self.cluster.rights_for(&listing.offering.spec).await? {
-            Ok(rights) => rights,
-            Err(problem) => return Ok(Some(problem)),
-        };
-        let mut lacking = Vec::new();
-        for right in rights.iter().filter(|right| right.everywhere || namespace.is_some()) {
-            let place = if right.everywhere { "all" } else { "team" };
-            let denied =
-                self.cluster.denied(right, namespace.filter(|_| !right.everywhere)).await?.join(", ");
-            let resource = format!("{}.{}", right.plural, right.group);
-            lacking.extend(
-                (!denied.is_empty())
-                    .then(|| format!("{denied} {} in {place} namespaces", resource.trim_end_matches('.'))),
-            );
-        }
-        if lacking.is_empty() {
-            self.confirmed.extend(namespace.map(|_| this_version));
-            return Ok(None);
-        }
-        Ok(Some(ProblemReason::RightsMissing.saying(format!(
-            "The portal may not {}. automat offering rbac prints the roles to apply.",
-            lacking.join(", nor ")
-        ))))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Keeps the catalog in step with the cluster's Offerings, Teams and CRDs, and says on each Offering
 //! and Team what is wrong with it.
 
+mod access;
 mod inspector;
 mod mirror;
 pub mod remotes;

@@ -1,0 +1,123 @@
+//! Finds out whether each team has its namespace, and the portal the rights that each offering needs.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::ResourceExt;
+
+use crate::{
+    catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing, starter::Right},
+    cluster::{Cluster, Kind, Result},
+    crd::Team,
+};
+
+pub struct Access {
+    cluster: Cluster,
+    /// The portal can read its own Secrets there, so no team may have it.
+    own_namespace: String,
+    /// Rights and namespaces that were found in order. They are not asked about again.
+    confirmed: HashSet<String>,
+}
+
+/// By name.
+#[derive(Default)]
+pub struct Problems {
+    pub teams: HashMap<String, Problem>,
+    pub offerings: HashMap<String, Problem>,
+}
+
+impl Access {
+    pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
+        Self { cluster, own_namespace: own_namespace.into(), confirmed: HashSet::new() }
+    }
+
+    pub async fn problems(&mut self, catalog: &Catalog) -> Result<Problems> {
+        let mut problems = Problems::default();
+        let teams: Vec<_> = catalog.teams.values().map(|listing| listing.team.clone()).collect();
+        for listing in catalog.teams.values() {
+            let problem = self.team_problem(listing, &teams).await?;
+            problems.teams.extend(problem.map(|problem| (listing.name.clone(), problem)));
+        }
+        // One role is bound in every team's namespace, so any that works stands for all.
+        let working = catalog.teams.values().find(|listing| !problems.teams.contains_key(&listing.name));
+        let namespace = working.map(|listing| listing.team.spec.namespace.as_str());
+        for listing in catalog.offerings.values() {
+            let problem = self.rights_problem(listing, namespace).await?;
+            problems.offerings.extend(problem.map(|problem| (listing.name.clone(), problem)));
+        }
+        Ok(problems)
+    }
+
+    async fn team_problem(&mut self, listing: &TeamListing, teams: &[Arc<Team>]) -> Result<Option<Problem>> {
+        let namespace = &listing.team.spec.namespace;
+        if *namespace == self.own_namespace {
+            return Ok(Some(
+                ProblemReason::NamespaceTaken
+                    .saying(format!("The namespace {namespace} is Automat's own. Give the team another.")),
+            ));
+        }
+        let owner = Team::owning(namespace, teams.iter().map(Arc::as_ref)).map(ResourceExt::name_any);
+        if let Some(owner) = owner.filter(|owner| *owner != listing.name) {
+            return Ok(Some(
+                ProblemReason::NamespaceTaken
+                    .saying(format!("The namespace {namespace} belongs to team {owner}.")),
+            ));
+        }
+        let uid = listing.team.uid().unwrap_or_default();
+        if !self.confirmed.contains(&uid) {
+            if self.cluster.get(Kind::of::<Namespace>().cluster_wide(namespace)).await?.is_none() {
+                let message = format!(
+                    "The namespace {namespace} does not exist. Run automat controller, or create it."
+                );
+                return Ok(Some(ProblemReason::NamespaceMissing.saying(message)));
+            }
+            let secrets =
+                Right { group: String::new(), plural: "secrets".into(), verbs: &["get"], everywhere: false };
+            if !self.cluster.denied(&secrets, Some(namespace)).await?.is_empty() {
+                let message = format!(
+                    "The portal has no rights in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
+                );
+                return Ok(Some(ProblemReason::RightsMissing.saying(message)));
+            }
+            self.confirmed.insert(uid);
+        }
+        Ok(None)
+    }
+
+    async fn rights_problem(
+        &mut self,
+        listing: &Listing,
+        namespace: Option<&str>,
+    ) -> Result<Option<Problem>> {
+        let this_version = format!("{:?} {:?}", listing.offering.uid(), listing.offering.metadata.generation);
+        if self.confirmed.contains(&this_version) {
+            return Ok(None);
+        }
+        let rights = match self.cluster.rights_for(&listing.offering.spec).await? {
+            Ok(rights) => rights,
+            Err(problem) => return Ok(Some(problem)),
+        };
+        let mut lacking = Vec::new();
+        for right in rights.iter().filter(|right| right.everywhere || namespace.is_some()) {
+            let place = if right.everywhere { "all" } else { "team" };
+            let denied =
+                self.cluster.denied(right, namespace.filter(|_| !right.everywhere)).await?.join(", ");
+            let resource = format!("{}.{}", right.plural, right.group);
+            lacking.extend(
+                (!denied.is_empty())
+                    .then(|| format!("{denied} {} in {place} namespaces", resource.trim_end_matches('.'))),
+            );
+        }
+        if lacking.is_empty() {
+            self.confirmed.extend(namespace.map(|_| this_version));
+            return Ok(None);
+        }
+        Ok(Some(ProblemReason::RightsMissing.saying(format!(
+            "The portal may not {}. automat offering rbac prints the roles to apply.",
+            lacking.join(", nor ")
+        ))))
+    }
+}
