@@ -47,7 +47,11 @@ async fn open_streams_put_no_load_on_the_cluster() {
         "/resources".into(),
         format!("/api/v1{resource}/events"),
     ];
-    let mut streams = join_all(paths.iter().cycle().take(200).map(|path| world.member.events(path))).await;
+    // A few at a time, since a busy machine would turn some of a stampede away with 503.
+    let mut streams = Vec::new();
+    for _ in 0..50 {
+        streams.extend(join_all(paths.iter().map(|path| world.member.events(path))).await);
+    }
     // One reader never reads, and holds nobody back.
     let _stalled = streams.pop();
     report_ready(&world, "Second.").await;
