@@ -22,6 +22,7 @@ pub struct Usage {
 }
 
 /// An open request counts for what it would add: a higher cost, or a resource that it adopts.
+/// `offset 0` has PostgreSQL look up each one's resource, and not scan them all for a join.
 pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Vec<Usage>> {
     sqlx::query_as!(
         Usage,

@@ -1,5 +1,5 @@
-//! A database server cannot be watched, so settled databases are looked at now and then. The look only reads,
-//! and only from that server. Anything amiss starts a pass, which mends it or reports it.
+//! A database server cannot be watched, so settled databases are looked at now and then. The look changes
+//! nothing on the server, so it cannot race with a pass. Anything amiss starts one, which mends it or reports it.
 
 use std::{
     collections::HashMap,
