@@ -10,10 +10,9 @@ use axum::{
 #[folder = "static"]
 struct Assets;
 
-/// An address that changes with the file's content, so that browsers can keep it for good.
-pub fn url(file: &str) -> String {
-    let fingerprint = Assets::get(file).map(|asset| hex::encode(&asset.metadata.sha256_hash()[..5]));
-    format!("/static/{file}?v={}", fingerprint.unwrap_or_default())
+/// A short hash of the file's content. Empty if there is no such file.
+pub fn fingerprint(file: &str) -> String {
+    Assets::get(file).map(|asset| hex::encode(&asset.metadata.sha256_hash()[..5])).unwrap_or_default()
 }
 
 pub async fn serve(Path(file): Path<String>) -> Response {

@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use super::{
     App,
     problem::{Problem, Result},
+    urls::Urls,
 };
 use crate::{
     catalog::FieldError,
@@ -33,6 +34,12 @@ pub struct Caller {
     pub actor: Actor,
     pub credential: Credential,
     pub(super) origin: Origin,
+}
+
+impl Caller {
+    pub fn urls(&self) -> &Urls {
+        &self.app.urls
+    }
 }
 
 impl Deref for Caller {

@@ -7,11 +7,11 @@ mod extract;
 mod guard;
 mod limits;
 mod live;
-mod mount;
 mod oidc;
 mod pages;
 mod probes;
 mod problem;
+mod urls;
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
@@ -33,7 +33,7 @@ use tower_http::{catch_panic::CatchPanicLayer, compression::CompressionLayer, cs
 
 pub(crate) use self::probes::liveness;
 pub use self::{api::openapi, pages::routes as page_routes};
-use crate::portal::Portal;
+use crate::{portal::Portal, web::urls::Urls};
 
 const LARGEST_BODY: usize = 1 << 20;
 
@@ -81,6 +81,7 @@ struct App {
     settings: Arc<Settings>,
     provider: Option<Arc<oidc::Provider>>,
     portal: Arc<Portal>,
+    urls: Urls,
     limits: Arc<limits::Limits>,
     /// Ends the open streams, which would otherwise hold up a shutdown.
     stop: CancellationToken,
@@ -105,6 +106,7 @@ pub(crate) async fn serve(
     let provider = oidc::Provider::new(&settings.oidc, portal.settings.url.as_ref())?.map(Arc::new);
     let limits = Arc::new(limits::Limits::new(&settings.limits));
     let app = App {
+        urls: Urls::new(portal.settings.root()),
         portal,
         provider,
         limits,
@@ -128,8 +130,7 @@ fn router(app: App) -> Router {
         .layer(CsrfLayer::new())
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), guard::attend))
-        .layer(from_fn_with_state(app.clone(), mount::move_addresses))
-        .route("/static/{*file}", get(assets::serve))
+        .route(urls::ASSET_PATTERN, get(assets::serve))
         .merge(probes::router())
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(from_fn(guard::protective_headers))

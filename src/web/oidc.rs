@@ -21,9 +21,8 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 use url::Url;
 
+use super::urls::Urls;
 use crate::{catalog::Path, store::people::Identity};
-
-pub const CALLBACK: &str = "/sign-in/callback";
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -85,7 +84,7 @@ impl Provider {
         Ok(Some(Self {
             settings: settings.clone(),
             issuer: IssuerUrl::new(issuer.trim().into()).context("AUTOMAT_OIDC_ISSUER is not a URL")?,
-            callback: RedirectUrl::new(format!("{}{CALLBACK}", portal.as_str().trim_end_matches('/')))?,
+            callback: RedirectUrl::new(Urls::new(portal.as_str()).sign_in_callback().to_string())?,
             http: reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())
                 .timeout(Duration::from_secs(10))

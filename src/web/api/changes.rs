@@ -1,6 +1,6 @@
 //! The calls that make a request about a resource that exists.
 
-use axum::{Json, extract::Path};
+use axum::{Json, extract::Path, response::Response};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -38,7 +38,7 @@ pub async fn patch_resource(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Change { inputs, revision, overwrite, reason }, key): Body<Change>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     let update = Update { inputs: NewInputs::MergePatch(inputs.into()), built_on: revision, overwrite };
     submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
 }
@@ -50,7 +50,7 @@ pub async fn put_resource(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Change { inputs, revision, overwrite, reason }, key): Body<Change>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     let update = Update { inputs: NewInputs::Whole(inputs.into()), built_on: revision, overwrite };
     submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
 }
@@ -75,7 +75,7 @@ pub async fn roll_back(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(RollBack { to, revision, overwrite, reason }, key): Body<RollBack>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     let update = Update { inputs: NewInputs::OfRevision(to), built_on: revision, overwrite };
     submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
 }
@@ -98,7 +98,7 @@ pub async fn run_action(
     names: Path<(String, String)>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Run { inputs, reason }, key): Body<Run>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::Act { action: names.1.clone(), inputs }.on(resource, reason), dry_run, key).await
 }
 
@@ -118,7 +118,7 @@ pub async fn extend(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Extension { lifetime, reason }, key): Body<Extension>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::Extend(lifetime).on(resource, reason), dry_run, key).await
 }
 
@@ -137,7 +137,7 @@ pub async fn protect(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Protection { protected, reason }, key): Body<Protection>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::Protect(protected.unwrap_or(true)).on(resource, reason), dry_run, key).await
 }
 
@@ -176,7 +176,7 @@ pub async fn delete_resource(
     Id(resource): Id<ResourceId>,
     Query(Deletion { orphan, dry_run }): Query<Deletion>,
     Body(Reason { reason }, key): Body<Reason>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::Delete { orphan }.on(resource, reason), dry_run, key).await
 }
 
@@ -187,7 +187,7 @@ pub async fn reapply(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Reason { reason }, key): Body<Reason>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::Reapply.on(resource, reason), dry_run, key).await
 }
 
@@ -198,7 +198,7 @@ pub async fn accept_drift(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Reason { reason }, key): Body<Reason>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::AcceptDrift.on(resource, reason), dry_run, key).await
 }
 
@@ -219,6 +219,6 @@ pub async fn adopt(
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(Adoption { inputs, reason }, key): Body<Adoption>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Intent::Adopt(inputs).on(resource, reason), dry_run, key).await
 }

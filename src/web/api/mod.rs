@@ -23,10 +23,8 @@ use utoipa::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, problem::Problem};
+use super::{App, problem::Problem, urls::API_PREFIX};
 use crate::{catalog::FieldError, portal::Error, store::Page};
-
-const PREFIX: &str = "/api/v1";
 
 #[derive(OpenApi)]
 #[openapi(
@@ -109,11 +107,11 @@ fn public() -> OpenApiRouter<App> {
 }
 
 pub(super) fn router() -> Router<App> {
-    Router::new().nest(PREFIX, private().into()).route_layer(from_fn(strict::only_what_is_documented))
+    Router::new().nest(API_PREFIX, private().into()).route_layer(from_fn(strict::only_what_is_documented))
 }
 
 pub(super) fn public_router() -> Router<App> {
-    Router::new().nest(PREFIX, public().into())
+    Router::new().nest(API_PREFIX, public().into())
 }
 
 pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
@@ -128,7 +126,7 @@ pub fn openapi() -> &'static Value {
 
 fn described() -> openapi::OpenApi {
     let mut document = OpenApiRouter::with_openapi(Document::openapi())
-        .nest(PREFIX, private().merge(public()))
+        .nest(API_PREFIX, private().merge(public()))
         .into_openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);

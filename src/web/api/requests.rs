@@ -6,7 +6,7 @@ use axum::{
 use serde::Deserialize;
 use utoipa::{IntoParams, IntoResponses, ToSchema};
 
-use super::{PREFIX, Paging};
+use super::Paging;
 use crate::{
     portal::{Ask, Order, Plan},
     store::{
@@ -39,6 +39,7 @@ pub struct IdempotencyKey(
 
 /// The answer to every call that makes a request.
 #[derive(IntoResponses)]
+#[expect(dead_code, reason = "it only describes what `submit` returns")]
 pub enum Submitted {
     /// The request
     #[response(status = 202)]
@@ -48,26 +49,13 @@ pub enum Submitted {
     Planned(Box<Plan>),
 }
 
-impl IntoResponse for Submitted {
-    fn into_response(self) -> Response {
-        match self {
-            Self::Stored(request) => (
-                StatusCode::ACCEPTED,
-                [(header::LOCATION, format!("{PREFIX}/requests/{}", request.id))],
-                Json(request),
-            )
-                .into_response(),
-            Self::Planned(plan) => Json(plan).into_response(),
-        }
+pub async fn submit(caller: &Caller, ask: Ask, dry_run: bool, key: Option<Key>) -> Result<Response> {
+    if dry_run {
+        return Ok(Json(caller.plan(&caller.actor, &ask).await?).into_response());
     }
-}
-
-pub async fn submit(caller: &Caller, ask: Ask, dry_run: bool, key: Option<Key>) -> Result<Submitted> {
-    Ok(if dry_run {
-        Submitted::Planned(caller.plan(&caller.actor, &ask).await?.into())
-    } else {
-        Submitted::Stored(caller.submit(&caller.actor, &ask, key.as_ref()).await?.into())
-    })
+    let request = caller.submit(&caller.actor, &ask, key.as_ref()).await?;
+    let location = caller.urls().api_request(&request.id).to_string();
+    Ok((StatusCode::ACCEPTED, [(header::LOCATION, location)], Json(request)).into_response())
 }
 
 /// Request a new resource
@@ -76,7 +64,7 @@ pub async fn create_resource(
     caller: Caller,
     Query(DryRun { dry_run }): Query<DryRun>,
     Body(order, key): Body<Order>,
-) -> Result<Submitted> {
+) -> Result<Response> {
     submit(&caller, Ask::Create(order), dry_run, key).await
 }
 

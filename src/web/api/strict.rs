@@ -6,7 +6,7 @@ use axum::{
     response::Response,
 };
 
-use super::{DOCUMENT, PREFIX};
+use super::{API_PREFIX, DOCUMENT};
 use crate::{
     catalog::{FieldError, names},
     web::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub async fn only_what_is_documented(route: MatchedPath, request: Request, next: Next) -> Result<Response> {
-    let path = route.as_str().find(PREFIX).map_or("", |start| &route.as_str()[start..]);
+    let path = route.as_str().find(API_PREFIX).map_or("", |start| &route.as_str()[start..]);
     let operation = &DOCUMENT["paths"][path][request.method().as_str().to_lowercase()];
     if operation.is_null() {
         return Ok(next.run(request).await);

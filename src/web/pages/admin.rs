@@ -1,11 +1,11 @@
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, Section, Visit, filters, visit::link};
+use super::{Frame, Section, Visit, filters};
 use crate::{
     portal::{Overview, Topic},
     store::overview::{DAYS, TIMED, Timing},
-    web::{extract::Fields, problem::Result},
+    web::{extract::Fields, problem::Result, urls::Url},
 };
 
 #[derive(Template)]
@@ -23,7 +23,7 @@ struct Bar {
     figure: String,
     start: f64,
     share: f64,
-    link: String,
+    url: Url,
 }
 
 pub async fn show(visit: Visit) -> Result<Response> {
@@ -42,12 +42,12 @@ pub async fn show(visit: Visit) -> Result<Response> {
 
 pub async fn pause(visit: Visit, form: Fields) -> Result<Redirect> {
     visit.set_paused(&visit.actor, &form.read()?, true).await?;
-    Ok(Redirect::to("/admin"))
+    Ok(visit.urls().admin().redirect())
 }
 
 pub async fn resume(visit: Visit, form: Fields) -> Result<Redirect> {
     visit.set_paused(&visit.actor, &form.read()?, false).await?;
-    Ok(Redirect::to("/admin"))
+    Ok(visit.urls().admin().redirect())
 }
 
 fn percent(part: f64, whole: f64) -> f64 {
@@ -55,16 +55,16 @@ fn percent(part: f64, whole: f64) -> f64 {
 }
 
 /// Bars on one scale, on which the largest fills the width.
-fn scaled(figures: Vec<(String, f64, String, String)>) -> Vec<Bar> {
+fn scaled(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
     let largest = figures.iter().map(|(_, amount, ..)| *amount).fold(0.0, f64::max);
     figures
         .into_iter()
-        .map(|(label, amount, figure, link)| Bar {
+        .map(|(label, amount, figure, url)| Bar {
             label,
             figure,
             start: 0.0,
             share: percent(amount, largest),
-            link,
+            url,
         })
         .collect()
 }
@@ -105,7 +105,7 @@ impl OverviewPage {
                 figure: count.to_string(),
                 start,
                 share,
-                link: format!("/resources?health={health}"),
+                url: self.frame.urls.resources().query("health", health),
             }
         });
         bars.collect()
@@ -125,7 +125,7 @@ impl OverviewPage {
                 title.into(),
                 count as f64,
                 format!("{count} · {} a month", self.frame.money(&cost)),
-                link("/resources", [(by, name)]),
+                self.frame.urls.resources().query(by, name),
             )
         });
         scaled(figures.collect())
@@ -150,12 +150,12 @@ impl OverviewPage {
                     figure: format!("{} of {}", amount(measure.used), amount(limit)),
                     start: 0.0,
                     share: percent(measure.used, limit),
-                    link: link(
-                        "/resources",
-                        [("team", team.name.as_str())]
-                            .into_iter()
-                            .chain(offering.map(|name| ("offering", name))),
-                    ),
+                    url: self
+                        .frame
+                        .urls
+                        .resources()
+                        .query("team", &team.name)
+                        .queries(offering.map(|name| ("offering", name))),
                 });
             }
         }
@@ -168,7 +168,7 @@ impl OverviewPage {
                 day.format("%-d %b").to_string(),
                 *count as f64,
                 count.to_string(),
-                format!("/requests?since={day}&until={day}"),
+                self.frame.urls.requests().query("since", day).query("until", day),
             )
         });
         let width = 100.0 / f64::from(DAYS);
@@ -184,15 +184,8 @@ impl OverviewPage {
         let figures = timings.iter().flat_map(|timing| {
             let title =
                 timing.offering.as_deref().map_or("All", |name| self.frame.catalog.offering_title(name));
-            let list = link(
-                "/requests",
-                timing
-                    .offering
-                    .as_deref()
-                    .map(|name| ("offering", name))
-                    .into_iter()
-                    .chain([("since", since.as_str())]),
-            );
+            let offering_filter = timing.offering.as_deref().map(|name| ("offering", name));
+            let list = self.frame.urls.requests().queries(offering_filter).query("since", &since);
             [
                 (format!("{title}, median of {}", timing.count), timing.median),
                 (format!("{title}, 95th percentile"), timing.slow),

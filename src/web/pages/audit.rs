@@ -8,7 +8,7 @@ use crate::{
         Page,
         audit::{Action, Entry, Filter},
     },
-    web::{extract::Listed, problem::Result},
+    web::{extract::Listed, problem::Result, urls::Url},
 };
 
 #[derive(Template)]
@@ -22,13 +22,13 @@ struct AuditPage {
 
 impl AuditPage {
     /// The same filters, as a file.
-    fn export(&self, format: &str) -> String {
+    fn export(&self, format: &str) -> Url {
         let filters = self
             .frame
             .query
             .iter()
             .filter(|(name, value)| !value.is_empty() && !["after", "limit"].contains(name));
-        super::visit::link("/api/v1/audit", filters.chain([("format", format)]))
+        self.frame.urls.api_audit().queries(filters).query("format", format)
     }
 }
 

@@ -43,7 +43,7 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
     let key = visit.key_of(&form)?;
     match visit.submit(&visit.actor, &ask, Some(&key)).await {
         Err(error @ Error::Invalid(_)) => show(&visit, id, form, Some(error.to_string())).await,
-        submitted => Ok(back_to(submitted?).into_response()),
+        submitted => Ok(back_to(&visit, submitted?).into_response()),
     }
 }
 

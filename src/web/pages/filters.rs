@@ -1,11 +1,9 @@
 //! How templates show values.
 
-use std::sync::LazyLock;
-
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
-use crate::{catalog::plain, store::Time, values::in_words, web::assets};
+use crate::{catalog::plain, store::Time, values::in_words, web::urls::Urls};
 
 const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
 
@@ -41,10 +39,10 @@ pub fn seconds(seconds: &u64) -> String {
 
 /// The one label for states and healths: always a word, with a sign and a colour.
 #[filter_fn]
-pub fn badge(state: impl std::fmt::Display, _: &dyn Values) -> Result<Safe<String>> {
+pub fn badge(state: impl std::fmt::Display, _: &dyn Values, urls: &Urls) -> Result<Safe<String>> {
     let state = state.to_string();
     let tone = tone_of(&state);
-    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(tone), in_words(&state))))
+    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(urls, tone), in_words(&state))))
 }
 
 #[filter_fn]
@@ -66,14 +64,13 @@ fn tone_of(state: &str) -> &'static str {
 
 /// An offering's picture. One that does not exist is a box.
 #[filter_fn]
-pub fn icon(name: &Option<String>, _: &dyn Values) -> Result<Safe<String>> {
+pub fn icon(name: &Option<String>, _: &dyn Values, urls: &Urls) -> Result<Safe<String>> {
     let known = ICONS.into_iter().find(|known| Some(*known) == name.as_deref());
-    Ok(Safe(format!(r#"<span class="tile">{}</span>"#, svg(known.unwrap_or("box")))))
+    Ok(Safe(format!(r#"<span class="tile">{}</span>"#, svg(urls, known.unwrap_or("box")))))
 }
 
-fn svg(name: &str) -> String {
-    static SPRITE: LazyLock<String> = LazyLock::new(|| assets::url("icons.svg"));
-    format!(r#"<svg class="icon" aria-hidden="true"><use href="{}#{name}"/></svg>"#, *SPRITE)
+fn svg(urls: &Urls, name: &str) -> String {
+    format!(r#"<svg class="icon" aria-hidden="true"><use href="{}#{name}"/></svg>"#, urls.asset("icons.svg"))
 }
 
 #[filter_fn]

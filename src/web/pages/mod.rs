@@ -27,12 +27,12 @@ use axum::{
     Router,
     handler::Handler,
     http::{Method, StatusCode, Uri},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
     routing::{self, MethodRouter},
 };
 
 use self::visit::{Frame, Section, Visit};
-use super::{App, extract::Caller, problem::Problem};
+use super::{App, extract::Caller, problem::Problem, urls::pattern};
 
 type Route = (Method, &'static str, MethodRouter<App>);
 
@@ -46,68 +46,68 @@ fn post<T: 'static>(path: &'static str, handler: impl Handler<T, App>) -> Route 
 
 fn private() -> Vec<Route> {
     vec![
-        get("/", catalog::show),
-        get("/offerings/{name}", order::open),
-        post("/offerings/{name}", order::handle),
-        get("/requests", requests::list),
-        get("/requests/{id}", requests::show),
-        get("/approvals", requests::inbox),
-        post("/requests/{id}/approve", requests::approve),
-        post("/requests/{id}/reject", requests::reject),
-        post("/requests/{id}/cancel", requests::cancel),
-        post("/requests/{id}/retry", requests::retry),
-        get("/resources", resources::list),
-        get("/resources/{id}", resources::show),
-        post("/resources/{id}/credentials", resources::reveal),
-        get("/resources/{id}/tree", resources::tree),
-        get("/resources/{id}/edit", order::open),
-        post("/resources/{id}/edit", order::handle),
-        get("/resources/{id}/actions/{action}", order::open),
-        post("/resources/{id}/actions/{action}", order::handle),
-        get("/resources/{id}/revisions", upkeep::revisions),
-        post("/resources/{id}/roll-back", upkeep::roll_back),
-        post("/resources/{id}/extend", upkeep::extend),
-        post("/resources/{id}/protect", upkeep::protect),
-        get("/resources/{id}/reapply", revise::review),
-        post("/resources/{id}/reapply", revise::submit),
-        get("/resources/{id}/accept-drift", revise::review),
-        post("/resources/{id}/accept-drift", revise::submit),
-        get("/resources/{id}/adopt", revise::review),
-        post("/resources/{id}/adopt", revise::submit),
-        get("/resources/{id}/delete", delete::confirm),
-        post("/resources/{id}/delete", delete::submit),
-        get("/notifications", notifications::list),
-        post("/notifications", notifications::change),
-        get("/admin/notifications", notifications::dispatches),
-        post("/admin/notifications", notifications::send_test),
-        get("/reference", reference::show),
-        get("/tokens", tokens::list),
-        post("/tokens", tokens::create),
-        post("/tokens/{id}/revoke", tokens::revoke),
-        get("/audit", audit::list),
-        get("/admin", admin::show),
-        post("/admin/pause", admin::pause),
-        post("/admin/resume", admin::resume),
-        get("/admin/behind/{name}", upkeep::behind),
-        post("/admin/behind/{name}", upkeep::raise_updates),
-        get("/admin/engines", engines::guide),
-        get("/admin/shipped/{name}", engines::shipped),
-        get("/admin/crds", definitions::list),
-        get("/admin/crds/{name}", definitions::show),
-        get("/admin/people", people::list),
-        get("/admin/people/{id}", people::show),
-        post("/admin/people/{id}/offboard", people::offboard),
-        post("/admin/people/{id}/reinstate", people::reinstate),
-        post("/sign-out", sign_in::sign_out),
+        get(pattern::CATALOG, catalog::show),
+        get(pattern::OFFERING, order::open),
+        post(pattern::OFFERING, order::handle),
+        get(pattern::REQUESTS, requests::list),
+        get(pattern::REQUEST, requests::show),
+        get(pattern::APPROVALS, requests::inbox),
+        post(pattern::APPROVE, requests::approve),
+        post(pattern::REJECT, requests::reject),
+        post(pattern::CANCEL, requests::cancel),
+        post(pattern::RETRY, requests::retry),
+        get(pattern::RESOURCES, resources::list),
+        get(pattern::RESOURCE, resources::show),
+        post(pattern::CREDENTIALS, resources::reveal),
+        get(pattern::TREE, resources::tree),
+        get(pattern::EDIT, order::open),
+        post(pattern::EDIT, order::handle),
+        get(pattern::ACTION, order::open),
+        post(pattern::ACTION, order::handle),
+        get(pattern::REVISIONS, upkeep::revisions),
+        post(pattern::ROLL_BACK, upkeep::roll_back),
+        post(pattern::EXTEND, upkeep::extend),
+        post(pattern::PROTECT, upkeep::protect),
+        get(pattern::REAPPLY, revise::review),
+        post(pattern::REAPPLY, revise::submit),
+        get(pattern::ACCEPT_DRIFT, revise::review),
+        post(pattern::ACCEPT_DRIFT, revise::submit),
+        get(pattern::ADOPT, revise::review),
+        post(pattern::ADOPT, revise::submit),
+        get(pattern::DELETE, delete::confirm),
+        post(pattern::DELETE, delete::submit),
+        get(pattern::NOTIFICATIONS, notifications::list),
+        post(pattern::NOTIFICATIONS, notifications::change),
+        get(pattern::SENT_NOTIFICATIONS, notifications::dispatches),
+        post(pattern::SENT_NOTIFICATIONS, notifications::send_test),
+        get(pattern::API_REFERENCE, reference::show),
+        get(pattern::TOKENS, tokens::list),
+        post(pattern::TOKENS, tokens::create),
+        post(pattern::REVOKE_TOKEN, tokens::revoke),
+        get(pattern::AUDIT, audit::list),
+        get(pattern::ADMIN, admin::show),
+        post(pattern::PAUSE, admin::pause),
+        post(pattern::RESUME, admin::resume),
+        get(pattern::OUTDATED, upkeep::behind),
+        post(pattern::OUTDATED, upkeep::raise_updates),
+        get(pattern::ENGINES, engines::guide),
+        get(pattern::SHIPPED_OFFERING, engines::shipped),
+        get(pattern::CRDS, definitions::list),
+        get(pattern::CRD, definitions::show),
+        get(pattern::PEOPLE, people::list),
+        get(pattern::PERSON, people::show),
+        post(pattern::OFFBOARD, people::offboard),
+        post(pattern::REINSTATE, people::reinstate),
+        post(pattern::SIGN_OUT, sign_in::sign_out),
     ]
 }
 
 fn public() -> Vec<Route> {
     vec![
-        get("/sign-in", sign_in::show),
-        post("/sign-in/dev", sign_in::as_sample),
-        get("/sign-in/start", sign_in::start),
-        get(super::oidc::CALLBACK, sign_in::finish),
+        get(pattern::SIGN_IN, sign_in::show),
+        post(pattern::SIGN_IN_DEV, sign_in::as_sample),
+        get(pattern::SIGN_IN_START, sign_in::start),
+        get(pattern::SIGN_IN_CALLBACK, sign_in::finish),
     ]
 }
 
@@ -144,12 +144,12 @@ pub(super) fn show_problem(
     problem: Problem,
 ) -> Response {
     if problem.status() == StatusCode::UNAUTHORIZED {
-        let back = if method == Method::GET { uri.to_string() } else { "/".into() };
-        return Redirect::to(&visit::link(
-            "/sign-in",
-            [("next", back.as_str())].into_iter().filter(|(_, back)| *back != "/"),
-        ))
-        .into_response();
+        let mut sign_in = app.urls.sign_in();
+        // The browser comes back with a GET, and goes to the catalog by default.
+        if method == Method::GET && uri != pattern::CATALOG {
+            sign_in = sign_in.query("next", uri);
+        }
+        return sign_in.redirect().into_response();
     }
     match (ProblemPage { frame: Frame::plain(app, caller.map(|caller| caller.actor)), problem: &problem })
         .render()

@@ -7,11 +7,12 @@ use crate::{
     store::{
         DispatchId, Page,
         dispatches::Dispatch,
-        notifications::{Notification, Preferences},
+        notifications::{Item, Notification, Preferences},
     },
     web::{
         extract::{Fields, Listed, NoFilter},
         problem::Result,
+        urls::Url,
     },
 };
 
@@ -23,6 +24,15 @@ struct NotificationsPage {
     preferences: Preferences,
     /// Where email goes, if it can.
     address: Option<String>,
+}
+
+impl NotificationsPage {
+    fn item_url(&self, item: &Item) -> Url {
+        match &item.request_id {
+            Some(request) => self.frame.urls.request(request),
+            None => self.frame.urls.resource(&item.resource_id),
+        }
+    }
 }
 
 pub async fn list(visit: Visit, Listed(NoFilter {}, window): Listed<NoFilter, i64>) -> Result<Response> {
@@ -41,7 +51,7 @@ pub async fn list(visit: Visit, Listed(NoFilter {}, window): Listed<NoFilter, i6
 
 pub async fn change(visit: Visit, form: Fields) -> Result<Redirect> {
     visit.set_preferences(&visit.actor, &form.read()?).await?;
-    Ok(Redirect::to("/notifications"))
+    Ok(visit.urls().notifications().redirect())
 }
 
 #[derive(Template)]
@@ -70,5 +80,5 @@ pub async fn dispatches(
 
 pub async fn send_test(visit: Visit, form: Fields) -> Result<Redirect> {
     visit.send_test(&visit.actor, &form.read()?).await?;
-    Ok(Redirect::to("/admin/notifications"))
+    Ok(visit.urls().sent_notifications().redirect())
 }

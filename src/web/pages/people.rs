@@ -43,10 +43,10 @@ pub async fn show(visit: Visit, Id(id): Id<PersonId>) -> Result<Response> {
 
 pub async fn offboard(visit: Visit, Id(id): Id<PersonId>) -> Result<Redirect> {
     visit.offboard(&visit.actor, id).await?;
-    Ok(Redirect::to(&format!("/admin/people/{id}")))
+    Ok(visit.urls().person(&id).redirect())
 }
 
 pub async fn reinstate(visit: Visit, Id(id): Id<PersonId>) -> Result<Redirect> {
     visit.reinstate(&visit.actor, id).await?;
-    Ok(Redirect::to(&format!("/admin/people/{id}")))
+    Ok(visit.urls().person(&id).redirect())
 }

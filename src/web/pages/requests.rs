@@ -94,21 +94,21 @@ pub async fn show(visit: Visit, Id(id): Id<RequestId>) -> Result<Response> {
 }
 
 pub async fn approve(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(visit.decide(&visit.actor, id, true, Some(form.get("comment"))).await?))
+    Ok(back_to(&visit, visit.decide(&visit.actor, id, true, Some(form.get("comment"))).await?))
 }
 
 pub async fn reject(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(visit.decide(&visit.actor, id, false, Some(form.get("comment"))).await?))
+    Ok(back_to(&visit, visit.decide(&visit.actor, id, false, Some(form.get("comment"))).await?))
 }
 
 pub async fn cancel(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(visit.cancel(&visit.actor, id, Some(form.get("comment"))).await?))
+    Ok(back_to(&visit, visit.cancel(&visit.actor, id, Some(form.get("comment"))).await?))
 }
 
 pub async fn retry(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(visit.retry(&visit.actor, id, Some(form.get("comment"))).await?))
+    Ok(back_to(&visit, visit.retry(&visit.actor, id, Some(form.get("comment"))).await?))
 }
 
-pub fn back_to(request: Request) -> Redirect {
-    Redirect::to(&format!("/requests/{}", request.id))
+pub fn back_to(visit: &Visit, request: Request) -> Redirect {
+    visit.urls().request(&request.id).redirect()
 }

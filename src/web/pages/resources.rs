@@ -2,10 +2,7 @@ use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use indexmap::IndexMap;
 
-use super::{
-    Frame, Section, Visit, filters,
-    visit::{link, respond},
-};
+use super::{Frame, Section, Visit, filters, visit::respond};
 use crate::{
     health::Health,
     portal::{Error, Inspection, OfferedAction, Product, Topic},
@@ -19,6 +16,7 @@ use crate::{
     web::{
         extract::{Id, Listed, NoFilter},
         problem::{Problem, Result},
+        urls::{Url, Urls},
     },
 };
 
@@ -71,15 +69,13 @@ struct ClusterPanel {
     found: std::result::Result<Inspection, String>,
     resource: Resource,
     may_act: bool,
+    urls: Urls,
 }
 
 impl ClusterPanel {
-    fn form_with(&self, inputs: &serde_json::Value) -> String {
+    fn form_with(&self, inputs: &serde_json::Value) -> Url {
         let Resource { offering, team, cluster, .. } = &self.resource;
-        link(
-            &format!("/offerings/{offering}"),
-            [("team", team.as_str()), ("cluster", cluster), ("inputs", &inputs.to_string())],
-        )
+        self.urls.offering(offering).query("team", team).query("cluster", cluster).query("inputs", inputs)
     }
 }
 
@@ -91,7 +87,12 @@ async fn cluster_panel(visit: &Visit, resource: &Resource) -> Result<ClusterPane
         Err(refusal @ Error::Conflict(..)) => Err(refusal.to_string()),
         found => Ok(found?),
     };
-    Ok(ClusterPanel { found, resource: resource.clone(), may_act: visit.actor.acts_for(&resource.team) })
+    Ok(ClusterPanel {
+        found,
+        resource: resource.clone(),
+        may_act: visit.actor.acts_for(&resource.team),
+        urls: visit.urls().clone(),
+    })
 }
 
 /// The panel alone, for an open page to refresh.

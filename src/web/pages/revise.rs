@@ -59,7 +59,7 @@ pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
         Err(error @ (Error::Invalid(_) | Error::Conflict(..))) => {
             show(&visit, id, form.get("reason"), Some(error.to_string())).await
         }
-        submitted => Ok(back_to(submitted?).into_response()),
+        submitted => Ok(back_to(&visit, submitted?).into_response()),
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     portal::{Ask, Intent, NewInputs, Plan},
     values::shell_word,
+    web::urls::API_PREFIX,
 };
 
 pub struct Script {
@@ -49,9 +50,9 @@ impl Script {
             .chain(cluster)
             .chain(flags);
         let url = if portal.is_empty() {
-            format!("\"$AUTOMAT_URL\"/api/v1{path}")
+            format!("\"$AUTOMAT_URL\"{API_PREFIX}{path}")
         } else {
-            shell_word(&format!("{portal}/api/v1{path}"))
+            shell_word(&format!("{portal}{API_PREFIX}{path}"))
         };
         Self {
             cli: format!("automat {}", words.collect::<Vec<_>>().join(" ")),

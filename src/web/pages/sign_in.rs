@@ -24,6 +24,7 @@ use crate::{
         extract::{Caller, Fields},
         oidc,
         problem::Result,
+        urls::pattern,
     },
 };
 
@@ -111,7 +112,7 @@ pub async fn finish(
     let Some((secret, next)) = secret.zip(next) else {
         return refuse(
             "This sign-in was not started in this browser, was used already, or took too long.".into(),
-            "/",
+            pattern::CATALOG,
         );
     };
     let identity = match answer.get("error") {
@@ -158,14 +159,17 @@ pub async fn as_sample(
 fn enter(app: &App, session: &SecretString, next: &str) -> Response {
     (
         CookieJar::new().add(cookie(app, &app.cookie, session.expose_secret())),
-        Redirect::to(on_this_site(next)),
+        app.urls.received(on_this_site(next)).redirect(),
     )
         .into_response()
 }
 
 pub async fn sign_out(caller: Caller, jar: CookieJar) -> Result<Response> {
     caller.sign_out(&caller.actor, &caller.credential).await?;
-    Ok((jar.remove(cookie(&caller.app, &caller.app.cookie, "")), Redirect::to("/sign-in?left=1"))
+    Ok((
+        jar.remove(cookie(&caller.app, &caller.app.cookie, "")),
+        caller.urls().sign_in().query("left", 1).redirect(),
+    )
         .into_response())
 }
 
@@ -197,5 +201,5 @@ fn on_this_site(next: &str) -> &str {
     let is_path = next.starts_with('/')
         && !next.starts_with("//")
         && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
-    if is_path { next } else { "/" }
+    if is_path { next } else { pattern::CATALOG }
 }

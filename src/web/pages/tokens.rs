@@ -51,5 +51,5 @@ pub async fn create(visit: Visit, form: Fields) -> Result<Response> {
 
 pub async fn revoke(visit: Visit, Id(id): Id<TokenId>) -> Result<Redirect> {
     visit.revoke_token(&visit.actor, id).await?;
-    Ok(Redirect::to("/tokens"))
+    Ok(visit.urls().tokens().redirect())
 }

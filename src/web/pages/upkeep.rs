@@ -59,12 +59,9 @@ pub async fn roll_back(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Re
     // What the offering warns of takes more than one click.
     let plan = visit.sketch(&visit.actor, &ask).await?;
     if !plan.terms.cautions.is_empty() {
-        return Ok(Redirect::to(&super::visit::link(
-            &format!("/resources/{id}/edit"),
-            [("inputs", plan.inputs.to_string().as_str())],
-        )));
+        return Ok(visit.urls().edit(&id).query("inputs", &plan.inputs).redirect());
     }
-    Ok(back_to(visit.submit(&visit.actor, &ask, None).await?))
+    Ok(back_to(&visit, visit.submit(&visit.actor, &ask, None).await?))
 }
 
 pub async fn extend(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Result<Redirect> {
@@ -72,14 +69,14 @@ pub async fn extend(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Resul
     let seen = Some(form.get("seen")).filter(|seen| !seen.is_empty());
     let key = seen.map(|seen| idempotency_key(format!("POST {}", visit.path()), seen, "")).transpose()?;
     visit.submit(&visit.actor, &Intent::Extend(None).on(id, None::<String>), key.as_ref()).await?;
-    Ok(Redirect::to(&format!("/resources/{id}")))
+    Ok(visit.urls().resource(&id).redirect())
 }
 
 pub async fn protect(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Result<Redirect> {
     visit
         .submit(&visit.actor, &Intent::Protect(form.get("protected") != "false").on(id, None::<String>), None)
         .await?;
-    Ok(Redirect::to(&format!("/resources/{id}")))
+    Ok(visit.urls().resource(&id).redirect())
 }
 
 #[derive(Template)]

@@ -14,10 +14,11 @@ use crate::{
     portal::{Actor, Topic},
     store::{attention::Attention, idempotency::Key, pauses::Pause},
     web::{
-        App, assets,
+        App,
         extract::{Caller, Fields, idempotency_key},
         live,
         problem::{Problem, Result},
+        urls::{Url, Urls},
     },
 };
 
@@ -56,7 +57,9 @@ pub struct Frame {
     pub actor: Option<Actor>,
     pub catalog: Arc<Catalog>,
     pub section: Section,
-    pub path: String,
+    pub urls: Urls,
+    /// The current page, without its query.
+    pub path: Url,
     pub query: Fields,
     pub is_fragment: bool,
     pub is_live: bool,
@@ -70,7 +73,7 @@ pub struct Frame {
 
 pub struct NavItem {
     pub title: &'static str,
-    pub path: &'static str,
+    pub url: Url,
     pub is_current: bool,
     pub count: i64,
 }
@@ -110,7 +113,7 @@ impl Visit {
         let Attention { pauses, undecided, unread } = self.attention(&self.actor).await?;
         Ok(Frame {
             section,
-            path: self.path.clone(),
+            path: self.urls().received(&self.path),
             query: self.query.clone(),
             is_fragment: self.is_fragment(),
             is_live: self.is_live,
@@ -144,9 +147,7 @@ impl Visit {
         match self.wants {
             Wants::Stream => {
                 live::follow(self.caller.clone(), topic, move |caller| {
-                    let root = caller.settings.root().to_owned();
-                    let rendering = render(Self { caller, ..self.clone() });
-                    async move { Ok(crate::web::mount::move_links(&root, rendering.await?)) }
+                    render(Self { caller, ..self.clone() })
                 })
                 .await
             }
@@ -175,11 +176,6 @@ pub fn respond(status: StatusCode, page: impl Template) -> Result<Response> {
     Ok((status, Html(page.render()?)).into_response())
 }
 
-pub fn link<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
-}
-
 impl Frame {
     pub(super) fn plain(app: &App, actor: Option<Actor>) -> Self {
         let catalog = app.portal.catalog();
@@ -187,7 +183,8 @@ impl Frame {
             actor,
             catalog,
             section: Section::None,
-            path: "/".into(),
+            urls: app.urls.clone(),
+            path: app.urls.catalog(),
             query: Fields::default(),
             is_fragment: false,
             pauses: Vec::new(),
@@ -202,20 +199,20 @@ impl Frame {
     pub fn navigation(&self) -> Vec<NavItem> {
         let Some(actor) = &self.actor else { return Vec::new() };
         let items = [
-            (Section::Catalog, "Catalog", "/", true),
-            (Section::Resources, "Resources", "/resources", true),
-            (Section::Requests, "Requests", "/requests", true),
-            (Section::Approvals, "Approvals", "/approvals", actor.is_decider()),
-            (Section::Notifications, "Notifications", "/notifications", true),
-            (Section::Tokens, "Tokens", "/tokens", true),
-            (Section::Audit, "Audit log", "/audit", actor.sees_everything()),
-            (Section::Admin, "Platform", "/admin", actor.sees_everything()),
+            (Section::Catalog, "Catalog", self.urls.catalog(), true),
+            (Section::Resources, "Resources", self.urls.resources(), true),
+            (Section::Requests, "Requests", self.urls.requests(), true),
+            (Section::Approvals, "Approvals", self.urls.approvals(), actor.is_decider()),
+            (Section::Notifications, "Notifications", self.urls.notifications(), true),
+            (Section::Tokens, "Tokens", self.urls.tokens(), true),
+            (Section::Audit, "Audit log", self.urls.audit(), actor.sees_everything()),
+            (Section::Admin, "Platform", self.urls.admin(), actor.sees_everything()),
         ];
         let shown = items.into_iter().filter(|(.., shown)| *shown);
         shown
-            .map(|(section, title, path, _)| NavItem {
+            .map(|(section, title, url, _)| NavItem {
                 title,
-                path,
+                url,
                 is_current: section == self.section,
                 count: match section {
                     Section::Approvals => self.undecided,
@@ -226,18 +223,15 @@ impl Frame {
             .collect()
     }
 
-    pub fn asset(&self, file: &str) -> String {
-        assets::url(file)
-    }
-
-    pub fn url(&self) -> String {
-        link(&self.path, self.query.iter())
+    /// The current page, with its query.
+    pub fn url(&self) -> Url {
+        self.path.clone().queries(self.query.iter())
     }
 
     /// This address with one parameter changed, back on the first page. An empty value removes it.
-    pub fn with(&self, name: &str, value: &str) -> String {
+    pub fn with(&self, name: &str, value: &str) -> Url {
         let kept = self.query.iter().filter(|(key, _)| *key != name && *key != "after");
-        link(&self.path, kept.chain([(name, value)]).filter(|(_, value)| !value.is_empty()))
+        self.path.clone().queries(kept.chain([(name, value)]).filter(|(_, value)| !value.is_empty()))
     }
 
     pub fn is_filtered(&self) -> bool {

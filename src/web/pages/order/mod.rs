@@ -139,7 +139,7 @@ async fn submit(visit: &Visit, form: &Form) -> Result<Response> {
         }
     };
     match visit.submit_if(&visit.actor, &form.ask(&read.order), Some(&key), as_reviewed).await {
-        Ok(request) => Ok(back_to(request).into_response()),
+        Ok(request) => Ok(back_to(visit, request).into_response()),
         Err(Error::Conflict(Conflict::StaleRevision, _)) => review(visit, form, true).await,
         Err(error) => show(visit, form, Some(error), None).await,
     }
