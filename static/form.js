@@ -1,40 +1,40 @@
-// The request form, updated in place. The server does all the work; without this it reloads instead.
+// Updates the request form in place. The server does all the work: without this script, each button reloads the page.
 
 /** How long after the last keystroke the form is checked. */
-const PAUSE_MS = 400;
+const DEBOUNCE_MS = 400;
 
 const page = /** @type {HTMLElement} */ (document.getElementById("page"));
-/** Counts edits, so that an answer to an older state of the form is not laid over a newer one. */
+/** Counts edits, so that the response for an older state of the form never overwrites a newer state. */
 let edits = 0;
 let timer = 0;
-/** While a pointer is down, an update could move what it is about to click. */
-let released = Promise.resolve();
+/** Resolves when the pointer is released. Updates wait for it, because they could move the element that is being clicked. */
+let pointerReleased = Promise.resolve();
 
 /** @param {HTMLFormElement} form @param {HTMLButtonElement | null} button @returns {Promise<void>} */
 async function refresh(form, button) {
   clearTimeout(timer);
-  const sentAt = ++edits;
+  const editsWhenSent = ++edits;
   const body = new URLSearchParams(/** @type {string[][]} */ ([...new FormData(form)]));
   body.set("do", button?.value ?? "check");
   const response = await fetch(form.getAttribute("action") ?? "", { method: "POST", body, headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
   const text = response?.ok ? await response.text() : null;
-  await released;
+  await pointerReleased;
   if (text === null) return;
-  if (sentAt !== edits) return button ? refresh(form, button) : undefined;
+  if (editsWhenSent !== edits) return button ? refresh(form, button) : undefined;
   await htmx.swap({ text, target: page, swap: "innerMorph", sourceElement: page });
   const opened = button && form.querySelector("[autofocus]");
-  if (opened instanceof HTMLElement) moveTo(opened);
+  if (opened instanceof HTMLElement) revealAndFocus(opened);
 }
 
 /** @param {HTMLElement} element @returns {void} */
-function moveTo(element) {
-  for (let folded = element.closest("details"); folded; folded = folded.parentElement?.closest("details") ?? null) folded.open = true;
+function revealAndFocus(element) {
+  for (let details = element.closest("details"); details; details = details.parentElement?.closest("details") ?? null) details.open = true;
   element.focus();
 }
 
-/** A one-line box would drop line breaks, so it makes way for a larger one.
+/** Replaces an input with a textarea and inserts the text, because an input would drop the line breaks.
  * @param {HTMLInputElement} input @param {string} inserted @returns {void} */
-function widen(input, inserted) {
+function replaceWithTextarea(input, inserted) {
   const area = document.createElement("textarea");
   for (const { name, value } of input.attributes) area.setAttribute(name, value);
   area.value = input.value;
@@ -54,30 +54,30 @@ if (form instanceof HTMLFormElement) {
   form.addEventListener("submit", (event) => {
     clearTimeout(timer);
     const button = event.submitter;
-    const isFinding = document.activeElement?.id === "find" && button?.getAttribute("value") === "enter";
-    if (!(button instanceof HTMLButtonElement) || !(isFinding || button.hasAttribute("data-in-place"))) return;
+    const isSearching = document.activeElement?.id === "find" && button?.getAttribute("value") === "enter";
+    if (!(button instanceof HTMLButtonElement) || !(isSearching || button.hasAttribute("data-in-place"))) return;
     event.preventDefault();
-    refresh(form, isFinding ? null : button);
+    refresh(form, isSearching ? null : button);
   });
   form.addEventListener("input", () => {
     edits++;
     clearTimeout(timer);
-    timer = setTimeout(() => refresh(form, null), PAUSE_MS);
+    timer = setTimeout(() => refresh(form, null), DEBOUNCE_MS);
   });
   form.addEventListener("pointerdown", (event) => {
     if (!(event.target instanceof Element) || !event.target.closest("button, label, summary, a")) return;
-    released = new Promise((resolve) => ["pointerup", "pointercancel"].forEach((end) => addEventListener(end, () => setTimeout(resolve), { once: true })));
+    pointerReleased = new Promise((resolve) => ["pointerup", "pointercancel"].forEach((end) => addEventListener(end, () => setTimeout(resolve), { once: true })));
   });
   form.addEventListener("paste", (event) => {
     const text = event.clipboardData?.getData("text/plain") ?? "";
     if (!isFreeText(event.target) || !text.trim().includes("\n")) return;
     event.preventDefault();
-    widen(event.target, text);
+    replaceWithTextarea(event.target, text);
   });
   form.addEventListener("keydown", (event) => {
     if (!isFreeText(event.target) || event.key !== "Enter" || !event.shiftKey) return;
     event.preventDefault();
-    widen(event.target, "\n");
+    replaceWithTextarea(event.target, "\n");
   });
   page.addEventListener("click", (event) => {
     const link = /** @type {Element} */ (event.target).closest("#summary a");
@@ -85,6 +85,6 @@ if (form instanceof HTMLFormElement) {
     const control = field?.querySelector("input:not([type=hidden]), select, textarea, button") ?? field;
     if (!(control instanceof HTMLElement)) return;
     event.preventDefault();
-    moveTo(control);
+    revealAndFocus(control);
   });
 }

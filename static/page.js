@@ -1,11 +1,11 @@
-// What every page gains from a script: local times, copy buttons, and staying live when the stream does not.
+// Enhancements for every page: local times, copy buttons, and polling when the event stream fails.
 
-/** The stream speaks at once and then every 5 s. After this much silence, the page asks for itself. */
-const SILENCE_MS = 7000;
-const POLL_MS = 2000;
-const PANEL_MS = 10000;
-/** For this long the portal gives everyone the same reading of the cluster. */
-const SHARED_MS = 3000;
+/** The stream sends an event on connecting, and then at least every 5 s. After this long without one, the page polls. */
+const STREAM_TIMEOUT_MS = 7000;
+const POLL_INTERVAL_MS = 2000;
+const PANEL_INTERVAL_MS = 10000;
+/** The portal caches what it reads from the cluster for this long, so an earlier refresh would show nothing new. */
+const CLUSTER_CACHE_MS = 3000;
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
@@ -32,25 +32,25 @@ function showOffline(offline) {
 }
 
 /** @returns {void} */
-function keepLive() {
-  let heardAt = Date.now();
+function pollWhenStreamFails() {
+  let lastEventAt = Date.now();
   let polling = false;
   page.addEventListener("htmx:sse:after:message", (event) => {
     const gone = /** @type {CustomEvent} */ (event).detail.message.event === "gone";
-    heardAt = gone ? 0 : Date.now();
+    lastEventAt = gone ? 0 : Date.now();
     if (!gone) showOffline(false);
   });
-  page.addEventListener("htmx:sse:error", () => (heardAt = 0));
-  // A stream that is refused must not put its error page in place of this one.
+  page.addEventListener("htmx:sse:error", () => (lastEventAt = 0));
+  // If the portal rejects the stream, its error page must not replace this page.
   page.addEventListener("htmx:before:response", (event) => {
     const response = /** @type {CustomEvent} */ (event).detail.ctx.response.raw;
     if (!response.headers.get("Content-Type")?.includes("text/event-stream")) event.preventDefault();
   });
   setInterval(async () => {
-    if (polling || document.hidden || Date.now() - heardAt < SILENCE_MS) return;
+    if (polling || document.hidden || Date.now() - lastEventAt < STREAM_TIMEOUT_MS) return;
     polling = true;
     try {
-      const response = await fetch(location.href, { headers: { "HX-Request": "true" }, redirect: "manual", signal: AbortSignal.timeout(SILENCE_MS) });
+      const response = await fetch(location.href, { headers: { "HX-Request": "true" }, redirect: "manual", signal: AbortSignal.timeout(STREAM_TIMEOUT_MS) });
       showOffline(response.status >= 500);
       if (response.ok) await htmx.swap({ text: await response.text(), target: page, swap: "innerMorph", sourceElement: page });
       else if (response.status < 500) location.reload();
@@ -58,7 +58,7 @@ function keepLive() {
       showOffline(true);
     }
     polling = false;
-  }, POLL_MS);
+  }, POLL_INTERVAL_MS);
 }
 
 document.addEventListener("click", async (event) => {
@@ -69,14 +69,14 @@ document.addEventListener("click", async (event) => {
     await navigator.clipboard.writeText(source.textContent ?? "");
     button.textContent = "Copied";
   } catch {
-    // Without https there is no clipboard, so the text is left ready for Ctrl-C.
+    // The clipboard API needs https. Select the text instead, ready for Ctrl-C.
     getSelection()?.selectAllChildren(source);
     button.textContent = "Selected";
   }
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
 
-// A form with data-into shows its answer there, and leaves the rest of the page as it is.
+// A form with data-into="ID" shows its response in that element, and leaves the rest of the page as it is.
 document.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   const target = document.getElementById(form.dataset.into ?? "");
@@ -87,16 +87,16 @@ document.addEventListener("submit", async (event) => {
   else form.submit();
 });
 
-// A panel with data-from shows what is read from the cluster, which streams never do. It is fetched
-// again soon after the page has changed, and now and then while someone is looking.
-let panelDueAt = Date.now() + PANEL_MS;
+// A panel with data-from="URL" shows live objects. Streams never read the cluster, so the panel is fetched
+// separately: soon after the page changes, and at an interval while the page is visible.
+let panelDueAt = Date.now() + PANEL_INTERVAL_MS;
 page.addEventListener("htmx:after:swap", (event) => {
-  if (event.target === page) panelDueAt = Math.min(panelDueAt, Date.now() + (document.querySelector("[data-from]:empty") ? 0 : SHARED_MS));
+  if (event.target === page) panelDueAt = Math.min(panelDueAt, Date.now() + (document.querySelector("[data-from]:empty") ? 0 : CLUSTER_CACHE_MS));
 });
 setInterval(async () => {
   const panel = document.querySelector("[data-from]");
   if (!(panel instanceof HTMLElement) || document.hidden || Date.now() < panelDueAt) return;
-  panelDueAt = Date.now() + PANEL_MS;
+  panelDueAt = Date.now() + PANEL_INTERVAL_MS;
   const response = await fetch(panel.dataset.from ?? "", { headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
   if (response?.ok) await htmx.swap({ text: await response.text(), target: panel, swap: "innerMorph", sourceElement: panel });
 }, 500);
@@ -104,4 +104,4 @@ setInterval(async () => {
 document.addEventListener("htmx:after:swap", showTimes);
 setInterval(showTimes, 5000);
 showTimes();
-if (page.hasAttribute("hx-sse:connect")) keepLive();
+if (page.hasAttribute("hx-sse:connect")) pollWhenStreamFails();

@@ -1,4 +1,4 @@
-//! The files in `static/`, compiled in.
+//! Serves the files in `static/`, which are embedded in the binary.
 
 use axum::{
     extract::Path,

@@ -1,4 +1,4 @@
-//! Accepting connections, and letting go of clients that stall.
+//! Accepts TCP connections, and disconnects clients that stall.
 
 use std::time::Duration;
 
@@ -13,24 +13,24 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_layer::Layer;
 
-/// How long a client has to send its headers, to send its body, and to take some of an answer.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a client may take to send its headers, to send its body, or to accept more of a response.
+pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Returns when `stop` is cancelled and the calls under way have been answered.
+/// Returns when `stop` is cancelled and all HTTP requests in progress have been answered.
 pub async fn serve(mut listener: TcpListener, router: Router, stop: CancellationToken) {
-    let open = TaskTracker::new();
+    let connections = TaskTracker::new();
     while let Some((socket, peer)) =
         stop.run_until_cancelled(axum::serve::Listener::accept(&mut listener)).await
     {
         _ = socket.set_nodelay(true);
-        _ = setsockopt(&socket, TcpUserTimeout, &(PATIENCE.as_millis() as u32));
+        _ = setsockopt(&socket, TcpUserTimeout, &(CLIENT_TIMEOUT.as_millis() as u32));
         let service = TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(router.clone()));
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(PATIENCE)
+            .header_read_timeout(CLIENT_TIMEOUT)
             .serve_connection(TokioIo::new(socket), service);
         let stop = stop.clone();
-        open.spawn(async move {
+        connections.spawn(async move {
             let mut connection = std::pin::pin!(connection);
             if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();
@@ -39,6 +39,6 @@ pub async fn serve(mut listener: TcpListener, router: Router, stop: Cancellation
         });
     }
     drop(listener);
-    open.close();
-    open.wait().await;
+    connections.close();
+    connections.wait().await;
 }

@@ -1,11 +1,12 @@
-//! Reading calls. Whatever cannot be read gets a [`Problem`] that says where and why.
+//! Axum extractors for the caller, path, query and body. Input that cannot be parsed is rejected with a
+//! [`Problem`] that names the field and the reason.
 
 use std::{ops::Deref, str::FromStr};
 
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
-    http::{Method, request::Parts},
+    http::{Method, StatusCode, request::Parts},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     App,
+    connections::CLIENT_TIMEOUT,
     problem::{Problem, Result},
     urls::Urls,
 };
@@ -22,12 +24,12 @@ use crate::{
     store::{Window, idempotency::Key},
 };
 
-const DEEPEST_NESTING: usize = 64;
-const MOST_FIELDS: usize = 10_000;
-const USUAL_PAGE: u16 = 50;
-const LARGEST_PAGE: u16 = 500;
+const MAX_JSON_DEPTH: usize = 64;
+const MAX_FORM_FIELDS: usize = 10_000;
+const DEFAULT_PAGE_SIZE: u16 = 50;
+const MAX_PAGE_SIZE: u16 = 500;
 
-/// Someone who is signed in. It stands for the portal too, to keep handlers short.
+/// An authenticated caller. It dereferences to [`Portal`], to keep handlers short.
 #[derive(Clone)]
 pub struct Caller {
     pub(super) app: App,
@@ -58,7 +60,7 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     }
 }
 
-/// The first parameter of the path. One that cannot be an id names nothing.
+/// The first path parameter. A value that cannot be parsed gives 404.
 pub struct Id<T>(pub T);
 
 impl<T: FromStr, S: Send + Sync> FromRequestParts<S> for Id<T> {
@@ -77,13 +79,13 @@ pub struct Fields(pub Vec<(String, String)>);
 
 impl Fields {
     pub fn parse(encoded: &[u8]) -> Result<Self> {
-        if encoded.split(|byte| *byte == b'&').count() > MOST_FIELDS {
+        if encoded.split(|byte| *byte == b'&').count() > MAX_FORM_FIELDS {
             return Err(Problem::bad_request(
                 "too_many_fields",
-                format!("A form has at most {MOST_FIELDS} fields."),
+                format!("A form has at most {MAX_FORM_FIELDS} fields."),
             ));
         }
-        // The parser would put U+FFFD for what it cannot read.
+        // Check the encoding first, because the parser silently replaces invalid UTF-8 with U+FFFD.
         if percent_encoding::percent_decode(encoded).decode_utf8().is_err() {
             return Err(Problem::bad_request(
                 "malformed_text",
@@ -92,17 +94,17 @@ impl Fields {
         }
         let fields: Vec<_> = form_urlencoded::parse(encoded).into_owned().collect();
         if fields.iter().any(|(name, value)| name.contains('\0') || value.contains('\0')) {
-            Err(nul())
+            Err(nul_character())
         } else {
             Ok(Self(fields))
         }
     }
 
-    pub fn of_query(parts: &Parts) -> Result<Self> {
+    pub fn from_query(parts: &Parts) -> Result<Self> {
         Self::parse(parts.uri.query().unwrap_or_default().as_bytes())
     }
 
-    /// The last value of that name, or the empty text.
+    /// Returns the last value of the field, or an empty string if the field is absent.
     pub fn get(&self, name: &str) -> &str {
         self.iter().filter(|(key, _)| *key == name).last().map_or("", |(_, value)| value)
     }
@@ -111,21 +113,22 @@ impl Fields {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// Removes the field, and returns its trimmed value unless that is blank.
     pub fn take(&mut self, name: &str) -> Option<String> {
         let value = self.get(name).trim().to_owned();
         self.0.retain(|(key, _)| key != name);
-        Some(value).filter(|value| !value.is_empty())
+        if value.is_empty() { None } else { Some(value) }
     }
 
-    /// A form sends its blank fields too, and they mean nothing.
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        let filled =
+    /// Treats blank fields as absent, because browsers also send the fields that were left empty.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
+        let non_blank =
             self.iter().map(|(name, value)| (name, value.trim())).filter(|(_, value)| !value.is_empty());
-        let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish();
+        let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(non_blank).finish();
         serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(
             encoded.as_bytes(),
         )))
-        .map_err(misfit)
+        .map_err(invalid_field)
     }
 }
 
@@ -134,9 +137,9 @@ impl<S: Send + Sync> FromRequest<S> for Fields {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         if request.method() == Method::POST {
-            Self::parse(&body(request, state).await?)
+            Self::parse(&read_body(request, state).await?)
         } else {
-            Self::of_query(&request.into_parts().0)
+            Self::from_query(&request.into_parts().0)
         }
     }
 }
@@ -147,34 +150,34 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Fields::of_query(parts)?.read().map(Self)
+        Fields::from_query(parts)?.deserialize().map(Self)
     }
 }
 
-/// The query of a list: its filter, and which page is wanted.
+/// The query of a list route: a filter of type `F`, and the page to return. `K` is the cursor's type.
 #[derive(Clone)]
-pub struct Listed<F, K>(pub F, pub Window<K>);
+pub struct ListQuery<F, K>(pub F, pub Window<K>);
 
 #[derive(Clone, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NoFilter {}
 
-impl<F: DeserializeOwned, K: FromStr, S: Sync> FromRequestParts<S> for Listed<F, K> {
+impl<F: DeserializeOwned, K: FromStr, S: Sync> FromRequestParts<S> for ListQuery<F, K> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Self::read(Fields::of_query(parts)?)
+        Self::from_fields(Fields::from_query(parts)?)
     }
 }
 
-impl<F: DeserializeOwned, K: FromStr> Listed<F, K> {
-    pub fn read(mut fields: Fields) -> Result<Self> {
+impl<F: DeserializeOwned, K: FromStr> ListQuery<F, K> {
+    pub fn from_fields(mut fields: Fields) -> Result<Self> {
         let limit = fields
             .take("limit")
-            .map_or(Some(USUAL_PAGE), |limit| limit.parse().ok())
-            .filter(|limit| (1..=LARGEST_PAGE).contains(limit));
+            .map_or(Some(DEFAULT_PAGE_SIZE), |limit| limit.parse().ok())
+            .filter(|limit| (1..=MAX_PAGE_SIZE).contains(limit));
         let limit = limit.ok_or_else(|| {
-            FieldError::on("limit", format!("This must be a whole number from 1 to {LARGEST_PAGE}."))
+            FieldError::on("limit", format!("This must be a whole number from 1 to {MAX_PAGE_SIZE}."))
         })?;
         let after = fields.take("after").map(|after| after.parse()).transpose();
         let after = after.map_err(|_| {
@@ -183,42 +186,39 @@ impl<F: DeserializeOwned, K: FromStr> Listed<F, K> {
                 "This is not a cursor of this list. Pass the \"next\" of the page before.",
             )
         })?;
-        Ok(Self(fields.read()?, Window { after, limit }))
+        Ok(Self(fields.deserialize()?, Window { after, limit }))
     }
 }
 
-/// A JSON body, whatever its declared type, with the call's `Idempotency-Key`. No body reads as `{}`.
-pub struct Body<T>(pub T, pub Option<Key>);
+/// A JSON body and the `Idempotency-Key` header. `Content-Type` is ignored, and an empty body means `{}`.
+pub struct JsonBody<T>(pub T, pub Option<Key>);
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let (route, query) = (
-            format!("{} {}", request.method(), request.uri().path()),
-            request.uri().query().unwrap_or_default().to_owned(),
-        );
+        let route = format!("{} {}", request.method(), request.uri().path());
+        let query = request.uri().query().unwrap_or_default().to_owned();
         let key = request
             .headers()
             .get("idempotency-key")
             .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-        let bytes = body(request, state).await?;
+        let bytes = read_body(request, state).await?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         let malformed = |error| {
             Problem::bad_request("malformed_json", format!("The body is not valid JSON in UTF-8: {error}."))
         };
         let mut value =
             if text.is_empty() { json!({}) } else { serde_json::from_slice(text).map_err(malformed)? };
-        inspect(&value, 1)?;
+        validate_json(&value, 1)?;
         if !value.is_object() {
             return Err(FieldError::on("", "The body must be a JSON object.").into());
         }
-        let parsed = serde_path_to_error::deserialize(&value).map_err(misfit)?;
+        let parsed = serde_path_to_error::deserialize(&value).map_err(invalid_field)?;
+        // Sort before hashing, so that a retry may send the same fields in another order.
         value.sort_all_objects();
-        Ok(Self(
-            parsed,
-            key.map(|key| idempotency_key(route, &key, &format!("{query} {value}"))).transpose()?,
-        ))
+        let key = key.map(|key| idempotency_key(route, &key, &format!("{query} {value}"))).transpose()?;
+        Ok(Self(parsed, key))
     }
 }
 
@@ -229,41 +229,42 @@ pub fn idempotency_key(route: String, key: &str, content: &str) -> Result<Key> {
     Ok(Key { route, key: key.into(), body_hash: Sha256::digest(content).to_vec() })
 }
 
-pub async fn body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
-    let read = tokio::time::timeout(super::connections::PATIENCE, Bytes::from_request(request, state)).await;
-    read.map_or(Err(axum::http::StatusCode::REQUEST_TIMEOUT), |read| {
-        read.map_err(|rejection| rejection.status())
-    })
-    .map_err(Problem::of_status)
+pub async fn read_body<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes> {
+    match tokio::time::timeout(CLIENT_TIMEOUT, Bytes::from_request(request, state)).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(rejection)) => Err(Problem::from_status(rejection.status())),
+        Err(_) => Err(Problem::from_status(StatusCode::REQUEST_TIMEOUT)),
+    }
 }
 
-/// Refuses what is too deep to walk, or cannot be stored.
-pub fn inspect(value: &Value, depth: usize) -> Result<()> {
+/// Rejects JSON that is nested too deeply to process, or that contains NUL, which PostgreSQL cannot store.
+pub fn validate_json(value: &Value, depth: usize) -> Result<()> {
     match value {
-        Value::Array(_) | Value::Object(_) if depth > DEEPEST_NESTING => Err(Problem::bad_request(
+        Value::Array(_) | Value::Object(_) if depth > MAX_JSON_DEPTH => Err(Problem::bad_request(
             "too_deep",
-            format!("The body is nested more than {DEEPEST_NESTING} levels deep."),
+            format!("The body is nested more than {MAX_JSON_DEPTH} levels deep."),
         )),
-        Value::String(text) if text.contains('\0') => Err(nul()),
-        Value::Array(items) => items.iter().try_for_each(|item| inspect(item, depth + 1)),
+        Value::String(text) if text.contains('\0') => Err(nul_character()),
+        Value::Array(items) => items.iter().try_for_each(|item| validate_json(item, depth + 1)),
         Value::Object(fields) => fields.iter().try_for_each(|(key, value)| {
-            if key.contains('\0') { Err(nul()) } else { inspect(value, depth + 1) }
+            if key.contains('\0') { Err(nul_character()) } else { validate_json(value, depth + 1) }
         }),
         _ => Ok(()),
     }
 }
 
-fn nul() -> Problem {
+fn nul_character() -> Problem {
     Problem::bad_request("nul_character", "Text cannot contain the NUL character. Remove it.")
 }
 
-fn misfit<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Problem {
-    let said = error.inner().to_string().replace('`', "\"");
-    let error = match said.strip_prefix("missing field ") {
+/// Converts a deserialization error. Serde names a missing field only in the text of its message.
+fn invalid_field<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Problem {
+    let message = error.inner().to_string().replace('`', "\"");
+    let error = match message.strip_prefix("missing field ") {
         Some(field) => FieldError::on(field.trim_matches('"'), "This is required."),
         None => FieldError::on(
             error.path().to_string().trim_matches('.'),
-            format!("This cannot be read: {}.", said.replace("variant", "value")),
+            format!("This cannot be read: {}.", message.replace("variant", "value")),
         ),
     };
     error.into()

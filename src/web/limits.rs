@@ -1,4 +1,4 @@
-//! How much one caller may ask of one replica.
+//! Per-caller limits on the rate of writes and the number of open streams. Each replica counts separately.
 
 use std::{
     collections::HashMap,
@@ -12,8 +12,8 @@ use prometheus_client::metrics::gauge::Gauge;
 
 use super::problem::{Problem, Result};
 
-/// Past this many, callers who have gone quiet are forgotten.
-const REMEMBERED: usize = 4096;
+/// When the rate limiter tracks more callers than this, it drops the idle ones.
+const MAX_TRACKED_CALLERS: usize = 4096;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -29,63 +29,63 @@ pub struct Settings {
 pub struct Limits {
     settings: Settings,
     writes: Option<DefaultKeyedRateLimiter<String>>,
-    /// Each open stream holds its caller's `Arc`.
+    /// Each open stream holds a clone of its caller's `Arc`, so the strong count is the number of streams.
     streams: Mutex<HashMap<String, Weak<()>>>,
 }
 
 /// Counts as one open stream until it is dropped.
-pub struct Seat {
-    _callers: Arc<()>,
-    all: Gauge,
+pub struct StreamPermit {
+    _caller_count: Arc<()>,
+    gauge: Gauge,
 }
 
-impl Drop for Seat {
+impl Drop for StreamPermit {
     fn drop(&mut self) {
-        self.all.dec();
+        self.gauge.dec();
     }
 }
 
 impl Limits {
     pub fn new(settings: &Settings) -> Self {
-        let writes = NonZeroU32::new(settings.writes_per_minute)
-            .map(|most| RateLimiter::keyed(Quota::per_minute(most)));
+        let writes =
+            NonZeroU32::new(settings.writes_per_minute).map(|max| RateLimiter::keyed(Quota::per_minute(max)));
         Self { settings: settings.clone(), writes, streams: Mutex::default() }
     }
 
-    pub fn admit_write(&self, caller: String) -> Result<()> {
+    pub fn check_write_rate(&self, caller: String) -> Result<()> {
         let Some(writes) = &self.writes else { return Ok(()) };
-        if writes.len() > REMEMBERED {
+        if writes.len() > MAX_TRACKED_CALLERS {
             writes.retain_recent();
         }
-        writes.check_key(&caller).map_err(|refusal| {
-            let seconds = refusal.wait_time_from(writes.clock().now()).as_secs().min(60) as u8 + 1;
-            let most = self.settings.writes_per_minute;
-            too_many(
+        writes.check_key(&caller).map_err(|denied| {
+            let seconds = denied.wait_time_from(writes.clock().now()).as_secs().min(60) as u8 + 1;
+            let max = self.settings.writes_per_minute;
+            too_many_requests(
                 "too_many_writes",
-                format!("One caller may write {most} times a minute. Try again in {seconds} s."),
+                format!("One caller may write {max} times a minute. Try again in {seconds} s."),
                 seconds,
             )
         })
     }
 
-    pub fn admit_stream(&self, caller: String, all: &Gauge) -> Result<Seat> {
+    pub fn acquire_stream_permit(&self, caller: String, gauge: &Gauge) -> Result<StreamPermit> {
         let mut streams = self.streams.lock().unwrap_or_else(PoisonError::into_inner);
-        streams.retain(|_, held| held.strong_count() > 0);
-        let held = streams.get(&caller).and_then(Weak::upgrade).unwrap_or_default();
-        let most = self.settings.streams_per_caller;
-        if most > 0 && Arc::strong_count(&held) > most {
-            return Err(too_many(
+        streams.retain(|_, counter| counter.strong_count() > 0);
+        let counter = streams.get(&caller).and_then(Weak::upgrade).unwrap_or_default();
+        let max = self.settings.streams_per_caller;
+        if max > 0 && Arc::strong_count(&counter) > max {
+            return Err(too_many_requests(
                 "too_many_streams",
-                format!("One caller may hold {most} streams open. Close some."),
+                format!("One caller may hold {max} streams open. Close some."),
                 5,
             ));
         }
-        streams.insert(caller, Arc::downgrade(&held));
-        all.inc();
-        Ok(Seat { _callers: held, all: all.clone() })
+        streams.insert(caller, Arc::downgrade(&counter));
+        gauge.inc();
+        Ok(StreamPermit { _caller_count: counter, gauge: gauge.clone() })
     }
 }
 
-fn too_many(code: &'static str, detail: String, seconds: u8) -> Problem {
+fn too_many_requests(code: &'static str, detail: String, seconds: u8) -> Problem {
     Problem { retry_after: Some(seconds), ..Problem::new(StatusCode::TOO_MANY_REQUESTS, code, detail) }
 }

@@ -1,5 +1,5 @@
-//! Server-sent events. A stream sends the whole state on connecting and after each change, so a reader
-//! that was away or is slow simply gets the latest.
+//! Server-sent events. A stream sends the whole state when it connects and after each change, so a client
+//! that reconnects or is slow gets the latest state and needs no replay.
 
 use std::{
     convert::Infallible,
@@ -20,70 +20,83 @@ use tokio::{
 use super::{extract::Caller, problem::Result};
 use crate::portal::Topic;
 
-/// Catches what changes with time alone: a session that expires, an observer that has died.
-const REREAD: Duration = Duration::from_secs(10);
-/// Lets a page tell a quiet stream from one that a proxy holds back.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+/// A stream renders again at least this often, to catch changes that send no signal, such as an expired
+/// session or a dead observer.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(10);
+/// Heartbeats let a page tell an idle stream from one that a proxy is buffering.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 
-/// After a reading, a stream rests this many times as long as that took. So a list that changes all the
-/// time takes a bounded share of the portal, and the busier the portal is, the more changes fold into one.
-const REST_PER_READING: u32 = 10;
-const LONGEST_REST: Duration = Duration::from_secs(2);
+/// After rendering, a stream waits this many times as long as the rendering took. This bounds the load from
+/// a list that changes constantly: the busier the portal is, the more changes are merged into one event.
+const COOLDOWN_FACTOR: u32 = 10;
+const MAX_COOLDOWN: Duration = Duration::from_secs(2);
 
-struct Follower<F> {
+struct Subscription<F> {
     caller: Caller,
     changes: watch::Receiver<()>,
     render: F,
-    /// A hash of the last state.
-    sent: u64,
-    rests_until: Instant,
-    _seat: super::limits::Seat,
+    last_sent_hash: u64,
+    cooldown_until: Instant,
+    _permit: super::limits::StreamPermit,
 }
 
-/// Streams what `render` gives. Each time, the caller's rights are worked out afresh.
-pub async fn follow<F, Rendering>(caller: Caller, topic: Topic, render: F) -> Result<Response>
+/// Sends the output of `render` whenever `topic` changes. The caller is authenticated again before each
+/// update, so the stream never outlives their permissions.
+pub async fn stream_changes<F, Rendering>(caller: Caller, topic: Topic, render: F) -> Result<Response>
 where
     F: Fn(Caller) -> Rendering + Send + Sync + 'static,
     Rendering: Future<Output = Result<String>> + Send,
 {
-    let _seat = caller.app.limits.admit_stream(caller.actor.who.id.to_string(), &caller.metrics().streams)?;
-    // Subscribed before the first reading, so that no change falls between the two.
+    let _permit = caller
+        .app
+        .limits
+        .acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics().streams)?;
+    // Subscribe before the first rendering, so that no change is missed in between.
     let changes = caller.hub.subscribe(topic);
     let stop = caller.app.stop.clone();
     let state = render(caller.clone()).await?;
-    let first = message(&state);
-    let follower =
-        Follower { caller, changes, render, sent: hash(&state), rests_until: Instant::now(), _seat };
-    let later = stream::unfold(Some(follower), async |follower| {
-        let mut follower = follower?;
-        Some(match follower.next().await {
-            Some(event) => (event, Some(follower)),
+    let first = state_event(&state);
+    let subscription = Subscription {
+        caller,
+        changes,
+        render,
+        last_sent_hash: hash(&state),
+        cooldown_until: Instant::now(),
+        _permit,
+    };
+    let updates = stream::unfold(Some(subscription), async |subscription| {
+        let mut subscription = subscription?;
+        Some(match subscription.next().await {
+            Some(event) => (event, Some(subscription)),
             None => (Event::default().event("gone"), None),
         })
     });
     let events =
-        stream::iter([first]).chain(later).take_until(stop.cancelled_owned()).map(Ok::<_, Infallible>);
+        stream::iter([first]).chain(updates).take_until(stop.cancelled_owned()).map(Ok::<_, Infallible>);
     let events = Sse::new(events)
-        .keep_alive(KeepAlive::new().interval(HEARTBEAT).event(Event::default().event("alive")));
+        .keep_alive(KeepAlive::new().interval(HEARTBEAT_INTERVAL).event(Event::default().event("alive")));
     Ok(([("x-accel-buffering", "no")], events).into_response())
 }
 
-impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Follower<F> {
-    /// `None` once the state cannot be read any more, so that nobody takes the last one for current.
+impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Subscription<F> {
+    /// Waits for the state to change. Returns `None` once the state can no longer be read. The stream then
+    /// ends, so that the client does not mistake the last state for the current one.
     async fn next(&mut self) -> Option<Event> {
         loop {
-            if self.rests_until > Instant::now() {
-                sleep_until(self.rests_until).await;
+            if self.cooldown_until > Instant::now() {
+                sleep_until(self.cooldown_until).await;
             }
-            _ = timeout(REREAD, self.changes.changed()).await;
-            let began = Instant::now();
+            _ = timeout(REFRESH_INTERVAL, self.changes.changed()).await;
+            let started = Instant::now();
             self.caller.actor =
                 self.caller.authenticate(&self.caller.credential, self.caller.origin, false).await.ok()?;
-            // Boxed, or each waiting stream would hold the room that a rendering needs.
+            // Box the future. Otherwise every idle stream would reserve the memory that rendering needs.
             let state = Box::pin((self.render)(self.caller.clone())).await.ok()?;
-            self.rests_until = Instant::now() + (began.elapsed() * REST_PER_READING).min(LONGEST_REST);
-            if std::mem::replace(&mut self.sent, hash(&state)) != self.sent {
-                return Some(message(&state));
+            self.cooldown_until = Instant::now() + (started.elapsed() * COOLDOWN_FACTOR).min(MAX_COOLDOWN);
+            let state_hash = hash(&state);
+            if state_hash != self.last_sent_hash {
+                self.last_sent_hash = state_hash;
+                return Some(state_event(&state));
             }
         }
     }
@@ -95,6 +108,6 @@ fn hash(state: &str) -> u64 {
     hasher.finish()
 }
 
-fn message(state: &str) -> Event {
+fn state_event(state: &str) -> Event {
     Event::default().data(state.trim().replace('\r', ""))
 }

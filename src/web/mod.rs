@@ -1,12 +1,15 @@
-//! HTTP only: pages, the REST API and their streams. No rule lives here.
+//! The HTTP layer: server-rendered pages, the REST API, and their event streams.
+//!
+//! A handler parses the HTTP request, calls a use case of `portal`, and renders the result. Business rules
+//! do not belong here. Links come from [`urls`], and every error becomes a [`problem::Problem`].
 
 mod api;
 mod assets;
 mod connections;
 mod extract;
-mod guard;
 mod limits;
 mod live;
+mod middleware;
 mod oidc;
 mod pages;
 mod probes;
@@ -35,7 +38,7 @@ pub(crate) use self::probes::liveness;
 pub use self::{api::openapi, pages::routes as page_routes};
 use crate::{portal::Portal, web::urls::Urls};
 
-const LARGEST_BODY: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -57,13 +60,13 @@ impl Settings {
         self.oidc.oidc_issuer.is_some()
     }
 
-    pub fn mistakes(&self, portal: Option<&url::Url>) -> Vec<String> {
-        self.oidc.mistakes(portal)
+    pub fn mistakes(&self, portal_url: Option<&url::Url>) -> Vec<String> {
+        self.oidc.validate(portal_url)
     }
 
-    pub async fn examine_provider(&self, portal: Option<&url::Url>) -> anyhow::Result<String> {
-        match oidc::Provider::new(&self.oidc, portal)? {
-            Some(provider) => provider.examine().await,
+    pub async fn examine_provider(&self, portal_url: Option<&url::Url>) -> anyhow::Result<String> {
+        match oidc::Provider::new(&self.oidc, portal_url)? {
+            Some(provider) => provider.check_discovery().await,
             None => Ok("none, so only dev sign-in works".into()),
         }
     }
@@ -83,10 +86,9 @@ struct App {
     portal: Arc<Portal>,
     urls: Urls,
     limits: Arc<limits::Limits>,
-    /// Ends the open streams, which would otherwise hold up a shutdown.
+    /// Ends the open event streams, which would otherwise block a shutdown.
     stop: CancellationToken,
-    /// The name of the session cookie.
-    cookie: Arc<str>,
+    session_cookie_name: Arc<str>,
 }
 
 pub(crate) async fn serve(
@@ -101,7 +103,7 @@ pub(crate) async fn serve(
     } else {
         "automat_session".into()
     };
-    // With this prefix, browsers let no other host set the cookie.
+    // The `__Host-` prefix stops other hosts, such as sibling subdomains, from setting the cookie.
     let cookie = if portal.settings.is_https() { format!("__Host-{cookie}") } else { cookie };
     let provider = oidc::Provider::new(&settings.oidc, portal.settings.url.as_ref())?.map(Arc::new);
     let limits = Arc::new(limits::Limits::new(&settings.limits));
@@ -112,8 +114,9 @@ pub(crate) async fn serve(
         limits,
         settings: settings.into(),
         stop: stop.clone(),
-        cookie: cookie.into(),
+        session_cookie_name: cookie.into(),
     };
+    // Probes and metrics stay available at `/` when the portal is served under a sub-path.
     let router = match app.portal.settings.root() {
         "" => router(app.clone()),
         root => probes::router().with_state(app.clone()).nest_service(root, router(app.clone())),
@@ -123,26 +126,27 @@ pub(crate) async fn serve(
 }
 
 fn router(app: App) -> Router {
-    let needing_sign_in = api::router().merge(pages::router()).route_layer(from_fn(guard::require_sign_in));
-    needing_sign_in
+    let private_routes =
+        api::router().merge(pages::router()).route_layer(from_fn(middleware::require_sign_in));
+    private_routes
         .merge(api::public_router())
         .merge(pages::public_router())
         .layer(CsrfLayer::new())
         .layer(CatchPanicLayer::new())
-        .layer(from_fn_with_state(app.clone(), guard::attend))
+        .layer(from_fn_with_state(app.clone(), middleware::process_request))
         .route(urls::ASSET_PATTERN, get(assets::serve))
         .merge(probes::router())
-        .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .layer(from_fn(guard::protective_headers))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(from_fn(middleware::add_security_headers))
         .layer(CompressionLayer::new())
         .with_state(app)
 }
 
-fn is_page(response: &Response) -> bool {
+fn is_html(response: &Response) -> bool {
     response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
 }
 
-/// An address as people type it: `127.0.0.1:8080`, `localhost:8080`, or a port alone for loopback.
+/// Parses a listen address: `127.0.0.1:8080`, `localhost:8080`, or a port alone for loopback.
 pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, String> {
     let port = text.trim().trim_start_matches(':').parse::<u16>();
     let text = port.map_or_else(|_| text.trim().into(), |port| format!("127.0.0.1:{port}"));

@@ -1,7 +1,8 @@
-//! OpenID Connect: the code flow with PKCE, state and nonce.
+//! OpenID Connect sign-in: the authorization code flow with PKCE, state and nonce.
 //!
-//! All three are derived from one secret that only the browser keeps, in a cookie. So an answer is
-//! good only in the browser that asked, and the database holds nothing that could finish a sign-in.
+//! All three values are derived from one secret that only the browser keeps, in a cookie. The provider's
+//! callback therefore works only in the browser that started the sign-in, and the database holds nothing
+//! that could finish one.
 
 use std::time::Duration;
 
@@ -45,18 +46,22 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn mistakes(&self, portal: Option<&Url>) -> Vec<String> {
+    /// Returns a message for each setting that is wrong or missing.
+    pub fn validate(&self, portal_url: Option<&Url>) -> Vec<String> {
         let Some(issuer) = &self.oidc_issuer else { return Vec::new() };
-        let found = [
-            Url::parse(issuer.trim())
-                .is_err()
-                .then_some("AUTOMAT_OIDC_ISSUER must be a URL, like https://id.example.com."),
-            self.oidc_client_id.is_none().then_some(
-                "AUTOMAT_OIDC_CLIENT_ID is not set. Take it from the portal's client at the provider.",
-            ),
-            portal.is_none().then_some("AUTOMAT_URL is not set. The provider sends people back to it."),
-        ];
-        found.into_iter().flatten().map(String::from).collect()
+        let mut errors = Vec::new();
+        if Url::parse(issuer.trim()).is_err() {
+            errors.push("AUTOMAT_OIDC_ISSUER must be a URL, like https://id.example.com.".into());
+        }
+        if self.oidc_client_id.is_none() {
+            errors.push(
+                "AUTOMAT_OIDC_CLIENT_ID is not set. Take it from the portal's client at the provider.".into(),
+            );
+        }
+        if portal_url.is_none() {
+            errors.push("AUTOMAT_URL is not set. The provider sends people back to it.".into());
+        }
+        errors
     }
 }
 
@@ -74,47 +79,49 @@ pub struct Provider {
     issuer: IssuerUrl,
     callback: RedirectUrl,
     http: reqwest::Client,
-    /// As last discovered. It is good enough to send a browser off with.
-    known: Mutex<Option<ProviderMetadataWithLogout>>,
+    /// The last discovery document. It is used only to build redirects, never to verify a token.
+    cached_metadata: Mutex<Option<ProviderMetadataWithLogout>>,
 }
 
 impl Provider {
-    pub fn new(settings: &Settings, portal: Option<&Url>) -> Result<Option<Self>> {
-        let Some((issuer, portal)) = settings.oidc_issuer.as_ref().zip(portal) else { return Ok(None) };
+    pub fn new(settings: &Settings, portal_url: Option<&Url>) -> Result<Option<Self>> {
+        let (Some(issuer), Some(portal_url)) = (&settings.oidc_issuer, portal_url) else { return Ok(None) };
         Ok(Some(Self {
             settings: settings.clone(),
             issuer: IssuerUrl::new(issuer.trim().into()).context("AUTOMAT_OIDC_ISSUER is not a URL")?,
-            callback: RedirectUrl::new(Urls::new(portal.as_str()).sign_in_callback().to_string())?,
+            callback: RedirectUrl::new(Urls::new(portal_url.as_str()).sign_in_callback().to_string())?,
             http: reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())
                 .timeout(Duration::from_secs(10))
                 .build()?,
-            known: Mutex::default(),
+            cached_metadata: Mutex::default(),
         }))
     }
 
-    pub async fn examine(&self) -> Result<String> {
+    /// Checks that the provider is reachable. Returns a line for `automat doctor`.
+    pub async fn check_discovery(&self) -> Result<String> {
         self.discover()
             .await
             .context("Check AUTOMAT_OIDC_ISSUER, and for a private authority SSL_CERT_FILE")?;
         Ok(format!("reachable. Its client must allow the redirect to {}", self.callback.as_str()))
     }
 
-    /// Where to send the browser that holds `secret`.
+    /// The provider's sign-in URL for the browser that holds `secret`.
     pub async fn authorization_url(&self, secret: &SecretString) -> Result<Url> {
-        let known = self.known.lock().await.clone();
-        let client = self.client(match known {
-            Some(known) => known,
+        let cached_metadata = self.cached_metadata.lock().await.clone();
+        let client = self.client(match cached_metadata {
+            Some(cached_metadata) => cached_metadata,
             None => self.discover().await?,
         });
-        let (state, nonce) = (CsrfToken::new(state(secret)), Nonce::new(derive(secret, "nonce")));
+        let state = CsrfToken::new(state(secret));
+        let nonce = Nonce::new(derive(secret, "nonce"));
         let scopes = self
             .settings
             .oidc_scopes
             .split([',', ' '])
             .filter(|scope| !["", "openid"].contains(scope))
             .map(|scope| Scope::new(scope.into()));
-        let challenge = PkceCodeChallenge::from_code_verifier_sha256(&verifier(secret));
+        let challenge = PkceCodeChallenge::from_code_verifier_sha256(&pkce_verifier(secret));
         Ok(client
             .authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce)
             .add_scopes(scopes)
@@ -123,10 +130,10 @@ impl Provider {
             .0)
     }
 
-    /// Where the session at the provider can be ended too.
+    /// The URL that ends the session at the provider, if the provider has one.
     pub async fn sign_out_url(&self) -> Option<String> {
         let mut url = self
-            .known
+            .cached_metadata
             .lock()
             .await
             .as_ref()?
@@ -139,34 +146,35 @@ impl Provider {
         Some(url.into())
     }
 
-    /// Trades the code for who has signed in. No error holds a token.
+    /// Exchanges the authorization code for the person's identity. Error messages never contain a token.
     pub async fn identify(&self, secret: &SecretString, code: &str) -> Result<Identity> {
-        // The keys are fetched for every sign-in, so a new one works at once and a withdrawn one does not.
+        // Fetch the signing keys for every sign-in, so that adding or revoking a key takes effect at once.
         let metadata = self.discover().await?;
-        let is_by_public_key = |algorithm: &CoreJwsSigningAlgorithm| {
+        let is_asymmetric = |algorithm: &CoreJwsSigningAlgorithm| {
             use CoreJwsSigningAlgorithm::{HmacSha256, HmacSha384, HmacSha512, None};
             !matches!(algorithm, None | HmacSha256 | HmacSha384 | HmacSha512)
         };
         let algorithms: Vec<_> = metadata
             .id_token_signing_alg_values_supported()
             .iter()
-            .filter(|algorithm| is_by_public_key(algorithm))
+            .filter(|algorithm| is_asymmetric(algorithm))
             .cloned()
             .collect();
         let client = self.client(metadata);
-        let exchange =
-            client.exchange_code(AuthorizationCode::new(code.into()))?.set_pkce_verifier(verifier(secret));
+        let exchange = client
+            .exchange_code(AuthorizationCode::new(code.into()))?
+            .set_pkce_verifier(pkce_verifier(secret));
         let tokens = exchange.request_async(self).await.map_err(|error| match error {
-            RequestTokenError::ServerResponse(refusal) => {
-                anyhow!("The provider refused the code: {}", refusal.error())
+            RequestTokenError::ServerResponse(response) => {
+                anyhow!("The provider refused the code: {}", response.error())
             }
             RequestTokenError::Request(error) => anyhow!("The provider cannot be reached: {error}"),
             _ => anyhow!("The provider's answer could not be read"),
         })?;
         let token = tokens.id_token().context("The provider sent no ID token")?;
-        let checks = client.id_token_verifier().set_allowed_algs(algorithms);
+        let id_token_verifier = client.id_token_verifier().set_allowed_algs(algorithms);
         let subject = token
-            .claims(&checks, &Nonce::new(derive(secret, "nonce")))
+            .claims(&id_token_verifier, &Nonce::new(derive(secret, "nonce")))
             .map_err(|error| anyhow!("The ID token was refused. {error}"))?
             .subject()
             .to_string();
@@ -175,37 +183,39 @@ impl Provider {
             BASE64_URL_SAFE_NO_PAD.decode(token.to_string().split('.').nth(1).unwrap_or_default())?;
         let mut claims: Value = serde_json::from_slice(&payload)?;
         let claim = &self.settings.oidc_groups_claim;
-        // Entra's overage: with too many groups, it only says where to ask for them.
+        // Microsoft Entra's "group overage": for a person in too many groups, the token has no group list.
+        // It only says where to query the groups.
         let is_withheld =
             |claims: &Value| !claims["_claim_names"][claim].is_null() || claims["hasgroups"] == true;
-        let is_lacking = groups_in(&claims, claim).is_none() && !is_withheld(&claims);
-        if let Some(url) = client.user_info_url().filter(|_| is_lacking) {
-            let answer = self
+        let needs_userinfo = groups_in(&claims, claim).is_none() && !is_withheld(&claims);
+        if needs_userinfo && let Some(url) = client.user_info_url() {
+            let response = self
                 .http
                 .get(url.url().clone())
                 .bearer_auth(tokens.access_token().secret())
                 .send()
                 .await
-                .and_then(|answer| answer.error_for_status());
-            let mut more: Value = answer
+                .and_then(|response| response.error_for_status());
+            let mut userinfo: Value = response
                 .context("The provider's userinfo cannot be reached")?
                 .json()
                 .await
                 .context("The provider's userinfo is not JSON")?;
-            ensure!(more["sub"] == subject, "The provider's userinfo is about someone else");
-            json_patch::merge(&mut more, &claims);
-            claims = more;
+            ensure!(userinfo["sub"] == subject, "The provider's userinfo is about someone else");
+            json_patch::merge(&mut userinfo, &claims);
+            claims = userinfo;
         }
         ensure!(!claims.to_string().contains("\\u0000"), "The provider's claims hold a NUL character");
         let text = |claim: &str| claims[claim].as_str().filter(|text| !text.is_empty()).map(String::from);
         let groups = groups_in(&claims, claim);
+        let email = if claims["email_verified"] == false { None } else { text("email") };
         Ok(Identity {
             issuer: self.issuer.to_string(),
             name: ["name", "preferred_username", "email"]
                 .into_iter()
                 .find_map(text)
                 .unwrap_or_else(|| subject.clone()),
-            email: text("email").filter(|_| claims["email_verified"] != false),
+            email,
             groups_withheld: groups.is_none() && is_withheld(&claims),
             groups: groups.unwrap_or_default(),
             subject,
@@ -213,16 +223,16 @@ impl Provider {
     }
 
     async fn discover(&self) -> Result<ProviderMetadataWithLogout> {
-        let found = ProviderMetadataWithLogout::discover_async(self.issuer.clone(), self).await;
-        let found = found.with_context(|| {
+        let metadata = ProviderMetadataWithLogout::discover_async(self.issuer.clone(), self).await;
+        let metadata = metadata.with_context(|| {
             format!("The identity provider {} could not be discovered", self.issuer.as_str())
         })?;
-        *self.known.lock().await = Some(found.clone());
-        Ok(found)
+        *self.cached_metadata.lock().await = Some(metadata.clone());
+        Ok(metadata)
     }
 
     fn client(&self, metadata: ProviderMetadataWithLogout) -> Client {
-        let takes_basic = metadata
+        let supports_basic_auth = metadata
             .token_endpoint_auth_methods_supported()
             .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
         let id = ClientId::new(self.settings.oidc_client_id.clone().unwrap_or_default());
@@ -233,21 +243,22 @@ impl Provider {
             .map(|secret| ClientSecret::new(secret.expose_secret().trim().into()));
         let client =
             CoreClient::from_provider_metadata(metadata, id, secret).set_redirect_uri(self.callback.clone());
-        client.set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody })
+        client.set_auth_type(if supports_basic_auth { AuthType::BasicAuth } else { AuthType::RequestBody })
     }
 }
 
-/// The library's own HTTP client is an older reqwest.
+/// Lets `openidconnect` use our HTTP client. Its built-in client would add an older version of reqwest.
 impl<'c> AsyncHttpClient<'c> for Provider {
     type Error = reqwest::Error;
     type Future = BoxFuture<'c, reqwest::Result<HttpResponse>>;
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         Box::pin(async move {
-            let answer = self.http.execute(request.try_into()?).await?;
+            let received = self.http.execute(request.try_into()?).await?;
             let mut response = HttpResponse::default();
-            (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-            *response.body_mut() = answer.bytes().await?.into();
+            *response.status_mut() = received.status();
+            *response.headers_mut() = received.headers().clone();
+            *response.body_mut() = received.bytes().await?.into();
             Ok(response)
         })
     }
@@ -269,6 +280,6 @@ pub fn state(secret: &SecretString) -> String {
     derive(secret, "state")
 }
 
-fn verifier(secret: &SecretString) -> PkceCodeVerifier {
+fn pkce_verifier(secret: &SecretString) -> PkceCodeVerifier {
     PkceCodeVerifier::new(derive(secret, "pkce"))
 }

@@ -1,4 +1,4 @@
-//! What Kubernetes and Prometheus ask. None of it needs a sign-in.
+//! Health probes for Kubernetes and metrics for Prometheus. These routes need no sign-in.
 
 use axum::{
     Router,
@@ -18,7 +18,7 @@ pub(super) fn router() -> Router<App> {
     liveness().route("/readyz", get(readiness)).route("/metrics", get(metrics))
 }
 
-/// Without the cluster much still works, so only the database counts.
+/// Checks only the database, because much of the portal still works while the cluster is unreachable.
 async fn readiness(State(app): State<App>) -> (StatusCode, &'static str) {
     if app.portal.is_ready().await {
         (StatusCode::OK, "ok\n")

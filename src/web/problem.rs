@@ -1,4 +1,4 @@
-//! One description of what went wrong, sent as RFC 9457 JSON or shown as a page.
+//! The error type of every handler. The API sends it as RFC 9457 JSON, and pages show it as an error page.
 
 use axum::{
     Json,
@@ -24,13 +24,13 @@ pub struct Problem {
     /// With 422: everything that is wrong with the input.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<InvalidField>,
-    /// For the log only.
+    /// The internal cause. It is logged, and never sent to the caller.
     #[serde(skip)]
     pub cause: Option<String>,
-    /// Whether the caller lacked a right, which goes into the audit log.
+    /// Whether the caller lacked a permission. Such errors are written to the audit log.
     #[serde(skip)]
-    pub is_refusal: bool,
-    /// In seconds, for the header.
+    pub is_access_denied: bool,
+    /// The value of the `Retry-After` header, in seconds.
     #[serde(skip)]
     pub retry_after: Option<u8>,
 }
@@ -53,7 +53,7 @@ impl Problem {
             errors: Vec::new(),
             cause: None,
             retry_after: None,
-            is_refusal: status == StatusCode::FORBIDDEN,
+            is_access_denied: status == StatusCode::FORBIDDEN,
         }
     }
 
@@ -61,8 +61,8 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, code, detail)
     }
 
-    /// Words for a refusal that came from the router or a middleware, with a status and nothing else.
-    pub fn of_status(status: StatusCode) -> Self {
+    /// Describes an error for which the router or a middleware gave only a status code.
+    pub fn from_status(status: StatusCode) -> Self {
         let (code, detail) = match status {
             StatusCode::FORBIDDEN => {
                 ("cross_site", "This was sent from another site. Open the portal itself and try again there.")
@@ -102,7 +102,7 @@ impl From<Error> for Problem {
             Error::Internal(cause) => {
                 return Self {
                     cause: Some(format!("{cause:#}")),
-                    ..Self::of_status(StatusCode::INTERNAL_SERVER_ERROR)
+                    ..Self::from_status(StatusCode::INTERNAL_SERVER_ERROR)
                 };
             }
         };
@@ -118,7 +118,7 @@ impl From<Error> for Problem {
                 problem.errors =
                     vec![InvalidField { field: "Idempotency-Key".into(), message: problem.detail.clone() }]
             }
-            Error::Hidden(_) => problem.is_refusal = true,
+            Error::Hidden(_) => problem.is_access_denied = true,
             Error::DatabaseUnreachable(cause) => problem.cause = Some(cause.to_string()),
             _ => {}
         }
@@ -145,7 +145,7 @@ impl IntoResponse for Problem {
         if self.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        // `guard::attend` finds it here, to log it or to show it as a page.
+        // `middleware::process_request` reads this extension, to log the problem and to render the error page.
         response.extensions_mut().insert(self);
         response
     }

@@ -1,8 +1,8 @@
-//! Tokens, people and pauses.
+//! API routes for tokens, people, delivery pauses and clusters.
 
 use axum::{Json, http::StatusCode};
 
-use super::{Paging, all_of};
+use super::{Paging, single_page};
 use crate::{
     portal::{Departure, Issued, PauseOrder, TokenOrder},
     store::{
@@ -12,7 +12,7 @@ use crate::{
         tokens::Token,
     },
     web::{
-        extract::{Body, Caller, Id, Listed, NoFilter},
+        extract::{Caller, Id, JsonBody, ListQuery, NoFilter},
         problem::Result,
     },
 };
@@ -21,7 +21,7 @@ use crate::{
 #[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, description = "Newest first", body = Page<Token>)))]
 pub async fn list_tokens(
     caller: Caller,
-    Listed(NoFilter {}, window): Listed<NoFilter, TokenId>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, TokenId>,
 ) -> Result<Json<Page<Token>>> {
     Ok(Json(caller.tokens(&caller.actor, window).await?))
 }
@@ -30,9 +30,9 @@ pub async fn list_tokens(
 #[utoipa::path(post, path = "/tokens", request_body = TokenOrder, responses((status = 201, description = "The token, with its secret", body = Issued)))]
 pub async fn create_token(
     caller: Caller,
-    Body(order, _): Body<TokenOrder>,
+    JsonBody(body, _): JsonBody<TokenOrder>,
 ) -> Result<(StatusCode, Json<Issued>)> {
-    Ok((StatusCode::CREATED, Json(caller.create_token(&caller.actor, &order).await?)))
+    Ok((StatusCode::CREATED, Json(caller.create_token(&caller.actor, &body).await?)))
 }
 
 /// Revoke a token
@@ -45,7 +45,7 @@ pub async fn revoke_token(caller: Caller, Id(id): Id<TokenId>) -> Result<Json<To
 #[utoipa::path(get, path = "/people", params(Filter, Paging), responses((status = 200, description = "Newest first", body = Page<Person>)))]
 pub async fn list_people(
     caller: Caller,
-    Listed(filter, window): Listed<Filter, PersonId>,
+    ListQuery(filter, window): ListQuery<Filter, PersonId>,
 ) -> Result<Json<Page<Person>>> {
     Ok(Json(caller.people(&caller.actor, &filter, window).await?))
 }
@@ -71,23 +71,23 @@ pub async fn reinstate(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Depa
 /// What delivery is paused for
 #[utoipa::path(get, path = "/pauses", responses((status = 200, description = "The pauses", body = Page<Pause>)))]
 pub async fn list_pauses(caller: Caller) -> Result<Json<Page<Pause>>> {
-    Ok(all_of(caller.pauses(&caller.actor).await?))
+    Ok(single_page(caller.pauses(&caller.actor).await?))
 }
 
 /// Pause delivery, for one offering or for all
 #[utoipa::path(post, path = "/pauses", request_body = Option<PauseOrder>, responses((status = 200, description = "The pauses", body = Page<Pause>)))]
-pub async fn pause(caller: Caller, Body(order, _): Body<PauseOrder>) -> Result<Json<Page<Pause>>> {
-    Ok(all_of(caller.set_paused(&caller.actor, &order, true).await?))
+pub async fn pause(caller: Caller, JsonBody(body, _): JsonBody<PauseOrder>) -> Result<Json<Page<Pause>>> {
+    Ok(single_page(caller.set_paused(&caller.actor, &body, true).await?))
 }
 
 /// End a pause
 #[utoipa::path(post, path = "/pauses/resume", request_body = Option<PauseOrder>, responses((status = 200, description = "The pauses that are left", body = Page<Pause>)))]
-pub async fn resume(caller: Caller, Body(order, _): Body<PauseOrder>) -> Result<Json<Page<Pause>>> {
-    Ok(all_of(caller.set_paused(&caller.actor, &order, false).await?))
+pub async fn resume(caller: Caller, JsonBody(body, _): JsonBody<PauseOrder>) -> Result<Json<Page<Pause>>> {
+    Ok(single_page(caller.set_paused(&caller.actor, &body, false).await?))
 }
 
 /// The clusters, each with its version and offerings, for admins and auditors
 #[utoipa::path(get, path = "/clusters", responses((status = 200, description = "By name", body = Page<crate::portal::ClusterReport>)))]
 pub async fn list_clusters(caller: Caller) -> Result<Json<Page<crate::portal::ClusterReport>>> {
-    Ok(all_of(caller.cluster_reports(&caller.actor)?))
+    Ok(single_page(caller.cluster_reports(&caller.actor)?))
 }

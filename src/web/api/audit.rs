@@ -1,3 +1,5 @@
+//! The API route for the audit log: one page as JSON, or all matching entries as a streamed file.
+
 use axum::{
     Json,
     body::Body,
@@ -14,13 +16,13 @@ use crate::{
         audit::{Entry, Filter},
     },
     web::{
-        extract::{Caller, Fields, Listed},
+        extract::{Caller, Fields, ListQuery},
         problem::Result,
     },
 };
 
-const BATCH: u16 = 500;
-const COLUMNS: [&str; 15] = [
+const EXPORT_BATCH_SIZE: u16 = 500;
+const CSV_COLUMNS: [&str; 15] = [
     "id",
     "at",
     "action",
@@ -40,7 +42,7 @@ const COLUMNS: [&str; 15] = [
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Export {
+struct ExportQuery {
     /// Streams every entry that the filters match as a file, instead of one page.
     #[param(inline)]
     format: Option<Format>,
@@ -54,40 +56,44 @@ enum Format {
 }
 
 /// The audit log, for admins and auditors
-#[utoipa::path(get, path = "/audit", params(Filter, Paging, Export), responses((status = 200, description = "Newest first",
+#[utoipa::path(get, path = "/audit", params(Filter, Paging, ExportQuery), responses((status = 200, description = "Newest first",
     content((Page<Entry> = "application/json"), (String = "text/csv"), (String = "application/x-ndjson")))))]
 pub async fn list_audit(caller: Caller, parts: Parts) -> Result<Response> {
-    let mut query = Fields::of_query(&parts)?;
-    let Export { format } = query.read()?;
+    let mut query = Fields::from_query(&parts)?;
+    let ExportQuery { format } = query.deserialize()?;
     query.take("format");
-    let Listed::<Filter, i64>(filter, window) = Listed::read(query)?;
+    let ListQuery::<Filter, i64>(filter, window) = ListQuery::from_fields(query)?;
     let Some(format) = format else {
         return Ok(Json(caller.audit(&caller.actor, &filter, window).await?).into_response());
     };
 
-    // The first batch is read before the answer begins, so that a refusal is a proper error.
-    let first = caller.audit(&caller.actor, &filter, Window { limit: BATCH, ..window }).await?;
-    let last_id =
-        |page: &Page<Entry>| page.items.last().filter(|_| page.next.is_some()).map(|entry| entry.id);
-    let later =
-        stream::try_unfold((caller, filter, last_id(&first)), move |(caller, filter, after)| async move {
+    // Read the first batch before the response starts, so that denied access still gets an error status.
+    let first = caller.audit(&caller.actor, &filter, Window { limit: EXPORT_BATCH_SIZE, ..window }).await?;
+    let next_cursor =
+        |page: &Page<Entry>| if page.next.is_some() { page.items.last().map(|entry| entry.id) } else { None };
+    let remaining = stream::try_unfold(
+        (caller, filter, next_cursor(&first)),
+        move |(caller, filter, after)| async move {
             if after.is_none() {
                 return anyhow::Ok(None);
             }
-            let page = caller.audit(&caller.actor, &filter, Window { after, limit: BATCH }).await?;
-            Ok(Some((format.write(&page.items, false)?, (caller, filter, last_id(&page)))))
-        });
-    let body = Body::from_stream(stream::iter([format.write(&first.items, true)]).chain(later));
-    let (kind, file) = if format == Format::Csv {
+            let page =
+                caller.audit(&caller.actor, &filter, Window { after, limit: EXPORT_BATCH_SIZE }).await?;
+            Ok(Some((format.write(&page.items, false)?, (caller, filter, next_cursor(&page)))))
+        },
+    );
+    let body = Body::from_stream(stream::iter([format.write(&first.items, true)]).chain(remaining));
+    let (content_type, disposition) = if format == Format::Csv {
         ("text/csv; charset=utf-8", "attachment; filename=audit.csv")
     } else {
         ("application/x-ndjson", "attachment; filename=audit.jsonl")
     };
-    Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, file)], body).into_response())
+    Ok(([(header::CONTENT_TYPE, content_type), (header::CONTENT_DISPOSITION, disposition)], body)
+        .into_response())
 }
 
 impl Format {
-    fn write(self, entries: &[Entry], is_first: bool) -> anyhow::Result<Vec<u8>> {
+    fn write(self, entries: &[Entry], with_header: bool) -> anyhow::Result<Vec<u8>> {
         if self == Self::Jsonl {
             return Ok(entries
                 .iter()
@@ -95,23 +101,24 @@ impl Format {
                 .collect::<anyhow::Result<String>>()?
                 .into());
         }
-        // Quoted throughout, or a spreadsheet that splits at semicolons could start a cell in mid-text.
+        // Quote every cell. Otherwise a spreadsheet that splits at semicolons could start a new cell, and so
+        // a formula, in the middle of a value.
         let mut csv = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-        if is_first {
-            csv.write_record(COLUMNS)?;
+        if with_header {
+            csv.write_record(CSV_COLUMNS)?;
         }
         for entry in entries {
             let fields = serde_json::to_value(entry)?;
-            csv.write_record(COLUMNS.map(|column| {
-                as_text(column.strip_prefix("actor_").map_or(&fields[column], |part| &fields["actor"][part]))
+            csv.write_record(CSV_COLUMNS.map(|column| {
+                csv_cell(column.strip_prefix("actor_").map_or(&fields[column], |part| &fields["actor"][part]))
             }))?;
         }
         Ok(csv.into_inner()?)
     }
 }
 
-/// A cell that a spreadsheet would run as a formula gets an apostrophe in front.
-fn as_text(value: &serde_json::Value) -> String {
+/// Prevents CSV injection: a value that a spreadsheet would run as a formula gets an apostrophe in front.
+fn csv_cell(value: &serde_json::Value) -> String {
     let text = if value.is_null() { String::new() } else { crate::catalog::plain(value) };
     if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")

@@ -1,3 +1,5 @@
+//! API routes that describe the caller, their teams, and the offerings that they can see.
+
 use axum::Json;
 use serde::Serialize;
 use serde_json::Value;
@@ -10,7 +12,7 @@ use crate::{
     portal::{Allowance, Order, TeamRole},
     store::{Page, people::Who, tokens::Scope},
     web::{
-        extract::{Caller, Fields, Id, Listed, NoFilter},
+        extract::{Caller, Fields, Id, ListQuery, NoFilter},
         problem::Result,
     },
 };
@@ -67,7 +69,7 @@ pub struct Team {
 #[utoipa::path(get, path = "/teams", params(Paging), responses((status = 200, description = "By name", body = Page<Team>)))]
 pub async fn list_teams(
     caller: Caller,
-    Listed(NoFilter {}, window): Listed<NoFilter, String>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, String>,
 ) -> Result<Json<Page<Team>>> {
     let teams = caller.allowances(&caller.actor).await?.into_iter().map(|(listing, quota)| Team {
         quota,
@@ -142,7 +144,7 @@ impl From<Listing> for Offering {
 #[utoipa::path(get, path = "/offerings", params(Paging), responses((status = 200, description = "By name", body = Page<Offering>)))]
 pub async fn list_offerings(
     caller: Caller,
-    Listed(NoFilter {}, window): Listed<NoFilter, String>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, String>,
 ) -> Json<Page<Offering>> {
     Json(window.of_sorted(caller.offerings(&caller.actor).into_iter().map(Offering::from), |offering| {
         offering.name.clone()
@@ -152,7 +154,7 @@ pub async fn list_offerings(
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Tailoring {
+struct SchemaQuery {
     /// The inputs so far, as JSON. The schema then has the fields that a picked object describes, such as a template's parameters.
     inputs: Option<String>,
     /// The team in whose namespace that object is.
@@ -162,26 +164,28 @@ struct Tailoring {
 }
 
 /// One offering, with the schema of its inputs
-#[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path), Tailoring), responses((status = 200, description = "The offering", body = Offering)))]
+#[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path), SchemaQuery), responses((status = 200, description = "The offering", body = Offering)))]
 pub async fn get_offering(caller: Caller, Id(name): Id<String>, query: Fields) -> Result<Json<Offering>> {
-    let (mut listing, tailoring) = (caller.shown_offering(&caller.actor, &name)?, query.read::<Tailoring>()?);
-    let team = tailoring.team.filter(|team| caller.actor.sees(team)).unwrap_or_default();
-    let there = caller.on(&if team.is_empty() {
+    let mut listing = caller.shown_offering(&caller.actor, &name)?;
+    let query: SchemaQuery = query.deserialize()?;
+    let team = query.team.filter(|team| caller.actor.sees(team)).unwrap_or_default();
+    let cluster = if team.is_empty() {
         crate::crd::LOCAL.into()
     } else {
-        caller.cluster_for(&team, &name, tailoring.cluster.as_deref())?
-    })?;
+        caller.cluster_for(&team, &name, query.cluster.as_deref())?
+    };
+    let portal = caller.on(&cluster)?;
     if !team.is_empty() {
-        listing = there.offering(&caller.actor, &name)?;
+        listing = portal.offering(&caller.actor, &name)?;
     }
-    let schema = match (&listing.blueprint, tailoring.inputs) {
+    let schema = match (&listing.blueprint, query.inputs) {
         (None, _) => None,
         (Some(blueprint), None) => Some(blueprint.inputs.to_json_schema()),
         (Some(blueprint), Some(inputs)) => {
             let inputs = serde_json::from_str(&inputs)
                 .map_err(|error| FieldError::on("inputs", format!("This is not JSON: {error}.")))?;
-            let circumstances = there.circumstances(&caller.actor, &Order { team, ..Order::default() });
-            Some(there.tailored(&blueprint.inputs, &circumstances, &inputs).await?.to_json_schema())
+            let expr_context = portal.circumstances(&caller.actor, &Order { team, ..Order::default() });
+            Some(portal.tailored(&blueprint.inputs, &expr_context, &inputs).await?.to_json_schema())
         }
     };
     Ok(Json(Offering { schema, ..listing.into() }))

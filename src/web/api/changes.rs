@@ -1,4 +1,4 @@
-//! The calls that make a request about a resource that exists.
+//! API routes that submit a request for an existing resource: update, delete, run an action, and so on.
 
 use axum::{Json, extract::Path, response::Response};
 use serde::Deserialize;
@@ -6,14 +6,14 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    all_of,
     requests::{DryRun, IdempotencyKey, Submitted, submit},
+    single_page,
 };
 use crate::{
     portal::{BulkUpdate, Intent, NewInputs, Raised, Update},
     store::{Page, ResourceId},
     web::{
-        extract::{Body, Caller, Id, Query},
+        extract::{Caller, Id, JsonBody, Query},
         problem::Result,
     },
 };
@@ -37,7 +37,7 @@ pub async fn patch_resource(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Change { inputs, revision, overwrite, reason }, key): Body<Change>,
+    JsonBody(Change { inputs, revision, overwrite, reason }, key): JsonBody<Change>,
 ) -> Result<Response> {
     let update = Update { inputs: NewInputs::MergePatch(inputs.into()), built_on: revision, overwrite };
     submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
@@ -49,7 +49,7 @@ pub async fn put_resource(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Change { inputs, revision, overwrite, reason }, key): Body<Change>,
+    JsonBody(Change { inputs, revision, overwrite, reason }, key): JsonBody<Change>,
 ) -> Result<Response> {
     let update = Update { inputs: NewInputs::Whole(inputs.into()), built_on: revision, overwrite };
     submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
@@ -74,7 +74,7 @@ pub async fn roll_back(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(RollBack { to, revision, overwrite, reason }, key): Body<RollBack>,
+    JsonBody(RollBack { to, revision, overwrite, reason }, key): JsonBody<RollBack>,
 ) -> Result<Response> {
     let update = Update { inputs: NewInputs::OfRevision(to), built_on: revision, overwrite };
     submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
@@ -95,11 +95,12 @@ pub struct Run {
 pub async fn run_action(
     caller: Caller,
     Id(resource): Id<ResourceId>,
-    names: Path<(String, String)>,
+    path: Path<(String, String)>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Run { inputs, reason }, key): Body<Run>,
+    JsonBody(Run { inputs, reason }, key): JsonBody<Run>,
 ) -> Result<Response> {
-    submit(&caller, Intent::Act { action: names.1.clone(), inputs }.on(resource, reason), dry_run, key).await
+    let Path((_, action)) = path;
+    submit(&caller, Intent::Act { action, inputs }.on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -117,7 +118,7 @@ pub async fn extend(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Extension { lifetime, reason }, key): Body<Extension>,
+    JsonBody(Extension { lifetime, reason }, key): JsonBody<Extension>,
 ) -> Result<Response> {
     submit(&caller, Intent::Extend(lifetime).on(resource, reason), dry_run, key).await
 }
@@ -136,7 +137,7 @@ pub async fn protect(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Protection { protected, reason }, key): Body<Protection>,
+    JsonBody(Protection { protected, reason }, key): JsonBody<Protection>,
 ) -> Result<Response> {
     submit(&caller, Intent::Protect(protected.unwrap_or(true)).on(resource, reason), dry_run, key).await
 }
@@ -146,15 +147,15 @@ pub async fn protect(
 pub async fn raise_updates(
     caller: Caller,
     Id(name): Id<String>,
-    Body(order, _): Body<BulkUpdate>,
+    JsonBody(bulk_update, _): JsonBody<BulkUpdate>,
 ) -> Result<Json<Page<Raised>>> {
-    Ok(all_of(caller.raise_updates(&caller.actor, &name, &order).await?))
+    Ok(single_page(caller.raise_updates(&caller.actor, &name, &bulk_update).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Deletion {
+pub struct DeleteQuery {
     /// Forget the resource and leave its objects in the cluster.
     #[serde(default)]
     orphan: bool,
@@ -170,12 +171,12 @@ pub struct Reason {
 }
 
 /// Request a resource's deletion
-#[utoipa::path(delete, path = "/resources/{id}", params(("id" = ResourceId, Path), Deletion, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+#[utoipa::path(delete, path = "/resources/{id}", params(("id" = ResourceId, Path), DeleteQuery, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
 pub async fn delete_resource(
     caller: Caller,
     Id(resource): Id<ResourceId>,
-    Query(Deletion { orphan, dry_run }): Query<Deletion>,
-    Body(Reason { reason }, key): Body<Reason>,
+    Query(DeleteQuery { orphan, dry_run }): Query<DeleteQuery>,
+    JsonBody(Reason { reason }, key): JsonBody<Reason>,
 ) -> Result<Response> {
     submit(&caller, Intent::Delete { orphan }.on(resource, reason), dry_run, key).await
 }
@@ -186,7 +187,7 @@ pub async fn reapply(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Reason { reason }, key): Body<Reason>,
+    JsonBody(Reason { reason }, key): JsonBody<Reason>,
 ) -> Result<Response> {
     submit(&caller, Intent::Reapply.on(resource, reason), dry_run, key).await
 }
@@ -197,7 +198,7 @@ pub async fn accept_drift(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Reason { reason }, key): Body<Reason>,
+    JsonBody(Reason { reason }, key): JsonBody<Reason>,
 ) -> Result<Response> {
     submit(&caller, Intent::AcceptDrift.on(resource, reason), dry_run, key).await
 }
@@ -218,7 +219,7 @@ pub async fn adopt(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(Adoption { inputs, reason }, key): Body<Adoption>,
+    JsonBody(Adoption { inputs, reason }, key): JsonBody<Adoption>,
 ) -> Result<Response> {
     submit(&caller, Intent::Adopt(inputs).on(resource, reason), dry_run, key).await
 }

@@ -1,9 +1,10 @@
-//! An example for each body in the OpenAPI document, built from its schema so that the two cannot part.
+//! Generates an example for each body in the OpenAPI document. Examples are built from the schemas, so they
+//! cannot go out of date.
 
 use serde_json::{Value, json};
 
-/// By the name of a field, where its schema has no example of its own.
-fn usual(name: &str) -> Option<Value> {
+/// A typical value for a field with this name. It is used when the field's schema has no example.
+fn typical_value(name: &str) -> Option<Value> {
     Some(match name {
         "offering" => json!("database"),
         "team" => json!("payments"),
@@ -23,7 +24,7 @@ fn usual(name: &str) -> Option<Value> {
     })
 }
 
-/// Follows a reference, and takes the first alternative that is not null.
+/// Follows `$ref`, and takes the first `oneOf` alternative that is not null.
 pub fn resolved<'a>(document: &'a Value, schema: &'a Value) -> &'a Value {
     let referred =
         schema["$ref"].as_str().and_then(|reference| document.pointer(reference.strip_prefix('#')?));
@@ -32,7 +33,7 @@ pub fn resolved<'a>(document: &'a Value, schema: &'a Value) -> &'a Value {
     referred.or(chosen).map_or(schema, |inner| resolved(document, inner))
 }
 
-/// The schema's properties and those of its parts, each with whether it is required.
+/// The schema's properties, including those under `allOf`, as (name, schema, is required).
 pub fn properties<'a>(document: &'a Value, schema: &'a Value) -> Vec<(&'a str, &'a Value, bool)> {
     let schema = resolved(document, schema);
     let is_required =
@@ -47,33 +48,38 @@ pub fn properties<'a>(document: &'a Value, schema: &'a Value) -> Vec<(&'a str, &
 }
 
 pub fn example(document: &Value, name: &str, schema: &Value) -> Value {
-    let (fields, schema) = (properties(document, schema), resolved(document, schema));
+    let fields = properties(document, schema);
+    let schema = resolved(document, schema);
     let kind = schema["type"].as_str().or(schema["type"][0].as_str()).unwrap_or("object");
-    let fits = |value: &Value| {
+    let matches_type = |value: &Value| {
         value.is_string() == (kind == "string")
             && value.is_object() == (kind == "object")
             && fields.is_empty()
     };
-    let given = [&schema["example"], &schema["examples"][0], &schema["enum"][0]]
+    let declared = [&schema["example"], &schema["examples"][0], &schema["enum"][0]]
         .into_iter()
         .find(|value| !value.is_null());
-    given.cloned().or(usual(name).filter(fits)).unwrap_or_else(|| match (kind, schema["format"].as_str()) {
-        ("string", Some("uuid")) => json!("0194a3c2-5e00-7000-8000-3f2a9c1d7b42"),
-        ("string", Some("date-time")) => json!("2030-01-31T14:00:00Z"),
-        ("string", _) => json!(name),
-        ("integer" | "number", _) => json!(1),
-        ("boolean", _) => json!(false),
-        ("array", _) => json!([example(document, name, &schema["items"])]),
-        _ => {
-            let shown =
-                fields.into_iter().filter(|(name, _, is_required)| *is_required || usual(name).is_some());
-            shown.map(|(name, property, _)| (name, example(document, name, property))).collect()
+    declared.cloned().or(typical_value(name).filter(matches_type)).unwrap_or_else(|| {
+        match (kind, schema["format"].as_str()) {
+            ("string", Some("uuid")) => json!("0194a3c2-5e00-7000-8000-3f2a9c1d7b42"),
+            ("string", Some("date-time")) => json!("2030-01-31T14:00:00Z"),
+            ("string", _) => json!(name),
+            ("integer" | "number", _) => json!(1),
+            ("boolean", _) => json!(false),
+            ("array", _) => json!([example(document, name, &schema["items"])]),
+            _ => {
+                let shown = fields
+                    .into_iter()
+                    .filter(|(name, _, is_required)| *is_required || typical_value(name).is_some());
+                shown.map(|(name, property, _)| (name, example(document, name, property))).collect()
+            }
         }
     })
 }
 
-pub fn fill_in(document: &mut Value) {
-    let whole = document.clone();
+/// Adds an example to every JSON request body and response that has none.
+pub fn add_to(document: &mut Value) {
+    let original = document.clone();
     let operations = document["paths"]
         .as_object_mut()
         .into_iter()
@@ -94,7 +100,7 @@ pub fn fill_in(document: &mut Value) {
             for (_, content) in
                 media.filter(|(kind, content)| kind.ends_with("json") && content["example"].is_null())
             {
-                content["example"] = example(&whole, "", &content["schema"]);
+                content["example"] = example(&original, "", &content["schema"]);
             }
         }
     }

@@ -34,7 +34,7 @@ use crate::{catalog::FieldError, portal::Error, store::Page};
 )]
 struct Document;
 
-/// Describes what `Listed` reads.
+/// The paging parameters that `ListQuery` parses, for the OpenAPI document.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 #[expect(dead_code, reason = "it only describes the parameters")]
@@ -46,8 +46,8 @@ struct Paging {
     after: Option<String>,
 }
 
-/// A list that is short enough for one page.
-fn all_of<T>(items: Vec<T>) -> Json<Page<T>> {
+/// Wraps a list that is always short enough for one page.
+fn single_page<T>(items: Vec<T>) -> Json<Page<T>> {
     Json(Page { items, next: None })
 }
 
@@ -107,7 +107,7 @@ fn public() -> OpenApiRouter<App> {
 }
 
 pub(super) fn router() -> Router<App> {
-    Router::new().nest(API_PREFIX, private().into()).route_layer(from_fn(strict::only_what_is_documented))
+    Router::new().nest(API_PREFIX, private().into()).route_layer(from_fn(strict::reject_undocumented_input))
 }
 
 pub(super) fn public_router() -> Router<App> {
@@ -115,8 +115,8 @@ pub(super) fn public_router() -> Router<App> {
 }
 
 pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    let mut document = json!(described());
-    examples::fill_in(&mut document);
+    let mut document = json!(build_document());
+    examples::add_to(&mut document);
     document
 });
 
@@ -124,7 +124,7 @@ pub fn openapi() -> &'static Value {
     &DOCUMENT
 }
 
-fn described() -> openapi::OpenApi {
+fn build_document() -> openapi::OpenApi {
     let mut document = OpenApiRouter::with_openapi(Document::openapi())
         .nest(API_PREFIX, private().merge(public()))
         .into_openapi();

@@ -1,3 +1,5 @@
+//! API routes for notifications, notification preferences, and the log of sent emails and webhooks.
+
 use axum::{Json, http::StatusCode};
 
 use super::Paging;
@@ -9,7 +11,7 @@ use crate::{
         notifications::{Notification, Preferences},
     },
     web::{
-        extract::{Body, Caller, Listed, NoFilter},
+        extract::{Caller, JsonBody, ListQuery, NoFilter},
         problem::Result,
     },
 };
@@ -18,7 +20,7 @@ use crate::{
 #[utoipa::path(get, path = "/notifications", params(Paging), responses((status = 200, description = "Newest first", body = Page<Notification>)))]
 pub async fn list_notifications(
     caller: Caller,
-    Listed(NoFilter {}, window): Listed<NoFilter, i64>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, i64>,
 ) -> Result<Json<Page<Notification>>> {
     Ok(Json(caller.notifications(&caller.actor, window).await?))
 }
@@ -33,7 +35,7 @@ pub async fn get_preferences(caller: Caller) -> Result<Json<Preferences>> {
 #[utoipa::path(patch, path = "/me/preferences", request_body = PreferenceChange, responses((status = 200, description = "The preferences", body = Preferences)))]
 pub async fn change_preferences(
     caller: Caller,
-    Body(change, _): Body<PreferenceChange>,
+    JsonBody(change, _): JsonBody<PreferenceChange>,
 ) -> Result<Json<Preferences>> {
     Ok(Json(caller.set_preferences(&caller.actor, &change).await?))
 }
@@ -42,7 +44,7 @@ pub async fn change_preferences(
 #[utoipa::path(get, path = "/dispatches", params(Paging), responses((status = 200, description = "Newest first", body = Page<Dispatch>)))]
 pub async fn list_dispatches(
     caller: Caller,
-    Listed(NoFilter {}, window): Listed<NoFilter, DispatchId>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, DispatchId>,
 ) -> Result<Json<Page<Dispatch>>> {
     Ok(Json(caller.dispatches(&caller.actor, window).await?))
 }
@@ -51,7 +53,7 @@ pub async fn list_dispatches(
 #[utoipa::path(post, path = "/dispatches", request_body = Option<TestOrder>, responses((status = 202, description = "It is queued, and is tried once", body = Dispatch)))]
 pub async fn send_test(
     caller: Caller,
-    Body(order, _): Body<TestOrder>,
+    JsonBody(body, _): JsonBody<TestOrder>,
 ) -> Result<(StatusCode, Json<Dispatch>)> {
-    Ok((StatusCode::ACCEPTED, Json(caller.send_test(&caller.actor, &order).await?)))
+    Ok((StatusCode::ACCEPTED, Json(caller.send_test(&caller.actor, &body).await?)))
 }

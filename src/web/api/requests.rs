@@ -1,3 +1,5 @@
+//! API routes for requests: submit one for a new resource, list them, approve, reject, cancel and retry.
+
 use axum::{
     Json,
     http::{StatusCode, header},
@@ -15,7 +17,7 @@ use crate::{
         requests::{Filter, Request},
     },
     web::{
-        extract::{Body, Caller, Id, Listed, NoFilter, Query},
+        extract::{Caller, Id, JsonBody, ListQuery, NoFilter, Query},
         problem::Result,
     },
 };
@@ -31,13 +33,13 @@ pub struct DryRun {
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header, names("Idempotency-Key"))]
-#[expect(dead_code, reason = "it only describes what `Body` reads")]
+#[expect(dead_code, reason = "it only describes what `JsonBody` reads")]
 pub struct IdempotencyKey(
     /// Repeating a call with the same key gives the first request again, for 48 hours.
     Option<String>,
 );
 
-/// The answer to every call that makes a request.
+/// The responses of every route that submits a request.
 #[derive(IntoResponses)]
 #[expect(dead_code, reason = "it only describes what `submit` returns")]
 pub enum Submitted {
@@ -49,11 +51,12 @@ pub enum Submitted {
     Planned(Box<Plan>),
 }
 
-pub async fn submit(caller: &Caller, ask: Ask, dry_run: bool, key: Option<Key>) -> Result<Response> {
+/// Submits the command as a request. With `dry_run`, returns its plan instead.
+pub async fn submit(caller: &Caller, command: Ask, dry_run: bool, key: Option<Key>) -> Result<Response> {
     if dry_run {
-        return Ok(Json(caller.plan(&caller.actor, &ask).await?).into_response());
+        return Ok(Json(caller.plan(&caller.actor, &command).await?).into_response());
     }
-    let request = caller.submit(&caller.actor, &ask, key.as_ref()).await?;
+    let request = caller.submit(&caller.actor, &command, key.as_ref()).await?;
     let location = caller.urls().api_request(&request.id).to_string();
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, location)], Json(request)).into_response())
 }
@@ -63,16 +66,16 @@ pub async fn submit(caller: &Caller, ask: Ask, dry_run: bool, key: Option<Key>) 
 pub async fn create_resource(
     caller: Caller,
     Query(DryRun { dry_run }): Query<DryRun>,
-    Body(order, key): Body<Order>,
+    JsonBody(body, key): JsonBody<Order>,
 ) -> Result<Response> {
-    submit(&caller, Ask::Create(order), dry_run, key).await
+    submit(&caller, Ask::Create(body), dry_run, key).await
 }
 
 /// The history of requests
 #[utoipa::path(get, path = "/requests", params(Filter, Paging), responses((status = 200, description = "Newest first", body = Page<Request>)))]
 pub async fn list_requests(
     caller: Caller,
-    Listed(filter, window): Listed<Filter, RequestId>,
+    ListQuery(filter, window): ListQuery<Filter, RequestId>,
 ) -> Result<Json<Page<Request>>> {
     Ok(Json(caller.requests(&caller.actor, &filter, window).await?))
 }
@@ -93,7 +96,7 @@ pub struct Remark {
 #[utoipa::path(get, path = "/approvals", params(Paging), responses((status = 200, description = "Oldest first", body = Page<Request>)))]
 pub async fn list_inbox(
     caller: Caller,
-    Listed(NoFilter {}, window): Listed<NoFilter, RequestId>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, RequestId>,
 ) -> Result<Json<Page<Request>>> {
     Ok(Json(caller.inbox(&caller.actor, window).await?))
 }
@@ -103,9 +106,9 @@ pub async fn list_inbox(
 pub async fn approve_request(
     caller: Caller,
     Id(id): Id<RequestId>,
-    Body(remark, _): Body<Remark>,
+    JsonBody(body, _): JsonBody<Remark>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.decide(&caller.actor, id, true, remark.comment.as_deref()).await?))
+    Ok(Json(caller.decide(&caller.actor, id, true, body.comment.as_deref()).await?))
 }
 
 /// Reject someone else's request
@@ -113,9 +116,9 @@ pub async fn approve_request(
 pub async fn reject_request(
     caller: Caller,
     Id(id): Id<RequestId>,
-    Body(remark, _): Body<Remark>,
+    JsonBody(body, _): JsonBody<Remark>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.decide(&caller.actor, id, false, remark.comment.as_deref()).await?))
+    Ok(Json(caller.decide(&caller.actor, id, false, body.comment.as_deref()).await?))
 }
 
 /// Cancel a request whose delivery has not begun
@@ -123,9 +126,9 @@ pub async fn reject_request(
 pub async fn cancel_request(
     caller: Caller,
     Id(id): Id<RequestId>,
-    Body(remark, _): Body<Remark>,
+    JsonBody(body, _): JsonBody<Remark>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.cancel(&caller.actor, id, remark.comment.as_deref()).await?))
+    Ok(Json(caller.cancel(&caller.actor, id, body.comment.as_deref()).await?))
 }
 
 /// Queue a failed request again
@@ -133,7 +136,7 @@ pub async fn cancel_request(
 pub async fn retry_request(
     caller: Caller,
     Id(id): Id<RequestId>,
-    Body(remark, _): Body<Remark>,
+    JsonBody(body, _): JsonBody<Remark>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.retry(&caller.actor, id, remark.comment.as_deref()).await?))
+    Ok(Json(caller.retry(&caller.actor, id, body.comment.as_deref()).await?))
 }

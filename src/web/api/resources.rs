@@ -1,8 +1,10 @@
+//! API routes that read resources. The routes that change them are in `changes`.
+
 use axum::{Json, response::Response};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Paging, all_of};
+use super::{Paging, single_page};
 use crate::{
     portal::{Inspection, OfferedAction, Product, Topic},
     store::{
@@ -13,7 +15,7 @@ use crate::{
         timeline::Entry,
     },
     web::{
-        extract::{Caller, Id, Listed, NoFilter},
+        extract::{Caller, Id, ListQuery, NoFilter},
         live,
         problem::Result,
     },
@@ -23,7 +25,7 @@ use crate::{
 #[utoipa::path(get, path = "/resources", params(Filter, Paging), responses((status = 200, description = "Newest first", body = Page<Resource>)))]
 pub async fn list_resources(
     caller: Caller,
-    Listed(filter, window): Listed<Filter, ResourceId>,
+    ListQuery(filter, window): ListQuery<Filter, ResourceId>,
 ) -> Result<Json<Page<Resource>>> {
     Ok(Json(caller.resources(&caller.actor, &filter, window).await?))
 }
@@ -45,7 +47,7 @@ pub async fn get_tree(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Ins
 pub async fn get_timeline(
     caller: Caller,
     Id(id): Id<ResourceId>,
-    Listed(NoFilter {}, window): Listed<NoFilter, i64>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, i64>,
 ) -> Result<Json<Page<Entry>>> {
     Ok(Json(caller.timeline(&caller.resource(&caller.actor, id).await?, window).await?))
 }
@@ -53,7 +55,7 @@ pub async fn get_timeline(
 /// Follow a resource as server-sent events
 #[utoipa::path(get, path = "/resources/{id}/events", params(("id" = ResourceId, Path)), responses((status = 200, description = "Each `data` is the resource, the first at once", content_type = "text/event-stream", body = String)))]
 pub async fn follow_resource(caller: Caller, Id(id): Id<ResourceId>) -> Result<Response> {
-    live::follow(caller, Topic::Resource(id), move |caller| async move {
+    live::stream_changes(caller, Topic::Resource(id), move |caller| async move {
         Ok(json!(caller.resource(&caller.actor, id).await?).to_string())
     })
     .await
@@ -73,7 +75,7 @@ pub async fn read_credentials(
 pub async fn list_revisions(
     caller: Caller,
     Id(id): Id<ResourceId>,
-    Listed(NoFilter {}, window): Listed<NoFilter, i32>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, i32>,
 ) -> Result<Json<Page<Revision>>> {
     Ok(Json(caller.revisions(&caller.resource(&caller.actor, id).await?, window).await?))
 }
@@ -81,17 +83,17 @@ pub async fn list_revisions(
 /// A resource's actions
 #[utoipa::path(get, path = "/resources/{id}/actions", params(("id" = ResourceId, Path)), responses((status = 200, description = "In the offering's order", body = Page<OfferedAction>)))]
 pub async fn list_actions(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<OfferedAction>>> {
-    Ok(all_of(caller.actions(&caller.resource(&caller.actor, id).await?).await?))
+    Ok(single_page(caller.actions(&caller.resource(&caller.actor, id).await?).await?))
 }
 
 /// What a resource's actions have made, with its health
 #[utoipa::path(get, path = "/resources/{id}/products", params(("id" = ResourceId, Path)), responses((status = 200, description = "The newest 20", body = Page<Product>)))]
 pub async fn list_products(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<Product>>> {
-    Ok(all_of(caller.products(&caller.resource(&caller.actor, id).await?).await?))
+    Ok(single_page(caller.products(&caller.resource(&caller.actor, id).await?).await?))
 }
 
 /// The resources that refer to this one, and so keep it from being deleted
 #[utoipa::path(get, path = "/resources/{id}/users", params(("id" = ResourceId, Path)), responses((status = 200, description = "Up to 20, by name", body = Page<Named>)))]
 pub async fn list_users(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<Named>>> {
-    Ok(all_of(caller.users(&caller.resource(&caller.actor, id).await?).await?))
+    Ok(single_page(caller.users(&caller.resource(&caller.actor, id).await?).await?))
 }

@@ -1,4 +1,5 @@
-//! Refuses what a route does not take, going by the OpenAPI document. A slip must not be ignored.
+//! Rejects query parameters and bodies that the OpenAPI document does not list for a route. Otherwise a
+//! typo such as `?dryrun=true` would be silently ignored.
 
 use axum::{
     extract::{MatchedPath, Request},
@@ -15,7 +16,8 @@ use crate::{
     },
 };
 
-pub async fn only_what_is_documented(route: MatchedPath, request: Request, next: Next) -> Result<Response> {
+pub async fn reject_undocumented_input(route: MatchedPath, request: Request, next: Next) -> Result<Response> {
+    // The matched route starts with the portal's sub-path, if there is one.
     let path = route.as_str().find(API_PREFIX).map_or("", |start| &route.as_str()[start..]);
     let operation = &DOCUMENT["paths"][path][request.method().as_str().to_lowercase()];
     if operation.is_null() {
@@ -31,10 +33,13 @@ pub async fn only_what_is_documented(route: MatchedPath, request: Request, next:
         .iter()
         .find(|(name, _)| !known.contains(name))
     {
-        let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
+        let accepted = if known.is_empty() { "none".into() } else { known.join(", ") };
         return Err(FieldError::on(
             name,
-            format!("This route has no such parameter. It takes {takes}.{}", names::suggestion(name, known)),
+            format!(
+                "This route has no such parameter. It takes {accepted}.{}",
+                names::suggestion(name, known)
+            ),
         )
         .into());
     }
@@ -42,7 +47,7 @@ pub async fn only_what_is_documented(route: MatchedPath, request: Request, next:
         return Ok(next.run(request).await);
     }
     let (parts, body) = request.into_parts();
-    let bytes = extract::body(Request::from_parts(parts.clone(), body), &()).await?;
+    let bytes = extract::read_body(Request::from_parts(parts.clone(), body), &()).await?;
     match serde_json::from_slice::<serde_json::Map<_, _>>(&bytes)
         .ok()
         .and_then(|fields| fields.keys().next().cloned())

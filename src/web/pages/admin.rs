@@ -1,7 +1,9 @@
+//! The platform overview for admins and auditors: problems, usage charts, and pausing delivery.
+
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, Section, Visit, filters};
+use super::{Frame, PageContext, Section, filters};
 use crate::{
     portal::{Overview, Topic},
     store::overview::{DAYS, TIMED, Timing},
@@ -17,45 +19,54 @@ struct OverviewPage {
     offerings: Vec<(String, String)>,
 }
 
-/// One figure of a chart, which leads to the list behind it. `start` and `share` are percentages.
+/// One bar of a chart. It links to the list of the items that it counts.
 struct Bar {
     label: String,
+    /// The value, formatted for display.
     figure: String,
+    /// The bar's offset, as a percentage of the chart.
     start: f64,
+    /// The bar's length, as a percentage of the chart.
     share: f64,
     url: Url,
 }
 
-pub async fn show(visit: Visit) -> Result<Response> {
-    let render = async |visit: Visit| {
-        let overview = visit.overview(&visit.actor).await?;
+#[derive(Clone, Copy)]
+enum GroupBy {
+    Team,
+    Offering,
+}
+
+pub async fn show(ctx: PageContext) -> Result<Response> {
+    let render = async |ctx: PageContext| {
+        let overview = ctx.overview(&ctx.actor).await?;
         Ok(OverviewPage {
-            frame: visit.frame(Section::Admin).await?,
+            frame: ctx.frame(Section::Admin).await?,
             overview,
-            clusters: visit.cluster_reports(&visit.actor)?,
-            offerings: visit.offering_choices(),
+            clusters: ctx.cluster_reports(&ctx.actor)?,
+            offerings: ctx.offering_choices(),
         }
         .render()?)
     };
-    visit.live(Topic::AllTeams, render).await
+    ctx.serve_live(Topic::AllTeams, render).await
 }
 
-pub async fn pause(visit: Visit, form: Fields) -> Result<Redirect> {
-    visit.set_paused(&visit.actor, &form.read()?, true).await?;
-    Ok(visit.urls().admin().redirect())
+pub async fn pause(ctx: PageContext, form: Fields) -> Result<Redirect> {
+    ctx.set_paused(&ctx.actor, &form.deserialize()?, true).await?;
+    Ok(ctx.urls().admin().redirect())
 }
 
-pub async fn resume(visit: Visit, form: Fields) -> Result<Redirect> {
-    visit.set_paused(&visit.actor, &form.read()?, false).await?;
-    Ok(visit.urls().admin().redirect())
+pub async fn resume(ctx: PageContext, form: Fields) -> Result<Redirect> {
+    ctx.set_paused(&ctx.actor, &form.deserialize()?, false).await?;
+    Ok(ctx.urls().admin().redirect())
 }
 
 fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { ((part / whole).min(1.0) * 1000.0).round() / 10.0 } else { 0.0 }
 }
 
-/// Bars on one scale, on which the largest fills the width.
-fn scaled(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
+/// Builds bars from (label, amount, formatted amount, link). The largest amount fills the chart.
+fn scale_bars(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
     let largest = figures.iter().map(|(_, amount, ..)| *amount).fold(0.0, f64::max);
     figures
         .into_iter()
@@ -70,7 +81,7 @@ fn scaled(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
 }
 
 impl OverviewPage {
-    /// Pairs of what is broken and why.
+    /// The broken offerings and teams, as (label, reason).
     fn broken(&self) -> Vec<(String, &str)> {
         let catalog = &self.frame.catalog;
         let offerings =
@@ -84,8 +95,8 @@ impl OverviewPage {
         offerings.chain(teams).map(|(what, problem)| (what, problem.message.as_str())).collect()
     }
 
-    /// Pairs of an offering's title and what it lacks.
-    fn waiting(&self) -> Vec<(&str, &str)> {
+    /// The offerings that wait for a CRD to be installed, as (title, reason).
+    fn waiting_for_crds(&self) -> Vec<(&str, &str)> {
         let waiting = self.frame.catalog.offerings.values().filter(|listing| listing.is_waiting());
         waiting
             .filter_map(|listing| {
@@ -94,11 +105,12 @@ impl OverviewPage {
             .collect()
     }
 
-    fn health(&self) -> Vec<Bar> {
+    fn health_bars(&self) -> Vec<Bar> {
         let total = self.overview.by_health.iter().map(|(_, count)| *count as f64).sum();
         let mut end = 0.0;
         let bars = self.overview.by_health.iter().map(|(health, count)| {
-            let (start, share) = (end, percent(*count as f64, total));
+            let start = end;
+            let share = percent(*count as f64, total);
             end += share;
             Bar {
                 label: health.to_string(),
@@ -111,32 +123,39 @@ impl OverviewPage {
         bars.collect()
     }
 
-    /// Resources and their cost, by `team` or by `offering`.
-    fn usage(&self, by: &str) -> Vec<Bar> {
+    /// The number of resources and their monthly cost.
+    fn usage_bars(&self, group_by: GroupBy) -> Vec<Bar> {
         let mut sums = std::collections::BTreeMap::<&str, (i64, f64)>::new();
         for usage in &self.overview.usage {
-            let sum = sums.entry(if by == "team" { &usage.team } else { &usage.offering }).or_default();
-            *sum = (sum.0 + usage.count, sum.1 + usage.monthly_cost);
+            let name = match group_by {
+                GroupBy::Team => &usage.team,
+                GroupBy::Offering => &usage.offering,
+            };
+            let (count, cost) = sums.entry(name).or_default();
+            *count += usage.count;
+            *cost += usage.monthly_cost;
         }
         let catalog = &self.frame.catalog;
         let figures = sums.into_iter().map(|(name, (count, cost))| {
-            let title = if by == "team" { catalog.team_title(name) } else { catalog.offering_title(name) };
+            let (title, filter) = match group_by {
+                GroupBy::Team => (catalog.team_title(name), "team"),
+                GroupBy::Offering => (catalog.offering_title(name), "offering"),
+            };
             (
                 title.into(),
                 count as f64,
                 format!("{count} · {} a month", self.frame.money(&cost)),
-                self.frame.urls.resources().query(by, name),
+                self.frame.urls.resources().query(filter, name),
             )
         });
-        scaled(figures.collect())
+        scale_bars(figures.collect())
     }
 
-    fn quotas(&self) -> Vec<Bar> {
+    fn quota_bars(&self) -> Vec<Bar> {
         let mut bars = Vec::new();
-        for (team, allowance) in &self.overview.allowances {
-            let counts =
-                allowance.offerings.iter().map(|(offering, measure)| (Some(offering.as_str()), measure));
-            for (offering, measure) in counts.chain([(None, &allowance.monthly_cost)]) {
+        for (team, quota) in &self.overview.allowances {
+            let counts = quota.offerings.iter().map(|(offering, measure)| (Some(offering.as_str()), measure));
+            for (offering, measure) in counts.chain([(None, &quota.monthly_cost)]) {
                 let Some(limit) = measure.limit else { continue };
                 let amount = |amount: f64| {
                     if offering.is_some() { amount.to_string() } else { self.frame.money(&amount) }
@@ -162,7 +181,7 @@ impl OverviewPage {
         bars
     }
 
-    fn days(&self) -> Vec<Bar> {
+    fn daily_request_bars(&self) -> Vec<Bar> {
         let days = self.overview.per_day.iter().map(|(day, count)| {
             (
                 day.format("%-d %b").to_string(),
@@ -172,14 +191,14 @@ impl OverviewPage {
             )
         });
         let width = 100.0 / f64::from(DAYS);
-        scaled(days.collect())
+        scale_bars(days.collect())
             .into_iter()
             .zip(0..)
             .map(|(bar, day)| Bar { start: (f64::from(day) * width * 100.0).round() / 100.0, ..bar })
             .collect()
     }
 
-    fn waits(&self, timings: &[Timing]) -> Vec<Bar> {
+    fn duration_bars(&self, timings: &[Timing]) -> Vec<Bar> {
         let since = self.overview.per_day.first().map(|(day, _)| day.to_string()).unwrap_or_default();
         let figures = timings.iter().flat_map(|timing| {
             let title =
@@ -192,6 +211,6 @@ impl OverviewPage {
             ]
             .map(|(label, seconds)| (label, seconds, crate::values::span(seconds), list.clone()))
         });
-        scaled(figures.collect())
+        scale_bars(figures.collect())
     }
 }

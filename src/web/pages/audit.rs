@@ -1,14 +1,16 @@
+//! The audit log page.
+
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use strum::VariantArray;
 
-use super::{Frame, Section, Visit, filters, visit::respond};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     store::{
         Page,
         audit::{Action, Entry, Filter},
     },
-    web::{extract::Listed, problem::Result, urls::Url},
+    web::{extract::ListQuery, problem::Result, urls::Url},
 };
 
 #[derive(Template)]
@@ -21,8 +23,8 @@ struct AuditPage {
 }
 
 impl AuditPage {
-    /// The same filters, as a file.
-    fn export(&self, format: &str) -> Url {
+    /// The link that downloads every entry that matches the current filters.
+    fn export_url(&self, format: &str) -> Url {
         let filters = self
             .frame
             .query
@@ -32,26 +34,34 @@ impl AuditPage {
     }
 }
 
-pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, i64>) -> Result<Response> {
-    let page = visit.audit(&visit.actor, &filter, window).await?;
+pub async fn list(ctx: PageContext, ListQuery(filter, window): ListQuery<Filter, i64>) -> Result<Response> {
+    let page = ctx.audit(&ctx.actor, &filter, window).await?;
     let actions = Action::VARIANTS.iter().map(|action| (action.to_string(), action.to_string())).collect();
     respond(
         StatusCode::OK,
         AuditPage {
-            frame: visit.frame(Section::Audit).await?,
+            frame: ctx.frame(Section::Audit).await?,
             page,
-            offerings: visit.offering_choices(),
+            offerings: ctx.offering_choices(),
             actions,
         },
     )
 }
 
-fn detail(entry: &Entry) -> String {
+fn detail_as_yaml(entry: &Entry) -> String {
     serde_json::from_str(entry.detail.get())
         .map_or_else(|_| entry.detail.to_string(), |detail| crate::catalog::yaml::print(&detail))
 }
 
-fn about(entry: &Entry) -> &str {
-    let unnamed = entry.request_id.map(|_| "A request").or(entry.resource_id.map(|_| "A resource"));
-    entry.name.as_deref().or(unnamed).or(entry.offering.as_deref()).unwrap_or_default()
+/// Names what the entry is about.
+fn subject_label(entry: &Entry) -> &str {
+    if let Some(name) = &entry.name {
+        name
+    } else if entry.request_id.is_some() {
+        "A request"
+    } else if entry.resource_id.is_some() {
+        "A resource"
+    } else {
+        entry.offering.as_deref().unwrap_or_default()
+    }
 }

@@ -1,9 +1,11 @@
+//! The home page: the catalog of offerings, grouped by category.
+
 use std::collections::BTreeMap;
 
 use askama::Template;
 use axum::response::Response;
 
-use super::{Frame, Section, Visit, filters};
+use super::{Frame, PageContext, Section, filters};
 use crate::{catalog::Listing, portal::Actor, web::problem::Result};
 
 #[derive(Template)]
@@ -12,7 +14,7 @@ struct CatalogPage {
     frame: Frame,
     groups: Vec<(String, Vec<Listing>)>,
     can_request: bool,
-    /// The env file as a word for a shell.
+    /// Set if the demo's tour is shown: the shell-quoted path of the env file that its commands load.
     tour: Option<String>,
 }
 
@@ -24,29 +26,31 @@ struct NoTeamPage<'a> {
     contact: &'a str,
 }
 
-pub async fn show(visit: Visit) -> Result<Response> {
-    let topic = visit.list_topic();
-    let render = async |visit: Visit| {
-        let frame = visit.frame(Section::Catalog).await?;
-        if visit.actor.teams.is_empty() && !visit.actor.sees_everything() {
-            return Ok(NoTeamPage { frame, actor: &visit.actor, contact: &visit.settings.contact }.render()?);
+pub async fn show(ctx: PageContext) -> Result<Response> {
+    let topic = ctx.list_topic();
+    let render = async |ctx: PageContext| {
+        let frame = ctx.frame(Section::Catalog).await?;
+        if ctx.actor.teams.is_empty() && !ctx.actor.sees_everything() {
+            return Ok(NoTeamPage { frame, actor: &ctx.actor, contact: &ctx.settings.contact }.render()?);
         }
-        let wanted = frame.query.get("q").to_lowercase();
+        let search = frame.query.get("q").to_lowercase();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for listing in visit.offerings(&visit.actor).into_iter().filter(|listing| matches(listing, &wanted)) {
-            // Those without a category come last.
+        for listing in
+            ctx.offerings(&ctx.actor).into_iter().filter(|listing| matches_search(listing, &search))
+        {
+            // Offerings without a category come last.
             let category = listing.offering.spec.category.clone();
             groups.entry((category.is_none(), category.unwrap_or("Other".into()))).or_default().push(listing);
         }
         let groups = groups.into_iter().map(|((_, category), listings)| (category, listings)).collect();
-        let can_request = visit.teams(&visit.actor).iter().any(|team| visit.actor.acts_for(&team.name));
-        let tour = visit.app.settings.tour.as_deref().map(crate::values::shell_word);
+        let can_request = ctx.teams(&ctx.actor).iter().any(|team| ctx.actor.acts_for(&team.name));
+        let tour = ctx.app.settings.tour.as_deref().map(crate::values::shell_word);
         Ok(CatalogPage { frame, groups, can_request, tour }.render()?)
     };
-    visit.live(topic, render).await
+    ctx.serve_live(topic, render).await
 }
 
-fn matches(listing: &Listing, wanted: &str) -> bool {
+fn matches_search(listing: &Listing, search: &str) -> bool {
     let spec = &listing.offering.spec;
     let texts = [
         Some(&listing.name),
@@ -55,7 +59,7 @@ fn matches(listing: &Listing, wanted: &str) -> bool {
         spec.category.as_ref(),
         Some(&spec.target.kind),
     ];
-    wanted
+    search
         .split_whitespace()
         .all(|word| texts.iter().flatten().any(|text| text.to_lowercase().contains(word)))
 }

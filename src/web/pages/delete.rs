@@ -1,10 +1,12 @@
+//! The page that confirms the deletion of a resource.
+
 use askama::Template;
 use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
 
-use super::{Frame, Section, Visit, requests::back_to, script::Script, visit::respond};
+use super::{Frame, PageContext, Section, context::respond, requests::redirect_to_request, script::Script};
 use crate::{
     portal::{Error, Inspection, Intent, Plan, Product},
     store::{ResourceId, resources::Resource},
@@ -19,53 +21,55 @@ use crate::{
 struct DeletePage {
     frame: Frame,
     resource: Resource,
-    /// Or why it stays.
+    /// The plan, or the reason why the resource cannot be deleted.
     plan: std::result::Result<Plan, String>,
-    /// `None` while the cluster is out of reach.
-    around: Option<Inspection>,
+    /// The live objects. `None` while the cluster is unreachable.
+    inspection: Option<Inspection>,
     products: Vec<Product>,
     script: Option<Script>,
     form: Fields,
-    once: uuid::Uuid,
+    idempotency_key: uuid::Uuid,
     error: Option<String>,
 }
 
-pub async fn confirm(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
-    show(&visit, id, Fields::default(), None).await
+pub async fn confirm(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
+    show(&ctx, id, Fields::default(), None).await
 }
 
-pub async fn submit(visit: Visit, Id(id): Id<ResourceId>, form: Fields) -> Result<Response> {
-    let name = visit.resource(&visit.actor, id).await?.name;
+pub async fn submit(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Response> {
+    let name = ctx.resource(&ctx.actor, id).await?.name;
     if form.get("confirm").trim() != name {
-        return show(&visit, id, form, Some(format!("That is not its name. Type {name} to go on."))).await;
+        return show(&ctx, id, form, Some(format!("That is not its name. Type {name} to go on."))).await;
     }
-    let ask = Intent::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
-    let key = visit.key_of(&form)?;
-    match visit.submit(&visit.actor, &ask, Some(&key)).await {
-        Err(error @ Error::Invalid(_)) => show(&visit, id, form, Some(error.to_string())).await,
-        submitted => Ok(back_to(&visit, submitted?).into_response()),
+    let command = Intent::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
+    let key = ctx.idempotency_key(&form)?;
+    match ctx.submit(&ctx.actor, &command, Some(&key)).await {
+        Err(error @ Error::Invalid(_)) => show(&ctx, id, form, Some(error.to_string())).await,
+        submitted => Ok(redirect_to_request(&ctx, submitted?).into_response()),
     }
 }
 
-async fn show(visit: &Visit, id: ResourceId, form: Fields, error: Option<String>) -> Result<Response> {
-    let ask = Intent::Delete { orphan: false }.on(id, None::<String>);
-    let (status, plan) = match visit.plan(&visit.actor, &ask).await {
+async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<String>) -> Result<Response> {
+    let command = Intent::Delete { orphan: false }.on(id, None::<String>);
+    let (status, plan) = match ctx.plan(&ctx.actor, &command).await {
         Err(Error::Conflict(_, why)) => (StatusCode::CONFLICT, Err(why)),
         plan => (if error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, Ok(plan?)),
     };
-    let (frame, resource) = (visit.frame(Section::Resources).await?, visit.resource(&visit.actor, id).await?);
-    let (around, products) = (visit.inspect(&resource).await.ok(), visit.products(&resource).await?);
+    let frame = ctx.frame(Section::Resources).await?;
+    let resource = ctx.resource(&ctx.actor, id).await?;
+    let inspection = ctx.inspect(&resource).await.ok();
+    let products = ctx.products(&resource).await?;
     respond(
         status,
         DeletePage {
             frame,
             resource,
-            script: plan.as_ref().ok().map(|plan| Script::of(&ask, plan, &visit.settings.address())),
+            script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.address())),
             plan,
-            around,
+            inspection,
             products,
             form,
-            once: uuid::Uuid::new_v4(),
+            idempotency_key: uuid::Uuid::new_v4(),
             error,
         },
     )

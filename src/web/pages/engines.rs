@@ -1,9 +1,9 @@
-//! "Which engine?", and the shipped offerings that it leads to.
+//! The "Which engine?" questionnaire, and previews of the offerings that ship with Automat.
 
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{Frame, Section, Visit, filters, order::Controls, visit::respond};
+use super::{Frame, PageContext, Section, context::respond, filters, request_form::Controls};
 use crate::{
     catalog::guide::{Engine, GUIDE, Question},
     portal::ShippedOffering,
@@ -19,8 +19,9 @@ struct GuidePage {
     shipped: Vec<ShippedOffering>,
 }
 
-pub async fn guide(visit: Visit) -> Result<Response> {
-    let (shipped, frame) = (visit.shipped_offerings(&visit.actor)?, visit.frame(Section::Admin).await?);
+pub async fn guide(ctx: PageContext) -> Result<Response> {
+    let shipped = ctx.shipped_offerings(&ctx.actor)?;
+    let frame = ctx.frame(Section::Admin).await?;
     let advice = GUIDE.advise(|question| frame.query.get(question).parse().ok());
     respond(StatusCode::OK, GuidePage { frame, questions: &GUIDE.questions, advice, shipped })
 }
@@ -33,12 +34,12 @@ struct ShippedPage {
     controls: Controls,
 }
 
-pub async fn shipped(visit: Visit, Id(name): Id<String>) -> Result<Response> {
-    let (shipped, blueprint) = visit.shipped_offering(&visit.actor, &name)?;
+pub async fn shipped(ctx: PageContext, Id(name): Id<String>) -> Result<Response> {
+    let (shipped, blueprint) = ctx.shipped_offering(&ctx.actor, &name)?;
     respond(
         StatusCode::OK,
         ShippedPage {
-            frame: visit.frame(Section::Admin).await?,
+            frame: ctx.frame(Section::Admin).await?,
             controls: Controls::blank(&blueprint.inputs),
             shipped,
         },

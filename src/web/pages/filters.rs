@@ -1,4 +1,4 @@
-//! How templates show values.
+//! Askama filters and helper functions that format values for templates.
 
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
@@ -7,15 +7,15 @@ use crate::{catalog::plain, store::Time, values::in_words, web::urls::Urls};
 
 const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
 
-/// A moment in UTC. The page's script turns it into the viewer's time.
+/// Renders a timestamp in UTC. `page.js` converts it to the viewer's time zone.
 #[filter_fn]
 pub fn time(at: &Time, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(time_element(at)))
 }
 
-/// A text that is a time is shown as one.
+/// Renders the text as a timestamp if it is one, and as escaped text otherwise.
 #[filter_fn]
-pub fn moment(text: &str, _: &dyn Values) -> Result<Safe<String>> {
+pub fn time_or_text(text: &str, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(match text.parse() {
         Ok(at) => time_element(&at),
         Err(_) => askama::filters::escape(text, askama::filters::Html)?.to_string(),
@@ -23,7 +23,7 @@ pub fn moment(text: &str, _: &dyn Values) -> Result<Safe<String>> {
 }
 
 fn time_element(at: &Time) -> String {
-    // Lists have many of these, and a format string is slow to follow.
+    // Avoid chrono's format strings: they are slow, and a list has many timestamps.
     let exact = at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
     let (day, time) = exact.split_once('T').unwrap_or_default();
     format!(r#"<time datetime="{exact}">{day} {time:.5} UTC</time>"#)
@@ -33,11 +33,11 @@ pub fn is_past(at: &Time) -> bool {
     *at < chrono::Utc::now()
 }
 
-pub fn seconds(seconds: &u64) -> String {
+pub fn duration(seconds: &u64) -> String {
     crate::values::exact_span(std::time::Duration::from_secs(*seconds))
 }
 
-/// The one label for states and healths: always a word, with a sign and a colour.
+/// Renders a state or health as a label. It always has text and an icon, so it does not rely on colour.
 #[filter_fn]
 pub fn badge(state: impl std::fmt::Display, _: &dyn Values, urls: &Urls) -> Result<Safe<String>> {
     let state = state.to_string();
@@ -50,6 +50,7 @@ pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static st
     Ok(tone_of(&state.to_string()))
 }
 
+/// The CSS class, and the icon's name, for a state or health.
 fn tone_of(state: &str) -> &'static str {
     match state {
         "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested"
@@ -62,7 +63,7 @@ fn tone_of(state: &str) -> &'static str {
     }
 }
 
-/// An offering's picture. One that does not exist is a box.
+/// Renders an offering's icon. A missing or unknown name gives the box icon.
 #[filter_fn]
 pub fn icon(name: &Option<String>, _: &dyn Values, urls: &Urls) -> Result<Safe<String>> {
     let known = ICONS.into_iter().find(|known| Some(*known) == name.as_deref());
@@ -78,7 +79,7 @@ pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
     Ok(in_words(&name.to_string()))
 }
 
-/// Unlike `capitalize`, it leaves the names in the text as they are.
+/// Makes the first letter uppercase. Unlike `capitalize`, this does not lowercase the rest.
 #[filter_fn]
 pub fn sentence(text: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
     let text = text.to_string();
@@ -86,7 +87,7 @@ pub fn sentence(text: impl std::fmt::Display, _: &dyn Values) -> Result<String> 
     Ok(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect())
 }
 
-/// Each field of an object as a name and a text.
+/// The fields of a JSON object, as (name, text to display).
 pub fn entries(object: &Value) -> Vec<(String, String)> {
     let text = |value: &Value| match value {
         Value::Array(items)
@@ -102,12 +103,12 @@ pub fn entries(object: &Value) -> Vec<(String, String)> {
     object.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value))).collect()
 }
 
-/// For a filter: every value of an enum, with its label.
+/// The options of a filter's drop-down: every variant of an enum, as (value, label).
 pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
     T::VARIANTS.iter().map(|variant| (variant.to_string(), in_words(&variant.to_string()))).collect()
 }
 
-pub fn is_among(value: &str, choices: &[(String, String)]) -> bool {
+pub fn has_choice(value: &str, choices: &[(String, String)]) -> bool {
     choices.iter().any(|(choice, _)| choice == value)
 }
 

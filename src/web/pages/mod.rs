@@ -1,26 +1,29 @@
-//! Server-rendered pages. Each handler fills a struct that is declared beside it, and every task works
+//! Server-rendered pages. Each handler fills a template struct that is declared next to it. Every task works
 //! without JavaScript.
 
 mod admin;
 mod audit;
 mod catalog;
-mod definitions;
+mod context;
+mod crds;
 mod delete;
+mod drift;
 mod engines;
 mod filters;
+mod frame;
+mod lifetime;
 mod notifications;
-mod order;
+mod outdated;
 mod people;
 mod reference;
+mod request_form;
 mod requests;
 mod resources;
-mod revise;
+mod revisions;
 mod script;
 mod sign_in;
 mod titles;
 mod tokens;
-mod upkeep;
-mod visit;
 
 use askama::Template;
 use axum::{
@@ -31,7 +34,11 @@ use axum::{
     routing::{self, MethodRouter},
 };
 
-use self::visit::{Frame, Section, Visit};
+use self::{
+    context::PageContext,
+    drift::Resolution,
+    frame::{Frame, Section},
+};
 use super::{App, extract::Caller, problem::Problem, urls::pattern};
 
 type Route = (Method, &'static str, MethodRouter<App>);
@@ -47,11 +54,11 @@ fn post<T: 'static>(path: &'static str, handler: impl Handler<T, App>) -> Route 
 fn private() -> Vec<Route> {
     vec![
         get(pattern::CATALOG, catalog::show),
-        get(pattern::OFFERING, order::open),
-        post(pattern::OFFERING, order::handle),
+        get(pattern::OFFERING, request_form::open),
+        post(pattern::OFFERING, request_form::handle),
         get(pattern::REQUESTS, requests::list),
         get(pattern::REQUEST, requests::show),
-        get(pattern::APPROVALS, requests::inbox),
+        get(pattern::APPROVALS, requests::approvals),
         post(pattern::APPROVE, requests::approve),
         post(pattern::REJECT, requests::reject),
         post(pattern::CANCEL, requests::cancel),
@@ -60,25 +67,25 @@ fn private() -> Vec<Route> {
         get(pattern::RESOURCE, resources::show),
         post(pattern::CREDENTIALS, resources::reveal),
         get(pattern::TREE, resources::tree),
-        get(pattern::EDIT, order::open),
-        post(pattern::EDIT, order::handle),
-        get(pattern::ACTION, order::open),
-        post(pattern::ACTION, order::handle),
-        get(pattern::REVISIONS, upkeep::revisions),
-        post(pattern::ROLL_BACK, upkeep::roll_back),
-        post(pattern::EXTEND, upkeep::extend),
-        post(pattern::PROTECT, upkeep::protect),
-        get(pattern::REAPPLY, revise::review),
-        post(pattern::REAPPLY, revise::submit),
-        get(pattern::ACCEPT_DRIFT, revise::review),
-        post(pattern::ACCEPT_DRIFT, revise::submit),
-        get(pattern::ADOPT, revise::review),
-        post(pattern::ADOPT, revise::submit),
+        get(pattern::EDIT, request_form::open),
+        post(pattern::EDIT, request_form::handle),
+        get(pattern::ACTION, request_form::open),
+        post(pattern::ACTION, request_form::handle),
+        get(pattern::REVISIONS, revisions::list),
+        post(pattern::ROLL_BACK, revisions::roll_back),
+        post(pattern::EXTEND, lifetime::extend),
+        post(pattern::PROTECT, lifetime::protect),
+        get(pattern::REAPPLY, |ctx, id| drift::review(ctx, id, Resolution::Reapply)),
+        post(pattern::REAPPLY, |ctx, id, form| drift::submit(ctx, id, form, Resolution::Reapply)),
+        get(pattern::ACCEPT_DRIFT, |ctx, id| drift::review(ctx, id, Resolution::AcceptDrift)),
+        post(pattern::ACCEPT_DRIFT, |ctx, id, form| drift::submit(ctx, id, form, Resolution::AcceptDrift)),
+        get(pattern::ADOPT, |ctx, id| drift::review(ctx, id, Resolution::Adopt)),
+        post(pattern::ADOPT, |ctx, id, form| drift::submit(ctx, id, form, Resolution::Adopt)),
         get(pattern::DELETE, delete::confirm),
         post(pattern::DELETE, delete::submit),
         get(pattern::NOTIFICATIONS, notifications::list),
-        post(pattern::NOTIFICATIONS, notifications::change),
-        get(pattern::SENT_NOTIFICATIONS, notifications::dispatches),
+        post(pattern::NOTIFICATIONS, notifications::set_preferences),
+        get(pattern::SENT_NOTIFICATIONS, notifications::list_sent),
         post(pattern::SENT_NOTIFICATIONS, notifications::send_test),
         get(pattern::API_REFERENCE, reference::show),
         get(pattern::TOKENS, tokens::list),
@@ -88,12 +95,12 @@ fn private() -> Vec<Route> {
         get(pattern::ADMIN, admin::show),
         post(pattern::PAUSE, admin::pause),
         post(pattern::RESUME, admin::resume),
-        get(pattern::OUTDATED, upkeep::behind),
-        post(pattern::OUTDATED, upkeep::raise_updates),
+        get(pattern::OUTDATED, outdated::list),
+        post(pattern::OUTDATED, outdated::request_updates),
         get(pattern::ENGINES, engines::guide),
         get(pattern::SHIPPED_OFFERING, engines::shipped),
-        get(pattern::CRDS, definitions::list),
-        get(pattern::CRD, definitions::show),
+        get(pattern::CRDS, crds::list),
+        get(pattern::CRD, crds::show),
         get(pattern::PEOPLE, people::list),
         get(pattern::PERSON, people::show),
         post(pattern::OFFBOARD, people::offboard),
@@ -105,7 +112,7 @@ fn private() -> Vec<Route> {
 fn public() -> Vec<Route> {
     vec![
         get(pattern::SIGN_IN, sign_in::show),
-        post(pattern::SIGN_IN_DEV, sign_in::as_sample),
+        post(pattern::SIGN_IN_DEV, sign_in::dev_sign_in),
         get(pattern::SIGN_IN_START, sign_in::start),
         get(pattern::SIGN_IN_CALLBACK, sign_in::finish),
     ]
@@ -117,15 +124,15 @@ pub fn routes() -> Vec<(Method, &'static str)> {
 }
 
 pub(super) fn router() -> Router<App> {
-    router_of(private())
+    build_router(private())
 }
 
 pub(super) fn public_router() -> Router<App> {
-    // Without a fallback of its own, an unknown address would miss the layer that words problems.
-    router_of(public()).fallback(async || StatusCode::NOT_FOUND)
+    // Without an explicit fallback, an unknown path would bypass the middleware that renders error pages.
+    build_router(public()).fallback(async || StatusCode::NOT_FOUND)
 }
 
-fn router_of(routes: Vec<Route>) -> Router<App> {
+fn build_router(routes: Vec<Route>) -> Router<App> {
     routes.into_iter().fold(Router::new(), |router, (_, path, handler)| router.route(path, handler))
 }
 
@@ -136,6 +143,7 @@ struct ProblemPage<'a> {
     problem: &'a Problem,
 }
 
+/// Renders an error page, or redirects to the sign-in page if the problem is a 401.
 pub(super) fn show_problem(
     app: &App,
     caller: Option<Caller>,
@@ -151,10 +159,9 @@ pub(super) fn show_problem(
         }
         return sign_in.redirect().into_response();
     }
-    match (ProblemPage { frame: Frame::plain(app, caller.map(|caller| caller.actor)), problem: &problem })
-        .render()
-    {
-        Ok(page) => (problem.status(), Html(page)).into_response(),
+    let page = ProblemPage { frame: Frame::new(app, caller.map(|caller| caller.actor)), problem: &problem };
+    match page.render() {
+        Ok(html) => (problem.status(), Html(html)).into_response(),
         Err(_) => problem.into_response(),
     }
 }

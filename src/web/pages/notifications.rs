@@ -1,7 +1,9 @@
+//! A person's notifications, and the admin page that lists sent emails and webhooks.
+
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, Section, Visit, filters};
+use super::{Frame, PageContext, Section, filters};
 use crate::{
     portal::Topic,
     store::{
@@ -10,7 +12,7 @@ use crate::{
         notifications::{Item, Notification, Preferences},
     },
     web::{
-        extract::{Fields, Listed, NoFilter},
+        extract::{Fields, ListQuery, NoFilter},
         problem::Result,
         urls::Url,
     },
@@ -22,8 +24,8 @@ struct NotificationsPage {
     frame: Frame,
     page: Page<Notification>,
     preferences: Preferences,
-    /// Where email goes, if it can.
-    address: Option<String>,
+    /// `None` if the person has no email address, or the portal does not send email.
+    email_address: Option<String>,
 }
 
 impl NotificationsPage {
@@ -35,50 +37,49 @@ impl NotificationsPage {
     }
 }
 
-pub async fn list(visit: Visit, Listed(NoFilter {}, window): Listed<NoFilter, i64>) -> Result<Response> {
-    let topic = visit.list_topic();
-    let render = move |visit: Visit| async move {
+pub async fn list(
+    ctx: PageContext,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, i64>,
+) -> Result<Response> {
+    let topic = ctx.list_topic();
+    let render = move |ctx: PageContext| async move {
         let page = NotificationsPage {
-            frame: visit.frame(Section::Notifications).await?,
-            page: visit.notifications(&visit.actor, window).await?,
-            preferences: visit.preferences(&visit.actor).await?,
-            address: visit.actor.email.clone().filter(|_| visit.settings.email.is_on()),
+            frame: ctx.frame(Section::Notifications).await?,
+            page: ctx.notifications(&ctx.actor, window).await?,
+            preferences: ctx.preferences(&ctx.actor).await?,
+            email_address: if ctx.settings.email.is_on() { ctx.actor.email.clone() } else { None },
         };
         Ok(page.render()?)
     };
-    visit.live(topic, render).await
+    ctx.serve_live(topic, render).await
 }
 
-pub async fn change(visit: Visit, form: Fields) -> Result<Redirect> {
-    visit.set_preferences(&visit.actor, &form.read()?).await?;
-    Ok(visit.urls().notifications().redirect())
+pub async fn set_preferences(ctx: PageContext, form: Fields) -> Result<Redirect> {
+    ctx.set_preferences(&ctx.actor, &form.deserialize()?).await?;
+    Ok(ctx.urls().notifications().redirect())
 }
 
 #[derive(Template)]
-#[template(path = "admin/dispatches.html")]
-struct DispatchesPage {
+#[template(path = "admin/sent_notifications.html")]
+struct SentPage {
     frame: Frame,
     page: Page<Dispatch>,
     has_email: bool,
 }
 
-pub async fn dispatches(
-    visit: Visit,
-    Listed(NoFilter {}, window): Listed<NoFilter, DispatchId>,
+pub async fn list_sent(
+    ctx: PageContext,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, DispatchId>,
 ) -> Result<Response> {
-    let render = move |visit: Visit| async move {
-        let page = visit.dispatches(&visit.actor, window).await?;
-        Ok(DispatchesPage {
-            frame: visit.frame(Section::Admin).await?,
-            page,
-            has_email: visit.settings.email.is_on(),
-        }
-        .render()?)
+    let render = move |ctx: PageContext| async move {
+        let page = ctx.dispatches(&ctx.actor, window).await?;
+        Ok(SentPage { frame: ctx.frame(Section::Admin).await?, page, has_email: ctx.settings.email.is_on() }
+            .render()?)
     };
-    visit.live(Topic::AllTeams, render).await
+    ctx.serve_live(Topic::AllTeams, render).await
 }
 
-pub async fn send_test(visit: Visit, form: Fields) -> Result<Redirect> {
-    visit.send_test(&visit.actor, &form.read()?).await?;
-    Ok(visit.urls().sent_notifications().redirect())
+pub async fn send_test(ctx: PageContext, form: Fields) -> Result<Redirect> {
+    ctx.send_test(&ctx.actor, &form.deserialize()?).await?;
+    Ok(ctx.urls().sent_notifications().redirect())
 }

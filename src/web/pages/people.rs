@@ -1,10 +1,12 @@
+//! Admin pages for the people who have signed in, including offboarding.
+
 use askama::Template;
 use axum::{
     http::StatusCode,
     response::{Redirect, Response},
 };
 
-use super::{Frame, Section, Visit, filters, visit::respond};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     portal::Departure,
     store::{
@@ -12,7 +14,7 @@ use crate::{
         people::{Filter, Person},
     },
     web::{
-        extract::{Id, Listed},
+        extract::{Id, ListQuery},
         problem::Result,
     },
 };
@@ -24,29 +26,32 @@ struct PeoplePage {
     page: Page<Person>,
 }
 
-pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, PersonId>) -> Result<Response> {
-    let page = visit.people(&visit.actor, &filter, window).await?;
-    respond(StatusCode::OK, PeoplePage { frame: visit.frame(Section::Admin).await?, page })
+pub async fn list(
+    ctx: PageContext,
+    ListQuery(filter, window): ListQuery<Filter, PersonId>,
+) -> Result<Response> {
+    let page = ctx.people(&ctx.actor, &filter, window).await?;
+    respond(StatusCode::OK, PeoplePage { frame: ctx.frame(Section::Admin).await?, page })
 }
 
 #[derive(Template)]
 #[template(path = "admin/person.html")]
 struct PersonPage {
     frame: Frame,
-    departure: Departure,
+    details: Departure,
 }
 
-pub async fn show(visit: Visit, Id(id): Id<PersonId>) -> Result<Response> {
-    let departure = visit.person(&visit.actor, id).await?;
-    respond(StatusCode::OK, PersonPage { frame: visit.frame(Section::Admin).await?, departure })
+pub async fn show(ctx: PageContext, Id(id): Id<PersonId>) -> Result<Response> {
+    let details = ctx.person(&ctx.actor, id).await?;
+    respond(StatusCode::OK, PersonPage { frame: ctx.frame(Section::Admin).await?, details })
 }
 
-pub async fn offboard(visit: Visit, Id(id): Id<PersonId>) -> Result<Redirect> {
-    visit.offboard(&visit.actor, id).await?;
-    Ok(visit.urls().person(&id).redirect())
+pub async fn offboard(ctx: PageContext, Id(id): Id<PersonId>) -> Result<Redirect> {
+    ctx.offboard(&ctx.actor, id).await?;
+    Ok(ctx.urls().person(&id).redirect())
 }
 
-pub async fn reinstate(visit: Visit, Id(id): Id<PersonId>) -> Result<Redirect> {
-    visit.reinstate(&visit.actor, id).await?;
-    Ok(visit.urls().person(&id).redirect())
+pub async fn reinstate(ctx: PageContext, Id(id): Id<PersonId>) -> Result<Redirect> {
+    ctx.reinstate(&ctx.actor, id).await?;
+    Ok(ctx.urls().person(&id).redirect())
 }

@@ -1,10 +1,10 @@
-//! The OpenAPI document as a page.
+//! The API reference page, generated from the OpenAPI document.
 
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use serde_json::Value;
 
-use super::{Frame, Section, Visit, visit::respond};
+use super::{Frame, PageContext, Section, context::respond};
 use crate::{
     catalog::plain,
     web::{
@@ -23,7 +23,7 @@ struct ReferencePage {
 
 struct Route {
     id: String,
-    call: String,
+    method_and_path: String,
     summary: String,
     parameters: Vec<Field>,
     bodies: Vec<Body>,
@@ -45,7 +45,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
-fn field(name: &str, described: &Value, schema: &Value, is_required: bool) -> Field {
+fn field(name: &str, definition: &Value, schema: &Value, is_required: bool) -> Field {
     let schema = examples::resolved(&DOCUMENT, schema);
     let kinds = [&schema["enum"], &schema["type"]].into_iter().find(|kinds| !kinds.is_null());
     let kinds = kinds.map_or(vec!["any".into()], |kinds| {
@@ -54,13 +54,13 @@ fn field(name: &str, described: &Value, schema: &Value, is_required: bool) -> Fi
     Field {
         name: name.into(),
         kind: format!("{}{}", kinds.join(" | "), if is_required { ", required" } else { "" }),
-        help: text(&described["description"]),
+        help: text(&definition["description"]),
     }
 }
 
-fn body(title: String, described: &Value) -> Body {
+fn body(title: String, definition: &Value) -> Body {
     let content =
-        described["content"].as_object().and_then(|content| content.values().next()).unwrap_or(&Value::Null);
+        definition["content"].as_object().and_then(|content| content.values().next()).unwrap_or(&Value::Null);
     let fields = examples::properties(&DOCUMENT, &content["schema"]).into_iter();
     Body {
         title,
@@ -71,7 +71,7 @@ fn body(title: String, described: &Value) -> Body {
     }
 }
 
-pub async fn show(visit: Visit) -> Result<Response> {
+pub async fn show(ctx: PageContext) -> Result<Response> {
     let paths = DOCUMENT["paths"].as_object().into_iter().flatten();
     let operations = paths.flat_map(|(path, item)| {
         item.as_object().into_iter().flatten().map(move |(method, operation)| (path, method, operation))
@@ -82,31 +82,31 @@ pub async fn show(visit: Visit) -> Result<Response> {
             .into_iter()
             .flatten()
             .filter(|parameter| parameter["in"] != "path");
-        let answers = operation["responses"]
+        let responses = operation["responses"]
             .as_object()
             .into_iter()
             .flatten()
             .filter(|(status, _)| status.starts_with('2'));
-        let answers = answers
-            .map(|(status, answer)| body(format!("{status}: {}", text(&answer["description"])), answer));
+        let responses = responses.map(|(status, response)| {
+            body(format!("{status}: {}", text(&response["description"])), response)
+        });
         Route {
             id: text(&operation["operationId"]),
-            call: format!("{} {path}", method.to_uppercase()),
+            method_and_path: format!("{} {path}", method.to_uppercase()),
             summary: text(&operation["summary"]),
             parameters: parameters
                 .map(|parameter| field(&text(&parameter["name"]), parameter, &parameter["schema"], false))
                 .collect(),
             bodies: operation
                 .get("requestBody")
-                .map(|sent| body("Body".into(), sent))
+                .map(|request_body| body("Body".into(), request_body))
                 .into_iter()
-                .chain(answers)
+                .chain(responses)
                 .collect(),
         }
     });
-    let (routes, problem) = (
-        routes.collect(),
-        body("Errors".into(), &DOCUMENT["paths"]["/api/v1/me"]["get"]["responses"]["4XX"]),
-    );
-    respond(StatusCode::OK, ReferencePage { frame: visit.frame(Section::Tokens).await?, routes, problem })
+    let routes = routes.collect();
+    // Every route has the same error response, so any route will do.
+    let problem = body("Errors".into(), &DOCUMENT["paths"]["/api/v1/me"]["get"]["responses"]["4XX"]);
+    respond(StatusCode::OK, ReferencePage { frame: ctx.frame(Section::Tokens).await?, routes, problem })
 }

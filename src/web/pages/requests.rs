@@ -1,7 +1,9 @@
+//! Pages for requests: the history, the approvals queue, and one request with its buttons.
+
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, Section, Visit, filters};
+use super::{Frame, PageContext, Section, filters};
 use crate::{
     catalog::yaml,
     portal::Topic,
@@ -11,7 +13,7 @@ use crate::{
         resources::Resource,
     },
     web::{
-        extract::{Fields, Id, Listed, NoFilter},
+        extract::{Fields, Id, ListQuery, NoFilter},
         problem::Result,
     },
 };
@@ -24,50 +26,53 @@ struct HistoryPage {
     offerings: Vec<(String, String)>,
 }
 
-pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, RequestId>) -> Result<Response> {
-    let topic = visit.list_topic();
-    let render = move |visit: Visit| {
+pub async fn list(
+    ctx: PageContext,
+    ListQuery(filter, window): ListQuery<Filter, RequestId>,
+) -> Result<Response> {
+    let topic = ctx.list_topic();
+    let render = move |ctx: PageContext| {
         let filter = filter.clone();
         async move {
-            let page = visit.requests(&visit.actor, &filter, window).await?;
+            let page = ctx.requests(&ctx.actor, &filter, window).await?;
             Ok(HistoryPage {
-                frame: visit.frame(Section::Requests).await?,
+                frame: ctx.frame(Section::Requests).await?,
                 page,
-                offerings: visit.offering_choices(),
+                offerings: ctx.offering_choices(),
             }
             .render()?)
         }
     };
-    visit.live(topic, render).await
+    ctx.serve_live(topic, render).await
 }
 
 #[derive(Template)]
-#[template(path = "inbox.html")]
-struct InboxPage {
+#[template(path = "approvals.html")]
+struct ApprovalsPage {
     frame: Frame,
     page: Page<Request>,
 }
 
-pub async fn inbox(
-    visit: Visit,
-    Listed(NoFilter {}, window): Listed<NoFilter, RequestId>,
+pub async fn approvals(
+    ctx: PageContext,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, RequestId>,
 ) -> Result<Response> {
-    let topic = visit.list_topic();
-    let render = move |visit: Visit| async move {
-        Ok(InboxPage {
-            page: visit.inbox(&visit.actor, window).await?,
-            frame: visit.frame(Section::Approvals).await?,
+    let topic = ctx.list_topic();
+    let render = move |ctx: PageContext| async move {
+        Ok(ApprovalsPage {
+            page: ctx.inbox(&ctx.actor, window).await?,
+            frame: ctx.frame(Section::Approvals).await?,
         }
         .render()?)
     };
-    visit.live(topic, render).await
+    ctx.serve_live(topic, render).await
 }
 
 #[derive(Template)]
 #[template(path = "request.html")]
 struct RequestPage {
-    /// Why the viewer cannot decide on it, if they cannot.
-    barred: Option<String>,
+    /// The reason why the viewer may not approve or reject the request. `None` if they may.
+    cannot_decide_reason: Option<String>,
     may_cancel: bool,
     lapses_at: Time,
     frame: Frame,
@@ -75,40 +80,40 @@ struct RequestPage {
     resource: Resource,
 }
 
-pub async fn show(visit: Visit, Id(id): Id<RequestId>) -> Result<Response> {
-    let topic = Topic::Resource(visit.request(&visit.actor, id).await?.resource_id);
-    let render = move |visit: Visit| async move {
-        let request = visit.request(&visit.actor, id).await?;
-        let resource = visit.resource(&visit.actor, request.resource_id).await?;
+pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
+    let topic = Topic::Resource(ctx.request(&ctx.actor, id).await?.resource_id);
+    let render = move |ctx: PageContext| async move {
+        let request = ctx.request(&ctx.actor, id).await?;
+        let resource = ctx.resource(&ctx.actor, request.resource_id).await?;
         let page = RequestPage {
-            frame: visit.frame(Section::Requests).await?,
-            barred: visit.actor.standing_on(&request).err().map(|why| why.to_string()),
-            may_cancel: visit.actor.can_cancel_now(&request),
-            lapses_at: visit.lapses_at(&request),
+            frame: ctx.frame(Section::Requests).await?,
+            cannot_decide_reason: ctx.actor.standing_on(&request).err().map(|reason| reason.to_string()),
+            may_cancel: ctx.actor.can_cancel_now(&request),
+            lapses_at: ctx.lapses_at(&request),
             request,
             resource,
         };
         Ok(page.render()?)
     };
-    visit.live(topic, render).await
+    ctx.serve_live(topic, render).await
 }
 
-pub async fn approve(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(&visit, visit.decide(&visit.actor, id, true, Some(form.get("comment"))).await?))
+pub async fn approve(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(redirect_to_request(&ctx, ctx.decide(&ctx.actor, id, true, Some(form.get("comment"))).await?))
 }
 
-pub async fn reject(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(&visit, visit.decide(&visit.actor, id, false, Some(form.get("comment"))).await?))
+pub async fn reject(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(redirect_to_request(&ctx, ctx.decide(&ctx.actor, id, false, Some(form.get("comment"))).await?))
 }
 
-pub async fn cancel(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(&visit, visit.cancel(&visit.actor, id, Some(form.get("comment"))).await?))
+pub async fn cancel(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(redirect_to_request(&ctx, ctx.cancel(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 
-pub async fn retry(visit: Visit, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(back_to(&visit, visit.retry(&visit.actor, id, Some(form.get("comment"))).await?))
+pub async fn retry(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(redirect_to_request(&ctx, ctx.retry(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 
-pub fn back_to(visit: &Visit, request: Request) -> Redirect {
-    visit.urls().request(&request.id).redirect()
+pub fn redirect_to_request(ctx: &PageContext, request: Request) -> Redirect {
+    ctx.urls().request(&request.id).redirect()
 }

@@ -1,8 +1,10 @@
+//! Pages that show resources: the list, one resource with its live objects, and its credentials.
+
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use indexmap::IndexMap;
 
-use super::{Frame, Section, Visit, filters, visit::respond};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     health::Health,
     portal::{Error, Inspection, OfferedAction, Product, Topic},
@@ -14,7 +16,7 @@ use crate::{
         timeline::{Entry, Kind},
     },
     web::{
-        extract::{Id, Listed, NoFilter},
+        extract::{Id, ListQuery, NoFilter},
         problem::{Problem, Result},
         urls::{Url, Urls},
     },
@@ -28,21 +30,24 @@ struct ListPage {
     offerings: Vec<(String, String)>,
 }
 
-pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, ResourceId>) -> Result<Response> {
-    let topic = visit.list_topic();
-    let render = move |visit: Visit| {
+pub async fn list(
+    ctx: PageContext,
+    ListQuery(filter, window): ListQuery<Filter, ResourceId>,
+) -> Result<Response> {
+    let topic = ctx.list_topic();
+    let render = move |ctx: PageContext| {
         let filter = filter.clone();
         async move {
-            let page = visit.resources(&visit.actor, &filter, window).await?;
+            let page = ctx.resources(&ctx.actor, &filter, window).await?;
             Ok(ListPage {
-                frame: visit.frame(Section::Resources).await?,
+                frame: ctx.frame(Section::Resources).await?,
                 page,
-                offerings: visit.offering_choices(),
+                offerings: ctx.offering_choices(),
             }
             .render()?)
         }
     };
-    visit.live(topic, render).await
+    ctx.serve_live(topic, render).await
 }
 
 #[derive(Template)]
@@ -50,87 +55,93 @@ pub async fn list(visit: Visit, Listed(filter, window): Listed<Filter, ResourceI
 struct ResourcePage {
     frame: Frame,
     resource: Resource,
-    latest: Option<Request>,
+    latest_request: Option<Request>,
     timeline: Page<Entry>,
     has_credentials: bool,
     may_protect: bool,
-    wait: Option<Wait>,
+    readiness_wait: Option<Wait>,
     actions: Vec<OfferedAction>,
     products: Vec<Product>,
-    users: Vec<Named>,
-    /// Only in a whole page. A stream never reads the cluster.
+    used_by: Vec<Named>,
+    /// `None` in fragments and streams, which must not put load on the cluster. `page.js` fetches the panel
+    /// separately.
     cluster: Option<ClusterPanel>,
 }
 
 #[derive(Template)]
-#[template(path = "inspection.html")]
+#[template(path = "cluster_panel.html")]
 struct ClusterPanel {
-    /// Or why it cannot be shown.
-    found: std::result::Result<Inspection, String>,
+    /// The live objects, or the reason why they cannot be shown.
+    inspection: std::result::Result<Inspection, String>,
     resource: Resource,
     may_act: bool,
     urls: Urls,
 }
 
 impl ClusterPanel {
-    fn form_with(&self, inputs: &serde_json::Value) -> Url {
+    /// The link to the request form of the same offering, prefilled with `inputs`.
+    fn prefilled_form_url(&self, inputs: &serde_json::Value) -> Url {
         let Resource { offering, team, cluster, .. } = &self.resource;
         self.urls.offering(offering).query("team", team).query("cluster", cluster).query("inputs", inputs)
     }
 }
 
-async fn cluster_panel(visit: &Visit, resource: &Resource) -> Result<ClusterPanel> {
-    let found = match visit.inspect(resource).await {
+async fn cluster_panel(ctx: &PageContext, resource: &Resource) -> Result<ClusterPanel> {
+    let inspection = match ctx.inspect(resource).await {
         Err(Error::ClusterUnreachable(_)) => {
             Err("The cluster cannot be reached, so its objects cannot be shown.".into())
         }
-        Err(refusal @ Error::Conflict(..)) => Err(refusal.to_string()),
-        found => Ok(found?),
+        Err(error @ Error::Conflict(..)) => Err(error.to_string()),
+        inspection => Ok(inspection?),
     };
     Ok(ClusterPanel {
-        found,
+        inspection,
         resource: resource.clone(),
-        may_act: visit.actor.acts_for(&resource.team),
-        urls: visit.urls().clone(),
+        may_act: ctx.actor.acts_for(&resource.team),
+        urls: ctx.urls().clone(),
     })
 }
 
-/// The panel alone, for an open page to refresh.
-pub async fn tree(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
-    respond(StatusCode::OK, cluster_panel(&visit, &visit.resource(&visit.actor, id).await?).await?)
+/// Renders only the cluster panel, so that an open page can refresh it.
+pub async fn tree(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
+    respond(StatusCode::OK, cluster_panel(&ctx, &ctx.resource(&ctx.actor, id).await?).await?)
 }
 
 pub async fn show(
-    visit: Visit,
+    ctx: PageContext,
     Id(id): Id<ResourceId>,
-    Listed(NoFilter {}, window): Listed<NoFilter, i64>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, i64>,
 ) -> Result<Response> {
-    visit.live(Topic::Resource(id), move |visit| render(visit, id, window)).await
+    ctx.serve_live(Topic::Resource(id), move |ctx| render(ctx, id, window)).await
 }
 
-async fn render(visit: Visit, id: ResourceId, window: Window<i64>) -> Result<String> {
-    let resource = visit.resource(&visit.actor, id).await?;
-    let frame = visit.frame(Section::Resources).await?;
+async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result<String> {
+    let resource = ctx.resource(&ctx.actor, id).await?;
+    let frame = ctx.frame(Section::Resources).await?;
     let spec = frame.catalog.offerings.get(&resource.offering).map(|listing| &listing.offering.spec);
-    let mut products = visit.products(&resource).await?;
-    // A kind with a list of its own on the page shows there.
+    let mut products = ctx.products(&resource).await?;
+    // Leave out the kinds that the page already shows in a list of related objects.
     products.retain(|product| {
         !spec.is_some_and(|spec| spec.related.iter().any(|list| list.target.kind == product.kind))
     });
     let page = ResourcePage {
-        latest: visit.latest_request(&resource).await?,
-        actions: visit
+        latest_request: ctx.latest_request(&resource).await?,
+        actions: ctx
             .actions(&resource)
             .await?
             .into_iter()
             .filter(|action| action.available || action.unavailable_because.is_some())
             .collect(),
         products,
-        users: visit.users(&resource).await?,
-        may_protect: visit.can_be_protected(&resource).await?,
-        wait: if resource.health.is_waiting() { visit.wait_for_readiness(&resource).await? } else { None },
-        cluster: if visit.is_fragment() { None } else { Some(cluster_panel(&visit, &resource).await?) },
-        timeline: visit.recent_timeline(&resource, window).await?,
+        used_by: ctx.users(&resource).await?,
+        may_protect: ctx.can_be_protected(&resource).await?,
+        readiness_wait: if resource.health.is_waiting() {
+            ctx.wait_for_readiness(&resource).await?
+        } else {
+            None
+        },
+        cluster: if ctx.is_fragment() { None } else { Some(cluster_panel(&ctx, &resource).await?) },
+        timeline: ctx.recent_timeline(&resource, window).await?,
         has_credentials: spec.is_some_and(|spec| spec.credentials.is_some()),
         frame,
         resource,
@@ -146,8 +157,8 @@ struct CredentialsPage {
     credentials: std::result::Result<IndexMap<String, String>, String>,
 }
 
-pub async fn reveal(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
-    let (status, credentials) = match visit.credentials(&visit.actor, id).await {
+pub async fn reveal(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
+    let (status, credentials) = match ctx.credentials(&ctx.actor, id).await {
         Ok(credentials) => (StatusCode::OK, Ok(credentials)),
         Err(error @ (Error::Conflict(..) | Error::ClusterUnreachable(_))) => {
             let problem = Problem::from(error);
@@ -156,9 +167,9 @@ pub async fn reveal(visit: Visit, Id(id): Id<ResourceId>) -> Result<Response> {
         Err(error) => return Err(error.into()),
     };
     let page = CredentialsPage {
-        frame: visit.frame(Section::Resources).await?,
-        resource: visit.resource(&visit.actor, id).await?,
+        frame: ctx.frame(Section::Resources).await?,
+        resource: ctx.resource(&ctx.actor, id).await?,
         credentials,
     };
-    if visit.is_fragment() { respond(status, page.as_values()) } else { respond(status, page) }
+    if ctx.is_fragment() { respond(status, page.as_values()) } else { respond(status, page) }
 }

@@ -1,4 +1,4 @@
-//! The request on a review page, as lines for a shell.
+//! Shows the request on a review page as an `automat` command and as a `curl` command.
 
 use serde_json::{Value, json};
 
@@ -14,18 +14,18 @@ pub struct Script {
 }
 
 impl Script {
-    /// `portal` is its address, where that is known.
-    pub fn of(ask: &Ask, plan: &Plan, portal: &str) -> Self {
+    /// `portal_url` is empty if the portal's URL is not configured.
+    pub fn new(command: &Ask, plan: &Plan, portal_url: &str) -> Self {
         let resource = format!("{}/{}", plan.offering(), plan.name());
-        let (method, path, words, mut body): (_, _, Vec<&str>, _) = match ask {
-            Ask::Create(order) => {
-                let body = json!({"offering": order.offering, "team": order.team, "name": plan.name(), "inputs": order.inputs, "lifetime": order.lifetime, "cluster": order.cluster, "reason": order.reason});
-                ("POST", "/requests".into(), vec!["request", &order.offering, plan.name()], body)
+        let (method, path, args, mut body): (_, _, Vec<&str>, _) = match command {
+            Ask::Create(create) => {
+                let body = json!({"offering": create.offering, "team": create.team, "name": plan.name(), "inputs": create.inputs, "lifetime": create.lifetime, "cluster": create.cluster, "reason": create.reason});
+                ("POST", "/requests".into(), vec!["request", &create.offering, plan.name()], body)
             }
             Ask::On { resource: id, intent, reason } => {
-                let (method, rest, words, mut body) = on_resource(intent, &resource);
+                let (method, path_suffix, args, mut body) = describe_resource_command(intent, &resource);
                 body["reason"] = json!(reason);
-                (method, format!("/resources/{id}{rest}"), words, body)
+                (method, format!("/resources/{id}{path_suffix}"), args, body)
             }
         };
         if let Some(fields) = body.as_object_mut() {
@@ -35,27 +35,30 @@ impl Script {
                     && value.as_str().is_none_or(|text| !text.trim().is_empty())
             });
         }
-        let cluster = (body.get("cluster").is_none() && plan.cluster() != crate::crd::LOCAL)
-            .then(|| format!("--cluster={}", plan.cluster()));
+        let cluster = if body.get("cluster").is_none() && plan.cluster() != crate::crd::LOCAL {
+            Some(format!("--cluster={}", plan.cluster()))
+        } else {
+            None
+        };
         let flags = ["inputs", "lifetime", "cluster", "reason", "revision", "overwrite"]
             .into_iter()
             .filter_map(|name| match body.get(name)? {
                 Value::Bool(_) => Some(format!("--{name}")),
                 value => Some(format!("--{name}={}", shell_word(&crate::catalog::plain(value)))),
             });
-        let words = words
+        let args = args
             .into_iter()
             .map(shell_word)
             .chain([format!("--team={}", shell_word(plan.team()))])
             .chain(cluster)
             .chain(flags);
-        let url = if portal.is_empty() {
+        let url = if portal_url.is_empty() {
             format!("\"$AUTOMAT_URL\"{API_PREFIX}{path}")
         } else {
-            shell_word(&format!("{portal}{API_PREFIX}{path}"))
+            shell_word(&format!("{portal_url}{API_PREFIX}{path}"))
         };
         Self {
-            cli: format!("automat {}", words.collect::<Vec<_>>().join(" ")),
+            cli: format!("automat {}", args.collect::<Vec<_>>().join(" ")),
             curl: format!(
                 "curl --fail-with-body -X {method} {url} -H \"Authorization: Bearer $AUTOMAT_TOKEN\" --json {}",
                 shell_word(&body.to_string())
@@ -64,9 +67,12 @@ impl Script {
     }
 }
 
-/// The method, the end of the path, the command's words, and the body.
-fn on_resource<'a>(intent: &'a Intent, resource: &'a str) -> (&'static str, String, Vec<&'a str>, Value) {
-    let plainly = |verb| ("POST", format!("/{verb}"), vec![verb, resource], json!({}));
+/// Returns the HTTP method, the path after `/resources/{id}`, the CLI arguments, and the JSON body.
+fn describe_resource_command<'a>(
+    intent: &'a Intent,
+    resource: &'a str,
+) -> (&'static str, String, Vec<&'a str>, Value) {
+    let without_body = |verb| ("POST", format!("/{verb}"), vec![verb, resource], json!({}));
     match intent {
         Intent::Update(update) => {
             let inputs = if let NewInputs::Whole(inputs) = &update.inputs { inputs } else { &Value::Null };
@@ -81,10 +87,10 @@ fn on_resource<'a>(intent: &'a Intent, resource: &'a str) -> (&'static str, Stri
             ("POST", format!("/actions/{action}"), vec!["run", resource, action], json!({"inputs": inputs}))
         }
         Intent::Delete { .. } => ("DELETE", String::new(), vec!["delete", resource, "--yes"], json!({})),
-        Intent::Reapply => plainly("reapply"),
-        Intent::AcceptDrift => plainly("accept-drift"),
-        Intent::Adopt(_) => plainly("adopt"),
-        Intent::Extend(_) => plainly("extend"),
-        Intent::Protect(_) => plainly("protect"),
+        Intent::Reapply => without_body("reapply"),
+        Intent::AcceptDrift => without_body("accept-drift"),
+        Intent::Adopt(_) => without_body("adopt"),
+        Intent::Extend(_) => without_body("extend"),
+        Intent::Protect(_) => without_body("protect"),
     }
 }

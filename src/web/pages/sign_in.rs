@@ -1,3 +1,5 @@
+//! Signing in and out: through the OpenID Connect provider, or as a sample role under `automat dev`.
+
 use std::{
     net::{IpAddr, SocketAddr},
     time::Duration,
@@ -16,7 +18,7 @@ use axum_extra::extract::{
 };
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Frame, visit::respond};
+use super::{Frame, context::respond};
 use crate::{
     portal::{DEV_ROLES, DevRole, Error, Origin},
     web::{
@@ -28,6 +30,9 @@ use crate::{
     },
 };
 
+/// How long a person has to finish signing in at the provider.
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(900);
+
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignInPage<'a> {
@@ -35,7 +40,7 @@ struct SignInPage<'a> {
     roles: &'a [DevRole],
     next: &'a str,
     has_provider: bool,
-    /// After signing out: where to do so at the provider too.
+    /// Set after a sign-out: the URL that also ends the session at the provider.
     provider_sign_out: Option<String>,
     error: Option<String>,
 }
@@ -43,9 +48,9 @@ struct SignInPage<'a> {
 impl<'a> SignInPage<'a> {
     fn new(app: &App, next: &'a str) -> Self {
         Self {
-            frame: Frame::plain(app, None),
+            frame: Frame::new(app, None),
             roles: &[],
-            next: on_this_site(next),
+            next: safe_next_path(next),
             has_provider: app.provider.is_some(),
             provider_sign_out: None,
             error: None,
@@ -59,7 +64,7 @@ pub async fn show(
     headers: HeaderMap,
     query: Fields,
 ) -> Result<Response> {
-    let roles = if offers_samples(&app, peer, &headers) { DEV_ROLES } else { &[] };
+    let roles = if allows_dev_sign_in(&app, peer, &headers) { DEV_ROLES } else { &[] };
     let provider_sign_out = match &app.provider {
         Some(provider) if !query.get("left").is_empty() => provider.sign_out_url().await,
         _ => None,
@@ -70,14 +75,15 @@ pub async fn show(
     )
 }
 
+/// Sends the browser to the identity provider.
 pub async fn start(State(app): State<App>, query: Fields) -> Result<Response> {
     let provider = app.provider.as_ref().ok_or(Error::NotFound("identity provider"))?;
-    let secret = app.portal.begin_sign_in(on_this_site(query.get("next"))).await?;
+    let secret = app.portal.begin_sign_in(safe_next_path(query.get("next"))).await?;
     match provider.authorization_url(&secret).await {
         Ok(url) => {
             let mut attempt =
-                cookie(&app, &attempt_cookie(&app, &oidc::state(&secret)), secret.expose_secret());
-            attempt.set_max_age(Duration::from_secs(900).try_into().ok());
+                cookie(&app, &attempt_cookie_name(&app, &oidc::state(&secret)), secret.expose_secret());
+            attempt.set_max_age(SIGN_IN_TIMEOUT.try_into().ok());
             Ok((CookieJar::new().add(attempt), Redirect::to(url.as_str())).into_response())
         }
         Err(error) => {
@@ -90,43 +96,44 @@ pub async fn start(State(app): State<App>, query: Fields) -> Result<Response> {
     }
 }
 
+/// Handles the identity provider's callback.
 pub async fn finish(
     State(app): State<App>,
     Extension(origin): Extension<Origin>,
     jar: CookieJar,
-    answer: Fields,
+    query: Fields,
 ) -> Result<Response> {
     let provider = app.provider.as_ref().ok_or(Error::NotFound("identity provider"))?;
-    let refuse = |why: String, next| {
-        respond(StatusCode::FORBIDDEN, SignInPage { error: Some(why), ..SignInPage::new(&app, next) })
+    let refuse = |message: String, next| {
+        respond(StatusCode::FORBIDDEN, SignInPage { error: Some(message), ..SignInPage::new(&app, next) })
     };
-    let name = attempt_cookie(&app, answer.get("state"));
+    let name = attempt_cookie_name(&app, query.get("state"));
     let secret = jar
         .get(&name)
         .map(|cookie| SecretString::from(cookie.value()))
-        .filter(|secret| oidc::state(secret) == answer.get("state"));
+        .filter(|secret| oidc::state(secret) == query.get("state"));
     let next = match &secret {
         Some(secret) => app.portal.resume_sign_in(secret).await?,
         None => None,
     };
-    let Some((secret, next)) = secret.zip(next) else {
+    let (Some(secret), Some(next)) = (secret, next) else {
         return refuse(
             "This sign-in was not started in this browser, was used already, or took too long.".into(),
             pattern::CATALOG,
         );
     };
-    let identity = match answer.get("error") {
-        "" => provider.identify(&secret, answer.get("code")).await,
+    let identity = match query.get("error") {
+        "" => provider.identify(&secret, query.get("code")).await,
         error => {
             Err(anyhow::anyhow!("The provider answered \"{}\"", error.chars().take(60).collect::<String>()))
         }
     };
     match identity {
-        Ok(identity) => Ok((
-            jar.remove(cookie(&app, &name, "")),
-            enter(&app, &app.portal.sign_in(&identity, origin).await?, &next),
-        )
-            .into_response()),
+        Ok(identity) => {
+            let session = app.portal.sign_in(&identity, origin).await?;
+            Ok((jar.remove(cookie(&app, &name, "")), set_session_and_redirect(&app, &session, &next))
+                .into_response())
+        }
         Err(error) => {
             app.portal.refuse_sign_in(origin, &error.to_string()).await?;
             refuse(format!("{error}."), &next)
@@ -134,32 +141,32 @@ pub async fn finish(
     }
 }
 
-/// One for each attempt, so that two tabs can sign in at once.
-fn attempt_cookie(app: &App, state: &str) -> String {
-    format!("{}_{}", app.cookie, state.chars().take(8).collect::<String>())
+/// Each sign-in attempt has its own cookie, so that two tabs can sign in at the same time.
+fn attempt_cookie_name(app: &App, state: &str) -> String {
+    format!("{}_{}", app.session_cookie_name, state.chars().take(8).collect::<String>())
 }
 
-pub async fn as_sample(
+pub async fn dev_sign_in(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Extension(origin): Extension<Origin>,
     headers: HeaderMap,
     form: Fields,
 ) -> Result<Response> {
-    if !offers_samples(&app, peer, &headers) {
+    if !allows_dev_sign_in(&app, peer, &headers) {
         return Err(Error::Forbidden(
             "Dev sign-in works only under automat dev, at localhost or 127.0.0.1.".into(),
         )
         .into());
     }
     let session = app.portal.sign_in_as_sample(form.get("role"), origin).await?;
-    Ok(enter(&app, &session, form.get("next")))
+    Ok(set_session_and_redirect(&app, &session, form.get("next")))
 }
 
-fn enter(app: &App, session: &SecretString, next: &str) -> Response {
+fn set_session_and_redirect(app: &App, session: &SecretString, next: &str) -> Response {
     (
-        CookieJar::new().add(cookie(app, &app.cookie, session.expose_secret())),
-        app.urls.received(on_this_site(next)).redirect(),
+        CookieJar::new().add(cookie(app, &app.session_cookie_name, session.expose_secret())),
+        app.urls.received(safe_next_path(next)).redirect(),
     )
         .into_response()
 }
@@ -167,7 +174,7 @@ fn enter(app: &App, session: &SecretString, next: &str) -> Response {
 pub async fn sign_out(caller: Caller, jar: CookieJar) -> Result<Response> {
     caller.sign_out(&caller.actor, &caller.credential).await?;
     Ok((
-        jar.remove(cookie(&caller.app, &caller.app.cookie, "")),
+        jar.remove(cookie(&caller.app, &caller.app.session_cookie_name, "")),
         caller.urls().sign_in().query("left", 1).redirect(),
     )
         .into_response())
@@ -182,8 +189,9 @@ fn cookie(app: &App, name: &str, value: &str) -> Cookie<'static> {
         .build()
 }
 
-/// The host name counts too, or a page elsewhere could point its own name at 127.0.0.1. So does a proxy's mark.
-fn offers_samples(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool {
+/// Dev sign-in is only for direct connections from this machine. The `Host` header must name loopback too,
+/// to prevent DNS rebinding. A forwarding header means that a proxy relays someone from elsewhere.
+fn allows_dev_sign_in(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool {
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let is_loopback = |host: &str| {
         host.eq_ignore_ascii_case("localhost")
@@ -196,8 +204,9 @@ fn offers_samples(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool {
         && host.is_some_and(|host| is_loopback(host.host()))
 }
 
-/// Where to go after signing in. Browsers read `//host` and `/\host` as another site.
-fn on_this_site(next: &str) -> &str {
+/// Returns `next` if it is a path on this site, and the catalog's path otherwise. This prevents an open
+/// redirect: browsers treat `//host` and `/\host` as another site.
+fn safe_next_path(next: &str) -> &str {
     let is_path = next.starts_with('/')
         && !next.starts_with("//")
         && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');

@@ -1,4 +1,4 @@
-//! Inputs and outputs under the titles, and in the order, that their offering gives them.
+//! Labels and sorts a resource's inputs and outputs for display, as its offering defines them.
 
 use serde_json::Value;
 
@@ -21,20 +21,23 @@ impl Frame {
         spec.fields.iter().chain(spec.actions.iter().flat_map(|action| &action.fields)).collect()
     }
 
+    /// The inputs as (title, value).
     pub fn inputs(&self, offering: &str, inputs: &Value) -> Vec<(String, String)> {
-        let (fields, mut given) = (self.fields(offering), entries(inputs));
-        let place = |name: &str| fields.iter().position(|field| field.name == name);
-        given.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
-        let titled = given.into_iter().map(|(name, text)| {
+        let fields = self.fields(offering);
+        let mut values = entries(inputs);
+        let position = |name: &str| fields.iter().position(|field| field.name == name);
+        values.sort_by_key(|(name, _)| position(name).unwrap_or(usize::MAX));
+        let titled = values.into_iter().map(|(name, text)| {
             let text = inputs[&name].as_bool().map_or(text, |is_on| if is_on { "Yes" } else { "No" }.into());
-            (place(&name).map_or_else(|| in_words(&name), |place| title(fields[place])), text)
+            (position(&name).map_or_else(|| in_words(&name), |position| title(fields[position])), text)
         });
         titled.collect()
     }
 
-    /// A path into an input stays a path.
+    /// Replaces input names with their titles. A nested path, such as `backup.schedule`, is left as it is.
     pub fn changed_inputs(&self, offering: &str, differences: &[Difference]) -> Vec<Difference> {
-        let (fields, mut differences) = (self.fields(offering), differences.to_vec());
+        let fields = self.fields(offering);
+        let mut differences = differences.to_vec();
         for difference in &mut differences {
             if let Some(field) = fields.iter().find(|field| field.name == difference.path) {
                 difference.path = title(field);
@@ -43,17 +46,19 @@ impl Frame {
         differences
     }
 
-    /// A name that comes from the object itself stays as it is written there.
+    /// The outputs as (title, value). A name that comes from the object, not the offering, keeps its spelling.
     pub fn outputs(&self, resource: &Resource) -> Vec<(String, String)> {
         let listing = self.catalog.offerings.get(&resource.offering);
-        let place = |name: &str| {
+        let position = |name: &str| {
             listing?.offering.spec.outputs.iter().position(|output| output.name.as_deref() == Some(name))
         };
-        let mut found = entries(&resource.outputs);
-        found.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
-        found
+        let mut values = entries(&resource.outputs);
+        values.sort_by_key(|(name, _)| position(name).unwrap_or(usize::MAX));
+        values
             .into_iter()
-            .map(|(name, text)| (place(&name).map_or(name.clone(), |_| in_words(&name)), text))
+            .map(
+                |(name, text)| if position(&name).is_some() { (in_words(&name), text) } else { (name, text) },
+            )
             .collect()
     }
 }

@@ -1,3 +1,5 @@
+//! The page that lists, creates and revokes API tokens.
+
 use askama::Template;
 use axum::{
     http::StatusCode,
@@ -5,15 +7,15 @@ use axum::{
 };
 use secrecy::ExposeSecret;
 
-use super::{Frame, Section, Visit, filters, visit::respond};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     portal::{Error, Issued},
     store::{
         Page, TokenId, Window,
-        tokens::{State, Token},
+        tokens::{Scope, State, Token},
     },
     web::{
-        extract::{Fields, Id, Listed, NoFilter},
+        extract::{Fields, Id, ListQuery, NoFilter},
         problem::Result,
     },
 };
@@ -28,18 +30,22 @@ struct TokensPage {
     error: Option<String>,
 }
 
-async fn page(visit: &Visit, window: Window<TokenId>) -> Result<TokensPage> {
-    let (frame, page) = (visit.frame(Section::Tokens).await?, visit.tokens(&visit.actor, window).await?);
+async fn load_page(ctx: &PageContext, window: Window<TokenId>) -> Result<TokensPage> {
+    let frame = ctx.frame(Section::Tokens).await?;
+    let page = ctx.tokens(&ctx.actor, window).await?;
     Ok(TokensPage { frame, page, form: Fields::default(), issued: None, error: None })
 }
 
-pub async fn list(visit: Visit, Listed(NoFilter {}, window): Listed<NoFilter, TokenId>) -> Result<Response> {
-    respond(StatusCode::OK, page(&visit, window).await?)
+pub async fn list(
+    ctx: PageContext,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, TokenId>,
+) -> Result<Response> {
+    respond(StatusCode::OK, load_page(&ctx, window).await?)
 }
 
-pub async fn create(visit: Visit, form: Fields) -> Result<Response> {
-    let outcome = visit.create_token(&visit.actor, &form.read()?).await;
-    let page = page(&visit, Window::first(50)).await?;
+pub async fn create(ctx: PageContext, form: Fields) -> Result<Response> {
+    let outcome = ctx.create_token(&ctx.actor, &form.deserialize()?).await;
+    let page = load_page(&ctx, Window::first(50)).await?;
     match outcome {
         Err(Error::Invalid(errors)) => respond(
             StatusCode::UNPROCESSABLE_ENTITY,
@@ -49,7 +55,7 @@ pub async fn create(visit: Visit, form: Fields) -> Result<Response> {
     }
 }
 
-pub async fn revoke(visit: Visit, Id(id): Id<TokenId>) -> Result<Redirect> {
-    visit.revoke_token(&visit.actor, id).await?;
-    Ok(visit.urls().tokens().redirect())
+pub async fn revoke(ctx: PageContext, Id(id): Id<TokenId>) -> Result<Redirect> {
+    ctx.revoke_token(&ctx.actor, id).await?;
+    Ok(ctx.urls().tokens().redirect())
 }

@@ -1,4 +1,4 @@
-//! Controls as HTML.
+//! Renders a form's controls as HTML.
 
 use askama::Template;
 
@@ -8,7 +8,7 @@ use crate::catalog::{
 };
 
 #[derive(Template)]
-#[template(path = "order/controls.html")]
+#[template(path = "request_form/controls.html")]
 pub struct Controls {
     pub layout: Layout,
     /// The control that a button has just added or opened.
@@ -16,20 +16,21 @@ pub struct Controls {
 }
 
 #[derive(Template)]
-#[template(path = "order/control.html")]
+#[template(path = "request_form/control.html")]
 struct ControlView<'a> {
     control: &'a Control,
     focus: Option<&'a Key>,
 }
 
 impl Controls {
-    /// A form as it first opens, to look at.
+    /// An empty form, for a read-only preview.
     pub fn blank(inputs: &crate::catalog::Inputs) -> Self {
         Self {
             layout: Layout::of(inputs, &Default::default(), &[], &Default::default(), None, Vec::new()),
             focus: None,
         }
     }
+
     fn view<'a>(&'a self, control: &'a Control) -> ControlView<'a> {
         ControlView { control, focus: self.focus.as_ref() }
     }
@@ -65,15 +66,18 @@ impl ControlView<'_> {
         self.control.default.as_ref().map_or(example.into(), |default| format!("Default: {default}"))
     }
 
-    /// The list of usual values that a format has.
+    /// Returns the format if the page has a `<datalist>` of suggested values for it.
     fn suggestions(&self, format: &Option<Format>) -> Option<Format> {
         format.filter(|format| {
             matches!(format, Format::Quantity | Format::Duration | Format::Cron | Format::CronSeconds)
         })
     }
 
+    /// Explains a valid value in words, such as when a cron schedule runs.
     fn meaning(&self, format: &Option<Format>, text: &str) -> String {
-        let fine = format.filter(|_| self.control.errors.is_empty());
-        fine.and_then(|format| format.meaning(text.trim(), chrono::Utc::now())).unwrap_or_default()
+        if !self.control.errors.is_empty() {
+            return String::new();
+        }
+        format.and_then(|format| format.meaning(text.trim(), chrono::Utc::now())).unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! What a form is for. One form serves new resources, changes and actions.
+//! The parts of the form that depend on its purpose: creating a resource, changing one, or running an action.
 
 use serde_json::Value;
 
@@ -7,56 +7,56 @@ use crate::{
     catalog::{Action, Circumstances, Inputs},
     portal::{Ask, Intent, NewInputs, Order, Update},
     store::resources::Resource,
-    web::pages::{Section, Visit},
+    web::pages::{PageContext, Section},
 };
 
 pub enum Purpose {
     Create,
-    Change(Existing),
-    /// With the action's name.
-    Act(Existing, String),
+    Change(ExistingResource),
+    /// The string is the action's name.
+    RunAction(ExistingResource, String),
 }
 
-pub struct Existing {
+pub struct ExistingResource {
     pub resource: Resource,
-    pub circumstances: Circumstances,
+    pub expr_context: Circumstances,
 }
 
 impl Form {
-    pub fn existing(&self) -> Option<&Existing> {
+    pub fn existing(&self) -> Option<&ExistingResource> {
         match &self.purpose {
             Purpose::Create => None,
-            Purpose::Change(existing) | Purpose::Act(existing, _) => Some(existing),
+            Purpose::Change(existing) | Purpose::RunAction(existing, _) => Some(existing),
         }
     }
 
     pub fn action(&self) -> Option<&Action> {
-        if let Purpose::Act(_, name) = &self.purpose { self.blueprint.action(name) } else { None }
+        if let Purpose::RunAction(_, name) = &self.purpose { self.blueprint.action(name) } else { None }
     }
 
     pub fn inputs(&self) -> &Inputs {
-        self.tailored
+        self.resolved_inputs
             .as_ref()
             .unwrap_or(self.action().map_or(&self.blueprint.inputs, |action| &action.inputs))
     }
 
-    /// The inputs that a change starts from.
-    pub fn previous(&self) -> Option<&Value> {
+    /// The resource's current inputs, if the form changes a resource.
+    pub fn previous_inputs(&self) -> Option<&Value> {
         if let Purpose::Change(existing) = &self.purpose { Some(&existing.resource.inputs) } else { None }
     }
 
-    pub fn circumstances(&self, visit: &Visit, order: &Order) -> Circumstances {
+    pub fn expr_context(&self, ctx: &PageContext, values: &Order) -> Circumstances {
         self.existing().map_or_else(
-            || self.portal.circumstances(&visit.actor, order),
-            |existing| existing.circumstances.clone(),
+            || self.portal.circumstances(&ctx.actor, values),
+            |existing| existing.expr_context.clone(),
         )
     }
 
-    pub fn ask(&self, order: &Order) -> Ask {
-        let Order { inputs, reason, .. } = order.clone();
+    pub fn command(&self, values: &Order) -> Ask {
+        let Order { inputs, reason, .. } = values.clone();
         match &self.purpose {
-            Purpose::Create => Ask::Create(order.clone()),
-            Purpose::Act(existing, action) => {
+            Purpose::Create => Ask::Create(values.clone()),
+            Purpose::RunAction(existing, action) => {
                 Intent::Act { action: action.clone(), inputs }.on(existing.resource.id, reason)
             }
             Purpose::Change(existing) => {
@@ -82,14 +82,14 @@ impl Form {
         }
     }
 
-    pub fn lead(&self) -> &str {
+    pub fn description(&self) -> &str {
         let description =
             self.action().map_or(&self.listing.offering.spec.description, |action| &action.description);
         description.as_deref().unwrap_or_default()
     }
 
-    /// What the last button says, where nobody has to approve.
-    pub fn verb(&self, name: &str) -> String {
+    /// The label of the submit button when the request needs no approval.
+    pub fn submit_label(&self, name: &str) -> String {
         match (self.action(), self.existing()) {
             (Some(action), _) => action.title.clone(),
             (_, Some(_)) => format!("Change {name}"),

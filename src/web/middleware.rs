@@ -1,4 +1,5 @@
-//! What every call passes through.
+//! Middleware for pages and the API: authentication, rate limiting, error handling, logging and security
+//! headers.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -20,82 +21,105 @@ use crate::{
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'";
 
-/// Finds out who is calling, audits refusals, and gives every error one of our two shapes.
-pub async fn attend(
+/// Authenticates the caller, limits the write rate, and counts and logs the HTTP request. Turns every
+/// error into problem JSON or an error page, and audits denied access.
+pub async fn process_request(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (method, uri) = (request.method().clone(), request.uri().clone());
-    let (began, route) = (std::time::Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let started = std::time::Instant::now();
+    let method = request.method().clone();
+    let uri = request.uri().clone();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let origin = Origin {
-        address: source(peer.ip(), request.headers(), &app.settings.trusted_proxies),
+        address: client_ip(peer.ip(), request.headers(), &app.settings.trusted_proxies),
         call: uuid::Uuid::now_v7(),
     };
     request.extensions_mut().insert(origin);
-    let (caller, mut response) = match identify(&app, &method, request.headers(), origin).await {
+    let (caller, mut response) = match authenticate(&app, &method, request.headers(), origin).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller.clone());
-            let writer = || {
-                caller
-                    .as_ref()
-                    .map_or_else(|| origin.address.to_string(), |caller| caller.actor.who.id.to_string())
-            };
-            let response = match if method.is_safe() { Ok(()) } else { app.limits.admit_write(writer()) } {
+            let response = match check_rate_limit(&app, &method, caller.as_ref(), origin) {
                 Ok(()) => next.run(request).await,
-                Err(too_many) => too_many.into_response(),
+                Err(problem) => problem.into_response(),
             };
             (caller, response)
         }
         Err(error) => (None, Problem::from(error).into_response()),
     };
-    if response.status().as_u16() >= 400 && !super::is_page(&response) {
+    // An HTML response with an error status, such as a form with its errors, is already complete.
+    if response.status().as_u16() >= 400 && !super::is_html(&response) {
         let problem = response
             .extensions()
             .get::<Problem>()
             .cloned()
-            .unwrap_or_else(|| Problem::of_status(response.status()));
-        report(&problem, caller.as_ref(), &method, uri.path(), origin).await;
-        let allowed = response.headers().get(header::ALLOW).cloned().map(|methods| (header::ALLOW, methods));
-        let retry = problem.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into()));
+            .unwrap_or_else(|| Problem::from_status(response.status()));
+        log_and_audit(&problem, caller.as_ref(), &method, uri.path(), origin).await;
+        let allow = response.headers().get(header::ALLOW).cloned().map(|methods| (header::ALLOW, methods));
+        let retry_after = problem.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into()));
         response = if uri.path().starts_with("/api/") {
             problem.into_response()
         } else {
             pages::show_problem(&app, caller, &method, &uri, problem)
         };
-        response.headers_mut().extend(allowed.into_iter().chain(retry));
+        response.headers_mut().extend(allow.into_iter().chain(retry_after));
     }
     let status = response.status().as_u16();
     app.portal.metrics().count_call(
         method.as_str(),
         route.as_ref().map_or("other", MatchedPath::as_str),
         status,
-        began.elapsed(),
+        started.elapsed(),
     );
-    // Only the path: a query can hold a sign-in's code.
+    // Log only the path, because the query can contain an OIDC authorization code.
     if method.is_safe() && status < 400 {
         tracing::debug!(request_id = %origin.call, "{method} {} {status}", uri.path());
     } else {
         tracing::info!(request_id = %origin.call, "{method} {} {status}", uri.path());
     }
-    response.headers_mut().extend(
-        HeaderValue::try_from(origin.call.to_string())
-            .ok()
-            .map(|id| (header::HeaderName::from_static("x-request-id"), id)),
-    );
+    if let Ok(id) = HeaderValue::try_from(origin.call.to_string()) {
+        response.headers_mut().insert("x-request-id", id);
+    }
     response
 }
 
-async fn report(problem: &Problem, caller: Option<&Caller>, method: &Method, path: &str, origin: Origin) {
+/// Reads are not limited. Writes are counted per caller, or per IP address before sign-in.
+fn check_rate_limit(
+    app: &App,
+    method: &Method,
+    caller: Option<&Caller>,
+    origin: Origin,
+) -> Result<(), Problem> {
+    if method.is_safe() {
+        return Ok(());
+    }
+    app.limits.check_write_rate(match caller {
+        Some(caller) => caller.actor.who.id.to_string(),
+        None => origin.address.to_string(),
+    })
+}
+
+async fn log_and_audit(
+    problem: &Problem,
+    caller: Option<&Caller>,
+    method: &Method,
+    path: &str,
+    origin: Origin,
+) {
     if let Some(cause) = &problem.cause {
         tracing::error!(request_id = %origin.call, "{method} {path}: {cause}");
     }
-    let Some(caller) = caller.filter(|_| problem.is_refusal) else { return };
-    let after = |word: &str| path.split('/').skip_while(|step| *step != word).nth(1).unwrap_or_default();
+    if !problem.is_access_denied {
+        return;
+    }
+    let Some(caller) = caller else { return };
+    let segment_after =
+        |name: &str| path.split('/').skip_while(|segment| *segment != name).nth(1).unwrap_or_default();
     let subject = Subject {
-        resource: after("resources").parse().ok(),
-        request: after("requests").parse().ok(),
+        resource: segment_after("resources").parse().ok(),
+        request: segment_after("requests").parse().ok(),
         ..Subject::default()
     };
     if let Err(error) = caller
@@ -106,8 +130,9 @@ async fn report(problem: &Problem, caller: Option<&Caller>, method: &Method, pat
     }
 }
 
-/// The nearest address that is not one of our proxies. Whatever lies beyond it is the caller's to invent.
-fn source(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
+/// Follows `X-Forwarded-For` from right to left, and returns the first address that is not a trusted
+/// proxy. The client can forge every entry to the left of that one.
+fn client_ip(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
     let lines =
         headers.get_all("x-forwarded-for").into_iter().rev().map(|line| line.to_str().unwrap_or_default());
     let mut hops = lines
@@ -123,7 +148,7 @@ fn source(peer: IpAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
     address
 }
 
-async fn identify(
+async fn authenticate(
     app: &App,
     method: &Method,
     headers: &HeaderMap,
@@ -134,10 +159,11 @@ async fn identify(
     let credential = match authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
         Some((_, token)) => Some(Credential::Token(token.trim().into())),
         None => CookieJar::from_headers(headers)
-            .get(&app.cookie)
+            .get(&app.session_cookie_name)
             .map(|cookie| Credential::Session(cookie.value().into())),
     };
     let Some(credential) = credential else { return Ok(None) };
+    // A page that refreshes itself is not user activity, so it must not keep an idle session alive.
     let is_background = method == Method::GET && headers.contains_key("hx-request");
     match app.portal.authenticate(&credential, origin, !is_background).await {
         Err(Error::SignedOut) => Ok(None),
@@ -145,12 +171,13 @@ async fn identify(
     }
 }
 
-/// Routes are closed unless they are listed as public, so a new one cannot forget this.
+/// Extracting `Caller` fails with 401 if nobody is signed in. This wraps every route that is not listed as
+/// public, so a new route is private by default.
 pub async fn require_sign_in(_: Caller, request: Request, next: Next) -> Response {
     next.run(request).await
 }
 
-pub async fn protective_headers(request: Request, next: Next) -> Response {
+pub async fn add_security_headers(request: Request, next: Next) -> Response {
     let mut response = next.run(request).await;
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),

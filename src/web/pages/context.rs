@@ -1,0 +1,141 @@
+//! What every page handler receives: the caller, the current URL, and the kind of response that is wanted.
+
+use std::ops::Deref;
+
+use askama::Template;
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    response::{Html, IntoResponse, Response},
+};
+
+use super::{Frame, Section};
+use crate::{
+    portal::Topic,
+    store::{attention::Attention, idempotency::Key},
+    web::{
+        extract::{Caller, Fields, idempotency_key},
+        live,
+        problem::{Problem, Result},
+    },
+};
+
+/// The context of one HTTP request for a page. It dereferences to [`Caller`].
+#[derive(Clone)]
+pub struct PageContext {
+    pub caller: Caller,
+    /// Without the root.
+    path: String,
+    query: Fields,
+    response_kind: ResponseKind,
+    is_live: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ResponseKind {
+    Page,
+    /// Only the content of the page's body. Scripts fetch it to update a page that is already open.
+    Fragment,
+    Stream,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for PageContext {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let accept =
+            parts.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
+        let response_kind = if accept.contains("text/event-stream") {
+            ResponseKind::Stream
+        } else if parts.headers.contains_key("hx-request") {
+            ResponseKind::Fragment
+        } else {
+            ResponseKind::Page
+        };
+        let caller = Caller::from_request_parts(parts, state).await?;
+        Ok(Self {
+            caller,
+            path: parts.uri.path().into(),
+            query: Fields::from_query(parts)?,
+            response_kind,
+            is_live: false,
+        })
+    }
+}
+
+impl Deref for PageContext {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.caller
+    }
+}
+
+impl PageContext {
+    pub async fn frame(&self, section: Section) -> Result<Frame> {
+        let Attention { pauses, undecided, unread } = self.attention(&self.actor).await?;
+        Ok(Frame {
+            section,
+            path: self.urls().received(&self.path),
+            query: self.query.clone(),
+            is_fragment: self.is_fragment(),
+            is_live: self.is_live,
+            pauses,
+            undecided,
+            unread,
+            ..Frame::new(&self.app, Some(self.actor.clone()))
+        })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Builds a key from the form's hidden `once` field, so that a double click submits only one request.
+    pub fn idempotency_key(&self, form: &Fields) -> Result<Key> {
+        idempotency_key(format!("POST {}", self.path), form.get("once"), &format!("{:?}", form.0))
+    }
+
+    pub fn is_fragment(&self) -> bool {
+        self.response_kind != ResponseKind::Page
+    }
+
+    /// Serves a page that updates itself. The same URL returns the page or its event stream, depending on
+    /// the `Accept` header.
+    pub async fn serve_live<F, Rendering>(mut self, topic: Topic, render: F) -> Result<Response>
+    where
+        F: Fn(PageContext) -> Rendering + Send + Sync + 'static,
+        Rendering: Future<Output = Result<String>> + Send,
+    {
+        self.is_live = true;
+        match self.response_kind {
+            ResponseKind::Stream => {
+                live::stream_changes(self.caller.clone(), topic, move |caller| {
+                    render(Self { caller, ..self.clone() })
+                })
+                .await
+            }
+            _ => Ok(Html(render(self).await?).into_response()),
+        }
+    }
+
+    /// The options of a filter's drop-down, as (name, title).
+    pub fn offering_choices(&self) -> Vec<(String, String)> {
+        self.offerings(&self.actor)
+            .into_iter()
+            .map(|listing| (listing.name, listing.offering.spec.title.clone()))
+            .collect()
+    }
+
+    /// The narrowest topic that covers every change in this person's lists.
+    pub fn list_topic(&self) -> Topic {
+        match Vec::from_iter(self.actor.teams.keys())[..] {
+            [team] if !self.actor.sees_everything() => Topic::Team(team.clone()),
+            _ => Topic::AllTeams,
+        }
+    }
+}
+
+pub fn respond(status: StatusCode, page: impl Template) -> Result<Response> {
+    Ok((status, Html(page.render()?)).into_response())
+}

@@ -1,0 +1,131 @@
+//! The review page for resolving a difference between the cluster and Automat's records: revert drift,
+//! accept drift, or adopt an object that was created elsewhere.
+
+use askama::Template;
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+
+use super::{
+    Frame, PageContext, Section, context::respond, filters, requests::redirect_to_request, script::Script,
+};
+use crate::{
+    catalog::yaml,
+    health::Health,
+    portal::{Ask, Conflict, Error, Intent, Plan},
+    store::{ResourceId, resources::Resource},
+    web::{
+        extract::{Fields, Id},
+        problem::{Problem, Result},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "drift_review.html")]
+struct ReviewPage {
+    frame: Frame,
+    resource: Resource,
+    resolution: Resolution,
+    script: Option<Script>,
+    /// The plan, or the reason why the request is not possible.
+    plan: std::result::Result<Plan, String>,
+    reason: String,
+    idempotency_key: uuid::Uuid,
+    error: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Resolution {
+    Reapply,
+    AcceptDrift,
+    Adopt,
+}
+
+impl Resolution {
+    fn command(self, resource: ResourceId, reason: &str) -> Ask {
+        let intent = match self {
+            Self::Reapply => Intent::Reapply,
+            Self::AcceptDrift => Intent::AcceptDrift,
+            Self::Adopt => Intent::Adopt(Default::default()),
+        };
+        intent.on(resource, Some(reason))
+    }
+}
+
+pub async fn review(ctx: PageContext, Id(id): Id<ResourceId>, resolution: Resolution) -> Result<Response> {
+    show(&ctx, id, resolution, "", None).await
+}
+
+pub async fn submit(
+    ctx: PageContext,
+    Id(id): Id<ResourceId>,
+    form: Fields,
+    resolution: Resolution,
+) -> Result<Response> {
+    let command = resolution.command(id, form.get("reason"));
+    let key = ctx.idempotency_key(&form)?;
+    let changed = || {
+        Conflict::StaleRevision
+            .saying("It changed while you were looking, so nothing was sent. This is what it gives now.")
+    };
+    let check_unchanged =
+        |plan: &Plan| if plan.digest() == form.get("reviewed") { Ok(()) } else { Err(changed()) };
+    match ctx.submit_if(&ctx.actor, &command, Some(&key), check_unchanged).await {
+        Err(error @ (Error::Invalid(_) | Error::Conflict(..))) => {
+            show(&ctx, id, resolution, form.get("reason"), Some(error.to_string())).await
+        }
+        submitted => Ok(redirect_to_request(&ctx, submitted?).into_response()),
+    }
+}
+
+async fn show(
+    ctx: &PageContext,
+    id: ResourceId,
+    resolution: Resolution,
+    reason: &str,
+    error: Option<String>,
+) -> Result<Response> {
+    let command = resolution.command(id, "");
+    let (status, plan) = match ctx.plan(&ctx.actor, &command).await {
+        Err(failure @ (Error::Invalid(_) | Error::Conflict(..))) => {
+            let problem = Problem::from(failure);
+            (problem.status(), Err(problem.detail))
+        }
+        plan => (if error.is_some() { StatusCode::CONFLICT } else { StatusCode::OK }, Ok(plan?)),
+    };
+    let frame = ctx.frame(Section::Resources).await?;
+    let resource = ctx.resource(&ctx.actor, id).await?;
+    respond(
+        status,
+        ReviewPage {
+            frame,
+            resource,
+            resolution,
+            script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.address())),
+            plan,
+            reason: reason.into(),
+            idempotency_key: uuid::Uuid::new_v4(),
+            error,
+        },
+    )
+}
+
+impl ReviewPage {
+    fn title_and_description(&self) -> (&'static str, &'static str) {
+        match self.resolution {
+            Resolution::Adopt => (
+                "Adopt it",
+                "The portal takes the object over and applies this to it. What the offering does not cover stays as it is.",
+            ),
+            Resolution::AcceptDrift => ("Keep it", "The live values become the inputs of a new revision."),
+            Resolution::Reapply if self.resource.health == Health::Missing => (
+                "Make it again",
+                "What was approved is created anew. Data that went with the old object does not come back.",
+            ),
+            Resolution::Reapply => {
+                ("Put it back", "What was approved is applied again, over the changes that others made.")
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The frame around every page: navigation and banners. Every page's template has a `frame` field, which
+//! also gives it links and formatting helpers.
+
+use std::sync::Arc;
+
+use crate::{
+    catalog::Catalog,
+    portal::Actor,
+    store::pauses::Pause,
+    web::{
+        App,
+        extract::Fields,
+        urls::{Url, Urls},
+    },
+};
+
+/// The item of the main navigation that a page belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Section {
+    None,
+    Catalog,
+    Resources,
+    Requests,
+    Approvals,
+    Notifications,
+    Tokens,
+    Audit,
+    Admin,
+}
+
+/// The data that `base.html` and the shared macros need.
+pub struct Frame {
+    pub actor: Option<Actor>,
+    pub catalog: Arc<Catalog>,
+    pub section: Section,
+    pub urls: Urls,
+    /// The current page, without its query.
+    pub path: Url,
+    pub query: Fields,
+    pub is_fragment: bool,
+    pub is_live: bool,
+    /// Pages mention clusters only if there is more than one.
+    pub has_remote_clusters: bool,
+    pub pauses: Vec<Pause>,
+    /// The number of requests that wait for this person's decision.
+    pub undecided: i64,
+    /// The number of unread notifications.
+    pub unread: i64,
+    pub currency: String,
+}
+
+pub struct NavItem {
+    pub title: &'static str,
+    pub url: Url,
+    pub is_current: bool,
+    pub count: i64,
+}
+
+impl Frame {
+    /// A frame that needs no database query, so that error pages and the sign-in page can use it.
+    pub fn new(app: &App, actor: Option<Actor>) -> Self {
+        let catalog = app.portal.catalog();
+        Self {
+            actor,
+            catalog,
+            section: Section::None,
+            urls: app.urls.clone(),
+            path: app.urls.catalog(),
+            query: Fields::default(),
+            is_fragment: false,
+            pauses: Vec::new(),
+            undecided: 0,
+            unread: 0,
+            has_remote_clusters: app.portal.clusters().len() > 1,
+            currency: app.portal.settings.currency.clone(),
+            is_live: false,
+        }
+    }
+
+    pub fn navigation(&self) -> Vec<NavItem> {
+        let Some(actor) = &self.actor else { return Vec::new() };
+        let items = [
+            (Section::Catalog, "Catalog", self.urls.catalog(), true),
+            (Section::Resources, "Resources", self.urls.resources(), true),
+            (Section::Requests, "Requests", self.urls.requests(), true),
+            (Section::Approvals, "Approvals", self.urls.approvals(), actor.is_decider()),
+            (Section::Notifications, "Notifications", self.urls.notifications(), true),
+            (Section::Tokens, "Tokens", self.urls.tokens(), true),
+            (Section::Audit, "Audit log", self.urls.audit(), actor.sees_everything()),
+            (Section::Admin, "Platform", self.urls.admin(), actor.sees_everything()),
+        ];
+        let shown = items.into_iter().filter(|(.., shown)| *shown);
+        shown
+            .map(|(section, title, url, _)| NavItem {
+                title,
+                url,
+                is_current: section == self.section,
+                count: match section {
+                    Section::Approvals => self.undecided,
+                    Section::Notifications => self.unread,
+                    _ => 0,
+                },
+            })
+            .collect()
+    }
+
+    /// The current page, with its query.
+    pub fn url(&self) -> Url {
+        self.path.clone().queries(self.query.iter())
+    }
+
+    /// The current URL with one query parameter replaced and the paging cursor reset. An empty value removes
+    /// the parameter.
+    pub fn url_with(&self, name: &str, value: &str) -> Url {
+        let kept = self.query.iter().filter(|(key, _)| *key != name && *key != "after");
+        self.path.clone().queries(kept.chain([(name, value)]).filter(|(_, value)| !value.is_empty()))
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.query.iter().any(|(_, value)| !value.is_empty())
+    }
+
+    /// The options of a filter's drop-down, as (name, title).
+    pub fn teams(&self) -> Vec<(String, String)> {
+        let visible = self
+            .catalog
+            .teams
+            .values()
+            .filter(|team| self.actor.as_ref().is_some_and(|actor| actor.sees(&team.name)));
+        visible.map(|team| (team.name.clone(), team.title().into())).collect()
+    }
+
+    pub fn money(&self, amount: &f64) -> String {
+        format!("{}{}", self.currency, format!("{amount:.2}").trim_end_matches(".00"))
+    }
+
+    pub fn cost_change(&self, before: &Option<f64>, after: &Option<f64>) -> Option<String> {
+        let before = before.unwrap_or_default();
+        let after = after.unwrap_or_default();
+        let [from, to, by] = [before, after, (after - before).abs()].map(|amount| self.money(&amount));
+        if from == to {
+            return None;
+        }
+        let direction = if after > before { "more" } else { "less" };
+        Some(format!("It costs {by} a month {direction}: {to} instead of {from}."))
+    }
+
+    /// The team's title, followed by the cluster unless the local cluster is the only one.
+    pub fn placement(&self, team: &str, cluster: &str) -> String {
+        let title = self.catalog.team_title(team);
+        if self.has_remote_clusters || cluster != crate::crd::LOCAL {
+            format!("{title} on {cluster}")
+        } else {
+            title.into()
+        }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.actor.as_ref().is_some_and(|actor| actor.admin)
+    }
+
+    pub fn acts_for(&self, team: &str) -> bool {
+        self.actor.as_ref().is_some_and(|actor| actor.acts_for(team))
+    }
+}

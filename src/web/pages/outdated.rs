@@ -1,0 +1,45 @@
+//! The admin page for outdated resources, whose offering has changed since they were delivered.
+
+use askama::Template;
+use axum::{http::StatusCode, response::Response};
+
+use super::{Frame, PageContext, Section, context::respond, filters};
+use crate::{
+    portal::{BulkUpdate, Raised},
+    store::{Page, ResourceId, resources::Resource},
+    web::{
+        extract::{Fields, Id, ListQuery, NoFilter},
+        problem::Result,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "admin/outdated.html")]
+struct OutdatedPage {
+    frame: Frame,
+    offering: String,
+    page: Page<Resource>,
+    /// The outcome for each resource, after updates have been requested.
+    results: Vec<Raised>,
+}
+
+pub async fn list(
+    ctx: PageContext,
+    Id(offering): Id<String>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
+) -> Result<Response> {
+    let page = ctx.behind(&ctx.actor, &offering, window).await?;
+    respond(
+        StatusCode::OK,
+        OutdatedPage { frame: ctx.frame(Section::Admin).await?, offering, page, results: Vec::new() },
+    )
+}
+
+pub async fn request_updates(ctx: PageContext, Id(offering): Id<String>, form: Fields) -> Result<Response> {
+    let chosen = form.iter().filter(|(name, _)| *name == "resource").filter_map(|(_, id)| id.parse().ok());
+    let bulk_update =
+        BulkUpdate { resources: Some(chosen.collect()), reason: Some(form.get("reason").into()) };
+    let results = ctx.raise_updates(&ctx.actor, &offering, &bulk_update).await?;
+    let page = Page { items: Vec::new(), next: None };
+    respond(StatusCode::OK, OutdatedPage { frame: ctx.frame(Section::Admin).await?, offering, page, results })
+}

@@ -1,0 +1,360 @@
+//! The state of one request form. A [`Form`] holds the text that was entered, and parses it into the values
+//! of a request.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::purpose::{ExistingResource, Purpose};
+use crate::{
+    catalog::{
+        Blueprint, Circumstances, FieldError, Listing, Place, Shape,
+        form::{Draft, Key, Layout, Picks, Reading},
+        names, yaml,
+    },
+    portal::{Error, Order},
+    store::RequestId,
+    web::{
+        extract::{Fields, validate_json},
+        pages::PageContext,
+        problem::Result,
+    },
+};
+
+/// Fields that belong to one submission, and are not part of the form's content.
+const SUBMISSION_FIELDS: [&str; 3] = ["do", "once", "reviewed"];
+/// Query parameters with their own meaning. To prefill an input with such a name, write `inputs.NAME`.
+const RESERVED_PARAMETERS: [&str; 12] = [
+    "name", "cluster", "team", "reason", "lifetime", "revision", "find", "inputs", "yaml", "blank", "key",
+    "open",
+];
+
+/// The path parameters: an offering's name, or a resource's id with an optional action.
+#[derive(serde::Deserialize)]
+pub struct FormPath {
+    name: Option<String>,
+    id: Option<String>,
+    action: Option<String>,
+}
+
+pub struct Form {
+    pub purpose: Purpose,
+    /// The portal of the selected cluster.
+    pub portal: Arc<crate::portal::Portal>,
+    /// The clusters that a new resource can be created on.
+    pub clusters: Vec<String>,
+    pub listing: Listing,
+    pub blueprint: Arc<Blueprint>,
+    /// The teams that a new resource can belong to, as (name, title).
+    pub teams: Vec<(String, String)>,
+    pub fields: Fields,
+    pub draft: Draft,
+    /// Replaces the offering's input schema when a selected object, such as a template, defines some inputs.
+    pub resolved_inputs: Option<crate::catalog::Inputs>,
+}
+
+pub struct ParsedForm<'a> {
+    pub values: Order,
+    /// Entered text that could not be parsed, and so is missing from `values`. It blocks submission.
+    pub parse_errors: Vec<(Key, String)>,
+    /// The manifests that the inputs produce so far, even if the inputs are invalid.
+    pub manifests: Vec<Value>,
+    /// The inputs that a condition currently hides.
+    hidden: Vec<&'a str>,
+    reading: Reading,
+}
+
+impl Form {
+    async fn new(ctx: &PageContext, path: FormPath, mut fields: Fields) -> Result<Self> {
+        let Some(id) = path.id else {
+            return Self::for_new(ctx, &path.name.unwrap_or_default(), fields);
+        };
+        let resource = ctx.resource(&ctx.actor, id.parse().map_err(|_| Error::NotFound("resource"))?).await?;
+        let portal = ctx.on(&resource.cluster)?;
+        let expr_context = portal.circumstances_of_change(&ctx.actor, &resource).await?;
+        let listing = portal.offering(&ctx.actor, &resource.offering)?;
+        let blueprint = ctx.usable(&listing)?;
+        if fields.get("revision").is_empty() {
+            fields.0.push(("revision".into(), resource.revision.to_string()));
+        }
+        let purpose = match path.action {
+            Some(action) if blueprint.action(&action).is_none() => {
+                return Err(Error::NotFound("action").into());
+            }
+            Some(action) => Purpose::RunAction(
+                ExistingResource { resource, expr_context: expr_context.of_action(RequestId::generate()) },
+                action,
+            ),
+            None => Purpose::Change(ExistingResource { resource, expr_context }),
+        };
+        Ok(Self {
+            purpose,
+            blueprint,
+            listing,
+            portal,
+            clusters: Vec::new(),
+            resolved_inputs: None,
+            teams: Vec::new(),
+            fields,
+            draft: Draft::default(),
+        })
+    }
+
+    fn for_new(ctx: &PageContext, offering: &str, mut fields: Fields) -> Result<Self> {
+        let listing = ctx.shown_offering(&ctx.actor, offering)?;
+        let teams = ctx
+            .teams(&ctx.actor)
+            .into_iter()
+            .filter(|team| ctx.actor.acts_for(&team.name) && listing.offering.spec.is_open_to(&team.name));
+        let teams: Vec<(String, String)> =
+            teams.map(|team| (team.name.clone(), team.title().into())).collect();
+        match &teams[..] {
+            [] => {
+                return Err(Error::Forbidden(
+                    "Requests are made for a team, and you cannot act for one that may have this.".into(),
+                )
+                .into());
+            }
+            [(only, _)] if fields.get("team").is_empty() => fields.0.push(("team".into(), only.clone())),
+            _ => {}
+        }
+        let actor_has_team = teams.iter().any(|(name, _)| name == fields.get("team"));
+        let clusters = ctx.clusters_for(fields.get("team"), offering);
+        // If no cluster is selected yet, use the first one where the offering works.
+        let listing_on = |name: &String| {
+            ctx.on(name).ok().and_then(|portal| Some((portal.offering(&ctx.actor, offering).ok()?, portal)))
+        };
+        let working_listing_on = |name: &String| {
+            listing_on(name).filter(|(listing, _)| listing.problem.is_none() && listing.blueprint.is_some())
+        };
+        let chosen = clusters.iter().find(|name| *name == fields.get("cluster"));
+        let (listing, portal) =
+            match chosen.or(clusters.iter().find(|name| working_listing_on(name).is_some())) {
+                Some(name) if actor_has_team => {
+                    fields.take("cluster");
+                    if clusters.len() > 1 {
+                        fields.0.push(("cluster".into(), name.clone()));
+                    }
+                    match working_listing_on(name) {
+                        Some(found) => found,
+                        None => (listing, ctx.on(crate::crd::LOCAL)?),
+                    }
+                }
+                _ => (listing, ctx.on(crate::crd::LOCAL)?),
+            };
+        Ok(Self {
+            portal,
+            clusters: if actor_has_team { clusters } else { Vec::new() },
+            purpose: Purpose::Create,
+            resolved_inputs: None,
+            blueprint: ctx.requestable(&listing)?,
+            listing,
+            teams,
+            fields,
+            draft: Draft::default(),
+        })
+    }
+
+    pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
+        let mut form = Self::new(ctx, path, fields).await?;
+        form.draft.fill(form.fields.iter());
+        // Browsers do not send disabled controls, so copy the locked inputs from the current revision.
+        if !form.draft.is_yaml()
+            && let Some(previous) = form.previous_inputs()
+        {
+            let locked: Value = form
+                .inputs()
+                .locked(previous)
+                .filter_map(|name| Some((name, previous.get(name)?.clone())))
+                .collect();
+            form.resolve_inputs(ctx, &previous.clone()).await;
+            form.draft.overlay(&form.inputs().schema.clone(), &locked);
+        }
+        form.resolve_inputs(ctx, &Reading::of(&form.inputs().schema, &form.draft).inputs).await;
+        Ok(form)
+    }
+
+    /// Opens a new form. The query can prefill it with `from` (a request's id), `preset`, `inputs` (JSON), or
+    /// one parameter per input.
+    pub async fn prefilled(ctx: &PageContext, path: FormPath, mut query: Fields) -> Result<Self> {
+        let mut given = query
+            .take("inputs")
+            .map(|text| yaml::parse(&text))
+            .transpose()
+            .map_err(|message| FieldError::on("inputs", message))?;
+        if let Some(id) = query.take("from") {
+            let request =
+                ctx.request(&ctx.actor, id.parse().map_err(|_| Error::NotFound("request"))?).await?;
+            let copied = [
+                ("name", request.name),
+                ("team", request.team),
+                ("cluster", request.cluster),
+                ("reason", request.reason.unwrap_or_default()),
+            ];
+            query.0.splice(..0, copied.map(|(name, value)| (name.into(), value)));
+            given = Some(request.inputs);
+        }
+        let preset = query.take("preset");
+        let mut form = Self::new(ctx, path, query).await?;
+        let given = given.or(form.previous_inputs().cloned()).unwrap_or_default();
+        form.resolve_inputs(ctx, &given).await;
+        form.reset_draft(&given);
+        form.apply_preset(&preset.unwrap_or_default());
+        let is_input = |name: &str| {
+            form.inputs().schema.properties.contains_key(name) && !RESERVED_PARAMETERS.contains(&name)
+        };
+        // Report a parameter that looks like a misspelled input. Ignore others, such as email tracking tags.
+        for (name, _) in form
+            .fields
+            .iter()
+            .map(|(name, _)| Key::split(name))
+            .filter(|(name, _)| !is_input(name) && !RESERVED_PARAMETERS.contains(name))
+        {
+            let suggestion =
+                names::suggestion(name, form.inputs().schema.properties.keys().map(String::as_str));
+            if !suggestion.is_empty() {
+                return Err(FieldError::on(
+                    "",
+                    format!("The link names an input \"{name}\" that does not exist.{suggestion}"),
+                )
+                .into());
+            }
+        }
+        let named: Vec<_> = form
+            .fields
+            .iter()
+            .map(|(name, value)| {
+                (if is_input(Key::split(name).0) { format!("inputs.{name}") } else { name.into() }, value)
+            })
+            .collect();
+        form.draft.fill(named.iter().map(|(name, value)| (name.as_str(), *value)));
+        form.resolve_inputs(ctx, &Reading::of(&form.inputs().schema, &form.draft).inputs).await;
+        Ok(form)
+    }
+
+    /// Adds the inputs that a selected object defines. If the cluster is unreachable, the form keeps the
+    /// offering's own inputs, and the review reports the error.
+    async fn resolve_inputs(&mut self, ctx: &PageContext, inputs: &Value) {
+        if self.action().is_none() && self.blueprint.inputs.described().next().is_some() {
+            let expr_context =
+                self.expr_context(ctx, &Order { team: self.fields.get("team").into(), ..Order::default() });
+            self.resolved_inputs = self
+                .portal
+                .tailored(&self.blueprint.inputs, &expr_context, inputs)
+                .await
+                .ok()
+                .map(|inputs| inputs.into_owned());
+        }
+    }
+
+    fn reset_draft(&mut self, given: &Value) {
+        let mut inputs = self.inputs().defaults();
+        inputs.extend(given.as_object().cloned().unwrap_or_default());
+        self.draft = Draft::of(&self.inputs().schema, &Value::Object(inputs));
+    }
+
+    /// Copies a preset's inputs over the entered ones. `which` is the preset's index or title.
+    pub fn apply_preset(&mut self, which: &str) {
+        let mut presets = self.listing.offering.spec.presets.iter().enumerate();
+        if let Some((_, preset)) = presets
+            .find(|(number, preset)| number.to_string() == which || preset.title.eq_ignore_ascii_case(which))
+        {
+            self.draft.overlay(&self.blueprint.inputs.schema, &preset.inputs);
+        }
+    }
+
+    /// Whether the inputs can be shown as controls at all.
+    pub fn has_controls(&self) -> bool {
+        let schema = &self.inputs().schema;
+        matches!(schema.shape(), Shape::Object) && !schema.is_bare()
+    }
+
+    /// Switches between form controls and YAML. Returns false, and changes nothing, if a value would be lost.
+    pub fn switch_editor(&mut self, ctx: &PageContext, to_yaml: bool) -> Result<bool> {
+        let ParsedForm { values, parse_errors, reading, .. } = self.parse(ctx)?;
+        let draft = if to_yaml {
+            Draft::in_yaml(&values.inputs)
+        } else {
+            Draft::of(&self.inputs().schema, &values.inputs)
+        };
+        let is_lossless = parse_errors.is_empty()
+            && reading.unreadable_except(&[]).is_empty()
+            && draft.is_yaml() == to_yaml;
+        if is_lossless {
+            self.fields.0.push(("name".into(), values.name));
+            self.draft = draft;
+        }
+        Ok(is_lossless)
+    }
+
+    pub fn parse(&self, ctx: &PageContext) -> Result<ParsedForm<'_>> {
+        let reading = Reading::of(&self.inputs().schema, &self.draft);
+        validate_json(&reading.inputs, 1)?;
+        let is_manifest = self.action().is_none() && self.blueprint.is_manifest(&reading.inputs);
+        let pasted_name = if is_manifest && self.fields.get("name").trim().is_empty() {
+            reading.inputs["metadata"]["name"].as_str()
+        } else {
+            None
+        };
+        let mut values = Order {
+            offering: self.listing.name.clone(),
+            team: self.fields.get("team").into(),
+            name: pasted_name.unwrap_or(self.fields.get("name")).into(),
+            inputs: reading.inputs.clone(),
+            reason: Some(self.fields.get("reason").into()),
+            lifetime: Some(self.fields.get("lifetime").into()),
+            cluster: Some(self.fields.get("cluster").into()),
+        };
+        let expr_context = self.expr_context(ctx, &values);
+        let mut parse_errors = Vec::new();
+        if is_manifest {
+            let (inputs, errors) = self.blueprint.extract(&reading.inputs, &expr_context);
+            parse_errors.extend(errors.into_iter().map(|error| (Key::default(), error.message)));
+            values.inputs = inputs;
+        }
+        let (settled, hidden) = self
+            .inputs()
+            .settle(&values.inputs, |inputs| expr_context.scope(inputs))
+            .unwrap_or((json!({}), Vec::new()));
+        parse_errors.extend(reading.unreadable_except(&hidden));
+        let name = if expr_context.name.is_empty() { "NAME".into() } else { expr_context.name.clone() };
+        let manifests = if self.action().is_none() {
+            self.blueprint.render(&settled, &Circumstances { name, ..expr_context }).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        Ok(ParsedForm { values, parse_errors, manifests, hidden, reading })
+    }
+
+    /// Builds the controls, each with its errors. Also returns the errors that belong to no input.
+    pub fn layout(
+        &self,
+        parsed: &ParsedForm,
+        picks: &Picks,
+        errors: Vec<FieldError>,
+    ) -> (Layout, Vec<FieldError>) {
+        let mut input_errors = parsed.parse_errors.clone();
+        let mut other_errors = Vec::new();
+        for error in errors {
+            let Place::Input(path) = &error.place else {
+                other_errors.push(error);
+                continue;
+            };
+            let key = parsed.reading.key_of(path);
+            // A value that could not be parsed is missing from the inputs. Do not report it again as missing.
+            if !parsed.parse_errors.iter().any(|(unreadable, _)| unreadable.contains(&key)) {
+                // A YAML box holds many values, so its errors must include the path.
+                let message = if self.draft.holds_in_yaml(&key) { error.to_string() } else { error.message };
+                input_errors.push((key, message));
+            }
+        }
+        let previous = self.previous_inputs();
+        let layout = Layout::of(self.inputs(), &self.draft, &parsed.hidden, picks, previous, input_errors);
+        (layout, other_errors)
+    }
+
+    /// The fields that the review page keeps in hidden inputs, to submit them or to return to the form.
+    pub fn hidden_fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields.iter().filter(|(name, _)| !SUBMISSION_FIELDS.contains(name))
+    }
+}

@@ -1,0 +1,269 @@
+//! The request form and its review page. One form creates a resource, changes one, or runs an action.
+//!
+//! The server keeps no form state. Every button posts the whole form to the same URL, and the `do` field
+//! names the [`Button`] that was pressed.
+
+mod form;
+mod purpose;
+mod view;
+
+use askama::Template;
+use axum::{
+    extract::Path as Params,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+
+use self::form::{Form, FormPath};
+pub use self::view::Controls;
+use super::{Frame, PageContext, context::respond, filters, requests::redirect_to_request, script::Script};
+use crate::{
+    catalog::{
+        FieldError, Path,
+        form::{self as forms, Key, Match},
+        yaml,
+    },
+    portal::{Conflict, Error, Plan},
+    values::exact_span,
+    web::{
+        extract::Fields,
+        problem::{Problem, Result},
+    },
+};
+
+/// A form with more fields than this gets a search box.
+const SEARCH_BOX_THRESHOLD: usize = 12;
+const MAX_SEARCH_RESULTS: usize = 12;
+
+/// The first word of the `do` field. Some buttons add an argument after a dot, as in `add.users`.
+#[derive(Clone, Copy, Default, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Button {
+    /// The hidden default button, which the Enter key presses.
+    Enter,
+    Review,
+    Submit,
+    /// Adds a row to a list or map.
+    Add,
+    /// Removes a row, or clears a group.
+    Remove,
+    /// Expands a collapsed group.
+    Open,
+    Preset,
+    /// Switches to the YAML editor.
+    Yaml,
+    /// Switches back to form controls.
+    Form,
+    /// Only shows the form again. Any unknown value does the same.
+    #[default]
+    Check,
+}
+
+#[derive(Template)]
+#[template(path = "request_form/form.html")]
+struct FormPage<'a> {
+    frame: Frame,
+    form: &'a Form,
+    controls: Controls,
+    /// Errors in the fields that are not inputs, such as the name, team and reason.
+    errors: Vec<FieldError>,
+    /// Whether the form has been sent for review before. From then on, missing values are shown as errors.
+    attempted: bool,
+    /// Whether this response answers a failed attempt to review or submit.
+    attempt_failed: bool,
+    /// Whether the attempt failed because another field manager owns a field.
+    has_field_conflict: bool,
+    /// A conflict that blocks the request whatever its inputs are, such as another open request.
+    blocked_reason: Option<String>,
+    /// The results of the field search. `None` if the form has no search box.
+    matches: Option<Vec<Match>>,
+    manifests: String,
+    plan: Option<Plan>,
+}
+
+#[derive(Template)]
+#[template(path = "request_form/review.html")]
+struct ReviewPage<'a> {
+    frame: Frame,
+    form: &'a Form,
+    plan: Plan,
+    /// Generated once per rendering, so that a double click submits only one request.
+    idempotency_key: uuid::Uuid,
+    /// Whether a submission was stopped because the plan differs from the one that was reviewed.
+    plan_changed: bool,
+    script: Script,
+}
+
+pub async fn open(ctx: PageContext, Params(path): Params<FormPath>, query: Fields) -> Result<Response> {
+    show(&ctx, &Form::prefilled(&ctx, path, query).await?, None, None).await
+}
+
+pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fields) -> Result<Response> {
+    let mut form = Form::submitted(&ctx, path, fields).await?;
+    let (word, key) = Key::split(form.fields.get("do"));
+    let button: Button = word.parse().unwrap_or_default();
+    let focus = match button {
+        // Enter runs the search if the search text has changed. Otherwise it goes on to the review.
+        Button::Enter if form.fields.get("find") != form.fields.get("found") => None,
+        Button::Review | Button::Enter => return review(&ctx, &form, false).await,
+        Button::Submit => return submit(&ctx, &form).await,
+        Button::Add => Some(form.draft.add_row(&key)),
+        Button::Remove => Some(form.draft.remove(&key)),
+        Button::Open => {
+            form.draft.open(&key);
+            Some(key)
+        }
+        Button::Preset => {
+            form.apply_preset(key.to_string().trim_start_matches('.'));
+            None
+        }
+        Button::Yaml | Button::Form => {
+            let switched = form.switch_editor(&ctx, matches!(button, Button::Yaml))?;
+            let attempt_error = if switched { None } else { Some(Error::Invalid(Vec::new())) };
+            return show(&ctx, &form, attempt_error, None).await;
+        }
+        Button::Check => None,
+    };
+    show(&ctx, &form, None, focus).await
+}
+
+async fn review(ctx: &PageContext, form: &Form, plan_changed: bool) -> Result<Response> {
+    let parsed = form.parse(ctx)?;
+    let planned = if parsed.parse_errors.is_empty() {
+        ctx.plan(&ctx.actor, &form.command(&parsed.values)).await
+    } else {
+        // The form cannot be submitted. Validate the rest anyway, to show all errors at once.
+        let validation = ctx.sketch(&ctx.actor, &form.command(&parsed.values)).await;
+        Err(validation.err().unwrap_or(Error::Invalid(Vec::new())))
+    };
+    match planned {
+        Ok(plan) => respond(
+            StatusCode::OK,
+            ReviewPage {
+                frame: ctx.frame(form.section()).await?,
+                script: Script::new(&form.command(&parsed.values), &plan, &ctx.settings.address()),
+                form,
+                plan,
+                idempotency_key: uuid::Uuid::new_v4(),
+                plan_changed,
+            },
+        ),
+        Err(error) => show(ctx, form, Some(error), None).await,
+    }
+}
+
+async fn submit(ctx: &PageContext, form: &Form) -> Result<Response> {
+    let parsed = form.parse(ctx)?;
+    if !parsed.parse_errors.is_empty() {
+        return review(ctx, form, false).await;
+    }
+    let key = ctx.idempotency_key(&form.fields)?;
+    let check_unchanged = |plan: &Plan| {
+        if plan.digest() == form.fields.get("reviewed") {
+            Ok(())
+        } else {
+            Err(Conflict::StaleRevision.saying(""))
+        }
+    };
+    match ctx.submit_if(&ctx.actor, &form.command(&parsed.values), Some(&key), check_unchanged).await {
+        Ok(request) => Ok(redirect_to_request(ctx, request).into_response()),
+        Err(Error::Conflict(Conflict::StaleRevision, _)) => review(ctx, form, true).await,
+        Err(error) => show(ctx, form, Some(error), None).await,
+    }
+}
+
+/// Renders the form with the entered values, their errors, and a preview of the manifests.
+async fn show(
+    ctx: &PageContext,
+    form: &Form,
+    attempt_error: Option<Error>,
+    focus: Option<Key>,
+) -> Result<Response> {
+    let parsed = form.parse(ctx)?;
+    let attempt_failed = attempt_error.is_some();
+    let has_field_conflict = matches!(attempt_error, Some(Error::Conflict(Conflict::ContestedField, _)));
+    let attempted = attempt_failed || !form.fields.get("attempted").is_empty();
+    let mut blocked_reason = None;
+    let (plan, validation_errors) = match ctx.sketch(&ctx.actor, &form.command(&parsed.values)).await {
+        Ok(plan) => (Some(plan), Vec::new()),
+        Err(Error::Invalid(errors)) => (None, errors),
+        Err(Error::Conflict(_, message)) => {
+            if !attempt_failed {
+                blocked_reason = Some(message);
+            }
+            (None, Vec::new())
+        }
+        Err(_) => (None, Vec::new()),
+    };
+    // Before the first attempt, hide the errors in fields that the person has not filled in yet.
+    let is_not_filled_in = |error: &FieldError| {
+        error.is_about_absence()
+            || error.field().is_empty()
+            || (["name", "team"].contains(&error.field().as_str())
+                && form.fields.get(&error.field()).is_empty())
+    };
+    let (status, errors) = match attempt_error {
+        None => (
+            StatusCode::OK,
+            validation_errors.into_iter().filter(|error| attempted || !is_not_filled_in(error)).collect(),
+        ),
+        Some(Error::Invalid(errors)) => {
+            (StatusCode::UNPROCESSABLE_ENTITY, if errors.is_empty() { validation_errors } else { errors })
+        }
+        Some(Error::Conflict(Conflict::NameTaken, message)) if form.existing().is_none() => {
+            (StatusCode::CONFLICT, vec![FieldError::on("name", message)])
+        }
+        Some(
+            error @ (Error::Conflict(..) | Error::ClusterUnreachable(_) | Error::DatabaseUnreachable(_)),
+        ) => {
+            let problem = Problem::from(error);
+            (problem.status(), vec![FieldError::at(&Path::default(), problem.detail)])
+        }
+        Some(error) => return Err(error.into()),
+    };
+    let picks = form
+        .portal
+        .picks(&ctx.actor, form.inputs(), &form.expr_context(ctx, &parsed.values), &parsed.values.inputs)
+        .await;
+    let (layout, errors) = form.layout(&parsed, &picks, errors);
+    let schema = &form.inputs().schema;
+    let has_search = schema.descendants().len() > SEARCH_BOX_THRESHOLD && !form.draft.is_yaml();
+    let page = FormPage {
+        frame: ctx.frame(form.section()).await?,
+        controls: Controls { layout, focus },
+        matches: if has_search { Some(forms::find(schema, form.fields.get("find"))) } else { None },
+        manifests: yaml::print_all(plan.as_ref().map_or(&parsed.manifests, |plan| &plan.manifests)),
+        has_field_conflict,
+        blocked_reason,
+        form,
+        errors,
+        attempted,
+        attempt_failed,
+        plan,
+    };
+    respond(status, page)
+}
+
+impl FormPage<'_> {
+    fn error(&self, field: &str) -> Option<&str> {
+        self.errors.iter().find(|error| error.field() == field).map(|error| error.message.as_str())
+    }
+
+    fn lifetime_placeholder(&self) -> String {
+        self.form
+            .blueprint
+            .lifetime
+            .usual
+            .map_or("Until it is deleted".into(), |usual| format!("Default: {}", exact_span(usual)))
+    }
+
+    fn lifetime_help(&self) -> String {
+        let limit =
+            self.form.blueprint.lifetime.longest.map(|longest| format!(", at most {}", exact_span(longest)));
+        format!("Such as 12h or 3d{}. It is then deleted, after a warning.", limit.unwrap_or_default())
+    }
+
+    fn has_summary(&self) -> bool {
+        self.attempted && !(self.errors.is_empty() && self.controls.layout.notices.is_empty())
+    }
+}
