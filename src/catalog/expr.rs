@@ -8,7 +8,10 @@ use std::{
 use cel::{Context, Env, ExecutionError, Program, extensions};
 use serde_json::Value;
 
-use super::budget;
+use super::{
+    budget,
+    references::{References, compared_variables},
+};
 use crate::values;
 
 /// The library bounds the depth, at 96.
@@ -53,31 +56,24 @@ impl Expr {
         Ok(Self { source: source.into(), program, charged })
     }
 
-    /// The variables that it takes from outside. Those that a macro binds, as in `all(item, …)`, are left out.
+    /// The variables that the expression reads from its scope, in alphabetical order. Variables that a macro
+    /// binds, such as `x` in `all(x, …)`, are left out.
     pub fn variables(&self) -> Vec<String> {
-        let compact = self.source.replace(char::is_whitespace, "");
-        let is_bound = |name: &str| compact.contains(&format!("({name},")) || !compact.contains(name);
-        self.program
-            .references()
-            .variables()
-            .into_iter()
-            .filter(|name| !is_bound(name))
-            .map(Into::into)
-            .collect()
+        References::of(self.program.expression()).variables.into_iter().map(Into::into).collect()
     }
 
-    /// The names that follow `inputs.` in the source.
+    /// The inputs that the expression names, as in `inputs.size` or `inputs["size"]`. A computed key, as in
+    /// `inputs[name]`, is not included.
     pub fn inputs(&self) -> BTreeSet<&str> {
-        let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let starts = self
-            .source
-            .match_indices("inputs.")
-            .map(|(at, prefix)| (&self.source[..at], &self.source[at + prefix.len()..]));
-        let starts = starts.filter(|(before, _)| !before.ends_with(|c| in_name(c) || ".'\"".contains(c)));
-        let names = starts
-            .map(|(_, rest)| rest.trim_start_matches('?'))
-            .map(|rest| rest.split_at(rest.find(|c| !in_name(c)).unwrap_or(rest.len())));
-        names.filter(|(_, after)| !after.starts_with('(')).map(|(name, _)| name).collect()
+        References::of(self.program.expression()).inputs
+    }
+
+    /// Whether this is the CRD validation rule `self == oldSelf`, which makes a field immutable.
+    pub(super) fn is_immutability_rule(&self) -> bool {
+        matches!(
+            compared_variables(self.program.expression()),
+            Some(["self", "oldSelf"] | ["oldSelf", "self"])
+        )
     }
 }
 

@@ -19,6 +19,7 @@ mod inputs;
 mod lifetime;
 pub mod names;
 mod policy;
+mod references;
 mod schema;
 pub mod starter;
 mod telling;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
-use super::{Step, formats::Format};
+use super::{Step, expr::Expr, formats::Format};
 use crate::crd::ValueType;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -84,9 +84,11 @@ fn schema_or_flag<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Box<Sch
 
 fn forbid_change<'de, D: Deserializer<'de>>(source: D) -> Result<bool, D::Error> {
     let rules = Vec::<Value>::deserialize(source)?;
-    let mut rules =
-        rules.iter().filter_map(|rule| Some(rule["rule"].as_str()?.replace(char::is_whitespace, "")));
-    Ok(rules.any(|rule| rule == "self==oldSelf" || rule == "oldSelf==self"))
+    let mut sources = rules.iter().filter_map(|rule| rule["rule"].as_str());
+    // Parsing is slow and a CRD can have hundreds of rules, so skip those that cannot match.
+    Ok(sources.any(|source| {
+        source.contains("oldSelf") && Expr::compile(source).is_ok_and(|rule| rule.is_immutability_rule())
+    }))
 }
 
 impl Schema {
