@@ -3,7 +3,10 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Blueprint, Kinds, Mistake, Path, Place, Schema, Shape, Step, expr::Expr, names};
+use super::{
+    Blueprint, FieldError, FieldErrorKind, Kinds, Mistake, Path, Place, Schema, Shape, Step,
+    blueprint::Source, expr::Expr, names,
+};
 use crate::crd::Offering;
 
 const VARIABLES: [&str; 11] = [
@@ -40,21 +43,37 @@ pub fn read(document: &Value) -> (Option<Offering>, Vec<Mistake>) {
     let definition = json!(Offering::crd());
     let schema = Schema::of_object(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
         .unwrap_or_default();
-    let mut spec = document["spec"].clone();
-    let errors = schema.property("spec").into_iter().flat_map(|schema| {
+    let mut errors = Vec::new();
+    if let Some(schema) = schema.property("spec") {
+        let mut spec = document["spec"].clone();
         schema.prune_nulls(&mut spec);
-        schema.check(&spec, &Path::of(&["spec"]))
-    });
-    let mut mistakes: Vec<_> = errors
-        .map(|error| Mistake { place: error.field(), message: error.message.replace("no input", "no field") })
-        .collect();
-    if !document["metadata"]["name"].is_string() {
-        mistakes.push(Mistake { place: "metadata.name".into(), message: "This is required.".into() });
+        errors = schema.check(&spec, &Path::of(&["spec"]));
     }
-    let offering = serde_path_to_error::deserialize(document)
-        .map_err(|error| Mistake { place: error.path().to_string(), message: error.inner().to_string() });
-    mistakes.extend(offering.as_ref().err().filter(|_| mistakes.is_empty()).cloned());
-    (offering.ok(), mistakes)
+    if !document["metadata"]["name"].is_string() {
+        errors.push(FieldError::required("metadata.name"));
+    }
+    let mut mistakes: Vec<_> = errors.into_iter().map(for_author).collect();
+    match serde_path_to_error::deserialize(document) {
+        Ok(offering) => (Some(offering), mistakes),
+        Err(error) => {
+            // The schema's errors are clearer, so serde's is only a fallback.
+            if mistakes.is_empty() {
+                mistakes
+                    .push(Mistake { place: error.path().to_string(), message: error.inner().to_string() });
+            }
+            (None, mistakes)
+        }
+    }
+}
+
+/// Words a schema error for the author of an offering, who writes fields and not inputs.
+fn for_author(error: FieldError) -> Mistake {
+    let place = error.field();
+    let message = match error.kind {
+        FieldErrorKind::Unknown { name, suggestion } => format!("There is no field \"{name}\".{suggestion}"),
+        FieldErrorKind::Required | FieldErrorKind::Invalid => error.message,
+    };
+    Mistake { place, message }
 }
 
 pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
@@ -163,7 +182,7 @@ fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
             .enumerate()
             .map(move |(index, setting)| (format!("{place}.set[{index}]"), setting))
     }) {
-        let super::blueprint::Source::Computed(expr) = source else { continue };
+        let Source::Computed(expr) = source else { continue };
         open.extend(
             expr.inputs()
                 .into_iter()

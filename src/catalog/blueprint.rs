@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{
-    FieldError, Inputs, Path, Schema, TeamListing,
+    FieldError, FieldErrorKind, Inputs, Path, Place, Schema, TeamListing,
     expr::{Expr, Scope},
 };
 use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
@@ -176,10 +176,15 @@ impl Blueprint {
             if let Some((schema, spec)) =
                 plan.and_then(|plan| plan.schema.property("spec")).zip(manifest.get("spec"))
             {
-                let found = schema.check(spec, &Path::of(&["spec"])).into_iter();
-                errors.extend(
-                    found.map(|error| self.blame(manifests, position, &error.field(), &error.message)),
-                );
+                for error in schema.check(spec, &Path::of(&["spec"])) {
+                    errors.push(self.attribute(
+                        manifests,
+                        position,
+                        &error.field(),
+                        error.kind,
+                        error.message,
+                    ));
+                }
             }
         }
         errors
@@ -187,32 +192,42 @@ impl Blueprint {
 
     /// Puts a complaint about `field` in one of the manifests on the input that filled it, if one did.
     pub fn blame(&self, manifests: &[Value], position: usize, field: &str, message: &str) -> FieldError {
+        self.attribute(manifests, position, field, FieldErrorKind::Invalid, message.into())
+    }
+
+    fn attribute(
+        &self,
+        manifests: &[Value],
+        position: usize,
+        field: &str,
+        kind: FieldErrorKind,
+        message: String,
+    ) -> FieldError {
         let manifest = manifests.get(position).unwrap_or(&Value::Null);
-        let path = field
-            .parse()
-            .ok()
-            .filter(|_| field.contains("[\""))
-            .unwrap_or_else(|| Path::within(field, manifest));
-        let plan = match position {
-            0 => Some(&self.target),
-            _ => self
-                .companions
-                .iter()
-                .map(|companion| &companion.object)
-                .find(|plan| manifest["kind"] == plan.target.kind),
+        let is_target = position == 0;
+        // Our own paths quote keys that contain dots. The API server's paths do not.
+        let path = match field.parse() {
+            Ok(path) if field.contains("[\"") => path,
+            _ => Path::within(field, manifest),
+        };
+        let plan = if is_target {
+            Some(&self.target)
+        } else {
+            let mut companions = self.companions.iter().map(|companion| &companion.object);
+            companions.find(|plan| manifest["kind"] == plan.target.kind)
         };
         let setting = plan.and_then(|plan| plan.settings.iter().rfind(|(set, _)| path.below(set).is_some()));
         let input = match setting {
             Some((_, Source::Computed(expr))) => self.inputs.only_one_in(expr),
-            Some((_, Source::Fixed(_))) => None,
-            None => self.inputs.behind(&path).filter(|_| position == 0),
+            None if is_target => self.inputs.behind(&path),
+            _ => None,
         };
         match input {
-            Some(input) => FieldError::at(&input, message),
-            None if position == 0 && field == "metadata.name" => FieldError::on("name", message),
+            Some(input) => FieldError { place: Place::Input(input), kind, message },
+            None if is_target && field == "metadata.name" => FieldError::on("name", message),
             None => {
-                let kind = manifest["kind"].as_str().unwrap_or_default();
-                FieldError::at(&Path::default(), format!("{}: {message}", format!("{kind} {field}").trim()))
+                let location = format!("{} {field}", manifest["kind"].as_str().unwrap_or_default());
+                FieldError::at(&Path::default(), format!("{}: {message}", location.trim()))
             }
         }
     }

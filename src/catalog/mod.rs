@@ -39,7 +39,7 @@ pub use lifetime::Lifetime;
 pub use policy::{Policy, Requirement};
 pub use schema::{Schema, Shape, number};
 pub use telling::{Excerpt, Note};
-pub use validate::{FieldError, Place};
+pub use validate::{FieldError, FieldErrorKind, Place};
 
 use crate::crd::{Offering, Target, Team};
 

@@ -12,7 +12,19 @@ use crate::crd::ValueType;
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldError {
     pub place: Place,
+    pub kind: FieldErrorKind,
     pub message: String,
+}
+
+/// What is wrong with a field, for code that must tell errors apart. Users see only the message.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FieldErrorKind {
+    /// A required value is missing.
+    Required,
+    /// The schema has no field of this name. `suggestion` is " Did you mean …?", or empty.
+    Unknown { name: String, suggestion: String },
+    /// Any other error.
+    Invalid,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,15 +35,32 @@ pub enum Place {
     Input(Path),
 }
 
-const REQUIRED: &str = "This is required.";
-
 impl FieldError {
+    /// An error in a parameter other than the inputs, such as `name`.
     pub fn on(field: &str, message: impl Into<String>) -> Self {
-        Self { place: Place::Call(field.into()), message: message.into() }
+        Self { place: Place::Call(field.into()), kind: FieldErrorKind::Invalid, message: message.into() }
     }
 
+    /// An error in the input at `path`.
     pub fn at(path: &Path, message: impl Into<String>) -> Self {
-        Self { place: Place::Input(path.clone()), message: message.into() }
+        Self { place: Place::Input(path.clone()), kind: FieldErrorKind::Invalid, message: message.into() }
+    }
+
+    /// The error for a missing parameter other than an input, such as `name`.
+    pub fn required(field: &str) -> Self {
+        Self::missing(Place::Call(field.into()))
+    }
+
+    fn missing(place: Place) -> Self {
+        Self { place, kind: FieldErrorKind::Required, message: "This is required.".into() }
+    }
+
+    fn unknown(parent: &Path, name: &str, suggestion: String) -> Self {
+        Self {
+            place: Place::Input(parent.key(name)),
+            message: format!("There is no input \"{name}\".{suggestion}"),
+            kind: FieldErrorKind::Unknown { name: name.into(), suggestion },
+        }
     }
 
     pub fn field(&self) -> String {
@@ -42,7 +71,7 @@ impl FieldError {
     }
 
     pub fn is_about_absence(&self) -> bool {
-        self.message == REQUIRED
+        self.kind == FieldErrorKind::Required
     }
 }
 
@@ -247,7 +276,7 @@ impl Schema {
         let count = count_complaint(fields.len(), self.min_properties, self.max_properties, "field");
         let mut errors: Vec<_> = count.map(|complaint| FieldError::at(path, complaint)).into_iter().collect();
         let absent = self.required.iter().filter(|name| self.demands(name) && !fields.contains_key(*name));
-        errors.extend(absent.map(|name| FieldError::at(&path.key(name), REQUIRED)));
+        errors.extend(absent.map(|name| FieldError::missing(Place::Input(path.key(name)))));
         for (name, value) in fields {
             match self.property(name) {
                 Some(schema) => errors.extend(schema.check(value, &path.key(name))),
@@ -255,10 +284,7 @@ impl Schema {
                 None if self.type_.is_none() => {}
                 None => {
                     let suggestion = names::suggestion(name, self.properties.keys().map(String::as_str));
-                    errors.push(FieldError::at(
-                        &path.key(name),
-                        format!("There is no input \"{name}\".{suggestion}"),
-                    ));
+                    errors.push(FieldError::unknown(path, name, suggestion));
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! YAML in and out.
 
 use serde_json::Value;
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::{DuplicateKeyPolicy, Error};
 
 /// How many keys and values the aliases of one document may stand for.
 const MOST_REPEATED: usize = 10_000;
@@ -20,16 +20,27 @@ fn read(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, St
     let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MOST_REPEATED };
     // `no` and `0123` stay text, as whoever types a country or a postcode means them.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys, alias_limits: aliases };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let said = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        if said.contains("total_replayed_events") {
-            return format!("Its aliases stand for more than {MOST_REPEATED} keys and values. Use fewer.");
-        }
-        let Some(location) = error.location() else { return format!("This is not valid YAML: {said}.") };
-        let cause = said.rsplit_once(" at line ").map_or(said.as_str(), |(cause, _)| cause);
-        format!("Line {}, column {}: {cause}.", location.line(), location.column())
-    })?;
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| describe(&error))?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+fn describe(error: &Error) -> String {
+    if matches!(root_cause(error), Error::AliasReplayLimitExceeded { .. }) {
+        return format!("Its aliases stand for more than {MOST_REPEATED} keys and values. Use fewer.");
+    }
+    let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let Some(location) = error.location() else { return format!("This is not valid YAML: {message}.") };
+    // The library puts the position at the end, and we put it first.
+    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    format!("Line {}, column {}: {cause}.", location.line(), location.column())
+}
+
+fn root_cause(error: &Error) -> &Error {
+    match error {
+        Error::AliasError { error, .. } | Error::WithSnippet { error, .. } => root_cause(error),
+        _ => error,
+    }
 }
 
 /// The one document in `text`, or null if there is none.
