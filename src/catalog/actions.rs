@@ -1,10 +1,10 @@
-//! An offering's actions, and what each makes of its inputs.
+//! An offering's actions. Each is compiled once, and rendered with its inputs each time that it is run.
 
 use serde_json::{Value, json};
 
 use super::{
     Blueprint, Circumstances, Inputs, Kinds, Path, Schema, Step,
-    blueprint::{ObjectPlan, Source, apply_settings},
+    blueprint::{ObjectTemplate, Source, apply_settings},
     compile::{Compiler, Part},
     expr::{Expr, Scope},
     names,
@@ -21,7 +21,7 @@ pub struct Action {
     pub description: Option<String>,
     pub inputs: Inputs,
     pub policy: Policy,
-    /// The notes whose text must not change before delivery.
+    /// The names of the notes whose text must not change between submission and delivery.
     pub unless_changed: Vec<String>,
     when: Option<Expr>,
     effect: Effect,
@@ -29,14 +29,14 @@ pub struct Action {
 
 enum Effect {
     Patch { of: Option<(Target, Expr)>, of_status: bool, settings: Vec<(Path, Source)>, removals: Vec<Path> },
-    Create { object: ObjectPlan, owned: bool },
+    Create { object: ObjectTemplate, owned: bool },
     Delete(Target, Expr),
     Request { name: Option<Expr>, inputs: Option<Expr> },
 }
 
-/// What one run of an action comes to.
+/// An action with all its expressions evaluated, ready to be planned.
 pub enum Deed {
-    /// A JSON merge patch, and the resource's new inputs where it changes any.
+    /// A JSON merge patch. `inputs` has the resource's new inputs, if the action changes any.
     Patch {
         of: Option<(Target, String)>,
         of_status: bool,
@@ -55,7 +55,7 @@ pub enum Deed {
 }
 
 impl Action {
-    /// Whether it acts on the cluster directly, and not through the resource's inputs alone.
+    /// Whether the action writes to the cluster directly, rather than only changing the resource's inputs.
     pub fn needs_the_cluster(&self, offering: &Blueprint) -> bool {
         let Effect::Patch { of: None, of_status: false, settings, removals } = &self.effect else {
             return !self.makes_a_resource();
@@ -66,7 +66,8 @@ impl Action {
                 || offering.inputs.paths().any(|input| input.below(path).is_some())
         };
         let written = || settings.iter().map(|(path, _)| path).chain(removals);
-        // A field may be left empty, so one that leads past the inputs does not decide it.
+        // A field can be left empty, so a field whose path is not an input does not by itself need the
+        // cluster.
         !written().all(is_an_input) || !written().chain(self.inputs.paths()).any(is_an_input)
     }
 
@@ -78,8 +79,8 @@ impl Action {
         offered: &Schema,
         kinds: &Kinds,
     ) -> Option<Self> {
-        if let Some(complaint) = names::complaint(&spec.name) {
-            compiler.mistake(&format!("{place}.name"), complaint);
+        if let Some(message) = names::complaint(&spec.name) {
+            compiler.mistake(&format!("{place}.name"), message);
         }
         let mut whole = target.clone();
         whole.properties.insert("inputs".into(), offered.clone());
@@ -139,17 +140,19 @@ impl Action {
         })
     }
 
-    /// `scope` holds the resource's own inputs.
+    /// Whether the action's `when` is true. `scope` must hold the resource's inputs, not the action's.
     pub fn is_available(&self, scope: &Scope) -> bool {
         scope.allows(self.when.as_ref()).unwrap_or(false)
     }
 
-    /// Whether it leaves the resource itself as it is, so that it need not wait for it to be free.
+    /// Whether the action requests a new resource. It then leaves this resource unchanged, so it can run
+    /// while another request is open.
     pub fn makes_a_resource(&self) -> bool {
         matches!(self.effect, Effect::Request { .. })
     }
 
-    /// An error is the offering's fault. `suffix` tells what this run makes from what others made.
+    /// Evaluates the action. An error means that the offering is wrong, not the inputs. `suffix` makes the
+    /// names of new objects and resources unique to this run.
     pub fn render(
         &self,
         offering: &Blueprint,
@@ -175,7 +178,7 @@ impl Action {
                 let (patch, inputs) = if of.is_some() {
                     (placed, None)
                 } else {
-                    take_out_inputs(offering, &placed, &circumstances.previous)
+                    split_patch(offering, &placed, &circumstances.previous)
                 };
                 Deed::Patch { of, of_status: *of_status, patch, inputs }
             }
@@ -194,7 +197,7 @@ impl Action {
             }
             Effect::Delete(target, name) => Deed::Delete(target.clone(), text(name)?),
             Effect::Request { name, inputs } => {
-                let mut whole = take_out_inputs(offering, &placed, &circumstances.previous)
+                let mut whole = split_patch(offering, &placed, &circumstances.previous)
                     .1
                     .unwrap_or_else(|| circumstances.previous.clone());
                 if let Some(inputs) = inputs {
@@ -207,10 +210,11 @@ impl Action {
     }
 }
 
-/// Splits a patch into what goes to the object, and the inputs with the rest of it written into them.
-/// Patching what an input sets would be undone by the next revision.
-fn take_out_inputs(offering: &Blueprint, whole: &Value, previous: &Value) -> (Value, Option<Value>) {
-    let (mut patch, mut inputs) = (json!({}), None);
+/// Splits a patch into the part that goes to the object and, if it touches any input, the new inputs. A
+/// direct patch of a path that an input controls would be undone by the next revision.
+fn split_patch(offering: &Blueprint, whole: &Value, previous: &Value) -> (Value, Option<Value>) {
+    let mut patch = json!({});
+    let mut inputs = None;
     for (path, value) in leaves(whole) {
         let named = path.below(&Path::of(&["inputs"])).map(|rest| Path(rest.to_vec()));
         match named.or_else(|| offering.inputs.behind(&path)) {

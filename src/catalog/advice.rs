@@ -1,4 +1,7 @@
-//! What an offering's author should hear beyond what stops it from compiling.
+//! Lints an offering, for `automat offering check`.
+//!
+//! Besides compile errors, it reports unknown variables and inputs, required fields that nothing sets, and
+//! inputs that could give a requester access to more than their own resource.
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -27,18 +30,19 @@ const BUILT_IN: [&str; 13] = [
     "math", "optional", "lists", "strings", "int", "uint", "double", "bool", "string", "bytes", "list",
     "map", "type",
 ];
-/// Parts of a field's name that mean a reach beyond the resource, and what they let a requester choose.
-const REACHES: [(&str, &str); 3] =
+/// Words that mark a field as sensitive, each with what the field lets a requester choose.
+const SENSITIVE_WORDS: [(&str, &str); 3] =
     [("namespace", "a namespace"), ("serviceaccount", "a service account"), ("secret", "a Secret")];
-const EXAMPLES: usize = 4;
+/// How many paths a warning lists before it says "and N more".
+const MAX_LISTED_PATHS: usize = 4;
 
 #[derive(Default)]
-pub struct Advice {
+pub struct LintReport {
     pub mistakes: Vec<Mistake>,
     pub warnings: Vec<Mistake>,
 }
 
-/// Reads a document as an offering. What `kubectl apply` would refuse in it is a mistake.
+/// Parses a document as an offering, and reports what `kubectl apply` would reject in it.
 pub fn read(document: &Value) -> (Option<Offering>, Vec<Mistake>) {
     let definition = json!(Offering::crd());
     let schema = Schema::of_object(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
@@ -76,7 +80,7 @@ fn for_author(error: FieldError) -> Mistake {
     Mistake { place, message }
 }
 
-pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
+pub fn on(offering: &Offering, kinds: &Kinds) -> LintReport {
     let (blueprint, mut mistakes) = Blueprint::compile_anyway(offering, kinds);
     let inputs = &blueprint.inputs.schema;
     for (place, source) in &blueprint.expressions {
@@ -100,24 +104,24 @@ pub fn on(offering: &Offering, kinds: &Kinds) -> Advice {
             .iter()
             .enumerate()
             .find(|(index, _)| place.starts_with(&format!("spec.actions[{index}]")));
-        let is_the_actions = |name: &str| {
+        let is_action_input = |name: &str| {
             action.is_some_and(|(_, action)| action.fields.iter().any(|field| field.name == name))
         };
         for input in
-            expr.inputs().into_iter().filter(|name| inputs.property(name).is_none() && !is_the_actions(name))
+            expr.inputs().into_iter().filter(|name| inputs.property(name).is_none() && !is_action_input(name))
         {
             unknown("input", input, inputs.properties.keys().map(String::as_str).collect());
         }
     }
-    mistakes.extend(unsupplied(&blueprint).map(|path| Mistake {
+    mistakes.extend(unset_required_paths(&blueprint).map(|path| Mistake {
         place: "spec.fields".into(),
         message: format!("The CRD requires {path}, and no field or set gives it."),
     }));
-    Advice { mistakes, warnings: warnings(&blueprint) }
+    LintReport { mistakes, warnings: warnings(&blueprint) }
 }
 
-/// What the kind requires and nothing in the offering can fill, so that every request would be refused.
-fn unsupplied(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
+/// The paths that the CRD requires and that nothing in the offering sets. Every request would be rejected.
+fn unset_required_paths(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
     let exposed = blueprint.inputs.exposes_spec.then(|| Path::of(&["spec"]));
     let declared = blueprint.inputs.paths().cloned();
     let supplied: Vec<_> = declared
@@ -128,30 +132,34 @@ fn unsupplied(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
     for path in &supplied {
         path.set(&mut object, json!(null));
     }
-    let absent = blueprint
+    let missing = blueprint
         .target
         .schema
         .check(&object, &Path::default())
         .into_iter()
         .filter(|error| error.is_about_absence());
-    absent.filter_map(|error| if let Place::Input(path) = error.place { Some(path) } else { None })
+    missing.filter_map(|error| if let Place::Input(path) = error.place { Some(path) } else { None })
 }
 
-/// What a path lets a requester choose that could reach outside the team's resource.
-pub(super) fn reach_of(path: &Path) -> Option<&'static str> {
+/// What `path` lets a requester choose, if it can refer to something outside their resource.
+pub(super) fn sensitive_choice(path: &Path) -> Option<&'static str> {
     let mut names = path
         .0
         .iter()
         .rev()
         .filter_map(|step| if let Step::Key(name) = step { Some(name.to_lowercase()) } else { None });
-    let (own, parent) = (names.next()?, names.next().unwrap_or_default());
-    let name = if own == "name" { parent } else { own };
-    REACHES.into_iter().find_map(|(sign, reach)| name.contains(sign).then_some(reach))
+    let mut name = names.next()?;
+    // In `secretRef.name`, the parent says what is named.
+    if name == "name" {
+        name = names.next().unwrap_or_default();
+    }
+    SENSITIVE_WORDS.into_iter().find(|(word, _)| name.contains(word)).map(|(_, choice)| choice)
 }
 
-fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
+/// The manifest paths that a requester can fill. Each comes with the part of the offering that opens it, and
+/// the schema of its input.
+fn open_paths(blueprint: &Blueprint) -> Vec<(String, Path, &Schema)> {
     let inputs = &blueprint.inputs;
-    // Each place in the object that a requester can fill freely, and the part of the offering that opens it.
     let mut open: Vec<(String, Path, &Schema)> = Vec::new();
     for (steps, schema) in inputs.schema.descendants() {
         let declared = inputs
@@ -170,50 +178,52 @@ fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
             None => open.push(("spec.exposeSpec".into(), Path::of(&["spec"]).join(&steps), schema)),
         }
     }
-    let companions = blueprint
-        .companions
-        .iter()
-        .enumerate()
-        .map(|(index, companion)| (format!("spec.companions[{index}]"), &companion.object));
-    let plans = companions.chain([("spec".into(), &blueprint.target)]);
-    for (place, (path, source)) in plans.flat_map(|(place, plan)| {
-        plan.settings
-            .iter()
-            .enumerate()
-            .map(move |(index, setting)| (format!("{place}.set[{index}]"), setting))
-    }) {
-        let Source::Computed(expr) = source else { continue };
-        open.extend(
-            expr.inputs()
-                .into_iter()
-                .filter(|name| {
-                    inputs
-                        .field(name)
-                        .is_none_or(|field| field.pick.is_none() && field.described_by.is_none())
-                })
-                .filter_map(|name| Some((place.clone(), path.clone(), inputs.schema.properties.get(name)?))),
-        );
+    let companions = blueprint.companions.iter().enumerate();
+    let companions =
+        companions.map(|(index, companion)| (format!("spec.companions[{index}]"), &companion.object));
+    for (place, plan) in companions.chain([("spec".into(), &blueprint.target)]) {
+        for (index, (path, source)) in plan.settings.iter().enumerate() {
+            let Source::Computed(expr) = source else { continue };
+            for name in expr.inputs() {
+                let is_limited = inputs
+                    .field(name)
+                    .is_some_and(|field| field.pick.is_some() || field.described_by.is_some());
+                if !is_limited && let Some(schema) = inputs.schema.properties.get(name) {
+                    open.push((format!("{place}.set[{index}]"), path.clone(), schema));
+                }
+            }
+        }
     }
+    open
+}
+
+fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
+    let inputs = &blueprint.inputs;
     let mut found = indexmap::IndexMap::<_, Vec<_>>::new();
-    for (place, path, schema) in open {
+    for (place, path, schema) in open_paths(blueprint) {
         let schema = schema.items.as_deref().unwrap_or(schema);
-        let reach = match schema.shape() {
+        let choice = match schema.shape() {
             _ if !schema.choices.is_empty() => None,
-            Shape::Text => reach_of(&path),
+            Shape::Text => sensitive_choice(&path),
             _ if schema.free_form => Some("anything at all"),
             _ => None,
         };
-        if let Some(reach) = reach {
-            found.entry((place, reach)).or_default().push(path.to_string());
+        if let Some(choice) = choice {
+            found.entry((place, choice)).or_default().push(path.to_string());
         }
     }
     if inputs.exposes_spec && inputs.schema.free_form {
         found.insert(("spec.exposeSpec".into(), "anything at all"), vec!["spec".into()]);
     }
-    let warnings = found.into_iter().map(|((place, reach), paths)| {
-        let more = paths.len().checked_sub(EXAMPLES).filter(|more| *more > 0).map(|more| format!(" and {more} more")).unwrap_or_default();
-        let named = paths[..paths.len().min(EXAMPLES)].join(", ");
-        Mistake { place, message: format!("A requester can choose {reach}, at {named}{more}. Fix it with set, or limit it with enum or pick.") }
+    let warnings = found.into_iter().map(|((place, choice), paths)| {
+        let mut listed = paths[..paths.len().min(MAX_LISTED_PATHS)].join(", ");
+        if paths.len() > MAX_LISTED_PATHS {
+            listed += &format!(" and {} more", paths.len() - MAX_LISTED_PATHS);
+        }
+        let message = format!(
+            "A requester can choose {choice}, at {listed}. Fix it with set, or limit it with enum or pick."
+        );
+        Mistake { place, message }
     });
     warnings.collect()
 }

@@ -1,4 +1,7 @@
-//! A compiled offering, and what it makes of a request.
+//! A compiled offering, which renders a request's inputs into manifests.
+//!
+//! Rendering starts from an empty object and writes the inputs to their paths. It then applies the offering's
+//! `set` entries, and last the name, the namespace and Automat's labels, so no input can override those.
 
 use std::sync::Arc;
 
@@ -12,48 +15,50 @@ use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
 
 pub struct Blueprint {
     pub name: String,
-    /// Changes whenever the offering's spec does.
+    /// A hash of the offering's spec.
     pub version: String,
     pub inputs: Inputs,
     pub actions: Vec<super::Action>,
     pub lifetime: super::Lifetime,
-    pub telling: super::telling::Telling,
+    pub telling: super::page_content::PageContent,
     pub policy: super::policy::Policy,
-    pub watching: super::watching::Watching,
-    pub(super) target: ObjectPlan,
-    pub(super) companions: Vec<CompanionPlan>,
+    pub watching: super::health_rules::HealthRules,
+    pub(super) target: ObjectTemplate,
+    pub(super) companions: Vec<CompanionTemplate>,
     pub checks: Vec<super::checks::Check>,
     pub generated_secrets: Vec<crate::crd::GeneratedSecret>,
-    pub(super) outputs: super::expr::Named,
-    pub(super) credentials: Option<CredentialsPlan>,
-    /// Each expression's place and source.
+    pub(super) outputs: super::expr::NamedExprs,
+    pub(super) credentials: Option<CredentialsSource>,
+    /// The place and source of each expression, for the linter.
     pub(super) expressions: Vec<(String, String)>,
 }
 
-pub(super) struct ObjectPlan {
+/// How to render one object: its kind, its schema and its `set` entries.
+pub(super) struct ObjectTemplate {
     pub target: Target,
     pub schema: Arc<Schema>,
     pub settings: Vec<(Path, Source)>,
 }
 
+/// Where the value of a `set` entry comes from.
 pub(super) enum Source {
     Fixed(Value),
     Computed(Expr),
 }
 
-pub(super) struct CompanionPlan {
+pub(super) struct CompanionTemplate {
     pub name: String,
     pub when: Option<Expr>,
-    pub object: ObjectPlan,
+    pub object: ObjectTemplate,
 }
 
-pub(super) struct CredentialsPlan {
+pub(super) struct CredentialsSource {
     pub secret: Expr,
     pub keys: Vec<String>,
     pub matches: Option<Expr>,
 }
 
-/// Everything but the inputs that expressions can see.
+/// Everything that expressions can read, apart from the inputs.
 #[derive(Clone, Default)]
 pub struct Circumstances {
     pub name: String,
@@ -61,12 +66,15 @@ pub struct Circumstances {
     pub operation: String,
     pub team: String,
     pub namespace: String,
-    /// The team's spec, to which expressions add its name and namespace.
+    /// The team's spec. Expressions see it as `team`, with the team's name and namespace added.
     pub team_spec: Map<String, Value>,
     pub requester: Value,
+    /// The resource's inputs before this request.
     pub previous: Value,
+    /// The live object, if there is one.
     pub object: Value,
-    /// An action's `id` and `time`. Its inputs are laid over the resource's.
+    /// Set only for an action, with the request's `id` and `time`. In an action, `inputs` is the action's
+    /// inputs merged over the resource's.
     pub request: Option<Value>,
 }
 
@@ -82,7 +90,7 @@ impl Circumstances {
     pub fn scope(&self, inputs: &Value) -> Scope {
         let mut team = self.team_spec.clone();
         team.extend([("name".into(), json!(self.team)), ("namespace".into(), json!(self.namespace))]);
-        // Empty rather than null, so that reaching into them is an absent field and has() works.
+        // Use `{}` instead of null, so that `has()` works and reading a field fails as a missing field.
         let or_empty = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
         let mut all = if self.request.is_some() { or_empty(&self.previous) } else { json!({}) };
         for (name, value) in inputs.as_object().into_iter().flatten() {
@@ -110,14 +118,15 @@ impl Blueprint {
         self.actions.iter().find(|action| action.name == name)
     }
 
-    /// The manifests for checked inputs, the target first. An error is the offering's fault.
+    /// Renders validated inputs into manifests, the target first. An error means that the offering is wrong,
+    /// not the inputs.
     pub fn render(&self, inputs: &Value, circumstances: &Circumstances) -> Result<Vec<Value>, String> {
         let scope = circumstances.scope(inputs);
         let mut target = self.target.skeleton();
         self.inputs.place(inputs, &mut target);
         let mut manifests =
             vec![self.finish(&self.target, target, &circumstances.name, circumstances, &scope)?];
-        for CompanionPlan { name, when, object } in &self.companions {
+        for CompanionTemplate { name, when, object } in &self.companions {
             if scope
                 .allows(when.as_ref())
                 .map_err(|failure| format!("The condition of companion \"{name}\" failed: {failure}"))?
@@ -129,15 +138,16 @@ impl Blueprint {
         Ok(manifests)
     }
 
+    /// Applies the template's `set` entries to `object`, and then its name, namespace and labels.
     pub(super) fn finish(
         &self,
-        plan: &ObjectPlan,
+        template: &ObjectTemplate,
         mut object: Value,
         name: &str,
         circumstances: &Circumstances,
         scope: &Scope,
     ) -> Result<Value, String> {
-        apply_settings(&plan.settings, &mut object, scope)?;
+        apply_settings(&template.settings, &mut object, scope)?;
         let labels = Path::of(&["metadata", "labels"]);
         Path::of(&["metadata", "name"]).set(&mut object, json!(name));
         Path::of(&["metadata", "namespace"]).set(&mut object, json!(circumstances.namespace));
@@ -146,14 +156,15 @@ impl Blueprint {
         Ok(object)
     }
 
-    /// The complaint about a companion whose kind is not installed, on the input that asked for it.
+    /// The error for a companion whose kind is not installed. It is attached to the input that enabled the
+    /// companion.
     pub fn lacking(&self, target: &Target) -> FieldError {
         let when = self
             .companions
             .iter()
             .find(|companion| companion.object.target == *target)
             .and_then(|companion| companion.when.as_ref());
-        let input = when.and_then(|when| self.inputs.only_one_in(when)).unwrap_or_default();
+        let input = when.and_then(|when| self.inputs.sole_input_of(when)).unwrap_or_default();
         FieldError::at(
             &input,
             format!(
@@ -163,21 +174,22 @@ impl Blueprint {
         )
     }
 
-    /// What the schemas refuse in rendered manifests: computed values, mostly. The API server would
-    /// answer a wrong type with a bare 500.
+    /// Validates rendered manifests against their schemas, mainly to catch computed values. The API server
+    /// would respond to a wrong type with a 500 that explains nothing.
     pub fn check_manifests(&self, manifests: &[Value]) -> Vec<FieldError> {
-        let plans =
+        let templates =
             || std::iter::once(&self.target).chain(self.companions.iter().map(|companion| &companion.object));
         let mut errors = Vec::new();
         for (position, manifest) in manifests.iter().enumerate() {
-            let plan = plans().find(|plan| {
-                manifest["apiVersion"] == plan.target.api_version && manifest["kind"] == plan.target.kind
+            let template = templates().find(|template| {
+                manifest["apiVersion"] == template.target.api_version
+                    && manifest["kind"] == template.target.kind
             });
             if let Some((schema, spec)) =
-                plan.and_then(|plan| plan.schema.property("spec")).zip(manifest.get("spec"))
+                template.and_then(|template| template.schema.property("spec")).zip(manifest.get("spec"))
             {
                 for error in schema.check(spec, &Path::of(&["spec"])) {
-                    errors.push(self.attribute(
+                    errors.push(self.attach_to_input(
                         manifests,
                         position,
                         &error.field(),
@@ -190,12 +202,13 @@ impl Blueprint {
         errors
     }
 
-    /// Puts a complaint about `field` in one of the manifests on the input that filled it, if one did.
+    /// Attaches an error about `field` in `manifests[position]` to the input that filled the field, if one
+    /// did.
     pub fn blame(&self, manifests: &[Value], position: usize, field: &str, message: &str) -> FieldError {
-        self.attribute(manifests, position, field, FieldErrorKind::Invalid, message.into())
+        self.attach_to_input(manifests, position, field, FieldErrorKind::Invalid, message.into())
     }
 
-    fn attribute(
+    fn attach_to_input(
         &self,
         manifests: &[Value],
         position: usize,
@@ -210,15 +223,16 @@ impl Blueprint {
             Ok(path) if field.contains("[\"") => path,
             _ => Path::within(field, manifest),
         };
-        let plan = if is_target {
+        let template = if is_target {
             Some(&self.target)
         } else {
             let mut companions = self.companions.iter().map(|companion| &companion.object);
-            companions.find(|plan| manifest["kind"] == plan.target.kind)
+            companions.find(|template| manifest["kind"] == template.target.kind)
         };
-        let setting = plan.and_then(|plan| plan.settings.iter().rfind(|(set, _)| path.below(set).is_some()));
+        let setting = template
+            .and_then(|template| template.settings.iter().rfind(|(set, _)| path.below(set).is_some()));
         let input = match setting {
-            Some((_, Source::Computed(expr))) => self.inputs.only_one_in(expr),
+            Some((_, Source::Computed(expr))) => self.inputs.sole_input_of(expr),
             None if is_target => self.inputs.behind(&path),
             _ => None,
         };
@@ -241,13 +255,13 @@ impl Blueprint {
         self.credentials.is_some()
     }
 
-    /// The name of the Secret with the credentials, once it can be told.
+    /// The name of the Secret with the credentials, or `None` while its expression has no value.
     pub fn secret_name(&self, scope: &Scope) -> Option<String> {
         let name = scope.value(&self.credentials.as_ref()?.secret).ok()?;
         name.as_str().filter(|name| !name.is_empty()).map(Into::into)
     }
 
-    /// Whether the offering recognises a Secret that none of the resource's objects owns.
+    /// Whether `credentials.match` accepts a Secret that none of the resource's objects owns.
     pub fn recognises_secret(&self, scope: Scope, metadata: &Value) -> bool {
         let matches = self.credentials.as_ref().and_then(|credentials| credentials.matches.as_ref());
         matches.is_some_and(|matches| {
@@ -255,7 +269,7 @@ impl Blueprint {
         })
     }
 
-    /// The keys to reveal, of those that the Secret has.
+    /// The keys to reveal, out of the `present` keys of the Secret.
     pub fn secret_keys<'a>(&'a self, present: Vec<&'a str>) -> Vec<&'a str> {
         match self.credentials.as_ref().map(|credentials| &credentials.keys).filter(|keys| !keys.is_empty()) {
             Some(keys) => keys.iter().map(String::as_str).filter(|key| present.contains(key)).collect(),
@@ -264,7 +278,7 @@ impl Blueprint {
     }
 }
 
-impl ObjectPlan {
+impl ObjectTemplate {
     pub fn skeleton(&self) -> Value {
         let mut object =
             json!({"apiVersion": self.target.api_version, "kind": self.target.kind, "metadata": {}});
@@ -276,7 +290,8 @@ impl ObjectPlan {
     }
 }
 
-/// An expression that gives null sets nothing, which is how a value is made optional.
+/// Applies `set` entries in order. An expression that returns null sets nothing, which makes a value
+/// optional.
 pub(super) fn apply_settings(
     settings: &[(Path, Source)],
     object: &mut Value,

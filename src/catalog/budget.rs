@@ -1,4 +1,7 @@
-//! Bounds the work of one CEL evaluation. The library counts none, so each loop is made to pay for its turns.
+//! Limits the work of one CEL evaluation.
+//!
+//! The `cel` crate has no cost limit. So [`instrument`] adds a call to each loop in the syntax tree, and that
+//! call subtracts from a per-thread budget. The evaluation fails when the budget is used up.
 
 use std::cell::Cell;
 
@@ -7,54 +10,61 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr},
 };
 
-const MOST_TURNS: i64 = 100_000;
-/// No source can name these.
-const ONE_TURN: &str = "@turn";
-const SO_MANY_TURNS: &str = "@turns";
+const MAX_ITERATIONS: i64 = 100_000;
+/// The `@` keeps an offering from calling these functions itself.
+const SPEND_ONE: &str = "@turn";
+const SPEND_MANY: &str = "@turns";
 
 thread_local! {
-    static LEFT: Cell<i64> = const { Cell::new(0) };
+    static REMAINING: Cell<i64> = const { Cell::new(0) };
 }
 
-pub fn add_to(context: &mut Context) {
+pub fn register_functions(context: &mut Context) {
     let unique = "the language has no function of this name";
-    context.add_function(ONE_TURN, |goes_on: bool| spend(1).map(|_| goes_on)).expect(unique);
-    context.add_function(SO_MANY_TURNS, spend).expect(unique);
+    context.add_function(SPEND_ONE, |condition: bool| spend(1).map(|_| condition)).expect(unique);
+    context.add_function(SPEND_MANY, spend).expect(unique);
 }
 
-pub fn refill() {
-    LEFT.set(MOST_TURNS);
+/// Restores the full budget. Call this before each evaluation.
+pub fn reset() {
+    REMAINING.set(MAX_ITERATIONS);
 }
 
-fn spend(turns: i64) -> Result<i64, ExecutionError> {
-    LEFT.set(LEFT.get().saturating_sub(turns.max(0)));
-    if LEFT.get() < 0 {
-        Err(ExecutionError::function_error("loop", format!("it takes more than {MOST_TURNS} turns")))
+fn spend(iterations: i64) -> Result<i64, ExecutionError> {
+    REMAINING.set(REMAINING.get().saturating_sub(iterations.max(0)));
+    if REMAINING.get() < 0 {
+        Err(ExecutionError::function_error("loop", format!("it takes more than {MAX_ITERATIONS} turns")))
     } else {
-        Ok(turns)
+        Ok(iterations)
     }
 }
 
-pub fn charge(node: &mut IdedExpr) {
+/// Makes each loop pay for every iteration, and `lists.range(n)` pay for its `n` items.
+pub fn instrument(node: &mut IdedExpr) {
     match &mut node.expr {
-        Expr::Comprehension(repeat) => {
-            [&mut repeat.iter_range, &mut repeat.accu_init, &mut repeat.loop_step, &mut repeat.result]
-                .into_iter()
-                .for_each(charge);
-            wrap(&mut repeat.loop_cond, ONE_TURN);
+        Expr::Comprehension(comprehension) => {
+            [
+                &mut comprehension.iter_range,
+                &mut comprehension.accu_init,
+                &mut comprehension.loop_step,
+                &mut comprehension.result,
+            ]
+            .into_iter()
+            .for_each(instrument);
+            wrap(&mut comprehension.loop_cond, SPEND_ONE);
         }
         Expr::Call(call) => {
-            call.target.as_deref_mut().into_iter().chain(&mut call.args).for_each(charge);
+            call.target.as_deref_mut().into_iter().chain(&mut call.args).for_each(instrument);
             if call.func_name.ends_with("range") {
-                call.args.iter_mut().for_each(|length| wrap(length, SO_MANY_TURNS));
+                call.args.iter_mut().for_each(|length| wrap(length, SPEND_MANY));
             }
         }
-        Expr::List(list) => list.elements.iter_mut().for_each(charge),
-        Expr::Select(select) => charge(&mut select.operand),
+        Expr::List(list) => list.elements.iter_mut().for_each(instrument),
+        Expr::Select(select) => instrument(&mut select.operand),
         Expr::Map(map) => {
             for entry in &mut map.entries {
                 if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                    [&mut entry.key, &mut entry.value].into_iter().for_each(charge);
+                    [&mut entry.key, &mut entry.value].into_iter().for_each(instrument);
                 }
             }
         }
@@ -62,6 +72,7 @@ pub fn charge(node: &mut IdedExpr) {
     }
 }
 
+/// Replaces `node` with `function(node)`.
 fn wrap(node: &mut IdedExpr, function: &str) {
     node.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args: vec![node.clone()] });
 }

@@ -1,4 +1,6 @@
-//! An offering's checks: their manifests, and the verdict on a live one.
+//! An offering's checks: objects such as Jobs that must succeed before a request can be approved.
+//!
+//! This module renders a check's manifest, and decides from the live object whether the check has passed.
 
 use std::time::Duration;
 
@@ -6,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Blueprint, Circumstances, Kinds,
-    blueprint::ObjectPlan,
+    blueprint::ObjectTemplate,
     compile::Compiler,
     expr::{Expr, Scope},
     names, plain,
@@ -17,7 +19,7 @@ use crate::{
     values::{duration, in_words},
 };
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Check {
     pub name: String,
@@ -25,19 +27,19 @@ pub struct Check {
     pub timeout: Duration,
     pub judging: Judging,
     when: Option<Expr>,
-    object: ObjectPlan,
+    object: ObjectTemplate,
 }
 
 impl Check {
     pub(super) fn compile(compiler: &mut Compiler, place: &str, spec: &crd::Check, kinds: &Kinds) -> Self {
-        if let Some(complaint) = names::complaint(&spec.name) {
-            compiler.mistake(&format!("{place}.name"), complaint);
+        if let Some(message) = names::complaint(&spec.name) {
+            compiler.mistake(&format!("{place}.name"), message);
         }
         let Judging { succeeded, failed, message } = &spec.judging;
         for (key, source) in [("succeeded", succeeded), ("failed", failed), ("message", message)] {
             compiler.optional_expr(&format!("{place}.{key}"), source.as_deref());
         }
-        let timeout = spec.timeout.as_deref().map_or(Ok(USUAL_TIMEOUT), duration);
+        let timeout = spec.timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), duration);
         Self {
             name: spec.name.clone(),
             title: spec.title.clone().unwrap_or_else(|| in_words(&spec.name)),
@@ -50,7 +52,8 @@ impl Check {
         }
     }
 
-    /// `None` where it does not apply. A condition that fails stops the request, and never lets it by.
+    /// The check's manifest, or `None` if its condition is false. A condition that fails to evaluate is an
+    /// error, so that a broken condition cannot skip the check.
     pub fn render(
         &self,
         offering: &Blueprint,
@@ -58,11 +61,13 @@ impl Check {
         circumstances: &Circumstances,
     ) -> Result<Option<Value>, String> {
         let scope = circumstances.scope(inputs);
-        let applies = self.when.as_ref().map_or(Ok(true), |when| scope.truth(when));
-        if !applies
-            .map_err(|failure| format!("The condition of check \"{}\" failed: {failure}", self.name))?
-        {
-            return Ok(None);
+        if let Some(when) = &self.when {
+            let applies = scope
+                .truth(when)
+                .map_err(|failure| format!("The condition of check \"{}\" failed: {failure}", self.name))?;
+            if !applies {
+                return Ok(None);
+            }
         }
         let name = format!("{}-{}", circumstances.name, self.name);
         let mut manifest =
@@ -72,19 +77,21 @@ impl Check {
     }
 }
 
-/// Only `Succeeded` passes, and only `Failed` fails.
+/// The state of a check's live object: `Succeeded`, `Failed`, or else `Progressing`. The general health rules
+/// stand in for each expression that the check does not define.
 pub fn judge_check(judging: &Judging, live: &Value) -> Verdict {
     let scope = Scope::default().with("object", live);
     let value = |source: &Option<String>| scope.value(&Expr::compile(source.as_ref()?).ok()?).ok();
     let general = health::judge(live, health::Context::default());
-    let holds = |source: &Option<String>, otherwise| {
-        if source.is_some() { value(source) == Some(json!(true)) } else { general.health == otherwise }
+    let is_met = |source: &Option<String>, health| {
+        if source.is_some() { value(source) == Some(json!(true)) } else { general.health == health }
     };
-    let health = match (holds(&judging.failed, Health::Failed), holds(&judging.succeeded, Health::Succeeded))
-    {
-        (true, _) => Health::Failed,
-        (_, true) => Health::Succeeded,
-        _ => Health::Progressing,
+    let health = if is_met(&judging.failed, Health::Failed) {
+        Health::Failed
+    } else if is_met(&judging.succeeded, Health::Succeeded) {
+        Health::Succeeded
+    } else {
+        Health::Progressing
     };
     health.because(value(&judging.message).as_ref().map_or(general.reason.clone(), plain))
 }

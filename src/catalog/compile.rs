@@ -1,4 +1,4 @@
-//! Turns an `Offering` into a [`Blueprint`], or into the list of all its mistakes.
+//! Compiles an `Offering` into a [`Blueprint`], or into the list of all its errors.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -7,19 +7,20 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Action, Blueprint, Inputs, Lifetime, Path, Schema, Step,
-    blueprint::{CompanionPlan, CredentialsPlan, ObjectPlan, Source},
+    blueprint::{CompanionTemplate, CredentialsSource, ObjectTemplate, Source},
     checks::Check,
-    expr::{Expr, Named},
+    expr::{Expr, NamedExprs},
+    health_rules::HealthRules,
     names,
+    page_content::PageContent,
     policy::Policy,
-    telling::Telling,
-    watching::Watching,
 };
 use crate::crd::{Offering, Output, Setting, Target, ValueType};
 
 /// The schema of each kind that an offering names.
 pub type Kinds = BTreeMap<Target, Arc<Schema>>;
 
+/// An error or a warning about one part of an offering.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mistake {
     /// Where in the offering, such as `spec.fields[2].path`.
@@ -33,15 +34,15 @@ impl fmt::Display for Mistake {
     }
 }
 
-/// Collects mistakes and carries on, so that the author hears of all of them at once.
+/// Collects errors and continues, so that the author sees all of them at once.
 #[derive(Default)]
 pub(super) struct Compiler {
     mistakes: Vec<Mistake>,
-    /// Each expression's place and source.
+    /// The place and source of each expression, for the linter.
     expressions: Vec<(String, String)>,
 }
 
-/// Where in an object a path may lead.
+/// The part of an object that a path may write to.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
     Object,
@@ -54,7 +55,8 @@ impl Blueprint {
         if mistakes.is_empty() { Ok(blueprint) } else { Err(mistakes) }
     }
 
-    /// With mistakes, the blueprint lacks the parts that had them. It is then good only for advice.
+    /// Compiles as much as possible. If there are errors, the blueprint lacks the parts that had them, and
+    /// must not be used for requests.
     pub fn compile_anyway(offering: &Offering, kinds: &Kinds) -> (Self, Vec<Mistake>) {
         let spec = &offering.spec;
         let mut compiler = Compiler::default();
@@ -62,17 +64,16 @@ impl Blueprint {
         let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target, &spec.omit));
         let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
         let policy = Policy::compile(&mut compiler, spec, &inputs.schema);
-        let watching = Watching::compile(&mut compiler, spec);
-        let mut companions: Vec<CompanionPlan> = Vec::new();
+        let watching = HealthRules::compile(&mut compiler, spec);
+        let mut companions: Vec<CompanionTemplate> = Vec::new();
         for (index, companion) in spec.companions.iter().enumerate() {
             let place = format!("spec.companions[{index}]");
-            let repeated = companions.iter().any(|earlier| earlier.name == companion.name);
-            if let Some(complaint) = names::complaint(&companion.name)
-                .or(repeated.then(|| "Two companions have this name.".into()))
-            {
-                compiler.mistake(&format!("{place}.name"), complaint);
+            if let Some(message) = names::complaint(&companion.name) {
+                compiler.mistake(&format!("{place}.name"), message);
+            } else if companions.iter().any(|earlier| earlier.name == companion.name) {
+                compiler.mistake(&format!("{place}.name"), "Two companions have this name.");
             }
-            companions.push(CompanionPlan {
+            companions.push(CompanionTemplate {
                 name: companion.name.clone(),
                 when: compiler.optional_expr(&format!("{place}.when"), companion.when.as_deref()),
                 object: compiler.object(&place, &companion.target, &companion.set, kinds),
@@ -102,43 +103,45 @@ impl Blueprint {
             checks.push(Check::compile(&mut compiler, &place, check, kinds));
         }
         for (index, secret) in spec.generated_secrets.iter().enumerate() {
-            names::complaint(&secret.name).into_iter().for_each(|complaint| {
-                compiler.mistake(&format!("spec.generatedSecrets[{index}].name"), complaint)
-            });
+            if let Some(message) = names::complaint(&secret.name) {
+                compiler.mistake(&format!("spec.generatedSecrets[{index}].name"), message);
+            }
         }
         let outputs = compiler.outputs("spec", &spec.outputs);
         let credentials = spec.credentials.as_ref().and_then(|credentials| {
             let matches = compiler.optional_expr("spec.credentials.match", credentials.matches.as_deref());
             let secret = compiler.expr("spec.credentials.secret", &credentials.secret)?;
-            Some(CredentialsPlan { secret, matches, keys: credentials.keys.clone() })
+            Some(CredentialsSource { secret, matches, keys: credentials.keys.clone() })
         });
         let name = offering.metadata.name.clone().unwrap_or_default();
-        if name.len() > 63 {
+        if name.len() > names::LONGEST_LABEL {
             compiler.mistake("metadata.name", "The name goes into a label, so it has at most 63 characters.");
         }
         for (index, preset) in spec.presets.iter().enumerate() {
-            compiler.fixed_value(&format!("spec.presets[{index}].inputs"), &preset.inputs, &inputs.schema);
+            compiler.check_fixed_value(
+                &format!("spec.presets[{index}].inputs"),
+                &preset.inputs,
+                &inputs.schema,
+            );
         }
-        (
-            Self {
-                name,
-                version: hex::encode(&Sha256::digest(json!(spec).to_string())[..8]),
-                lifetime: Lifetime::compile(&mut compiler, spec.lifetime.as_ref()),
-                telling: Telling::compile(&mut compiler, spec),
-                generated_secrets: spec.generated_secrets.clone(),
-                checks,
-                actions,
-                inputs,
-                policy,
-                watching,
-                target,
-                companions,
-                outputs,
-                credentials,
-                expressions: compiler.expressions,
-            },
-            compiler.mistakes,
-        )
+        let blueprint = Self {
+            name,
+            version: hex::encode(&Sha256::digest(json!(spec).to_string())[..8]),
+            lifetime: Lifetime::compile(&mut compiler, spec.lifetime.as_ref()),
+            telling: PageContent::compile(&mut compiler, spec),
+            generated_secrets: spec.generated_secrets.clone(),
+            checks,
+            actions,
+            inputs,
+            policy,
+            watching,
+            target,
+            companions,
+            outputs,
+            credentials,
+            expressions: compiler.expressions,
+        };
+        (blueprint, compiler.mistakes)
     }
 }
 
@@ -156,7 +159,7 @@ impl Compiler {
         self.expr(place, source?)
     }
 
-    pub fn outputs(&mut self, place: &str, outputs: &[Output]) -> Named {
+    pub fn outputs(&mut self, place: &str, outputs: &[Output]) -> NamedExprs {
         let compiled = outputs.iter().enumerate().filter_map(|(index, output)| {
             let place = format!("{place}.outputs[{index}]");
             match (&output.name, &output.expr, &output.each) {
@@ -173,19 +176,21 @@ impl Compiler {
         compiled.collect()
     }
 
-    /// A path that an offering may write to, and that the API server would keep.
+    /// Parses a path, and checks that an offering may write to it and that the API server would keep the
+    /// value.
     pub fn path(&mut self, place: &str, text: &str, object: &Schema, part: Part) -> Option<Path> {
-        let checked = text.parse().and_then(|path| writable(&path, object, part).map(|()| path));
+        let checked = text.parse().and_then(|path| check_writable(&path, object, part).map(|()| path));
         checked.map_err(|message| self.mistake(place, message)).ok()
     }
 
+    /// Compiles the template for an object of the kind `target`.
     pub fn object(
         &mut self,
         place: &str,
         target: &Target,
         settings: &[Setting],
         kinds: &Kinds,
-    ) -> ObjectPlan {
+    ) -> ObjectTemplate {
         let schema = kinds.get(target).cloned().unwrap_or_else(|| {
             self.mistake(
                 &format!("{place}.target"),
@@ -194,7 +199,7 @@ impl Compiler {
             Arc::new(Schema::anything())
         });
         let settings = self.settings(&format!("{place}.set"), settings, &schema, Part::Object);
-        ObjectPlan { target: target.clone(), schema, settings }
+        ObjectTemplate { target: target.clone(), schema, settings }
     }
 
     pub fn settings(
@@ -216,22 +221,22 @@ impl Compiler {
                 }
             };
             if let Source::Fixed(value) = &source {
-                self.fixed_value(&format!("{place}.value"), value, schema.at(&path.as_ref()?.0)?);
+                self.check_fixed_value(&format!("{place}.value"), value, schema.at(&path.as_ref()?.0)?);
             }
             Some((path?, source))
         });
         settings.collect()
     }
 
-    fn fixed_value(&mut self, place: &str, value: &Value, schema: &Schema) {
-        // A later setting may well add what is absent here.
+    fn check_fixed_value(&mut self, place: &str, value: &Value, schema: &Schema) {
+        // A missing required field is no error here, because a later setting can add it.
         for error in schema.check(value, &Path::default()).iter().filter(|error| !error.is_about_absence()) {
             self.mistake(place, format!("The schema refuses this value. {error}"));
         }
     }
 
-    /// The target's spec, without what the offering sets itself.
-    fn exposed_spec(&mut self, target: &ObjectPlan, omit: &[String]) -> Schema {
+    /// The schema of the target's spec, without the paths that the offering sets or omits.
+    fn exposed_spec(&mut self, target: &ObjectTemplate, omit: &[String]) -> Schema {
         let omitted = omit.iter().enumerate().filter_map(|(index, path)| {
             self.path(&format!("spec.omit[{index}]"), path, &target.schema, Part::Object)
         });
@@ -249,7 +254,7 @@ impl Compiler {
                 "The spec is not an object. Give it a field with \"path: spec\".",
             );
         } else if spec.is_bare() {
-            self.mistake("spec.exposeSpec", drops_everything("spec"));
+            self.mistake("spec.exposeSpec", bare_object_error("spec"));
         }
         let mut spec = Schema { type_: Some(ValueType::Object), nullable: false, ..spec.clone() };
         for rest in target
@@ -265,7 +270,7 @@ impl Compiler {
     }
 }
 
-fn writable(path: &Path, object: &Schema, part: Part) -> Result<(), String> {
+fn check_writable(path: &Path, object: &Schema, part: Part) -> Result<(), String> {
     let keys: Vec<_> =
         path.0.iter().map(|step| if let Step::Key(key) = step { key.as_str() } else { "" }).collect();
     match keys[..] {
@@ -286,7 +291,7 @@ fn writable(path: &Path, object: &Schema, part: Part) -> Result<(), String> {
     for (depth, step) in path.0.iter().enumerate() {
         schema = schema.child(step).ok_or_else(|| {
             if schema.is_bare() && depth > 0 {
-                return drops_everything(&Path(path.0[..depth].to_vec()).to_string());
+                return bare_object_error(&Path(path.0[..depth].to_vec()).to_string());
             }
             let suggestion = names::suggestion(keys[depth], schema.properties.keys().map(String::as_str));
             format!("{} is not in the schema.{suggestion}", Path(path.0[..=depth].to_vec()))
@@ -295,7 +300,7 @@ fn writable(path: &Path, object: &Schema, part: Part) -> Result<(), String> {
     Ok(())
 }
 
-fn drops_everything(path: &str) -> String {
+fn bare_object_error(path: &str) -> String {
     format!(
         "The CRD's {path} is a bare \"type: object\", so the API server would drop everything sent in it. \
          Give it properties or x-kubernetes-preserve-unknown-fields: true."

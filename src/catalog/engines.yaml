@@ -1,4 +1,4 @@
-# What "Which engine?" knows. An engine is advised when all that it `needs` was answered so.
+# The data of the "Which engine?" guide. An engine is recommended when the answers match all of its `needs`.
 questions:
   - {name: continuous, text: "Does it need continuous healing, or does it run once?", yes: It lives on and must heal, no: It runs to an end}
   - {name: cloud, text: "Is it a cloud resource?", yes: "Yes, such as a bucket or a managed database", no: "No, it runs on the cluster"}

@@ -1,4 +1,6 @@
-//! CEL expressions over JSON values.
+//! Compiles CEL expressions and evaluates them over JSON values.
+//!
+//! An [`Expr`] is compiled once, with its offering. A [`Scope`] holds the variables for an evaluation.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -14,27 +16,28 @@ use super::{
 };
 use crate::values;
 
-/// The library bounds the depth, at 96.
-const LONGEST_SOURCE: usize = 8192;
+/// The `cel` crate limits only the nesting depth (to 96), so we limit the length.
+const MAX_SOURCE_BYTES: usize = 8192;
 
-static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut language = Env::stdlib().with_optional_support(true);
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib().with_optional_support(true);
     for extension in [extensions::strings, extensions::lists, extensions::math] {
-        language.add_extension(extension).expect("the library's own extensions do not clash");
+        environment.add_extension(extension).expect("the library's own extensions do not clash");
     }
-    Arc::new(language)
+    Arc::new(environment)
 });
 
 #[derive(Debug)]
 pub struct Expr {
     pub source: String,
     program: Program,
-    /// The program as it is run, with its loops counted.
-    charged: cel::IdedExpr,
+    /// The syntax tree that is evaluated: `program`, with calls added that count loop iterations.
+    metered: cel::IdedExpr,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    /// The expression read a field that does not exist.
     #[error("\"{0}\" has no value")]
     Absent(String),
     #[error("{0}")]
@@ -43,17 +46,17 @@ pub enum Failure {
 
 impl Expr {
     pub fn compile(source: &str) -> Result<Self, String> {
-        if source.len() > LONGEST_SOURCE {
-            return Err(format!("This CEL is longer than {LONGEST_SOURCE} bytes. Split it."));
+        if source.len() > MAX_SOURCE_BYTES {
+            return Err(format!("This CEL is longer than {MAX_SOURCE_BYTES} bytes. Split it."));
         }
-        let program = LANGUAGE.compile(source).map_err(|errors| {
+        let program = ENVIRONMENT.compile(source).map_err(|errors| {
             let first = errors.errors.first();
             first.map_or_else(String::new, |error| format!("column {}: {}", error.pos.1, error.msg))
         });
         let program = program.map_err(|cause| format!("This CEL does not compile, at {cause}"))?;
-        let mut charged = program.expression().clone();
-        budget::charge(&mut charged);
-        Ok(Self { source: source.into(), program, charged })
+        let mut metered = program.expression().clone();
+        budget::instrument(&mut metered);
+        Ok(Self { source: source.into(), program, metered })
     }
 
     /// The variables that the expression reads from its scope, in alphabetical order. Variables that a macro
@@ -77,19 +80,19 @@ impl Expr {
     }
 }
 
-/// Expressions with their names. One without a name gives a list of names and values.
-pub type Named = Vec<(Option<String>, Expr)>;
+/// Output expressions with their names. An expression without a name returns a list of `{name, value}`.
+pub type NamedExprs = Vec<(Option<String>, Expr)>;
 
 /// The variables that expressions see.
 pub struct Scope(Context<'static, 'static>);
 
 impl Default for Scope {
     fn default() -> Self {
-        let mut context = Context::with_env(LANGUAGE.clone());
+        let mut context = Context::with_env(ENVIRONMENT.clone());
         context.add_function("quantity", quantity).expect("the language has no function of this name");
         context.add_function("seconds", seconds).expect("the language has no function of this name");
         context.add_function("json", to_json).expect("the language has no function of this name");
-        budget::add_to(&mut context);
+        budget::register_functions(&mut context);
         Self(context)
     }
 }
@@ -101,35 +104,39 @@ impl Scope {
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
-        budget::refill();
-        match self.0.resolve(&expr.charged) {
+        budget::reset();
+        match self.0.resolve(&expr.metered) {
             Ok(value) => value.json().map_err(|error| Failure::Other(error.to_string())),
             Err(ExecutionError::NoSuchKey(key)) => Err(Failure::Absent(key.to_string())),
             Err(error) => Err(Failure::Other(error.to_string())),
         }
     }
 
-    /// Those of the named expressions that have a value.
-    pub fn values(&self, named: &Named) -> serde_json::Map<String, Value> {
-        let values =
-            named.iter().flat_map(|(name, expr)| match (name, self.value(expr).unwrap_or_default()) {
-                (Some(name), value) => vec![(name.clone(), value)],
-                (None, list) => list
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .map(|one| (values::plain(&one["name"]), one["value"].clone()))
-                    .collect(),
-            });
-        values.filter(|(_, value)| !value.is_null()).collect()
+    /// Evaluates the outputs, and leaves out those that fail or are null.
+    pub fn values(&self, outputs: &NamedExprs) -> serde_json::Map<String, Value> {
+        let mut entries = Vec::new();
+        for (name, expr) in outputs {
+            let Ok(value) = self.value(expr) else { continue };
+            match name {
+                Some(name) => entries.push((name.clone(), value)),
+                None => {
+                    for entry in value.as_array().into_iter().flatten() {
+                        entries.push((values::plain(&entry["name"]), entry["value"].clone()));
+                    }
+                }
+            }
+        }
+        entries.into_iter().filter(|(_, value)| !value.is_null()).collect()
     }
 
+    /// Evaluates an expression that must return a boolean.
     pub fn truth(&self, expr: &Expr) -> Result<bool, Failure> {
         let value = self.value(expr)?;
         value.as_bool().ok_or_else(|| Failure::Other(format!("it gave {value}, not true or false")))
     }
 
-    /// Whether an optional `when` holds. One that asks for an input which was left out does not.
+    /// Evaluates an optional `when`. No condition counts as true. A condition that reads a missing field
+    /// counts as false.
     pub fn allows(&self, when: Option<&Expr>) -> Result<bool, Failure> {
         match when.map(|when| self.truth(when)) {
             None => Ok(true),
@@ -161,7 +168,7 @@ fn quantity(value: cel::Value) -> Result<f64, ExecutionError> {
     amount.ok_or_else(|| ExecutionError::function_error("quantity", "the value is not a quantity"))
 }
 
-/// The library's own conversion makes positive integers unsigned, on which `replicas + 1` fails.
+/// The `cel` crate's own conversion makes positive integers unsigned, and then `replicas + 1` fails.
 fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,

@@ -1,14 +1,15 @@
-//! From a whole manifest back to inputs.
+//! Extracts inputs from a whole manifest: the reverse of rendering. This serves adoption, and manifests that
+//! are pasted into the form.
 
 use serde_json::{Value, json};
 
 use super::{Blueprint, Circumstances, FieldError, Path, Step};
 
-/// What kubectl and the portal add to an object, and nobody means to ask for.
-const NOISE: [&str; 2] = ["automat.internal/", "kubectl.kubernetes.io/"];
+/// Prefixes of the labels and annotations that kubectl and Automat add. They are never inputs.
+const IGNORED_PREFIXES: [&str; 2] = ["automat.internal/", "kubectl.kubernetes.io/"];
 
 impl Blueprint {
-    /// Whether what was given as inputs is an object instead.
+    /// Whether `given` is a whole manifest rather than a set of inputs.
     pub fn is_manifest(&self, given: &Value) -> bool {
         let is_input = |name| self.inputs.schema.properties.contains_key(name);
         given["kind"].is_string()
@@ -16,61 +17,72 @@ impl Blueprint {
             && (given["kind"] == self.target().kind || !is_input("kind"))
     }
 
-    /// The inputs that give this manifest, and an error for each part of it that they cannot give.
+    /// The inputs that render this manifest, and an error for each value that no input can produce.
     pub fn extract(&self, manifest: &Value, circumstances: &Circumstances) -> (Value, Vec<FieldError>) {
-        let whole = |message: String| FieldError::at(&Path::default(), message);
+        let general_error = |message: String| FieldError::at(&Path::default(), message);
         let target = self.target();
         if manifest["kind"] != target.kind || manifest["apiVersion"] != target.api_version {
             return (
                 json!({}),
-                vec![whole(format!(
+                vec![general_error(format!(
                     "This offering makes a {} in {}, and the manifest is of another kind or version.",
                     target.kind, target.api_version
                 ))],
             );
         }
-        let (mut inputs, mut unplaced) = (json!({}), Vec::new());
+        let mut inputs = json!({});
+        let mut unmatched = Vec::new();
         for part in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]]
             .map(Path::of)
             .into_iter()
-            .chain(other_parts(manifest))
+            .chain(other_top_level_paths(manifest))
         {
-            self.sort_out(manifest, part, &mut inputs, &mut unplaced);
+            self.extract_at(manifest, part, &mut inputs, &mut unmatched);
         }
-        let settled = self
+        // A value that no input controls is fine if the offering renders the same value itself.
+        let manifests = self
             .inputs
             .settle(&inputs, |inputs| circumstances.scope(inputs))
             .and_then(|(inputs, _)| self.render(&inputs, circumstances));
-        let given = settled.ok().and_then(|manifests| manifests.into_iter().next()).unwrap_or_default();
-        unplaced.retain(|path| path.get(manifest) != path.get(&given));
-        let errors = unplaced.iter().map(|path| match path.get(&given) {
-            Some(own) => whole(format!("The offering sets {path} to {own}. Remove it from the manifest.")),
-            None => whole(format!("The offering does not let you set {path}. Remove it from the manifest.")),
+        let rendered = manifests.ok().and_then(|manifests| manifests.into_iter().next()).unwrap_or_default();
+        unmatched.retain(|path| path.get(manifest) != path.get(&rendered));
+        let errors = unmatched.iter().map(|path| match path.get(&rendered) {
+            Some(value) => {
+                general_error(format!("The offering sets {path} to {value}. Remove it from the manifest."))
+            }
+            None => general_error(format!(
+                "The offering does not let you set {path}. Remove it from the manifest."
+            )),
         });
         (inputs, errors.collect())
     }
 
-    /// Takes what lies at `path` as one input where it can, and else part by part.
-    fn sort_out(&self, manifest: &Value, path: Path, inputs: &mut Value, unplaced: &mut Vec<Path>) {
+    /// Copies the value at `path` into `inputs` if one input controls all of it, and otherwise descends into
+    /// it. Adds the paths that no input controls to `unmatched`.
+    fn extract_at(&self, manifest: &Value, path: Path, inputs: &mut Value, unmatched: &mut Vec<Path>) {
         let Some(value) = path.get(manifest) else { return };
-        let taken = || self.inputs.paths().chain(self.target.settings.iter().map(|(path, _)| path));
-        let is_divided = taken().any(|taken| taken.below(&path).is_some_and(|rest| !rest.is_empty()));
+        let controlled = || self.inputs.paths().chain(self.target.settings.iter().map(|(path, _)| path));
+        let has_controlled_parts =
+            controlled().any(|controlled| controlled.below(&path).is_some_and(|rest| !rest.is_empty()));
         let is_set = self.target.settings.iter().any(|(set, _)| *set == path);
-        match (self.inputs.behind(&path).filter(|_| !is_divided && !is_set), value) {
+        let input = if has_controlled_parts || is_set { None } else { self.inputs.behind(&path) };
+        match (input, value) {
             (Some(input), _) => input.set(inputs, value.clone()),
             (None, Value::Object(fields)) => {
-                let meant = fields.keys().filter(|key| !NOISE.iter().any(|noise| key.starts_with(noise)));
-                meant.for_each(|key| self.sort_out(manifest, path.key(key), inputs, unplaced));
+                let keys = fields
+                    .keys()
+                    .filter(|key| !IGNORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
+                keys.for_each(|key| self.extract_at(manifest, path.key(key), inputs, unmatched));
             }
-            (None, Value::Array(items)) if is_divided => (0..items.len())
-                .for_each(|index| self.sort_out(manifest, path.index(index), inputs, unplaced)),
-            (None, _) => unplaced.push(path),
+            (None, Value::Array(items)) if has_controlled_parts => (0..items.len())
+                .for_each(|index| self.extract_at(manifest, path.index(index), inputs, unmatched)),
+            (None, _) => unmatched.push(path),
         }
     }
 }
 
 /// Some kinds, such as ConfigMap, keep their content outside `spec`.
-fn other_parts(manifest: &Value) -> Vec<Path> {
+fn other_top_level_paths(manifest: &Value) -> Vec<Path> {
     let keys = manifest.as_object().into_iter().flat_map(|fields| fields.keys());
     keys.filter(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str()))
         .map(|key| Path(vec![Step::Key(key.clone())]))

@@ -1,4 +1,6 @@
-//! From an offering's fields to its [`Inputs`].
+//! Compiles the `fields` of an offering or an action into [`Inputs`].
+//!
+//! A field with a path inherits its schema from the CRD, and can only make that schema stricter.
 
 use serde_json::{Value, json};
 
@@ -13,7 +15,8 @@ use crate::{
 };
 
 impl Inputs {
-    /// `exposed` is the part of the spec that requesters may set besides `fields`.
+    /// `object` is the schema that the fields' paths point into. `exposed` is the part of the spec that
+    /// requesters may set in addition to `fields`.
     pub(super) fn compile(
         compiler: &mut Compiler,
         place: &str,
@@ -23,7 +26,9 @@ impl Inputs {
     ) -> Self {
         let exposes_spec = exposed.is_some();
         let mut schema = exposed.unwrap_or_else(|| Schema::of(ValueType::Object));
-        (schema.title, schema.description, schema.default) = (None, None, None);
+        schema.title = None;
+        schema.description = None;
+        schema.default = None;
         let mut properties = indexmap::IndexMap::new();
         let mut required = Vec::new();
         let mut declared = Vec::new();
@@ -53,8 +58,11 @@ impl Inputs {
                 .as_ref()
                 .and_then(|path| compiler.path(&format!("{place}.path"), path, object, Part::Object));
             let inherited = path.as_ref().and_then(|path| object.at(&path.0));
-            let mut property = narrow(compiler, &place, field, inherited);
-            if field.required.unwrap_or_else(|| path.as_ref().is_some_and(|path| is_demanded(object, path))) {
+            let mut property = field_schema(compiler, &place, field, inherited);
+            if field
+                .required
+                .unwrap_or_else(|| path.as_ref().is_some_and(|path| is_required_path(object, path)))
+            {
                 required.push(field.name.clone());
                 property.default = None;
             }
@@ -73,10 +81,10 @@ impl Inputs {
                     format!("There are two fields called \"{}\".", field.name),
                 );
             }
-            if let Some(complaint) =
-                field.pick.as_ref().and_then(|pick| pick_complaint(pick, &properties[&field.name]))
+            if let Some(message) =
+                field.pick.as_ref().and_then(|pick| pick_error(pick, &properties[&field.name]))
             {
-                compiler.mistake(&format!("{place}.pick"), complaint);
+                compiler.mistake(&format!("{place}.pick"), message);
             }
             let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
             let pick_expr =
@@ -97,29 +105,33 @@ impl Inputs {
         Self { schema, declared: declared.into(), exposes_spec }
     }
 
-    /// Gives its fields to an input that a picked object describes. Their defaults are shown, and left to the engine.
+    /// Sets the fields of an input that has `describedBy`. Their defaults are only shown: the engine applies
+    /// them.
     pub fn describe(&mut self, name: &str, fields: Vec<Field>) {
-        let Some(whole) = self.schema.properties.get_mut(name) else { return };
-        whole.free_form = false;
+        let Some(parent) = self.schema.properties.get_mut(name) else { return };
+        parent.free_form = false;
         for mut field in fields {
             if field.type_ == Some(ValueType::String) {
                 field.choices = field.choices.iter().map(|choice| json!(super::plain(choice))).collect();
             }
-            // What is amiss in someone's template is for the engine to say.
+            // Errors in these fields are ignored. They come from someone else's template, which its engine
+            // validates.
             let mut schema = Schema {
                 default: field.default.clone(),
-                ..narrow(&mut Compiler::default(), "", &field, None)
+                ..field_schema(&mut Compiler::default(), "", &field, None)
             };
             if schema.type_ == Some(ValueType::Array) {
                 schema.items = Some(Schema::of(ValueType::String).into());
             }
-            whole.required.extend((field.required == Some(true)).then(|| field.name.clone()));
-            whole.properties.insert(field.name, schema);
+            if field.required == Some(true) {
+                parent.required.push(field.name.clone());
+            }
+            parent.properties.insert(field.name, schema);
         }
     }
 }
 
-fn pick_complaint(pick: &Pick, property: &Schema) -> Option<&'static str> {
+fn pick_error(pick: &Pick, property: &Schema) -> Option<&'static str> {
     let sources = [pick.offering.is_some(), pick.target().is_some(), pick.expr.is_some()];
     if sources.into_iter().filter(|given| *given).count() != 1
         || (pick.where_.is_some() && pick.target().is_none())
@@ -129,20 +141,23 @@ fn pick_complaint(pick: &Pick, property: &Schema) -> Option<&'static str> {
             "Give either offering, or expr, or apiVersion and kind. Only a kind takes where, and it cannot be Secret.",
         );
     }
-    let named = property.items.as_deref().unwrap_or(property);
-    (named.type_ != Some(ValueType::String)).then_some("Only text, or a list of texts, can be picked.")
+    let name_schema = property.items.as_deref().unwrap_or(property);
+    if name_schema.type_ != Some(ValueType::String) {
+        return Some("Only text, or a list of texts, can be picked.");
+    }
+    None
 }
 
 /// Whether every step from `spec` down to `path` is required.
-fn is_demanded(object: &Schema, path: &Path) -> bool {
+fn is_required_path(object: &Schema, path: &Path) -> bool {
     path.0.len() > 1
         && path.0.iter().enumerate().skip(1).all(|(depth, step)| {
-            matches!(step, Step::Key(key) if object.at(&path.0[..depth]).is_some_and(|parent| parent.demands(key)))
+            matches!(step, Step::Key(key) if object.at(&path.0[..depth]).is_some_and(|parent| parent.requires_value(key)))
         })
 }
 
 /// The schema of one field: what the CRD says, made stricter by what the offering says.
-fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option<&Schema>) -> Schema {
+fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option<&Schema>) -> Schema {
     let typed = inherited.filter(|schema| schema.type_.is_some() || schema.int_or_string);
     let mut schema =
         match (typed, field.type_.or_else(|| type_of(field.default.as_ref().or(field.choices.first())?))) {
@@ -155,7 +170,8 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
         };
     match field.type_ {
         Some(ValueType::String | ValueType::Integer) if schema.int_or_string => {
-            (schema.int_or_string, schema.type_) = (false, field.type_)
+            schema.int_or_string = false;
+            schema.type_ = field.type_;
         }
         Some(ValueType::Integer) if schema.type_ == Some(ValueType::Number) => schema.type_ = field.type_,
         Some(wanted) if schema.type_ != Some(wanted) => {
@@ -178,10 +194,12 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
     schema.description = field.help.clone().or(schema.description);
     schema.immutable |= field.immutable;
     if field.minimum > schema.minimum {
-        (schema.minimum, schema.exclusive_minimum) = (field.minimum, false);
+        schema.minimum = field.minimum;
+        schema.exclusive_minimum = false;
     }
-    if field.maximum.is_some_and(|most| schema.maximum.is_none_or(|inherited| most < inherited)) {
-        (schema.maximum, schema.exclusive_maximum) = (field.maximum, false);
+    if field.maximum.is_some_and(|max| schema.maximum.is_none_or(|inherited| max < inherited)) {
+        schema.maximum = field.maximum;
+        schema.exclusive_maximum = false;
     }
     schema.min_length = schema.min_length.max(field.min_length.map(u64::from));
     schema.max_length = [schema.max_length, field.max_length.map(u64::from)].into_iter().flatten().min();
@@ -192,13 +210,16 @@ fn narrow(compiler: &mut Compiler, place: &str, field: &Field, inherited: Option
         let inherited = schema.pattern.replace(pattern.clone());
         schema.all_of.extend(inherited.map(|pattern| Schema { pattern: Some(pattern), ..Schema::default() }));
     }
-    // Many CRDs keep sizes in plain strings, and a default such as 10Gi gives that away.
+    // Many CRDs declare sizes as plain strings. A default such as `10Gi` shows that the field is a quantity.
     let is_size = field
         .default
         .as_ref()
         .and_then(Value::as_str)
         .is_some_and(|text| text.ends_with('i') && quantity(text).is_some());
-    schema.format = field.format.clone().or(schema.format).or(is_size.then(|| "quantity".into()));
+    schema.format = field.format.clone().or(schema.format);
+    if schema.format.is_none() && is_size {
+        schema.format = Some("quantity".into());
+    }
     if let Some(error) =
         field.default.as_ref().and_then(|default| schema.check(default, &Path::default()).into_iter().next())
     {

@@ -1,4 +1,6 @@
-//! Text with a meaning: quantities, durations, schedules and OpenAPI's formats.
+//! String formats: quantities, durations, cron schedules and the OpenAPI formats.
+//!
+//! Each format can validate a value. Some can also describe it in words, for the form.
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr},
@@ -31,43 +33,42 @@ pub enum Format {
 }
 
 impl Format {
-    /// What is wrong with `text`, and the likely value where there is one.
+    /// The error message if `text` is invalid, with a suggested correction where there is one.
     pub fn complaint(self, text: &str) -> Option<String> {
-        let unless = |fine: bool, complaint: &str| (!fine).then(|| complaint.to_owned());
-        match self {
-            Self::Quantity => quantity(text).is_none().then(|| quantity_complaint(text)),
-            Self::Duration => duration_complaint(text),
-            Self::Cron | Self::CronSeconds => self.schedule(text).err(),
-            Self::Multiline => None,
-            Self::Date => unless(text.parse::<NaiveDate>().is_ok(), "Write a date like 2030-01-31."),
-            Self::DateTime => unless(
+        let (is_valid, message) = match self {
+            Self::Quantity if quantity(text).is_none() => return Some(quantity_error(text)),
+            Self::Quantity | Self::Multiline => return None,
+            Self::Duration => return duration_error(text),
+            Self::Cron | Self::CronSeconds => return self.schedule(text).err(),
+            Self::Date => (text.parse::<NaiveDate>().is_ok(), "Write a date like 2030-01-31."),
+            Self::DateTime => (
                 DateTime::parse_from_rfc3339(text).is_ok(),
                 "Write a date, a time and its zone, like 2030-01-31T14:00:00Z.",
             ),
-            Self::Byte => unless(
+            Self::Byte => (
                 BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok(),
                 "This must be base64. Encode the value first.",
             ),
-            Self::Ipv4 => unless(text.parse::<Ipv4Addr>().is_ok(), "Write an IPv4 address like 192.0.2.1."),
-            Self::Ipv6 => unless(text.parse::<Ipv6Addr>().is_ok(), "Write an IPv6 address like 2001:db8::1."),
-        }
+            Self::Ipv4 => (text.parse::<Ipv4Addr>().is_ok(), "Write an IPv4 address like 192.0.2.1."),
+            Self::Ipv6 => (text.parse::<Ipv6Addr>().is_ok(), "Write an IPv6 address like 2001:db8::1."),
+        };
+        if is_valid { None } else { Some(message.into()) }
     }
 
-    /// A valid value in words, so that the requester sees what they have asked for.
+    /// Describes a valid value, such as "That is 1.5 GiB.", so that the requester can confirm it.
     pub fn meaning(self, text: &str, now: DateTime<Utc>) -> Option<String> {
         match self {
             Self::Quantity => {
                 let amount = quantity(text)?;
                 let units = [(4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")]
                     .map(|(power, unit)| (amount / 1024f64.powi(power), unit));
-                let binary = units
-                    .into_iter()
-                    .find(|(amount, _)| *amount >= 1.0)
-                    .filter(|_| text.ends_with(char::is_alphabetic));
-                Some(binary.map_or_else(
-                    || format!("That is {amount}."),
-                    |(amount, unit)| format!("That is {} {unit}.", (amount * 100.0).round() / 100.0),
-                ))
+                let has_unit = text.ends_with(char::is_alphabetic);
+                Some(match units.into_iter().find(|(scaled, _)| *scaled >= 1.0) {
+                    Some((scaled, unit)) if has_unit => {
+                        format!("That is {} {unit}.", (scaled * 100.0).round() / 100.0)
+                    }
+                    _ => format!("That is {amount}."),
+                })
             }
             Self::Duration => {
                 Some(format!("That is {}.", span(humantime::parse_duration(text).ok()?.as_secs_f64())))
@@ -89,6 +90,7 @@ impl Format {
         }
     }
 
+    /// Parses a cron schedule. One that never runs, such as on 30 February, is an error.
     pub fn schedule(self, text: &str) -> Result<Cron, String> {
         let fields: Vec<_> = text.split_whitespace().collect();
         let with_seconds = self == Self::CronSeconds;
@@ -134,7 +136,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is written in this file")
 }
 
-fn quantity_complaint(text: &str) -> String {
+fn quantity_error(text: &str) -> String {
     static NEAR_MISS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^\s*([0-9]+(?:[.,][0-9]+)?)\s*(?:([kmgtp])(i)?b?)?\s*$"));
     let Some(parts) = NEAR_MISS.captures(text) else {
@@ -144,27 +146,28 @@ fn quantity_complaint(text: &str) -> String {
     let unit = parts.get(2).map_or("", |unit| unit.as_str());
     let binary = unit.to_uppercase();
     let decimal = binary.replace('K', "k");
-    let likely = match unit {
+    let suggested = match unit {
         "" => amount,
         "m" if text.trim_end().ends_with('m') => format!("{amount}m"),
         _ if parts.get(3).is_some() => format!("{amount}{binary}i"),
         _ => format!("{amount}{binary}i (powers of 1024) or {amount}{decimal} (powers of 1000)"),
     };
-    format!("\"{text}\" is not how Kubernetes writes a quantity. Did you mean {likely}?")
+    format!("\"{text}\" is not how Kubernetes writes a quantity. Did you mean {suggested}?")
 }
 
-fn duration_complaint(text: &str) -> Option<String> {
-    static EXACT: LazyLock<Regex> =
+fn duration_error(text: &str) -> Option<String> {
+    static VALID: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(0|-?([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+)$"));
-    static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
+    static SPELLED_OUT_UNIT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"\s*(?:(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)(?:ou)?rs?|(d)ays?|(w)eeks?)\s*|\s+")
     });
-    if EXACT.is_match(text) {
+    if VALID.is_match(text) {
         return None;
     }
-    let likely = SPELLED.replace_all(&text.to_lowercase().replace(',', "."), "$1$2$3$4$5").into_owned();
-    Some(if EXACT.is_match(&likely) {
-        format!("\"{text}\" is not how a duration is written. Did you mean {likely}?")
+    let suggested =
+        SPELLED_OUT_UNIT.replace_all(&text.to_lowercase().replace(',', "."), "$1$2$3$4$5").into_owned();
+    Some(if VALID.is_match(&suggested) {
+        format!("\"{text}\" is not how a duration is written. Did you mean {suggested}?")
     } else {
         "Write a duration with its unit, like 90s, 15m or 1h30m.".into()
     })

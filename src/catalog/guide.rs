@@ -1,4 +1,4 @@
-//! Which engine fits a need, and the offerings that ship with Automat. All of it is data.
+//! The "Which engine?" guide, and the offerings that ship with Automat. Both are embedded YAML files.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -32,8 +32,10 @@ pub struct Question {
 #[derive(Deserialize)]
 pub struct Engine {
     pub title: String,
+    /// The answer that each question must have for this engine to be recommended.
     needs: BTreeMap<String, bool>,
     pub why: String,
+    /// A common wrong choice to avoid.
     pub mistake: String,
     pub options: Vec<Product>,
 }
@@ -41,19 +43,21 @@ pub struct Engine {
 #[derive(Deserialize)]
 pub struct Product {
     pub title: String,
-    /// It is installed if this CRD is.
+    /// The CRD whose presence shows that the product is installed.
     pub crd: String,
     pub offering: String,
 }
 
 impl Guide {
-    /// Nothing until every question has its answer.
+    /// The engines that fit the answers. Empty until every question is answered.
     pub fn advise(&self, answer: impl Fn(&str) -> Option<bool>) -> Vec<&Engine> {
-        let is_complete = self.questions.iter().all(|question| answer(&question.name).is_some());
+        if self.questions.iter().any(|question| answer(&question.name).is_none()) {
+            return Vec::new();
+        }
         let fits = |engine: &&Engine| {
             engine.needs.iter().all(|(question, needed)| answer(question) == Some(*needed))
         };
-        self.engines.iter().filter(|_| is_complete).filter(fits).collect()
+        self.engines.iter().filter(fits).collect()
     }
 }
 
@@ -61,7 +65,7 @@ pub fn shipped_names() -> impl Iterator<Item = String> {
     Shipped::iter().filter_map(|file| Some(file.strip_suffix(".yaml")?.into()))
 }
 
-/// The offering and its roles, as they are to be applied.
+/// The YAML of a shipped offering and its ClusterRoles, ready to apply.
 pub fn shipped(name: &str) -> Option<String> {
     String::from_utf8(Shipped::get(&format!("{name}.yaml"))?.data.into()).ok()
 }

@@ -1,4 +1,5 @@
-//! The inputs of an offering: their schema, defaults and conditions, and where each goes in the object.
+//! The inputs of an offering or an action: their schema, defaults and conditions, and the path that each one
+//! fills in the manifest.
 
 use serde_json::{Map, Value, json};
 
@@ -13,7 +14,7 @@ pub struct Inputs {
     /// One object with a property for each input, in the order of the form.
     pub schema: Schema,
     pub(super) declared: std::sync::Arc<[Input]>,
-    /// Whether inputs that are not declared go into `spec` under their own names.
+    /// Whether undeclared inputs go into `spec` under their own names (`exposeSpec`).
     pub(super) exposes_spec: bool,
 }
 
@@ -23,19 +24,20 @@ pub(super) struct Input {
     pub when: Option<Expr>,
     /// A pick's `expr` or `where`.
     pub pick_expr: Option<Expr>,
+    /// The `describedBy` expression.
     pub description: Option<Expr>,
 }
 
-/// A field that picks from what exists.
+/// A field whose value must be the name of something that exists.
 pub struct Picking<'a> {
     pub field: &'a str,
     pub from: &'a Pick,
-    /// Gives the list, or for a kind says which objects count.
+    /// For a pick with `expr`, returns the choices. For a pick of a kind, filters the objects.
     pub expr: Option<&'a Expr>,
 }
 
 impl Picking<'_> {
-    /// The names that the field holds.
+    /// The names that `inputs` has for this field, whether it is one name or a list.
     pub fn picked<'v>(&self, inputs: &'v Value) -> Vec<&'v str> {
         let value = &inputs[self.field];
         value
@@ -52,7 +54,7 @@ impl Inputs {
         self.declared.iter().map(|input| &input.field).find(|field| field.name == name)
     }
 
-    /// Where the declared fields go in the object.
+    /// The manifest paths that the declared fields fill.
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
         self.declared.iter().filter_map(|input| input.path.as_ref())
     }
@@ -63,7 +65,8 @@ impl Inputs {
         })
     }
 
-    /// Each input that a picked object describes: its name, that pick, and the expression that gives its fields.
+    /// For each input with `describedBy`: its name, the pick that it refers to, and the expression that
+    /// returns its fields.
     pub fn described(&self) -> impl Iterator<Item = (&str, Picking<'_>, &Expr)> {
         self.declared.iter().filter_map(|Input { field, description, .. }| {
             let source = &field.described_by.as_ref()?.field;
@@ -75,18 +78,19 @@ impl Inputs {
         })
     }
 
-    /// The inputs that a change must leave as they are in `previous`.
+    /// The immutable inputs. A CRD's `self == oldSelf` rule applies only once the input has a value.
     pub fn locked<'a>(&'a self, previous: &'a Value) -> impl Iterator<Item = &'a str> {
-        let is_declared_so = |name: &str| self.field(name).is_some_and(|field| field.immutable);
+        let is_declared_immutable = |name: &str| self.field(name).is_some_and(|field| field.immutable);
         let all = self.schema.properties.iter();
         all.filter(move |(name, schema)| {
-            is_declared_so(name) || (schema.immutable && !previous[name].is_null())
+            is_declared_immutable(name) || (schema.immutable && !previous[name].is_null())
         })
         .map(|(name, _)| name.as_str())
     }
 
+    /// Returns an error for each immutable input that differs from `previous`.
     pub fn check_locked(&self, inputs: &Value, previous: &Value) -> Vec<FieldError> {
-        // A default that the offering has gained since is not the requester's doing.
+        // If the offering has gained a default since the last request, the requester changed nothing.
         let is_new_default =
             |name: &str| previous[name].is_null() && self.defaults().get(name) == inputs.get(name);
         let changed =
@@ -103,7 +107,7 @@ impl Inputs {
             .collect()
     }
 
-    /// The offering's defaults, with which a new form opens.
+    /// The defaults that the offering declares. A CRD's defaults are not included.
     pub fn defaults(&self) -> Map<String, Value> {
         self.declared
             .iter()
@@ -111,7 +115,8 @@ impl Inputs {
             .collect()
     }
 
-    /// The inputs that count: with the defaults, and without those that a `when` hides. Also the hidden names.
+    /// Applies the defaults, and drops the inputs that a `when` hides. Returns the resulting inputs and the
+    /// names of the hidden ones.
     pub fn settle(
         &self,
         given: &Value,
@@ -132,7 +137,7 @@ impl Inputs {
         };
         let conditional: Vec<_> = self.declared.iter().filter(|input| input.when.is_some()).collect();
         let mut hidden = Vec::new();
-        // Hiding one field can hide or show another, so go round until nothing changes.
+        // Hiding one field can hide or show another, so repeat until nothing changes.
         for _ in 0..=conditional.len() {
             let inputs = without(&hidden);
             let scope = std::cell::LazyCell::new(|| scope(&inputs));
@@ -141,7 +146,9 @@ impl Inputs {
                 let shown = scope
                     .allows(when.as_ref())
                     .map_err(|failure| format!("The condition of \"{}\" failed: {failure}", field.name))?;
-                now_hidden.extend((!shown).then_some(field.name.as_str()));
+                if !shown {
+                    now_hidden.push(field.name.as_str());
+                }
             }
             if now_hidden == hidden {
                 return Ok((without(&hidden), hidden));
@@ -151,10 +158,12 @@ impl Inputs {
         Err("The fields' conditions depend on each other in a circle".into())
     }
 
+    /// Validates the inputs. A hidden input is not required.
     pub fn check(&self, inputs: &Value, hidden: &[&str]) -> Vec<FieldError> {
         let mut errors = self.schema.check(inputs, &Path::default());
         errors.retain(|error| !hidden.contains(&error.field().as_str()));
-        // In a free-form spec or a map, the schema alone would let a value in past its field's limits.
+        // A free-form spec or a map accepts any key. So a requester could set a declared field's path
+        // directly, and bypass the limits of that field.
         for Input { field, path, .. } in self.declared.iter() {
             let Some(steps @ [Step::Key(first), ..]) =
                 path.as_ref().and_then(|path| path.below(&Path::of(&["spec"])))
@@ -170,7 +179,7 @@ impl Inputs {
         errors
     }
 
-    /// Places each input in the object.
+    /// Writes each input to its path in `object`.
     pub(super) fn place(&self, inputs: &Value, object: &mut Value) {
         let Some(inputs) = inputs.as_object() else { return };
         if self.exposes_spec {
@@ -184,7 +193,7 @@ impl Inputs {
         }
     }
 
-    /// The input that fills `path` in the object.
+    /// The input that controls `path` in the manifest, if there is one.
     pub fn behind(&self, path: &Path) -> Option<Path> {
         let declared = self.declared.iter().filter_map(|input| {
             let rest = path.below(input.path.as_ref()?)?;
@@ -196,8 +205,8 @@ impl Inputs {
         declared.min_by_key(|input| input.0.len()).or(exposed.map(|rest| Path(rest.to_vec())))
     }
 
-    /// The input that a computed value comes from, if there is just one.
-    pub(super) fn only_one_in(&self, expr: &Expr) -> Option<Path> {
+    /// The input that `expr` reads, if it reads exactly one.
+    pub(super) fn sole_input_of(&self, expr: &Expr) -> Option<Path> {
         match Vec::from_iter(expr.inputs())[..] {
             [name] if self.schema.properties.contains_key(name) => Some(Path::of(&[name])),
             _ => None,
@@ -210,7 +219,7 @@ impl Inputs {
         for (name, default) in self.defaults() {
             schema["properties"][name]["default"] = default;
         }
-        // A caller need not send what has a default, or what a condition may hide.
+        // A caller can leave out an input that has a default, or that a condition may hide.
         let optional = |name: &Value| {
             self.field(name.as_str().unwrap_or_default())
                 .is_some_and(|field| field.default.is_some() || field.when.is_some())

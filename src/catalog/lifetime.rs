@@ -1,4 +1,4 @@
-//! How long an offering's resources may live.
+//! The default and maximum lifetime of an offering's resources.
 
 use std::time::Duration;
 
@@ -10,14 +10,15 @@ use crate::{
 
 #[derive(Clone, Copy, Default)]
 pub struct Lifetime {
-    /// What a request gets that names none.
+    /// The lifetime of a resource whose request does not ask for one.
     pub usual: Option<Duration>,
-    /// How far ahead the end may ever lie.
+    /// The limit on the remaining time. With 14 days, a resource can be extended any number of times, but
+    /// never to more than 14 days from now.
     pub longest: Option<Duration>,
 }
 
 impl Lifetime {
-    /// Without the parts that cannot be read.
+    /// Reads the spec. A duration that cannot be parsed counts as not set.
     pub fn of(spec: &crd::Lifetime) -> Self {
         let [usual, longest] = [&spec.default, &spec.max].map(|text| duration(text.as_ref()?).ok());
         Self { usual: usual.or(longest), longest }
@@ -37,7 +38,7 @@ impl Lifetime {
         lifetime
     }
 
-    /// The lifetime for a request that asks for `wanted`, or for nothing.
+    /// The lifetime to give a request: `wanted` if it is within the maximum, or the default if it is blank.
     pub fn grant(&self, wanted: Option<&str>) -> Result<Option<Duration>, String> {
         let Some(wanted) = wanted.filter(|text| !text.trim().is_empty()) else { return Ok(self.usual) };
         let wanted = duration(wanted)?;

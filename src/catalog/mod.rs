@@ -1,6 +1,6 @@
-//! Pure: schemas to forms, and inputs to manifests.
+//! Turns schemas into forms, and a requester's inputs into manifests. This module does no I/O.
 //!
-//! An `Offering` and the schemas of its kinds compile to a [`Blueprint`]. The blueprint checks a
+//! An `Offering` and the schemas of its kinds compile to a [`Blueprint`]. The blueprint validates a
 //! requester's inputs and renders them into manifests. [`form`] carries inputs to and from HTML forms.
 
 mod actions;
@@ -15,16 +15,16 @@ mod fields;
 pub mod form;
 pub mod formats;
 pub mod guide;
+mod health_rules;
 mod inputs;
 mod lifetime;
 pub mod names;
+mod page_content;
 mod policy;
 mod references;
 mod schema;
 pub mod starter;
-mod telling;
 mod validate;
-mod watching;
 pub mod yaml;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -36,39 +36,41 @@ pub use checks::judge_check;
 pub use compile::{Kinds, Mistake};
 pub use inputs::{Inputs, Picking};
 pub use lifetime::Lifetime;
+pub use page_content::{Excerpt, Note};
 pub use policy::{Policy, Requirement};
 pub use schema::{Schema, Shape, number};
-pub use telling::{Excerpt, Note};
 pub use validate::{FieldError, FieldErrorKind, Place};
 
 use crate::crd::{Offering, Target, Team};
 
-/// The offerings and teams, as last seen.
+/// A snapshot of the offerings and teams in one cluster.
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub offerings: BTreeMap<String, Listing>,
     pub teams: BTreeMap<String, TeamListing>,
     /// The names of the cluster's CRDs.
     pub definitions: std::collections::BTreeSet<String>,
-    /// Those that no offering uses.
+    /// The names of the CRDs that no offering uses.
     pub unoffered: Vec<String>,
-    /// Whether the cluster is keeping this up to date.
+    /// Whether the watches that keep this snapshot up to date are running.
     pub is_current: bool,
     pub schemas: Kinds,
-    /// What the kinds to watch are called in URLs.
+    /// The plural name of each kind to watch, as used in Kubernetes API paths.
     pub plurals: BTreeMap<Target, String>,
 }
 
+/// An offering, and the result of compiling it.
 #[derive(Clone)]
 pub struct Listing {
     pub name: String,
     pub offering: Arc<Offering>,
-    /// Absent while there is a mistake in the offering, or the cluster has not yet given its schemas.
+    /// `None` if the offering has errors, or if its schemas have not been read from the cluster yet.
     pub blueprint: Option<Arc<Blueprint>>,
-    /// Why it cannot be requested.
+    /// Why the offering cannot be requested.
     pub problem: Option<Problem>,
 }
 
+/// A team, and the reason why it cannot be used, if there is one.
 #[derive(Clone)]
 pub struct TeamListing {
     pub name: String,
@@ -76,6 +78,7 @@ pub struct TeamListing {
     pub problem: Option<Problem>,
 }
 
+/// Why an offering or a team is not ready. It becomes the object's `Ready` condition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     pub reason: ProblemReason,
@@ -98,7 +101,7 @@ impl ProblemReason {
 }
 
 impl Catalog {
-    /// One that no cluster has been asked about yet.
+    /// A catalog whose offerings are not compiled yet, and that has no schemas.
     pub fn of(
         offerings: impl Iterator<Item = Arc<Offering>>,
         teams: impl Iterator<Item = Arc<Team>>,
@@ -120,7 +123,7 @@ impl Catalog {
             ..Self::default()
         }
     }
-    /// The offerings and teams that may go to a cluster, before it has been asked about them.
+    /// An uncompiled catalog of the offerings and teams that are allowed on `cluster`.
     pub fn bare_for(&self, cluster: &str) -> Self {
         let offerings = self.offerings.values().map(|listing| listing.offering.clone());
         let teams = self.teams.values().map(|listing| listing.team.clone());
@@ -134,7 +137,7 @@ impl Catalog {
         self.offerings.get(offering)?.blueprint.as_ref()
     }
 
-    /// The offering's title, or its name once it has left the catalog.
+    /// The offering's title, or its name if it is no longer in the catalog.
     pub fn offering_title<'a>(&'a self, name: &'a str) -> &'a str {
         self.offerings.get(name).map_or(name, |listing| &listing.offering.spec.title)
     }
@@ -145,7 +148,7 @@ impl Catalog {
 }
 
 impl Listing {
-    /// Whether all that it lacks is a CRD.
+    /// Whether the offering is only waiting for a CRD to be installed.
     pub fn is_waiting(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::KindNotInstalled)
     }

@@ -1,16 +1,16 @@
-//! The names that requesters choose, and near misses of any name.
+//! Validates the names that requesters choose, and suggests corrections for mistyped names.
 
-/// Leaves room under Kubernetes' 63 characters for the suffixes that companions and operators add.
+/// Leaves room below Kubernetes' limit of 63 characters for the suffixes that companions and operators add.
 pub const LONGEST_NAME: usize = 50;
 pub const LONGEST_LABEL: usize = 63;
 
-/// `name-suffix`, with the name cut short where the whole would be longer than `longest`.
-pub fn with_suffix(name: &str, suffix: &str, longest: usize) -> String {
-    let kept: String = name.chars().take(longest.saturating_sub(suffix.len() + 1)).collect();
+/// Returns `name-suffix`, shortening the name so that the result has at most `max_length` characters.
+pub fn with_suffix(name: &str, suffix: &str, max_length: usize) -> String {
+    let kept: String = name.chars().take(max_length.saturating_sub(suffix.len() + 1)).collect();
     format!("{}-{suffix}", kept.trim_end_matches(['-', '.']))
 }
 
-/// What is wrong with a resource's name, and the likely name.
+/// The error message if `name` is not a valid resource name, with a suggested correction where there is one.
 pub fn complaint(name: &str) -> Option<String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let cause = if name.is_empty() {
@@ -32,11 +32,11 @@ pub fn complaint(name: &str) -> Option<String> {
     let lowercase = name.to_lowercase();
     let words: Vec<_> =
         lowercase.split(|c| !allowed(c) || c == '-').filter(|word| !word.is_empty()).collect();
-    let likely = words.join("-");
-    Some(if likely.is_empty() || likely.len() > LONGEST_NAME || !name.is_ascii() {
+    let suggested = words.join("-");
+    Some(if suggested.is_empty() || suggested.len() > LONGEST_NAME || !name.is_ascii() {
         cause.into()
     } else {
-        format!("{cause} Did you mean \"{likely}\"?")
+        format!("{cause} Did you mean \"{suggested}\"?")
     })
 }
 

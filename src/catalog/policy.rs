@@ -1,4 +1,7 @@
-//! An offering's rules, approvals and cost. One that cannot be evaluated stops the request.
+//! An offering's rules, approvals, cautions and cost.
+//!
+//! A rule, approval condition or cost that cannot be evaluated blocks the request. A caution that cannot be
+//! evaluated does not apply.
 
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +30,8 @@ pub struct Requirement {
 }
 
 impl Requirement {
-    /// How many people of an audience must agree. One person's approval counts for all of its entries.
+    /// How many approvals `audience` must give. One approval counts for every entry of that audience, so this
+    /// is the highest count and not the sum.
     pub fn people(requirements: &[Self], audience: Audience) -> i32 {
         requirements
             .iter()
@@ -62,7 +66,7 @@ impl Policy {
         }
     }
 
-    /// An action's approvals are asked for as those of an update.
+    /// The policy of an action. Its approvals are stored as approvals of an update.
     pub(super) fn of_action(
         compiler: &mut Compiler,
         place: &str,
@@ -114,7 +118,7 @@ impl Policy {
         Self { rules, approvals: approvals.collect(), cautions: Vec::new(), monthly_cost: None }
     }
 
-    /// The rules that the inputs break.
+    /// Returns an error for each rule that the inputs break.
     pub fn objections(&self, scope: &Scope, inputs: &super::Schema) -> Result<Vec<FieldError>, String> {
         let mut broken = Vec::new();
         for (expr, field, message) in &self.rules {
@@ -129,6 +133,7 @@ impl Policy {
         Ok(broken)
     }
 
+    /// The approvals that `operation` needs.
     pub fn requirements(
         &self,
         operation: ApprovedOperation,
@@ -149,6 +154,7 @@ impl Policy {
         Ok(requirements)
     }
 
+    /// The messages of the cautions that apply.
     pub fn cautions(&self, scope: &Scope) -> Vec<String> {
         self.cautions
             .iter()
@@ -157,7 +163,7 @@ impl Policy {
             .collect()
     }
 
-    /// To the cent.
+    /// The monthly cost, rounded to two decimal places.
     pub fn monthly_cost(&self, scope: &Scope) -> Result<Option<f64>, String> {
         let Some(expr) = &self.monthly_cost else { return Ok(None) };
         let value = scope.value(expr).map_err(|failure| format!("The cost failed: {failure}"))?;

@@ -1,4 +1,4 @@
-//! Kubernetes' structural schemas: the part of OpenAPI that a CRD may use.
+//! Kubernetes' structural schemas: the subset of OpenAPI that a CRD may use.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,7 @@ pub struct Schema {
     pub type_: Option<ValueType>,
     pub title: Option<String>,
     pub description: Option<String>,
-    /// What the API server fills in. It is shown, and never sent on the requester's behalf.
+    /// The default that the API server applies. The form shows it, but Automat never sends it.
     pub default: Option<Value>,
     pub nullable: bool,
     pub format: Option<String>,
@@ -53,12 +53,12 @@ pub struct Schema {
     pub list_type: Option<String>,
     #[serde(rename = "x-kubernetes-list-map-keys")]
     pub list_keys: Vec<String>,
-    /// Once it has a value, it keeps it.
-    #[serde(rename = "x-kubernetes-validations", deserialize_with = "forbid_change")]
+    /// Whether the schema has the rule `self == oldSelf`: once the value is set, it cannot change.
+    #[serde(rename = "x-kubernetes-validations", deserialize_with = "has_immutability_rule")]
     pub immutable: bool,
 }
 
-/// What kind of value a schema describes, which decides how it is asked for.
+/// The kind of value that a schema describes. It decides which control the form uses.
 #[derive(Clone, Copy, Debug)]
 pub enum Shape<'a> {
     Text,
@@ -69,7 +69,7 @@ pub enum Shape<'a> {
     List(&'a Schema),
     Map(&'a Schema),
     Object,
-    /// Anything that YAML can say.
+    /// Any value. The form shows a YAML box.
     Free,
 }
 
@@ -82,7 +82,7 @@ fn schema_or_flag<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Box<Sch
     }
 }
 
-fn forbid_change<'de, D: Deserializer<'de>>(source: D) -> Result<bool, D::Error> {
+fn has_immutability_rule<'de, D: Deserializer<'de>>(source: D) -> Result<bool, D::Error> {
     let rules = Vec::<Value>::deserialize(source)?;
     let mut sources = rules.iter().filter_map(|rule| rule["rule"].as_str());
     // Parsing is slow and a CRD can have hundreds of rules, so skip those that cannot match.
@@ -100,10 +100,10 @@ impl Schema {
         Self { free_form: true, nullable: true, ..Self::default() }
     }
 
-    /// The schema of a whole object, with the parts that the API server implies written out.
+    /// The schema of a whole object, including the parts that the API server implies, such as labels.
     pub fn of_object(openapi: &Value) -> Result<Self, serde_json::Error> {
         let mut schema = Self::deserialize(openapi)?;
-        schema.complete();
+        schema.normalize();
         let labels = Self {
             additional_properties: Some(Self::of(ValueType::String).into()),
             ..Self::of(ValueType::Object)
@@ -114,7 +114,9 @@ impl Schema {
         Ok(schema)
     }
 
-    fn complete(&mut self) {
+    /// Adds the implied fields at every level, and sorts properties for the form: required ones first, then
+    /// scalars, then by name.
+    fn normalize(&mut self) {
         if self.embedded_resource {
             for name in ["apiVersion", "kind"] {
                 self.properties.entry(name.into()).or_insert_with(|| Self::of(ValueType::String));
@@ -125,13 +127,13 @@ impl Schema {
             self.properties
                 .insert("metadata".into(), Self { free_form: true, ..Self::of(ValueType::Object) });
         }
-        // What every branch of an allOf requires is simply required.
+        // A field that any branch of an `allOf` requires is required.
         let also_required = self.all_of.iter().flat_map(|branch| &branch.required);
         let also_required: Vec<_> =
             also_required.filter(|name| !self.required.contains(name)).cloned().collect();
         self.required.extend(also_required);
         let nested = self.items.iter_mut().chain(&mut self.additional_properties).map(Box::as_mut);
-        nested.chain(self.properties.values_mut()).for_each(Self::complete);
+        nested.chain(self.properties.values_mut()).for_each(Self::normalize);
         let required = &self.required;
         self.properties
             .sort_by_cached_key(|name, schema| (!required.contains(name), !schema.is_scalar(), name.clone()));
@@ -161,23 +163,25 @@ impl Schema {
         !matches!(self.shape(), Shape::List(_) | Shape::Map(_) | Shape::Object | Shape::Free)
     }
 
-    /// An object that declares nothing, so that the API server drops all that it is sent.
+    /// Whether this is an object with no declared fields. The API server prunes everything that is sent in
+    /// it.
     pub fn is_bare(&self) -> bool {
         matches!(self.shape(), Shape::Object) && self.properties.is_empty()
     }
 
+    /// The declared format, or else one that is inferred from the pattern.
     pub fn known_format(&self) -> Option<Format> {
-        let signs = [("[KMGTPE]i", Format::Quantity), ("ms|s|m|h", Format::Duration)];
+        let markers = [("[KMGTPE]i", Format::Quantity), ("ms|s|m|h", Format::Duration)];
         let pattern = self.pattern.as_deref().unwrap_or_default();
-        self.declared_format()
-            .or_else(|| signs.into_iter().find_map(|(sign, format)| pattern.contains(sign).then_some(format)))
+        let inferred = markers.into_iter().find(|(marker, _)| pattern.contains(marker));
+        self.declared_format().or(inferred.map(|(_, format)| format))
     }
 
     pub(super) fn declared_format(&self) -> Option<Format> {
         self.format.as_deref()?.parse().ok()
     }
 
-    /// Every property below this one, with the steps to it. An item or a map's value is index 0.
+    /// Every nested property with its path, breadth first. Index 0 stands for any list item or map value.
     pub fn descendants(&self) -> Vec<(Vec<Step>, &Schema)> {
         let mut found = Vec::new();
         let mut queue = std::collections::VecDeque::from([(Vec::new(), self)]);
@@ -193,18 +197,20 @@ impl Schema {
                     .chain(&schema.additional_properties)
                     .map(|item| (below(Step::Index(0)), &**item)),
             );
-            found.extend(matches!(steps.last(), Some(Step::Key(_))).then_some((steps, schema)));
+            if matches!(steps.last(), Some(Step::Key(_))) {
+                found.push((steps, schema));
+            }
         }
         found
     }
 
-    /// Whether a value must be given for the property. One that the API server defaults need not.
-    pub fn demands(&self, name: &str) -> bool {
+    /// Whether the requester must give the property: it is required, and has no default.
+    pub fn requires_value(&self, name: &str) -> bool {
         self.required.iter().any(|required| required == name)
             && self.properties.get(name).is_none_or(|property| property.default.is_none())
     }
 
-    /// The schema one step down, or `None` where the API server would drop a value.
+    /// The schema one step down, or `None` if the API server would prune a value there.
     pub fn child(&self, step: &Step) -> Option<&Schema> {
         match step {
             Step::Key(key) => self.property(key),
@@ -214,21 +220,26 @@ impl Schema {
 
     pub fn property(&self, key: &str) -> Option<&Schema> {
         let declared = self.properties.get(key).or(self.additional_properties.as_deref());
-        declared.or(self.free_form.then(|| &*ANYTHING))
+        if declared.is_none() && self.free_form { Some(&ANYTHING) } else { declared }
     }
 
     pub fn item(&self) -> Option<&Schema> {
-        self.items.as_deref().or((self.free_form || self.type_ == Some(ValueType::Array)).then(|| &*ANYTHING))
+        match &self.items {
+            Some(items) => Some(items),
+            None if self.free_form || self.type_ == Some(ValueType::Array) => Some(&ANYTHING),
+            None => None,
+        }
     }
 
     pub fn at(&self, steps: &[Step]) -> Option<&Schema> {
         steps.iter().try_fold(self, Self::child)
     }
 
-    /// Removes the property at `steps`, and any object that this leaves with nothing to ask for.
+    /// Removes the property at `steps`, and each parent object that is left with no properties.
     pub fn remove(&mut self, steps: &[Step]) {
         let Some((Step::Key(key), rest)) = steps.split_first() else { return };
-        // These may speak of what is gone. They still hold for the manifest, and are checked there.
+        // These constraints may refer to the removed property. They are still checked on the rendered
+        // manifest.
         (self.all_of, self.any_of, self.one_of, self.not, self.min_properties) = Default::default();
         let property = self.properties.get_mut(key).map(|property| {
             property.remove(rest);
@@ -252,12 +263,14 @@ impl Schema {
         let mut choices = self.choices.clone();
         if self.nullable && !types.is_empty() {
             types.push("null".into());
-            choices.extend((!choices.is_empty() && !choices.contains(&Value::Null)).then_some(Value::Null));
+            if !choices.is_empty() && !choices.contains(&Value::Null) {
+                choices.push(Value::Null);
+            }
         }
         let nested = |schema: &Option<Box<Self>>| schema.as_deref().map(Self::to_json_schema);
         let branches = |branches: &[Self]| branches.iter().map(Self::to_json_schema).collect::<Value>();
         let properties = self.properties.iter().map(|(name, schema)| (name.clone(), schema.to_json_schema()));
-        let required = self.required.iter().filter(|name| self.demands(name));
+        let required = self.required.iter().filter(|name| self.requires_value(name));
         let closed = (matches!(self.shape(), Shape::Object) && !self.free_form).then_some(Value::Bool(false));
         let mut schema = json!({
             "type": if types.len() == 1 { json!(types[0]) } else { json!(types) },

@@ -1,20 +1,22 @@
-//! Manifests for the platform team to commit: a first offering for a CRD, and the rights that one needs.
+//! Generates manifests for the platform team to commit: a starter offering for a CRD, and the ClusterRoles
+//! that an offering needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Path, Schema, Shape, Step, advice::reach_of, yaml};
+use super::{Path, Schema, Shape, Step, advice::sensitive_choice, yaml};
 use crate::{crd::Target, values::in_words};
 
-/// How many optional fields a starter offers, and how many more it names in comments.
-const OFFERED: usize = 4;
-const MENTIONED: usize = 6;
+/// How many optional fields a starter offering declares.
+const MAX_OPTIONAL_FIELDS: usize = 4;
+/// How many more optional fields it lists as comments.
+const MAX_COMMENTED_FIELDS: usize = 6;
 
 const WATCH_VERBS: [&str; 2] = ["list", "watch"];
 const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
 
-/// A short offering with what the kind requires, and a few of its plain options.
+/// A short offering with the fields that the kind requires, and a few simple optional ones.
 pub fn offering(target: &Target, schema: &Schema) -> String {
     let title = in_words(&target.kind);
     let description = schema.description.as_deref().map(first_sentence).filter(|text| !text.is_empty());
@@ -33,7 +35,7 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
     ];
     match schema.properties.get("spec").map(|spec| (spec, spec.shape())) {
         Some((spec, Shape::Object)) if !spec.is_bare() => {
-            lines.extend(fields(spec, &Path::of(&["spec"])));
+            lines.extend(field_lines(spec, &Path::of(&["spec"])));
             lines.push(
                 "  # exposeSpec: true      # or open all the rest of the spec, with every power that it has"
                     .into(),
@@ -45,7 +47,7 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
                 "  exposeSpec: true".into(),
             ]);
         }
-        _ => lines.extend(fields(&content(schema), &Path::default())),
+        _ => lines.extend(field_lines(&without_standard_fields(schema), &Path::default())),
     }
     lines.push(
         "  # set:                  # what requesters do not choose
@@ -60,22 +62,23 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
 }
 
 /// An object's schema without the parts that every object has.
-fn content(object: &Schema) -> Schema {
+fn without_standard_fields(object: &Schema) -> Schema {
     let mut content = object.clone();
     ["apiVersion", "kind", "metadata", "status"].iter().for_each(|part| content.remove(&Path::of(&[part]).0));
     content
 }
 
-fn fields(spec: &Schema, root: &Path) -> Vec<String> {
-    let mut needed = Vec::new();
-    collect_needed(spec, root, &mut needed);
+fn field_lines(spec: &Schema, root: &Path) -> Vec<String> {
+    let mut required = Vec::new();
+    collect_required(spec, root, &mut required);
     let optional = spec.properties.iter().map(|(name, schema)| (root.key(name), schema));
     let mut optional: Vec<_> = optional
         .filter(|(path, _)| {
-            needed.iter().all(|needed: &Path| needed.below(path).is_none()) && reach_of(path).is_none()
+            required.iter().all(|required: &Path| required.below(path).is_none())
+                && sensitive_choice(path).is_none()
         })
         .collect();
-    // What the CRD itself insists on or limits to a few choices tends to matter most.
+    // List first what tends to matter most: required fields that have a default, then scalars, then enums.
     optional.sort_by_key(|(path, schema)| {
         let is_listed = spec.required.iter().any(|name| *path == root.key(name));
         (!is_listed, !schema.is_scalar(), schema.choices.is_empty())
@@ -93,7 +96,7 @@ fn fields(spec: &Schema, root: &Path) -> Vec<String> {
         while !taken.insert(name.clone()) {
             name.push('_');
         }
-        let flow = |text: String| {
+        let yaml_scalar = |text: String| {
             if text.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c))
                 && yaml::print(&json!(text)).trim() == text
             {
@@ -102,7 +105,7 @@ fn fields(spec: &Schema, root: &Path) -> Vec<String> {
                 json!(text).to_string()
             }
         };
-        format!("- {{name: {}, path: {}}}", flow(name), flow(path.to_string()))
+        format!("- {{name: {}, path: {}}}", yaml_scalar(name), yaml_scalar(path.to_string()))
     };
     let mut lines = vec![
         "  # What requesters choose. Type, help and limits come from the CRD; add default, title or enum."
@@ -110,31 +113,35 @@ fn fields(spec: &Schema, root: &Path) -> Vec<String> {
         "  fields:".into(),
     ];
     lines.extend(
-        needed
+        required
             .iter()
-            .chain(optional.iter().map(|(path, _)| path).take(OFFERED))
+            .chain(optional.iter().map(|(path, _)| path).take(MAX_OPTIONAL_FIELDS))
             .map(|path| format!("    {}", line(path))),
     );
     lines.extend(
-        optional.iter().skip(OFFERED).take(MENTIONED).map(|(path, _)| format!("    # {}", line(path))),
+        optional
+            .iter()
+            .skip(MAX_OPTIONAL_FIELDS)
+            .take(MAX_COMMENTED_FIELDS)
+            .map(|(path, _)| format!("    # {}", line(path))),
     );
     lines
 }
 
-/// What must be given, and what the schema asks for a choice among.
-fn collect_needed(schema: &Schema, path: &Path, needed: &mut Vec<Path>) {
+/// Collects the paths of required fields, and of fields that a `oneOf` or `anyOf` chooses between.
+fn collect_required(schema: &Schema, path: &Path, required: &mut Vec<Path>) {
     let is_alternative = |name: &String| {
         schema.one_of.iter().chain(&schema.any_of).any(|branch| branch.required.contains(name))
     };
     for (name, property) in
-        schema.properties.iter().filter(|(name, _)| schema.demands(name) || is_alternative(name))
+        schema.properties.iter().filter(|(name, _)| schema.requires_value(name) || is_alternative(name))
     {
-        let before = needed.len();
-        if schema.demands(name) && matches!(property.shape(), Shape::Object) {
-            collect_needed(property, &path.key(name), needed);
+        let before = required.len();
+        if schema.requires_value(name) && matches!(property.shape(), Shape::Object) {
+            collect_required(property, &path.key(name), required);
         }
-        if needed.len() == before {
-            needed.push(path.key(name));
+        if required.len() == before {
+            required.push(path.key(name));
         }
     }
 }
@@ -144,7 +151,7 @@ fn first_sentence(text: &str) -> String {
     text.split_inclusive(". ").next().unwrap_or_default().trim().into()
 }
 
-/// Verbs on a resource, either in team namespaces or everywhere.
+/// An RBAC permission: verbs on one resource type, in team namespaces or cluster-wide.
 #[derive(Clone)]
 pub struct Right {
     pub group: String,
@@ -154,7 +161,7 @@ pub struct Right {
 }
 
 impl Right {
-    /// What it takes to deliver and follow objects of a kind.
+    /// The permissions to deliver and watch objects of a kind.
     pub fn to_manage(target: &Target, plural: &str) -> [Self; 2] {
         [(&WATCH_VERBS[..], true), (&TEAM_VERBS[..], false)].map(|(verbs, everywhere)| Self {
             group: target.group().into(),
@@ -164,7 +171,7 @@ impl Right {
         })
     }
 
-    /// What it takes to follow objects of a kind that others make.
+    /// The permissions to watch objects of a kind that something else creates.
     pub fn to_follow(target: &Target, plural: &str) -> [Self; 2] {
         let [watch, in_teams] = Self::to_manage(target, plural);
         [watch, Self { verbs: &["get", "list"], ..in_teams }]
@@ -184,16 +191,25 @@ impl Right {
     }
 }
 
-/// The two ClusterRoles that give the portal these rights, by aggregation.
-pub fn roles(offering: &str, rights: &[Right]) -> String {
+/// The two aggregated ClusterRoles that grant these permissions: one cluster-wide, one for team namespaces.
+pub fn roles(offering: &str, permissions: &[Right]) -> String {
     let role = |everywhere: bool, suffix: &str, aggregate: &str| {
         let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();
-        for right in rights.iter().filter(|right| right.everywhere == everywhere) {
-            verbs.entry((&right.group, &right.plural)).or_default().extend(right.verbs);
+        for permission in permissions.iter().filter(|permission| permission.everywhere == everywhere) {
+            verbs.entry((&permission.group, &permission.plural)).or_default().extend(permission.verbs);
         }
-        let rules: Vec<Value> = verbs.into_iter().map(|((group, plural), verbs): (_, BTreeSet<&str>)| json!({"apiGroups": [group], "resources": [plural], "verbs": verbs})).collect();
-        let metadata = json!({"name": format!("automat-offering-{offering}{suffix}"), "labels": {format!("automat.internal/aggregate-to-{aggregate}"): "true"}});
-        json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": rules})
+        let rules = verbs.into_iter().map(|((group, plural), verbs): (_, BTreeSet<&str>)| {
+            json!({"apiGroups": [group], "resources": [plural], "verbs": verbs})
+        });
+        json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRole",
+            "metadata": {
+                "name": format!("automat-offering-{offering}{suffix}"),
+                "labels": {format!("automat.internal/aggregate-to-{aggregate}"): "true"},
+            },
+            "rules": rules.collect::<Value>(),
+        })
     };
     yaml::print_all(&[role(true, "-watch", "portal"), role(false, "", "team")])
 }

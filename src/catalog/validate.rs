@@ -1,7 +1,7 @@
-//! Checks a value against a schema, and says what is wrong in words for a requester.
+//! Validates a value against a schema, with error messages written for a requester.
 //!
-//! The API server has the last word, in the dry run. But it stops at the first wrong type, so
-//! everything that the schema alone decides is found here, all at once.
+//! The API server makes the final decision, in the dry run. But it stops at the first wrong type, so this
+//! module finds every error that the schema alone can show, and reports them together.
 
 use regex::Regex;
 use serde_json::{Map, Value};
@@ -29,9 +29,9 @@ pub enum FieldErrorKind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
-    /// A part of the call other than its inputs, such as `name`.
+    /// A parameter of the API request other than its inputs, such as `name`.
     Call(String),
-    /// One input, or with an empty path all of them together.
+    /// One input. The empty path means the inputs as a whole.
     Input(Path),
 }
 
@@ -85,12 +85,13 @@ impl std::fmt::Display for FieldError {
 }
 
 impl Schema {
+    /// Returns every error in `value`. `path` is where the value is, and prefixes each error's place.
     pub fn check(&self, value: &Value, path: &Path) -> Vec<FieldError> {
         if value.is_null() && self.nullable {
             return Vec::new();
         }
-        if let Some(complaint) = self.complaint(value) {
-            return vec![FieldError::at(path, complaint)];
+        if let Some(message) = self.value_error(value) {
+            return vec![FieldError::at(path, message)];
         }
         let mut errors = match value {
             Value::Array(items) => self.check_items(items, path),
@@ -107,7 +108,7 @@ impl Schema {
         self.check(value, &Path::default()).is_empty()
     }
 
-    /// Drops the nulls that the API server would, where the schema gives null no meaning.
+    /// Removes null fields that are not `nullable`, as the API server does.
     pub fn prune_nulls(&self, value: &mut Value) {
         match value {
             Value::Object(fields) => fields.retain(|name, value| {
@@ -124,10 +125,10 @@ impl Schema {
         }
     }
 
-    /// What is wrong with the value itself, leaving aside what it contains.
-    fn complaint(&self, value: &Value) -> Option<String> {
-        if let Some(complaint) = self.type_complaint(value) {
-            return Some(complaint);
+    /// The error in the value itself. Its items and fields are checked separately.
+    fn value_error(&self, value: &Value) -> Option<String> {
+        if let Some(message) = self.type_error(value) {
+            return Some(message);
         }
         let same =
             |choice: &Value| choice == value || (choice.is_number() && choice.as_f64() == value.as_f64());
@@ -137,15 +138,15 @@ impl Schema {
             return Some(format!("Choose one of: {}.{suggestion}", choices.join(", ")));
         }
         match value {
-            Value::Number(number) => self.number_complaint(number),
-            Value::String(text) => self.text_complaint(text),
+            Value::Number(number) => self.number_error(number),
+            Value::String(text) => self.string_error(text),
             _ => None,
         }
     }
 
-    fn type_complaint(&self, value: &Value) -> Option<String> {
+    fn type_error(&self, value: &Value) -> Option<String> {
         let whole = value.as_f64().is_some_and(|number| number.fract() == 0.0);
-        let (fits, wanted) = match self.type_ {
+        let (fits, expected) = match self.type_ {
             _ if self.int_or_string => (whole || value.is_string(), "a whole number or text"),
             Some(ValueType::String) => (value.is_string(), "text"),
             Some(ValueType::Integer) => (whole, "a whole number"),
@@ -155,9 +156,9 @@ impl Schema {
             Some(ValueType::Object) => (value.is_object(), "an object with named fields"),
             None => return None,
         };
-        let remedy = match (self.shape(), value) {
+        let hint = match (self.shape(), value) {
             _ if fits => return None,
-            // The list of choices says more, unless only the quotes are missing.
+            // The enum error is more helpful, unless only the quotes are missing.
             _ if !self.choices.is_empty()
                 && !self.choices.iter().any(|choice| plain(choice) == plain(value)) =>
             {
@@ -166,43 +167,38 @@ impl Schema {
             (Shape::Text | Shape::IntOrString, Value::Number(_) | Value::Bool(_)) => {
                 format!(" Put it in quotes: \"{value}\".")
             }
-            (Shape::Integer | Shape::Number | Shape::Boolean, Value::String(text)) => {
-                self.likely_literal(text)
-            }
+            (Shape::Integer | Shape::Number | Shape::Boolean, Value::String(text)) => self.literal_hint(text),
             _ => String::new(),
         };
-        Some(format!("This must be {wanted}.{remedy}"))
+        Some(format!("This must be {expected}.{hint}"))
     }
 
-    /// Advice for text where a number or a boolean belongs.
-    fn likely_literal(&self, text: &str) -> String {
+    /// Suggests the number or boolean that `text` was probably meant to be.
+    fn literal_hint(&self, text: &str) -> String {
         let literal = |text: &str| {
             let value = serde_json::from_str::<Value>(text).ok().filter(|value| !value.is_string());
-            value.filter(|value| self.type_complaint(value).is_none())
+            value.filter(|value| self.type_error(value).is_none())
         };
         if let Some(value) = literal(text) {
             return format!(" Write {value} without quotes.");
         }
-        let in_thousands = text.split([',', '.', ' ', '_']).skip(1).all(|group| group.len() == 3);
-        let readings = [
-            literal(&text.replace(',', ".")),
-            literal(&text.replace([',', '.', ' ', '_'], "")).filter(|_| in_thousands),
-        ];
-        match readings
-            .into_iter()
-            .flatten()
-            .map(|value| value.to_string())
-            .collect::<Vec<_>>()
-            .join(" or ")
-            .as_str()
-        {
-            "" if text.contains(',') => " Write it without a comma.".into(),
-            "" => String::new(),
-            likely => format!(" Did you mean {likely}?"),
+        // "1,500" can mean 1.5 or 1500, so suggest each reading that has the right type.
+        let separators = [',', '.', ' ', '_'];
+        let mut candidates = Vec::from_iter(literal(&text.replace(',', ".")));
+        if text.split(separators).skip(1).all(|group| group.len() == 3) {
+            candidates.extend(literal(&text.replace(separators, "")));
+        }
+        if !candidates.is_empty() {
+            let candidates: Vec<_> = candidates.iter().map(Value::to_string).collect();
+            format!(" Did you mean {}?", candidates.join(" or "))
+        } else if text.contains(',') {
+            " Write it without a comma.".into()
+        } else {
+            String::new()
         }
     }
 
-    fn number_complaint(&self, exact: &serde_json::Number) -> Option<String> {
+    fn number_error(&self, exact: &serde_json::Number) -> Option<String> {
         let number = exact.as_f64()?;
         let too_large = match self.format.as_deref() {
             Some("int32") => number > f64::from(i32::MAX) || number < f64::from(i32::MIN),
@@ -213,14 +209,14 @@ impl Schema {
             }
         };
         match (self.minimum, self.maximum, self.multiple_of) {
-            (Some(least), ..) if self.exclusive_minimum && number <= least => {
-                Some(format!("This must be more than {least}."))
+            (Some(min), ..) if self.exclusive_minimum && number <= min => {
+                Some(format!("This must be more than {min}."))
             }
-            (Some(least), ..) if number < least => Some(format!("This must be at least {least}.")),
-            (_, Some(most), _) if self.exclusive_maximum && number >= most => {
-                Some(format!("This must be less than {most}."))
+            (Some(min), ..) if number < min => Some(format!("This must be at least {min}.")),
+            (_, Some(max), _) if self.exclusive_maximum && number >= max => {
+                Some(format!("This must be less than {max}."))
             }
-            (_, Some(most), _) if number > most => Some(format!("This must be at most {most}.")),
+            (_, Some(max), _) if number > max => Some(format!("This must be at most {max}.")),
             (.., Some(step)) if ((number / step).round() - number / step).abs() > 1e-9 => {
                 Some(format!("This must be a multiple of {step}."))
             }
@@ -228,20 +224,20 @@ impl Schema {
         }
     }
 
-    fn text_complaint(&self, text: &str) -> Option<String> {
-        if let Some(complaint) = self.declared_format().and_then(|format| format.complaint(text)) {
-            return Some(complaint);
+    fn string_error(&self, text: &str) -> Option<String> {
+        if let Some(message) = self.declared_format().and_then(|format| format.complaint(text)) {
+            return Some(message);
         }
-        if let Some(complaint) =
-            count_complaint(text.chars().count(), self.min_length, self.max_length, "character")
+        if let Some(message) =
+            count_error(text.chars().count(), self.min_length, self.max_length, "character")
         {
-            return Some(complaint);
+            return Some(message);
         }
-        // The rare pattern that Go reads and this library does not is left to the dry run.
+        // Go accepts a few patterns that the `regex` crate does not. The dry run checks those.
         let pattern = Regex::new(self.pattern.as_deref()?).ok().filter(|pattern| !pattern.is_match(text))?;
-        // A format that was guessed from the pattern only words the complaint better.
-        if let Some(complaint) = self.known_format().and_then(|format| format.complaint(text)) {
-            return Some(complaint);
+        // A format inferred from the pattern never rejects a value. It only gives a clearer message.
+        if let Some(message) = self.known_format().and_then(|format| format.complaint(text)) {
+            return Some(message);
         }
         let likely = [text.trim().to_owned(), text.trim().to_lowercase()]
             .into_iter()
@@ -251,36 +247,43 @@ impl Schema {
     }
 
     fn check_items(&self, items: &[Value], path: &Path) -> Vec<FieldError> {
-        let count = count_complaint(items.len(), self.min_items, self.max_items, "item");
-        let mut errors: Vec<_> = count.map(|complaint| FieldError::at(path, complaint)).into_iter().collect();
+        let mut errors = Vec::new();
+        if let Some(message) = count_error(items.len(), self.min_items, self.max_items, "item") {
+            errors.push(FieldError::at(path, message));
+        }
         let mut seen = std::collections::HashSet::new();
         for (index, item) in items.iter().enumerate() {
             errors.extend(self.items.iter().flat_map(|schema| schema.check(item, &path.index(index))));
-            let default = |key: &str| self.item()?.property(key)?.default.as_ref();
-            let identity: Option<Vec<_>> = match self.list_type.as_deref() {
-                Some("set") => Some(vec![Some(item)]),
-                Some("map") => {
-                    Some(self.list_keys.iter().map(|key| item.get(key).or_else(|| default(key))).collect())
-                }
-                _ => None,
-            };
-            if identity.is_some_and(|identity| identity.iter().any(Option::is_some) && !seen.insert(identity))
-            {
+            let identity = self.identity_of(item);
+            if identity.iter().any(Option::is_some) && !seen.insert(identity) {
                 errors.push(FieldError::at(&path.index(index), "This is in the list already."));
             }
         }
         errors
     }
 
+    /// The values that must be unique among the items of this list. Empty if duplicates are allowed.
+    fn identity_of<'a>(&'a self, item: &'a Value) -> Vec<Option<&'a Value>> {
+        let default = |key: &str| self.item()?.property(key)?.default.as_ref();
+        match self.list_type.as_deref() {
+            Some("set") => vec![Some(item)],
+            Some("map") => self.list_keys.iter().map(|key| item.get(key).or_else(|| default(key))).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     fn check_fields(&self, fields: &Map<String, Value>, path: &Path) -> Vec<FieldError> {
-        let count = count_complaint(fields.len(), self.min_properties, self.max_properties, "field");
-        let mut errors: Vec<_> = count.map(|complaint| FieldError::at(path, complaint)).into_iter().collect();
-        let absent = self.required.iter().filter(|name| self.demands(name) && !fields.contains_key(*name));
-        errors.extend(absent.map(|name| FieldError::missing(Place::Input(path.key(name)))));
+        let mut errors = Vec::new();
+        if let Some(message) = count_error(fields.len(), self.min_properties, self.max_properties, "field") {
+            errors.push(FieldError::at(path, message));
+        }
+        let missing =
+            self.required.iter().filter(|name| self.requires_value(name) && !fields.contains_key(*name));
+        errors.extend(missing.map(|name| FieldError::missing(Place::Input(path.key(name)))));
         for (name, value) in fields {
             match self.property(name) {
                 Some(schema) => errors.extend(schema.check(value, &path.key(name))),
-                // A branch of oneOf and its like has no type, and speaks of some fields only.
+                // A branch of `oneOf`, `anyOf`, `allOf` or `not` has no type, and lists only some fields.
                 None if self.type_.is_none() => {}
                 None => {
                     let suggestion = names::suggestion(name, self.properties.keys().map(String::as_str));
@@ -292,17 +295,17 @@ impl Schema {
     }
 
     fn check_branches(&self, value: &Value, path: &Path) -> Vec<FieldError> {
-        // The API server fills in defaults before it weighs the branches.
+        // The API server applies defaults before it checks the branches.
         let defaulted = || self.with_defaults(value);
         let matching =
             |branches: &[Schema]| branches.iter().filter(|branch| branch.accepts(&defaulted())).count();
         let mut errors: Vec<_> =
             self.all_of.iter().flat_map(|branch| branch.check(&defaulted(), path)).collect();
         if !self.any_of.is_empty() && matching(&self.any_of) == 0 {
-            errors.push(FieldError::at(path, alternatives("at least one", &self.any_of, value)));
+            errors.push(FieldError::at(path, alternatives_error("at least one", &self.any_of, value)));
         }
         if !self.one_of.is_empty() && matching(&self.one_of) != 1 {
-            errors.push(FieldError::at(path, alternatives("exactly one", &self.one_of, value)));
+            errors.push(FieldError::at(path, alternatives_error("exactly one", &self.one_of, value)));
         }
         if let Some(forbidden) = self.not.as_ref().filter(|forbidden| forbidden.accepts(&defaulted())) {
             errors.push(FieldError::at(
@@ -316,7 +319,7 @@ impl Schema {
         errors
     }
 
-    /// The value as the API server will see it.
+    /// The value with the schema's defaults applied, as the API server will see it.
     fn with_defaults(&self, value: &Value) -> Value {
         match value {
             Value::Array(items) => items
@@ -324,10 +327,10 @@ impl Schema {
                 .map(|item| self.item().map_or_else(|| item.clone(), |schema| schema.with_defaults(item)))
                 .collect(),
             Value::Object(fields) => {
-                let absent = self.properties.iter().filter(|(name, _)| !fields.contains_key(*name));
+                let missing = self.properties.iter().filter(|(name, _)| !fields.contains_key(*name));
                 let all = fields
                     .iter()
-                    .chain(absent.filter_map(|(name, property)| Some((name, property.default.as_ref()?))));
+                    .chain(missing.filter_map(|(name, property)| Some((name, property.default.as_ref()?))));
                 all.map(|(name, value)| {
                     (
                         name.clone(),
@@ -341,7 +344,7 @@ impl Schema {
         }
     }
 
-    /// The choice among an object's fields that the schema asks for, to show before anyone gets it wrong.
+    /// Help text for a `oneOf` or `anyOf` over fields, such as "Set exactly one of: s3; folder."
     pub fn choice_hint(&self) -> Option<String> {
         named_alternatives("exactly one", &self.one_of)
             .or_else(|| named_alternatives("at least one", &self.any_of))
@@ -349,26 +352,32 @@ impl Schema {
 }
 
 fn named_alternatives(how_many: &str, branches: &[Schema]) -> Option<String> {
-    let named = !branches.is_empty() && branches.iter().all(|branch| !branch.required.is_empty());
+    if branches.is_empty() || branches.iter().any(|branch| branch.required.is_empty()) {
+        return None;
+    }
     let names: Vec<_> = branches.iter().map(|branch| branch.required.join(" with ")).collect();
-    named.then(|| format!("Set {how_many} of: {}.", names.join("; ")))
+    Some(format!("Set {how_many} of: {}.", names.join("; ")))
 }
 
-fn alternatives(how_many: &str, branches: &[Schema], value: &Value) -> String {
+fn alternatives_error(how_many: &str, branches: &[Schema], value: &Value) -> String {
     named_alternatives(how_many, branches).unwrap_or_else(|| {
-        let misses =
+        let branch_errors =
             branches.iter().filter_map(|branch| branch.check(value, &Path::default()).into_iter().next());
-        let misses: Vec<_> = misses.map(|error| error.to_string()).collect();
-        format!("This must fit {how_many} of {} alternatives. {}", branches.len(), misses.join(" Or: "))
-            .trim()
-            .into()
+        let branch_errors: Vec<_> = branch_errors.map(|error| error.to_string()).collect();
+        format!(
+            "This must fit {how_many} of {} alternatives. {}",
+            branches.len(),
+            branch_errors.join(" Or: ")
+        )
+        .trim()
+        .into()
     })
 }
 
-fn count_complaint(count: usize, least: Option<u64>, most: Option<u64>, unit: &str) -> Option<String> {
-    let (bound, limit) = match (least, most) {
-        (Some(least), _) if (count as u64) < least => ("least", least),
-        (_, Some(most)) if count as u64 > most => ("most", most),
+fn count_error(count: usize, min: Option<u64>, max: Option<u64>, unit: &str) -> Option<String> {
+    let (bound, limit) = match (min, max) {
+        (Some(min), _) if (count as u64) < min => ("least", min),
+        (_, Some(max)) if count as u64 > max => ("most", max),
         _ => return None,
     };
     Some(format!("This must have at {bound} {limit} {unit}{}.", if limit == 1 { "" } else { "s" }))

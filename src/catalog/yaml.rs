@@ -1,24 +1,25 @@
-//! YAML in and out.
+//! Parses YAML into JSON values, and prints JSON values as YAML.
 
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Error};
 
-/// How many keys and values the aliases of one document may stand for.
-const MOST_REPEATED: usize = 10_000;
+/// How many keys and values a document's aliases may expand to. This stops a small document from filling
+/// memory.
+const MAX_ALIAS_EXPANSION: usize = 10_000;
 
-/// Every document in `text`. An error names its line.
+/// Parses every document in `text`. An error message includes its line number.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
     read(text, DuplicateKeyPolicy::Error)
 }
 
-/// For objects that are only looked at. Of a key that stands twice the last counts, as it does for kubectl.
+/// Parses objects that are only inspected. If a key appears twice, the last one wins, as it does in kubectl.
 pub fn saved_documents(text: &str) -> Result<Vec<Value>, String> {
     read(text, DuplicateKeyPolicy::LastWins)
 }
 
 fn read(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, String> {
-    let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MOST_REPEATED };
-    // `no` and `0123` stay text, as whoever types a country or a postcode means them.
+    let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIAS_EXPANSION };
+    // `no` and `0123` stay strings: they may be a country code and a postcode.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys, alias_limits: aliases };
     let documents: Vec<Value> =
         serde_saphyr::from_multiple_with_options(text, options).map_err(|error| describe(&error))?;
@@ -27,7 +28,7 @@ fn read(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, St
 
 fn describe(error: &Error) -> String {
     if matches!(root_cause(error), Error::AliasReplayLimitExceeded { .. }) {
-        return format!("Its aliases stand for more than {MOST_REPEATED} keys and values. Use fewer.");
+        return format!("Its aliases stand for more than {MAX_ALIAS_EXPANSION} keys and values. Use fewer.");
     }
     let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let Some(location) = error.location() else { return format!("This is not valid YAML: {message}.") };
@@ -56,7 +57,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
 pub fn print(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
-    // JSON is YAML too, and says any value exactly.
+    // Fall back to JSON if the YAML would not parse back to the same value. JSON is also valid YAML.
     let exact = serde_saphyr::to_string(&value).ok().filter(|text| parse(text).as_ref() == Ok(&value));
     exact.unwrap_or_else(|| format!("{value:#}\n"))
 }

@@ -1,3 +1,5 @@
+//! `DatabaseBackup`, and the backup settings of databases and their servers.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Conditions;
 
-/// On every backup, with the name of its database.
+/// A label on every backup. Its value is the name of the database.
 pub const DATABASE_LABEL: &str = "automat.internal/database";
 
 /// One dump of a Database. It outlives the database.

@@ -1,3 +1,5 @@
+//! The standard conditions of Automat's own kinds: `Ready`, `Reconciling` and `Stalled`.
+
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::Timestamp,
@@ -16,7 +18,7 @@ pub struct Conditions {
     pub conditions: Vec<Condition>,
 }
 
-/// Where an object stands, from which its standard conditions follow.
+/// The outcome of one reconcile. All three conditions are derived from it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Standing {
     pub progress: Progress,
@@ -28,7 +30,7 @@ pub struct Standing {
 pub enum Progress {
     Ready,
     Reconciling,
-    /// Not working, for a cause that may pass by itself.
+    /// Not working, for a reason that may go away without help.
     Unavailable,
     /// Not working until someone acts.
     Stalled,
@@ -41,16 +43,17 @@ impl Progress {
 }
 
 impl Conditions {
-    /// The conditions for `standing`. Equal to `self` when nothing changed, so that no write follows.
-    pub fn updated(&self, generation: Option<i64>, standing: &Standing) -> Self {
+    /// The conditions for this outcome. The result equals `self` if nothing changed, so that the caller can
+    /// skip the write.
+    pub fn updated(&self, generation: Option<i64>, outcome: &Standing) -> Self {
         let condition = |name: &str, when: Progress| {
-            let status = if standing.progress == when { "True" } else { "False" };
+            let status = if outcome.progress == when { "True" } else { "False" };
             let unchanged = self.conditions.iter().find(|old| old.type_ == name && old.status == status);
             Condition {
                 type_: name.into(),
                 status: status.into(),
-                reason: standing.reason.into(),
-                message: standing.message.clone(),
+                reason: outcome.reason.into(),
+                message: outcome.message.clone(),
                 observed_generation: generation,
                 last_transition_time: unchanged
                     .map_or_else(|| Time(Timestamp::now()), |old| old.last_transition_time.clone()),

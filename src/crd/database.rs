@@ -1,3 +1,5 @@
+//! `DatabaseServer`, a shared PostgreSQL server, and `Database`, one database on such a server.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -118,7 +120,7 @@ pub struct DatabaseSpec {
     pub from_backup: Option<String>,
 }
 
-// Those that PostgreSQL marks as trusted, which a database's owner may install.
+// The extensions that PostgreSQL marks as trusted, which a database's owner may install.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -1,4 +1,4 @@
-//! Where approved manifests go.
+//! The destinations of approved manifests: remote clusters and Git repositories.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Conditions;
 
-/// The cluster that Automat itself runs on.
+/// The name of the cluster that Automat itself runs on.
 pub const LOCAL: &str = "local";
 
 /// A further cluster that Automat delivers to.

@@ -1,3 +1,5 @@
+//! `DevEnvironment`: an isolated namespace with a quota, and an optional database, monitoring and DNS name.
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

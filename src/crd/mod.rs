@@ -1,4 +1,7 @@
-//! The types of our custom resources. Their doc comments become the help in forms and `kubectl explain`.
+//! The types of Automat's custom resources.
+//!
+//! Doc comments on these types and their fields are published: they become the help in forms and in `kubectl
+//! explain`.
 
 mod backup;
 mod conditions;
@@ -18,13 +21,13 @@ pub use dev_environment::*;
 pub use offering::*;
 pub use team::*;
 
-/// Ties an object to the portal's resource. It is the proof of ownership.
+/// The id of the resource that an object belongs to. This label is the proof that Automat manages the object.
 pub const RESOURCE_LABEL: &str = "automat.internal/resource";
 pub const TEAM_LABEL: &str = "automat.internal/team";
 pub const OFFERING_LABEL: &str = "automat.internal/offering";
 pub const REVISION_ANNOTATION: &str = "automat.internal/revision";
 
-/// The revision that an object or a manifest carries.
+/// The revision number in the annotations of an object or a manifest.
 pub fn revision_of(object: &serde_json::Value) -> Option<i32> {
     object["metadata"]["annotations"][REVISION_ANNOTATION].as_str()?.parse().ok()
 }

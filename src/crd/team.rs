@@ -1,3 +1,5 @@
+//! `Team`: its members, namespace, quota and webhooks.
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -107,7 +109,7 @@ impl TeamSpec {
 }
 
 impl Team {
-    /// The team that `namespace` belongs to. Where two claim it, the older one keeps it.
+    /// The team that owns `namespace`. If two teams claim it, the older one wins.
     pub fn owning<'a>(namespace: &str, teams: impl IntoIterator<Item = &'a Team>) -> Option<&'a Team> {
         let claimants = teams.into_iter().filter(|team| team.spec.namespace == namespace);
         claimants.min_by_key(|team| (&team.metadata.creation_timestamp, &team.metadata.name))

@@ -1,14 +1,20 @@
-//! Pure: an object to a verdict and a reason, and what was approved against what is live.
+//! Assesses the health of Kubernetes objects, and finds drift. This module does no I/O.
+//!
+//! [`assess`] turns an object into a [`Verdict`]: a health and a status reason. A deletion in progress comes
+//! first, then the offering's own rules, then exact rules for built-in kinds (`workloads`), and last the
+//! general rules for any other kind (`rules`).
 
 pub mod drift;
-mod facts;
+mod keywords;
 mod rules;
+mod status;
 pub mod why;
-mod words;
 mod workloads;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use self::status::ObjectStatus;
 
 #[derive(
     Clone,
@@ -44,6 +50,7 @@ pub enum Health {
     Unknown,
 }
 
+/// A health, and one line that gives the reason for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub health: Health,
@@ -68,9 +75,10 @@ impl Health {
     }
 }
 
-/// Messages come from other people's controllers, and can be whole stack traces.
-const LONGEST_REASON: usize = 600;
+/// Messages come from third-party controllers, and can be whole stack traces.
+const MAX_REASON_LENGTH: usize = 600;
 
+/// Collapses whitespace and control characters, and truncates the text to [`MAX_REASON_LENGTH`] characters.
 pub fn one_line(text: &str) -> String {
     let line = text
         .split(|c: char| c.is_whitespace() || c.is_control())
@@ -78,31 +86,31 @@ pub fn one_line(text: &str) -> String {
         .collect::<Vec<_>>()
         .join(" ");
     line.char_indices()
-        .nth(LONGEST_REASON)
+        .nth(MAX_REASON_LENGTH)
         .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
 }
 
-/// What is known of an object besides what it says of itself.
+/// What is known about an object apart from its own status.
 #[derive(Default)]
 pub struct Context {
-    /// Its kind has no status, so there is nothing to wait for.
+    /// The object's kind has no status, so the object is ready as soon as it exists.
     pub is_statusless: bool,
-    /// What its offering's own rules have found.
+    /// The verdict of the offering's own health rules, if one of them matched.
     pub declared: Option<Verdict>,
 }
 
 pub fn judge(object: &Value, context: Context) -> Verdict {
-    let facts = facts::Facts::of(object);
-    if let Some(deleting) = rules::deleting(&facts) {
+    let status = ObjectStatus::of(object);
+    if let Some(deleting) = rules::deleting(&status) {
         return deleting;
     }
     match context.declared {
-        // Not even an offering may call old news ready.
-        Some(declared) if declared.health.is_healthy() => rules::behind(&facts).unwrap_or(declared),
+        // A status from an earlier generation is never healthy, whatever the offering's rules say.
+        Some(declared) if declared.health.is_healthy() => rules::stale(&status).unwrap_or(declared),
         Some(declared) => declared,
         None if context.is_statusless => {
             Health::Ready.because("It exists, and its kind reports nothing more.")
         }
-        None => workloads::judge(&facts).unwrap_or_else(|| rules::judge(&facts)),
+        None => workloads::assess(&status).unwrap_or_else(|| rules::assess(&status)),
     }
 }

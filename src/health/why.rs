@@ -1,36 +1,41 @@
-//! The one line that tells a developer whether to wait, fix something or ask for help.
+//! Chooses the status reason: one line that tells a developer whether to wait, fix something or ask for help.
 
 use super::{Health, Verdict};
 use crate::values::span;
 
-/// Below this, being twice as slow as usual is noise.
-const LEAST_DELAY: f64 = 10.0;
+/// A wait counts as slow only if it is at least this many seconds longer than usual.
+const MIN_SLOW_DELAY_SECONDS: f64 = 10.0;
 
+/// An object's own reason of at least this many bytes is detailed enough without a warning event.
+const DETAILED_REASON_LENGTH: usize = 40;
+
+/// What is known about a resource's problem apart from its own status.
 #[derive(Default)]
 pub struct Clues {
-    /// Descendants, each with its depth and name.
+    /// The object's descendants, each with its depth, name and verdict.
     pub children: Vec<(usize, String, Verdict)>,
     /// The latest recent warning event.
     pub warning: Option<String>,
-    /// While a new resource is waited for: the seconds so far, and those that it usually takes.
+    /// Set while a new resource is not ready yet: the seconds elapsed, and the seconds that it usually takes.
     pub timing: Option<(f64, f64)>,
 }
 
 /// After how many seconds a wait counts as slow.
 pub fn slow_after(usual: f64) -> f64 {
-    (usual * 2.0).max(usual + LEAST_DELAY)
+    (usual * 2.0).max(usual + MIN_SLOW_DELAY_SECONDS)
 }
 
-/// A line that says more than the object's own, if there is one. The cause is mostly at the bottom.
+/// A more helpful reason than the object's own, if there is one. It prefers the deepest unhealthy descendant,
+/// because that is usually the root cause.
 pub fn explain(own: &Verdict, clues: &Clues) -> Option<String> {
     if own.health.is_healthy() || matches!(own.health, Health::Suspended | Health::Missing) {
         return None;
     }
-    let deepest = |is_so: fn(Health) -> bool| {
+    let deepest = |matches: fn(Health) -> bool| {
         let found = clues
             .children
             .iter()
-            .filter(|(.., verdict)| is_so(verdict.health))
+            .filter(|(.., verdict)| matches(verdict.health))
             .max_by_key(|(depth, ..)| *depth);
         found.map(|(_, name, verdict)| format!("{name}: {}", verdict.reason))
     };
@@ -38,7 +43,9 @@ pub fn explain(own: &Verdict, clues: &Clues) -> Option<String> {
         Health::Deleting => clues.warning.as_ref().map(|warning| format!("{} {warning}", own.reason)),
         Health::Failed | Health::Degraded => deepest(Health::is_trouble)
             .or_else(|| {
-                clues.warning.clone().filter(|warning| !own.reason.contains(warning) && own.reason.len() < 40)
+                clues.warning.clone().filter(|warning| {
+                    !own.reason.contains(warning) && own.reason.len() < DETAILED_REASON_LENGTH
+                })
             })
             .map(|cause| format!("{cause} ({})", own.reason)),
         _ => deepest(Health::is_trouble)

@@ -1,23 +1,23 @@
-//! Kubernetes' own kinds, whose statuses are known exactly.
+//! Exact health rules for Kubernetes' built-in kinds, whose statuses are documented.
 
 use serde_json::Value;
 
 use super::{
-    Health, Verdict,
-    facts::{Facts, whole},
-    rules,
+    Health, Verdict, rules,
+    status::{ObjectStatus, integer},
 };
 
-pub fn judge(facts: &Facts) -> Option<Verdict> {
-    let rule = match (facts.object["apiVersion"].as_str()?, facts.object["kind"].as_str()?) {
+/// The verdict for a built-in kind, or `None` for any other kind.
+pub fn assess(status: &ObjectStatus) -> Option<Verdict> {
+    let rule = match (status.object["apiVersion"].as_str()?, status.object["kind"].as_str()?) {
         ("apps/v1", "Deployment" | "StatefulSet" | "ReplicaSet") => replicated,
         ("batch/v1", "Job") => job,
-        ("batch/v1", "CronJob") => return Some(rules::suspended(facts).unwrap_or_else(|| cron_job(facts))),
+        ("batch/v1", "CronJob") => return Some(rules::suspended(status).unwrap_or_else(|| cron_job(status))),
         ("v1", "Pod") => pod,
-        ("v1", "PersistentVolumeClaim") => claim,
+        ("v1", "PersistentVolumeClaim") => volume_claim,
         ("v1", "Service")
-            if facts.object["spec"]["type"] == "LoadBalancer"
-                && facts.status["loadBalancer"]["ingress"].is_null() =>
+            if status.object["spec"]["type"] == "LoadBalancer"
+                && status.raw["loadBalancer"]["ingress"].is_null() =>
         {
             return Some(Health::Progressing.because("Waiting for its load balancer."));
         }
@@ -27,64 +27,66 @@ pub fn judge(facts: &Facts) -> Option<Verdict> {
         _ => return None,
     };
     Some(
-        rules::suspended(facts)
-            .or_else(|| rules::untouched(facts))
-            .or_else(|| rules::behind(facts))
-            .unwrap_or_else(|| rule(facts)),
+        rules::suspended(status)
+            .or_else(|| rules::no_status(status))
+            .or_else(|| rules::stale(status))
+            .unwrap_or_else(|| rule(status)),
     )
 }
 
-fn replicated(facts: &Facts) -> Verdict {
-    let (spec, kind) = (&facts.object["spec"], &facts.object["kind"]);
-    let count = |field| facts.count(&[field]).unwrap_or(0);
-    let wanted = whole(&spec["replicas"]).unwrap_or(1);
+fn replicated(status: &ObjectStatus) -> Verdict {
+    let spec = &status.object["spec"];
+    let kind = &status.object["kind"];
+    let count = |field| status.count(&[field]).unwrap_or(0);
+    let desired = integer(&spec["replicas"]).unwrap_or(1);
+    // A ReplicaSet never updates its pods, and a StatefulSet can exclude some or all of them.
     let to_update = match &spec["updateStrategy"] {
         strategy if kind == "ReplicaSet" || strategy["type"] == "OnDelete" => 0,
-        strategy => wanted - whole(&strategy["rollingUpdate"]["partition"]).unwrap_or(0),
+        strategy => desired - integer(&strategy["rollingUpdate"]["partition"]).unwrap_or(0),
     };
     let ready = count(if kind == "Deployment" { "availableReplicas" } else { "readyReplicas" });
     if let Some(overdue) =
-        facts.condition("Progressing").filter(|progressing| progressing.reason == "ProgressDeadlineExceeded")
+        status.condition("Progressing").filter(|progressing| progressing.reason == "ProgressDeadlineExceeded")
     {
-        overdue.gives(Health::Failed)
+        overdue.verdict(Health::Failed)
     } else if let Some(refusal) =
-        facts.condition("ReplicaFailure").filter(|failure| failure.holds == Some(true))
+        status.condition("ReplicaFailure").filter(|failure| failure.is_true == Some(true))
     {
-        refusal.gives(Health::Degraded)
+        refusal.verdict(Health::Degraded)
     } else if count("updatedReplicas") < to_update {
         Health::Progressing
             .because(format!("{} of {to_update} replicas are up to date.", count("updatedReplicas")))
-    } else if count("replicas") > wanted {
+    } else if count("replicas") > desired {
         Health::Progressing.because("Old replicas are still stopping.")
     } else {
-        (if ready < wanted { Health::Progressing } else { Health::Ready })
-            .because(format!("{ready} of {wanted} replicas are ready."))
+        (if ready < desired { Health::Progressing } else { Health::Ready })
+            .because(format!("{ready} of {desired} replicas are ready."))
     }
 }
 
-fn job(facts: &Facts) -> Verdict {
+fn job(status: &ObjectStatus) -> Verdict {
     let ends = [("Failed", Health::Failed), ("Complete", Health::Succeeded)];
     let end = ends.into_iter().find_map(|(name, health)| {
-        Some(facts.condition(name).filter(|end| end.holds == Some(true))?.gives(health))
+        Some(status.condition(name).filter(|end| end.is_true == Some(true))?.verdict(health))
     });
     end.unwrap_or_else(|| Health::Progressing.because("It is running."))
 }
 
-fn cron_job(facts: &Facts) -> Verdict {
+fn cron_job(status: &ObjectStatus) -> Verdict {
     let [scheduled, succeeded] =
-        ["lastScheduleTime", "lastSuccessfulTime"].map(|field| facts.status[field].as_str());
-    if succeeded < scheduled && facts.status["active"].is_null() {
+        ["lastScheduleTime", "lastSuccessfulTime"].map(|field| status.raw[field].as_str());
+    if succeeded < scheduled && status.raw["active"].is_null() {
         Health::Degraded.because("Its last run did not succeed.")
     } else {
         Health::Ready.because("It is scheduled.")
     }
 }
 
-fn pod(facts: &Facts) -> Verdict {
+fn pod(status: &ObjectStatus) -> Verdict {
     let containers = || {
         ["initContainerStatuses", "containerStatuses"]
             .into_iter()
-            .flat_map(|field| facts.status[field].as_array().into_iter().flatten())
+            .flat_map(|field| status.raw[field].as_array().into_iter().flatten())
     };
     let described = |container: &Value, state: &str| {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -102,23 +104,23 @@ fn pod(facts: &Facts) -> Verdict {
             .is_some_and(|reason| !["ContainerCreating", "PodInitializing"].contains(&reason))
     };
     let crashed = containers()
-        .find(|container| whole(&container["state"]["terminated"]["exitCode"]) > Some(0))
+        .find(|container| integer(&container["state"]["terminated"]["exitCode"]) > Some(0))
         .map(|container| described(container, "terminated"));
-    let unscheduled = facts.condition("PodScheduled").filter(|scheduled| scheduled.holds == Some(false));
-    match (facts.status["phase"].as_str(), containers().find(is_stuck), unscheduled) {
+    let unscheduled = status.condition("PodScheduled").filter(|scheduled| scheduled.is_true == Some(false));
+    match (status.raw["phase"].as_str(), containers().find(is_stuck), unscheduled) {
         (Some("Succeeded"), ..) => Health::Succeeded.because("It ran to completion."),
         (Some("Failed"), ..) => {
-            Health::Failed.because(crashed.as_deref().or(facts.message()).unwrap_or("It has failed."))
+            Health::Failed.because(crashed.as_deref().or(status.message()).unwrap_or("It has failed."))
         }
         (_, Some(stuck), _) => Health::Degraded.because(described(stuck, "waiting")),
-        (.., Some(unscheduled)) => unscheduled.gives(Health::Progressing),
-        _ if facts.is_declared_ready() => Health::Ready.because("Its containers are ready."),
-        _ => Health::Progressing.because(facts.message().unwrap_or("It is starting.")),
+        (.., Some(unscheduled)) => unscheduled.verdict(Health::Progressing),
+        _ if status.is_declared_ready() => Health::Ready.because("Its containers are ready."),
+        _ => Health::Progressing.because(status.message().unwrap_or("It is starting.")),
     }
 }
 
-fn claim(facts: &Facts) -> Verdict {
-    match facts.status["phase"].as_str() {
+fn volume_claim(status: &ObjectStatus) -> Verdict {
+    match status.raw["phase"].as_str() {
         Some("Bound") => Health::Ready.because("It is bound to a volume."),
         Some("Lost") => Health::Failed.because("Its volume is lost."),
         _ => Health::Progressing.because("Waiting for a volume."),

@@ -1,4 +1,4 @@
-//! Where two values differ.
+//! Lists the differences between two JSON values.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,7 +14,7 @@ pub struct Difference {
     pub after: Value,
 }
 
-/// Objects are compared field by field, and lists whole.
+/// Compares objects field by field. A list is compared as one value.
 pub fn differences(before: &Value, after: &Value) -> Vec<Difference> {
     let paths: indexmap::IndexSet<_> =
         [after, before].into_iter().flat_map(leaves).map(|(path, _)| path).collect();
@@ -25,17 +25,17 @@ pub fn differences(before: &Value, after: &Value) -> Vec<Difference> {
         before: at(path, before),
         after: at(path, after),
     });
-    // What has fields is told of field by field.
-    let is_empty_beside = |one: &Value, other: &Value| one.is_object() && has_fields(other);
+    // When `{}` gains or loses fields, report only those fields and not the object as well.
+    let is_reported_by_field = |one: &Value, other: &Value| one.is_object() && has_fields(other);
     all.filter(|Difference { before, after, .. }| {
-        before != after && !is_empty_beside(before, after) && !is_empty_beside(after, before)
+        before != after && !is_reported_by_field(before, after) && !is_reported_by_field(after, before)
     })
     .collect()
 }
 
-/// Every value below `whole` that has no fields of its own, with its path.
-pub fn leaves(whole: &Value) -> Vec<(Path, &Value)> {
-    let fields = whole.as_object().into_iter().flatten();
+/// Every value in `root` that is not an object with fields, with its path. Lists and `{}` are leaves.
+pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
+    let fields = root.as_object().into_iter().flatten();
     fields
         .flat_map(|(key, value)| match leaves(value) {
             below if below.is_empty() => vec![(Path::of(&[key]), value)],

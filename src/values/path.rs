@@ -1,4 +1,4 @@
-//! Places in a JSON value, written as `spec.ports[0].name` or `metadata.labels["a.b/c"]`.
+//! Paths in a JSON value, written as `spec.ports[0].name` or `metadata.labels["a.b/c"]`.
 
 use std::{fmt, str::FromStr};
 
@@ -13,8 +13,8 @@ pub enum Step {
     Index(usize),
 }
 
-/// Writing to an index fills the list up to it, so a slip of the keyboard must not ask for millions.
-const HIGHEST_INDEX: usize = 999;
+/// Writing to an index pads the list with nulls up to it, so a mistyped index must not allocate millions.
+const MAX_INDEX: usize = 999;
 
 impl Path {
     pub fn of(keys: &[&str]) -> Self {
@@ -33,7 +33,7 @@ impl Path {
         Self([&self.0[..], rest].concat())
     }
 
-    /// The steps that lead on from `ancestor` to this path.
+    /// The steps from `ancestor` to this path, or `None` if this path does not start with `ancestor`.
     pub fn below(&self, ancestor: &Self) -> Option<&[Step]> {
         self.0.strip_prefix(&ancestor.0[..])
     }
@@ -45,7 +45,7 @@ impl Path {
         })
     }
 
-    /// Writes `new` here, making the objects and lists on the way.
+    /// Writes `new` at this path, creating the objects and lists that lead to it.
     pub fn set(&self, mut value: &mut Value, new: Value) {
         for step in &self.0 {
             value = match step {
@@ -81,15 +81,17 @@ impl Path {
         }
     }
 
-    /// Reads a path as the API server writes it. It does not quote keys that hold dots, so the keys that
-    /// `value` really has decide where one ends.
+    /// Parses a path from an API server error. The API server does not quote keys that contain dots, so the
+    /// keys that exist in `value` decide where each key ends.
     pub fn within(mut text: &str, value: &Value) -> Self {
         let mut path = Self::default();
         while !text.is_empty() {
             let here = path.get(value);
             if let Some((inside, rest)) = text.strip_prefix('[').and_then(|text| text.split_once(']')) {
-                let index = inside.parse().ok().filter(|_| !here.is_some_and(Value::is_object));
-                path.0.push(index.map_or_else(|| Step::Key(inside.into()), Step::Index));
+                path.0.push(match inside.parse() {
+                    Ok(index) if !here.is_some_and(Value::is_object) => Step::Index(index),
+                    _ => Step::Key(inside.into()),
+                });
                 text = rest;
             } else {
                 let ends_here = |key: &&String| {
@@ -112,30 +114,30 @@ impl Path {
 impl FromStr for Path {
     type Err = String;
 
-    fn from_str(whole: &str) -> Result<Self, String> {
-        let wrong = || {
-            format!("\"{whole}\" is not a path. Write one like spec.ports[0].name or spec.config[\"a.b\"].")
+    fn from_str(source: &str) -> Result<Self, String> {
+        let invalid = || {
+            format!("\"{source}\" is not a path. Write one like spec.ports[0].name or spec.config[\"a.b\"].")
         };
-        let mut text = whole.trim().trim_start_matches('.');
+        let mut text = source.trim().trim_start_matches('.');
         let mut path = Self::default();
         loop {
-            // Label and annotation keys are flat and full of dots, so they need no quotes.
+            // Labels and annotations have no nesting, so the rest of the text is one key, dots included.
             let flat =
                 [Self::of(&["metadata", "labels"]), Self::of(&["metadata", "annotations"])].contains(&path);
             if let Some(bracketed) = text.strip_prefix('[') {
-                let (inside, rest) = bracketed.split_once(']').ok_or_else(wrong)?;
+                let (inside, rest) = bracketed.split_once(']').ok_or_else(invalid)?;
                 let quoted =
                     ['"', '\''].iter().find_map(|quote| inside.strip_prefix(*quote)?.strip_suffix(*quote));
                 path.0.push(match (quoted, inside.parse()) {
                     (Some(key), _) => Step::Key(key.into()),
-                    (None, Ok(index)) if index <= HIGHEST_INDEX => Step::Index(index),
-                    _ => return Err(wrong()),
+                    (None, Ok(index)) if index <= MAX_INDEX => Step::Index(index),
+                    _ => return Err(invalid()),
                 });
                 text = rest;
             } else {
-                let end = text.find(['.', '[']).filter(|_| !flat).unwrap_or(text.len());
+                let end = if flat { text.len() } else { text.find(['.', '[']).unwrap_or(text.len()) };
                 if end == 0 {
-                    return Err(wrong());
+                    return Err(invalid());
                 }
                 path.0.push(Step::Key(text[..end].into()));
                 text = &text[end..];

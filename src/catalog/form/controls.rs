@@ -1,38 +1,42 @@
+//! Arranges a draft as sections and controls for the page, and attaches each error to its control.
+
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{Blank, Draft, Key, reading::choice_text};
+use super::{Blank, Draft, Key, parse::choice_text};
 use crate::{
     catalog::{Inputs, Schema, Shape, formats::Format, plain},
     values::in_words,
 };
 
-/// Up to this many choices are laid side by side, when one of them must be made.
-const FEW_CHOICES: usize = 4;
-/// Help beyond about this many characters is folded.
-const SHORT_HELP: usize = 160;
+/// A required choice with at most this many options shows them side by side.
+const MAX_SIDE_BY_SIDE_CHOICES: usize = 4;
+/// Help text is collapsed after about this many characters.
+const MAX_SHORT_HELP_LENGTH: usize = 160;
 
-static UNTOUCHED: LazyLock<Draft> = LazyLock::new(Draft::default);
+static EMPTY_DRAFT: LazyLock<Draft> = LazyLock::new(Draft::default);
 
 /// A draft laid out for a page.
 pub struct Layout {
     pub sections: Vec<Section>,
-    /// Every error, in the order of the page.
+    /// Every error in page order, for the summary above the form.
     pub notices: Vec<Notice>,
 }
 
 pub struct Section {
-    /// `None` for the inputs that stand under no heading, which come first.
+    /// `None` for the first section, which has the inputs without a heading.
     pub title: Option<String>,
     pub controls: Vec<Control>,
-    /// Whether it holds something that must be filled in, was changed, or is wrong.
+    /// Whether the section starts expanded: it has an input that must be filled in, was changed or has an
+    /// error.
     pub is_open: bool,
 }
 
-/// The names that each picking field can take just now.
+/// The current choices for each field that has a `pick`.
 pub type Picks = std::collections::BTreeMap<String, Vec<String>>;
 
+/// One entry in the error summary.
 pub struct Notice {
     /// The control to jump to, and its label.
     pub about: Option<(Key, String)>,
@@ -46,12 +50,12 @@ pub struct Control {
     pub more_help: String,
     pub required: bool,
     pub errors: Vec<String>,
-    /// What applies when the control is left blank.
+    /// The value that applies if the control is left blank.
     pub default: Option<String>,
     pub blank: Blank,
     pub offers_empty: bool,
     pub offers_null: bool,
-    /// The condition that hides it just now.
+    /// The `when` condition, if it currently hides this control.
     pub hidden_by: Option<String>,
     pub is_row: bool,
     /// The key of a row in a map.
@@ -80,25 +84,26 @@ pub enum Widget {
     Yaml {
         text: String,
     },
-    /// A value that a change cannot touch. Empty where there is none.
+    /// The value of an immutable input. Empty if it is not set.
     Locked(String),
     Rows(Vec<Control>),
     Group(Vec<Control>),
-    /// An optional object that nobody has opened. Its controls are sent only on demand.
+    /// An optional object that is collapsed. Its controls are sent to the browser only when it is opened.
     Folded,
 }
 
-/// Where a control stands, which its schema alone does not say.
+/// What a control's parent and its offering say about it, in addition to its own schema.
 #[derive(Default)]
-struct Position<'a> {
+struct ControlContext<'a> {
     label: String,
     required: bool,
-    offered_default: Option<&'a Value>,
+    offering_default: Option<&'a Value>,
     is_row: bool,
 }
 
 struct Builder {
-    unplaced: Vec<(Key, String)>,
+    /// The errors that are not attached to a control yet.
+    unattached_errors: Vec<(Key, String)>,
     notices: Vec<Notice>,
 }
 
@@ -111,98 +116,109 @@ impl Layout {
         previous: Option<&Value>,
         errors: Vec<(Key, String)>,
     ) -> Self {
-        let mut builder = Builder { unplaced: errors, notices: Vec::new() };
+        let mut builder = Builder { unattached_errors: errors, notices: Vec::new() };
         let root = Key::default();
         let mut sections = vec![Section { title: None, controls: Vec::new(), is_open: true }];
         if draft.is_yaml() || !matches!(inputs.schema.shape(), Shape::Object) {
-            let position = Position { label: "Inputs".into(), required: true, ..Position::default() };
-            sections[0].controls.push(builder.control(&inputs.schema, Some(draft), root, position));
+            let context =
+                ControlContext { label: "Inputs".into(), required: true, ..ControlContext::default() };
+            sections[0].controls.push(builder.control(&inputs.schema, Some(draft), root, context));
         } else {
             for (name, property) in &inputs.schema.properties {
-                let (field, typed) = (inputs.field(name), draft.children.get(name));
-                let offered_default = field.and_then(|field| field.default.as_ref());
-                let position = Position { offered_default, ..Position::of(name, property, &inputs.schema) };
-                let is_due = position.required && offered_default.is_none();
+                let field = inputs.field(name);
+                let typed = draft.children.get(name);
+                let offering_default = field.and_then(|field| field.default.as_ref());
+                let context =
+                    ControlContext { offering_default, ..ControlContext::of(name, property, &inputs.schema) };
+                let needs_value = context.required && offering_default.is_none();
                 let is_changed = typed.is_some_and(|typed| {
-                    *typed != *UNTOUCHED
-                        && offered_default.is_none_or(|default| *typed != Draft::of(property, default))
+                    *typed != *EMPTY_DRAFT
+                        && offering_default.is_none_or(|default| *typed != Draft::of(property, default))
                 });
-                let picking = picks.get(name).map(|names| picking_from(names, property));
-                let noticed = builder.notices.len();
-                let mut control =
-                    builder.control(picking.as_ref().unwrap_or(property), typed, root.child(name), position);
-                if let Some(previous) =
-                    previous.filter(|previous| inputs.locked(previous).any(|locked| locked == name))
+                let with_picks = picks.get(name).map(|names| with_choices(names, property));
+                let earlier_errors = builder.notices.len();
+                let mut control = builder.control(
+                    with_picks.as_ref().unwrap_or(property),
+                    typed,
+                    root.child(name),
+                    context,
+                );
+                if let Some(previous) = previous
+                    && inputs.locked(previous).any(|locked| locked == name)
                 {
                     control.widget = Widget::Locked(previous.get(name).map(plain).unwrap_or_default());
                 }
-                let hidden_by =
-                    field.and_then(|field| field.when.clone()).filter(|_| hidden.contains(&name.as_str()));
+                if hidden.contains(&name.as_str()) {
+                    control.hidden_by = field.and_then(|field| field.when.clone());
+                }
                 let title = field.and_then(|field| field.section.clone());
                 let at = sections.iter().position(|section| section.title == title).unwrap_or_else(|| {
                     sections.push(Section { title, controls: Vec::new(), is_open: false });
                     sections.len() - 1
                 });
-                sections[at].is_open |= is_due || is_changed || builder.notices.len() > noticed;
-                sections[at].controls.push(Control { hidden_by, ..control });
+                sections[at].is_open |= needs_value || is_changed || builder.notices.len() > earlier_errors;
+                sections[at].controls.push(control);
             }
         }
-        let general = builder.unplaced.into_iter().map(|(_, message)| Notice { about: None, message });
+        let general =
+            builder.unattached_errors.into_iter().map(|(_, message)| Notice { about: None, message });
         Self { sections, notices: builder.notices.into_iter().chain(general).collect() }
     }
 }
 
-impl Position<'_> {
+impl ControlContext<'_> {
     fn of(name: &str, property: &Schema, parent: &Schema) -> Self {
         let label = property.title.clone().unwrap_or_else(|| in_words(name));
-        Self { label, required: parent.demands(name), ..Self::default() }
+        Self { label, required: parent.requires_value(name), ..Self::default() }
     }
 }
 
 impl Builder {
-    fn control(&mut self, schema: &Schema, draft: Option<&Draft>, key: Key, position: Position) -> Control {
-        let has_errors = self.unplaced.iter().any(|(at, _)| key.contains(at));
-        let unfolded = draft.is_some() || position.required || has_errors;
-        let draft = draft.unwrap_or(&UNTOUCHED);
+    fn control(
+        &mut self,
+        schema: &Schema,
+        draft: Option<&Draft>,
+        key: Key,
+        context: ControlContext,
+    ) -> Control {
+        let has_errors = self.unattached_errors.iter().any(|(at, _)| key.contains(at));
+        let is_expanded = draft.is_some() || context.required || has_errors;
+        let draft = draft.unwrap_or(&EMPTY_DRAFT);
         let widget = match (&draft.yaml, schema.shape()) {
             (Some(text), _) => Widget::Yaml { text: text.clone() },
             (None, Shape::Free) => Widget::Yaml { text: draft.text.clone() },
-            (None, Shape::Object) if unfolded => Widget::Group(self.properties(schema, draft, &key)),
+            (None, Shape::Object) if is_expanded => Widget::Group(self.properties(schema, draft, &key)),
             (None, Shape::Object) => Widget::Folded,
-            (None, Shape::List(item)) => Widget::Rows(self.rows(item, draft, &key, &position.label, false)),
-            (None, Shape::Map(item)) => Widget::Rows(self.rows(item, draft, &key, &position.label, true)),
-            (None, _) => scalar(schema, &draft.text, &position),
+            (None, Shape::List(item)) => Widget::Rows(self.rows(item, draft, &key, &context.label, false)),
+            (None, Shape::Map(item)) => Widget::Rows(self.rows(item, draft, &key, &context.label, true)),
+            (None, _) => scalar_widget(schema, &draft.text, &context),
         };
-        let errors: Vec<_> =
-            self.unplaced.extract_if(.., |(at, _)| key.contains(at)).map(|(_, message)| message).collect();
+        let errors: Vec<_> = self
+            .unattached_errors
+            .extract_if(.., |(at, _)| key.contains(at))
+            .map(|(_, message)| message)
+            .collect();
         let notice = |message: &String| Notice {
-            about: Some((key.clone(), position.label.clone())),
+            about: Some((key.clone(), context.label.clone())),
             message: message.clone(),
         };
         self.notices.extend(errors.iter().map(notice));
-        let has_more = schema.free_form && matches!(widget, Widget::Group(_));
-        let description = [
-            (schema.immutable && !position.is_row).then(|| "Cannot be changed afterwards.".into()),
-            schema.choice_hint(),
-            has_more.then(|| "For fields that are not listed, edit as YAML.".into()),
-            schema.description.clone().filter(|_| !position.is_row),
-        ];
-        let (help, more_help) = split_help(&description.into_iter().flatten().collect::<Vec<_>>().join(" "));
         let is_group = matches!(widget, Widget::Group(_));
+        let (help, more_help) = split_help(&help_text(schema, context.is_row, is_group));
         let has_controls = !matches!(widget, Widget::Yaml { .. } | Widget::Folded);
         Control {
             help,
             more_help,
             errors,
-            default: position.offered_default.or(schema.default.as_ref()).map(plain),
+            default: context.offering_default.or(schema.default.as_ref()).map(plain),
             blank: draft.blank,
-            offers_empty: has_controls && schema.offers_empty() && !(is_group && position.required),
+            offers_empty: has_controls && schema.offers_empty() && !(is_group && context.required),
             offers_null: has_controls && schema.nullable,
             hidden_by: None,
             row_name: None,
-            required: position.required || position.offered_default.is_some(),
-            is_row: position.is_row,
-            label: position.label,
+            required: context.required || context.offering_default.is_some(),
+            is_row: context.is_row,
+            label: context.label,
             key,
             widget,
         }
@@ -214,7 +230,7 @@ impl Builder {
                 property,
                 draft.children.get(name),
                 key.child(name),
-                Position::of(name, property, schema),
+                ControlContext::of(name, property, schema),
             )
         });
         controls.collect()
@@ -222,10 +238,13 @@ impl Builder {
 
     fn rows(&mut self, item: &Schema, draft: &Draft, key: &Key, label: &str, named: bool) -> Vec<Control> {
         let rows = draft.rows().into_iter().zip(1..).map(|((number, row), shown)| {
-            let position =
-                Position { label: format!("{label} {shown}"), is_row: true, ..Position::default() };
-            let control = self.control(item, Some(row), key.child(&number.to_string()), position);
-            // A named row that is blank is empty already.
+            let context = ControlContext {
+                label: format!("{label} {shown}"),
+                is_row: true,
+                ..ControlContext::default()
+            };
+            let control = self.control(item, Some(row), key.child(&number.to_string()), context);
+            // A blank row in a map already means an empty value, so it needs no "empty" checkbox.
             Control {
                 row_name: named.then(|| row.name.clone()),
                 offers_empty: control.offers_empty && !named,
@@ -236,7 +255,23 @@ impl Builder {
     }
 }
 
-fn picking_from(names: &[String], property: &Schema) -> Schema {
+fn help_text(schema: &Schema, is_row: bool, is_group: bool) -> String {
+    let mut sentences = Vec::new();
+    if schema.immutable && !is_row {
+        sentences.push("Cannot be changed afterwards.".to_owned());
+    }
+    sentences.extend(schema.choice_hint());
+    if schema.free_form && is_group {
+        sentences.push("For fields that are not listed, edit as YAML.".into());
+    }
+    if !is_row {
+        sentences.extend(schema.description.clone());
+    }
+    sentences.join(" ")
+}
+
+/// The schema of a field with a `pick`, limited to the current choices.
+fn with_choices(names: &[String], property: &Schema) -> Schema {
     let mut schema = property.clone();
     if names.is_empty() {
         schema.description =
@@ -250,12 +285,12 @@ fn picking_from(names: &[String], property: &Schema) -> Schema {
     schema
 }
 
-fn scalar(schema: &Schema, text: &str, position: &Position) -> Widget {
+fn scalar_widget(schema: &Schema, text: &str, context: &ControlContext) -> Widget {
     let is_boolean = matches!(schema.shape(), Shape::Boolean);
     if is_boolean
         && schema.choices.is_empty()
         && !schema.nullable
-        && let Some(default) = position.offered_default
+        && let Some(default) = context.offering_default
     {
         return Widget::Switch { on: if text.is_empty() { default == true } else { text == "true" } };
     }
@@ -265,7 +300,7 @@ fn scalar(schema: &Schema, text: &str, position: &Position) -> Widget {
         let format = schema.known_format();
         let multiline = text.contains('\n') || format == Some(Format::Multiline);
         let numeric =
-            matches!(schema.shape(), Shape::Integer) && schema.minimum.is_some_and(|least| least >= 0.0);
+            matches!(schema.shape(), Shape::Integer) && schema.minimum.is_some_and(|min| min >= 0.0);
         return Widget::Text {
             text: text.into(),
             multiline,
@@ -284,26 +319,31 @@ fn scalar(schema: &Schema, text: &str, position: &Position) -> Widget {
         .filter(|choice| !choice.is_null())
         .map(|choice| (choice_text(choice), label(choice)))
         .collect();
-    let chosen =
-        position.offered_default.filter(|_| text.is_empty()).map_or_else(|| text.into(), choice_text);
-    // A value that is not on offer stays in the form, beside its error.
+    let chosen = match context.offering_default {
+        Some(default) if text.is_empty() => choice_text(default),
+        _ => text.into(),
+    };
+    // A value that is not one of the options stays in the form, next to its error.
     if !chosen.is_empty() && !options.iter().any(|(value, _)| *value == chosen) {
         options.push((chosen.clone(), chosen.clone()));
     }
-    let must_choose = (position.required || position.offered_default.is_some()) && !schema.nullable;
-    let side_by_side = must_choose && options.len() <= FEW_CHOICES;
+    let must_choose = (context.required || context.offering_default.is_some()) && !schema.nullable;
+    let side_by_side = must_choose && options.len() <= MAX_SIDE_BY_SIDE_CHOICES;
     Widget::Choice { clearable: !must_choose || chosen.is_empty(), chosen, options, side_by_side }
 }
 
-/// The first sentences of a description, and the rest.
+/// Splits a description into its first sentences and the rest. "e.g." and "i.e." do not end a sentence.
 fn split_help(description: &str) -> (String, String) {
     let text = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    if text.len() <= MAX_SHORT_HELP_LENGTH {
+        return (text, String::new());
+    }
     let ends = || {
         text.match_indices(". ")
             .map(|(at, _)| at + 1)
             .filter(|end| !text[..*end].ends_with(".g.") && !text[..*end].ends_with(".e."))
     };
-    let end = ends().take_while(|end| *end <= SHORT_HELP).last().or_else(|| ends().next());
-    let (help, more) = text.split_at(end.filter(|_| text.len() > SHORT_HELP).unwrap_or(text.len()));
+    let end = ends().take_while(|end| *end <= MAX_SHORT_HELP_LENGTH).last().or_else(|| ends().next());
+    let (help, more) = text.split_at(end.unwrap_or(text.len()));
     (help.into(), more.trim().into())
 }

@@ -1,26 +1,28 @@
+//! The contents of a form as text: a tree with one node for each control.
+
 use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
-use super::{Reading, reading::choice_text};
+use super::{Reading, parse::choice_text};
 use crate::catalog::{Schema, Shape, Step, plain, yaml};
 
-/// Deeper than any schema goes, and shallow enough for recursion.
-const DEEPEST: usize = 64;
+/// Deeper than any real schema, and shallow enough that recursion cannot overflow the stack.
+const MAX_DEPTH: usize = 64;
 
-/// One node of the form. In HTML each part is a field named by a facet and the node's [`Key`], such
-/// as `inputs.storage.size` or `blank.tags`.
+/// One node of the form. In HTML, each of its parts is a form field whose name is a prefix and the node's
+/// [`Key`], such as `inputs.storage.size` or `blank.tags`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Draft {
-    /// Facet `inputs`: what was typed or chosen.
+    /// Prefix `inputs`: the text that was typed or chosen.
     pub(super) text: String,
-    /// Facet `yaml`: the whole value, where it is free-form or no control can hold it exactly.
+    /// Prefix `yaml`: the whole value, if it is free-form or no control can hold it exactly.
     pub(super) yaml: Option<String>,
-    /// Facet `blank`.
+    /// Prefix `blank`: what the control means if it is left blank.
     pub(super) blank: Blank,
-    /// Facet `key`: the name of a row in a map.
+    /// Prefix `key`: the name of a row in a map.
     pub(super) name: String,
-    /// An object's properties by name, or rows by number. Facet `open` keeps an empty node in the form.
+    /// An object's properties by name, or rows by number. The prefix `open` keeps an empty node in the form.
     pub(super) children: BTreeMap<String, Draft>,
 }
 
@@ -34,7 +36,8 @@ pub enum Blank {
     Null,
 }
 
-/// A node's address: a dot before each step, with dots inside a step escaped.
+/// The path of a node, such as `.storage.size`. Inside a step, `~`, `.` and space are escaped as `~0`, `~1`
+/// and `~2`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Key(String);
 
@@ -50,6 +53,7 @@ impl Key {
         }
     }
 
+    /// Whether `other` is this node or one of its descendants.
     pub fn contains(&self, other: &Self) -> bool {
         other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
@@ -58,7 +62,7 @@ impl Key {
         self.0
             .split('.')
             .skip(1)
-            .take(DEEPEST)
+            .take(MAX_DEPTH)
             .map(|step| step.replace("~2", " ").replace("~1", ".").replace("~0", "~"))
     }
 
@@ -76,7 +80,7 @@ impl fmt::Display for Key {
 }
 
 impl Draft {
-    /// Takes in the fields of a submitted form. Those that are not part of a draft are passed over.
+    /// Reads the fields of a submitted form, and ignores those that are not part of a draft.
     pub fn fill<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, &'a str)>) {
         for (name, value) in fields {
             // Browsers send every line break as CRLF.
@@ -92,7 +96,7 @@ impl Draft {
         }
     }
 
-    /// The draft that reads back as exactly `value`.
+    /// The draft that parses back to exactly `value`. It uses YAML where controls cannot hold the value.
     pub fn of(schema: &Schema, value: &Value) -> Self {
         Self::in_controls(schema, value).unwrap_or_else(|| Self::in_yaml(value))
     }
@@ -105,7 +109,8 @@ impl Draft {
         let blank = |blank| Some(Self { blank, ..Self::default() });
         let children = match (schema.shape(), value) {
             (Shape::Free, _) => return None,
-            (_, Value::Null) => return blank(Blank::Null).filter(|_| schema.nullable),
+            (_, Value::Null) if schema.nullable => return blank(Blank::Null),
+            (_, Value::Null) => return None,
             (Shape::List(item), Value::Array(items)) => items
                 .iter()
                 .enumerate()
@@ -133,7 +138,8 @@ impl Draft {
             _ => {
                 let text = if schema.choices.is_empty() { plain(value) } else { choice_text(value) };
                 let draft = Self { text, ..Self::default() };
-                return (Reading::scalar(schema, &draft.text).as_ref() == Some(value)).then_some(draft);
+                let round_trips = Reading::scalar(schema, &draft.text).as_ref() == Some(value);
+                return if round_trips { Some(draft) } else { None };
             }
         };
         Some(Self {
@@ -143,7 +149,7 @@ impl Draft {
         })
     }
 
-    /// Replaces the inputs that `given` has, and leaves the others as they stand.
+    /// Replaces the inputs that `given` has, and leaves the others unchanged.
     pub fn overlay(&mut self, schema: &Schema, given: &Value) {
         let given = given.as_object().cloned().unwrap_or_default();
         match self.yaml.as_deref().map(yaml::parse) {
@@ -168,7 +174,7 @@ impl Draft {
         self.yaml.is_some()
     }
 
-    /// Whether `key` lies somewhere inside a YAML box.
+    /// Whether an ancestor of `key` is edited as YAML, so that `key` has no control of its own.
     pub fn holds_in_yaml(&self, key: &Key) -> bool {
         let mut node = Some(self);
         key.steps().any(|step| {
@@ -178,12 +184,12 @@ impl Draft {
         })
     }
 
-    /// Unfolds the object at `key`, and those around it.
+    /// Expands the object at `key`, and its ancestors.
     pub fn open(&mut self, key: &Key) {
         self.node(key);
     }
 
-    /// Adds a row to the list or map at `key`, and gives its key.
+    /// Adds a row to the list or map at `key`, and returns the row's key.
     pub fn add_row(&mut self, key: &Key) -> Key {
         let node = self.node(key);
         let number = node.rows().last().map_or(0, |(number, _)| number.saturating_add(1)).to_string();
@@ -191,7 +197,7 @@ impl Draft {
         key.child(&number)
     }
 
-    /// Takes away a row, or all that was filled in under an object. Gives the key of what held it.
+    /// Removes a row, or clears an object. Returns the key of its parent.
     pub fn remove(&mut self, key: &Key) -> Key {
         let mut steps: Vec<_> = key.steps().collect();
         let last = steps.pop().unwrap_or_default();

@@ -1,15 +1,15 @@
 //! Carries inputs to and from an HTML form without changing them.
 //!
-//! A [`Draft`] is what stands in the form, as text, whether or not it makes sense. It is written from
-//! inputs or parsed from a submitted form; it is read back into inputs; and it is laid out as
-//! [`Control`]s. The server keeps nothing between submissions.
+//! A [`Draft`] holds the form's contents as text, valid or not. It is built from inputs or from a submitted
+//! form. [`ParsedForm`] converts it back into inputs, and [`Layout`] arranges it as [`Control`]s for the
+//! page. The server keeps no state between submissions.
 
 mod controls;
 mod draft;
-mod finder;
-mod reading;
+mod parse;
+mod search;
 
 pub use controls::{Control, Layout, Notice, Picks, Section, Widget};
 pub use draft::{Blank, Draft, Key};
-pub use finder::{Match, find};
-pub use reading::Reading;
+pub use parse::Reading;
+pub use search::{Match, find};

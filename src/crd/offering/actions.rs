@@ -1,13 +1,13 @@
-//! An offering's runbook.
+//! An offering's actions: operations on an existing resource, such as a restart or a backup.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Agreement, Field, Rule, Setting, Target};
 
-/// Ties what an action made to the resource that it was run on.
+/// A label on the objects that an action creates. It identifies the resource that the action was run on.
 pub const MADE_FOR_LABEL: &str = "automat.internal/made-for";
-/// The id of the request whose patch an object took last.
+/// The id of the last request that patched an object. It keeps a repeated delivery from patching twice.
 pub const ACTION_ANNOTATION: &str = "automat.internal/action";
 
 /// Something that members can do to a resource. It has exactly one effect.
@@ -79,12 +79,12 @@ pub struct NewResource {
 }
 
 impl Action {
-    /// The notes whose text must not change before delivery.
+    /// The names of the notes whose text must not change between submission and delivery.
     pub fn unless_changed(&self) -> impl Iterator<Item = &String> {
         self.patch.iter().chain(&self.patch_status).flat_map(|patch| &patch.unless_changed)
     }
 
-    /// The object other than the target that it patches or deletes, and the verbs that this takes.
+    /// The kind of the owned object that the action patches or deletes, and the RBAC verbs that this needs.
     pub fn touches(&self) -> Option<(&Target, &'static [&'static str])> {
         let patched = self.patch.as_ref().and_then(|patch| patch.of.as_ref());
         let patched = patched.map(|owned| (&owned.target, &["get", "patch"][..]));

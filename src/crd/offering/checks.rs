@@ -1,11 +1,11 @@
-//! What must succeed before a request goes on.
+//! An offering's checks: objects that must run successfully before a request can be approved.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Setting, Target};
 
-/// The id of the request that a check's object was made for.
+/// A label on a check's object. Its value is the id of the request that is being checked.
 pub const CHECK_LABEL: &str = "automat.internal/check-of";
 /// The request's inputs as JSON, on a check's object.
 pub const INPUTS_ANNOTATION: &str = "automat.internal/inputs";

@@ -1,4 +1,5 @@
-//! What an offering says about its live objects.
+//! The parts of an offering that apply to live objects: health rules, children, links, notes and related
+//! objects.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! `Offering`: one entry in the catalog. `catalog` compiles it, and evaluates its expressions.
+
 mod actions;
 mod checks;
 mod live;
@@ -298,7 +300,7 @@ pub struct Rule {
 pub struct Approval {
     #[serde(flatten)]
     pub agreement: Agreement,
-    #[serde(default = "usually_approved")]
+    #[serde(default = "default_operations")]
     pub operations: Vec<ApprovedOperation>,
 }
 
@@ -335,7 +337,7 @@ fn one() -> u8 {
     1
 }
 
-fn usually_approved() -> Vec<ApprovedOperation> {
+fn default_operations() -> Vec<ApprovedOperation> {
     vec![ApprovedOperation::Create, ApprovedOperation::Update, ApprovedOperation::Adopt]
 }
 
@@ -363,6 +365,7 @@ impl OfferingSpec {
         self.clusters.as_ref().is_none_or(|clusters| clusters.iter().any(|open| open == cluster))
     }
 
+    /// The kind of the child that a resource takes its health from, if there is one.
     pub fn deciding_kind(&self) -> Option<&Target> {
         Some(&self.health.as_ref()?.child.as_ref()?.target)
     }
@@ -378,14 +381,15 @@ impl OfferingSpec {
         fields.filter_map(|field| field.pick.as_ref()?.target()).chain(related)
     }
 
-    /// What it does in team namespaces to kinds that it does not watch: the kind, a subresource, and verbs.
+    /// The extra permissions that the offering needs in team namespaces, beyond those for the kinds that
+    /// Automat watches. Each is a kind, a subresource and verbs.
     pub fn further_uses(&self) -> Vec<(Target, &'static str, &'static [&'static str])> {
         let mut uses: Vec<(Target, _, &[_])> = Vec::new();
         for action in &self.actions {
             uses.extend(action.patch_status.iter().map(|_| (self.target.clone(), "/status", &["patch"][..])));
             uses.extend(action.touches().map(|(target, verbs)| (target.clone(), "", verbs)));
         }
-        // Creating is a server-side apply, which takes patch.
+        // Automat creates objects with server-side apply, which needs `patch`.
         uses.extend(
             self.checks
                 .iter()
@@ -401,18 +405,19 @@ impl OfferingSpec {
         uses
     }
 
+    /// Whether only optional companions use the kind, so that the offering works without it.
     pub fn can_do_without(&self, target: &Target) -> bool {
         let optional =
             self.companions.iter().filter(|companion| companion.optional && companion.target == *target);
         optional.count() == self.placed_targets().filter(|(_, used)| *used == target).count()
     }
 
-    /// Every kind that a request can make and the portal then watches, the target first.
+    /// Every kind that a request can create and that Automat then watches, the target first.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.placed_targets().filter(|(place, _)| !place.starts_with("spec.checks")).map(|(_, target)| target)
     }
 
-    /// Those and the kinds of its checks, each with its place in the offering.
+    /// The kinds of [`Self::targets`] and of the checks, each with its place in the offering.
     pub fn placed_targets(&self) -> impl Iterator<Item = (String, &Target)> {
         let companions = self.companions.iter().enumerate();
         let companions = companions

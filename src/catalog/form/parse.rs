@@ -1,3 +1,5 @@
+//! Converts a draft into inputs, and maps paths in those inputs back to the controls that they came from.
+
 use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
@@ -5,14 +7,15 @@ use serde_json::{Map, Value, json};
 use super::{Blank, Draft, Key};
 use crate::catalog::{Path, Schema, Shape, formats::Format, plain, yaml};
 
-/// The inputs that a draft stands for. Text that is not the number it should be stays text, for the
-/// schema's check to explain.
+/// The inputs that a draft represents. Text that should be a number but is not stays text, so that schema
+/// validation can report it.
 #[derive(Default)]
 pub struct Reading {
     pub inputs: Value,
-    /// What could not be put into `inputs` at all, such as broken YAML.
-    unreadable: Vec<(Key, String)>,
-    /// Blank rows are skipped and map rows are numbered, so a path alone does not tell the row.
+    /// Errors for content that cannot be represented in `inputs`, such as invalid YAML.
+    errors: Vec<(Key, String)>,
+    /// The form key of each row. A path alone does not identify its row, because blank rows are skipped and
+    /// map rows are numbered.
     rows: HashMap<Path, Key>,
 }
 
@@ -24,10 +27,10 @@ impl Reading {
         reading
     }
 
-    /// What could not be read, leaving aside the inputs that are hidden.
+    /// The parse errors, except those in hidden inputs.
     pub fn unreadable_except(&self, hidden: &[&str]) -> Vec<(Key, String)> {
-        let counts = |key: &Key| !hidden.iter().any(|name| Key::default().child(name).contains(key));
-        self.unreadable.iter().filter(|(key, _)| counts(key)).cloned().collect()
+        let is_hidden = |key: &Key| hidden.iter().any(|name| Key::default().child(name).contains(key));
+        self.errors.iter().filter(|(key, _)| !is_hidden(key)).cloned().collect()
     }
 
     /// The node of the form that `path` in the inputs came from.
@@ -56,36 +59,40 @@ impl Reading {
     }
 
     fn yaml(&mut self, text: &str, key: &Key) -> Option<Value> {
-        let value = yaml::parse(text).map_err(|message| self.unreadable.push((key.clone(), message))).ok()?;
-        (!value.is_null() || matches!(text.trim(), "null" | "~")).then_some(value)
+        let value = yaml::parse(text).map_err(|message| self.errors.push((key.clone(), message))).ok()?;
+        // An empty box also parses as null, but it means "not set".
+        if value.is_null() && !matches!(text.trim(), "null" | "~") { None } else { Some(value) }
     }
 
     fn list(&mut self, item: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
         let mut items = Vec::new();
         for (number, row) in draft.rows() {
-            let (key, path) = (key.child(&number.to_string()), path.index(items.len()));
+            let key = key.child(&number.to_string());
+            let path = path.index(items.len());
             items.extend(self.read(item, row, &key, &path));
             self.rows.insert(path, key);
         }
-        (!items.is_empty()).then_some(Value::Array(items))
+        if items.is_empty() { None } else { Some(Value::Array(items)) }
     }
 
     fn map(&mut self, item: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
         let mut entries = Map::new();
         for (number, row) in draft.rows() {
-            let (key, name) = (key.child(&number.to_string()), row.name.trim());
+            let key = key.child(&number.to_string());
+            let name = row.name.trim();
             let value = self.read(item, row, &key, &path.key(name));
             if name.is_empty() {
-                self.unreadable
-                    .extend(value.map(|_| (key, "Give this value a key, or remove the row.".into())));
+                if value.is_some() {
+                    self.errors.push((key, "Give this value a key, or remove the row.".into()));
+                }
             } else if entries.contains_key(name) {
-                self.unreadable.push((key, format!("The key \"{name}\" is used twice.")));
+                self.errors.push((key, format!("The key \"{name}\" is used twice.")));
             } else {
                 entries.insert(name.into(), value.unwrap_or_else(|| empty(item)));
                 self.rows.insert(path.key(name), key);
             }
         }
-        (!entries.is_empty()).then_some(Value::Object(entries))
+        if entries.is_empty() { None } else { Some(Value::Object(entries)) }
     }
 
     fn object(&mut self, schema: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
@@ -97,7 +104,7 @@ impl Reading {
                 .and_then(|child| self.read(property, child, &key.child(name), &path.key(name)));
             fields.extend(value.map(|value| (name.clone(), value)));
         }
-        (!fields.is_empty()).then(|| with_required_objects(schema, fields))
+        if fields.is_empty() { None } else { Some(with_required_objects(schema, fields)) }
     }
 
     pub(super) fn scalar(schema: &Schema, typed: &str) -> Option<Value> {
@@ -110,11 +117,11 @@ impl Reading {
         let number = || trimmed.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number);
         let literal = match schema.shape() {
             Shape::Text if !typed.is_empty() => {
-                // Spaces around free text are part of it. Around a name or a size they are a slip.
+                // Spaces around free text are kept. Around a name or a size, they are a typing error.
                 let has_format = schema.known_format().is_some_and(|format| format != Format::Multiline);
-                let slipped = typed != trimmed
+                let should_trim = typed != trimmed
                     && (has_format || (!schema.accepts(&json!(typed)) && schema.accepts(&json!(trimmed))));
-                return Some(json!(if slipped { trimmed } else { typed })).filter(|text| text != "");
+                return Some(json!(if should_trim { trimmed } else { typed })).filter(|text| text != "");
             }
             _ if trimmed.is_empty() => return None,
             Shape::Integer => integer(),
@@ -127,7 +134,7 @@ impl Reading {
     }
 }
 
-/// How a choice travels in a form, where the empty text means that none was made.
+/// A choice as a form value. The empty string is sent as `""`, because an empty value means "not chosen".
 pub(super) fn choice_text(choice: &Value) -> String {
     if choice == "" { choice.to_string() } else { plain(choice) }
 }
@@ -140,10 +147,13 @@ fn empty(schema: &Schema) -> Value {
     }
 }
 
-/// A required object is there as soon as its parent is, so that the complaint is about what it lacks.
+/// Adds each missing required object as `{}`, so that the error names the fields that it lacks.
 fn with_required_objects(schema: &Schema, mut fields: Map<String, Value>) -> Value {
     for (name, property) in &schema.properties {
-        if schema.demands(name) && matches!(property.shape(), Shape::Object) && !fields.contains_key(name) {
+        if schema.requires_value(name)
+            && matches!(property.shape(), Shape::Object)
+            && !fields.contains_key(name)
+        {
             fields.insert(name.clone(), empty(property));
         }
     }

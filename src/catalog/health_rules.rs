@@ -1,4 +1,5 @@
-//! What an offering says about its live objects: their health, their children, and links for them.
+//! An offering's rules for its live objects: how to assess their health, find their children and link to
+//! them.
 
 use serde_json::Value;
 
@@ -12,21 +13,22 @@ use crate::{
     health::Health,
 };
 
-pub struct Watching {
+pub struct HealthRules {
+    /// The rules in order of precedence. The first that is true decides.
     verdicts: Vec<(Health, Expr)>,
     reason: Option<Expr>,
     deciding_child: Option<(Target, Expr)>,
     selectors: Vec<(Target, Expr)>,
-    /// Each is asked of the target, or of the children of a kind.
+    /// An expression with a kind is evaluated for each child of that kind, and one without for the target.
     references: Vec<(Option<Target>, Expr)>,
     parts: Vec<Expr>,
     links: Vec<(String, Expr)>,
 }
 
-impl Watching {
+impl HealthRules {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec) -> Self {
         let health = spec.health.clone().unwrap_or_default();
-        // Bad news first, as in the general rules.
+        // Unhealthy states take precedence, as in the general rules.
         let verdicts = [
             (Health::Suspended, health.suspended),
             (Health::Failed, health.failed),
@@ -43,23 +45,23 @@ impl Watching {
                 Some((health, compiler.optional_expr(&format!("spec.health.{health}"), source.as_deref())?))
             })
             .collect();
-        let (mut selectors, mut references, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut selectors = Vec::new();
+        let mut references = Vec::new();
+        let mut parts = Vec::new();
         for (index, children) in spec.children.iter().enumerate() {
             let place = format!("spec.children[{index}]");
             parts.extend(compiler.optional_expr(&format!("{place}.parts"), children.parts.as_deref()));
-            if (children.target().is_some() || children.references.is_some()) == children.parts.is_some() {
+            let names_objects = children.target().is_some() || children.references.is_some();
+            if names_objects == children.parts.is_some() {
                 compiler.mistake(&place, "Give references, or apiVersion and kind, or else parts.");
             }
-            selectors.extend(
-                children
-                    .target()
-                    .zip(compiler.optional_expr(&format!("{place}.selector"), children.selector.as_deref())),
-            );
-            references.extend(
-                compiler
-                    .optional_expr(&format!("{place}.references"), children.references.as_deref())
-                    .map(|expr| (children.target(), expr)),
-            );
+            let selector = compiler.optional_expr(&format!("{place}.selector"), children.selector.as_deref());
+            selectors.extend(children.target().zip(selector));
+            if let Some(expr) =
+                compiler.optional_expr(&format!("{place}.references"), children.references.as_deref())
+            {
+                references.push((children.target(), expr));
+            }
         }
         Self {
             verdicts,
@@ -81,11 +83,12 @@ impl Watching {
         }
     }
 
+    /// The health of the first rule that is true. A rule that fails to evaluate does not match.
     pub fn health(&self, scope: &Scope) -> Option<Health> {
         self.verdicts.iter().find(|(_, expr)| scope.truth(expr).unwrap_or(false)).map(|(health, _)| *health)
     }
 
-    /// Whether the offering says what ready is, and this is plainly not it.
+    /// Whether the offering has a `ready` rule, and it evaluates to false.
     pub fn denies_ready(&self, scope: &Scope) -> bool {
         self.verdicts.iter().any(|(health, expr)| {
             *health == Health::Ready && scope.truth(expr).is_ok_and(|is_ready| !is_ready)
@@ -93,48 +96,55 @@ impl Watching {
     }
 
     pub fn reason(&self, scope: &Scope) -> Option<String> {
-        text(scope, self.reason.as_ref()?)
+        non_empty_text(scope, self.reason.as_ref()?)
     }
 
-    /// The kind and name of the child whose health is the object's.
+    /// The kind and name of the child that the object takes its health from.
     pub fn deciding_child(&self, scope: &Scope) -> Option<(&Target, String)> {
         let (target, name) = self.deciding_child.as_ref()?;
-        Some((target, text(scope, name)?))
+        Some((target, non_empty_text(scope, name)?))
     }
 
-    /// For each kind, the labels that its children have.
+    /// For each kind of child, the labels to select by. An empty selector is left out: it would match
+    /// everything.
     pub fn selectors(&self, scope: &Scope) -> Vec<(&Target, serde_json::Map<String, Value>)> {
         let labels = |expr| scope.value(expr).ok()?.as_object().filter(|labels| !labels.is_empty()).cloned();
         self.selectors.iter().filter_map(|(target, expr)| Some((target, labels(expr)?))).collect()
     }
 
-    /// Each has an `apiVersion`, a `kind`, a `name`, and perhaps a `namespace`.
+    /// References to children, each with `apiVersion`, `kind`, `name` and an optional `namespace`.
     pub fn references(&self, scope: &Scope, of: Option<&Target>) -> Vec<Value> {
-        lists(scope, self.references.iter().filter(|(kind, _)| kind.as_ref() == of).map(|(_, expr)| expr))
+        flattened_values(
+            scope,
+            self.references.iter().filter(|(kind, _)| kind.as_ref() == of).map(|(_, expr)| expr),
+        )
     }
 
-    /// Each has a `kind`, a `name` and a `status`.
+    /// Tree entries that are not objects, such as a workflow's steps. Each has `kind`, `name` and `status`.
     pub fn parts(&self, scope: &Scope) -> Vec<Value> {
-        lists(scope, self.parts.iter())
+        flattened_values(scope, self.parts.iter())
     }
 
-    /// Whether the offering says what success is, and so that its resources come to an end.
+    /// Whether the offering has a `succeeded` rule, which means that its resources run to completion.
     pub fn runs_to_an_end(&self) -> bool {
         self.verdicts.iter().any(|(health, _)| *health == Health::Succeeded)
     }
 
-    /// Pairs of title and address. Only web addresses count, since an object's own text can go into one.
+    /// Pairs of title and URL. Only HTTP and HTTPS are allowed, because a URL can contain text from the
+    /// object.
     pub fn links(&self, scope: &Scope) -> Vec<(String, String)> {
-        let links = self.links.iter().filter_map(|(title, url)| Some((title.clone(), text(scope, url)?)));
+        let links =
+            self.links.iter().filter_map(|(title, url)| Some((title.clone(), non_empty_text(scope, url)?)));
         links.filter(|(_, url)| url.starts_with("https://") || url.starts_with("http://")).collect()
     }
 }
 
-fn text(scope: &Scope, expr: &Expr) -> Option<String> {
+fn non_empty_text(scope: &Scope, expr: &Expr) -> Option<String> {
     scope.value(expr).ok().filter(|value| !value.is_null() && value != "").as_ref().map(plain)
 }
 
-fn lists<'a>(scope: &Scope, exprs: impl Iterator<Item = &'a Expr>) -> Vec<Value> {
+/// Evaluates each expression, and joins the results into one flat list.
+fn flattened_values<'a>(scope: &Scope, exprs: impl Iterator<Item = &'a Expr>) -> Vec<Value> {
     let values = exprs.filter_map(|expr| scope.value(expr).ok());
     values.flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value])).collect()
 }

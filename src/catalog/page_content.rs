@@ -1,4 +1,4 @@
-//! What an offering adds to a resource's page: notes, and lists of related objects.
+//! The content that an offering adds to a resource's page: notes, and lists of related objects.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -6,18 +6,24 @@ use serde_json::{Map, Value};
 use super::{
     Path,
     compile::Compiler,
-    expr::{Expr, Named, Scope},
+    expr::{Expr, NamedExprs, Scope},
     yaml,
 };
 use crate::crd::{self, OfferingSpec, Target};
 
-pub struct Telling {
-    /// Each with its condition, and its text or the name of the object that holds that.
-    notes: Vec<(crd::Note, Option<Expr>, Expr)>,
+pub struct PageContent {
+    notes: Vec<CompiledNote>,
     pub related: Vec<Related>,
 }
 
-/// A note whose text has to be read from the cluster.
+struct CompiledNote {
+    spec: crd::Note,
+    when: Option<Expr>,
+    /// Returns the note's text. If the note has `from`, returns the name of the object that holds the text.
+    expr: Expr,
+}
+
+/// A note whose text must be read from an object in the cluster.
 pub struct Excerpt {
     pub name: Option<String>,
     pub title: Option<String>,
@@ -34,15 +40,16 @@ pub struct Note {
     pub is_code: bool,
 }
 
+/// A list of objects that belong with a resource, such as its backups.
 pub struct Related {
     pub title: String,
     pub target: Target,
-    belongs: Expr,
-    outputs: Named,
+    filter: Expr,
+    outputs: NamedExprs,
     start_from: Option<(String, Expr)>,
 }
 
-impl Telling {
+impl PageContent {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec) -> Self {
         let notes = spec.notes.iter().enumerate().filter_map(|(index, note)| {
             let place = format!("spec.notes[{index}]");
@@ -62,7 +69,7 @@ impl Telling {
                     None
                 }
             };
-            Some((note.clone(), when, expr?))
+            Some(CompiledNote { spec: note.clone(), when, expr: expr? })
         });
         let notes = notes.collect();
         for (index, action) in spec.actions.iter().enumerate() {
@@ -91,23 +98,27 @@ impl Telling {
                         compiler.expr(&format!("{place}.startFrom.inputs"), &start.inputs)?,
                     ))
                 }),
-                belongs: compiler.expr(&format!("{place}.where"), &related.where_)?,
+                filter: compiler.expr(&format!("{place}.where"), &related.where_)?,
             })
         });
         Self { notes, related: related.collect() }
     }
 
-    /// A note that reaches for an absent field is left out.
-    fn due(&self, scope: &Scope) -> impl Iterator<Item = (&crd::Note, Value)> {
-        let due = self.notes.iter().filter(|(_, when, _)| scope.allows(when.as_ref()).unwrap_or(false));
-        due.filter_map(|(note, _, expr)| {
-            Some((note, scope.value(expr).ok().filter(|value| !value.is_null() && value != "")?))
+    /// The notes that apply, each with its value. A note that fails to evaluate or is empty is left out.
+    fn applicable(&self, scope: &Scope) -> impl Iterator<Item = (&crd::Note, Value)> {
+        self.notes.iter().filter_map(|note| {
+            if !scope.allows(note.when.as_ref()).unwrap_or(false) {
+                return None;
+            }
+            let value = scope.value(&note.expr).ok().filter(|value| !value.is_null() && value != "")?;
+            Some((&note.spec, value))
         })
     }
 
     pub fn notes(&self, scope: &Scope, before_delete: bool) -> Vec<Note> {
-        let notes =
-            self.due(scope).filter(|(note, _)| note.before_delete == before_delete && note.from.is_none());
+        let notes = self
+            .applicable(scope)
+            .filter(|(note, _)| note.before_delete == before_delete && note.from.is_none());
         notes
             .map(|(note, value)| Note {
                 title: note.title.clone(),
@@ -118,7 +129,7 @@ impl Telling {
     }
 
     pub fn excerpts(&self, scope: &Scope) -> Vec<Excerpt> {
-        let excerpts = self.due(scope).filter_map(|(note, object)| {
+        let excerpts = self.applicable(scope).filter_map(|(note, object)| {
             let from = note.from.as_ref()?;
             Some(Excerpt {
                 name: note.name.clone(),
@@ -132,10 +143,10 @@ impl Telling {
     }
 }
 
-/// Each takes a scope with `item`.
+/// Each method needs a scope in which `item` is the related object.
 impl Related {
     pub fn includes(&self, scope: &Scope) -> bool {
-        scope.truth(&self.belongs).unwrap_or(false)
+        scope.truth(&self.filter).unwrap_or(false)
     }
 
     pub fn outputs(&self, scope: &Scope) -> Map<String, Value> {
