@@ -24,6 +24,8 @@ mod policy;
 mod references;
 mod schema;
 pub mod starter;
+#[cfg(test)]
+mod tests;
 mod validate;
 pub mod yaml;
 

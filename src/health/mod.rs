@@ -8,6 +8,8 @@ pub mod drift;
 mod keywords;
 mod rules;
 mod status;
+#[cfg(test)]
+mod tests;
 pub mod why;
 mod workloads;
 

@@ -3,6 +3,8 @@
 
 mod diff;
 mod path;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -8,6 +8,8 @@ mod controls;
 mod draft;
 mod parse;
 mod search;
+#[cfg(test)]
+mod tests;
 
 pub use controls::{Control, Layout, Notice, Picks, Section, Widget};
 pub use draft::{Blank, Draft, Key};

@@ -1,0 +1,86 @@
+use super::*;
+use crate::crd::{ApprovedOperation, Audience};
+
+#[test]
+fn a_broken_rule_is_an_error_on_its_field() {
+    let blueprint = blueprint(
+        "
+        fields: [{name: count, type: integer}]
+        rules:
+          - {expr: inputs.count != 2, field: count, message: Not two.}
+          - {expr: inputs.count != 3, field: name, message: Not three.}
+          - {expr: inputs.count < 3}",
+    );
+    let check = |inputs| blueprint.policy.objections(&scope(inputs), &blueprint.inputs.schema);
+    assert_eq!(check("count: 1"), Ok(Vec::new()));
+    assert_eq!(messages(&check("count: 2").unwrap()), ["count: Not two."]);
+    assert_eq!(
+        messages(&check("count: 3").unwrap()),
+        ["name: Not three.", "The offering requires inputs.count < 3."]
+    );
+    assert!(check("{}").is_err(), "a rule that cannot be evaluated blocks the request");
+}
+
+#[test]
+fn every_matching_approval_applies_and_the_highest_count_wins() {
+    let blueprint = blueprint(
+        "
+        approvals:
+          - {}
+          - {when: inputs.count > 1, count: 2}
+          - {by: platform, operations: [delete]}",
+    );
+    let cases = [
+        (ApprovedOperation::Create, "count: 1", [1, 0]),
+        (ApprovedOperation::Update, "count: 2", [2, 0]),
+        (ApprovedOperation::Adopt, "count: 2", [2, 0]),
+        (ApprovedOperation::Delete, "count: 2", [0, 1]),
+    ];
+    for (operation, inputs, expected) in cases {
+        let requirements = blueprint.policy.requirements(operation, &scope(inputs)).unwrap();
+        let counts = [Audience::Team, Audience::Platform].map(|by| Requirement::people(&requirements, by));
+        assert_eq!(counts, expected, "{operation:?} with {inputs}");
+    }
+    assert!(blueprint.policy.requirements(ApprovedOperation::Create, &scope("{}")).is_err());
+}
+
+#[test]
+fn a_caution_that_reads_a_missing_field_does_not_apply() {
+    let policy =
+        blueprint("cautions: [{when: previous.keep && !inputs.keep, message: Data is lost.}]").policy;
+    let change = Circumstances { previous: value("keep: true"), ..context() };
+    assert_eq!(policy.cautions(&change.scope(&value("keep: false"))), ["Data is lost."]);
+    assert!(policy.cautions(&change.scope(&value("keep: true"))).is_empty());
+    assert!(policy.cautions(&scope("keep: false")).is_empty());
+}
+
+#[test]
+fn a_cost_is_a_number_of_zero_or_more_rounded_to_cents() {
+    let cost = |spec, inputs| blueprint(spec).policy.monthly_cost(&scope(inputs));
+    assert_eq!(cost("{}", "{}"), Ok(None));
+    assert_eq!(cost("cost: {monthly: 40}", "{}"), Ok(Some(40.0)));
+    assert_eq!(cost("cost: {monthly: inputs.price}", "price: 1.239"), Ok(Some(1.24)));
+    for inputs in ["price: -1", "price: free", "{}"] {
+        assert!(cost("cost: {monthly: inputs.price}", inputs).is_err(), "{inputs}");
+    }
+}
+
+#[test]
+fn a_lifetime_has_a_default_and_a_maximum() {
+    let both = "lifetime: {default: 3d, max: 14d}";
+    let cases = [
+        ("{}", None, Ok(None)),
+        ("{}", Some("100d"), Ok(Some(100))),
+        ("lifetime: {max: 14d}", None, Ok(Some(14))),
+        (both, None, Ok(Some(3))),
+        (both, Some(" "), Ok(Some(3))),
+        (both, Some("2 weeks"), Ok(Some(14))),
+        (both, Some("14d 1s"), Err(())),
+        (both, Some("forever"), Err(())),
+    ];
+    for (spec, wanted, expected_days) in cases {
+        let granted = blueprint(spec).lifetime.grant(wanted);
+        let days = granted.map(|time| time.map(|time| time.as_secs() / 86400)).map_err(drop);
+        assert_eq!(days, expected_days, "{wanted:?} with {spec}");
+    }
+}

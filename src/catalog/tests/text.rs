@@ -1,0 +1,114 @@
+//! Names, string formats and YAML.
+
+use super::*;
+use crate::catalog::formats::Format;
+
+#[test]
+fn a_name_has_up_to_50_lowercase_letters_digits_and_hyphens() {
+    for name in ["a", "0", "orders-2", &"a".repeat(50)] {
+        assert_eq!(names::complaint(name), None, "{name}");
+    }
+    for name in ["", "-a", "a-", "A", "a.b", "café", &"a".repeat(51)] {
+        assert!(names::complaint(name).is_some(), "{name}");
+    }
+    assert!(names::complaint("My Orders_DB").unwrap().ends_with("Did you mean \"my-orders-db\"?"));
+}
+
+#[test]
+fn a_suffix_shortens_the_name_to_fit() {
+    for (max_length, expected) in [(20, "orders-db-x1"), (11, "orders-d-x1"), (10, "orders-x1")] {
+        assert_eq!(names::with_suffix("orders-db", "x1", max_length), expected);
+    }
+}
+
+#[test]
+fn only_a_close_name_is_suggested() {
+    assert_eq!(names::suggestion("REPLICA", ["region", "replicas"]), " Did you mean \"replicas\"?");
+    assert_eq!(names::suggestion("zone", ["replicas"]), "");
+}
+
+#[test]
+fn formats_tell_valid_from_invalid() {
+    let cases = [
+        (Format::Quantity, "1.5Gi", "large"),
+        (Format::Duration, "1h30m", "90"),
+        (Format::Cron, "*/5 2 * * 1-5", "61 * * * *"),
+        (Format::Cron, "@daily", "0 0 30 2 *"),
+        (Format::CronSeconds, "0 0 2 * * *", "daily"),
+        (Format::Date, "2032-02-29", "2030-02-29"),
+        (Format::DateTime, "2030-01-31T14:00:00+01:00", "2030-01-31T14:00:00"),
+        (Format::Byte, "aGVs\nbG8=", "hello!"),
+        (Format::Ipv4, "192.0.2.1", "192.0.2.256"),
+        (Format::Ipv6, "2001:db8::1", "192.0.2.1"),
+    ];
+    for (format, valid, invalid) in cases {
+        assert_eq!(format.complaint(valid), None, "{valid}");
+        assert!(format.complaint(invalid).is_some(), "{invalid}");
+    }
+}
+
+#[test]
+fn formats_suggest_a_correction() {
+    let cases = [
+        (Format::Quantity, "10 GiB", "10Gi"),
+        (Format::Quantity, "1,5", "1.5"),
+        (Format::Quantity, "10kb", "10Ki (powers of 1024) or 10k (powers of 1000)"),
+        (Format::Duration, "1 hour 30 mins", "1h30m"),
+        (Format::Cron, "0 0 2 * * *", "\"0 2 * * *\""),
+        (Format::CronSeconds, "30 2 * * *", "\"0 30 2 * * *\""),
+    ];
+    for (format, text, suggestion) in cases {
+        let message = format.complaint(text).unwrap();
+        assert!(message.ends_with(&format!("Did you mean {suggestion}?")), "{message}");
+    }
+}
+
+#[test]
+fn formats_describe_a_valid_value() {
+    let cases = [
+        (Format::Quantity, "1536Mi", "That is 1.5 GiB."),
+        (Format::Quantity, "500m", "That is 0.5."),
+        (Format::Quantity, "2048", "That is 2048."),
+        (Format::Duration, "90m", "That is 1.5 h."),
+        (Format::Cron, "0 2 * * *", "Next, in UTC: Thu 1 Jan 02:00, Fri 2 Jan 02:00, Sat 3 Jan 02:00."),
+    ];
+    for (format, text, ending) in cases {
+        let description = format.meaning(text, chrono::DateTime::UNIX_EPOCH).unwrap();
+        assert!(description.ends_with(ending), "{description}");
+    }
+}
+
+#[test]
+fn yaml_keeps_ambiguous_scalars_as_strings() {
+    assert_eq!(value("[no, on, 0123, true, 12]"), json!(["no", "on", "0123", true, 12]));
+}
+
+#[test]
+fn yaml_skips_empty_documents() {
+    assert_eq!(yaml::documents("---\na: 1\n---\n---\nb: 2"), Ok(vec![json!({"a": 1}), json!({"b": 2})]));
+    assert_eq!(yaml::parse("# nothing"), Ok(Value::Null));
+    assert!(yaml::parse("a: 1\n---\nb: 2").is_err());
+}
+
+#[test]
+fn a_duplicate_key_is_an_error_except_in_saved_objects() {
+    assert!(yaml::parse("a: 1\na: 2").unwrap_err().starts_with("Line 2, column 1: "));
+    assert_eq!(yaml::saved_documents("a: 1\na: 2"), Ok(vec![json!({"a": 2})]));
+}
+
+#[test]
+fn alias_expansion_is_limited() {
+    let document = |uses| format!("a: &a [{}]\nb: [{}]", "x,".repeat(500), "*a ,".repeat(uses));
+    assert!(yaml::parse(&document(2)).is_ok());
+    assert_eq!(
+        yaml::parse(&document(21)).unwrap_err(),
+        "Its aliases stand for more than 10000 keys and values. Use fewer."
+    );
+}
+
+#[test]
+fn printed_yaml_is_sorted_and_parses_back() {
+    assert_eq!(yaml::print(&json!({"b": 1, "a": 2})), "a: 2\nb: 1\n");
+    let awkward = json!(["true", "null", "1.10", "", " a ", "a\nb\n", "a: b", "#", {}, [], null, 1.0]);
+    assert_eq!(value(&yaml::print(&awkward)), awkward);
+}
