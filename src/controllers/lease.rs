@@ -8,66 +8,79 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{
-    Api,
+    Api, Client,
     api::{ObjectMeta, PostParams},
 };
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::Context;
-
 pub const NAME: &str = "automat-controller";
-const DURATION: Duration = Duration::from_secs(12);
-/// A leader that cannot renew stops well before another may start.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(8);
-const HEARTBEAT: Duration = Duration::from_secs(2);
+const LEASE_DURATION: Duration = Duration::from_secs(12);
+/// A leader that cannot renew for this long stops, well before another replica may take over.
+const RENEW_TIMEOUT: Duration = Duration::from_secs(8);
+const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 
-pub struct Candidate {
-    leases: Api<Lease>,
-    identity: String,
-    /// The version of the lease last seen, and since when. Only our own clock is trusted to age it.
-    seen: (Option<String>, Instant),
+#[derive(Clone, Copy)]
+enum Intent {
+    Hold,
+    Release,
 }
 
-impl Candidate {
-    pub fn new(context: &Context) -> Self {
-        let leases = Api::namespaced(context.client.clone(), &context.settings.namespace);
-        Self { leases, identity: uuid::Uuid::new_v4().to_string(), seen: (None, Instant::now()) }
-    }
+pub struct LeaderElection {
+    leases: Api<Lease>,
+    identity: String,
+    /// The lease's resource version when it was last read.
+    observed_version: Option<String>,
+    /// When that version was first read. Expiry uses our own clock, because replicas' clocks may differ.
+    observed_at: Instant,
+}
 
-    pub async fn acquire(&mut self) {
-        while timeout(GIVE_UP_AFTER, self.claim(true)).await != Ok(true) {
-            sleep(HEARTBEAT).await;
+impl LeaderElection {
+    pub fn new(client: Client, namespace: &str) -> Self {
+        let leases = Api::namespaced(client, namespace);
+        Self {
+            leases,
+            identity: uuid::Uuid::new_v4().to_string(),
+            observed_version: None,
+            observed_at: Instant::now(),
         }
     }
 
-    /// Returns when the lease is lost.
-    pub async fn keep(&mut self) {
-        let mut deadline = Instant::now() + GIVE_UP_AFTER;
+    pub async fn acquire(&mut self) {
+        while timeout(RENEW_TIMEOUT, self.try_write(Intent::Hold)).await != Ok(true) {
+            sleep(RENEW_INTERVAL).await;
+        }
+    }
+
+    pub async fn renew_until_lost(&mut self) {
+        let mut deadline = Instant::now() + RENEW_TIMEOUT;
         while Instant::now() < deadline {
-            let asked_at = Instant::now();
-            if timeout_at(deadline, self.claim(true)).await == Ok(true) {
-                deadline = asked_at + GIVE_UP_AFTER;
+            let sent_at = Instant::now();
+            if timeout_at(deadline, self.try_write(Intent::Hold)).await == Ok(true) {
+                deadline = sent_at + RENEW_TIMEOUT;
             }
-            sleep(HEARTBEAT).await;
+            sleep(RENEW_INTERVAL).await;
         }
     }
 
     pub async fn release(&mut self) {
-        _ = timeout(HEARTBEAT, self.claim(false)).await;
+        _ = timeout(RENEW_INTERVAL, self.try_write(Intent::Release)).await;
     }
 
-    /// Takes or gives up the lease, unless it is someone else's.
-    async fn claim(&mut self, hold: bool) -> bool {
-        self.write(hold).await.unwrap_or_else(|error| {
+    /// Takes, renews or releases the lease. Returns false if another replica holds it, or if the write fails.
+    async fn try_write(&mut self, intent: Intent) -> bool {
+        self.write(intent).await.unwrap_or_else(|error| {
             tracing::warn!("Could not write the lease {NAME}: {error}");
             false
         })
     }
 
-    async fn write(&mut self, hold: bool) -> kube::Result<bool> {
+    async fn write(&mut self, intent: Intent) -> kube::Result<bool> {
         let spec = Some(LeaseSpec {
-            holder_identity: hold.then(|| self.identity.clone()),
-            lease_duration_seconds: DURATION.as_secs().try_into().ok(),
+            holder_identity: match intent {
+                Intent::Hold => Some(self.identity.clone()),
+                Intent::Release => None,
+            },
+            lease_duration_seconds: LEASE_DURATION.as_secs().try_into().ok(),
             renew_time: Some(MicroTime(Timestamp::now())),
             ..LeaseSpec::default()
         });
@@ -75,11 +88,13 @@ impl Candidate {
             let metadata = ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
             return self.leases.create(&PostParams::default(), &Lease { metadata, spec }).await.map(|_| true);
         };
-        if current.metadata.resource_version != self.seen.0 {
-            self.seen = (current.metadata.resource_version.clone(), Instant::now());
+        if current.metadata.resource_version != self.observed_version {
+            self.observed_version = current.metadata.resource_version.clone();
+            self.observed_at = Instant::now();
         }
         let holder = current.spec.and_then(|spec| spec.holder_identity);
-        if holder.is_some_and(|holder| holder != self.identity) && self.seen.1.elapsed() < DURATION {
+        if holder.is_some_and(|holder| holder != self.identity) && self.observed_at.elapsed() < LEASE_DURATION
+        {
             return Ok(false);
         }
         self.leases

@@ -1,126 +1,91 @@
-//! The controllers for `Database`, `DatabaseBackup`, `DevEnvironment` and each `Team`'s namespace. They
-//! talk to the cluster, to database servers and to backup stores, and never to the portal.
+//! The controllers for `Database`, `DatabaseServer`, `DatabaseBackup`, `DevEnvironment` and each `Team`'s
+//! namespace. They talk to the cluster, to database servers and to backup stores, and never to the portal.
+//!
+//! Imports point down this list:
+//!
+//! ```text
+//! database, database_server, environment, team    one controller each
+//! backup                                          its controller, and the backups and restores of a Database
+//! reconcile, credentials                          the shared reconcile loop; server and tenant logins
+//! children                                        applying and deleting child objects
+//! context                                         the state that all controllers share
+//! postgres, jobs, lease, panics                   SQL; dumps and restores; leader election; panic handling
+//! error, intervals, settings, units
+//! ```
 
 mod backup;
+mod children;
+mod context;
+mod credentials;
 mod database;
+mod database_server;
 mod environment;
+mod error;
+mod intervals;
 mod jobs;
 mod lease;
+mod panics;
+mod postgres;
 mod reconcile;
+mod settings;
 mod team;
 mod units;
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, Client, Config,
     runtime::{WatchStreamExt, reflector, watcher},
 };
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio_util::sync::CancellationToken;
 
-use self::jobs::Jobs;
-pub use self::lease::NAME as LEASE_NAME;
+use self::{context::Context, lease::LeaderElection, panics::supervise};
+pub use self::{lease::NAME as LEASE_NAME, settings::Settings};
 
-#[derive(Clone, clap::Args)]
-#[group(skip)]
-pub struct Settings {
-    /// Automat's own namespace, which holds the Secrets of database servers
-    #[arg(long, env = "AUTOMAT_NAMESPACE", default_value = "automat")]
-    pub namespace: String,
-    /// The portal's service account, which is given rights in each team's namespace
-    #[arg(
-        long,
-        env = "AUTOMAT_PORTAL_SERVICE_ACCOUNT",
-        default_value = "automat-portal",
-        value_name = "NAME"
-    )]
-    pub portal_service_account: String,
-    /// The API server's address as developers reach it, for kubeconfigs [default: the controller's own]
-    #[arg(long, env = "AUTOMAT_CLUSTER_URL", value_name = "URL")]
-    pub cluster_url: Option<String>,
-    /// The folder with pg_dump and pg_restore [default: search PATH]
-    #[arg(long, env = "AUTOMAT_TOOLS_DIR", value_name = "DIR")]
-    pub tools_dir: Option<PathBuf>,
-    /// The domain below which dev environments get their DNS names
-    #[arg(
-        long,
-        env = "AUTOMAT_ENVIRONMENT_DOMAIN",
-        value_name = "DOMAIN",
-        requires = "environment_dns_target"
-    )]
-    pub environment_domain: Option<String>,
-    /// The address or host name that those names point at, usually the ingress controller's
-    #[arg(
-        long,
-        env = "AUTOMAT_ENVIRONMENT_DNS_TARGET",
-        value_name = "HOST",
-        requires = "environment_domain"
-    )]
-    pub environment_dns_target: Option<String>,
-}
-
-struct Context {
-    client: Client,
-    settings: Settings,
-    cluster_url: String,
-    /// Those of Automat's own namespace.
-    own_secrets: reflector::Store<Secret>,
-    logins: database::Logins,
-    dumps: Jobs<backup::Dump>,
-    restores: Jobs<()>,
-}
-
-impl Context {
-    /// One in Automat's own namespace. The cluster is asked only for one that no watch has shown yet.
-    async fn platform_secret(&self, name: &str) -> kube::Result<Option<Secret>> {
-        let namespace = &self.settings.namespace;
-        match self.own_secrets.get(&reflector::ObjectRef::new(name).within(namespace)) {
-            Some(secret) => Ok(Some(Secret::clone(&secret))),
-            None => Api::namespaced(self.client.clone(), namespace).get_opt(name).await,
-        }
+/// Reconciles whenever this replica holds the lease, until `stop` is cancelled.
+///
+/// Returns an error as soon as one of its tasks panics or ends. The caller must then exit, so that
+/// Kubernetes restarts the process.
+pub async fn run(config: Config, settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
+    let cluster_url = match &settings.cluster_url {
+        Some(url) => url.clone(),
+        None => config.cluster_url.to_string().trim_end_matches('/').into(),
+    };
+    let client = Client::try_from(config)?;
+    let (platform_secrets, writer) = reflector::store();
+    let secrets = watcher(Api::namespaced(client.clone(), &settings.namespace), watcher::Config::default());
+    let cache_secrets = secrets.default_backoff().reflect(writer).count();
+    let context = Arc::new(Context::new(client, settings, cluster_url, platform_secrets));
+    tokio::select! {
+        failure = supervise("Secret cache", cache_secrets) => Err(failure),
+        result = run_while_leader(&context, &stop) => result,
     }
 }
 
-/// Reconciles whenever this replica holds the lease, until `stop` is cancelled.
-pub async fn run(config: Config, settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
-    let cluster_url = settings
-        .cluster_url
-        .clone()
-        .unwrap_or_else(|| config.cluster_url.to_string().trim_end_matches('/').into());
-    let (client, (own_secrets, copy)) = (Client::try_from(config)?, reflector::store());
-    let secrets = watcher(Api::namespaced(client.clone(), &settings.namespace), watcher::Config::default());
-    let _copying = AbortOnDropHandle::new(tokio::spawn(secrets.default_backoff().reflect(copy).count()));
-    let context = Arc::new(Context {
-        client,
-        own_secrets,
-        logins: database::Logins::default(),
-        settings,
-        cluster_url,
-        dumps: Jobs::new(),
-        restores: Jobs::new(),
-    });
-    let mut lease = lease::Candidate::new(&context);
+async fn run_while_leader(context: &Arc<Context>, stop: &CancellationToken) -> anyhow::Result<()> {
+    let mut lease = LeaderElection::new(context.client.clone(), &context.settings.namespace);
     while stop.run_until_cancelled(lease.acquire()).await.is_some() {
         tracing::info!("Holding the lease, and reconciling");
-        let controllers = async {
-            tokio::join!(
-                team::run(&context),
-                database::run(&context),
-                database::run_servers(&context),
-                backup::run(&context),
-                environment::run(&context)
-            )
-        };
         tokio::select! {
-            _ = controllers => {}
-            () = lease.keep() => tracing::warn!("Lost the lease"),
+            failure = run_controllers(context) => return Err(failure),
+            () = lease.renew_until_lost() => tracing::warn!("Lost the lease"),
             () = stop.cancelled() => lease.release().await,
         }
-        // Whoever holds the lease next starts them again.
+        // The next leader restarts these jobs.
         context.dumps.cancel_all();
         context.restores.cancel_all();
     }
     Ok(())
+}
+
+/// Runs every controller until one of them fails.
+async fn run_controllers(context: &Arc<Context>) -> anyhow::Error {
+    tokio::select! {
+        failure = supervise("Team controller", team::run(context)) => failure,
+        failure = supervise("Database controller", database::run(context)) => failure,
+        failure = supervise("DatabaseServer controller", database_server::run(context)) => failure,
+        failure = supervise("DatabaseBackup controller", backup::run(context)) => failure,
+        failure = supervise("DevEnvironment controller", environment::run(context)) => failure,
+    }
 }

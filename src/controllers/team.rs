@@ -1,5 +1,5 @@
-//! Makes each team's namespace, and gives the portal its rights there. Neither goes when the team
-//! does, since the team's resources keep running.
+//! The `Team` controller creates each team's namespace, and grants the portal its permissions there. Deleting
+//! a team removes neither, because the team's resources keep running.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use kube::{
 use serde_json::json;
 
 use super::{
-    Context,
-    reconcile::{Result, SELDOM, drive, ours},
+    children::managed_objects, context::Context, error::Result, intervals::SLOW_RESYNC_INTERVAL,
+    reconcile::run_controller,
 };
 use crate::crd::{TEAM_LABEL, Team};
 
@@ -24,24 +24,23 @@ pub async fn run(context: &Arc<Context>) {
     }
     let client = &context.client;
     let controller = Controller::new(Api::<Team>::all(client.clone()), watcher::Config::default())
-        .watches(Api::<Namespace>::all(client.clone()), ours(), team_of)
-        .watches(Api::<RoleBinding>::all(client.clone()), ours(), team_of);
-    drive(controller, context, reconcile).await;
+        .watches(Api::<Namespace>::all(client.clone()), managed_objects(), team_of)
+        .watches(Api::<RoleBinding>::all(client.clone()), managed_objects(), team_of);
+    run_controller(controller, context, reconcile).await;
 }
 
 async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
     let namespace = &team.spec.namespace;
-    // The portal could read every server's password there.
+    // With permissions in Automat's own namespace, the portal could read every database server's password.
     if *namespace == context.settings.namespace {
         tracing::warn!("Team {} cannot have Automat's own namespace", team.name_any());
         return Ok(Action::await_change());
     }
-    let labels = json!({TEAM_LABEL: team.name_any()});
-    // Two teams that claim one namespace must not take turns to label it.
+
+    // Keep an existing team label. Otherwise two teams that claim one namespace would keep relabelling it.
     let existing = Api::<Namespace>::all(context.client.clone()).get_metadata_opt(namespace).await?;
-    let labels = existing
-        .and_then(|existing| existing.labels().get(TEAM_LABEL).map(|first| json!({TEAM_LABEL: first})))
-        .unwrap_or(labels);
+    let existing_team = existing.and_then(|existing| existing.labels().get(TEAM_LABEL).cloned());
+    let labels = json!({TEAM_LABEL: existing_team.unwrap_or_else(|| team.name_any())});
     context.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}})).await?;
     let binding = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -51,5 +50,5 @@ async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
         "subjects": [{"kind": "ServiceAccount", "name": context.settings.portal_service_account, "namespace": context.settings.namespace}],
     });
     context.apply(binding).await?;
-    Ok(Action::requeue(SELDOM))
+    Ok(Action::requeue(SLOW_RESYNC_INTERVAL))
 }

@@ -1,4 +1,4 @@
-//! Fills a new database from a backup.
+//! Restores a backup into a new database.
 
 use kube::{
     ResourceExt,
@@ -6,18 +6,22 @@ use kube::{
 };
 use serde_json::json;
 
-use super::transfer;
+use super::{store, transfer};
 use crate::{
-    controllers::{Context, database::Login, reconcile::Result},
+    controllers::{
+        context::Context,
+        error::{ReconcileError, Result},
+        postgres::Login,
+    },
     crd::{BackupPhase, Database, DatabaseBackup, Progress},
 };
 
-/// Succeeds once the data is there.
+/// Starts the restore, or checks on it. Returns `Ok` only once the data is in the database.
 pub async fn restore(context: &Context, database: &Database, login: &Login, backup: &str) -> Result<()> {
     let uid = database.uid().unwrap_or_default();
-    if !context.restores.has(&uid) {
-        // Nobody has the password yet, and a restore is one transaction. So whatever is there is all of
-        // it, from a controller that died before it could say so.
+    if !context.restores.contains(&uid) {
+        // Nobody else has the password yet, and a restore is one transaction. So any data here is a complete
+        // restore, by a controller that crashed before it could record that.
         if !login.is_empty().await? {
             return Ok(());
         }
@@ -26,11 +30,11 @@ pub async fn restore(context: &Context, database: &Database, login: &Login, back
     let restoring =
         || Progress::Reconciling.because("Restoring", format!("Restoring the backup {backup}.")).into();
     let outcome = context.restores.outcome(&uid).await;
-    if outcome.as_ref().is_err_and(|trouble| trouble.0.reason == transfer::FILE_DAMAGED) {
-        // Without its checksum it never counts as good again.
+    if let Err(ReconcileError::ChecksumMismatch) = outcome {
+        // Remove the checksum, so that the backup is never marked as completed again.
         let status = json!({"status": {"phase": BackupPhase::Failed, "checksum": null, "failure": "Its file has changed since it was made."}});
         context
-            .beside::<DatabaseBackup>(database)
+            .namespaced_api::<DatabaseBackup>(database)
             .patch_status(backup, &PatchParams::default(), &Patch::Merge(status))
             .await?;
     }
@@ -39,9 +43,9 @@ pub async fn restore(context: &Context, database: &Database, login: &Login, back
 
 async fn start(context: &Context, database: &Database, login: &Login, name: &str) -> Result<()> {
     let unusable =
-        |why: &str| Progress::Stalled.because("BackupUnusable", format!("The backup {name} {why}."));
-    // Only ever from the database's own namespace, which is what keeps a team to its own backups.
-    let backup = context.beside::<DatabaseBackup>(database).get_opt(name).await?;
+        |cause: &str| Progress::Stalled.because("BackupUnusable", format!("The backup {name} {cause}."));
+    // Read backups only from the database's own namespace. This is what limits a team to its own backups.
+    let backup = context.namespaced_api::<DatabaseBackup>(database).get_opt(name).await?;
     let backup = backup.filter(|backup| backup.metadata.deletion_timestamp.is_none());
     let backup = backup.ok_or_else(|| unusable("does not exist in this namespace"))?;
     let status = backup.status.clone().unwrap_or_default();
@@ -60,8 +64,7 @@ async fn start(context: &Context, database: &Database, login: &Login, name: &str
                 .into());
         }
     }
-    let file = backup
-        .file(context, &status)
+    let file = store::file_of(context, &backup, &status)
         .await?
         .ok_or_else(|| unusable("is in a store that is no longer registered"))?;
     let work = transfer::restore(

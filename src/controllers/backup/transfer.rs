@@ -1,4 +1,5 @@
-//! Streams `pg_dump` to a file in the store, and such a file to `pg_restore`. Both log in as the tenant.
+//! Streams `pg_dump` into a backup file, and a backup file into `pg_restore`. Both programs log in as the
+//! tenant.
 
 use std::{io::Write, path::PathBuf, process::Stdio};
 
@@ -12,27 +13,24 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::store::File;
+use super::store::BackupFile;
 use crate::{
     controllers::{
-        database::Login,
-        reconcile::{Result, Trouble},
+        error::{ReconcileError, Result},
+        jobs::DumpSummary,
+        postgres::Login,
     },
     crd::{Progress, SslMode},
 };
 
-const PARTS_IN_FLIGHT: usize = 2;
+const MAX_CONCURRENT_PARTS: usize = 2;
+const MAX_STDERR_BYTES: u64 = 1 << 16;
 
-pub struct Dump {
-    pub bytes: u64,
-    pub checksum: String,
-}
-
-pub async fn dump(tools: Option<PathBuf>, login: Login, file: File) -> Result<Dump> {
+pub async fn dump(tools_dir: Option<PathBuf>, login: Login, file: BackupFile) -> Result<DumpSummary> {
     let flags = ["--format=custom", "--no-subscriptions", "--lock-wait-timeout=5min"];
-    let program = Program::start(tools, "pg_dump", &flags, &login)?;
+    let process = Process::start(tools_dir, "pg_dump", &flags, &login)?;
     let mut upload = file.upload().await?;
-    match pour(program, &mut upload).await {
+    match upload_output(process, &mut upload).await {
         Ok(dump) => {
             upload.finish().await?;
             if file.size().await? != dump.bytes {
@@ -42,69 +40,80 @@ pub async fn dump(tools: Option<PathBuf>, login: Login, file: File) -> Result<Du
             }
             Ok(dump)
         }
-        Err(trouble) => {
+        Err(error) => {
             _ = upload.abort().await;
-            Err(trouble)
+            Err(error)
         }
     }
 }
 
-async fn pour(mut program: Program, upload: &mut WriteMultipart) -> Result<Dump> {
-    let (name, mut output) = (program.name, program.child.stdout.take());
+async fn upload_output(mut process: Process, upload: &mut WriteMultipart) -> Result<DumpSummary> {
+    let name = process.name;
+    let mut output = process.child.stdout.take();
     let copy = async {
-        let (mut buffer, mut hash, mut bytes) = (vec![0; 1 << 16], Sha256::new(), 0);
-        while let Some(output) = &mut output
-            && let read @ 1.. = output.read(&mut buffer).await.map_err(|error| failure(name, error))?
-        {
-            upload.wait_for_capacity(PARTS_IN_FLIGHT).await?;
+        let mut buffer = vec![0; 1 << 16];
+        let mut hash = Sha256::new();
+        let mut bytes = 0;
+        while let Some(output) = &mut output {
+            let read = output.read(&mut buffer).await.map_err(|error| failure(name, error))?;
+            if read == 0 {
+                break;
+            }
+            upload.wait_for_capacity(MAX_CONCURRENT_PARTS).await?;
             upload.write(&buffer[..read]);
             hash.update(&buffer[..read]);
             bytes += read as u64;
         }
-        Ok(Dump { bytes, checksum: hex::encode(hash.finalize()) })
+        Ok(DumpSummary { bytes, checksum: hex::encode(hash.finalize()) })
     };
-    // The output also ends when pg_dump dies, so only its exit code says that the dump is whole.
-    Ok(tokio::try_join!(copy, program.finish())?.0)
+    // The output also ends if pg_dump crashes, so only its exit code shows that the dump is complete.
+    Ok(tokio::try_join!(copy, process.wait())?.0)
 }
 
-pub const FILE_DAMAGED: &str = "FileDamaged";
-
-/// All of the dump arrives, or none of it.
-pub async fn restore(tools: Option<PathBuf>, login: Login, file: File, checksum: String) -> Result<()> {
-    // In a pass of its own, since pg_restore may commit before it has read the last byte.
+/// Restores the whole dump or, on any error, none of it.
+pub async fn restore(
+    tools_dir: Option<PathBuf>,
+    login: Login,
+    file: BackupFile,
+    checksum: String,
+) -> Result<()> {
+    // Verify the checksum in a separate download, because pg_restore may commit before it has read the last
+    // byte.
     let hash =
         file.download().await?.try_fold(Sha256::new(), async |hash, chunk| Ok(hash.chain_update(chunk)));
     if hex::encode(hash.await?.finalize()) != checksum {
-        let message =
-            "The backup's file has changed since it was made, so it is not restored. Use another backup.";
-        return Err(Progress::Stalled.because(FILE_DAMAGED, message).into());
+        return Err(ReconcileError::ChecksumMismatch);
     }
     let flags = ["--single-transaction", "--no-owner", "--no-privileges", "--no-tablespaces"];
-    let mut program = Program::start(tools, "pg_restore", &flags, &login)?;
-    let input = program.child.stdin.take();
+    let mut process = Process::start(tools_dir, "pg_restore", &flags, &login)?;
+    let input = process.child.stdin.take();
     let feed = async {
-        let (mut chunks, mut input) = (file.download().await?, input);
-        while let Some(input) = &mut input
-            && let Some(chunk) = chunks.try_next().await?
-            // If it has stopped reading, its exit says why.
-            && input.write_all(chunk.as_ref()).await.is_ok()
-        {}
+        let mut chunks = file.download().await?;
+        // The pipe is moved into this block, so that it closes when the file ends.
+        let Some(mut input) = input else { return Ok(()) };
+        while let Some(chunk) = chunks.try_next().await? {
+            if input.write_all(chunk.as_ref()).await.is_err() {
+                // pg_restore has stopped reading. Its exit status gives the cause.
+                break;
+            }
+        }
         Ok(())
     };
-    tokio::try_join!(feed, program.finish()).map(drop)
+    tokio::try_join!(feed, process.wait()).map(drop)
 }
 
-struct Program {
+struct Process {
     name: &'static str,
     child: Child,
-    _authority: Option<NamedTempFile>,
+    /// Deleted on drop, so it must live as long as the process.
+    _ca_file: Option<NamedTempFile>,
 }
 
-impl Program {
-    fn start(tools: Option<PathBuf>, name: &'static str, flags: &[&str], login: &Login) -> Result<Self> {
+impl Process {
+    fn start(tools_dir: Option<PathBuf>, name: &'static str, flags: &[&str], login: &Login) -> Result<Self> {
         let server = &login.server;
-        let mut command = Command::new(tools.unwrap_or_default().join(name));
-        // Anyone on the machine can read arguments, so the password goes into the environment.
+        let mut command = Command::new(tools_dir.unwrap_or_default().join(name));
+        // Any user on the machine can read a process's arguments, so the password goes in the environment.
         let inherited = ["PATH", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"];
         command
             .args(flags)
@@ -119,14 +128,18 @@ impl Program {
             .env("PGAPPNAME", format!("automat-{name}"))
             .env("PGGSSENCMODE", "disable")
             .env("PGSSLMODE", server.spec.ssl_mode.to_string());
-        let saved = |pem: &String| {
+        let write_temp_file = |pem: &String| {
             let mut file = NamedTempFile::new()?;
             file.write_all(pem.as_bytes()).map(|()| file)
         };
-        let authority =
-            server.authority.as_ref().map(saved).transpose().map_err(|error| failure(name, error))?;
+        let ca_file = server
+            .ca_certificate
+            .as_ref()
+            .map(write_temp_file)
+            .transpose()
+            .map_err(|error| failure(name, error))?;
         if server.spec.ssl_mode == SslMode::VerifyFull {
-            command.env("PGSSLROOTCERT", authority.as_ref().map_or("system".as_ref(), NamedTempFile::path));
+            command.env("PGSSLROOTCERT", ca_file.as_ref().map_or("system".as_ref(), NamedTempFile::path));
         }
         let child = command
             .stdin(Stdio::piped())
@@ -140,28 +153,28 @@ impl Program {
                 format!("it cannot be run ({error}). Put it on the controller's PATH, or set --tools-dir"),
             )
         })?;
-        Ok(Self { name, child, _authority: authority })
+        Ok(Self { name, child, _ca_file: ca_file })
     }
 
-    async fn finish(mut self) -> Result<()> {
-        let mut said = Vec::new();
-        if let Some(mut errors) = self.child.stderr.take() {
-            // A tenant's functions can print without end.
-            _ = (&mut errors).take(1 << 16).read_to_end(&mut said).await;
-            _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
+    async fn wait(mut self) -> Result<()> {
+        let mut stderr = Vec::new();
+        if let Some(mut pipe) = self.child.stderr.take() {
+            // A tenant's functions can print without limit, so keep only the start.
+            _ = (&mut pipe).take(MAX_STDERR_BYTES).read_to_end(&mut stderr).await;
+            _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
         }
         let exit = self.child.wait().await.map_err(|error| failure(self.name, error))?;
         if exit.success() {
             return Ok(());
         }
-        // Only the first line of the error, since the details after it can quote rows.
-        let said = String::from_utf8_lossy(&said);
-        let cause = said.lines().find_map(|line| Some(line.split_once("error: ")?.1.to_owned()));
+        // Report only the first line of the error, because the details after it can quote table rows.
+        let stderr = String::from_utf8_lossy(&stderr);
+        let cause = stderr.lines().find_map(|line| Some(line.split_once("error: ")?.1.to_owned()));
         Err(failure(self.name, cause.unwrap_or_else(|| exit.to_string())))
     }
 }
 
-fn failure(program: &str, cause: impl ToString) -> Trouble {
+fn failure(program: &str, cause: impl ToString) -> ReconcileError {
     let message = format!("{program} failed: {:.400}.", cause.to_string().trim_end_matches('.'));
     Progress::Stalled.because("ProgramFailed", message).into()
 }

@@ -1,4 +1,4 @@
-//! The Secret that holds an environment's kubeconfig, whose token is short-lived and renewed.
+//! The Secret that holds an environment's kubeconfig. Its token is short-lived, and the controller renews it.
 
 use std::collections::BTreeMap;
 
@@ -17,24 +17,26 @@ use sha2::{Digest, Sha256};
 use crate::{
     cluster::{self, secret_texts},
     controllers::{
-        Context,
-        reconcile::{Result, owned, secret_data},
+        children::{owned_manifest, secret_data},
+        context::Context,
+        error::Result,
     },
     crd::DevEnvironment,
 };
 
-/// It is renewed halfway, so a kubeconfig that was just revealed lasts a working day.
-const TOKEN_LIFE: TimeDelta = TimeDelta::hours(20);
-const RENEW_AT: &str = "automat.internal/renew-at";
-/// Tells whether the kubeconfig is still the one that was issued, and for the account that there is now.
-const FINGERPRINT: &str = "automat.internal/fingerprint";
+/// The token is renewed halfway through, so a kubeconfig that someone has just read lasts a working day.
+const TOKEN_LIFETIME: TimeDelta = TimeDelta::hours(20);
+const RENEW_AT_ANNOTATION: &str = "automat.internal/renew-at";
+/// A hash that changes if the kubeconfig is edited, the cluster URL changes, or the service account is
+/// recreated.
+const FINGERPRINT_ANNOTATION: &str = "automat.internal/fingerprint";
 
-/// Gives the Secret's name.
-pub async fn provide(
+/// Applies the Secret, with a new token if one is needed. Returns the Secret's name.
+pub async fn ensure(
     context: &Context,
     environment: &DevEnvironment,
     account: &DynamicObject,
-    database_uri: Option<String>,
+    mut database_uri: Option<String>,
 ) -> Result<String> {
     let name = format!("{}-kubeconfig", environment.name_any());
     let fingerprint = |kubeconfig: &str| {
@@ -42,32 +44,28 @@ pub async fn provide(
             [kubeconfig, &context.cluster_url, &account.uid().unwrap_or_default()].concat(),
         ))
     };
-    let still_good = |secret: &Secret| {
-        let renew_at = secret
-            .annotations()
-            .get(RENEW_AT)?
-            .parse::<DateTime<Utc>>()
-            .ok()
-            .filter(|renew_at| *renew_at > Utc::now())?;
+    let reusable = |secret: &Secret| {
+        let renew_at: DateTime<Utc> = secret.annotations().get(RENEW_AT_ANNOTATION)?.parse().ok()?;
         let kubeconfig = secret_texts(secret).remove("kubeconfig")?;
-        (secret.annotations().get(FINGERPRINT) == Some(&fingerprint(&kubeconfig)))
-            .then_some((kubeconfig, renew_at))
+        let is_unchanged =
+            secret.annotations().get(FINGERPRINT_ANNOTATION) == Some(&fingerprint(&kubeconfig));
+        if is_unchanged && renew_at > Utc::now() { Some((kubeconfig, renew_at)) } else { None }
     };
-    let current = context.own_secret(environment, &name).await?;
-    // A database that cannot be checked just now still has its address.
-    let earlier_uri = || {
-        current
-            .as_ref()
-            .filter(|_| environment.spec.database)
-            .and_then(|secret| secret_texts(secret).remove("database_uri"))
-    };
-    let database_uri = database_uri.or_else(earlier_uri);
-    let (kubeconfig, renew_at) = match current.as_ref().and_then(still_good) {
+    let current = context.owned_secret(environment, &name).await?;
+    // Keep the previous URI while the database is temporarily unavailable.
+    if database_uri.is_none()
+        && environment.spec.database
+        && let Some(secret) = &current
+    {
+        database_uri = secret_texts(secret).remove("database_uri");
+    }
+    let (kubeconfig, renew_at) = match current.as_ref().and_then(reusable) {
         Some(current) => current,
         None => issue(context, account).await?,
     };
-    let mut secret = owned(environment, "v1", "Secret", &name);
-    secret["metadata"]["annotations"] = json!({RENEW_AT: renew_at, FINGERPRINT: fingerprint(&kubeconfig)});
+    let mut secret = owned_manifest(environment, "v1", "Secret", &name);
+    secret["metadata"]["annotations"] =
+        json!({RENEW_AT_ANNOTATION: renew_at, FINGERPRINT_ANNOTATION: fingerprint(&kubeconfig)});
     let mut values = BTreeMap::from([("kubeconfig".to_owned(), kubeconfig)]);
     values.extend(database_uri.map(|uri| ("database_uri".into(), uri)));
     secret["data"] = secret_data(&values);
@@ -75,27 +73,25 @@ pub async fn provide(
     Ok(name)
 }
 
-/// A new kubeconfig, and when to replace it.
+/// Returns a kubeconfig with a new token, and the time at which to renew it.
 async fn issue(context: &Context, account: &DynamicObject) -> Result<(String, DateTime<Utc>)> {
     let spec = TokenRequestSpec {
-        expiration_seconds: Some(TOKEN_LIFE.num_seconds()),
+        expiration_seconds: Some(TOKEN_LIFETIME.num_seconds()),
         ..TokenRequestSpec::default()
     };
     let request = TokenRequest { spec, ..TokenRequest::default() };
-    let accounts = context.beside::<ServiceAccount>(account);
+    let accounts = context.namespaced_api::<ServiceAccount>(account);
     let issued = accounts.create_token_request(&account.name_any(), &PostParams::default(), &request).await?;
-    let root = Api::<ConfigMap>::namespaced(context.client.clone(), &context.settings.namespace)
+    let root_ca = Api::<ConfigMap>::namespaced(context.client.clone(), &context.settings.namespace)
         .get("kube-root-ca.crt")
         .await?;
-    let authority = root.data.and_then(|mut data| data.remove("ca.crt")).unwrap_or_default();
-    let (namespace, token) = (
-        account.namespace().unwrap_or_default(),
-        issued.status.map(|status| status.token).unwrap_or_default(),
-    );
-    // The API server may have cut the token's life short.
-    let life = issued.spec.expiration_seconds.map_or(TOKEN_LIFE, TimeDelta::seconds);
+    let ca_certificate = root_ca.data.and_then(|mut data| data.remove("ca.crt")).unwrap_or_default();
+    let namespace = account.namespace().unwrap_or_default();
+    let token = issued.status.map(|status| status.token).unwrap_or_default();
+    // The API server may have shortened the token's lifetime.
+    let lifetime = issued.spec.expiration_seconds.map_or(TOKEN_LIFETIME, TimeDelta::seconds);
     Ok((
-        cluster::kubeconfig(&namespace, &context.cluster_url, &authority, &token, &namespace),
-        Utc::now() + life / 2,
+        cluster::kubeconfig(&namespace, &context.cluster_url, &ca_certificate, &token, &namespace),
+        Utc::now() + lifetime / 2,
     ))
 }

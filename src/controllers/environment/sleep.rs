@@ -1,6 +1,7 @@
-//! Puts an environment's workloads to sleep, and wakes them.
+//! Stops an environment's workloads when it goes to sleep, and restarts them when it wakes.
 //!
-//! What a workload had is noted on it in the write that stops it, so no crash can lose a count.
+//! The patch that stops a workload also saves its previous value in an annotation, so a crash cannot lose a
+//! replica count.
 
 use k8s_openapi::api::{
     apps::v1::{Deployment, StatefulSet},
@@ -12,23 +13,24 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::controllers::{Context, reconcile::Result};
+use crate::controllers::{context::Context, error::Result};
 
-const WHEN_AWAKE: &str = "automat.internal/when-awake";
+const WHEN_AWAKE_ANNOTATION: &str = "automat.internal/when-awake";
 
 pub async fn set(context: &Context, namespace: &str, asleep: bool) -> Result<()> {
-    let switches = [
+    let workload_kinds = [
         (ApiResource::erase::<Deployment>(&()), "replicas", json!(0)),
         (ApiResource::erase::<StatefulSet>(&()), "replicas", json!(0)),
         (ApiResource::erase::<CronJob>(&()), "suspend", json!(true)),
     ];
-    for (kind, field, off) in switches {
+    for (kind, field, stopped) in workload_kinds {
         let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), namespace, &kind);
-        for listed in api.list(&ListParams::default()).await? {
-            if let Some(patch) = change(&listed, field, &off, asleep) {
-                match api.patch(&listed.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await {
+        for workload in api.list(&ListParams::default()).await? {
+            if let Some(patch) = patch_for(&workload, field, &stopped, asleep) {
+                match api.patch(&workload.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await {
                     Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                    patched => _ = patched?,
+                    Err(error) => return Err(error.into()),
+                    Ok(_) => {}
                 }
             }
         }
@@ -36,19 +38,28 @@ pub async fn set(context: &Context, namespace: &str, asleep: bool) -> Result<()>
     Ok(())
 }
 
-/// The patch that a workload needs, if any.
-fn change(workload: &DynamicObject, field: &str, off: &Value, asleep: bool) -> Option<Value> {
+/// The patch that stops or restarts a workload, or `None` if it needs no change.
+fn patch_for(workload: &DynamicObject, field: &str, stopped: &Value, asleep: bool) -> Option<Value> {
     let current = &workload.data["spec"][field];
-    let (note, spec) = if asleep {
-        (current != off).then(|| (json!(current.to_string()), json!({field: off})))?
+    let (annotation, spec) = if asleep {
+        if current == stopped {
+            return None;
+        }
+        (json!(current.to_string()), json!({field: stopped}))
     } else {
-        let noted = workload.annotations().get(WHEN_AWAKE)?;
-        // A tenant can edit the note, and may have started the workload already.
-        let earlier = match off {
-            Value::Bool(_) => noted.parse::<bool>().ok().map(Value::from),
-            _ => noted.parse::<u16>().ok().map(Value::from),
+        let saved = workload.annotations().get(WHEN_AWAKE_ANNOTATION)?;
+        // A tenant can edit the annotation, so accept only a value of the field's type.
+        let previous = match stopped {
+            Value::Bool(_) => saved.parse::<bool>().ok().map(Value::from),
+            _ => saved.parse::<u16>().ok().map(Value::from),
         };
-        (Value::Null, earlier.filter(|_| current == off).map_or(json!({}), |earlier| json!({field: earlier})))
+        match previous {
+            Some(previous) if current == stopped => (Value::Null, json!({field: previous})),
+            // The annotation is invalid, or the tenant has already restarted the workload.
+            _ => (Value::Null, json!({})),
+        }
     };
-    Some(json!({"metadata": {"uid": workload.uid(), "annotations": {WHEN_AWAKE: note}}, "spec": spec}))
+    Some(
+        json!({"metadata": {"uid": workload.uid(), "annotations": {WHEN_AWAKE_ANNOTATION: annotation}}, "spec": spec}),
+    )
 }

@@ -1,6 +1,7 @@
 //! Copies of a database's Secret in the team's application namespaces.
 //!
-//! An owner reference across namespaces would get a copy collected, so a label holds the database's UID.
+//! Kubernetes garbage-collects an object whose owner is in another namespace. So a copy has no owner
+//! reference, and a label holds the database's UID instead.
 
 use std::collections::BTreeSet;
 
@@ -11,35 +12,39 @@ use kube::{
 };
 use serde_json::json;
 
-use super::Login;
 use crate::{
     controllers::{
-        Context,
-        reconcile::{FIELD_MANAGER, Result, delete, name_taken},
+        children::{FIELD_MANAGER, delete},
+        context::Context,
+        error::{Result, name_taken},
+        postgres::Login,
     },
     crd::{Database, DatabaseStatus, Team},
 };
 
 pub const COPY_LABEL: &str = "automat.internal/copy-of";
 
-/// Removes the copies that may no longer be. Gives the namespaces that are to have one.
-pub async fn withdraw(
+/// Deletes the copies that are no longer wanted or allowed. Returns the namespaces that should have a copy.
+pub async fn remove_disallowed(
     context: &Context,
     database: &Database,
     status: &mut DatabaseStatus,
 ) -> Result<Vec<String>> {
-    // After an edit there may be a copy that a crash kept out of the status.
-    let is_edited =
-        status.conditions.observed_generation.is_some_and(|seen| Some(seen) != database.metadata.generation);
-    if database.spec.copy_to.is_empty() && status.copied_to.is_empty() && !is_edited {
+    // Always check after a spec change: a crash may have left a copy that the status does not list.
+    let spec_changed = status
+        .conditions
+        .observed_generation
+        .is_some_and(|observed| Some(observed) != database.metadata.generation);
+    if database.spec.copy_to.is_empty() && status.copied_to.is_empty() && !spec_changed {
         return Ok(Vec::new());
     }
     let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
-    // Deleting a team removes nothing, so the copies that there are stay.
-    let listed = Team::owning(&database.namespace().unwrap_or_default(), &teams)
+    // Deleting a team removes nothing, so without a team the existing copies stay.
+    let team_namespaces = Team::owning(&database.namespace().unwrap_or_default(), &teams)
         .map_or(&status.copied_to, |team| &team.spec.application_namespaces);
     let mut allowed = database.spec.copy_to.clone();
-    allowed.retain(|namespace| listed.contains(namespace) && *namespace != context.settings.namespace);
+    allowed
+        .retain(|namespace| team_namespaces.contains(namespace) && *namespace != context.settings.namespace);
     remove_except(context, database, &allowed).await?;
     status.copied_to.retain(|namespace| allowed.contains(namespace));
     Ok(allowed)
@@ -50,14 +55,14 @@ pub async fn remove_except(context: &Context, database: &Database, kept: &[Strin
         ListParams::default().labels(&format!("{COPY_LABEL}={}", database.uid().unwrap_or_default()));
     for copy in Api::<Secret>::all(context.client.clone()).list(&labelled).await? {
         if !kept.contains(&copy.namespace().unwrap_or_default()) {
-            delete(&context.beside(&copy), &copy).await?;
+            delete(&context.namespaced_api(&copy), &copy).await?;
         }
     }
     Ok(())
 }
 
-/// Gives a note for each copy that cannot be made.
-pub async fn provide(
+/// Creates or updates the copies. Returns a status note for each one that cannot be written.
+pub async fn ensure(
     context: &Context,
     database: &Database,
     name: &str,
@@ -67,11 +72,11 @@ pub async fn provide(
 ) -> Vec<String> {
     let mut notes = Vec::new();
     status.copied_to.clear();
-    let others =
+    let other_namespaces =
         database.spec.copy_to.iter().filter(|wanted| Some(*wanted) != database.metadata.namespace.as_ref());
-    for namespace in BTreeSet::from_iter(others) {
+    for namespace in BTreeSet::from_iter(other_namespaces) {
         let outcome = if allowed.contains(namespace) {
-            write(context, database, name, login, namespace).await.map_err(|trouble| trouble.0.message)
+            write_copy(context, database, name, login, namespace).await.map_err(|error| error.to_string())
         } else {
             Err("It is not one of the team's application namespaces".into())
         };
@@ -84,7 +89,7 @@ pub async fn provide(
     notes
 }
 
-async fn write(
+async fn write_copy(
     context: &Context,
     database: &Database,
     name: &str,
@@ -98,19 +103,21 @@ async fn write(
         labels: Some([(COPY_LABEL.into(), database.uid().unwrap_or_default())].into()),
         ..ObjectMeta::default()
     };
-    let data = login.details().into_iter().map(|(key, value)| (key, ByteString(value.into()))).collect();
+    let data =
+        login.secret_values().into_iter().map(|(key, value)| (key, ByteString(value.into()))).collect();
     let copy = Secret { metadata, data: Some(data), ..Secret::default() };
     match secrets.get_opt(name).await? {
         Some(found) if found.labels().get(COPY_LABEL) != database.metadata.uid.as_ref() => {
             return Err(name_taken("Secret", name));
         }
         Some(found) if found.data == copy.data => {}
-        Some(_) => _ = context.apply(json!(copy)).await?,
-        // Unlike an apply, this fails if another database has just taken the name.
+        Some(_) => {
+            context.apply(json!(copy)).await?;
+        }
+        // Unlike an apply, a create fails if another database has just taken the name.
         None => {
-            _ = secrets
-                .create(&PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false }, &copy)
-                .await?
+            let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false };
+            secrets.create(&params, &copy).await?;
         }
     }
     Ok(())

@@ -1,25 +1,36 @@
-//! Pure: the objects inside an environment.
+//! The manifests of the objects inside an environment. This module does no I/O.
 
 use std::{collections::BTreeMap, net::IpAddr};
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::{controllers::reconcile::secret_data, crd::Size};
+use crate::{
+    controllers::children::{derived_name, secret_data},
+    crd::{DevEnvironment, Size},
+};
 
 pub const ENVIRONMENT_LABEL: &str = "automat.internal/environment";
 pub const DATABASE_SECRET: &str = "database";
-const ACCOUNT: &str = "developer";
-/// Our own role, since the built-in `edit` may change network policies.
+const SERVICE_ACCOUNT: &str = "developer";
+/// Automat's own role is used because the built-in `edit` role can change network policies.
 const TENANT_ROLE: &str = "automat-environment-tenant";
-const RBAC: &str = "rbac.authorization.k8s.io";
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
-pub struct Site {
+/// The name of the environment's namespace. Its `Database` has the same name.
+pub fn namespace_name(environment: &DevEnvironment) -> String {
+    let name = environment.name_any();
+    derived_name(&format!("env-{name}"), &[&environment.namespace().unwrap_or_default(), &name])
+}
+
+/// Builds the manifests for one environment's namespace.
+pub struct Manifests {
     pub namespace: String,
-    /// The `DevEnvironment`'s.
+    /// The `DevEnvironment`'s UID.
     pub uid: String,
 }
 
-impl Site {
+impl Manifests {
     pub fn namespace(&self) -> Value {
         let labels = json!({
             ENVIRONMENT_LABEL: self.uid,
@@ -29,8 +40,8 @@ impl Site {
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace, "labels": labels}})
     }
 
-    /// What holds the tenant in. It is applied before anyone gets access.
-    pub fn fences(&self, size: Size) -> [Value; 3] {
+    /// The quota, limit range and network policy. They must be applied before anyone gets access.
+    pub fn isolation(&self, size: Size) -> [Value; 3] {
         let cpus = match size {
             Size::Small => 2,
             Size::Medium => 4,
@@ -44,10 +55,10 @@ impl Site {
             "services.loadbalancers": "0",
             "services.nodeports": "0",
         }});
-        // Without these, the quota would refuse every pod that names no resources.
+        // Without these defaults, the quota would reject every pod that sets no resource requests or limits.
         let limits = json!({"limits": [{"type": "Container", "defaultRequest": {"cpu": "100m", "memory": "128Mi"}, "default": {"memory": "512Mi"}}]});
-        let callers = json!([{"podSelector": {}}, {"namespaceSelector": {"matchLabels": {"automat.internal/reaches-environments": "true"}}}]);
-        let policy = json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": callers}]});
+        let peers = json!([{"podSelector": {}}, {"namespaceSelector": {"matchLabels": {"automat.internal/reaches-environments": "true"}}}]);
+        let policy = json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": peers}]});
         [
             self.object("v1", "ResourceQuota", "automat", json!({"spec": quota})),
             self.object("v1", "LimitRange", "automat", json!({"spec": limits})),
@@ -56,19 +67,19 @@ impl Site {
     }
 
     pub fn service_account(&self) -> Value {
-        self.object("v1", "ServiceAccount", ACCOUNT, json!({}))
+        self.object("v1", "ServiceAccount", SERVICE_ACCOUNT, json!({}))
     }
 
     pub fn role_binding(&self, groups: &[String]) -> Value {
-        let account = json!({"kind": "ServiceAccount", "name": ACCOUNT, "namespace": self.namespace});
+        let account = json!({"kind": "ServiceAccount", "name": SERVICE_ACCOUNT, "namespace": self.namespace});
         let subjects: Vec<_> = groups
             .iter()
-            .map(|group| json!({"apiGroup": RBAC, "kind": "Group", "name": group}))
+            .map(|group| json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": group}))
             .chain([account])
             .collect();
-        let role = json!({"apiGroup": RBAC, "kind": "ClusterRole", "name": TENANT_ROLE});
+        let role = json!({"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": TENANT_ROLE});
         self.object(
-            &format!("{RBAC}/v1"),
+            &format!("{RBAC_GROUP}/v1"),
             "RoleBinding",
             "automat",
             json!({"roleRef": role, "subjects": subjects}),
@@ -95,7 +106,8 @@ impl Site {
     }
 
     fn object(&self, api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {
-        (body["apiVersion"], body["kind"]) = (json!(api_version), json!(kind));
+        body["apiVersion"] = json!(api_version);
+        body["kind"] = json!(kind);
         body["metadata"] =
             json!({"name": name, "namespace": self.namespace, "labels": {ENVIRONMENT_LABEL: self.uid}});
         body

@@ -1,0 +1,173 @@
+//! Reconciles a `Database`: creates or repairs its role, database and Secret, and drops them when it is
+//! deleted.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    Api, ResourceExt,
+    runtime::{Controller, reflector::ObjectRef, watcher},
+};
+
+use super::{
+    drift_check,
+    secret_copies::{self, COPY_LABEL},
+    usage,
+};
+use crate::{
+    controllers::{
+        backup::{self, SKIP_FINAL_BACKUP},
+        children::{managed_objects, owned_manifest, secret_data},
+        context::Context,
+        credentials::{find_server, tenant_login, tenant_of},
+        error::Result,
+        intervals::SLOW_RESYNC_INTERVAL,
+        postgres::{Server, connection_limit},
+        reconcile::{Reconcile, reconcile_with_finalizer, related_objects, run_controller, write_status},
+        units::seconds_since,
+    },
+    crd::{Conditions, Database, DatabaseBackup, DatabaseServer, DatabaseStatus, Progress, Standing, Team},
+};
+
+/// Connections added to the limit on deletion, so that the final backup can connect.
+const FINAL_BACKUP_CONNECTIONS: u16 = 5;
+
+pub async fn run(context: &Arc<Context>) {
+    let client = &context.client;
+    let all = watcher::Config::default;
+    let controller = Controller::new(Api::<Database>::all(client.clone()), all());
+    let by_server = related_objects(&controller, |database, server: &DatabaseServer| {
+        let assigned = database.status.as_ref().and_then(|status| status.server.as_ref());
+        assigned.is_none_or(|name| *name == server.name_any())
+    });
+    let by_team = related_objects(&controller, |database, team: &Team| {
+        !database.spec.copy_to.is_empty()
+            && database.metadata.namespace.as_ref() == Some(&team.spec.namespace)
+    });
+    let by_copy = related_objects(&controller, |database, copy: &Secret| {
+        database.metadata.uid.as_ref() == copy.labels().get(COPY_LABEL)
+    });
+    let by_backup =
+        |backup: DatabaseBackup| Some(ObjectRef::new(&backup.spec.database).within(&backup.namespace()?));
+    let drifted = drift_check::drifted_databases(context.clone(), controller.store());
+    let controller = controller
+        .reconcile_on(drifted)
+        .owns(Api::<Secret>::all(client.clone()), managed_objects())
+        .watches(Api::all(client.clone()), all(), by_server)
+        .watches(Api::all(client.clone()), all(), by_team)
+        .watches(Api::all(client.clone()), all().labels(COPY_LABEL), by_copy)
+        .watches(Api::all(client.clone()), all(), by_backup);
+    run_controller(controller, context, reconcile_with_finalizer).await;
+}
+
+impl Reconcile for Database {
+    fn conditions(status: &mut DatabaseStatus) -> &mut Conditions {
+        &mut status.conditions
+    }
+
+    /// Waits until the next scheduled backup at the latest. The drift check triggers an earlier reconcile if
+    /// one is needed.
+    fn resync_interval(status: &DatabaseStatus) -> Duration {
+        let until_backup =
+            status.next_backup_at.as_ref().and_then(|due| u64::try_from(1 - seconds_since(due)).ok());
+        until_backup.map_or(SLOW_RESYNC_INTERVAL, Duration::from_secs).min(SLOW_RESYNC_INTERVAL)
+    }
+
+    async fn apply(&self, context: &Context, status: &mut DatabaseStatus) -> Result<Standing> {
+        // This comes first, because revoking access must not wait for a server that is down.
+        let copy_to = secret_copies::remove_disallowed(context, self, status).await?;
+        let secret_name = format!("{}-credentials", self.name_any());
+        context.owned_secret(self, &secret_name).await?;
+        let server = find_server(context, status.server.as_deref().or(self.spec.server.as_deref())).await?;
+        status.backups = Some(server.spec.backup_store.is_some());
+        self.record_intent(context, &server, status).await?;
+
+        let login = tenant_login(context, self, server, status).await?;
+        let limit = connection_limit(self.spec.size);
+        tenant_of(self).ensure(&login, limit, status.database.is_some()).await?;
+        if let Some(backup) = &self.spec.from_backup
+            && status.database.is_none()
+        {
+            backup::restore(context, self, &login, backup).await?;
+            status.restored_from = Some(backup.clone());
+        }
+        status.database = Some(login.name.clone());
+        status.connection_limit = Some(limit);
+        status.host = Some(login.server.spec.host.clone());
+        status.port = Some(login.server.spec.port);
+
+        let mut secret = owned_manifest(self, "v1", "Secret", &secret_name);
+        secret["data"] = secret_data(&login.secret_values());
+        context.apply(secret).await?;
+        let mut notes = secret_copies::ensure(context, self, &secret_name, &login, &copy_to, status).await;
+        status.secret = Some(secret_name);
+
+        notes.extend(login.install_extensions(&self.spec.extensions).await?);
+        notes.extend(backup::follow_schedule(context, self, status).await?);
+        usage::update(self, &login.server, status).await?;
+        let message = format!("The database accepts up to {limit} connections. {}", notes.join(" "));
+        status.notes = notes;
+        context.logins.insert(self.uid().unwrap_or_default(), login);
+        Ok(Progress::Ready.because("Available", message.trim_end()))
+    }
+
+    async fn clean_up(&self, context: &Context, status: &mut DatabaseStatus) -> Result<()> {
+        let uid = self.uid().unwrap_or_default();
+        context.logins.remove(&uid);
+        context.restores.cancel(&uid).await;
+        let Some(server) = &status.server else { return Ok(()) };
+        let server = find_server(context, Some(server)).await?;
+        let tenant = tenant_of(self);
+        if self.needs_final_backup(context, &server, status).await? {
+            // Repair the login first. The tenant may have changed its password, and its applications may be
+            // using every connection.
+            let login = tenant_login(context, self, server.clone(), status).await?;
+            tenant.ensure(&login, connection_limit(self.spec.size) + FINAL_BACKUP_CONNECTIONS, true).await?;
+            backup::take_final_backup(context, self).await?;
+        }
+        tenant.remove(&server).await?;
+        secret_copies::remove_except(context, self, &[]).await
+    }
+}
+
+impl Database {
+    /// Records a creation or a password rotation in the status before it starts, so that a crash can neither
+    /// lose nor repeat it.
+    async fn record_intent(
+        &self,
+        context: &Context,
+        server: &Server,
+        status: &mut DatabaseStatus,
+    ) -> Result<()> {
+        let requested = &self.spec.password_rotation;
+        let intent = if status.server.is_none() {
+            Progress::Reconciling
+                .because("Creating", format!("Making the database on server {}.", server.name))
+        } else if requested.is_some() && *requested != status.password_rotation {
+            // The password depends on a counter, so reusing an earlier `passwordRotation` value does not
+            // bring an old password back.
+            status.rotations = Some(status.rotations.unwrap_or_default().saturating_add(1));
+            Progress::Reconciling.because("Rotating", "Changing the password.")
+        } else {
+            return Ok(());
+        };
+        status.server = Some(server.name.clone());
+        status.password_rotation = requested.clone();
+        status.conditions = status.conditions.updated(self.metadata.generation, &intent);
+        write_status(&context.namespaced_api(self), self, status).await
+    }
+
+    async fn needs_final_backup(
+        &self,
+        context: &Context,
+        server: &Server,
+        status: &DatabaseStatus,
+    ) -> Result<bool> {
+        Ok(status.database.is_some()
+            && server.spec.backup_store.is_some()
+            && self.annotations().get(SKIP_FINAL_BACKUP).is_none_or(|skip| skip != "true")
+            // Nothing can be created in a namespace that is being deleted.
+            && !context.is_namespace_terminating(self).await?
+            && tenant_of(self).exists(server).await?)
+    }
+}

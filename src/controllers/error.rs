@@ -1,0 +1,55 @@
+//! The error type of every reconcile step.
+
+use crate::crd::{Progress, Standing};
+
+/// Why an object has not reached its desired state. It is written to the object's conditions.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ReconcileError {
+    /// A backup file does not match its checksum. The restore also marks the backup as failed.
+    #[error("The backup's file has changed since it was made, so it is not restored. Use another backup.")]
+    ChecksumMismatch,
+    #[error("{}", .0.message)]
+    NotReady(Standing),
+}
+
+pub type Result<T> = std::result::Result<T, ReconcileError>;
+
+impl ReconcileError {
+    /// The progress, reason and message to put in the conditions.
+    pub fn state(&self) -> Standing {
+        match self {
+            Self::ChecksumMismatch => Progress::Stalled.because("FileDamaged", self.to_string()),
+            Self::NotReady(state) => state.clone(),
+        }
+    }
+
+    /// Whether a person must act before a retry can succeed.
+    pub fn is_stalled(&self) -> bool {
+        self.state().progress == Progress::Stalled
+    }
+}
+
+impl From<Standing> for ReconcileError {
+    fn from(state: Standing) -> Self {
+        Self::NotReady(state)
+    }
+}
+
+impl From<kube::Error> for ReconcileError {
+    fn from(error: kube::Error) -> Self {
+        let message =
+            if let kube::Error::Api(status) = &error { status.message.clone() } else { error.to_string() };
+        Progress::Unavailable.because("ClusterError", message).into()
+    }
+}
+
+pub fn name_taken(kind: &str, name: &str) -> ReconcileError {
+    Progress::Stalled
+        .because(
+            "NameTaken",
+            format!(
+                "A {kind} called {name} exists and belongs to something else. Remove it, or use another name."
+            ),
+        )
+        .into()
+}

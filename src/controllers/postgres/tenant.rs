@@ -1,0 +1,211 @@
+//! Creates, repairs and drops one tenant's role and database, as the server's admin.
+//!
+//! A tenant owns its database and can change most of its settings. So the connection limit and the ownership
+//! marker are set on the role, where the tenant cannot change them.
+
+use postgres_protocol::escape::{escape_identifier, escape_literal};
+use secrecy::ExposeSecret;
+use sqlx::{Connection, PgConnection};
+
+use super::{
+    login::Login,
+    server::Server,
+    sql::{execute, is_too_many_connections, is_wrong_password},
+};
+use crate::{
+    controllers::error::{Result, name_taken},
+    crd::{Progress, Size},
+};
+
+pub struct Tenant {
+    /// The name of both the role and the database. It has only letters, digits and underscores.
+    pub name: String,
+    /// The comment on the role that says which `Database` object owns it.
+    pub marker: String,
+}
+
+/// A tenant's current state on the server. A field is `None` if its role or database does not exist.
+struct TenantState {
+    marker: Option<String>,
+    role_limit: Option<i32>,
+    can_log_in: Option<bool>,
+    owner: Option<String>,
+    /// Whether the database's owner can connect to it, and no other role can.
+    fenced: Option<bool>,
+    /// A crash during `DROP DATABASE` leaves a database that cannot be used or altered, only dropped again.
+    half_dropped: bool,
+}
+
+impl TenantState {
+    fn can_log_in_with(&self, limit: u16) -> bool {
+        self.can_log_in == Some(true) && self.role_limit == Some(limit.into())
+    }
+
+    fn has_database(&self) -> bool {
+        self.owner.is_some() && !self.half_dropped
+    }
+}
+
+impl Tenant {
+    /// Creates or repairs the role and the database.
+    ///
+    /// With `was_created`, a missing database is an error. Recreating it empty would hide that its data is
+    /// lost.
+    pub async fn ensure(&self, login: &Login, limit: u16, was_created: bool) -> Result<()> {
+        let Login { server, password, .. } = login;
+        let mut db = server.connect_as_admin().await?;
+        let name = escape_identifier(&self.name);
+        let state = self.query_state(&mut db).await?;
+        if was_created && !state.has_database() {
+            let message = format!(
+                "The database {} has vanished from server {}. It is not made again, since it would be empty. Restore it on the server, or delete this and request a new one.",
+                self.name, server.name
+            );
+            return Err(Progress::Stalled.because("DatabaseMissing", message).into());
+        }
+        if was_created && !self.owns(&state) {
+            let marker = escape_literal(&self.marker);
+            let reclaim =
+                format!("COMMENT ON ROLE {name} IS {marker}; ALTER DATABASE {name} OWNER TO {name}");
+            let message = format!(
+                "The database or its role has been replaced on the server. If that was a restore, run this there as the admin role: {reclaim}"
+            );
+            return Err(Progress::Stalled.because("NotRecognised", message).into());
+        }
+        if !self.owns(&state) {
+            return Err(name_taken("role or database", &self.name));
+        }
+        // Send a SCRAM verifier, so that the password never appears in the server's logs.
+        let verifier = || {
+            escape_literal(&postgres_protocol::password::scram_sha_256(password.expose_secret().as_bytes()))
+        };
+        if state.role_limit.is_none() {
+            // These statements run in one transaction, so the role never exists without its marker.
+            let marker = escape_literal(&self.marker);
+            let verifier = verifier();
+            let create = format!("create role {name} login connection limit {limit} password {verifier}");
+            execute(
+                &mut db,
+                format!("{create}; comment on role {name} is {marker}; grant {name} to current_user"),
+            )
+            .await?;
+        } else if !state.can_log_in_with(limit) {
+            execute(&mut db, format!("alter role {name} login connection limit {limit}")).await?;
+        }
+        if state.owner.is_none() {
+            // By default every role can connect to a new database, so create it with connections disabled.
+            execute(
+                &mut db,
+                format!("create database {name} owner {name} template template0 allow_connections false"),
+            )
+            .await?;
+        }
+        if state.fenced != Some(true) {
+            let restrict =
+                format!("revoke all on database {name} from public; grant all on database {name} to {name}");
+            execute(
+                &mut db,
+                format!("{restrict}; alter database {name} allow_connections true connection limit -1"),
+            )
+            .await?;
+        }
+        match login.connect().await {
+            Ok(connection) => connection.close().await?,
+            // At the connection limit the server refuses before it checks the password, so the password may
+            // be wrong too.
+            Err(error) if is_too_many_connections(&error) || is_wrong_password(&error) => {
+                execute(&mut db, format!("alter role {name} password {}", verifier())).await?
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(db.close().await?)
+    }
+
+    /// Whether `ensure` would change nothing. The password is not checked.
+    pub async fn is_in_sync(&self, server: &Server, limit: u16) -> Result<bool> {
+        let state = self.read_state(server).await?;
+        Ok(self.owns(&state) && state.can_log_in_with(limit) && state.fenced == Some(true))
+    }
+
+    /// Whether `remove` would delete data.
+    pub async fn exists(&self, server: &Server) -> Result<bool> {
+        let state = self.read_state(server).await?;
+        Ok(state.has_database() && self.owns(&state))
+    }
+
+    async fn read_state(&self, server: &Server) -> Result<TenantState> {
+        let mut db = server.connect_as_admin().await?;
+        let state = self.query_state(&mut db).await?;
+        db.close().await?;
+        Ok(state)
+    }
+
+    /// Returns the size on disk in bytes, and the number of connections other than the controller's.
+    pub async fn measure(&self, server: &Server) -> Result<(u64, u32)> {
+        let mut db = server.connect_as_admin().await?;
+        let query = "select pg_database_size($1::name), count(*)::int from pg_stat_activity
+                       where usename = $1::name and application_name !~ '^automat-(controller|pg_)'";
+        let (bytes, connections): (i64, i32) =
+            sqlx::query_as(query).bind(&self.name).fetch_one(&mut db).await?;
+        db.close().await?;
+        Ok((bytes.unsigned_abs(), connections.unsigned_abs()))
+    }
+
+    /// Drops the database and the role, unless they belong to something else.
+    pub async fn remove(&self, server: &Server) -> Result<()> {
+        let mut db = server.connect_as_admin().await?;
+        let name = escape_identifier(&self.name);
+        let state = self.query_state(&mut db).await?;
+        if state.marker.as_ref() == Some(&self.marker) {
+            if state.owner.as_ref() == Some(&self.name) {
+                // A tenant can mark its database as a template, and a template cannot be dropped.
+                if !state.half_dropped {
+                    execute(&mut db, format!("alter database {name} is_template false")).await?;
+                }
+                execute(&mut db, format!("drop database {name} with (force)")).await?;
+            }
+            // The role cannot be dropped if another tenant has granted it a privilege. Disable and rename it
+            // instead.
+            if execute(&mut db, format!("drop role {name}")).await.is_err() {
+                let new_name = escape_identifier(&format!("dropped_{}", self.marker));
+                execute(
+                    &mut db,
+                    format!(
+                        "alter role {name} nologin password null; alter role {name} rename to {new_name}"
+                    ),
+                )
+                .await?;
+            }
+        }
+        Ok(db.close().await?)
+    }
+
+    fn owns(&self, state: &TenantState) -> bool {
+        (state.role_limit.is_none() || state.marker.as_ref() == Some(&self.marker))
+            && state.owner.as_ref().is_none_or(|owner| *owner == self.name)
+    }
+
+    async fn query_state(&self, db: &mut PgConnection) -> Result<TenantState> {
+        let query = sqlx::query_as!(
+            TenantState,
+            r#"select shobj_description(r.oid, 'pg_authid') as marker, r.rolconnlimit as "role_limit?", r.rolcanlogin as "can_log_in?",
+                      pg_get_userbyid(d.datdba)::text as owner,
+                      d.datallowconn and d.datconnlimit = -1 and has_database_privilege(d.datdba, d.oid, 'connect')
+                                     and not has_database_privilege('public', d.oid, 'connect') as fenced,
+                      d.datconnlimit is not distinct from -2 as "half_dropped!"
+               from (select $1::text as name) wanted
+               left join pg_roles r on r.rolname = wanted.name
+               left join pg_database d on d.datname = wanted.name"#,
+            self.name,
+        );
+        Ok(query.fetch_one(db).await?)
+    }
+}
+
+pub fn connection_limit(size: Size) -> u16 {
+    match size {
+        Size::Small => 20,
+        Size::Medium => 50,
+        Size::Large => 100,
+    }
+}
