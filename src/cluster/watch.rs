@@ -1,5 +1,5 @@
-//! List, then watch. Unlike kube's watcher, this says when the picture is stale and when it is whole
-//! again, and notices a connection that has gone quiet.
+//! Lists a kind, then watches it. Unlike kube's watcher, this reports when its view is stale and when it is
+//! complete again, and it detects a connection that has gone silent.
 
 use std::{pin::pin, time::Duration};
 
@@ -8,23 +8,28 @@ use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
 
-use super::{Cluster, Error, Kind, Result, timely};
+use super::{
+    client::{Cluster, with_timeout},
+    error::{Error, Result},
+    kind::Kind,
+};
 
-/// The server ends each watch after this long. One that outlasts it is cut off, so this bounds how long
-/// a silent outage goes unnoticed.
-const WATCH_SECONDS: u32 = 30;
-const GRACE: Duration = Duration::from_secs(5);
-/// Small pages keep memory flat while many objects are listed.
-const PAGE: u32 = 100;
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// The API server ends each watch after this long. A watch that stays silent for longer, plus the grace
+/// period, counts as lost.
+const WATCH_TIMEOUT_SECONDS: u32 = 30;
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// Small pages keep memory use flat while many objects are listed.
+const PAGE_SIZE: u32 = 100;
+const MAX_BACKOFF: Duration = Duration::from_secs(4);
 
 pub enum Change {
-    /// Every object follows as `Present`, then `Listed`. What does not come has vanished.
+    /// A list has started. Every object follows as `Present`, and then `Listed`. An object that does not
+    /// appear has been deleted.
     Listing,
     Present(Value),
     Listed,
     Gone(Value),
-    /// Changes are being missed until the next `Listed`.
+    /// The watch has failed. Changes are missed until the next `Listed`.
     Lost(Error),
 }
 
@@ -43,7 +48,7 @@ struct Watch {
 }
 
 impl Cluster {
-    /// Follows a kind in all namespaces, until the receiver is dropped.
+    /// Watches a kind in all namespaces, until the receiver is dropped.
     pub fn watch(&self, kind: Kind, selector: Option<String>, detail: Detail) -> mpsc::Receiver<Change> {
         let (changes, receiver) = mpsc::channel(16);
         let watch = Watch { cluster: self.clone(), kind, selector, detail, changes };
@@ -59,30 +64,34 @@ impl Cluster {
 
 impl Watch {
     async fn run(&self) {
-        let mut pause = Duration::ZERO;
+        let mut backoff = Duration::ZERO;
         loop {
             let error = match self.list().await {
                 Err(error) => error,
                 Ok(mut version) => loop {
-                    if let Err(error) = self.follow(&mut version).await {
+                    if let Err(error) = self.watch_from(&mut version).await {
                         break error;
                     }
-                    pause = Duration::ZERO;
+                    backoff = Duration::ZERO;
                 },
             };
-            // 410 only says that our place in the history is too old.
+            // 410 Gone is not an outage. It only means that our resource version is too old, so we list
+            // again.
             if error.code() != Some(410) {
                 self.send(Change::Lost(error)).await;
             }
-            pause = (pause * 2).clamp(Duration::from_millis(250), LONGEST_PAUSE);
-            tokio::time::sleep(pause).await;
+            backoff = (backoff * 2).clamp(Duration::from_millis(250), MAX_BACKOFF);
+            tokio::time::sleep(backoff).await;
         }
     }
 
     async fn list(&self) -> Result<String> {
         let requests = self.kind.requests(None);
-        let mut params =
-            ListParams { label_selector: self.selector.clone(), limit: Some(PAGE), ..ListParams::default() };
+        let mut params = ListParams {
+            label_selector: self.selector.clone(),
+            limit: Some(PAGE_SIZE),
+            ..ListParams::default()
+        };
         loop {
             let request = if self.detail == Detail::Whole {
                 requests.list(&params)
@@ -93,7 +102,7 @@ impl Watch {
             if params.continue_token.is_none() {
                 self.send(Change::Listing).await;
             }
-            for item in self.kind.items_of(&mut page) {
+            for item in self.kind.take_items(&mut page) {
                 self.send(Change::Present(item)).await;
             }
             params.continue_token =
@@ -105,12 +114,12 @@ impl Watch {
         }
     }
 
-    /// One watch call, from `version` until the server ends it.
-    async fn follow(&self, version: &mut String) -> Result<()> {
+    /// Runs one watch from `version` until the API server ends it.
+    async fn watch_from(&self, version: &mut String) -> Result<()> {
         let requests = self.kind.requests(None);
         let params = WatchParams {
             label_selector: self.selector.clone(),
-            timeout: Some(WATCH_SECONDS),
+            timeout: Some(WATCH_TIMEOUT_SECONDS),
             ..WatchParams::default()
         };
         let request = if self.detail == Detail::Whole {
@@ -118,12 +127,13 @@ impl Watch {
         } else {
             requests.watch_metadata(&params, version)
         };
-        let events =
-            timely(self.cluster.client.request_events::<Value>(request.map_err(kube::Error::BuildRequest)?))
-                .await?;
+        let events = with_timeout(
+            self.cluster.client.request_events::<Value>(request.map_err(kube::Error::BuildRequest)?),
+        )
+        .await?;
         let mut events = pin!(events);
-        let patience = Duration::from_secs(WATCH_SECONDS.into()) + GRACE;
-        while let Some(event) = timeout(patience, events.next())
+        let silence_timeout = Duration::from_secs(WATCH_TIMEOUT_SECONDS.into()) + GRACE_PERIOD;
+        while let Some(event) = timeout(silence_timeout, events.next())
             .await
             .map_err(|_| Error::Outage("the connection went quiet".into()))?
         {
@@ -144,7 +154,7 @@ impl Watch {
     }
 
     async fn send(&self, change: Change) {
-        // A receiver that has gone ends the whole watch, in `Cluster::watch`.
+        // If the receiver has been dropped, `Cluster::watch` ends the task.
         _ = self.changes.send(change).await;
     }
 }

@@ -1,10 +1,14 @@
-//! Changes to the cluster. Each is tied to the state that it expects, so a late one does no harm.
+//! Writes to the cluster. Each write has a precondition on the state that it expects, so a delayed write does
+//! no harm.
 
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Value, json};
 
-use super::{Address, Cluster, Result, absent_is_none};
-
+use super::{
+    client::{Cluster, not_found_as_none},
+    error::Result,
+    kind::Address,
+};
 use crate::{
     health::drift::{FIELD_MANAGER, is_ours},
     values::Path,
@@ -13,8 +17,9 @@ use crate::{
 /// What an apply does about fields that others manage.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Claim {
+    /// The apply is forced, and takes the fields over.
     Take,
-    /// It is refused with 409, and names them.
+    /// The apply fails with a 409 that names the fields.
     Yield,
 }
 
@@ -25,40 +30,52 @@ pub enum Mode {
 }
 
 impl Cluster {
-    /// Creates by server-side apply, so that later applies own the same fields. 409 if the object exists.
-    pub async fn create(&self, at: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
+    /// Creates an object by server-side apply, so that later applies own the same fields. Fails with 409 if
+    /// the object exists.
+    pub async fn create(&self, object: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
         let mut manifest = manifest.clone();
-        // No live object has this version, and the API server ignores it where there is none.
+        // This makes the apply create-only: no live object has version 1, and the API server ignores the
+        // version if there is no object.
         manifest["metadata"]["resourceVersion"] = json!("1");
         let params = PatchParams { dry_run: mode == Mode::DryRun, ..PatchParams::apply(FIELD_MANAGER) };
-        self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
+        self.call(object.kind.requests(object.namespace).patch(
+            object.name,
+            &params,
+            &Patch::Apply(&manifest),
+        ))
+        .await
     }
 
-    /// Creates with a plain POST, which takes no right to change anything. 409 if the object exists.
-    pub async fn post(&self, at: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
+    /// Creates an object with a POST, which needs no `patch` permission. Fails with 409 if the object exists.
+    pub async fn post(&self, object: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
         let params = PostParams { dry_run: mode == Mode::DryRun, field_manager: Some(FIELD_MANAGER.into()) };
-        self.call(at.kind.requests(at.namespace).create(&params, manifest.to_string().into())).await
+        self.call(object.kind.requests(object.namespace).create(&params, manifest.to_string().into())).await
     }
 
-    /// Applies over exactly the state in `live`. 409 if the object has changed or gone since.
+    /// Applies a manifest over exactly the state in `live`. Fails with 409 if the object has since changed or
+    /// been deleted.
     pub async fn apply(
         &self,
-        at: Address<'_>,
+        object: Address<'_>,
         manifest: &Value,
         live: &Value,
         claim: Claim,
         mode: Mode,
     ) -> Result<Value> {
-        let error = match self.apply_as_is(at, manifest, live, claim, mode).await {
+        let error = match self.apply_once(object, manifest, live, claim, mode).await {
             Err(error) if error.code() == Some(422) => error,
             outcome => return outcome,
         };
-        // The API server turns an object whose last field is dropped into null, and then refuses that.
-        let emptied = error.clone().complaints().into_iter().map(|(field, message)| {
-            Some(Path::within(&field, manifest))
-                .filter(|path| message.ends_with("\"null\"") && path.get(manifest) == Some(&json!({})))
-        });
-        let emptied = emptied.collect::<Option<Vec<_>>>().ok_or(error)?;
+        // When an apply removes the last field of a nested object, the API server turns that object into null
+        // and then rejects it. Work around that by removing those fields with a merge patch first.
+        let mut emptied = Vec::new();
+        for (field, message) in error.clone().complaints() {
+            let path = Path::within(&field, manifest);
+            if !message.ends_with("\"null\"") || path.get(manifest) != Some(&json!({})) {
+                return Err(error);
+            }
+            emptied.push(path);
+        }
         if mode == Mode::DryRun {
             return Ok(manifest.clone());
         }
@@ -69,13 +86,13 @@ impl Cluster {
                 .flatten()
                 .map(|(key, _)| path.key(key).to_string())
         });
-        let live = self.remove_fields(at, live, fields.collect()).await?;
-        self.apply_as_is(at, manifest, &live, claim, mode).await
+        let live = self.remove_fields(object, live, fields.collect()).await?;
+        self.apply_once(object, manifest, &live, claim, mode).await
     }
 
-    async fn apply_as_is(
+    async fn apply_once(
         &self,
-        at: Address<'_>,
+        object: Address<'_>,
         manifest: &Value,
         live: &Value,
         claim: Claim,
@@ -90,19 +107,25 @@ impl Cluster {
         let send = async |force| {
             let params =
                 PatchParams { dry_run: mode == Mode::DryRun, force, ..PatchParams::apply(FIELD_MANAGER) };
-            self.call(at.kind.requests(at.namespace).patch(at.name, &params, &Patch::Apply(&manifest))).await
+            self.call(object.kind.requests(object.namespace).patch(
+                object.name,
+                &params,
+                &Patch::Apply(&manifest),
+            ))
+            .await
         };
-        let is_our_own_doing = |held: Vec<(String, String)>| {
-            !held.is_empty() && held.iter().all(|(_, manager)| is_ours(manager))
+        let only_with_ourselves = |conflicts: Vec<(String, String)>| {
+            !conflicts.is_empty() && conflicts.iter().all(|(_, manager)| is_ours(manager))
         };
         match send(claim == Claim::Take).await {
-            Err(error) if is_our_own_doing(error.conflicts()) => send(true).await,
+            Err(error) if only_with_ourselves(error.conflicts()) => send(true).await,
             outcome => outcome,
         }
     }
 
-    /// Ends other managers' share in the fields that we apply. With one, our next change would be a conflict.
-    pub async fn end_sharing(&self, at: Address<'_>, live: Value) -> Result<Value> {
+    /// Removes other field managers from the fields that we apply. Otherwise our next change to those fields
+    /// would conflict.
+    pub async fn end_sharing(&self, object: Address<'_>, live: Value) -> Result<Value> {
         let mut managers = live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
         let ours = managers
             .iter()
@@ -119,44 +142,55 @@ impl Cluster {
             return Ok(live);
         }
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
-        self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
+        self.patch(object, &patch, FIELD_MANAGER, Mode::Real).await
     }
 
-    pub async fn remove_fields(&self, at: Address<'_>, live: &Value, fields: Vec<String>) -> Result<Value> {
+    pub async fn remove_fields(
+        &self,
+        object: Address<'_>,
+        live: &Value,
+        fields: Vec<String>,
+    ) -> Result<Value> {
         let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
-        fields
-            .iter()
-            .filter_map(|field| field.parse::<Path>().ok())
-            .for_each(|path| path.set(&mut patch, Value::Null));
-        self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
+        for path in fields.iter().filter_map(|field| field.parse::<Path>().ok()) {
+            path.set(&mut patch, Value::Null);
+        }
+        self.patch(object, &patch, FIELD_MANAGER, Mode::Real).await
     }
 
     /// Sends a JSON merge patch.
-    pub async fn patch(&self, at: Address<'_>, patch: &Value, manager: &str, mode: Mode) -> Result<Value> {
-        self.call(at.kind.requests(at.namespace).patch(
-            at.name,
-            &merging(manager, mode),
+    pub async fn patch(
+        &self,
+        object: Address<'_>,
+        patch: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<Value> {
+        self.call(object.kind.requests(object.namespace).patch(
+            object.name,
+            &merge_params(manager, mode),
             &Patch::Merge(patch),
         ))
         .await
     }
 
-    /// Ends other managers' share in the fields. While they had one, a field that we drop would stay.
-    pub async fn take_over(&self, at: Address<'_>, live: &Value) -> Result<Value> {
+    /// Removes all other field managers, except those of the status. Otherwise a field that we stop applying
+    /// would stay on the object.
+    pub async fn take_over(&self, object: Address<'_>, live: &Value) -> Result<Value> {
         let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
         let kept: Vec<_> = managers
             .filter(|entry| entry["manager"] == FIELD_MANAGER || entry["subresource"] == "status")
             .collect();
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": kept}});
-        self.patch(at, &patch, FIELD_MANAGER, Mode::Real).await
+        self.patch(object, &patch, FIELD_MANAGER, Mode::Real).await
     }
 
-    /// Deletes the object with this UID. One that is gone already, or has been replaced, counts as deleted.
-    pub async fn delete(&self, at: Address<'_>, uid: &str) -> Result<()> {
-        let only_this = Preconditions { uid: Some(uid.into()), resource_version: None };
-        let params = DeleteParams::background().preconditions(only_this);
-        match absent_is_none(
-            self.call::<Value>(at.kind.requests(at.namespace).delete(at.name, &params)).await,
+    /// Deletes the object with this UID. Succeeds if the object is already gone or has been replaced.
+    pub async fn delete(&self, object: Address<'_>, uid: &str) -> Result<()> {
+        let same_uid = Preconditions { uid: Some(uid.into()), resource_version: None };
+        let params = DeleteParams::background().preconditions(same_uid);
+        match not_found_as_none(
+            self.call::<Value>(object.kind.requests(object.namespace).delete(object.name, &params)).await,
         ) {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
@@ -166,15 +200,15 @@ impl Cluster {
     /// Sends a JSON merge patch to the object's status.
     pub async fn patch_status(
         &self,
-        at: Address<'_>,
+        object: Address<'_>,
         patch: &Value,
         manager: &str,
         mode: Mode,
     ) -> Result<Value> {
-        let params = merging(manager, mode);
-        self.call(at.kind.requests(at.namespace).patch_subresource(
+        let params = merge_params(manager, mode);
+        self.call(object.kind.requests(object.namespace).patch_subresource(
             "status",
-            at.name,
+            object.name,
             &params,
             &Patch::Merge(patch),
         ))
@@ -182,7 +216,7 @@ impl Cluster {
     }
 }
 
-fn merging(manager: &str, mode: Mode) -> PatchParams {
+fn merge_params(manager: &str, mode: Mode) -> PatchParams {
     PatchParams {
         field_manager: Some(manager.into()),
         dry_run: mode == Mode::DryRun,
@@ -190,12 +224,12 @@ fn merging(manager: &str, mode: Mode) -> PatchParams {
     }
 }
 
-/// Takes one set of managed fields out of another.
-fn subtract(fields: &mut Value, taken: &Value) {
+/// Removes one set of managed fields from another.
+fn subtract(fields: &mut Value, removed: &Value) {
     let Some(fields) = fields.as_object_mut() else { return };
-    fields.retain(|key, below| {
-        let Some(taken) = taken.get(key) else { return true };
-        subtract(below, taken);
-        below.as_object().is_some_and(|left| !left.is_empty())
+    fields.retain(|key, children| {
+        let Some(removed) = removed.get(key) else { return true };
+        subtract(children, removed);
+        children.as_object().is_some_and(|remaining| !remaining.is_empty())
     });
 }

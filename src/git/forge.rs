@@ -6,18 +6,22 @@ use reqwest::{Certificate, Client, Method, header::HeaderMap, redirect::Policy};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Credentials, Error, Result, without_suffix};
+use super::{
+    credentials::Credentials,
+    error::{Error, Result},
+    urls::without_git_suffix,
+};
 use crate::crd::{Provider, PullRequests};
 
-const PATIENCE: Duration = Duration::from_secs(15);
-const MOST_PAGES: usize = 20;
-/// GitHub asks for at least this where it names no time.
-const AFTER_A_LIMIT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_PAGES: usize = 20;
+/// GitHub asks clients to wait at least this long when a rate limit response gives no time.
+const DEFAULT_RATE_LIMIT_DELAY: Duration = Duration::from_secs(60);
 
 pub struct Forge<'a> {
     provider: Provider,
-    /// The address of the repository's pull requests.
-    pulls: String,
+    /// The API URL of the repository's pull requests.
+    pulls_url: String,
     owner: String,
     http: Client,
     credentials: &'a Credentials,
@@ -32,7 +36,7 @@ pub struct PullRequest {
 #[derive(PartialEq)]
 pub enum Fate {
     Open,
-    /// With the commit that it became on the base branch, where the forge names one.
+    /// Holds the resulting commit on the base branch, if the forge reports it.
     Merged(Option<String>),
     Closed,
 }
@@ -40,14 +44,16 @@ pub enum Fate {
 impl<'a> Forge<'a> {
     pub fn new(repository: &str, settings: &PullRequests, credentials: &'a Credentials) -> Result<Self> {
         let unusable =
-            |why: &str| Error::Refused(format!("No pull request can be opened for {repository}: {why}."));
-        let url = Url::parse(without_suffix(repository)).map_err(|_| unusable("that is no address"))?;
-        let (origin, path) = (url.origin().ascii_serialization(), url.path().trim_matches('/'));
-        // Gitea can live under a path of its own.
-        let mut steps = path.rsplitn(3, '/');
-        let (name, owner) = steps.next().zip(steps.next()).ok_or_else(|| unusable("it names no owner"))?;
-        let root = steps.next().map(|root| format!("/{root}")).unwrap_or_default();
-        let (usual_api, pulls) = match settings.provider {
+            |cause: &str| Error::Refused(format!("No pull request can be opened for {repository}: {cause}."));
+        let url = Url::parse(without_git_suffix(repository)).map_err(|_| unusable("that is no address"))?;
+        let origin = url.origin().ascii_serialization();
+        let path = url.path().trim_matches('/');
+        // Gitea may be served under a sub-path.
+        let mut segments = path.rsplitn(3, '/');
+        let (name, owner) =
+            segments.next().zip(segments.next()).ok_or_else(|| unusable("it names no owner"))?;
+        let root = segments.next().map(|root| format!("/{root}")).unwrap_or_default();
+        let (default_api, pulls) = match settings.provider {
             Provider::GitHub if url.host_str() == Some("github.com") => {
                 ("https://api.github.com".into(), format!("repos/{owner}/{name}/pulls"))
             }
@@ -57,20 +63,20 @@ impl<'a> Forge<'a> {
                 (format!("{origin}/api/v4"), format!("projects/{}/merge_requests", path.replace('/', "%2F")))
             }
         };
-        let authorities = credentials
-            .authority
+        let ca_certificates = credentials
+            .ca_certificate
             .iter()
             .flat_map(|pem| Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default());
         let http = Client::builder()
             .redirect(Policy::none())
-            .timeout(PATIENCE)
+            .timeout(REQUEST_TIMEOUT)
             .user_agent("automat")
-            .tls_certs_merge(authorities);
+            .tls_certs_merge(ca_certificates);
         Ok(Self {
             provider: settings.provider,
-            pulls: format!(
+            pulls_url: format!(
                 "{}/{pulls}",
-                settings.api_url.as_deref().unwrap_or(&usual_api).trim_end_matches('/')
+                settings.api_url.as_deref().unwrap_or(&default_api).trim_end_matches('/')
             ),
             owner: owner.into(),
             http: http.build().map_err(|error| unusable(&error.to_string()))?,
@@ -78,7 +84,7 @@ impl<'a> Forge<'a> {
         })
     }
 
-    /// The one from `head`, in whatever state. It is opened if there is none.
+    /// Returns the pull request for the branch `head`, in any state. Opens one if there is none.
     pub async fn ensure(
         &self,
         head: &str,
@@ -95,8 +101,8 @@ impl<'a> Forge<'a> {
             }
             _ => json!({"head": head, "base": base, "title": title, "body": description}),
         };
-        match self.one(Method::POST, &self.pulls, Some(body)).await {
-            // Another worker may have been first.
+        match self.call_for_pull_request(Method::POST, &self.pulls_url, Some(body)).await {
+            // Another worker may have opened it first.
             Err(refusal @ Error::Refused(_)) => self.find(head, base).await?.ok_or(refusal),
             opened => opened,
         }
@@ -104,27 +110,27 @@ impl<'a> Forge<'a> {
 
     async fn find(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {
         let mut next = Some(match self.provider {
-            Provider::GitHub => format!("{}?state=all&head={}:{head}", self.pulls, self.owner),
-            Provider::GitLab => format!("{}?state=all&source_branch={head}", self.pulls),
-            Provider::Gitea => format!("{}/{}/{head}", self.pulls, base.replace('/', "%2F")),
+            Provider::GitHub => format!("{}?state=all&head={}:{head}", self.pulls_url, self.owner),
+            Provider::GitLab => format!("{}?state=all&source_branch={head}", self.pulls_url),
+            Provider::Gitea => format!("{}/{}/{head}", self.pulls_url, base.replace('/', "%2F")),
         });
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let Some((found, headers)) = self.call(Method::GET, &next.unwrap_or_default(), None).await?
             else {
                 break;
             };
             let all = found.as_array().map_or(std::slice::from_ref(&found), Vec::as_slice);
-            if let Some(ours) = all.iter().find(|one| {
-                [&one["head"]["ref"], &one["head"]["label"], &one["source_branch"]].contains(&&json!(head))
+            if let Some(pull) = all.iter().find(|pull| {
+                [&pull["head"]["ref"], &pull["head"]["label"], &pull["source_branch"]].contains(&&json!(head))
             }) {
-                return self.read(ours).map(Some);
+                return self.parse_pull_request(pull).map(Some);
             }
-            // The token goes to no other host.
-            let is_ours = |next: &String| {
+            // Never send the token to another host.
+            let is_same_origin = |next: &String| {
                 Url::parse(next).ok().map(|url| url.origin())
-                    == Url::parse(&self.pulls).ok().map(|url| url.origin())
+                    == Url::parse(&self.pulls_url).ok().map(|url| url.origin())
             };
-            next = next_page(&headers).filter(is_ours);
+            next = next_page(&headers).filter(is_same_origin);
             if next.is_none() {
                 break;
             }
@@ -133,31 +139,40 @@ impl<'a> Forge<'a> {
     }
 
     pub async fn get(&self, number: u64) -> Result<PullRequest> {
-        self.one(Method::GET, &format!("{}/{number}", self.pulls), None).await
+        self.call_for_pull_request(Method::GET, &format!("{}/{number}", self.pulls_url), None).await
     }
 
-    /// Gives it as it is afterwards, which is merged if that came first.
+    /// Closes a pull request, and returns its state afterwards. That is `Merged` if someone merged it first.
     pub async fn close(&self, number: u64) -> Result<PullRequest> {
         let (method, body) = if self.provider == Provider::GitLab {
             (Method::PUT, json!({"state_event": "close"}))
         } else {
             (Method::PATCH, json!({"state": "closed"}))
         };
-        let closing = self.one(method, &format!("{}/{number}", self.pulls), Some(body)).await;
-        let now = self.get(number).await?;
-        if now.fate == Fate::Open { closing.map(|_| now) } else { Ok(now) }
+        let close_result =
+            self.call_for_pull_request(method, &format!("{}/{number}", self.pulls_url), Some(body)).await;
+        let current = self.get(number).await?;
+        if current.fate == Fate::Open {
+            close_result?;
+        }
+        Ok(current)
     }
 
-    async fn one(&self, method: Method, url: &str, body: Option<Value>) -> Result<PullRequest> {
-        let absent = || {
+    async fn call_for_pull_request(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<Value>,
+    ) -> Result<PullRequest> {
+        let not_found = || {
             Error::Refused(format!(
                 "{url} was not found. Check the address, and that the token may see the repository."
             ))
         };
-        self.read(&self.call(method, url, body).await?.ok_or_else(absent)?.0)
+        self.parse_pull_request(&self.call(method, url, body).await?.ok_or_else(not_found)?.0)
     }
 
-    fn read(&self, found: &Value) -> Result<PullRequest> {
+    fn parse_pull_request(&self, found: &Value) -> Result<PullRequest> {
         let text = |fields: &[&str]| fields.iter().find_map(|field| found[field].as_str()).map(String::from);
         let number = found[if self.provider == Provider::GitLab { "iid" } else { "number" }].as_u64();
         let fate = match found["state"].as_str() {
@@ -172,7 +187,7 @@ impl<'a> Forge<'a> {
             _ => Fate::Open,
         };
         let number = number.ok_or_else(|| {
-            Error::Refused(format!("{} does not answer as that provider does. Check apiUrl.", self.pulls))
+            Error::Refused(format!("{} does not answer as that provider does. Check apiUrl.", self.pulls_url))
         })?;
         Ok(PullRequest {
             number,
@@ -181,41 +196,48 @@ impl<'a> Forge<'a> {
         })
     }
 
-    /// `None` for a 404.
+    /// Sends an API request. Returns `None` for a 404.
     async fn call(
         &self,
         method: Method,
         url: &str,
         body: Option<Value>,
     ) -> Result<Option<(Value, HeaderMap)>> {
-        let mut call = self.http.request(method, url).bearer_auth(&self.credentials.token);
+        let mut request = self.http.request(method, url).bearer_auth(&self.credentials.token);
         if self.provider == Provider::GitHub {
-            call = call
+            request = request
                 .header("accept", "application/vnd.github+json")
                 .header("x-github-api-version", "2022-11-28");
         }
         let outage = |error: reqwest::Error| {
             Error::Outage(self.credentials.redact(&anyhow::Error::from(error).root_cause().to_string()), None)
         };
-        let answer =
-            if let Some(body) = body { call.json(&body) } else { call }.send().await.map_err(outage)?;
-        let (status, headers) = (answer.status(), answer.headers().clone());
-        let found: Value = serde_json::from_slice(&answer.bytes().await.map_err(outage)?).unwrap_or_default();
-        let words = [&found["message"], &found["error"], &found["errors"]]
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
+        let response = request.send().await.map_err(outage)?;
+        let status = response.status();
+        let headers = response.headers().clone();
+        let found: Value =
+            serde_json::from_slice(&response.bytes().await.map_err(outage)?).unwrap_or_default();
+        let details = [&found["message"], &found["error"], &found["errors"]]
             .into_iter()
-            .filter(|words| !words.is_null())
+            .filter(|details| !details.is_null())
             .map(crate::values::plain);
-        let said = self
+        let message = self
             .credentials
-            .redact(&format!("its API answered {status}: {}", words.collect::<Vec<_>>().join(" ")));
-        let wait =
-            limited_for(&headers).or((status == 429 || said.contains("rate limit")).then_some(AFTER_A_LIMIT));
+            .redact(&format!("its API answered {status}: {}", details.collect::<Vec<_>>().join(" ")));
+        let mut delay = rate_limit_delay(&headers);
+        // GitHub reports a secondary rate limit as a 403 that differs from others only in its message.
+        if delay.is_none() && (status == 429 || message.contains("rate limit")) {
+            delay = Some(DEFAULT_RATE_LIMIT_DELAY);
+        }
         match status.as_u16() {
             200..300 => Ok(Some((found, headers))),
             404 => Ok(None),
-            403 | 429 if wait.is_some() => Err(Error::Outage(said, wait)),
-            500.. => Err(Error::Outage(said, None)),
-            _ => Err(Error::Refused(said)),
+            403 | 429 if delay.is_some() => Err(Error::Outage(message, delay)),
+            500.. => Err(Error::Outage(message, None)),
+            _ => Err(Error::Refused(message)),
         }
     }
 }
@@ -225,14 +247,16 @@ fn next_page(headers: &HeaderMap) -> Option<String> {
     Some(link.split(['<', '>']).nth(1)?.into())
 }
 
-fn limited_for(headers: &HeaderMap) -> Option<Duration> {
+/// How long the rate limit headers tell us to wait.
+fn rate_limit_delay(headers: &HeaderMap) -> Option<Duration> {
     let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<i64>().ok();
     let until_reset = |prefix| {
-        number(&format!("{prefix}ratelimit-reset"))
-            .filter(|_| number(&format!("{prefix}ratelimit-remaining")) == Some(0))
+        if number(&format!("{prefix}ratelimit-remaining")) != Some(0) {
+            return None;
+        }
+        let reset = number(&format!("{prefix}ratelimit-reset"))?;
+        Some(reset.saturating_sub(chrono::Utc::now().timestamp()))
     };
-    let seconds = number("retry-after").or(until_reset("x-")
-        .or(until_reset(""))
-        .map(|reset| reset.saturating_sub(chrono::Utc::now().timestamp())))?;
+    let seconds = number("retry-after").or(until_reset("x-")).or(until_reset(""))?;
     Some(Duration::from_secs(seconds.clamp(1, 3600).unsigned_abs()))
 }

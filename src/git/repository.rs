@@ -1,9 +1,9 @@
-//! A bare copy of a repository. Commits are built in an index with no work tree, so no file of the
-//! repository's is ever written to disk, run, or followed as a link.
+//! A bare clone of a repository. Commits are built in an index without a work tree, so no file from the
+//! repository is ever checked out, run, or followed as a symbolic link.
 
 use std::{
     collections::HashMap,
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -11,10 +11,13 @@ use std::{
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, process::Command, sync::OwnedMutexGuard};
 
-use super::{Credentials, Error, Result};
+use super::{
+    credentials::Credentials,
+    error::{Error, Result},
+};
 
-const PATIENCE: Duration = Duration::from_secs(120);
-const PASSED_ON: [&str; 8] = [
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
+const INHERITED_VARIABLES: [&str; 8] = [
     "PATH",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -24,8 +27,8 @@ const PASSED_ON: [&str; 8] = [
     "no_proxy",
     "NO_PROXY",
 ];
-/// What git says when the fault is not ours, and may pass.
-const PASSING: [&str; 10] = [
+/// Parts of git's messages that indicate a temporary network or server error.
+const TRANSIENT_ERRORS: [&str; 10] = [
     "could not resolve",
     "failed to connect",
     "timed out",
@@ -38,20 +41,58 @@ const PASSING: [&str; 10] = [
     "cannot lock",
 ];
 
-type Folder = Arc<tokio::sync::Mutex<Option<TempDir>>>;
+type CloneFolder = Arc<tokio::sync::Mutex<Option<TempDir>>>;
 
-/// This process's copies, by address.
+/// This process's clones, keyed by URL.
 #[derive(Default)]
-pub struct Clones(Mutex<HashMap<String, Folder>>);
+pub struct Clones(Mutex<HashMap<String, CloneFolder>>);
 
-/// Held by one task at a time.
+/// Exclusive access to one clone. Other tasks wait in `open` until this is dropped.
 pub struct Repository<'a> {
     url: &'a str,
     credentials: &'a Credentials,
     folder: OwnedMutexGuard<Option<TempDir>>,
 }
 
-fn local(error: std::io::Error) -> Error {
+/// Why git failed. Its exit code does not say, so this is read from its messages, which `LC_ALL=C` keeps in
+/// English.
+enum Failure {
+    BadCredentials,
+    NoSuchRef(String),
+    Transient(String),
+    Other(String),
+}
+
+impl Failure {
+    fn classify(status: ExitStatus, stderr: String) -> Self {
+        let was_killed = status.code().is_none();
+        if was_killed {
+            Self::Transient(stderr)
+        } else if stderr.contains("could not read Username") {
+            Self::BadCredentials
+        } else if TRANSIENT_ERRORS.iter().any(|text| stderr.to_lowercase().contains(text)) {
+            Self::Transient(stderr)
+        } else if stderr.contains("couldn't find remote ref") {
+            Self::NoSuchRef(stderr)
+        } else {
+            Self::Other(stderr)
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::BadCredentials => {
+                Self::Refused("It wants other credentials. Check the Secret of the delivery.".into())
+            }
+            Failure::NoSuchRef(stderr) | Failure::Other(stderr) => Self::Refused(stderr),
+            Failure::Transient(stderr) => Self::Outage(stderr, None),
+        }
+    }
+}
+
+fn cannot_run(error: std::io::Error) -> Error {
     Error::Outage(format!("git cannot be run here: {error}"), None)
 }
 
@@ -61,7 +102,7 @@ impl Clones {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(url.into()).or_default().clone();
         let mut repository = Repository { url, credentials, folder: folder.lock_owned().await };
         if repository.folder.as_ref().is_none_or(|folder| !folder.path().join("HEAD").exists()) {
-            *repository.folder = Some(TempDir::with_prefix("automat-git-").map_err(local)?);
+            *repository.folder = Some(TempDir::with_prefix("automat-git-").map_err(cannot_run)?);
             repository.git(&["init", "--bare", "--template="], "").await?;
         }
         Ok(repository)
@@ -69,8 +110,13 @@ impl Clones {
 }
 
 impl Repository<'_> {
-    /// The credentials travel in the environment, where other users cannot read them.
+    /// Runs git in the clone, and returns its standard output.
     async fn git(&self, arguments: &[&str], input: &str) -> Result<String> {
+        Ok(self.run(arguments, input).await??)
+    }
+
+    /// The outer error means that git could not run to its end, and the inner one that it ran and failed.
+    async fn run(&self, arguments: &[&str], input: &str) -> Result<std::result::Result<String, Failure>> {
         let folder = self.folder.as_ref().map(TempDir::path).unwrap_or(std::path::Path::new("/nonexistent"));
         let mut settings = vec![
             ("user.name", "Automat".to_owned()),
@@ -78,18 +124,22 @@ impl Repository<'_> {
             ("http.followRedirects", "false".into()),
             ("gc.autoDetach", "false".into()),
         ];
-        settings.extend(
-            (!self.credentials.token.is_empty())
-                .then(|| ("http.extraHeader", format!("Authorization: Basic {}", self.credentials.basic()))),
-        );
-        if let Some(authority) = &self.credentials.authority {
-            std::fs::write(folder.join("ca.crt"), authority).map_err(local)?;
+        // The credentials go in the environment, because other users can read a process's arguments.
+        if !self.credentials.token.is_empty() {
+            settings.push((
+                "http.extraHeader",
+                format!("Authorization: Basic {}", self.credentials.basic_auth()),
+            ));
+        }
+        if let Some(ca_certificate) = &self.credentials.ca_certificate {
+            std::fs::write(folder.join("ca.crt"), ca_certificate).map_err(cannot_run)?;
             settings.push(("http.sslCAInfo", folder.join("ca.crt").display().to_string()));
         }
         let mut command = Command::new("git");
-        command
-            .env_clear()
-            .envs(std::env::vars_os().filter(|(name, _)| PASSED_ON.iter().any(|kept| name == kept)));
+        command.env_clear().envs(
+            std::env::vars_os()
+                .filter(|(name, _)| INHERITED_VARIABLES.iter().any(|inherited| name == inherited)),
+        );
         command.env("GIT_DIR", folder).env("GIT_CONFIG_COUNT", settings.len().to_string());
         command.envs([
             ("GIT_TERMINAL_PROMPT", "0"),
@@ -109,54 +159,44 @@ impl Repository<'_> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        let run = async {
+        let execute = async {
             let mut child = command.spawn()?;
             if let Some(mut stdin) = child.stdin.take() {
                 stdin.write_all(input.as_bytes()).await?;
             }
             child.wait_with_output().await
         };
-        let output = tokio::time::timeout(PATIENCE, run)
+        let output = tokio::time::timeout(COMMAND_TIMEOUT, execute)
             .await
             .map_err(|_| Error::Outage("git took too long".into(), None))?
-            .map_err(local)?;
-        let said = self.credentials.redact(&String::from_utf8_lossy(&output.stderr));
-        match output.status.code() {
-            Some(0) => Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into()),
-            Some(_) if said.contains("could not read Username") => {
-                Err(Error::Refused("It wants other credentials. Check the Secret of the delivery.".into()))
-            }
-            Some(_) if !PASSING.iter().any(|sign| said.to_lowercase().contains(sign)) => {
-                Err(Error::Refused(said))
-            }
-            _ => Err(Error::Outage(said, None)),
+            .map_err(cannot_run)?;
+        if output.status.success() {
+            return Ok(Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into()));
         }
+        let stderr = self.credentials.redact(&String::from_utf8_lossy(&output.stderr));
+        Ok(Err(Failure::classify(output.status, stderr)))
     }
 
-    /// The branch's latest commit, or `None` if there is no such branch.
+    /// Fetches a branch. Returns its latest commit, or `None` if the branch does not exist.
     pub async fn fetch(&self, branch: &str) -> Result<Option<String>> {
-        let copy = format!("refs/remotes/origin/{branch}");
-        match self
-            .git(
-                &["fetch", "--quiet", "--no-tags", "--", self.url, &format!("+refs/heads/{branch}:{copy}")],
-                "",
-            )
-            .await
-        {
-            Err(Error::Refused(said)) if said.contains("couldn't find remote ref") => Ok(None),
-            fetched => self.git(&["rev-parse", "--verify", &fetched.map(|_| copy)?], "").await.map(Some),
+        let tracking_ref = format!("refs/remotes/origin/{branch}");
+        let refspec = format!("+refs/heads/{branch}:{tracking_ref}");
+        match self.run(&["fetch", "--quiet", "--no-tags", "--", self.url, &refspec], "").await? {
+            Ok(_) => self.git(&["rev-parse", "--verify", &tracking_ref], "").await.map(Some),
+            Err(Failure::NoSuchRef(_)) => Ok(None),
+            Err(failure) => Err(failure.into()),
         }
     }
 
-    /// The commit before `head` whose message has this very line.
+    /// Finds the newest commit, from `head` backwards, whose message contains exactly this line.
     pub async fn commit_with(&self, head: &str, line: &str) -> Result<Option<String>> {
         let found = self
             .git(&["log", "-1", "--format=%H", &format!("--grep=^{line}$"), "--end-of-options", head], "")
             .await?;
-        Ok(Some(found).filter(|found| !found.is_empty()))
+        Ok(if found.is_empty() { None } else { Some(found) })
     }
 
-    /// Against its first parent, which for a merge is the branch as it was before.
+    /// Compares a commit with its first parent. For a merge, that is the base branch before the merge.
     pub async fn files_changed_by(&self, commit: &str) -> Result<Vec<String>> {
         let listed = self
             .git(
@@ -175,7 +215,8 @@ impl Repository<'_> {
         }
     }
 
-    /// Each file with its new content, or `None` to remove it. Gives `None` if that changes nothing.
+    /// Creates a commit. `files` has each path with its new content, or `None` to delete it. Returns `None`
+    /// if that changes nothing.
     pub async fn commit(
         &self,
         parent: Option<&str>,
@@ -186,7 +227,7 @@ impl Repository<'_> {
         let before = self.git(&["write-tree"], "").await?;
         for (path, content) in files {
             match content {
-                // This refuses to put a folder in the place of someone's file or link.
+                // `update-index --add` refuses to replace an existing file or symbolic link with a folder.
                 Some(content) => {
                     let blob = self.git(&["hash-object", "-w", "--stdin"], content).await?;
                     self.git(&["update-index", "--add", "--cacheinfo", "100644", &blob, path], "").await?
@@ -210,7 +251,7 @@ impl Repository<'_> {
             .map(Some)
     }
 
-    /// Never by force: it fails if the branch has moved.
+    /// Pushes without force, so it fails if the branch has moved.
     pub async fn push(&self, commit: &str, branch: &str) -> Result<()> {
         self.git(&["push", "--quiet", "--", self.url, &format!("{commit}:refs/heads/{branch}")], "")
             .await

@@ -1,9 +1,14 @@
+//! Sends notifications by SMTP.
+
 use lettre::{
     AsyncSmtpTransport, AsyncTransport, Tokio1Executor,
     message::{Mailbox, header::ContentType},
 };
 
-use super::{Message, Miss, PATIENCE};
+use super::{
+    attempt::{Miss, SEND_TIMEOUT},
+    message::Message,
+};
 use crate::store::DispatchId;
 
 type Transport = AsyncSmtpTransport<Tokio1Executor>;
@@ -25,7 +30,10 @@ impl Settings {
     }
 
     pub fn mistakes(&self) -> Vec<String> {
-        [self.transport().err(), self.sender().err()].into_iter().flatten().filter(|_| self.is_on()).collect()
+        if !self.is_on() {
+            return Vec::new();
+        }
+        [self.transport().err(), self.sender().err()].into_iter().flatten().collect()
     }
 
     fn transport(&self) -> Result<Transport, String> {
@@ -33,7 +41,7 @@ impl Settings {
         let builder = builder.map_err(
             |_| "AUTOMAT_SMTP_URL must be like smtps://USER:PASSWORD@HOST or smtp://HOST:587?tls=required.",
         )?;
-        Ok(builder.timeout(Some(PATIENCE)).build())
+        Ok(builder.timeout(Some(SEND_TIMEOUT)).build())
     }
 
     fn sender(&self) -> Result<Mailbox, String> {
@@ -45,6 +53,7 @@ impl Settings {
             .map_err(|_| "AUTOMAT_SMTP_FROM must be an address, like automat@example.com.".into())
     }
 
+    /// Returns a description of the result, for the delivery log.
     pub async fn send(&self, id: DispatchId, to: &str, message: &Message<'_>) -> Result<String, Miss> {
         let to = to
             .trim()
@@ -64,7 +73,7 @@ impl Settings {
             ))
             .map_err(|error| Miss::Lasting(error.to_string()))?;
         let transport = self.transport().map_err(Miss::Passing)?;
-        match tokio::time::timeout(PATIENCE * 3, transport.send(mail)).await {
+        match tokio::time::timeout(SEND_TIMEOUT * 3, transport.send(mail)).await {
             Ok(Ok(_)) => Ok("The mail server took it.".into()),
             Ok(Err(error)) if error.is_permanent() => Err(Miss::Lasting(error.to_string())),
             Ok(Err(error)) => Err(Miss::Passing(error.to_string())),

@@ -1,3 +1,5 @@
+//! Sends notifications to webhooks, in Slack's format or as signed Standard Webhooks events.
+
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -6,13 +8,17 @@ use reqwest::{Client, StatusCode, redirect::Policy};
 use serde_json::json;
 use sha2::Sha256;
 
-use super::{Message, Miss, PATIENCE};
+use super::{
+    attempt::{Miss, SEND_TIMEOUT},
+    message::Message,
+};
 use crate::{crd::WebhookFormat, store::DispatchId};
 
 static CLIENT: LazyLock<reqwest::Result<Client>> =
-    LazyLock::new(|| Client::builder().redirect(Policy::none()).timeout(PATIENCE).build());
+    LazyLock::new(|| Client::builder().redirect(Policy::none()).timeout(SEND_TIMEOUT).build());
 
-/// `secret` has the `url`, and for the standard format the `signingSecret`. Gives what the receiver answered.
+/// Returns a description of the response. `secret` must have the key `url`, and for the standard format also
+/// `signingSecret`.
 pub async fn send(
     id: DispatchId,
     format: WebhookFormat,
@@ -29,32 +35,34 @@ pub async fn send(
     let url =
         url.ok_or_else(|| Miss::Passing("The url in its Secret is no http or https address.".into()))?;
     let client = CLIENT.as_ref().map_err(|error| Miss::Passing(error.to_string()))?;
-    let call = client.post(url).header("content-type", "application/json");
-    let call = match format {
-        WebhookFormat::Slack => call.body(for_slack(message)),
+    let request = client.post(url).header("content-type", "application/json");
+    let request = match format {
+        WebhookFormat::Slack => request.body(slack_body(message)),
         WebhookFormat::Standard => {
             let key = BASE64_STANDARD
                 .decode(value("signingSecret")?.trim_start_matches("whsec_"))
                 .ok()
                 .filter(|key| key.len() >= 24);
-            let unusable = || {
+            let invalid_secret = || {
                 Miss::Passing("Its signingSecret must be whsec_ and then 24 bytes or more in base64.".into())
             };
             let signer =
-                key.and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok()).ok_or_else(unusable)?;
-            let (body, now) = (as_event(message), chrono::Utc::now().timestamp());
+                key.and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok()).ok_or_else(invalid_secret)?;
+            let body = event_body(message);
+            let now = chrono::Utc::now().timestamp();
             let signature = BASE64_STANDARD
                 .encode(signer.chain_update(format!("{id}.{now}.{body}")).finalize().into_bytes());
-            call.header("webhook-id", id.to_string())
+            request
+                .header("webhook-id", id.to_string())
                 .header("webhook-timestamp", now)
                 .header("webhook-signature", format!("v1,{signature}"))
                 .body(body)
         }
     };
-    // A library's words for an error can hold the address.
-    let status = call.send().await.map(|answer| answer.status()).map_err(|error| {
+    // Do not use reqwest's message, which can contain the secret URL.
+    let status = request.send().await.map(|response| response.status()).map_err(|error| {
         Miss::Passing(if error.is_timeout() {
-            format!("No answer within {} s.", PATIENCE.as_secs())
+            format!("No answer within {} s.", SEND_TIMEOUT.as_secs())
         } else {
             "No connection could be made.".into()
         })
@@ -69,7 +77,7 @@ pub async fn send(
     }
 }
 
-fn for_slack(message: &Message) -> String {
+fn slack_body(message: &Message) -> String {
     let text = format!("{}\n\n{}", message.title(), message.body())
         .replace('&', "&amp;")
         .replace('<', "&lt;")
@@ -77,7 +85,7 @@ fn for_slack(message: &Message) -> String {
     json!({"text": text, "unfurl_links": false}).to_string()
 }
 
-fn as_event(message: &Message) -> String {
+fn event_body(message: &Message) -> String {
     let notification = message.notification;
     let data = json!({"team": notification.team, "count": notification.count, "items": notification.items, "portal": message.portal});
     json!({"type": format!("automat.{}", notification.event), "timestamp": notification.at, "data": data})

@@ -1,0 +1,62 @@
+//! The client for one cluster. Every API request goes through here, and has a timeout.
+
+use std::time::Duration;
+
+use kube::{Client, Config};
+use serde::de::DeserializeOwned;
+
+use super::error::{Error, Result};
+
+/// This is short because a person may be waiting. It allows for one admission webhook with the default
+/// timeout of 10 s.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) client: Client,
+}
+
+type BuiltRequest = std::result::Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+impl Cluster {
+    pub fn new(mut config: Config) -> Result<Self> {
+        // Callers decide about retries: a worker backs off, but a person gets the error at once.
+
+        config.default_retry = false;
+        Ok(Self { client: Client::try_from(config)? })
+    }
+
+    pub async fn version(&self) -> Result<String> {
+        Ok(with_timeout(self.client.apiserver_version()).await?.git_version)
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(&self, request: BuiltRequest) -> Result<T> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        match with_timeout(self.client.request(request.clone())).await {
+            // A starting API server answers 403 to everything until it has loaded its RBAC roles. So a 403
+            // counts only if the server is ready and repeats it.
+            Err(Error::Refused { code: 403, .. }) if self.is_ready().await => {
+                with_timeout(self.client.request(request)).await
+            }
+            Err(Error::Refused { code: 403, .. }) => Err(Error::Outage("its API server is not ready".into())),
+            response => response,
+        }
+    }
+
+    async fn is_ready(&self) -> bool {
+        let Ok(request) = http::Request::get("/readyz").body(Vec::new()) else { return false };
+        with_timeout(self.client.request_text(request)).await.is_ok()
+    }
+}
+
+pub(super) async fn with_timeout<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    let response = tokio::time::timeout(REQUEST_TIMEOUT, call).await;
+    Ok(response.map_err(|_| Error::Outage(format!("no answer within {} s", REQUEST_TIMEOUT.as_secs())))??)
+}
+
+pub(super) fn not_found_as_none<T>(response: Result<T>) -> Result<Option<T>> {
+    match response {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        response => response.map(Some),
+    }
+}

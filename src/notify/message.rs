@@ -1,0 +1,76 @@
+//! The title and the body of a notification.
+
+use crate::{health::one_line, store::notifications::Notification};
+
+/// A notification, with the portal's base URL for its links.
+pub struct Message<'a> {
+    pub notification: &'a Notification,
+    pub portal: &'a str,
+}
+
+impl Notification {
+    pub fn title(&self) -> String {
+        let subject = match &self.items[..] {
+            [] => format!("for team {}", self.team),
+            [only] if self.count == 1 => only.name.clone(),
+            [first, ..] => format!("{} and {} more", first.name, self.count - 1),
+        };
+        format!("{}: {subject}", crate::values::in_words(&self.event.to_string()))
+    }
+}
+
+impl crate::store::notifications::Item {
+    pub fn path(&self) -> String {
+        self.request_id
+            .map_or_else(|| format!("/resources/{}", self.resource_id), |id| format!("/requests/{id}"))
+    }
+}
+
+impl Message<'_> {
+    pub(super) fn title(&self) -> String {
+        defang(&self.notification.title())
+    }
+
+    /// The only working links in the body are those to the portal.
+    pub(super) fn body(&self) -> String {
+        let Notification { items, count, team, .. } = self.notification;
+        let mut paragraphs: Vec<String> = items
+            .iter()
+            .map(|item| {
+                let link = if self.portal.is_empty() {
+                    String::new()
+                } else {
+                    format!("\n{}{}", self.portal, item.path())
+                };
+                format!(
+                    "{}{link}",
+                    defang(&format!("{}/{} of team {team}: {}", item.offering, item.name, item.detail))
+                )
+            })
+            .collect();
+        let more = usize::try_from(*count).unwrap_or_default().saturating_sub(items.len());
+        if more > 0 {
+            paragraphs.push(format!("And {more} more."));
+        }
+        if items.is_empty() {
+            paragraphs.push("This is a test from Automat.".into());
+        }
+        paragraphs.join("\n\n")
+    }
+}
+
+/// Returns one line that no chat or mail program turns into a mention or a link. A zero-width space follows
+/// each character that could start one.
+fn defang(text: &str) -> String {
+    let line = one_line(text);
+    let mut defanged = String::new();
+    let mut chars = line.chars().peekable();
+    while let Some(c) = chars.next() {
+        defanged.push(c);
+        let continues_link = chars.peek().is_some_and(|next| next.is_alphabetic() || *next == '/');
+        if "@#~<]".contains(c) || (".:".contains(c) && continues_link) {
+            defanged.push('\u{200b}');
+        }
+    }
+    defanged
+}
