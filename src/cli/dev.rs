@@ -20,22 +20,26 @@ use crate::{
     values::shell_word,
 };
 
+const READY_TIMEOUT: Duration = Duration::from_secs(15);
+
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let (mut backends, listener) = Backends::reserve(&options).await?;
     let outcome = match stop.run_until_cancelled(backends.start(&options)).await {
         Some(Ok(())) if options.backends_only => {
             drop(listener);
-            wait_beside(&backends, &stop).await
+            run_backends_only(&backends, &stop).await
         }
-        Some(Ok(())) => run_on(&backends, listener, options.demo, &stop).await,
-        unstarted => unstarted.unwrap_or(Ok(())),
+        Some(Ok(())) => run_portal_and_controllers(&backends, listener, options.demo, &stop).await,
+        Some(Err(error)) => Err(error),
+        // Stopped during startup.
+        None => Ok(()),
     };
     backends.stop().await;
     outcome
 }
 
-async fn wait_beside(backends: &Backends, stop: &CancellationToken) -> Result<()> {
-    let env_file = shell_word(&backends.announce()?.display().to_string());
+async fn run_backends_only(backends: &Backends, stop: &CancellationToken) -> Result<()> {
+    let env_file = shell_word(&backends.write_env_file()?.display().to_string());
     println!(
         "The backends are running. To use them:\n\n  set -a; . {env_file}; set +a\n  automat controller & automat serve\n\nCtrl-C stops them."
     );
@@ -43,7 +47,7 @@ async fn wait_beside(backends: &Backends, stop: &CancellationToken) -> Result<()
     Ok(())
 }
 
-async fn run_on(
+async fn run_portal_and_controllers(
     backends: &Backends,
     listener: TcpListener,
     demo: bool,
@@ -56,13 +60,13 @@ async fn run_on(
     let portal = serve::open(&options, cluster.clone()).await?;
     let announce = async {
         let prepared = async {
-            settled(&portal).await;
+            wait_until_ready(&portal).await;
             if demo && let Err(error) = backends.fill_with_demo().await {
                 eprintln!("The demo is incomplete: {error:#}");
             }
         };
         if stop.run_until_cancelled(prepared).await.is_some() {
-            let env_file = shell_word(&backends.announce()?.display().to_string());
+            let env_file = shell_word(&backends.write_env_file()?.display().to_string());
             println!(
                 "Automat is running at {}\n\nFor kubectl, psql and API tokens in a shell:",
                 backends.url()
@@ -78,7 +82,8 @@ async fn run_on(
         .map(drop)
 }
 
-/// The settings that a separate process would get from the env file, and from the environment for the rest.
+/// Parses the settings that a separate process would get: from the env file, and otherwise from the
+/// environment.
 fn settings<T: Args + FromArgMatches>(backends: &Backends) -> Result<T> {
     let command = T::augment_args(clap::Command::new("automat"));
     let flags = command.get_arguments().filter_map(|argument| {
@@ -93,9 +98,10 @@ fn settings<T: Args + FromArgMatches>(backends: &Backends) -> Result<T> {
     Ok(T::from_arg_matches(&command.no_binary_name(true).try_get_matches_from(flags)?)?)
 }
 
-/// Waits until a first request would work. A team that the user has broken must not hold this up for ever.
-async fn settled(portal: &Portal) {
-    let is_settled = async || {
+/// Waits until a first request would succeed. It gives up after `READY_TIMEOUT`, because the user may have
+/// broken a team.
+async fn wait_until_ready(portal: &Portal) {
+    let is_ready = async || {
         let catalog = portal.catalog();
         let observing = async { observer::is_caught_up(&mut *portal.db.acquire().await?).await };
         catalog.offerings.values().all(|listing| listing.blueprint.is_some() || listing.problem.is_some())
@@ -103,9 +109,9 @@ async fn settled(portal: &Portal) {
             && observing.await.unwrap_or(false)
     };
     let wait = async {
-        while !is_settled().await {
+        while !is_ready().await {
             sleep(Duration::from_millis(50)).await;
         }
     };
-    _ = timeout(Duration::from_secs(15), wait).await;
+    _ = timeout(READY_TIMEOUT, wait).await;
 }

@@ -1,4 +1,4 @@
-//! `automat health`: judges saved objects, with no cluster.
+//! `automat health`: assesses the health of saved objects, without a cluster.
 
 use std::path::PathBuf;
 
@@ -6,9 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    documents_in,
-    output::{Output, table},
-    print,
+    files::read_documents,
+    output::{Output, print, table},
 };
 use crate::health::{self, Context};
 
@@ -22,19 +21,24 @@ pub struct Options {
     files: Vec<PathBuf>,
 }
 
-/// A file that cannot be read is named, and the others are still judged.
+/// A file that cannot be read is reported at the end, and the other files are still assessed.
 pub fn run(options: Options) -> Result<()> {
-    let (mut rows, mut faults) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut errors = Vec::new();
     for file in &options.files {
-        let documents = documents_in(file, crate::catalog::yaml::saved_documents)
-            .map_err(|error| faults.push(format!("{error:#}")))
-            .ok();
-        if documents.as_ref().is_some_and(Vec::is_empty) {
-            faults.push(format!("{} holds no object.", file.display()));
+        let documents = match read_documents(file, crate::catalog::yaml::saved_documents) {
+            Ok(documents) => documents,
+            Err(error) => {
+                errors.push(format!("{error:#}"));
+                continue;
+            }
+        };
+        if documents.is_empty() {
+            errors.push(format!("{} holds no object.", file.display()));
         }
-        for (number, object) in (1..).zip(documents.unwrap_or_default()) {
+        for (number, object) in (1..).zip(documents) {
             if ["kind", "apiVersion", "status"].iter().all(|field| object[field].is_null()) {
-                faults.push(format!(
+                errors.push(format!(
                     "{}: document {number} is not a Kubernetes object. Save one with kubectl get -o yaml.",
                     file.display()
                 ));
@@ -66,6 +70,6 @@ pub fn run(options: Options) -> Result<()> {
             table(&["FILE", "KIND", "NAME", "HEALTH", "REASON"], rows.iter().map(|row| row.to_vec()))
         }
     })?;
-    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
     Ok(())
 }

@@ -1,29 +1,26 @@
-//! Commands and flags. This is where the parts are wired together.
+//! The commands and their flags. This is where the parts of Automat are wired together.
 
 mod audit;
 mod client;
 mod dev;
 mod doctor;
+mod files;
 mod health;
+mod logging;
 mod offering;
 mod output;
 mod serve;
 mod settings;
 
-use std::{
-    fs::File,
-    io::{IsTerminal, Read, Write},
-    path::Path,
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use serde_json::Value;
+
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 
+use self::{logging::LogFormat, output::print};
 use crate::{controllers, crd, store, web};
 
 /// A self-service portal for Kubernetes platforms
@@ -43,12 +40,6 @@ struct Cli {
     /// How to write the log
     #[arg(long, env = "AUTOMAT_LOG_FORMAT", global = true, default_value = "text", value_name = "FORMAT")]
     log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
 }
 
 #[derive(Subcommand)]
@@ -136,15 +127,12 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::DevChild(launch) => launch.exec(),
         command => {
-            start_logging(
-                cli.log_format,
-                cli.log.as_deref().unwrap_or(if matches!(command, Command::Dev(_)) {
-                    "error,automat=warn"
-                } else {
-                    "warn,automat=info"
-                }),
-            );
-            // CEL is parsed and evaluated by recursion, in frames that are large without optimisation.
+            let default_filter = match command {
+                Command::Dev(_) => "error,automat=warn",
+                _ => "warn,automat=info",
+            };
+            logging::init(cli.log_format, cli.log.as_deref().unwrap_or(default_filter));
+            // CEL is parsed and evaluated recursively, and its stack frames are large in debug builds.
             tokio::runtime::Builder::new_multi_thread()
                 .enable_all()
                 .thread_stack_size(32 << 20)
@@ -153,15 +141,12 @@ pub fn main() -> ExitCode {
                 .and_then(|runtime| runtime.block_on(run(command)))
         }
     };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("{error:#}");
-            error
-                .downcast_ref::<client::Unhappy>()
-                .map_or(ExitCode::FAILURE, |unhappy| unhappy.exit_code().into())
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("{error:#}");
+    match error.downcast_ref::<client::WaitError>() {
+        Some(error) => error.exit_code().into(),
+        None => ExitCode::FAILURE,
+    }
 }
 
 async fn run(command: Command) -> Result<()> {
@@ -187,6 +172,8 @@ async fn run(command: Command) -> Result<()> {
                     .with_context(|| format!("Cannot listen on {address}"))?;
                 tokio::spawn(axum::serve(listener, web::liveness::<()>()).into_future());
             }
+            // If a controller task dies, this returns an error and the process exits, so `/healthz` stops
+            // answering.
             controllers::run(cluster_config().await?, settings, stop_signal()?).await
         }
         Command::Migrate(database) => database.migrate().await,
@@ -199,77 +186,18 @@ async fn run(command: Command) -> Result<()> {
     }
 }
 
-/// A reader that has had enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-/// In UTF-8, or in UTF-16 with its byte order mark. `-` is standard input.
-fn text_in(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = if file == "-" {
-        std::io::stdin().read_to_end(&mut bytes)
-    } else {
-        File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
-    };
-    read.with_context(|| format!("Cannot read {}", file.display()))?;
-    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
-    anyhow::ensure!(
-        !is_garbled && !text.contains('\0'),
-        "{} is not text in UTF-8. Save it as that.",
-        file.display()
-    );
-    Ok(text.into_owned())
-}
-
-/// The objects in a YAML or JSON file, with lists taken apart.
-fn documents_in(
-    file: &Path,
-    parse: fn(&str) -> std::result::Result<Vec<Value>, String>,
-) -> Result<Vec<Value>> {
-    let documents = parse(&text_in(file)?).map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
-    let apart = |document: Value| {
-        let is_list = document["kind"].as_str().is_none_or(|kind| kind.ends_with("List"));
-        document
-            .as_array()
-            .or(document["items"].as_array().filter(|_| is_list))
-            .cloned()
-            .unwrap_or_else(|| vec![document])
-    };
-    Ok(documents.into_iter().flat_map(apart).collect())
-}
-
 async fn cluster_config() -> Result<kube::Config> {
     kube::Config::infer()
         .await
         .context("Cannot find a cluster. Set KUBECONFIG, or run in a pod with a service account")
 }
 
-fn start_logging(format: LogFormat, filter: &str) {
-    // Below their warnings, libraries log headers and bodies, which hold tokens and Secrets.
-    let discreet = filter_fn(|event| {
-        event.target().starts_with("automat")
-            || (*event.level() <= tracing::Level::WARN && !event.target().starts_with("kube_client"))
-    });
-    let output = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false);
-    let logging = tracing_subscriber::registry().with(EnvFilter::new(filter)).with(discreet);
-    match format {
-        LogFormat::Text => logging.with(output).init(),
-        LogFormat::Json => logging.with(output.json().flatten_event(true)).init(),
-    }
-}
-
-/// Cancelled by Ctrl-C, SIGTERM, or the terminal closing.
+/// Returns a token that is cancelled by Ctrl-C, SIGTERM, or the terminal closing.
 fn stop_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
+        let mut signal = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move {
             signal.recv().await;
             stop.cancel();

@@ -1,4 +1,4 @@
-//! `automat offering`: help with writing offerings.
+//! `automat offering`: commands that help to write offerings.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{documents_in, print};
+use super::{files::read_documents, output::print};
 use crate::{
     catalog::{Kinds, Mistake, Schema, advice, starter},
     cluster::Cluster,
@@ -52,20 +52,21 @@ pub async fn run(command: Command) -> Result<()> {
         }
         Command::Check { files } => check(&read_all(&files)?).await,
         Command::Rbac { files } => {
-            let (cluster, mut roles) = (connect().await?, Vec::new());
+            let cluster = connect().await?;
+            let mut roles = Vec::new();
             for (file, document) in
                 read_all(&files)?.iter().filter(|(_, document)| document["kind"] == "Offering")
             {
                 let offering = advice::read(document)
                     .0
                     .with_context(|| format!("{file} has mistakes; run automat offering check on it."))?;
-                let rights = cluster
+                let permissions = cluster
                     .rights_for(&offering.spec)
                     .await
                     .context(UNREACHABLE)?
                     .map_err(|problem| anyhow!("{file}: {}", problem.message))?;
                 let for_children = cluster.rights_for_children(&offering.spec).await.context(UNREACHABLE)?;
-                roles.push(starter::roles(&offering.name_any(), &[rights, for_children].concat()));
+                roles.push(starter::roles(&offering.name_any(), &[permissions, for_children].concat()));
             }
             print(&roles.join("---\n"))
         }
@@ -78,12 +79,12 @@ async fn connect() -> Result<Cluster> {
     Ok(Cluster::new(super::cluster_config().await?)?)
 }
 
-/// Each document with the name of its file.
+/// Returns each document with the name of its file.
 fn read_all(files: &[PathBuf]) -> Result<Vec<(String, Value)>> {
     let mut documents = Vec::new();
     for file in files {
         documents.extend(
-            documents_in(file, crate::catalog::yaml::documents)?
+            read_documents(file, crate::catalog::yaml::documents)?
                 .into_iter()
                 .map(|document| (file.display().to_string(), document)),
         );
@@ -126,7 +127,8 @@ async fn check(documents: &[(String, Value)]) -> Result<()> {
     Ok(())
 }
 
-/// A kind that cannot be offered is a mistake, and is taken to allow anything so that the rest is still checked.
+/// Looks up the schemas of an offering's kinds. A kind that cannot be offered is recorded as a mistake, and
+/// gets a schema that allows anything, so that the rest is still checked.
 async fn kinds_of(
     offering: &Offering,
     documents: &[(String, Value)],

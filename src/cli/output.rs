@@ -1,8 +1,16 @@
-//! Tables for people, with colour only on a terminal.
+//! Printing to standard output: tables, with colour only on a terminal.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
 
 use crate::health::one_line;
+
+// ANSI colour codes.
+const RED: u8 = 31;
+const GREEN: u8 = 32;
+const YELLOW: u8 = 33;
+const BLUE: u8 = 34;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Output {
@@ -10,10 +18,11 @@ pub enum Output {
     Json,
 }
 
-/// Each cell becomes one line without control characters, so that nobody's text can steer the terminal.
+/// Formats a table. Each cell becomes one line without control characters, so that text from users cannot
+/// control the terminal.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let headings = Some(headings.iter().map(|heading| (*heading).into()).collect::<Vec<String>>())
-        .filter(|headings| !headings.is_empty());
+    let headings =
+        if headings.is_empty() { None } else { Some(headings.iter().map(ToString::to_string).collect()) };
     let rows: Vec<Vec<_>> =
         headings.into_iter().chain(rows).map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
     let width = |column: usize| {
@@ -23,7 +32,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
     let is_coloured = wants_colour(&std::io::stdout());
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).map(|(cell, width)| {
-            format!("{}{}", painted(cell, is_coloured), " ".repeat(width - cell.chars().count() + 2))
+            format!("{}{}", coloured(cell, is_coloured), " ".repeat(width - cell.chars().count() + 2))
         });
         format!("{}\n", cells.collect::<String>().trim_end())
     };
@@ -36,14 +45,24 @@ pub fn wants_colour(stream: &impl IsTerminal) -> bool {
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-/// A state or a health in its colour. Any other text stays as it is.
-pub fn painted(word: &str, is_coloured: bool) -> String {
+/// Colours the name of a request state or a health. Other text is unchanged.
+pub fn coloured(word: &str, is_coloured: bool) -> String {
     let colour = match word {
-        "ready" | "succeeded" | "delivered" => 32,
-        "progressing" | "queued" | "checking" | "deleting" => 34,
-        "degraded" | "unknown" | "awaiting_approval" | "awaiting_merge" => 33,
-        "failed" | "missing" | "rejected" => 31,
-        _ => 0,
+        "ready" | "succeeded" | "delivered" => GREEN,
+        "progressing" | "queued" | "checking" | "deleting" => BLUE,
+        "degraded" | "unknown" | "awaiting_approval" | "awaiting_merge" => YELLOW,
+        "failed" | "missing" | "rejected" => RED,
+        _ => return word.into(),
     };
-    if is_coloured && colour != 0 { format!("\x1b[{colour}m{word}\x1b[0m") } else { word.into() }
+    if is_coloured { format!("\x1b[{colour}m{word}\x1b[0m") } else { word.into() }
+}
+
+/// Writes to standard output. A closed pipe, as with `
+///
+/// head`, is not an error.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

@@ -1,4 +1,4 @@
-//! The keys of the local control plane.
+//! The certificates and keys of the local control plane.
 
 use anyhow::Result;
 use rcgen::{
@@ -6,35 +6,37 @@ use rcgen::{
     KeyUsagePurpose,
 };
 
-use super::folder::Folder;
+use super::folder::DataFolder;
 
-pub const AUTHORITY: &str = "kubernetes/ca.crt";
-/// For 127.0.0.1. etcd and the API server both serve with it, and know each other by it.
+pub const CA_CERTIFICATE: &str = "kubernetes/ca.crt";
+/// The certificate for 127.0.0.1. etcd and the API server both serve with it, and authenticate to each other
+/// with it.
 pub const CERTIFICATE: &str = "kubernetes/server.crt";
 pub const KEY: &str = "kubernetes/server.key";
 pub const TOKEN_KEY: &str = "kubernetes/service-accounts.key";
 
-pub fn provide(folder: &Folder) -> Result<()> {
+/// Generates the files, unless they exist.
+pub fn ensure(folder: &DataFolder) -> Result<()> {
     folder.subfolder("kubernetes")?;
-    if folder.path.join(AUTHORITY).exists() {
+    if folder.path.join(CA_CERTIFICATE).exists() {
         return Ok(());
     }
-    let mut authority = CertificateParams::default();
-    authority.distinguished_name.push(DnType::CommonName, "automat dev");
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let mut ca = CertificateParams::default();
+    ca.distinguished_name.push(DnType::CommonName, "automat dev");
+    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
     let mut server = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
     server.distinguished_name.push(DnType::CommonName, "localhost");
     server.extended_key_usages =
         vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
     server.use_authority_key_identifier_extension = true;
     let key = KeyPair::generate()?;
-    folder.write(CERTIFICATE, &server.signed_by(&key, &authority)?.pem())?;
+    folder.write(CERTIFICATE, &server.signed_by(&key, &ca)?.pem())?;
     folder.write(KEY, &key.serialize_pem())?;
     let signer = KeyPair::generate()?;
-    // The API server reads the private half to sign tokens, and the public half to check them.
+    // The API server signs tokens with the private key, and verifies them with the public key.
     folder.write(TOKEN_KEY, &(signer.serialize_pem() + &signer.public_key_pem()))?;
-    // Written last, since it stands for all of them.
-    folder.write(AUTHORITY, &authority.pem()).map(drop)
+    // The CA certificate is written last, because its presence means that all the files exist.
+    folder.write(CA_CERTIFICATE, &ca.pem()).map(drop)
 }

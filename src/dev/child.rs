@@ -1,4 +1,4 @@
-//! Runs the backends so that none outlives `automat dev`, however that ends.
+//! Runs the backends as child processes that never outlive `automat dev`, even if it is killed.
 
 use std::{
     ffi::OsString, fs::File, os::unix::process::CommandExt, path::PathBuf, process::Stdio, time::Duration,
@@ -18,10 +18,10 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::folder::{CHILDREN_LOCK, Folder};
+use super::folder::{CHILDREN_LOCK, DataFolder};
 
-const LONGEST_START: Duration = Duration::from_secs(120);
-const LONGEST_STOP: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A program to run. It goes through `automat dev-child`, which can do between fork and exec what would
 /// otherwise need unsafe code.
@@ -40,7 +40,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Becomes the program, and returns only if it cannot.
+    /// Replaces this process with the program. Returns only on failure.
     pub fn exec(self) -> Result<()> {
         std::env::set_current_dir(&self.folder)?;
         if let Some(id) = self.user {
@@ -48,7 +48,7 @@ impl Launch {
             unistd::setgid(Gid::from_raw(id))?;
             unistd::setuid(Uid::from_raw(id))?;
         }
-        // Set last, since changing the user clears it.
+        // Set the parent-death signal last, because changing the user clears it.
         prctl::set_pdeathsig(self.stop_with)?;
         let error = std::process::Command::new(&self.program).args(self.arguments).exec();
         bail!(
@@ -70,33 +70,39 @@ pub struct Children {
 }
 
 impl Children {
-    pub fn new(folder: &Folder) -> Self {
-        // The logs are those of one run.
+    pub fn new(folder: &DataFolder) -> Self {
+        // Keep only the logs of the current run.
         _ = std::fs::remove_dir_all(folder.path.join("logs"));
         Self { data_folder: folder.path.clone(), stop: CancellationToken::new(), running: TaskTracker::new() }
     }
 
-    /// Runs a program to its end.
+    /// Runs a program until it exits.
     pub async fn run(&self, launch: Launch) -> Result<()> {
         if self.spawn(&launch)?.wait().await?.success() { Ok(()) } else { Err(self.failure(&launch)) }
     }
 
-    /// Starts a server and waits until it is ready. From then on it is started again if it ends.
+    /// Starts a server and waits until it is ready. After that, it is restarted whenever it exits.
     pub async fn serve(&self, launch: Launch, is_ready: impl AsyncFn() -> bool) -> Result<()> {
-        let (started, ended_early) = (CancellationToken::new(), CancellationToken::new());
+        let started = CancellationToken::new();
+        let exited_early = CancellationToken::new();
         self.running.spawn(self.clone().supervise(
             self.spawn(&launch)?,
             launch.clone(),
             started.clone(),
-            ended_early.clone(),
+            exited_early.clone(),
         ));
         let ready = async {
             while !is_ready().await {
                 sleep(Duration::from_millis(50)).await;
             }
         };
-        let outcome = ended_early.run_until_cancelled(timeout(LONGEST_START, ready)).await;
-        outcome.and_then(Result::ok).map(|()| started.cancel()).ok_or_else(|| self.failure(&launch))
+        match exited_early.run_until_cancelled(timeout(START_TIMEOUT, ready)).await {
+            Some(Ok(())) => {
+                started.cancel();
+                Ok(())
+            }
+            _ => Err(self.failure(&launch)),
+        }
     }
 
     async fn supervise(
@@ -104,16 +110,16 @@ impl Children {
         mut child: Child,
         launch: Launch,
         started: CancellationToken,
-        ended_early: CancellationToken,
+        exited_early: CancellationToken,
     ) {
         while self.stop.run_until_cancelled(child.wait()).await.is_some() {
             if !started.is_cancelled() {
-                return ended_early.cancel();
+                return exited_early.cancel();
             }
             eprintln!(
                 "{} has stopped, and is started again; see {}",
                 launch.name(),
-                self.log(&launch).display()
+                self.log_path(&launch).display()
             );
             if self.stop.run_until_cancelled(sleep(Duration::from_secs(3))).await.is_some() {
                 child = self.spawn(&launch).unwrap_or(child);
@@ -122,7 +128,7 @@ impl Children {
         if let Some(id) = child.id().and_then(|id| id.try_into().ok()) {
             _ = kill(Pid::from_raw(id), launch.stop_with);
         }
-        if timeout(LONGEST_STOP, child.wait()).await.is_err() {
+        if timeout(STOP_TIMEOUT, child.wait()).await.is_err() {
             _ = child.kill().await;
         }
     }
@@ -135,10 +141,10 @@ impl Children {
 
     fn spawn(&self, launch: &Launch) -> Result<Child> {
         std::fs::create_dir_all(self.data_folder.join("logs"))?;
-        let log = File::options().create(true).append(true).open(self.log(launch))?;
+        let log = File::options().create(true).append(true).open(self.log_path(launch))?;
         let lock = File::open(self.data_folder.join(CHILDREN_LOCK))?;
         lock.lock_shared()?;
-        // This path stays good when a rebuild replaces the file.
+        // This path stays valid when a rebuild replaces the binary.
         let mut command = Command::new("/proc/self/exe");
         command.args(["dev-child", "--stop-with", launch.stop_with.as_str(), "--folder"]).arg(&launch.folder);
         command
@@ -146,7 +152,8 @@ impl Children {
             .arg(&launch.program)
             .arg("--")
             .args(&launch.arguments);
-        // Its own process group keeps Ctrl-C away, and a clean environment keeps PG* and ETCD_* settings away.
+        // A separate process group shields the child from Ctrl-C, and a clean environment from the user's PG*
+        // and ETCD_* variables.
         command
             .process_group(0)
             .env_clear()
@@ -159,17 +166,17 @@ impl Children {
             .context("Cannot start a child process")
     }
 
-    fn log(&self, launch: &Launch) -> PathBuf {
+    fn log_path(&self, launch: &Launch) -> PathBuf {
         self.data_folder.join(format!("logs/{}.log", launch.name()))
     }
 
     fn failure(&self, launch: &Launch) -> anyhow::Error {
-        let log = std::fs::read_to_string(self.log(launch)).unwrap_or_default();
-        let last_words = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
+        let log = std::fs::read_to_string(self.log_path(launch)).unwrap_or_default();
+        let last_line = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
         anyhow!(
-            "{} did not start ({last_words}); the rest is in {}.",
+            "{} did not start ({last_line}); the rest is in {}.",
             launch.name(),
-            self.log(launch).display()
+            self.log_path(launch).display()
         )
     }
 }

@@ -6,20 +6,21 @@ use nix::sys::signal::Signal;
 use tokio::net::TcpStream;
 
 use super::{
-    certificates::{self, AUTHORITY, CERTIFICATE, KEY, TOKEN_KEY},
+    certificates::{self, CA_CERTIFICATE, CERTIFICATE, KEY, TOKEN_KEY},
     child::{Children, Launch},
-    folder::{Folder, Password, Port},
+    folder::{DataFolder, Password, Port},
     tools::Tools,
 };
 use crate::cluster::kubeconfig;
 
 pub const KUBECONFIG: &str = "kubeconfig";
 const TOKENS: &str = "kubernetes/tokens.csv";
-/// Without these no namespace finishes deleting, nothing is collected, and roles are not aggregated.
+/// Without these controllers, namespaces never finish deleting, nothing is garbage-collected, and roles are
+/// not aggregated.
 const CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,serviceaccount-token,resourcequota,clusterrole-aggregation,root-ca-cert-publisher";
 
-pub async fn start(folder: &Folder, tools: &Tools, children: &Children) -> Result<()> {
-    certificates::provide(folder)?;
+pub async fn start(folder: &DataFolder, tools: &Tools, children: &Children) -> Result<()> {
+    certificates::ensure(folder)?;
     let [etcd_port, peer_port, api_port] =
         [Port::Etcd, Port::EtcdPeer, Port::ApiServer].map(|port| folder.state.port(port));
     let [etcd, peer, api] = [etcd_port, peer_port, api_port].map(|port| format!("https://127.0.0.1:{port}"));
@@ -28,7 +29,7 @@ pub async fn start(folder: &Folder, tools: &Tools, children: &Children) -> Resul
     let kubeconfig = kubeconfig(
         "automat-dev",
         &api,
-        &std::fs::read_to_string(folder.path.join(AUTHORITY))?,
+        &std::fs::read_to_string(folder.path.join(CA_CERTIFICATE))?,
         token,
         "default",
     );
@@ -37,7 +38,7 @@ pub async fn start(folder: &Folder, tools: &Tools, children: &Children) -> Resul
         Config::from_custom_kubeconfig(Kubeconfig::from_yaml(&kubeconfig)?, &Default::default()).await?,
     )?;
 
-    // Paths are relative to the data folder, and none has a space.
+    // Splitting on whitespace is safe: paths are relative to the data folder, and contain no spaces.
     let launch = |program: &str, stop_with, flags: String| Launch {
         stop_with,
         user: None,
@@ -49,8 +50,8 @@ pub async fn start(folder: &Folder, tools: &Tools, children: &Children) -> Resul
         "--data-dir=etcd --logger=zap --log-level=warn
          --listen-client-urls={etcd} --advertise-client-urls={etcd}
          --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}
-         --cert-file={CERTIFICATE} --key-file={KEY} --trusted-ca-file={AUTHORITY} --client-cert-auth
-         --peer-cert-file={CERTIFICATE} --peer-key-file={KEY} --peer-trusted-ca-file={AUTHORITY} --peer-client-cert-auth"
+         --cert-file={CERTIFICATE} --key-file={KEY} --trusted-ca-file={CA_CERTIFICATE} --client-cert-auth
+         --peer-cert-file={CERTIFICATE} --peer-key-file={KEY} --peer-trusted-ca-file={CA_CERTIFICATE} --peer-client-cert-auth"
     );
     children
         .serve(launch("etcd", Signal::SIGTERM, flags), async || {
@@ -58,9 +59,10 @@ pub async fn start(folder: &Folder, tools: &Tools, children: &Children) -> Resul
         })
         .await?;
 
-    // These two keep no state, and the API server would spend a minute draining its watches.
+    // The next two are stopped with SIGKILL. They keep no state, and the API server would spend a minute
+    // draining its watches.
     let flags = format!(
-        "--etcd-servers={etcd} --etcd-cafile={AUTHORITY} --etcd-certfile={CERTIFICATE} --etcd-keyfile={KEY}
+        "--etcd-servers={etcd} --etcd-cafile={CA_CERTIFICATE} --etcd-certfile={CERTIFICATE} --etcd-keyfile={KEY}
          --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={api_port} --endpoint-reconciler-type=none
          --cert-dir=kubernetes --tls-cert-file={CERTIFICATE} --tls-private-key-file={KEY}
          --token-auth-file={TOKENS} --authorization-mode=RBAC --service-cluster-ip-range=10.96.0.0/16
@@ -74,7 +76,7 @@ pub async fn start(folder: &Folder, tools: &Tools, children: &Children) -> Resul
     children.serve(launch("kube-apiserver", Signal::SIGKILL, flags), is_ready).await?;
     let flags = format!(
         "--kubeconfig={KUBECONFIG} --leader-elect=false --secure-port=0 --controllers={CONTROLLERS}
-         --root-ca-file={AUTHORITY} --service-account-private-key-file={TOKEN_KEY}"
+         --root-ca-file={CA_CERTIFICATE} --service-account-private-key-file={TOKEN_KEY}"
     );
     children.serve(launch("kube-controller-manager", Signal::SIGKILL, flags), async || true).await
 }

@@ -1,4 +1,5 @@
-//! Fills an empty portal by doing what its sample people would, with the same program and kubectl.
+//! `automat dev --demo`: fills an empty portal by running the `automat` and `kubectl` commands that the
+//! sample users would run.
 
 use std::process::Stdio;
 
@@ -32,9 +33,11 @@ spec:
   credentials: {secret: name + '-credentials'}
 ";
 
-/// Whose token, and the arguments with `|` between them.
+/// Each step is the variable that holds a user's token, and the arguments separated by `
+///
+/// `.
 const SCRIPT: &[(&str, &str)] = &[
-    // A warning comes halfway through a lifetime at the earliest. So this one is short, and the
+    // An expiry warning appears halfway through a lifetime at the earliest, so this lifetime is short. The
     // environment then stays, about to expire, for as long as the test database uses it.
     (MEMBER, "request|dev-environment|checkout-preview|--lifetime=30s|--wait"),
     (MEMBER, "request|test-database|checkout-fixtures|--set=environment=checkout-preview|--wait"),
@@ -52,11 +55,11 @@ const SCRIPT: &[(&str, &str)] = &[
         "request|database|analytics|--set=size=large|--reason=The quarterly reports have outgrown the shared one",
     ),
 ];
-const DRIFT: &str =
+const CAUSE_DRIFT: &str =
     r#"patch|database|refunds|--namespace=team-payments|--type=merge|--patch={"spec":{"size":"medium"}}"#;
 
 impl Backends {
-    /// Does nothing to a portal that has been used.
+    /// Does nothing if the portal already has requests.
     pub async fn fill_with_demo(&self) -> Result<()> {
         let automat = std::env::current_exe()?;
         let history =
@@ -72,15 +75,17 @@ impl Backends {
         apply.args(["apply", "--filename"]).arg(offering);
         self.run(apply, MEMBER, "--server-side").await?;
         self.run(Command::new(&kubectl), MEMBER, "wait|--for=condition=Ready|offering/test-database").await?;
-        for (token, line) in SCRIPT {
-            self.run(Command::new(&automat), token, line).await?;
+        for (token_variable, arguments) in SCRIPT {
+            self.run(Command::new(&automat), token_variable, arguments).await?;
         }
-        self.run(Command::new(kubectl), MEMBER, DRIFT).await.map(drop)
+        self.run(Command::new(kubectl), MEMBER, CAUSE_DRIFT).await.map(drop)
     }
 
-    async fn run(&self, mut command: Command, token: &str, line: &str) -> Result<Vec<u8>> {
-        command.args(line.split('|')).envs(self.variables.iter().cloned()).env_remove("AUTOMAT_TEAM");
-        command.env("AUTOMAT_TOKEN", self.variable(token).unwrap_or_default()).env("HOME", &self.folder.path);
+    async fn run(&self, mut command: Command, token_variable: &str, arguments: &str) -> Result<Vec<u8>> {
+        command.args(arguments.split('|')).envs(self.variables.iter().cloned()).env_remove("AUTOMAT_TEAM");
+        command
+            .env("AUTOMAT_TOKEN", self.variable(token_variable).unwrap_or_default())
+            .env("HOME", &self.folder.path);
         let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
         Ok(output.stdout)

@@ -19,28 +19,28 @@ use crate::portal::random_secret;
 
 pub const ENV_FILE: &str = "env";
 const STATE_FILE: &str = "state.json";
-/// Every child holds a shared lock on this, so it shows whether any has outlived a killed run.
+/// Every child process holds a shared lock on this file, which shows whether any has outlived a killed run.
 pub const CHILDREN_LOCK: &str = "children.lock";
-const USUAL_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 
-pub struct Folder {
+pub struct DataFolder {
     pub path: PathBuf,
     pub state: State,
     _lock: File,
 }
 
-/// What must stay the same from one run to the next. Later versions must be able to read it.
+/// The state that is kept between runs. Later versions of Automat must be able to read it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
     pub listen: Option<SocketAddr>,
     ports: BTreeMap<Port, u16>,
     passwords: BTreeMap<Password, String>,
-    /// The sample people's tokens, by role.
+    /// The sample users' tokens, by role.
     pub tokens: BTreeMap<String, String>,
     /// A digest of each sample file as it was last applied.
     pub seeded: BTreeMap<String, String>,
-    /// The address of the user's own cluster, once they have agreed to its use.
+    /// The URL of the user's own cluster, once they have agreed to use it.
     pub cluster: Option<String>,
 }
 
@@ -79,7 +79,7 @@ impl State {
     }
 }
 
-impl Folder {
+impl DataFolder {
     pub async fn open(path: Option<PathBuf>) -> Result<Self> {
         let path = path.or_else(|| Some(user_folder("XDG_DATA_HOME", ".local/share")?.join("automat/dev")));
         let path = std::path::absolute(
@@ -112,13 +112,13 @@ impl Folder {
             state.passwords.entry(*password).or_insert_with(|| random_secret("").expose_secret().into());
         }
         let folder = Self { path, state, _lock: lock };
-        folder.withdraw_env_file();
-        folder.wait_for_earlier_children().await?;
+        folder.remove_env_file();
+        folder.wait_for_previous_children().await?;
         Ok(folder)
     }
 
-    /// After `kill -9` the children stop by themselves, which takes a moment.
-    async fn wait_for_earlier_children(&self) -> Result<()> {
+    /// After a `kill -9`, the child processes stop by themselves, which takes a moment.
+    async fn wait_for_previous_children(&self) -> Result<()> {
         let lock = File::create(self.path.join(CHILDREN_LOCK))?;
         for _ in 0..600 {
             if lock.try_lock().is_ok() {
@@ -132,13 +132,13 @@ impl Folder {
         )
     }
 
-    /// Checks that the backends' ports are free, and takes the portal's.
+    /// Checks that the backends' ports are free, and binds the portal's port.
     pub async fn reserve_ports(&mut self, listen: Option<SocketAddr>) -> Result<TcpListener> {
         let listener = match listen.or(self.state.listen) {
             Some(address) => {
                 ensure!(
                     address.ip().is_loopback(),
-                    "Anyone who reaches automat dev can sign in as an admin, so --listen takes only a loopback address such as {USUAL_ADDRESS}."
+                    "Anyone who reaches automat dev can sign in as an admin, so --listen takes only a loopback address such as {DEFAULT_ADDRESS}."
                 );
                 TcpListener::bind(address).await.map_err(|error| match error.kind() {
                     ErrorKind::AddrInUse => anyhow!(
@@ -149,13 +149,13 @@ impl Folder {
                     }
                 })?
             }
-            None => match TcpListener::bind(USUAL_ADDRESS).await {
+            None => match TcpListener::bind(DEFAULT_ADDRESS).await {
                 Ok(listener) => listener,
                 Err(_) => free_port().await?,
             },
         };
         self.state.listen = Some(listener.local_addr()?);
-        let mut held = Vec::new();
+        let mut listeners = Vec::new();
         for port in <Port as strum::VariantArray>::VARIANTS {
             let reserved = match self.state.ports.get(port) {
                 None => free_port().await?,
@@ -164,7 +164,7 @@ impl Folder {
                 })?,
             };
             self.state.ports.insert(*port, reserved.local_addr()?.port());
-            held.push(reserved);
+            listeners.push(reserved);
         }
         self.save()?;
         Ok(listener)
@@ -174,25 +174,26 @@ impl Folder {
         self.write(STATE_FILE, &serde_json::to_string_pretty(&self.state)?).map(drop)
     }
 
-    /// Writes a file in one step, readable by its owner alone.
+    /// Writes a file atomically, readable only by its owner.
     pub fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
-        let (path, unfinished) = (self.path.join(name), self.path.join(format!("{name}.new")));
+        let path = self.path.join(name);
+        let temporary = self.path.join(format!("{name}.new"));
         let write = || {
             let mut file =
-                File::options().write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?;
+                File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
             file.write_all(content.as_bytes())?;
             file.sync_all()?;
-            fs::rename(&unfinished, &path)
+            fs::rename(&temporary, &path)
         };
         write().with_context(|| format!("Cannot write {}", path.display()))?;
         Ok(path)
     }
 
-    pub fn withdraw_env_file(&self) {
+    pub fn remove_env_file(&self) {
         _ = fs::remove_file(self.path.join(ENV_FILE));
     }
 
-    /// A folder inside this one, closed to other users.
+    /// Creates a subfolder that other users cannot read.
     pub fn subfolder(&self, name: &str) -> Result<PathBuf> {
         let path = self.path.join(name);
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
@@ -200,7 +201,8 @@ impl Folder {
     }
 }
 
-/// One below the range that the kernel gives to outgoing connections, so that it is still free next time.
+/// Binds a port below the kernel's ephemeral range, so that outgoing connections do not take it before the
+/// next run.
 async fn free_port() -> Result<TcpListener> {
     for _ in 0..100 {
         if let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, rand::random_range(20000..32000))).await
@@ -211,6 +213,7 @@ async fn free_port() -> Result<TcpListener> {
     bail!("No port on 127.0.0.1 is free; check that the loopback interface is up.")
 }
 
+/// The XDG folder that `variable` names, or else `below_home` in the home folder.
 pub fn user_folder(variable: &str, below_home: &str) -> Option<PathBuf> {
     let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| Path::is_absolute(path));
     chosen.or_else(|| Some(std::env::home_dir()?.join(below_home)))

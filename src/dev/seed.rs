@@ -1,4 +1,4 @@
-//! Puts Automat's CRDs and roles, and a sample catalog, on the local control plane.
+//! Installs Automat's CRDs and roles, and a sample catalog, in the cluster.
 
 use std::process::Stdio;
 
@@ -10,7 +10,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 
 use super::{
     control_plane::KUBECONFIG,
-    folder::{Folder, Password, Port},
+    folder::{DataFolder, Password, Port},
     postgres::{self, ADMIN_ROLE},
     tools::Tools,
 };
@@ -30,12 +30,13 @@ const SAMPLES: [(&str, &str); 3] = [
 ];
 const APPLY: &str = "apply --server-side --field-manager=automat-dev --filename=-";
 
-pub async fn cluster(folder: &mut Folder, tools: &Tools) -> Result<()> {
+pub async fn cluster(folder: &mut DataFolder, tools: &Tools) -> Result<()> {
     let definitions = crd::definitions_as_yaml();
     kubectl(folder, tools, &format!("{APPLY} --force-conflicts"), &format!("{definitions}---\n{RBAC}"))
         .await?;
     kubectl(folder, tools, "wait --for=condition=Established --filename=-", &definitions).await?;
-    // A killed run cannot have given up its lease. On the user's own cluster, someone else may hold it.
+    // A killed run did not release its lease, so delete it. Not on the user's own cluster, where another
+    // controller may hold it.
     if folder.state.cluster.is_none() {
         kubectl(
             folder,
@@ -46,14 +47,15 @@ pub async fn cluster(folder: &mut Folder, tools: &Tools) -> Result<()> {
         .await?;
     }
 
-    // Samples are the user's to edit or delete. One is applied again only when a new version changes it.
+    // The user may edit or delete the samples. A sample is reapplied only when a new version of Automat
+    // changes it.
     let server = local_server(folder);
     for (name, manifests) in SAMPLES.into_iter().chain([("server", server.as_str())]) {
         let digest = hex::encode(Sha256::digest(manifests));
-        let earlier = folder.state.seeded.insert(name.into(), digest.clone());
-        if earlier != Some(digest) {
+        let previous = folder.state.seeded.insert(name.into(), digest.clone());
+        if previous != Some(digest) {
             match kubectl(folder, tools, APPLY, manifests).await {
-                Err(conflict) if earlier.is_some() => {
+                Err(conflict) if previous.is_some() => {
                     eprintln!("The sample \"{name}\" keeps your edits: {conflict}")
                 }
                 applied => applied?,
@@ -63,7 +65,7 @@ pub async fn cluster(folder: &mut Folder, tools: &Tools) -> Result<()> {
     folder.save()
 }
 
-fn local_server(folder: &Folder) -> String {
+fn local_server(folder: &DataFolder) -> String {
     let admin = json!({"username": ADMIN_ROLE, "password": folder.state.password(Password::AdminRole)});
     let spec = json!({"host": "127.0.0.1", "port": folder.state.port(Port::Postgres), "adminSecret": "local-postgres", "sslMode": "disable", "default": true, "backupStore": {"folder": folder.path.join("backups").to_string_lossy()}});
     yaml::print_all(&[
@@ -72,8 +74,8 @@ fn local_server(folder: &Folder) -> String {
     ])
 }
 
-/// A token for each of `DEV_ROLES`, the same from one run to the next.
-pub async fn tokens(folder: &mut Folder) -> Result<Vec<SecretString>> {
+/// Returns a token for each of `DEV_ROLES`. The tokens stay the same between runs.
+pub async fn tokens(folder: &mut DataFolder) -> Result<Vec<SecretString>> {
     let db = store::pool(&postgres::portal_url(&folder.state))?;
     store::observer::resign(&mut *db.acquire().await?, None).await?;
     let key = folder.state.password(Password::AuditKey).to_owned().into();
@@ -93,7 +95,7 @@ pub async fn tokens(folder: &mut Folder) -> Result<Vec<SecretString>> {
     folder.save().map(|()| tokens)
 }
 
-async fn kubectl(folder: &Folder, tools: &Tools, arguments: &str, input: &str) -> Result<()> {
+async fn kubectl(folder: &DataFolder, tools: &Tools, arguments: &str, input: &str) -> Result<()> {
     let mut command = Command::new(tools.program("kubectl"));
     command
         .current_dir(&folder.path)

@@ -16,9 +16,9 @@ use nix::{
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use super::folder::user_folder;
+use super::{folder::user_folder, options::Options};
 
-/// PostgreSQL's major version is that of every existing data folder. Changing it needs an upgrade step.
+/// Existing data folders depend on PostgreSQL's major version. Changing it needs an upgrade step.
 const PACKAGES: [&str; 4] = ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-client=1.34", "postgresql=18"];
 const PROGRAMS: [&str; 9] = [
     "etcd",
@@ -31,24 +31,26 @@ const PROGRAMS: [&str; 9] = [
     "pg_dump",
     "pg_restore",
 ];
+const PYTHON: &str = "python3";
 const RATTLER_SCRIPT: &str = include_str!("install.py");
 
+/// The folder that holds the programs.
 pub struct Tools(PathBuf);
 
 impl Tools {
-    pub async fn find(options: &super::Options) -> Result<Self> {
+    pub async fn find(options: &Options) -> Result<Self> {
         let Some(given) = &options.tools_dir else {
             return Self::cached(options.cache_dir.clone(), &PACKAGES).await;
         };
         let given = std::path::absolute(given)?;
         let tools = Self(if given.join("bin/etcd").exists() { given.join("bin") } else { given });
-        let lacking: Vec<_> =
+        let missing: Vec<_> =
             PROGRAMS.into_iter().filter(|program| !tools.program(program).is_file()).collect();
         ensure!(
-            lacking.is_empty(),
+            missing.is_empty(),
             "AUTOMAT_TOOLS_DIR ({}) lacks {}; add them, or unset it to have them installed.",
             tools.0.display(),
-            lacking.join(", ")
+            missing.join(", ")
         );
         Ok(tools)
     }
@@ -61,22 +63,23 @@ impl Tools {
         self.0.join(name)
     }
 
-    /// Installs conda-forge packages into the cache, unless they are there.
-    pub async fn cached(chosen: Option<PathBuf>, packages: &[&str]) -> Result<Self> {
-        // PostgreSQL will not run as root, and the user that it runs as cannot look into root's home.
+    /// Installs conda-forge packages into the cache, unless they are already there.
+    pub async fn cached(cache_dir: Option<PathBuf>, packages: &[&str]) -> Result<Self> {
+        // PostgreSQL refuses to run as root, and the user that it runs as instead cannot read root's home
+        // folder.
         let cache = if geteuid().is_root() {
             Some("/var/cache".into())
         } else {
             user_folder("XDG_CACHE_HOME", ".cache")
         };
-        let cache = chosen.or(cache.map(|cache| cache.join("automat")));
+        let cache = cache_dir.or(cache.map(|cache| cache.join("automat")));
         let cache = std::path::absolute(
             cache.context("There is no home folder to install the backends in; set AUTOMAT_CACHE_DIR.")?,
         )?;
         let prefix = cache.join(format!("tools-{}", hex::encode(&Sha256::digest(packages.join(" "))[..4])));
-        let finished = prefix.join(".installed");
-        if !finished.exists() {
-            let earlier_mask = umask(Mode::from_bits_truncate(0o022));
+        let installed_marker = prefix.join(".installed");
+        if !installed_marker.exists() {
+            let previous_umask = umask(Mode::from_bits_truncate(0o022));
             let lock = fs::create_dir_all(&cache).and_then(|()| File::create(cache.join("install.lock")));
             let lock = lock.map_err(|error| {
                 anyhow!(
@@ -90,23 +93,40 @@ impl Tools {
             while lock.try_lock().is_err() {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
-            if !finished.exists() {
+            if !installed_marker.exists() {
                 _ = fs::remove_dir_all(&prefix);
                 install(&cache, &prefix, packages).await?;
-                fs::write(&finished, "")?;
+                fs::write(&installed_marker, "")?;
             }
-            umask(earlier_mask);
+            umask(previous_umask);
         }
         Ok(Self(prefix.join("bin")))
     }
 }
 
+/// A way to install conda-forge packages.
+enum Installer {
+    /// A conda client, by the name of its program.
+    Conda(&'static str),
+    /// Python, with py-rattler from PyPI.
+    Python,
+}
+
+impl Installer {
+    fn find() -> Option<Self> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let is_on_path =
+            |program: &str| std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+        match ["micromamba", "mamba", "conda"].into_iter().find(|program| is_on_path(program)) {
+            Some(program) => Some(Self::Conda(program)),
+            None if is_on_path(PYTHON) => Some(Self::Python),
+            None => None,
+        }
+    }
+}
+
 async fn install(cache: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
-    let on_path = |program: &&str| {
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .any(|folder| folder.join(program).is_file())
-    };
-    let Some(installer) = ["micromamba", "mamba", "conda", "python3"].into_iter().find(on_path) else {
+    let Some(installer) = Installer::find() else {
         bail!(
             "There is no way to install etcd, Kubernetes and PostgreSQL here; install micromamba or Python with pip, or set AUTOMAT_TOOLS_DIR."
         );
@@ -116,16 +136,16 @@ async fn install(cache: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
         packages.join(", "),
         prefix.display()
     );
-    if installer != "python3" {
+    if let Installer::Conda(program) = installer {
         let create = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        return run(Command::new(installer).args(create).arg(prefix).args(packages)).await;
+        return run(Command::new(program).args(create).arg(prefix).args(packages)).await;
     }
     let library = cache.join("py-rattler");
-    run(Command::new(installer)
+    run(Command::new(PYTHON)
         .args(["-m", "pip", "install", "--upgrade", "py-rattler>=0.20,<1", "--target"])
         .arg(&library))
     .await?;
-    run(Command::new(installer)
+    run(Command::new(PYTHON)
         .env("PYTHONPATH", &library)
         .args([OsStr::new("-c"), RATTLER_SCRIPT.as_ref(), prefix.as_ref()])
         .args(packages))

@@ -1,4 +1,4 @@
-//! Files of wanted resources: `apply`, and `delete`.
+//! `automat apply` and `automat delete`, which work from a file that lists resources.
 
 use std::{
     io::{IsTerminal, stdin},
@@ -7,136 +7,164 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Method;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    Asking, Place, Scope,
-    connection::{Portal, full_name, is_refused_as},
-    inputs::{quote_where_text_is_wanted, schema_of},
-    show, text, wait,
+    args::{PlacementArgs, ScopeArgs, SubmitArgs},
+    connection::{ApiClient, ErrorCode, has_error_code},
+    inputs::{coerce_scalars, fetch_schema},
+    json::{full_name, text},
+    show, wait,
 };
 use crate::{
     catalog::yaml,
-    cli::{documents_in, output::table},
+    cli::{files::read_documents, output::table},
 };
 
+/// One resource in the file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Wanted {
     offering: String,
-    /// Text, though YAML may read it as a number.
+    /// A string, although YAML may parse it as a number.
     name: Value,
     team: Option<String>,
     cluster: Option<String>,
     #[serde(default)]
     inputs: Option<serde_json::Map<String, Value>>,
-    /// Counts only when the resource is made.
+    /// Used only when the resource is created.
     lifetime: Option<String>,
     reason: Option<String>,
 }
 
-/// What was done about one of them.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum OutcomeKind {
+    Created,
+    Changed,
+    /// An open request already asks for the same inputs.
+    Pending,
+    Unchanged,
+    /// The inputs are unchanged, but the live objects differ from them.
+    Drifted,
+    Deleted,
+    /// There was nothing to delete.
+    Absent,
+}
+
+/// What was done for one resource.
 struct Outcome {
-    word: &'static str,
-    /// Null where none is open.
+    kind: OutcomeKind,
+    /// Null if there is no open request.
     request: Value,
-    /// The resource, or the request that makes it.
+    /// The resource, or the request that creates it.
     subject: Value,
 }
 
-/// The whole file is read before anything is done.
-async fn read(portal: &Portal, file: &Path, place: &Place) -> Result<Vec<(Wanted, Place)>> {
-    let mut all: Vec<(Wanted, Place)> = Vec::new();
-    for (number, document) in (1..).zip(documents_in(file, yaml::documents)?) {
-        let wanted = Wanted::deserialize(document).map_err(|misfit| {
-            anyhow!("{}: resource {number}: {}.", file.display(), misfit.to_string().replace('`', "\""))
+/// Reads and checks the whole file before anything is changed.
+async fn read_entries(
+    portal: &ApiClient,
+    file: &Path,
+    place: &PlacementArgs,
+) -> Result<Vec<(Wanted, PlacementArgs)>> {
+    let mut entries: Vec<(Wanted, PlacementArgs)> = Vec::new();
+    for (number, document) in (1..).zip(read_documents(file, yaml::documents)?) {
+        let entry = Wanted::deserialize(document).map_err(|error| {
+            anyhow!("{}: resource {number}: {}.", file.display(), error.to_string().replace('`', "\""))
         })?;
-        let team = portal.team(wanted.team.as_ref().or(place.team.as_ref())).await?;
-        let place = Place { team: Some(team), cluster: wanted.cluster.clone().or(place.cluster.clone()) };
-        let is_twin = |(other, at): &(Wanted, Place)| {
+        let team = portal.team(entry.team.as_ref().or(place.team.as_ref())).await?;
+        let place =
+            PlacementArgs { team: Some(team), cluster: entry.cluster.clone().or(place.cluster.clone()) };
+        let is_duplicate = |(other, at): &(Wanted, PlacementArgs)| {
             (&other.offering, &other.name, &at.team, &at.cluster)
-                == (&wanted.offering, &wanted.name, &place.team, &place.cluster)
+                == (&entry.offering, &entry.name, &place.team, &place.cluster)
         };
         ensure!(
-            !all.iter().any(is_twin),
+            !entries.iter().any(is_duplicate),
             "{} has {}/{} twice. Keep one.",
             file.display(),
-            wanted.offering,
-            text(&wanted.name)
+            entry.offering,
+            text(&entry.name)
         );
-        all.push((wanted, place));
+        entries.push((entry, place));
     }
-    ensure!(!all.is_empty(), "{} names no resource. Each needs an offering and a name.", file.display());
-    Ok(all)
+    ensure!(!entries.is_empty(), "{} names no resource. Each needs an offering and a name.", file.display());
+    Ok(entries)
 }
 
-async fn bring_about(portal: &Portal, wanted: &Wanted, place: &Place, asking: &Asking) -> Result<Outcome> {
-    let (name, team) = (text(&wanted.name), place.team.as_deref().unwrap_or_default());
-    let mut inputs = json!(wanted.inputs.clone().unwrap_or_default());
+async fn create_or_update(
+    portal: &ApiClient,
+    entry: &Wanted,
+    place: &PlacementArgs,
+    submit: &SubmitArgs,
+) -> Result<Outcome> {
+    let name = text(&entry.name);
+    let team = place.team.as_deref().unwrap_or_default();
+    let mut inputs = json!(entry.inputs.clone().unwrap_or_default());
     let schema =
-        schema_of(portal, &wanted.offering, &json!({"team": team, "cluster": place.cluster}), &inputs)
+        fetch_schema(portal, &entry.offering, &json!({"team": team, "cluster": place.cluster}), &inputs)
             .await?;
-    quote_where_text_is_wanted(&mut inputs, &schema);
-    let Some(resource) = portal.look_up(&wanted.offering, &name, place).await? else {
-        let order = json!({"offering": wanted.offering, "name": name, "team": team, "cluster": place.cluster, "inputs": inputs, "lifetime": wanted.lifetime, "reason": wanted.reason});
-        let request = asking.send(portal, Method::POST, "/requests", order).await?;
-        return Ok(Outcome { word: "created", subject: request.clone(), request });
+    coerce_scalars(&mut inputs, &schema);
+    let Some(resource) = portal.find_resource(&entry.offering, &name, place).await? else {
+        let body = json!({"offering": entry.offering, "name": name, "team": team, "cluster": place.cluster, "inputs": inputs, "lifetime": entry.lifetime, "reason": entry.reason});
+        let request = submit.send(portal, Method::POST, "/requests", body).await?;
+        return Ok(Outcome { kind: OutcomeKind::Created, subject: request.clone(), request });
     };
     let path = format!("/resources/{}", text(&resource["id"]));
-    let change = json!({"inputs": inputs, "revision": resource["revision"], "reason": wanted.reason});
+    let change = json!({"inputs": inputs, "revision": resource["revision"], "reason": entry.reason});
     let plan = match portal.call(Method::PUT, &format!("{path}?dry_run=true"), Some(&change)).await {
-        // An earlier run may have asked for just this.
-        Err(busy) if is_refused_as(&busy, "open_request") => {
+        // An earlier run may already have requested the same inputs.
+        Err(error) if has_error_code(&error, ErrorCode::OpenRequest) => {
             let defaults = schema["properties"]
                 .as_object()
                 .into_iter()
                 .flatten()
                 .map(|(name, property)| (name, &property["default"]));
-            let asks_the_same = |open: &Value| {
+            let has_same_inputs = |open: &Value| {
                 let extra = open["inputs"]
                     .as_object()
                     .into_iter()
                     .flatten()
                     .filter(|(name, _)| inputs.get(name).is_none());
                 open["operation"] != "delete"
-                    && wanted.inputs.iter().flatten().all(|(name, _)| open["inputs"][name] == inputs[name])
+                    && entry.inputs.iter().flatten().all(|(name, _)| open["inputs"][name] == inputs[name])
                     && extra.into_iter().all(|given| defaults.clone().any(|default| default == given))
             };
-            let request = portal.open_request(&resource).await?.filter(asks_the_same).ok_or(busy)?;
-            return Ok(Outcome { word: "pending", subject: resource, request });
+            let request = portal.open_request(&resource).await?.filter(has_same_inputs).ok_or(error)?;
+            return Ok(Outcome { kind: OutcomeKind::Pending, subject: resource, request });
         }
         plan => plan?,
     };
     if plan["changes"]["inputs"] == json!([]) {
         let has_drift = resource["drift"].as_array().is_some_and(|drift| !drift.is_empty());
         return Ok(Outcome {
-            word: if has_drift { "drifted" } else { "unchanged" },
+            kind: if has_drift { OutcomeKind::Drifted } else { OutcomeKind::Unchanged },
             subject: resource,
             request: Value::Null,
         });
     }
     Ok(Outcome {
-        word: "changed",
-        request: asking.send(portal, Method::PUT, &path, change).await?,
+        kind: OutcomeKind::Changed,
+        request: submit.send(portal, Method::PUT, &path, change).await?,
         subject: resource,
     })
 }
 
-async fn do_away_with(
-    portal: &Portal,
+async fn delete_if_present(
+    portal: &ApiClient,
     resource: Option<Value>,
     orphan: bool,
-    asking: &Asking,
+    submit: &SubmitArgs,
 ) -> Result<Outcome> {
     let Some(resource) = resource else {
-        return Ok(Outcome { word: "absent", request: Value::Null, subject: Value::Null });
+        return Ok(Outcome { kind: OutcomeKind::Absent, request: Value::Null, subject: Value::Null });
     };
     let request = match portal.open_request(&resource).await?.filter(|open| open["operation"] == "delete") {
         Some(open) => open,
         None => {
-            asking
+            submit
                 .send(
                     portal,
                     Method::DELETE,
@@ -146,76 +174,83 @@ async fn do_away_with(
                 .await?
         }
     };
-    Ok(Outcome { word: "deleted", subject: resource, request })
+    Ok(Outcome { kind: OutcomeKind::Deleted, subject: resource, request })
 }
 
-/// One after the other, so that with `--wait` a resource can name an earlier one. It stops at the first that goes wrong.
-async fn each(
-    portal: &Portal,
-    all: &[(Wanted, Place)],
-    scope: &Scope,
-    asking: &Asking,
-    act: impl AsyncFn(&Wanted, &Place) -> Result<Outcome>,
+/// Handles the resources in order, so that with `--wait` a resource can refer to an earlier one. Stops at the
+/// first error.
+async fn for_each_entry(
+    portal: &ApiClient,
+    entries: &[(Wanted, PlacementArgs)],
+    scope: &ScopeArgs,
+    submit: &SubmitArgs,
+    act: impl AsyncFn(&Wanted, &PlacementArgs) -> Result<Outcome>,
 ) -> Result<()> {
-    let (deadline, mut done) = (Instant::now() + asking.waiting.timeout, Vec::new());
-    let all_of_them = async {
-        for (wanted, place) in all {
-            let name = format!("{}/{}", wanted.offering, text(&wanted.name));
-            let Outcome { word, request, subject } =
-                act(wanted, place).await.with_context(|| name.clone())?;
+    let deadline = Instant::now() + submit.wait_args.timeout;
+    let mut done = Vec::new();
+    let run_all = async {
+        for (entry, place) in entries {
+            let name = format!("{}/{}", entry.offering, text(&entry.name));
+            let Outcome { kind, request, subject } = act(entry, place).await.with_context(|| name.clone())?;
             done.push(
-                json!({"resource": name, "outcome": word, "dry_run": asking.dry_run, "request": request}),
+                json!({"resource": name, "outcome": kind, "dry_run": submit.dry_run, "request": request}),
             );
-            if asking.waiting.wait && !subject.is_null() {
+            if submit.wait_args.wait && !subject.is_null() {
                 wait::until_done(portal, &request, &subject, deadline).await?;
             }
         }
         Ok(())
     };
-    let outcome = all_of_them.await;
-    let note = |one: &Value| match (asking.dry_run, asking.waiting.wait) {
-        (true, _) => "(dry run)".into(),
-        (_, true) => String::new(),
-        _ => text(&one["request"]["state"]),
+    let outcome = run_all.await;
+    let note = |item: &Value| {
+        if submit.dry_run {
+            "(dry run)".into()
+        } else if submit.wait_args.wait {
+            String::new()
+        } else {
+            text(&item["request"]["state"])
+        }
     };
     scope.format.show(&json!({"items": done}), |_| {
-        table(&[], done.iter().map(|one| vec![text(&one["resource"]), text(&one["outcome"]), note(one)]))
+        table(&[], done.iter().map(|item| vec![text(&item["resource"]), text(&item["outcome"]), note(item)]))
     })?;
     outcome
 }
 
-pub async fn apply(portal: &Portal, file: &Path, scope: &Scope, asking: &Asking) -> Result<()> {
-    let all = read(portal, file, &scope.place).await?;
-    for (wanted, _) in &all {
-        show::offering(portal, &wanted.offering).await?;
+pub async fn apply(portal: &ApiClient, file: &Path, scope: &ScopeArgs, submit: &SubmitArgs) -> Result<()> {
+    let entries = read_entries(portal, file, &scope.place).await?;
+    for (entry, _) in &entries {
+        show::offering(portal, &entry.offering).await?;
     }
-    each(portal, &all, scope, asking, async |wanted, place| bring_about(portal, wanted, place, asking).await)
-        .await
+    for_each_entry(portal, &entries, scope, submit, async |entry, place| {
+        create_or_update(portal, entry, place, submit).await
+    })
+    .await
 }
 
 pub async fn delete(
-    portal: &Portal,
-    named: Option<String>,
+    portal: &ApiClient,
+    target: Option<String>,
     file: Option<PathBuf>,
     orphan: bool,
     yes: bool,
-    scope: &Scope,
-    asking: &Asking,
+    scope: &ScopeArgs,
+    submit: &SubmitArgs,
 ) -> Result<()> {
     let confirm = |what: &str| {
-        if yes || asking.dry_run || !stdin().is_terminal() {
+        if yes || submit.dry_run || !stdin().is_terminal() {
             return Ok(());
         }
         eprint!("Delete {what}, with the data in it? [y/N] ");
-        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "Nothing was deleted.");
+        let reply = stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(["y", "yes"].contains(&reply.trim().to_lowercase().as_str()), "Nothing was deleted.");
         Ok(())
     };
     let Some(file) = file else {
-        let resource = portal.resource(&named.unwrap_or_default(), &scope.place).await?;
+        let resource = portal.resource(&target.unwrap_or_default(), &scope.place).await?;
         confirm(&full_name(&resource))?;
-        return asking
-            .ask(
+        return submit
+            .send_and_report(
                 portal,
                 Method::DELETE,
                 &format!("/resources/{}?orphan={orphan}", text(&resource["id"])),
@@ -224,17 +259,17 @@ pub async fn delete(
             )
             .await;
     };
-    // Last first, since that one may use those before it.
-    let all: Vec<_> = read(portal, &file, &scope.place).await?.into_iter().rev().collect();
+    // Delete in reverse order, because a resource may use those before it.
+    let entries: Vec<_> = read_entries(portal, &file, &scope.place).await?.into_iter().rev().collect();
     confirm(&format!("all that {} names", file.display()))?;
-    let one = async |wanted: &Wanted, place: &Place| {
-        do_away_with(
+    let delete_entry = async |entry: &Wanted, place: &PlacementArgs| {
+        delete_if_present(
             portal,
-            portal.look_up(&wanted.offering, &text(&wanted.name), place).await?,
+            portal.find_resource(&entry.offering, &text(&entry.name), place).await?,
             orphan,
-            asking,
+            submit,
         )
         .await
     };
-    each(portal, &all, scope, asking, one).await
+    for_each_entry(portal, &entries, scope, submit, delete_entry).await
 }

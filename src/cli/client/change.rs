@@ -1,4 +1,4 @@
-//! The commands that make or decide one request.
+//! The commands that submit or decide one request.
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
@@ -6,22 +6,37 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    Asking, Decision, Format, Given, Named, Scope, Simple, Waiting,
-    connection::{Portal, full_name, step},
-    show, text, wait,
+    args::{DecisionArgs, FormatArgs, ResourceArgs, ResourceRequestArgs, ScopeArgs, SubmitArgs, WaitArgs},
+    connection::{ApiClient, path_segment},
+    inputs::InputArgs,
+    json::{full_name, text},
+    show, wait,
 };
 use crate::catalog::names;
 
-impl Asking {
-    /// Gives the request, or with `--dry-run` the plan.
+/// What to do with an existing request. Its text is the last segment of the API route.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Verb {
+    Approve,
+    Reject,
+    Cancel,
+    Retry,
+}
+
+impl SubmitArgs {
+    /// Submits a request and returns it. With `--dry-run`, returns the plan instead.
     pub(super) async fn send(
         &self,
-        portal: &Portal,
+        portal: &ApiClient,
         method: Method,
         path: &str,
         mut body: Value,
     ) -> Result<Value> {
-        body["reason"] = self.reason.as_ref().map_or(body["reason"].clone(), |reason| json!(reason));
+        body["reason"] = match &self.reason {
+            Some(reason) => json!(reason),
+            None => body["reason"].take(),
+        };
         let dry_run = if self.dry_run {
             format!("{}dry_run=true", if path.contains('?') { '&' } else { '?' })
         } else {
@@ -30,26 +45,26 @@ impl Asking {
         portal.call(method, &format!("{path}{dry_run}"), Some(&body)).await
     }
 
-    pub(super) async fn ask(
+    pub(super) async fn send_and_report(
         &self,
-        portal: &Portal,
+        portal: &ApiClient,
         method: Method,
         path: &str,
         body: Value,
-        format: &Format,
+        format: &FormatArgs,
     ) -> Result<()> {
-        let answer = self.send(portal, method, path, body).await?;
+        let response = self.send(portal, method, path, body).await?;
         if self.dry_run {
-            format.show(&answer, show::plan)
+            format.show(&response, show::plan)
         } else {
-            self.waiting.report(portal, &answer, format).await
+            self.wait_args.report(portal, &response, format).await
         }
     }
 }
 
-impl Waiting {
-    /// Shows a request as it stands, or with `--wait` what comes of it.
-    async fn report(&self, portal: &Portal, request: &Value, format: &Format) -> Result<()> {
+impl WaitArgs {
+    /// Prints the request's current state, or with `--wait` its final result.
+    async fn report(&self, portal: &ApiClient, request: &Value, format: &FormatArgs) -> Result<()> {
         if !self.wait {
             return format.show(request, |request| show::receipt(portal, request));
         }
@@ -59,93 +74,111 @@ impl Waiting {
 }
 
 pub async fn request(
-    portal: &Portal,
+    portal: &ApiClient,
     offering: &str,
     name: &str,
     lifetime: Option<String>,
-    given: &Given,
-    scope: &Scope,
-    asking: &Asking,
+    input_args: &InputArgs,
+    scope: &ScopeArgs,
+    submit: &SubmitArgs,
 ) -> Result<()> {
     let team = portal.team(scope.place.team.as_ref()).await?;
     show::offering(portal, offering).await?;
-    let inputs = given
+    let inputs = input_args
         .for_offering(portal, offering, &json!({"team": team, "cluster": scope.place.cluster}), &json!({}))
         .await?;
-    let order = json!({"offering": offering, "name": name, "team": team, "inputs": inputs, "lifetime": lifetime, "cluster": scope.place.cluster});
-    asking.ask(portal, Method::POST, "/requests", order, &scope.format).await
+    let body = json!({"offering": offering, "name": name, "team": team, "inputs": inputs, "lifetime": lifetime, "cluster": scope.place.cluster});
+    submit.send_and_report(portal, Method::POST, "/requests", body, &scope.format).await
 }
 
-/// Sends the whole inputs, tied to the revision that they were read from.
+/// Sends the complete inputs with the revision that they were read from, so that a concurrent change is not
+/// overwritten.
 pub async fn update(
-    portal: &Portal,
-    named: &Named,
-    given: &Given,
+    portal: &ApiClient,
+    target: &ResourceArgs,
+    input_args: &InputArgs,
     replace: bool,
     mut body: Value,
-    asking: &Asking,
+    submit: &SubmitArgs,
 ) -> Result<()> {
-    let resource = portal.resource(&named.resource, &named.scope.place).await?;
+    let resource = portal.resource(&target.resource, &target.scope.place).await?;
     ensure!(
-        !given.is_empty() || resource["behind"].is_string(),
+        !input_args.is_empty() || resource["behind"].is_string(),
         "There is nothing to change. Add --set KEY=VALUE, --unset KEY or -f FILE."
     );
     let base = if replace { json!({}) } else { resource["inputs"].clone() };
-    body["inputs"] = given.for_offering(portal, &text(&resource["offering"]), &resource, &base).await?;
+    body["inputs"] = input_args.for_offering(portal, &text(&resource["offering"]), &resource, &base).await?;
     if body["revision"].is_null() {
         body["revision"] = resource["revision"].clone();
     }
-    asking
-        .ask(portal, Method::PUT, &format!("/resources/{}", text(&resource["id"])), body, &named.scope.format)
-        .await
-}
-
-pub async fn act(portal: &Portal, named: &Named, name: &str, given: &Given, asking: &Asking) -> Result<()> {
-    let path = format!(
-        "/resources/{}/actions",
-        text(&portal.resource(&named.resource, &named.scope.place).await?["id"])
-    );
-    let actions = portal.get(&path).await?["items"].as_array().cloned().unwrap_or_default();
-    let action = actions.iter().find(|action| action["name"] == name).with_context(|| {
-        let all: Vec<_> = actions.iter().filter_map(|action| action["name"].as_str()).collect();
-        let has = if all.is_empty() { "none".into() } else { all.join(", ") };
-        format!("{} has no action \"{name}\". It has {has}.{}", named.resource, names::suggestion(name, all))
-    })?;
-    let inputs = given.typed(given.over(&json!({}))?, &action["schema"])?;
-    asking
-        .ask(
+    submit
+        .send_and_report(
             portal,
-            Method::POST,
-            &format!("{path}/{}", step(name)),
-            json!({"inputs": inputs}),
-            &named.scope.format,
+            Method::PUT,
+            &format!("/resources/{}", text(&resource["id"])),
+            body,
+            &target.scope.format,
         )
         .await
 }
 
-pub async fn simple(
-    portal: &Portal,
-    Simple { named, asking }: &Simple,
-    verb: &str,
-    body: Value,
+pub async fn run_action(
+    portal: &ApiClient,
+    target: &ResourceArgs,
+    name: &str,
+    input_args: &InputArgs,
+    submit: &SubmitArgs,
 ) -> Result<()> {
-    let resource = portal.resource(&named.resource, &named.scope.place).await?;
-    asking
-        .ask(
+    let path = format!(
+        "/resources/{}/actions",
+        text(&portal.resource(&target.resource, &target.scope.place).await?["id"])
+    );
+    let actions = portal.get(&path).await?["items"].as_array().cloned().unwrap_or_default();
+    let action = actions.iter().find(|action| action["name"] == name).with_context(|| {
+        let all: Vec<_> = actions.iter().filter_map(|action| action["name"].as_str()).collect();
+        let available = if all.is_empty() { "none".into() } else { all.join(", ") };
+        format!(
+            "{} has no action \"{name}\". It has {available}.{}",
+            target.resource,
+            names::suggestion(name, all)
+        )
+    })?;
+    let inputs = input_args.apply_flags(input_args.merged_over(&json!({}))?, &action["schema"])?;
+    submit
+        .send_and_report(
             portal,
             Method::POST,
-            &format!("/resources/{}/{verb}", text(&resource["id"])),
+            &format!("{path}/{}", path_segment(name)),
+            json!({"inputs": inputs}),
+            &target.scope.format,
+        )
+        .await
+}
+
+/// Submits a request through `POST /resources/{id}/{route}`.
+pub async fn post_to_resource(
+    portal: &ApiClient,
+    ResourceRequestArgs { target, submit }: &ResourceRequestArgs,
+    route: &str,
+    body: Value,
+) -> Result<()> {
+    let resource = portal.resource(&target.resource, &target.scope.place).await?;
+    submit
+        .send_and_report(
+            portal,
+            Method::POST,
+            &format!("/resources/{}/{route}", text(&resource["id"])),
             body,
-            &named.scope.format,
+            &target.scope.format,
         )
         .await
 }
 
 pub async fn decide(
-    portal: &Portal,
-    verb: &str,
-    Decision { request, comment, scope }: Decision,
-    waiting: &Waiting,
+    portal: &ApiClient,
+    verb: Verb,
+    DecisionArgs { request, comment, scope }: DecisionArgs,
+    wait_args: &WaitArgs,
 ) -> Result<()> {
     let id = match request.split_once('/') {
         None => request.clone(),
@@ -157,19 +190,20 @@ pub async fn decide(
                     50,
                 )
                 .await?;
-            found.retain(
-                |found| if verb == "retry" { found["state"] == "failed" } else { found["final"] == false },
-            );
+            found.retain(|found| match verb {
+                Verb::Retry => found["state"] == "failed",
+                Verb::Approve | Verb::Reject | Verb::Cancel => found["final"] == false,
+            });
             let latest = found.first().with_context(|| {
                 format!(
                     "{request} has no request to {verb}. automat history {request} shows those that it has."
                 )
             })?;
-            let is_clear = found
+            let is_unambiguous = found
                 .iter()
                 .all(|other| (&other["team"], &other["cluster"]) == (&latest["team"], &latest["cluster"]));
             ensure!(
-                is_clear,
+                is_unambiguous,
                 "There are several of {}. Add --team or --cluster, or give the request's id.",
                 full_name(latest)
             );
@@ -177,7 +211,11 @@ pub async fn decide(
         }
     };
     let decided = portal
-        .call(Method::POST, &format!("/requests/{}/{verb}", step(&id)), Some(&json!({"comment": comment})))
+        .call(
+            Method::POST,
+            &format!("/requests/{}/{verb}", path_segment(&id)),
+            Some(&json!({"comment": comment})),
+        )
         .await?;
-    waiting.report(portal, &decided, &scope.format).await
+    wait_args.report(portal, &decided, &scope.format).await
 }

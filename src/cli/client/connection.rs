@@ -1,45 +1,68 @@
-//! Calling the portal, and saying what to do when that fails.
+//! The HTTP client for the portal's REST API. It retries temporary failures, and its errors say what to do
+//! next.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Client, Method};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Place, text};
+use super::{
+    args::PlacementArgs,
+    json::{full_name, text},
+};
 use crate::{catalog::names, health::one_line};
 
-/// The waits between attempts add up to about eight seconds.
-const ATTEMPTS: u32 = 6;
+/// The delays between attempts add up to about eight seconds.
+const MAX_ATTEMPTS: u32 = 6;
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_PAGE_SIZE: usize = 500;
 
-pub struct Portal {
+pub struct ApiClient {
     http: Client,
     pub url: String,
     token: String,
 }
 
-/// The portal gave no answer, or asked for another try.
+/// Every attempt failed: the portal did not respond, or was overloaded or unavailable.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unreachable(String);
 
 #[derive(Debug, thiserror::Error)]
-#[error("{said}")]
-struct Refusal {
-    code: String,
-    said: String,
+#[error("{message}")]
+struct ApiError {
+    /// `None` if the response is not one of the portal's errors.
+    code: Option<ErrorCode>,
+    message: String,
 }
 
-pub fn is_refused_as(error: &anyhow::Error, code: &str) -> bool {
-    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == code)
+/// The REST API's error codes that the client treats specially.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    Unauthenticated,
+    ContestedField,
+    Protected,
+    OpenRequest,
+    NotFound,
+    #[serde(other)]
+    Other,
 }
 
-impl Portal {
+pub fn has_error_code(error: &anyhow::Error, code: ErrorCode) -> bool {
+    error.downcast_ref::<ApiError>().is_some_and(|api_error| api_error.code == Some(code))
+}
+
+impl ApiClient {
     pub fn new(url: &str, token: &str) -> Result<Self> {
         let http = Client::builder()
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(5))
-            .timeout(Duration::from_secs(120));
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(REQUEST_TIMEOUT);
         Ok(Self { http: http.build()?, url: url.into(), token: token.into() })
     }
 
@@ -47,34 +70,40 @@ impl Portal {
         self.call(Method::GET, path, None).await
     }
 
-    /// Every attempt carries the same idempotency key, so a request whose answer was lost is not made twice.
+    /// Sends an API request. Every attempt has the same idempotency key, so a lost response cannot cause a
+    /// duplicate.
     pub async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
-        let (key, mut attempt) = (uuid::Uuid::new_v4().to_string(), 1);
+        let key = uuid::Uuid::new_v4().to_string();
+        let mut attempt = 1;
         loop {
-            let mut call = self
+            let mut request = self
                 .http
                 .request(method.clone(), format!("{}/api/v1{path}", self.url))
                 .bearer_auth(&self.token)
                 .header("idempotency-key", &key);
             if let Some(body) = body {
-                call = call.json(body);
+                request = request.json(body);
             }
-            let answer = async {
-                let answer = call.send().await?;
-                let wait = answer
+            let response = async {
+                let response = request.send().await?;
+                let retry_after = response
                     .headers()
                     .get("retry-after")
                     .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-                reqwest::Result::Ok((answer.status(), wait.map(Duration::from_secs), answer.text().await?))
+                reqwest::Result::Ok((
+                    response.status(),
+                    retry_after.map(Duration::from_secs),
+                    response.text().await?,
+                ))
             };
-            let (why, wait) = match answer.await {
+            let (cause, retry_after) = match response.await {
                 Ok((status, _, text)) if status.is_success() => {
                     return Ok(serde_json::from_str(&text).unwrap_or(text.into()));
                 }
-                Ok((status, wait, text)) if matches!(status.as_u16(), 429 | 502..=504) => {
-                    (self.refusal(status, &text).said, wait)
+                Ok((status, retry_after, text)) if matches!(status.as_u16(), 429 | 502..=504) => {
+                    (self.api_error(status, &text).message, retry_after)
                 }
-                Ok((status, _, text)) => bail!(self.refusal(status, &text)),
+                Ok((status, _, text)) => bail!(self.api_error(status, &text)),
                 Err(error) if error.is_builder() => {
                     bail!("The address {} or the token cannot be used. Run automat login again.", self.url)
                 }
@@ -87,17 +116,17 @@ impl Portal {
                     None,
                 ),
             };
-            ensure!(attempt < ATTEMPTS, Unreachable(why));
+            ensure!(attempt < MAX_ATTEMPTS, Unreachable(cause));
             tokio::time::sleep(
-                wait.unwrap_or(Duration::from_millis(125 << attempt)).min(Duration::from_secs(60)),
+                retry_after.unwrap_or(Duration::from_millis(125 << attempt)).min(MAX_RETRY_DELAY),
             )
             .await;
             attempt += 1;
         }
     }
 
-    fn refusal(&self, status: reqwest::StatusCode, answer: &str) -> Refusal {
-        let problem: Value = serde_json::from_str(answer).unwrap_or_default();
+    fn api_error(&self, status: reqwest::StatusCode, response: &str) -> ApiError {
+        let problem: Value = serde_json::from_str(response).unwrap_or_default();
         let errors = problem["errors"].as_array().into_iter().flatten();
         let errors: Vec<_> = errors
             .map(|error| {
@@ -107,35 +136,38 @@ impl Portal {
                 )
             })
             .collect();
-        let said = match (problem["code"].as_str(), one_line(&text(&problem["detail"]))) {
-            (None, _) => {
+        let code = ErrorCode::deserialize(&problem["code"]).ok();
+        let detail = one_line(&text(&problem["detail"]));
+        let message = match code {
+            None => {
                 format!("{} answered {status}, and not as the portal does. Check the address.", self.url)
             }
-            (Some("unauthenticated"), _) => format!(
+            Some(ErrorCode::Unauthenticated) => format!(
                 "The token is wrong, revoked or expired. Make one at {0}/tokens, and run automat login {0}.",
                 self.url
             ),
-            (Some("contested_field"), detail) => {
+            Some(ErrorCode::ContestedField) => {
                 format!("{detail}\nUse automat reapply, automat accept-drift, or --overwrite.")
             }
-            (Some("protected"), detail) => format!("{detail}\nUse automat protect --lift."),
-            (Some("open_request"), detail) => {
+            Some(ErrorCode::Protected) => format!("{detail}\nUse automat protect --lift."),
+            Some(ErrorCode::OpenRequest) => {
                 format!("{detail}\nUse automat history to see it, or automat cancel.")
             }
-            (Some("not_found"), detail) => {
+            Some(ErrorCode::NotFound) => {
                 format!("{detail}\nautomat catalog and automat list show what there is.")
             }
-            (_, detail) if errors.is_empty() => detail,
-            _ => errors.join("\n"),
+            Some(ErrorCode::Other) if errors.is_empty() => detail,
+            Some(ErrorCode::Other) => errors.join("\n"),
         };
-        Refusal { code: text(&problem["code"]), said }
+        ApiError { code, message }
     }
 
-    /// Up to `most` items of a list, page after page. Null filters are left out.
-    pub async fn items(&self, path: &str, filters: &Value, most: usize) -> Result<Vec<Value>> {
-        let (mut items, mut query) = (Vec::new(), filters.clone());
-        while items.len() < most {
-            query["limit"] = json!((most - items.len()).min(500));
+    /// Lists up to `limit` items, following pagination. Null filters are omitted.
+    pub async fn items(&self, path: &str, filters: &Value, limit: usize) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        let mut query = filters.clone();
+        while items.len() < limit {
+            query["limit"] = json!((limit - items.len()).min(MAX_PAGE_SIZE));
             let page = self.get(&with_query(path, &query)).await?;
             items.extend(
                 page["items"]
@@ -153,36 +185,42 @@ impl Portal {
         Ok(items)
     }
 
+    /// Returns the chosen team, or else the caller's only team.
     pub async fn team(&self, chosen: Option<&String>) -> Result<String> {
-        let Some(team) = chosen else {
-            let teams: Vec<_> = self.get("/me").await?["teams"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|team| text(&team["name"]))
-                .collect();
-            return match &teams[..] {
-                [only] => Ok(only.clone()),
-                [] => bail!(
-                    "You are in no team. An admin names one with --team; anyone else asks the platform team."
-                ),
-                _ => bail!("You are in several teams. Add --team with one of {}.", teams.join(", ")),
-            };
-        };
-        Ok(team.clone())
+        if let Some(team) = chosen {
+            return Ok(team.clone());
+        }
+        let teams: Vec<_> = self.get("/me").await?["teams"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|team| text(&team["name"]))
+            .collect();
+        match &teams[..] {
+            [only] => Ok(only.clone()),
+            [] => bail!(
+                "You are in no team. An admin names one with --team; anyone else asks the platform team."
+            ),
+            _ => bail!("You are in several teams. Add --team with one of {}.", teams.join(", ")),
+        }
     }
 
-    pub async fn look_up(&self, offering: &str, name: &str, place: &Place) -> Result<Option<Value>> {
+    pub async fn find_resource(
+        &self,
+        offering: &str,
+        name: &str,
+        place: &PlacementArgs,
+    ) -> Result<Option<Value>> {
         let filters =
             json!({"offering": offering, "name": name, "team": place.team, "cluster": place.cluster});
-        let mut found = self.items("/resources", &filters, 500).await?;
-        let places: Vec<_> = found
+        let mut found = self.items("/resources", &filters, MAX_PAGE_SIZE).await?;
+        let flags: Vec<_> = found
             .iter()
             .map(|resource| {
                 format!("--team {} --cluster {}", text(&resource["team"]), text(&resource["cluster"]))
             })
             .collect();
-        ensure!(found.len() < 2, "There are several of {offering}/{name}. Add {}.", places.join(", or "));
+        ensure!(found.len() < 2, "There are several of {offering}/{name}. Add {}.", flags.join(", or "));
         Ok(found.pop())
     }
 
@@ -196,35 +234,31 @@ impl Portal {
             .find(|request| request["final"] == false && request["resource_id"] == resource["id"]))
     }
 
-    /// By `OFFERING/NAME`, or by its id.
-    pub async fn resource(&self, named: &str, place: &Place) -> Result<Value> {
-        if named.parse::<uuid::Uuid>().is_ok() {
-            return self.get(&format!("/resources/{named}")).await;
+    /// Finds a resource by `OFFERING/NAME` or by id. The error suggests a similar name.
+    pub async fn resource(&self, reference: &str, place: &PlacementArgs) -> Result<Value> {
+        if reference.parse::<uuid::Uuid>().is_ok() {
+            return self.get(&format!("/resources/{reference}")).await;
         }
         if let Some((offering, name)) =
-            named.split_once('/').filter(|(offering, name)| !offering.is_empty() && !name.is_empty())
-            && let Some(resource) = self.look_up(offering, name, place).await?
+            reference.split_once('/').filter(|(offering, name)| !offering.is_empty() && !name.is_empty())
+            && let Some(resource) = self.find_resource(offering, name, place).await?
         {
             return Ok(resource);
         }
         let all: Vec<_> = self
-            .items("/resources", &json!({"team": place.team}), 500)
+            .items("/resources", &json!({"team": place.team}), MAX_PAGE_SIZE)
             .await?
             .iter()
             .map(full_name)
             .collect();
         let exact = all
             .iter()
-            .find(|known| known.ends_with(&format!("/{named}")))
+            .find(|known| known.ends_with(&format!("/{reference}")))
             .map(|known| format!(" Did you mean \"{known}\"?"));
-        let suggestion = exact.unwrap_or_else(|| names::suggestion(named, all.iter().map(String::as_str)));
-        bail!("There is no resource {named}.{suggestion} automat list shows each as OFFERING/NAME.")
+        let suggestion =
+            exact.unwrap_or_else(|| names::suggestion(reference, all.iter().map(String::as_str)));
+        bail!("There is no resource {reference}.{suggestion} automat list shows each as OFFERING/NAME.")
     }
-}
-
-/// Of a resource or a request.
-pub fn full_name(thing: &Value) -> String {
-    format!("{}/{}", text(&thing["offering"]), text(&thing["name"]))
 }
 
 pub fn with_query(path: &str, query: &Value) -> String {
@@ -239,7 +273,7 @@ pub fn with_query(path: &str, query: &Value) -> String {
         .into()
 }
 
-/// A name as one step of a path.
-pub fn step(name: &str) -> String {
+/// Encodes a name as one segment of a URL path.
+pub fn path_segment(name: &str) -> String {
     form_urlencoded::byte_serialize(name.as_bytes()).collect()
 }

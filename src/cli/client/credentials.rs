@@ -1,8 +1,10 @@
+//! `automat credentials`: prints a resource's credentials as a table, as JSON, or as shell variables.
+
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 
-use super::{Place, connection::Portal, text};
-use crate::{cli::print, values::shell_word};
+use super::{args::PlacementArgs, connection::ApiClient, json::text};
+use crate::{cli::output::print, values::shell_word};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,7 +21,7 @@ pub struct Options {
     #[arg(long)]
     prefix: Option<String>,
     #[command(flatten)]
-    place: Place,
+    place: PlacementArgs,
 }
 
 #[derive(Clone, clap::ValueEnum)]
@@ -29,7 +31,7 @@ enum Output {
     Env,
 }
 
-pub async fn run(portal: &Portal, options: Options) -> Result<()> {
+pub async fn run(portal: &ApiClient, options: Options) -> Result<()> {
     let resource = portal.resource(&options.resource, &options.place).await?;
     let secret =
         portal.call(Method::POST, &format!("/resources/{}/credentials", text(&resource["id"])), None).await?;
@@ -49,9 +51,9 @@ pub async fn run(portal: &Portal, options: Options) -> Result<()> {
                 !value.contains('\0'),
                 "A shell variable cannot hold the value of {key}. Use --key {key}."
             );
-            Ok(format!("export {}={}\n", variable(&format!("{prefix}{key}")), shell_word(value)))
+            Ok(format!("export {}={}\n", variable_name(&format!("{prefix}{key}")), shell_word(value)))
         }
-        // Whole, since a value that was cut short would be wrong.
+        // This does not use `table`, which shortens long values. A shortened credential would be wrong.
         _ => Ok(format!(
             "{key:width$}{}\n",
             value
@@ -67,7 +69,7 @@ pub async fn run(portal: &Portal, options: Options) -> Result<()> {
     })
 }
 
-fn variable(name: &str) -> String {
+fn variable_name(name: &str) -> String {
     let name = name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     if name.starts_with(|c: char| c.is_ascii_digit()) { format!("_{name}") } else { name }
 }

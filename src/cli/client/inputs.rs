@@ -1,19 +1,22 @@
-//! Inputs from flags and files, typed by the offering's JSON Schema.
+//! Reads inputs from flags and files, and converts them to the types in the offering's JSON Schema.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use super::connection::{Portal, step, with_query};
+use super::connection::{ApiClient, path_segment, with_query};
 use crate::{
     catalog::yaml,
-    cli::text_in,
+    cli::files::read_text,
     values::{Path, Step},
 };
 
+/// The longest name that a Kubernetes object can have.
+const MAX_NAME_LENGTH: usize = 253;
+
 #[derive(clap::Args)]
-pub struct Given {
+pub struct InputArgs {
     /// One input, typed by the schema. KEY can be a path, such as storage.size or hosts[0]
     #[arg(long, short, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -28,83 +31,95 @@ pub struct Given {
     inputs: Option<String>,
 }
 
-impl Given {
+impl InputArgs {
     pub fn is_empty(&self) -> bool {
         self.set.is_empty() && self.unset.is_empty() && self.file.is_none() && self.inputs.is_none()
     }
 
-    /// `base` with the file laid over it. Standard input can be read only once.
-    pub fn over(&self, base: &Value) -> Result<Value> {
+    /// Returns `base` with the file or `--inputs` merged into it. Call it only once, because the file may be
+    /// standard input.
+    pub fn merged_over(&self, base: &Value) -> Result<Value> {
         let (source, text) = match &self.file {
-            Some(file) => (file.display().to_string(), text_in(file)?),
+            Some(file) => (file.display().to_string(), read_text(file)?),
             None => ("--inputs".into(), self.inputs.clone().unwrap_or_default()),
         };
-        let (read, mut inputs) =
-            (yaml::parse(&text).map_err(|cause| anyhow!("{source}: {cause}"))?, base.clone());
+        let parsed = yaml::parse(&text).map_err(|cause| anyhow!("{source}: {cause}"))?;
+        let mut inputs = base.clone();
         ensure!(
-            read.is_object() || read.is_null(),
+            parsed.is_object() || parsed.is_null(),
             "{source} must hold the inputs by name, like \"size: small\"."
         );
-        match read {
+        match parsed {
             Value::Null => {}
-            _ if *base == json!({}) => inputs = read,
-            _ => json_patch::merge(&mut inputs, &read),
+            _ if *base == json!({}) => inputs = parsed,
+            _ => json_patch::merge(&mut inputs, &parsed),
         }
         Ok(inputs)
     }
 
-    pub fn typed(&self, mut inputs: Value, schema: &Value) -> Result<Value> {
-        quote_where_text_is_wanted(&mut inputs, schema);
+    /// Applies `--unset` and `--set`, converting values to the schema's types.
+    pub fn apply_flags(&self, mut inputs: Value, schema: &Value) -> Result<Value> {
+        coerce_scalars(&mut inputs, schema);
         for key in &self.unset {
-            path_of(key)?.remove(&mut inputs);
+            parse_path(key)?.remove(&mut inputs);
         }
         for pair in &self.set {
             let (key, text) = pair
                 .split_once('=')
                 .with_context(|| format!("--set {pair} has no value. Write --set {pair}=VALUE."))?;
-            let path = path_of(key)?;
+            let path = parse_path(key)?;
             path.set(
                 &mut inputs,
-                read(text, path.0.iter().fold(schema, below)).with_context(|| format!("--set {key}"))?,
+                parse_value(text, path.0.iter().fold(schema, child_schema))
+                    .with_context(|| format!("--set {key}"))?,
             );
         }
         Ok(inputs)
     }
 
-    /// A picked object can describe further inputs, so the schema is asked for again with the first reading.
+    /// Builds the inputs for an offering. A picked object can add inputs to the schema, so the schema is
+    /// fetched again once the picks are known.
     pub async fn for_offering(
         &self,
-        portal: &Portal,
+        portal: &ApiClient,
         offering: &str,
         place: &Value,
         base: &Value,
     ) -> Result<Value> {
-        let read = self.over(base)?;
-        let first = self.typed(read.clone(), &schema_of(portal, offering, place, &json!({})).await?)?;
-        self.typed(read, &schema_of(portal, offering, place, &first).await?)
+        let parsed = self.merged_over(base)?;
+        let first =
+            self.apply_flags(parsed.clone(), &fetch_schema(portal, offering, place, &json!({})).await?)?;
+        self.apply_flags(parsed, &fetch_schema(portal, offering, place, &first).await?)
     }
 }
 
-/// `place` has a `team` and a `cluster`.
-pub async fn schema_of(portal: &Portal, offering: &str, place: &Value, inputs: &Value) -> Result<Value> {
-    // Only a name can be a pick, and an address has no room for more.
+/// Fetches an offering's input schema. `place` must have the keys `team` and `cluster`.
+pub async fn fetch_schema(
+    portal: &ApiClient,
+    offering: &str,
+    place: &Value,
+    inputs: &Value,
+) -> Result<Value> {
+    // Send only values that could be the name of a picked object, because a URL's length is limited.
     let picks: Value = inputs
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(_, value)| value.as_str().is_some_and(|text| text.len() < 254))
+        .filter(|(_, value)| value.as_str().is_some_and(|text| text.len() <= MAX_NAME_LENGTH))
         .map(|(name, value)| (name, value.clone()))
         .collect();
-    let query = json!({"team": place["team"], "cluster": place["cluster"], "inputs": Some(picks).filter(|picks| *picks != json!({}))});
-    Ok(portal.get(&with_query(&format!("/offerings/{}", step(offering)), &query)).await?["schema"].take())
+    let picks = if picks == json!({}) { Value::Null } else { picks };
+    let query = json!({"team": place["team"], "cluster": place["cluster"], "inputs": picks});
+    Ok(portal.get(&with_query(&format!("/offerings/{}", path_segment(offering)), &query)).await?["schema"]
+        .take())
 }
 
-fn path_of(key: &str) -> Result<Path> {
+fn parse_path(key: &str) -> Result<Path> {
     key.parse().map_err(anyhow::Error::msg)
 }
 
-fn below<'a>(schema: &'a Value, step: &Step) -> &'a Value {
-    match step {
+fn child_schema<'a>(schema: &'a Value, part: &Step) -> &'a Value {
+    match part {
         Step::Key(key) => schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
         Step::Index(_) => &schema["items"],
     }
@@ -114,8 +129,9 @@ fn allows(schema: &Value, kind: &str) -> bool {
     schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.contains(&json!(kind)))
 }
 
-/// Text that is not what the schema wants stays text, for the portal to explain.
-fn read(text: &str, schema: &Value) -> Result<Value> {
+/// Converts text to the schema's type. Text that does not fit stays text, so that the portal reports the
+/// error.
+fn parse_value(text: &str, schema: &Value) -> Result<Value> {
     let literal = match text.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" if allows(schema, "boolean") => Some(json!(true)),
         "false" | "no" | "off" if allows(schema, "boolean") => Some(json!(false)),
@@ -128,36 +144,38 @@ fn read(text: &str, schema: &Value) -> Result<Value> {
         return text
             .split(',')
             .filter(|item| !item.trim().is_empty())
-            .map(|item| read(item.trim(), &schema["items"]))
+            .map(|item| parse_value(item.trim(), &schema["items"]))
             .collect();
     }
     if allows(schema, "array") || allows(schema, "object") {
         let mut value = yaml::parse(text).map_err(anyhow::Error::msg)?;
-        quote_where_text_is_wanted(&mut value, schema);
+        coerce_scalars(&mut value, schema);
         return Ok(value);
     }
-    // Where anything goes, only what JSON spells just so is more than text.
-    let exact = || {
+    // If the schema allows any type, valid JSON is parsed. A number is parsed only if that keeps its
+    // spelling, so `1.10` stays text.
+    let as_json = || {
         serde_json::from_str::<Value>(text).ok().filter(|value| {
             schema["type"].is_null() && (!value.is_number() || text == crate::catalog::plain(value))
         })
     };
-    Ok(literal.or_else(exact).unwrap_or_else(|| json!(text)))
+    Ok(literal.or_else(as_json).unwrap_or_else(|| json!(text)))
 }
 
-/// `version: 15` means "15" where the schema says so. `1.10` has lost a digit by now, so it is left to be refused.
-pub fn quote_where_text_is_wanted(value: &mut Value, schema: &Value) {
+/// Converts YAML scalars to the schema's type, so that `version: 15` becomes "15" for a string. A decimal is
+/// left for the portal to reject, because `1.10` has already lost a digit.
+pub fn coerce_scalars(value: &mut Value, schema: &Value) {
     match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| {
-            quote_where_text_is_wanted(value, below(schema, &Step::Key(key.clone())))
-        }),
-        Value::Array(items) => {
-            items.iter_mut().for_each(|item| quote_where_text_is_wanted(item, &schema["items"]))
-        }
+        Value::Object(fields) => fields
+            .iter_mut()
+            .for_each(|(key, value)| coerce_scalars(value, child_schema(schema, &Step::Key(key.clone())))),
+        Value::Array(items) => items.iter_mut().for_each(|item| coerce_scalars(item, &schema["items"])),
         _ if schema["type"] == "string" && (value.is_i64() || value.is_boolean()) => {
             *value = json!(value.to_string())
         }
-        Value::String(text) if schema["type"] == "boolean" => *value = read(text, schema).unwrap_or_default(),
+        Value::String(text) if schema["type"] == "boolean" => {
+            *value = parse_value(text, schema).unwrap_or_default()
+        }
         _ => {}
     }
 }

@@ -1,4 +1,4 @@
-//! Which portal to call, and with which token.
+//! `automat login`, and the portal URL and token that the other commands use.
 
 use std::{
     fs::{self, DirBuilder, OpenOptions},
@@ -12,24 +12,27 @@ use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::connection::Portal;
+use super::connection::ApiClient;
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedLogin {
     url: String,
     token: String,
 }
 
-/// The variables come before the login. A saved token goes only to the portal that it was saved for.
-pub fn configured() -> Result<Portal> {
+/// Environment variables take precedence over the saved login. A saved token is sent only to the portal that
+/// it was saved for.
+pub fn configured_client() -> Result<ApiClient> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-    let saved: Option<Saved> =
-        saved_at().ok().and_then(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
-    let url = variable("AUTOMAT_URL").map(|url| tidy(&url)).or(saved.as_ref().map(|saved| saved.url.clone()));
+    let saved: Option<SavedLogin> =
+        login_file().ok().and_then(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
+    let url = variable("AUTOMAT_URL")
+        .map(|url| normalise_url(&url))
+        .or(saved.as_ref().map(|saved| saved.url.clone()));
     let url =
         url.context("No portal is set. Run automat login URL, or set AUTOMAT_URL and AUTOMAT_TOKEN.")?;
     let token = variable("AUTOMAT_TOKEN").or(saved.filter(|saved| saved.url == url).map(|saved| saved.token));
-    Portal::new(
+    ApiClient::new(
         &url,
         token
             .with_context(|| {
@@ -39,7 +42,7 @@ pub fn configured() -> Result<Portal> {
     )
 }
 
-fn saved_at() -> Result<PathBuf> {
+fn login_file() -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = variable("XDG_CONFIG_HOME").or(variable("HOME").map(|home| home.join(".config")));
     Ok(folder
@@ -47,46 +50,53 @@ fn saved_at() -> Result<PathBuf> {
         .join("automat/login.json"))
 }
 
-/// An address as people type or paste it.
-fn tidy(url: &str) -> String {
+/// Turns a URL as people type or paste it into the portal's base URL.
+fn normalise_url(url: &str) -> String {
     let url = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
     let scheme = if url.starts_with("localhost") || url.starts_with("127.") { "http" } else { "https" };
     if url.contains("://") { url.into() } else { format!("{scheme}://{url}") }
 }
 
-/// Checks the token before it is kept. Gives whom it belongs to.
+/// Verifies the token, then saves it. Returns the user that it belongs to.
 pub async fn log_in(url: &str, token: Option<String>) -> Result<Value> {
-    let url = tidy(url);
-    let saved = Saved { token: token.map_or_else(|| ask_for_token(&url), Ok)?.trim().into(), url };
+    let url = normalise_url(url);
+    let token = match token {
+        Some(token) => token,
+        None => ask_for_token(&url)?,
+    };
+    let saved = SavedLogin { token: token.trim().into(), url };
     ensure!(!saved.token.is_empty(), "No token was given. Make one at {}/tokens.", saved.url);
-    let me = Portal::new(&saved.url, &saved.token)?.get("/me").await?;
-    let (path, written) =
-        saved_at().map(|path| (path.clone(), path.with_extension(std::process::id().to_string())))?;
-    let keep = || {
-        path.parent()
-            .map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
-            .transpose()?;
+    let me = ApiClient::new(&saved.url, &saved.token)?.get("/me").await?;
+    let path = login_file()?;
+    let temporary = path.with_extension(std::process::id().to_string());
+    let save = || {
+        if let Some(folder) = path.parent() {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
         OpenOptions::new()
             .write(true)
             .create_new(true)
             .mode(0o600)
-            .open(&written)?
+            .open(&temporary)?
             .write_all(json!(saved).to_string().as_bytes())?;
-        fs::rename(&written, &path)
+        fs::rename(&temporary, &path)
     };
-    keep().with_context(|| format!("Cannot write {}", path.display()))?;
+    save().with_context(|| format!("Cannot write {}", path.display()))?;
     Ok(me)
 }
 
 fn ask_for_token(url: &str) -> Result<String> {
-    let shown = tcgetattr(stdin()).ok().filter(|_| stdin().is_terminal());
-    if let Some(mut hidden) = shown.clone() {
+    let original = if stdin().is_terminal() { tcgetattr(stdin()).ok() } else { None };
+    if let Some(mut no_echo) = original.clone() {
         eprint!("Paste a token from {url}/tokens: ");
-        hidden.local_flags = (hidden.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
-        tcsetattr(stdin(), SetArg::TCSANOW, &hidden)?;
+        no_echo.local_flags = (no_echo.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
+        tcsetattr(stdin(), SetArg::TCSANOW, &no_echo)?;
     }
     let mut token = String::new();
     let read = stdin().read_line(&mut token);
-    shown.map(|shown| tcsetattr(stdin(), SetArg::TCSANOW, &shown)).transpose()?;
-    Ok(read.map(|_| token.trim_start_matches('\u{feff}').into())?)
+    if let Some(original) = original {
+        tcsetattr(stdin(), SetArg::TCSANOW, &original)?;
+    }
+    read?;
+    Ok(token.trim_start_matches('\u{feff}').into())
 }

@@ -1,12 +1,12 @@
-//! The commands that only read, and answers in words.
+//! The read-only commands, and the text form of the API's responses.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    Format, Named, Scope,
-    connection::{Portal, full_name, is_refused_as, step},
-    text,
+    args::{FormatArgs, ResourceArgs, ScopeArgs},
+    connection::{ApiClient, ErrorCode, has_error_code, path_segment},
+    json::{full_name, text},
 };
 use crate::{
     catalog::{names, yaml},
@@ -24,29 +24,29 @@ fn age(time: &Value) -> String {
     at.map(|at| span((chrono::Utc::now() - at).as_seconds_f64())).unwrap_or_default()
 }
 
-/// One offering, or an error that names the nearest.
-pub async fn offering(portal: &Portal, name: &str) -> Result<Value> {
+/// Fetches an offering. If it does not exist, the error suggests a similar name.
+pub async fn offering(portal: &ApiClient, name: &str) -> Result<Value> {
     let all = portal.items("/offerings", &json!({}), usize::MAX).await?;
-    match portal.get(&format!("/offerings/{}", step(name))).await {
-        Err(error) if is_refused_as(&error, "not_found") => {}
-        answer => return answer,
+    match portal.get(&format!("/offerings/{}", path_segment(name))).await {
+        Err(error) if has_error_code(&error, ErrorCode::NotFound) => {}
+        response => return response,
     }
     let suggestion = names::suggestion(name, all.iter().filter_map(|offering| offering["name"].as_str()));
     anyhow::bail!("There is no offering \"{name}\".{suggestion} automat catalog lists them.")
 }
 
-pub async fn catalog(portal: &Portal, name: Option<&str>, format: &Format) -> Result<()> {
+pub async fn catalog(portal: &ApiClient, name: Option<&str>, format: &FormatArgs) -> Result<()> {
     let Some(name) = name else {
         let list = json!({"items": portal.items("/offerings", &json!({}), usize::MAX).await?});
         let row = |offering: &Value| {
             vec![
                 text(&offering["name"]),
                 text(&offering["title"]),
-                text(
-                    Some(&offering["problem"])
-                        .filter(|problem| !problem.is_null())
-                        .unwrap_or(&offering["description"]),
-                ),
+                text(if offering["problem"].is_null() {
+                    &offering["description"]
+                } else {
+                    &offering["problem"]
+                }),
             ]
         };
         return format.show(&list, |list| table(&["NAME", "TITLE", "DESCRIPTION"], items(list).map(row)));
@@ -70,18 +70,18 @@ pub async fn catalog(portal: &Portal, name: Option<&str>, format: &Format) -> Re
     })
 }
 
-/// `--output json` has them all.
-const MOST_CHOICES: usize = 5;
+/// The table shows this many choices per input. `--output json` shows them all.
+const MAX_CHOICES: usize = 5;
 
-/// Two levels deep, which is as far as a table stays readable.
+/// One row per input, down to two levels. A deeper table is hard to read.
 fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
     let rows = schema["properties"].as_object().into_iter().flatten().flat_map(|(name, property)| {
-        let single = |one: &Value| {
-            let takes = one.get("enum").or(one.get("format")).unwrap_or(&one["type"]);
+        let describe_type = |one: &Value| {
+            let accepted = one.get("enum").or(one.get("format")).unwrap_or(&one["type"]);
             let choices: Vec<_> =
-                items(takes).filter(|choice| !choice.is_null() && *choice != "null").map(text).collect();
-            match choices.split_at_checked(MOST_CHOICES) {
-                _ if choices.is_empty() => text(takes),
+                items(accepted).filter(|choice| !choice.is_null() && *choice != "null").map(text).collect();
+            match choices.split_at_checked(MAX_CHOICES) {
+                _ if choices.is_empty() => text(accepted),
                 Some((shown, more @ [_, ..])) => format!("{} and {} more", shown.join("|"), more.len()),
                 _ => choices.join("|"),
             }
@@ -89,16 +89,16 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
         let limits = [("minimum", "from"), ("maximum", "up to")]
             .into_iter()
             .filter_map(|(key, word)| Some(format!(" {word} {}", property.get(key)?)));
-        let takes = if property["type"] == "array" {
-            format!("list of {}", single(&property["items"]))
+        let accepted = if property["type"] == "array" {
+            format!("list of {}", describe_type(&property["items"]))
         } else {
-            single(property) + &limits.collect::<String>()
+            describe_type(property) + &limits.collect::<String>()
         };
         let is_required = items(&schema["required"]).any(|required| required == name);
         let help = text(&property["description"]).split_inclusive(". ").next().unwrap_or_default().into();
         let row = vec![
             format!("{prefix}{name}"),
-            takes,
+            accepted,
             if is_required { "(required)".into() } else { text(&property["default"]) },
             help,
         ];
@@ -111,13 +111,13 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
     rows.collect()
 }
 
-pub async fn list(portal: &Portal, mut filters: Value, scope: &Scope) -> Result<()> {
+pub async fn list(portal: &ApiClient, mut filters: Value, scope: &ScopeArgs) -> Result<()> {
     filters["team"] = json!(scope.place.team);
     filters["cluster"] = json!(scope.place.cluster);
     let found = portal.items("/resources", &filters, usize::MAX).await?;
-    let is_spread = found.iter().any(|resource| resource["cluster"] != "local");
+    let has_remote_clusters = found.iter().any(|resource| resource["cluster"] != "local");
     let place = |resource: &Value| {
-        if is_spread {
+        if has_remote_clusters {
             format!("{} on {}", text(&resource["team"]), text(&resource["cluster"]))
         } else {
             text(&resource["team"])
@@ -132,34 +132,35 @@ pub async fn list(portal: &Portal, mut filters: Value, scope: &Scope) -> Result<
             text(&resource["reason"]),
         ]
     };
-    scope.format.show(&json!({"items": found}), |_| match found.is_empty() {
-        true => "There are none. automat catalog shows what you can request.\n".into(),
-        false => table(&["RESOURCE", "TEAM", "HEALTH", "AGE", "WHY"], found.iter().map(row)),
+    scope.format.show(&json!({"items": found}), |_| {
+        if found.is_empty() {
+            return "There are none. automat catalog shows what you can request.\n".into();
+        }
+        table(&["RESOURCE", "TEAM", "HEALTH", "AGE", "WHY"], found.iter().map(row))
     })
 }
 
 pub async fn history(
-    portal: &Portal,
+    portal: &ApiClient,
     resource: Option<&str>,
     state: Option<String>,
     limit: usize,
-    scope: &Scope,
+    scope: &ScopeArgs,
 ) -> Result<()> {
     let (offering, name) = resource
-        .map(|named| named.split_once('/').context("Name the resource as OFFERING/NAME."))
+        .map(|target| target.split_once('/').context("Name the resource as OFFERING/NAME."))
         .transpose()?
         .unzip();
     let place = &scope.place;
     let filters = json!({"offering": offering, "name": name, "state": state, "team": place.team, "cluster": place.cluster});
     let found = portal.items("/requests", &filters, limit).await?;
     let row = |request: &Value| {
-        let what = text(
-            Some(&request["action"]).filter(|action| action.is_string()).unwrap_or(&request["operation"]),
-        );
+        let operation =
+            text(if request["action"].is_string() { &request["action"] } else { &request["operation"] });
         vec![
             text(&request["id"]),
             full_name(request),
-            what,
+            operation,
             text(&request["state"]),
             text(&request["requested_by"]["name"]),
             age(&request["created_at"]),
@@ -170,15 +171,15 @@ pub async fn history(
     })
 }
 
-pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
-    let resource = portal.resource(&named.resource, &named.scope.place).await?;
+pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
+    let resource = portal.resource(&target.resource, &target.scope.place).await?;
     let actions = portal.get(&format!("/resources/{}/actions", text(&resource["id"]))).await?;
-    // Only a request that is read by itself says that a pause holds it up.
+    // Fetch the request itself, because the list does not say whether a pause is delaying it.
     let open = match portal.open_request(&resource).await? {
         Some(open) => portal.get(&format!("/requests/{}", text(&open["id"]))).await?,
         None => Value::Null,
     };
-    named.scope.format.show(&resource, |resource| {
+    target.scope.format.show(&resource, |resource| {
         let facts =
             ["health", "reason", "team", "cluster", "revision", "monthly_cost", "expires_at", "behind"]
                 .into_iter()
@@ -200,7 +201,7 @@ pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
             .map(|action| text(&action["name"]))
             .collect::<Vec<_>>()
             .join(", ");
-        let barred = items(&actions).map(|action| {
+        let unavailable = items(&actions).map(|action| {
             (format!("unavailable.{}", text(&action["name"])), text(&action["unavailable_because"]))
         });
         let page = format!("{}/resources/{}", portal.url, text(&resource["id"]));
@@ -212,7 +213,7 @@ pub async fn resource(portal: &Portal, named: &Named) -> Result<()> {
             .chain(fields(resource, "outputs"))
             .chain(drift)
             .chain([("actions".into(), available)])
-            .chain(barred)
+            .chain(unavailable)
             .chain([("page".into(), page)]);
         table(&[], rows.filter(|(_, value)| !value.is_empty()).map(|(name, value)| vec![name, value]))
     })
@@ -226,18 +227,18 @@ fn fields<'a>(resource: &'a Value, part: &'a str) -> impl Iterator<Item = (Strin
         .map(move |(name, value)| (format!("{part}.{name}"), text(value)))
 }
 
-/// A resource, or what an action made, once the wait is over.
-pub fn outcome(thing: &Value) -> String {
+/// Formats a resource, or the object that an action created, after a wait.
+pub fn outcome(item: &Value) -> String {
     table(
         &[],
-        [(text(&thing["name"]), text(&thing["health"]))]
+        [(text(&item["name"]), text(&item["health"]))]
             .into_iter()
-            .chain(fields(thing, "outputs"))
+            .chain(fields(item, "outputs"))
             .map(|(name, value)| vec![name, value]),
     )
 }
 
-pub fn receipt(portal: &Portal, request: &Value) -> String {
+pub fn receipt(portal: &ApiClient, request: &Value) -> String {
     let end = request["expires_at"].as_str().map(|end| format!(" It now ends at {end}.")).unwrap_or_default();
     let state = text(&request["state"]).replace('_', " ");
     format!(
@@ -248,7 +249,7 @@ pub fn receipt(portal: &Portal, request: &Value) -> String {
     )
 }
 
-/// YAML, with all but the manifests in comments.
+/// Formats a dry run as valid YAML: the manifests, with everything else in comments.
 pub fn plan(plan: &Value) -> String {
     let changes = items(&plan["changes"]["inputs"])
         .map(|change| format!("{}: {} -> {}", text(&change["path"]), change["before"], change["after"]));
@@ -257,13 +258,13 @@ pub fn plan(plan: &Value) -> String {
     let approvals = items(&plan["approvals"])
         .map(|approval| format!("It needs {} {} approval.", approval["count"], text(&approval["by"])));
     let cost = plan["monthly_cost"].as_f64().map(|cost| format!("It costs {cost} a month."));
-    let remarks = ["This is a dry run, and nothing was stored.".into()]
+    let comments = ["This is a dry run, and nothing was stored.".into()]
         .into_iter()
         .chain(changes)
         .chain(objects)
         .chain(items(&plan["cautions"]).map(text))
         .chain(approvals)
         .chain(cost);
-    remarks.map(|remark| format!("# {}\n", one_line(&remark))).collect::<String>()
+    comments.map(|comment| format!("# {}\n", one_line(&comment))).collect::<String>()
         + &yaml::print_all(items(&plan["manifests"]))
 }

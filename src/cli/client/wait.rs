@@ -1,4 +1,4 @@
-//! Following a request to its end, and then its resource.
+//! `--wait`: polls a request until it ends, and then its resource until that is ready.
 
 use std::{
     io::{IsTerminal, stderr},
@@ -6,23 +6,24 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    connection::{Portal, Unreachable, full_name},
-    text,
+    connection::{ApiClient, Unreachable},
+    json::{full_name, text},
 };
 use crate::{
-    cli::output::{painted, wants_colour},
-    health::one_line,
+    cli::output::{coloured, wants_colour},
+    health::{Health, one_line},
 };
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(400);
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
-/// A wait that did not end well.
+/// A wait that ended without success. Each case has its own exit code.
 #[derive(Debug, thiserror::Error)]
-pub enum Unhappy {
+pub enum WaitError {
     #[error("{0}")]
     Failed(String),
     #[error("{0}")]
@@ -31,7 +32,7 @@ pub enum Unhappy {
     TimedOut(String),
 }
 
-impl Unhappy {
+impl WaitError {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Failed(_) => 3,
@@ -41,28 +42,54 @@ impl Unhappy {
     }
 }
 
-/// A bare number is seconds.
-pub fn parse_timeout(text: &str) -> Result<Duration, String> {
-    text.trim()
-        .parse()
-        .map(|seconds: u32| Duration::from_secs(seconds.into()))
-        .or_else(|_| crate::values::duration(text))
+/// How a request ended, as the REST API spells it.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum FinalState {
+    Delivered,
+    Failed,
+    /// Rejected, cancelled or lapsed.
+    #[serde(other)]
+    Other,
 }
 
-/// Says each new state on standard error. On a terminal it takes the place of the last.
+/// The operations after which the client does not wait for a ready resource.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Operation {
+    Delete,
+    Extend,
+    Protect,
+    Unprotect,
+    #[serde(other)]
+    Other,
+}
+
+/// The result of one poll.
+struct Update {
+    state: String,
+    reason: String,
+    is_over: bool,
+}
+
+fn has_health(item: &Value, any_of: &[Health]) -> bool {
+    Health::deserialize(&item["health"]).is_ok_and(|health| any_of.contains(&health))
+}
+
+/// Prints each new state to standard error. On a terminal, it overwrites the previous one.
 struct Progress {
     name: String,
-    last: String,
+    last_line: String,
 }
 
 impl Progress {
-    fn say(&mut self, state: &str, why: &str) {
-        let line = one_line(&format!("{state}. {why}"));
-        if line != self.last {
+    fn report(&mut self, state: &str, reason: &str) {
+        let line = one_line(&format!("{state}. {reason}"));
+        if line != self.last_line {
             let shown = format!(
                 "{}: {}{}",
                 self.name,
-                painted(state, wants_colour(&stderr())),
+                coloured(state, wants_colour(&stderr())),
                 &line[state.len().min(line.len())..]
             );
             if stderr().is_terminal() {
@@ -70,117 +97,130 @@ impl Progress {
             } else {
                 eprintln!("{shown}")
             }
-            self.last = line;
+            self.last_line = line;
         }
     }
 
-    /// Looks until `judge` gives an end. A portal that is away is waited for too.
-    async fn follow(
+    /// Polls `path` until `assess` says that the wait is over. Keeps waiting while the portal is unreachable.
+    async fn poll(
         &mut self,
-        portal: &Portal,
+        portal: &ApiClient,
         path: &str,
-        judge: impl Fn(&Value) -> (String, String, bool),
+        assess: impl Fn(&Value) -> Update,
     ) -> Result<Value> {
         loop {
             match portal.get(path).await {
                 Ok(found) => {
-                    let (state, why, is_over) = judge(&found);
-                    self.say(&state, &why);
+                    let Update { state, reason, is_over } = assess(&found);
+                    self.report(&state, &reason);
                     if is_over {
                         return Ok(found);
                     }
                 }
-                Err(away) if away.is::<Unreachable>() => {
-                    self.say("unknown", "The portal cannot be reached. Still waiting.")
+                Err(error) if error.is::<Unreachable>() => {
+                    self.report("unknown", "The portal cannot be reached. Still waiting.")
                 }
                 Err(error) => return Err(error),
             }
-            sleep(BETWEEN_LOOKS).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
-    async fn through(&mut self, portal: &Portal, request: &Value, resource: &str) -> Result<Value> {
-        if !request.is_null() {
-            let path = format!("/requests/{}", text(&request["id"]));
-            let why = |request: &Value| match request["delayed_by"].as_str() {
+    async fn wait_for_request(&mut self, portal: &ApiClient, request: &Value) -> Result<()> {
+        let path = format!("/requests/{}", text(&request["id"]));
+        let assess = |request: &Value| {
+            let reason = match request["delayed_by"].as_str() {
                 Some(cause) => cause.into(),
                 None if request["final"] == false => format!("{}{path}", portal.url),
                 None => text(&request["git"]["commit_url"]),
             };
-            let ended = self
-                .follow(portal, &path, |request| {
-                    (text(&request["state"]), why(request), request["final"] == true)
-                })
-                .await?;
-            let last_word = ended["decisions"]
-                .as_array()
-                .and_then(|decisions| decisions.last())
-                .filter(|decision| decision["approved"] == false);
-            let remark = one_line(&last_word.map_or(text(&ended["error"]["message"]), |decision| {
+            Update { state: text(&request["state"]), reason, is_over: request["final"] == true }
+        };
+        let ended = self.poll(portal, &path, assess).await?;
+        let last_decision = ended["decisions"].as_array().and_then(|decisions| decisions.last());
+        let cause = one_line(&match last_decision {
+            Some(decision) if decision["approved"] == false => {
                 format!("{}: {}", text(&decision["name"]), text(&decision["comment"]))
-            }));
-            match ended["state"].as_str().unwrap_or_default() {
-                "delivered" => {}
-                "failed" => bail!(Unhappy::Failed(format!(
-                    "The request failed: {remark}\nOnce that is mended, run automat retry {}.",
-                    text(&ended["id"])
-                ))),
-                state => {
-                    bail!(Unhappy::Rejected(format!("The request ended as {state}. {remark}").trim().into()))
-                }
+            }
+            _ => text(&ended["error"]["message"]),
+        });
+        match FinalState::deserialize(&ended["state"]).unwrap_or(FinalState::Other) {
+            FinalState::Delivered => Ok(()),
+            FinalState::Failed => bail!(WaitError::Failed(format!(
+                "The request failed: {cause}\nOnce that is mended, run automat retry {}.",
+                text(&ended["id"])
+            ))),
+            FinalState::Other => {
+                let message = format!("The request ended as {}. {cause}", text(&ended["state"]));
+                bail!(WaitError::Rejected(message.trim().into()))
             }
         }
+    }
+
+    async fn wait_for_both(&mut self, portal: &ApiClient, request: &Value, resource: &str) -> Result<Value> {
+        if !request.is_null() {
+            self.wait_for_request(portal, request).await?;
+        }
         let path = format!("/resources/{resource}");
-        let (good, bad): (&[_], &[_]) = match request["operation"].as_str() {
-            Some("delete") => (&["deleted"], &[]),
-            Some("extend" | "protect" | "unprotect") => return portal.get(&path).await,
-            _ => (&["ready", "succeeded", "suspended"], &["failed", "missing", "deleted"]),
+        let operation = Operation::deserialize(&request["operation"]).unwrap_or(Operation::Other);
+        let (good, bad): (&[_], &[_]) = match operation {
+            Operation::Delete => (&[Health::Deleted], &[]),
+            // These change only the portal's records, so there is nothing more to wait for.
+            Operation::Extend | Operation::Protect | Operation::Unprotect => return portal.get(&path).await,
+            Operation::Other => (
+                &[Health::Ready, Health::Succeeded, Health::Suspended],
+                &[Health::Failed, Health::Missing, Health::Deleted],
+            ),
         };
-        let judge = |thing: &Value| {
-            let health = thing["health"].as_str().unwrap_or("pending");
-            (health.to_owned(), text(&thing["reason"]), good.contains(&health) || bad.contains(&health))
+        let assess = |item: &Value| Update {
+            state: item["health"].as_str().unwrap_or("pending").into(),
+            reason: text(&item["reason"]),
+            is_over: has_health(item, good) || has_health(item, bad),
         };
-        // An action that makes something is over when that is.
-        let made = &request["manifests"][0]["metadata"];
-        let ended = if made["labels"][crate::crd::MADE_FOR_LABEL].is_string() {
-            let product = |list: &Value| {
+        // If an action creates an object, wait for that object instead of the resource.
+        let created = &request["manifests"][0]["metadata"];
+        let ended = if created["labels"][crate::crd::MADE_FOR_LABEL].is_string() {
+            let find_created = |list: &Value| {
                 list["items"]
                     .as_array()
                     .into_iter()
                     .flatten()
-                    .find(|product| product["name"] == made["name"])
+                    .find(|item| item["name"] == created["name"])
                     .cloned()
                     .unwrap_or_default()
             };
-            self.name = text(&made["name"]);
-            product(&self.follow(portal, &format!("{path}/products"), |list| judge(&product(list))).await?)
+            self.name = text(&created["name"]);
+            find_created(
+                &self.poll(portal, &format!("{path}/products"), |list| assess(&find_created(list))).await?,
+            )
         } else {
-            self.follow(portal, &path, judge).await?
+            self.poll(portal, &path, assess).await?
         };
-        if bad.contains(&ended["health"].as_str().unwrap_or_default()) {
-            bail!(Unhappy::Failed(format!("{} is {} See {}{path}", self.name, self.last, portal.url)));
+        if has_health(&ended, bad) {
+            bail!(WaitError::Failed(format!("{} is {} See {}{path}", self.name, self.last_line, portal.url)));
         }
         Ok(ended)
     }
 }
 
-/// Gives the resource, or what the action made. With a null request it waits for `subject`, a resource, alone.
+/// Waits for a request, and returns its resource or the object that its action created. If `request` is null,
+/// waits only for `subject`, which is then a resource.
 pub async fn until_done(
-    portal: &Portal,
+    portal: &ApiClient,
     request: &Value,
     subject: &Value,
     deadline: Instant,
 ) -> Result<Value> {
-    let mut progress = Progress { name: full_name(subject), last: String::new() };
+    let mut progress = Progress { name: full_name(subject), last_line: String::new() };
     let resource = text(subject.get("resource_id").unwrap_or(&subject["id"]));
-    let outcome = timeout_at(deadline, progress.through(portal, request, &resource)).await;
+    let outcome = timeout_at(deadline, progress.wait_for_both(portal, request, &resource)).await;
     if stderr().is_terminal() {
         eprintln!();
     }
     outcome.unwrap_or_else(|_| {
-        let Progress { name, last } = progress;
-        bail!(Unhappy::TimedOut(format!(
-            "The time is up, and {name} is {last}\nThe request goes on. Follow it with automat get {name}."
+        let Progress { name, last_line } = progress;
+        bail!(WaitError::TimedOut(format!(
+            "The time is up, and {name} is {last_line}\nThe request goes on. Follow it with automat get {name}."
         )))
     })
 }

@@ -1,4 +1,4 @@
-//! Using a cluster that the user already has, in place of the local control plane.
+//! `automat dev --kubeconfig`: uses the user's existing cluster instead of a local control plane.
 
 use std::path::Path;
 
@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use kube::config::Kubeconfig;
 use tokio::process::Command;
 
-use super::{control_plane::KUBECONFIG, folder::Folder, tools::Tools};
+use super::{control_plane::KUBECONFIG, folder::DataFolder, tools::Tools};
 
-/// Asks once for each data folder, and keeps a copy of the file's current context there.
-pub async fn adopt(folder: &mut Folder, tools: &Tools, file: &Path, has_consent: bool) -> Result<()> {
+/// Copies the file's current context into the data folder. Asks for consent once per data folder.
+pub async fn connect(folder: &mut DataFolder, tools: &Tools, file: &Path, has_consent: bool) -> Result<()> {
     let view = Command::new(tools.program("kubectl"))
         .arg("--kubeconfig")
         .arg(file)
@@ -41,7 +41,7 @@ pub async fn adopt(folder: &mut Folder, tools: &Tools, file: &Path, has_consent:
                 "This installs Automat's CRDs and roles, the namespace automat and two sample teams into {} ({server}), and leaves them there.\nGo on? [y/N] ",
                 config.current_context.unwrap_or_default()
             );
-            ensure!(is_agreed().await, "Nothing was installed. To go on without being asked, add --yes.");
+            ensure!(user_confirms().await, "Nothing was installed. To go on without being asked, add --yes.");
         }
         folder.state.cluster = Some(server);
         folder.save()?;
@@ -49,9 +49,9 @@ pub async fn adopt(folder: &mut Folder, tools: &Tools, file: &Path, has_consent:
     folder.write(KUBECONFIG, &text).map(drop)
 }
 
-/// On a thread of its own, since the runtime would wait for the line even after Ctrl-C.
-async fn is_agreed() -> bool {
-    let (answer, answered) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || answer.send(std::io::stdin().lines().next()));
-    matches!(answered.await, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+/// Reads the answer on its own thread, because the runtime would keep waiting for the line after Ctrl-C.
+async fn user_confirms() -> bool {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+    matches!(receiver.await, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
 }

@@ -1,0 +1,13 @@
+//! Helpers for reading the REST API's responses.
+
+use serde_json::Value;
+
+/// A value as text. Null becomes the empty string.
+pub fn text(value: &Value) -> String {
+    if value.is_null() { String::new() } else { crate::catalog::plain(value) }
+}
+
+/// `OFFERING/NAME`, of a resource or a request.
+pub fn full_name(item: &Value) -> String {
+    format!("{}/{}", text(&item["offering"]), text(&item["name"]))
+}
