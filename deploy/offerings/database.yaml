@@ -31,6 +31,7 @@ spec:
   cautions:
     - when: operation == 'update' && seconds(inputs.?retention.orValue('30d')) < seconds(previous.?retention.orValue('30d'))
       message: Backups that are older than the new retention are deleted at once, except the last good one.
+      destructive: true
   approvals:
     - {when: inputs.size == 'large', by: team}
   cost:

@@ -22,6 +22,7 @@ spec:
   cautions:
     - when: previous.database && !inputs.database
       message: This deletes the environment's database. Where its server keeps backups, a last one is taken first.
+      destructive: true
   lifetime: {default: 7d, max: 30d}
   cost:
     monthly: "{'small': 20, 'medium': 40, 'large': 80}[inputs.size] + (inputs.database ? 10 : 0)"

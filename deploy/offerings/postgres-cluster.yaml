@@ -44,6 +44,9 @@ spec:
     - expr: "!has(previous.version) || inputs.version >= previous.version || object.?status.?phase.orValue('') != 'Cluster in healthy state'"
       field: version
       message: A healthy cluster cannot go back to an older version.
+  cautions:
+    - when: previous.version != inputs.version
+      message: A new major version stops the whole cluster while it upgrades. Take a backup afterwards.
   approvals:
     - {when: "inputs.replicas > 3 || quantity(inputs.storage) > quantity('500Gi')", by: team}
   cost: {monthly: "double(inputs.replicas) * (40.0 + quantity(inputs.storage) / quantity('10Gi'))"}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, Circumstances, Inputs, Kinds, Path, Schema, Step,
+    Blueprint, ExprContext, Inputs, Kinds, Path, Schema, Step,
     blueprint::{ObjectTemplate, Source, apply_settings},
     compile::{Compiler, Part},
     expr::{Expr, Scope},
@@ -30,12 +30,12 @@ pub struct Action {
 enum Effect {
     Patch { of: Option<(Target, Expr)>, of_status: bool, settings: Vec<(Path, Source)>, removals: Vec<Path> },
     Create { object: ObjectTemplate, owned: bool },
-    Delete(Target, Expr),
+    Delete { target: Target, name: Expr, recreated: bool },
     Request { name: Option<Expr>, inputs: Option<Expr> },
 }
 
 /// An action with all its expressions evaluated, ready to be planned.
-pub enum Deed {
+pub enum RenderedAction {
     /// A JSON merge patch. `inputs` has the resource's new inputs, if the action changes any.
     Patch {
         of: Option<(Target, String)>,
@@ -47,7 +47,11 @@ pub enum Deed {
         manifest: Value,
         owned: bool,
     },
-    Delete(Target, String),
+    Delete {
+        target: Target,
+        name: String,
+        recreated: bool,
+    },
     Request {
         name: String,
         inputs: Value,
@@ -69,6 +73,46 @@ impl Action {
         // A field can be left empty, so a field whose path is not an input does not by itself need the
         // cluster.
         !written().all(is_an_input) || !written().chain(self.inputs.paths()).any(is_an_input)
+    }
+
+    /// If this action can make some of the change from `previous` to `next`, the inputs that it would be run with.
+    /// Only the inputs whose path is one of the offering's are known.
+    pub fn inputs_for_change(&self, offering: &Blueprint, previous: &Value, next: &Value) -> Option<Value> {
+        let Effect::Patch { of: None, of_status: false, settings, removals } = &self.effect else {
+            return None;
+        };
+        let defaults = Value::Object(offering.inputs.defaults());
+        // A default that the offering has gained is not the requester's change.
+        let has_changed = |input: &Path| {
+            input.get(previous).or(input.get(&defaults)) != input.get(next).or(input.get(&defaults))
+        };
+        let changes = |path: &Path| {
+            let below = offering.inputs.paths().filter(|filled| filled.below(path).is_some());
+            below.chain([path]).filter_map(|path| input_at(offering, path)).any(|input| has_changed(&input))
+        };
+        // An action that sets `paused` to true has no say in a change that sets it to false.
+        let could_set = |path: &Path, source: &Source| match (source, input_at(offering, path)) {
+            (Source::Fixed(value), Some(input)) if !value.is_object() => input.get(next) == Some(value),
+            _ => true,
+        };
+        let could_remove = |path: &Path| {
+            input_at(offering, path).is_none_or(|input| input.get(next) == input.get(&defaults))
+        };
+        let makes_change = self.inputs.paths().any(changes)
+            || settings.iter().any(|(path, source)| changes(path) && could_set(path, source))
+            || removals.iter().any(|path| changes(path) && could_remove(path));
+        if !makes_change {
+            return None;
+        }
+        let mut inputs = json!({});
+        for path in self.inputs.paths() {
+            if let Some(own) = self.inputs.behind(path)
+                && let Some(value) = input_at(offering, path).and_then(|input| input.get(next))
+            {
+                own.set(&mut inputs, value.clone());
+            }
+        }
+        Some(inputs)
     }
 
     pub(super) fn compile(
@@ -109,9 +153,16 @@ impl Action {
                     let schema = (*object.schema).clone();
                     (Some(Effect::Create { object, owned: create.owned }), schema)
                 }
-                (None, None, None, Some(owned), None) => {
-                    let name = compiler.expr(&format!("{place}.delete.name"), &owned.name);
-                    (name.map(|name| Effect::Delete(owned.target.clone(), name)), Schema::default())
+                (None, None, None, Some(crd::Deletion { object, recreated }), None) => {
+                    let name = compiler.expr(&format!("{place}.delete.name"), &object.name);
+                    (
+                        name.map(|name| Effect::Delete {
+                            target: object.target.clone(),
+                            name,
+                            recreated: *recreated,
+                        }),
+                        Schema::default(),
+                    )
                 }
                 (None, None, None, None, Some(new)) => {
                     let name = compiler.optional_expr(&format!("{place}.request.name"), new.name.as_deref());
@@ -157,9 +208,9 @@ impl Action {
         &self,
         offering: &Blueprint,
         inputs: &Value,
-        circumstances: &Circumstances,
+        circumstances: &ExprContext,
         suffix: &str,
-    ) -> Result<Deed, String> {
+    ) -> Result<RenderedAction, String> {
         let scope = circumstances.scope(inputs);
         let value = |expr: &Expr| {
             scope.value(expr).map_err(|failure| format!("The expression {} failed: {failure}", expr.source))
@@ -180,7 +231,7 @@ impl Action {
                 } else {
                     split_patch(offering, &placed, &circumstances.previous)
                 };
-                Deed::Patch { of, of_status: *of_status, patch, inputs }
+                RenderedAction::Patch { of, of_status: *of_status, patch, inputs }
             }
             Effect::Create { object, owned } => {
                 let mut manifest = object.skeleton();
@@ -190,12 +241,14 @@ impl Action {
                     suffix,
                     names::LONGEST_LABEL,
                 );
-                Deed::Create {
+                RenderedAction::Create {
                     manifest: offering.finish(object, manifest, &name, circumstances, &scope)?,
                     owned: *owned,
                 }
             }
-            Effect::Delete(target, name) => Deed::Delete(target.clone(), text(name)?),
+            Effect::Delete { target, name, recreated } => {
+                RenderedAction::Delete { target: target.clone(), name: text(name)?, recreated: *recreated }
+            }
             Effect::Request { name, inputs } => {
                 let mut whole = split_patch(offering, &placed, &circumstances.previous)
                     .1
@@ -204,7 +257,7 @@ impl Action {
                     json_patch::merge(&mut whole, &value(inputs)?);
                 }
                 let unnamed = || Ok(names::with_suffix(&circumstances.name, suffix, names::LONGEST_NAME));
-                Deed::Request { name: name.as_ref().map_or_else(unnamed, text)?, inputs: whole }
+                RenderedAction::Request { name: name.as_ref().map_or_else(unnamed, text)?, inputs: whole }
             }
         })
     }
@@ -216,14 +269,19 @@ fn split_patch(offering: &Blueprint, whole: &Value, previous: &Value) -> (Value,
     let mut patch = json!({});
     let mut inputs = None;
     for (path, value) in leaves(whole) {
-        let named = path.below(&Path::of(&["inputs"])).map(|rest| Path(rest.to_vec()));
-        match named.or_else(|| offering.inputs.behind(&path)) {
+        match input_at(offering, &path) {
             Some(input) if value.is_null() => input.remove(inputs.get_or_insert_with(|| previous.clone())),
             Some(input) => input.set(inputs.get_or_insert_with(|| previous.clone()), value.clone()),
             None => path.set(&mut patch, value.clone()),
         }
     }
     (patch, inputs)
+}
+
+/// The offering's input that an action's path writes, either as `inputs.NAME` or by its path in the object.
+fn input_at(offering: &Blueprint, path: &Path) -> Option<Path> {
+    let named = path.below(&Path::of(&["inputs"])).map(|rest| Path(rest.to_vec()));
+    named.or_else(|| offering.inputs.behind(path))
 }
 
 impl Compiler {

@@ -60,7 +60,7 @@ pub(super) struct CredentialsSource {
 
 /// Everything that expressions can read, apart from the inputs.
 #[derive(Clone, Default)]
-pub struct Circumstances {
+pub struct ExprContext {
     pub name: String,
     pub cluster: String,
     pub operation: String,
@@ -78,7 +78,7 @@ pub struct Circumstances {
     pub request: Option<Value>,
 }
 
-impl Circumstances {
+impl ExprContext {
     pub fn within(self, team: Option<&TeamListing>) -> Self {
         let Some(listing) = team else { return self };
         let mut team_spec = json!(listing.team.spec).as_object().cloned().unwrap_or_default();
@@ -120,7 +120,7 @@ impl Blueprint {
 
     /// Renders validated inputs into manifests, the target first. An error means that the offering is wrong,
     /// not the inputs.
-    pub fn render(&self, inputs: &Value, circumstances: &Circumstances) -> Result<Vec<Value>, String> {
+    pub fn render(&self, inputs: &Value, circumstances: &ExprContext) -> Result<Vec<Value>, String> {
         let scope = circumstances.scope(inputs);
         let mut target = self.target.skeleton();
         self.inputs.place(inputs, &mut target);
@@ -144,7 +144,7 @@ impl Blueprint {
         template: &ObjectTemplate,
         mut object: Value,
         name: &str,
-        circumstances: &Circumstances,
+        circumstances: &ExprContext,
         scope: &Scope,
     ) -> Result<Value, String> {
         apply_settings(&template.settings, &mut object, scope)?;

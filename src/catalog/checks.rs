@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, Circumstances, Kinds,
+    Blueprint, ExprContext, Kinds,
     blueprint::ObjectTemplate,
     compile::Compiler,
     expr::{Expr, Scope},
@@ -58,7 +58,7 @@ impl Check {
         &self,
         offering: &Blueprint,
         inputs: &Value,
-        circumstances: &Circumstances,
+        circumstances: &ExprContext,
     ) -> Result<Option<Value>, String> {
         let scope = circumstances.scope(inputs);
         if let Some(when) = &self.when {

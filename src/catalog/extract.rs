@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Blueprint, Circumstances, FieldError, Path, Step};
+use super::{Blueprint, ExprContext, FieldError, Path, Step};
 
 /// Prefixes of the labels and annotations that kubectl and Automat add. They are never inputs.
 const IGNORED_PREFIXES: [&str; 2] = ["automat.internal/", "kubectl.kubernetes.io/"];
@@ -18,7 +18,7 @@ impl Blueprint {
     }
 
     /// The inputs that render this manifest, and an error for each value that no input can produce.
-    pub fn extract(&self, manifest: &Value, circumstances: &Circumstances) -> (Value, Vec<FieldError>) {
+    pub fn extract(&self, manifest: &Value, circumstances: &ExprContext) -> (Value, Vec<FieldError>) {
         let general_error = |message: String| FieldError::at(&Path::default(), message);
         let target = self.target();
         if manifest["kind"] != target.kind || manifest["apiVersion"] != target.api_version {

@@ -32,8 +32,8 @@ pub mod yaml;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use crate::values::{Path, Step, plain};
-pub use actions::{Action, Deed};
-pub use blueprint::{Blueprint, Circumstances};
+pub use actions::{Action, RenderedAction};
+pub use blueprint::{Blueprint, ExprContext};
 pub use checks::judge_check;
 pub use compile::{Kinds, Mistake};
 pub use inputs::{Inputs, Picking};
@@ -150,6 +150,11 @@ impl Catalog {
 }
 
 impl Listing {
+    /// Whether the offering has compiled, and has no problem on this cluster.
+    pub fn is_working(&self) -> bool {
+        self.problem.is_none() && self.blueprint.is_some()
+    }
+
     /// Whether the offering is only waiting for a CRD to be installed.
     pub fn is_waiting(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::KindNotInstalled)

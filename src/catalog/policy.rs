@@ -15,7 +15,7 @@ use crate::crd::{self, Approval, ApprovedOperation, Audience, OfferingSpec};
 pub struct Policy {
     rules: Vec<(Expr, Path, String)>,
     approvals: Vec<(Option<Expr>, Approval)>,
-    cautions: Vec<(Expr, String)>,
+    cautions: Vec<(Expr, crd::Caution)>,
     monthly_cost: Option<Expr>,
 }
 
@@ -30,6 +30,17 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// The requirements in their order, without duplicates.
+    pub fn union(requirements: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut distinct = Vec::new();
+        for requirement in requirements {
+            if !distinct.contains(&requirement) {
+                distinct.push(requirement);
+            }
+        }
+        distinct
+    }
+
     /// How many approvals `audience` must give. One approval counts for every entry of that audience, so this
     /// is the highest count and not the sum.
     pub fn people(requirements: &[Self], audience: Audience) -> i32 {
@@ -39,6 +50,11 @@ impl Requirement {
             .map(|requirement| requirement.count.into())
             .max()
             .unwrap_or(0)
+    }
+
+    fn of(approval: &Approval) -> Self {
+        let crd::Agreement { by, count, when } = approval.agreement.clone();
+        Self { by, count, when }
     }
 }
 
@@ -54,10 +70,7 @@ impl Policy {
         let cost = spec.cost.as_ref().map(|cost| super::plain(&cost.monthly));
         let policy = Self::free_of_cost(compiler, "spec", &spec.rules, spec.approvals.clone(), inputs);
         let cautions = spec.cautions.iter().enumerate().filter_map(|(index, caution)| {
-            Some((
-                compiler.expr(&format!("spec.cautions[{index}].when"), &caution.when)?,
-                caution.message.clone(),
-            ))
+            Some((compiler.expr(&format!("spec.cautions[{index}].when"), &caution.when)?, caution.clone()))
         });
         Self {
             cautions: cautions.collect(),
@@ -148,18 +161,27 @@ impl Policy {
                     .truth(when)
                     .map_err(|failure| format!("The approval condition {} failed: {failure}", when.source))
             })?;
-            let crd::Agreement { by, count, when } = approval.agreement.clone();
-            requirements.extend(applies.then_some(Requirement { by, count, when }));
+            if applies {
+                requirements.push(Requirement::of(approval));
+            }
         }
         Ok(requirements)
     }
 
-    /// The messages of the cautions that apply.
-    pub fn cautions(&self, scope: &Scope) -> Vec<String> {
+    /// Every approval entry whose condition is not known to be false, for a scope that may lack some inputs.
+    pub fn possible_requirements(&self, scope: &Scope) -> Vec<Requirement> {
+        let may_apply =
+            |when: &Option<Expr>| when.as_ref().is_none_or(|when| scope.truth(when).unwrap_or(true));
+        let possible = self.approvals.iter().filter(|(when, _)| may_apply(when));
+        possible.map(|(_, approval)| Requirement::of(approval)).collect()
+    }
+
+    /// The cautions that apply.
+    pub fn cautions(&self, scope: &Scope) -> Vec<&crd::Caution> {
         self.cautions
             .iter()
             .filter(|(when, _)| scope.truth(when).unwrap_or(false))
-            .map(|(_, message)| message.clone())
+            .map(|(_, caution)| caution)
             .collect()
     }
 

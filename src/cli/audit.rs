@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::{
-    portal::{AuditKey, Head, Verdict},
+    portal::{AuditKey, Head, Verification},
     store,
 };
 
@@ -26,9 +26,9 @@ pub enum Command {
 
 pub async fn run(Command::Verify { database_url, audit_key, head }: Command) -> Result<()> {
     match audit_key.verify(&store::pool(&database_url)?, head.as_ref()).await? {
-        Verdict::Intact { head, unsealed } => super::print(&format!(
+        Verification::Intact { head, unsealed } => super::print(&format!(
             "The audit log is intact. Entries waiting for their seal: {unsealed}.\nHead: {head}\n"
         )),
-        Verdict::Broken(fault) => bail!("{fault}"),
+        Verification::Broken(fault) => bail!("{fault}"),
     }
 }

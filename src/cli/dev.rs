@@ -15,9 +15,9 @@ use super::serve;
 use crate::{
     controllers,
     dev::{Backends, Options},
-    portal::Portal,
     store::observer,
     values::shell_word,
+    workers::Context,
 };
 
 const READY_TIMEOUT: Duration = Duration::from_secs(15);
@@ -57,10 +57,10 @@ async fn run_portal_and_controllers(
         Config::from_custom_kubeconfig(Kubeconfig::read_from(backends.kubeconfig())?, &Default::default())
             .await?;
     let options: serve::Options = settings(backends)?;
-    let portal = serve::open(&options, cluster.clone()).await?;
+    let context = serve::open(&options, cluster.clone()).await?;
     let announce = async {
         let prepared = async {
-            wait_until_ready(&portal).await;
+            wait_until_ready(&context).await;
             if demo && let Err(error) = backends.fill_with_demo().await {
                 eprintln!("The demo is incomplete: {error:#}");
             }
@@ -78,7 +78,7 @@ async fn run_portal_and_controllers(
         Ok(())
     };
     let controllers = controllers::run(cluster, settings(backends)?, stop.clone());
-    tokio::try_join!(serve::serve(portal.clone(), options, listener, stop.clone()), controllers, announce)
+    tokio::try_join!(serve::serve(context.clone(), options, listener, stop.clone()), controllers, announce)
         .map(drop)
 }
 
@@ -100,10 +100,10 @@ fn settings<T: Args + FromArgMatches>(backends: &Backends) -> Result<T> {
 
 /// Waits until a first request would succeed. It gives up after `READY_TIMEOUT`, because the user may have
 /// broken a team.
-async fn wait_until_ready(portal: &Portal) {
+async fn wait_until_ready(context: &Context) {
     let is_ready = async || {
-        let catalog = portal.catalog();
-        let observing = async { observer::is_caught_up(&mut *portal.db.acquire().await?).await };
+        let catalog = context.portal.catalog();
+        let observing = async { observer::is_caught_up(&mut *context.db.acquire().await?).await };
         catalog.offerings.values().all(|listing| listing.blueprint.is_some() || listing.problem.is_some())
             && catalog.teams.values().all(|team| team.problem.is_none())
             && observing.await.unwrap_or(false)

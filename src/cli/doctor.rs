@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 use super::serve::Options;
 use crate::{
     catalog::{Catalog, ProblemReason, starter::Right},
-    cluster::{Cluster, Kind, secret_texts},
+    cluster::{Cluster, secret_texts},
     crd::{LOCAL, Offering, RemoteCluster, Team},
+    model::Kind,
     store, workers,
 };
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Database;
 use crate::{
     cluster::Cluster,
-    portal::{self, Portal},
+    portal::{self, Backends, Portal},
     store, web, workers,
 };
 
@@ -64,26 +64,25 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("Cannot listen on {address}; choose another address with --listen"))?;
-    let portal = open(&options, super::cluster_config().await?).await?;
-    serve(portal, options, listener, stop).await
+    let context = open(&options, super::cluster_config().await?).await?;
+    serve(context, options, listener, stop).await
 }
 
-pub(super) async fn open(options: &Options, cluster: kube::Config) -> Result<Arc<Portal>> {
+pub(super) async fn open(options: &Options, cluster: kube::Config) -> Result<workers::Context> {
     options.database.migrate().await?;
-    Ok(Portal::new(
-        store::pool(&options.database.database_url)?,
-        Cluster::new(cluster)?,
-        options.portal.clone(),
-    ))
+    let backends = Backends::new(store::pool(&options.database.database_url)?, Cluster::new(cluster)?);
+    let portal = Arc::new(Portal::new(backends.clone(), options.portal.clone()));
+    Ok(workers::Context::new(backends, portal))
 }
 
 pub(super) async fn serve(
-    portal: Arc<Portal>,
+    context: workers::Context,
     options: Options,
     listener: TcpListener,
     stop: CancellationToken,
 ) -> Result<()> {
-    let workers = workers::start(&portal, options.catalog_selector, &stop).await?;
+    let portal = context.portal.clone();
+    let workers = workers::start(context, options.catalog_selector, &stop).await?;
     tracing::info!("Listening on {}", listener.local_addr()?);
     let overdue = async {
         stop.cancelled().await;

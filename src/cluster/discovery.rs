@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
-    kind::{Kind, api_path},
+    kind::api_path,
 };
 use crate::{
     catalog::{Problem, ProblemReason, Schema, names},
     crd::Target,
+    model::Kind,
 };
 
 /// Some built-in types contain themselves, so references are inlined only to this depth.

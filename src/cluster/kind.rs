@@ -1,37 +1,11 @@
-//! Names a kind, and one object of a kind, in the way that the API server's URLs need.
+//! Builds the API server's URLs for a kind, and reads its lists.
 
 use kube::core::Request;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::crd::Target;
-
-/// A kind, with the plural name that it has in URLs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Kind {
-    #[serde(flatten)]
-    pub target: Target,
-    pub plural: String,
-}
+use crate::{crd::Target, model::Kind};
 
 impl Kind {
-    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
-        Self::new(&K::api_version(&()), &K::kind(&()), &K::plural(&()))
-    }
-
-    pub fn new(api_version: &str, kind: &str, plural: &str) -> Self {
-        Self { target: Target { api_version: api_version.into(), kind: kind.into() }, plural: plural.into() }
-    }
-
-    pub fn definitions() -> Self {
-        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
-    }
-
-    /// The name that kubectl and CRDs use, such as `clusters.postgresql.cnpg.io`.
-    pub fn full_name(&self) -> String {
-        format!("{}.{}", self.plural, self.target.group()).trim_end_matches('.').into()
-    }
-
     /// Takes the items out of a list, and sets their `kind` and `apiVersion`, which lists of built-in kinds
     /// omit.
     pub(super) fn take_items(&self, page: &mut Value) -> Vec<Value> {
@@ -45,24 +19,8 @@ impl Kind {
         let scope = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
         Request::new(format!("/{}{scope}/{}", api_path(&self.target), self.plural))
     }
-
-    pub fn named<'a>(&'a self, namespace: &'a str, name: &'a str) -> Address<'a> {
-        Address { kind: self, namespace: Some(namespace), name }
-    }
-
-    pub fn cluster_wide<'a>(&'a self, name: &'a str) -> Address<'a> {
-        Address { kind: self, namespace: None, name }
-    }
 }
 
 pub(super) fn api_path(target: &Target) -> String {
     format!("{}/{}", if target.group().is_empty() { "api" } else { "apis" }, target.api_version)
-}
-
-/// Identifies one object in a cluster.
-#[derive(Clone, Copy)]
-pub struct Address<'a> {
-    pub kind: &'a Kind,
-    pub namespace: Option<&'a str>,
-    pub name: &'a str,
 }

@@ -18,7 +18,6 @@ pub use self::{
     client::Cluster,
     discovery::{Finding, offerable_in},
     error::{Error, Result},
-    kind::{Address, Kind},
     kubeconfig::kubeconfig,
     secrets::secret_texts,
     watch::{Change, Detail},

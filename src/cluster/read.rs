@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
-    kind::{Address, Kind},
 };
+use crate::model::{Address, Kind};
 
 const MAX_NAMES: u32 = 1000;
 
@@ -39,6 +39,12 @@ impl Cluster {
             ..ListParams::default()
         };
         Ok(kind.take_items(&mut self.call(kind.requests(namespace).list(&params)).await?))
+    }
+
+    /// Lists every object of a kind, with no limit. Use it only for Automat's own configuration.
+    pub async fn list_all(&self, kind: &Kind, selector: Option<&str>) -> Result<Vec<Value>> {
+        let params = ListParams { label_selector: selector.map(Into::into), ..ListParams::default() };
+        Ok(kind.take_items(&mut self.call(kind.requests(None).list(&params)).await?))
     }
 
     /// Lists the names of up to `MAX_NAMES` objects.

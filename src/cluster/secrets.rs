@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 
-use super::{client::Cluster, error::Result, kind::Kind};
+use super::{client::Cluster, error::Result};
+use crate::model::Kind;
 
 impl Cluster {
     pub async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Secret>> {

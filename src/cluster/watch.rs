@@ -11,8 +11,8 @@ use tokio::{sync::mpsc, time::timeout};
 use super::{
     client::{Cluster, with_timeout},
     error::{Error, Result},
-    kind::Kind,
 };
+use crate::{model::Kind, supervise::supervise};
 
 /// The API server ends each watch after this long. A watch that stays silent for longer, plus the grace
 /// period, counts as lost.
@@ -55,7 +55,7 @@ impl Cluster {
         tokio::spawn(async move {
             tokio::select! {
                 () = watch.changes.closed() => {}
-                () = watch.run() => {}
+                () = supervise("watch", || watch.run()) => {}
             }
         });
         receiver

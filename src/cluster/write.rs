@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
-    kind::Address,
 };
 use crate::{
     health::drift::{FIELD_MANAGER, is_ours},
+    model::Address,
     values::Path,
 };
 

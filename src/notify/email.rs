@@ -9,7 +9,7 @@ use super::{
     attempt::{Miss, SEND_TIMEOUT},
     message::Message,
 };
-use crate::store::DispatchId;
+use crate::model::DispatchId;
 
 type Transport = AsyncSmtpTransport<Tokio1Executor>;
 

@@ -12,7 +12,7 @@ use super::{
     attempt::{Miss, SEND_TIMEOUT},
     message::Message,
 };
-use crate::{crd::WebhookFormat, store::DispatchId};
+use crate::{crd::WebhookFormat, model::DispatchId};
 
 static CLIENT: LazyLock<reqwest::Result<Client>> =
     LazyLock::new(|| Client::builder().redirect(Policy::none()).timeout(SEND_TIMEOUT).build());

@@ -12,12 +12,13 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use sqlx::PgPool;
 use strum::VariantArray;
 
-use super::{Portal, Result};
 use crate::{
     health::Health,
-    store::{overview, requests::State, tallies},
+    model::{Result, State},
+    store::{overview, tallies},
 };
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -66,41 +67,35 @@ impl Metrics {
         self.deliveries.get_or_create(&[("outcome", outcome.to_string())]).inc();
     }
 
-    pub fn time_delivery(&self, took: Duration) {
+    pub(super) fn time_delivery(&self, took: Duration) {
         self.delivery_time.observe(took.as_secs_f64());
-    }
-}
-
-impl Portal {
-    pub fn metrics(&self) -> &Metrics {
-        &self.shared.metrics
     }
 
     /// In the OpenMetrics text format. What only PostgreSQL knows is left out while that cannot be reached.
-    pub async fn metrics_as_text(&self) -> Result<String> {
-        let (own, mut registry) = (self.metrics(), Registry::with_prefix("automat"));
-        registry.register("http_requests", "Calls answered", own.calls.clone());
+    pub(super) async fn as_text(&self, db: &PgPool) -> Result<String> {
+        let mut registry = Registry::with_prefix("automat");
+        registry.register("http_requests", "Calls answered", self.calls.clone());
         registry.register(
             "http_request_duration_seconds",
             "Time until the answer began",
-            own.call_time.clone(),
+            self.call_time.clone(),
         );
-        registry.register("deliveries", "Deliveries that reached their end", own.deliveries.clone());
+        registry.register("deliveries", "Deliveries that reached their end", self.deliveries.clone());
         registry.register(
             "delivery_duration_seconds",
             "Time of one attempt at a delivery",
-            own.delivery_time.clone(),
+            self.delivery_time.clone(),
         );
-        registry.register("open_streams", "Event streams that are open", own.streams.clone());
-        let is_up = self.register_stored(&mut registry).await.is_ok();
+        registry.register("open_streams", "Event streams that are open", self.streams.clone());
+        let is_up = Self::register_stored(db, &mut registry).await.is_ok();
         registry.register("database_up", "Whether PostgreSQL answers", reading(is_up.into()));
         let mut text = String::new();
         encode(&mut text, &registry).map_err(anyhow::Error::from)?;
         Ok(text)
     }
 
-    async fn register_stored(&self, registry: &mut Registry) -> Result<()> {
-        let db = &mut *self.db.acquire().await?;
+    async fn register_stored(db: &PgPool, registry: &mut Registry) -> Result<()> {
+        let db = &mut *db.acquire().await?;
         let lags = overview::lags(db).await?;
         registry.register(
             "queue_age_seconds",

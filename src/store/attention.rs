@@ -2,7 +2,8 @@
 
 use sqlx::{PgConnection, types::Json};
 
-use super::{PersonId, Result, pauses::Pause, requests::Decider};
+use super::{Result, pauses::Pause, requests::Decider};
+use crate::model::PersonId;
 
 #[derive(Default)]
 pub struct Attention {

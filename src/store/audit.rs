@@ -4,10 +4,8 @@ use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use super::{
-    Page, PersonId, RequestId, ResourceId, Result, Time, TokenId, Window,
-    people::{Who, WhoKind},
-};
+use super::{Page, Result, Window};
+use crate::model::{PersonId, RequestId, ResourceId, Time, TokenId, Who, WhoKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::Display, strum::VariantArray)]
 pub enum Action {

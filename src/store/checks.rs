@@ -2,58 +2,23 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::{PgConnection, types::Json};
 
-use super::{RequestId, Result, Time, objects::Reference, words};
-use crate::crd::Judging;
-
-words! {
-    pub enum CheckState {
-        Running,
-        Passed,
-        Failed,
-        /// Its request ended first.
-        Cancelled,
-    }
-}
-
-/// A check as it was rendered at submission. Each attempt adds a suffix to the object's name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Spec {
-    pub name: String,
-    pub title: String,
-    pub object: Reference,
-    pub manifest: Value,
-    pub timeout_seconds: u64,
-    pub judging: Judging,
-}
-
-/// A check as its request shows it.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Check {
-    pub name: String,
-    pub title: String,
-    pub state: CheckState,
-    pub message: String,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub started_at: Option<Time>,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub finished_at: Option<Time>,
-}
+use super::Result;
+use crate::model::{CheckSpec, CheckState, RequestId};
 
 pub struct Run {
     pub id: i64,
     pub request: RequestId,
-    pub spec: Json<Spec>,
+    pub spec: Json<CheckSpec>,
     pub state: CheckState,
     pub message: String,
     pub uid: Option<String>,
     pub is_overdue: bool,
 }
 
-pub async fn insert(db: &mut PgConnection, request: RequestId, spec: &Spec) -> Result<()> {
+pub async fn insert(db: &mut PgConnection, request: RequestId, spec: &CheckSpec) -> Result<()> {
     sqlx::query!(
         "insert into checks (request_id, name, spec, state) values ($1, $2, $3, 'running')",
         request.0,
@@ -84,7 +49,7 @@ pub async fn claim(db: &mut PgConnection) -> Result<Vec<Run>> {
            where id in (select c.id from checks c join requests r on r.id = c.request_id
                         where c.due_at <= now()
                           and (c.started_at is not null or c.state <> 'running'
-                               or not exists (select from pauses p where p.offering is null or p.offering = r.offering))
+                               or not exists (select from pauses_of(r.offering)))
                         order by c.due_at limit 20 for update of c skip locked)
            returning id, request_id as request, spec as "spec: _", state as "state: _", message, uid,
                      coalesce(started_at + make_interval(secs => (spec ->> 'timeout_seconds')::float8) < clock(), false) as "is_overdue!""#

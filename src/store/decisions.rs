@@ -1,18 +1,7 @@
-use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::{PersonId, RequestId, Result, Time};
-
-/// One person's word on a request.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Decision {
-    pub person_id: PersonId,
-    pub name: String,
-    pub approved: bool,
-    pub comment: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Time,
-}
+use super::Result;
+use crate::model::{PersonId, RequestId};
 
 pub async fn insert(
     db: &mut PgConnection,

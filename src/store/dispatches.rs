@@ -5,10 +5,13 @@ use std::time::Duration;
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::{DispatchId, Page, PersonId, Result, Time, Window, words};
-use crate::crd::Event;
+use super::{Page, Result, Window};
+use crate::{
+    crd::Event,
+    model::{DispatchId, PersonId, Time, text_enum},
+};
 
-words! {
+text_enum! {
     pub enum DispatchState {
         Queued,
         Sent,

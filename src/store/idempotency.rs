@@ -1,7 +1,8 @@
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{RequestId, Result};
+use super::Result;
+use crate::model::RequestId;
 
 /// An `Idempotency-Key` with the call that it came with.
 #[derive(Clone)]

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use sqlx::PgConnection;
 
-use super::{ResourceId, Result, Time};
+use super::Result;
+use crate::model::{ResourceId, Time};
 
 /// The warning is due `warning` before the end, or halfway there.
 pub async fn set_end(db: &mut PgConnection, id: ResourceId, end: Time, warning: Duration) -> Result<()> {
@@ -66,8 +67,8 @@ pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources r
            where phase = 'live' and warned and not expired and expires_at <= clock() and ($1::uuid is null or id > $1)
-             and not exists (select from resources u where u.refers_to <> '{}' and u.refers_to @> array[r.id] and u.phase <> 'deleted' and u.id <> r.id)
-             and not exists (select from pauses p where p.offering is null or p.offering = r.offering)
+             and not exists (select from users_of(r.id))
+             and not exists (select from pauses_of(r.offering))
            order by id limit 100"#,
         after as _,
     )

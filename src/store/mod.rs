@@ -7,9 +7,7 @@ pub mod checks;
 pub mod decisions;
 pub mod dispatches;
 pub mod idempotency;
-mod ids;
 pub mod lifetimes;
-pub mod news;
 pub mod notifications;
 pub mod objects;
 pub mod observer;
@@ -23,7 +21,7 @@ pub mod resources;
 pub mod revisions;
 mod schema;
 pub mod seals;
-pub mod steps;
+pub mod signals;
 pub mod tallies;
 pub mod timeline;
 mod times;
@@ -32,34 +30,21 @@ pub mod tokens;
 use std::time::Duration;
 
 use anyhow::Context;
-use chrono::{DateTime, Utc};
 use serde::Serialize;
+use serde_json::Value;
 use sqlx::{
     ConnectOptions, Connection, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
-pub use ids::*;
+use crate::model::Time;
+
 pub use schema::{examine, migrate};
 
 /// A connection that has just answered is not asked whether it is still there.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 pub type Result<T> = sqlx::Result<T>;
-pub type Time = DateTime<Utc>;
-
-/// Declares an enum whose variants are stored, sent and parsed as snake_case words.
-macro_rules! words {
-    ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, sqlx::Type, utoipa::ToSchema, strum::Display, strum::VariantArray)]
-        #[serde(rename_all = "snake_case")]
-        #[strum(serialize_all = "snake_case")]
-        #[sqlx(type_name = "text", rename_all = "snake_case")]
-        $(#[$meta])*
-        pub enum $name { $($body)* }
-    };
-}
-pub(crate) use words;
 
 /// One page of a list.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -127,4 +112,16 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
 
 pub async fn now(db: &mut PgConnection) -> Result<Time> {
     sqlx::query_scalar!(r#"select clock() as "now!""#).fetch_one(db).await
+}
+
+/// A value from the cluster without the NUL characters that PostgreSQL cannot store.
+pub fn storable(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.replace('\0', "").into(),
+        Value::Array(items) => items.into_iter().map(storable).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (key.replace('\0', ""), storable(value))).collect()
+        }
+        other => other,
+    }
 }

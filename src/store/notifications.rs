@@ -7,8 +7,11 @@ use serde_json::json;
 use sqlx::{PgConnection, types::Json};
 use utoipa::ToSchema;
 
-use super::{Page, PersonId, RequestId, ResourceId, Result, Time, Window};
-use crate::crd::Event;
+use super::{Page, Result, Window};
+use crate::{
+    crd::Event,
+    model::{PersonId, RequestId, ResourceId, Time, approvals::Deciders},
+};
 
 /// One thing that a notification tells of.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -26,7 +29,7 @@ pub struct Item {
 pub enum Audience {
     Team,
     Requester(Option<PersonId>),
-    Deciders { team: bool, platform: bool, except: Option<PersonId> },
+    Deciders(Deciders),
 }
 
 /// Notices that have one team, event, cause and audience.

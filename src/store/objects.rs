@@ -2,128 +2,14 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sqlx::PgConnection;
 
-use super::{ResourceId, Result, observer::Epoch, words};
+use super::{Result, observer::Epoch};
 use crate::{
-    cluster::{Address, Kind},
-    crd::{MADE_FOR_LABEL, RESOURCE_LABEL},
     health::Health,
+    model::{Kind, Object, ObservedState, Reference, ResourceId, Role},
 };
-
-words! {
-    pub enum Role {
-        Target,
-        Companion,
-        /// Made by an action. It is followed, but is no part of the resource.
-        Product,
-        /// Made by an operator, and patched or deleted by an action. Only steps have this role.
-        Child,
-    }
-}
-
-/// Names an object within a cluster.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reference {
-    #[serde(flatten)]
-    pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Reference {
-    pub fn to(kind: &Kind, object: &Value) -> Self {
-        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
-        Self { kind: kind.clone(), namespace: text("namespace"), name: text("name") }
-    }
-
-    /// Whether both name one object, in whichever version.
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.is_named_as(other) && self.kind.full_name() == other.kind.full_name()
-    }
-
-    pub fn is_named_as(&self, other: &Self) -> bool {
-        (&self.name, &self.namespace) == (&other.name, &other.namespace)
-    }
-
-    pub fn address(&self) -> Address<'_> {
-        self.kind.named(&self.namespace, &self.name)
-    }
-}
-
-impl std::fmt::Display for Reference {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{} {}", self.kind.target.kind, self.name)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Object {
-    pub resource_id: ResourceId,
-    pub cluster: String,
-    pub reference: Reference,
-    pub role: Role,
-
-    /// What was approved. Empty for an object that is not managed here.
-    pub manifest: Value,
-    /// Known once the object has been delivered or seen.
-    pub uid: Option<String>,
-    /// The generation that an action's patch gave it. What was seen of an earlier one is old news.
-    pub awaited_generation: Option<i64>,
-    pub claimed_at: super::Time,
-    /// When the observer is to read it, whether or not a watch has spoken.
-    pub look_at: Option<super::Time>,
-    pub seen: Seen,
-}
-
-/// The observer's latest word on an object.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Seen {
-    /// `None` until it has been looked for.
-    pub health: Option<Health>,
-    pub reason: String,
-    pub revision: Option<i32>,
-    pub outputs: Value,
-    pub drift: Value,
-    /// A line that says more than `reason`.
-    pub explanation: Option<String>,
-    /// The kind and name of the child whose health this is.
-    pub follows: Option<String>,
-    pub generation: Option<i64>,
-    /// The actions that its state allows.
-    pub actions: Vec<String>,
-    /// It is a run that has come to its end.
-    pub finished: bool,
-}
-
-impl Default for Seen {
-    fn default() -> Self {
-        Self {
-            health: None,
-            reason: String::new(),
-            revision: None,
-            outputs: json!({}),
-            drift: json!([]),
-            explanation: None,
-            follows: None,
-            generation: None,
-            actions: Vec::new(),
-            finished: false,
-        }
-    }
-}
-
-impl Object {
-    /// Whether `live`, which has this object's name, is the resource's own and not a namesake.
-    pub fn is(&self, live: &Value) -> bool {
-        let metadata = &live["metadata"];
-        let label = if self.role == Role::Product { MADE_FOR_LABEL } else { RESOURCE_LABEL };
-        metadata["labels"][label] == self.resource_id.to_string()
-            || self.uid.as_ref().is_some_and(|uid| metadata["uid"] == *uid)
-    }
-}
 
 macro_rules! objects {
     ($rest:tt $(, $argument:expr)* $(,)?) => {
@@ -141,10 +27,10 @@ macro_rules! objects {
             role: row.role,
 
             uid: row.uid,
-            seen: Seen { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions, finished: row.finished },
+            observed: ObservedState { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions, finished: row.finished },
             awaited_generation: row.awaited_generation,
             claimed_at: row.claimed_at,
-            look_at: row.look_at,
+            recheck_at: row.look_at,
             manifest: row.manifest,
         })
     };
@@ -254,7 +140,7 @@ pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> 
 
 /// Notes a delivery, and has the observer look in case its watch does not speak. That is urgent unless the object
 /// is new, or was written just as it had been approved.
-pub async fn touched(
+pub async fn record_write(
     db: &mut PgConnection,
     cluster: &str,
     reference: &Reference,
@@ -264,8 +150,10 @@ pub async fn touched(
     let query = keyed!(
         sqlx::query,
         "update objects set awaited_generation = case when $6::text is null or uid = $6 then awaited_generation end,
-                            uid = coalesce($6, uid), manifest = coalesce($7, manifest), look_at = least(look_at, now() + case
-                                when $6 = coalesce(uid, $6) and manifest = coalesce($7, manifest) then interval '1 second' else '-1 day' end),
+                            uid = coalesce($6, uid), manifest = coalesce($7, manifest),
+                            (look_at, urgent) = (select case when as_expected then least(look_at, now() + interval '1 second') else now() end,
+                                                        urgent or not as_expected
+                                                 from coalesce($6 = coalesce(uid, $6) and manifest = coalesce($7, manifest), false) as_expected),
                             health = case when $6 is null then health else nullif(health, 'missing') end
          where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
         cluster,
@@ -278,19 +166,20 @@ pub async fn touched(
 }
 
 /// With `is_conclusive`, the look that `object` was due for is no longer needed. False if `epoch` is over.
-pub async fn set_seen(
+pub async fn set_observed(
     db: &mut PgConnection,
     epoch: Epoch,
     object: &Object,
     uid: Option<&str>,
-    seen: &Seen,
+    seen: &ObservedState,
     is_conclusive: bool,
-    look_again: Option<Duration>,
+    recheck_in: Option<Duration>,
 ) -> Result<bool> {
     let query = keyed!(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
                             look_at = least(nullif(look_at, $13), now() + make_interval(secs => $12)),
+                            urgent = urgent and look_at is distinct from $13,
                             drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18, finished = $19
          where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6) and $20 = (select epoch from observer)",
         object.cluster,
@@ -301,8 +190,8 @@ pub async fn set_seen(
         seen.reason,
         seen.revision,
         seen.outputs,
-        look_again.map(|wait| wait.as_secs_f64()),
-        object.look_at.filter(|_| is_conclusive),
+        recheck_in.map(|wait| wait.as_secs_f64()),
+        object.recheck_at.filter(|_| is_conclusive),
         seen.drift,
         seen.explanation,
         seen.follows,
@@ -314,21 +203,26 @@ pub async fn set_seen(
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// A look that decides a health is dated a day back, which puts it before those that only explain one.
+/// A recheck is urgent if it may change a health. Urgent ones come before those that only explain a health.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Looks {
+pub enum Rechecks {
     Urgent,
     All,
 }
 
 /// The object of a kind that is next in line for a look.
-pub async fn due(db: &mut PgConnection, cluster: &str, kind: &Kind, looks: Looks) -> Result<Option<Object>> {
+pub async fn due(
+    db: &mut PgConnection,
+    cluster: &str,
+    kind: &Kind,
+    rechecks: Rechecks,
+) -> Result<Option<Object>> {
     objects!(
-        "where look_at <= now() - make_interval(hours => $4) and (cluster, api_group, kind) = ($1, $2, $3) order by look_at limit 1",
+        "where look_at <= now() and (cluster, api_group, kind) = ($1, $2, $3) and urgent >= $4 order by urgent desc, look_at limit 1",
         cluster,
         kind.target.group(),
         kind.target.kind,
-        i32::from(looks == Looks::Urgent),
+        rechecks == Rechecks::Urgent,
     )
     .fetch_optional(db)
     .await
@@ -346,14 +240,14 @@ pub async fn kinds_due(db: &mut PgConnection) -> Result<Vec<(String, String)>> {
 }
 
 /// Has the observer look for the objects that should exist, and that a list did not show.
-pub async fn look_for_absent(
+pub async fn recheck_absent(
     db: &mut PgConnection,
     cluster: &str,
     kind: &Kind,
     listed: &[String],
 ) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = now() - interval '1 day'
+        "update objects set look_at = now(), urgent = true
          where (cluster, api_group, kind) = ($1, $2, $3) and uid is not null and health is distinct from 'missing'
            and not exists (select from unnest($4::text[]) as listed (uid) where listed.uid = objects.uid)",
         cluster,
@@ -399,7 +293,7 @@ pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId) ->
 }
 
 /// However many viewers ask, that is one look in a few seconds.
-pub async fn look_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
+pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
     sqlx::query!(
         "update objects set look_at = now() + interval '3 seconds'
          where resource_id = $1 and role = 'target' and uid is not null and (look_at is null or look_at > now() + interval '3 seconds')",
@@ -410,9 +304,9 @@ pub async fn look_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()
     Ok(())
 }
 
-pub async fn look_at_followers(db: &mut PgConnection, namespace: &str, child: &str) -> Result<()> {
+pub async fn recheck_followers(db: &mut PgConnection, namespace: &str, child: &str) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = now() - interval '1 day' where namespace = $1 and follows = $2",
+        "update objects set look_at = now(), urgent = true where namespace = $1 and follows = $2",
         namespace,
         child
     )

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::PgConnection;
 
 use super::Result;
-use crate::cluster::Kind;
+use crate::model::Kind;
 
 /// How long a dead observer is waited for.
 pub const LEASE: Duration = Duration::from_secs(10);

@@ -2,7 +2,9 @@
 
 use sqlx::PgConnection;
 
-use super::{Result, requests::State};
+use super::Result;
+use crate::model::State;
+
 /// How far back the figures over time go.
 pub const DAYS: i32 = 30;
 /// Within those days, only this many of the latest waits are timed.
@@ -31,7 +33,7 @@ pub async fn lags(db: &mut PgConnection) -> Result<Lags> {
     sqlx::query_as!(
         Lags,
         r#"select (select coalesce(extract(epoch from clock() - min(coalesce(approved_at, created_at))), 0)::float8 from requests r
-                   where state = 'queued' and not exists (select from pauses p where p.offering is null or p.offering = r.offering)) as "queue!",
+                   where state = 'queued' and not exists (select from pauses_of(r.offering))) as "queue!",
                   (select coalesce(extract(epoch from clock() - min(since)), 0)::float8 from stale_kinds) as "watch!""#
     )
     .fetch_one(db)

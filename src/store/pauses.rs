@@ -1,6 +1,7 @@
 use sqlx::PgConnection;
 
-use super::{Result, Time};
+use super::Result;
+use crate::model::Time;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
 pub struct Pause {

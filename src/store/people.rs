@@ -4,30 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 use sqlx::PgConnection;
-use uuid::Uuid;
 
-use super::{Page, PersonId, Result, Time, Window, words};
-
-words! {
-    #[derive(strum::EnumString)]
-    pub enum WhoKind {
-        Person,
-        /// A team's token.
-        Token,
-        /// Someone who did not get signed in.
-        Unknown,
-        /// Automat itself.
-        System,
-    }
-}
-
-/// Who did something.
-#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
-pub struct Who {
-    pub id: Uuid,
-    pub name: String,
-    pub kind: WhoKind,
-}
+use super::{Page, Result, Window};
+use crate::model::{PersonId, Time};
 
 /// What an identity provider says of someone.
 #[derive(Clone)]

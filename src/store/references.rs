@@ -1,17 +1,12 @@
 //! Resources that name other resources in their inputs.
 
-use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::{ResourceId, Result};
-use crate::crd::Pick;
-
-#[derive(Serialize, utoipa::ToSchema)]
-pub struct Named {
-    pub id: ResourceId,
-    pub offering: String,
-    pub name: String,
-}
+use super::Result;
+use crate::{
+    crd::Pick,
+    model::{NamedResource, ResourceId},
+};
 
 /// The team's resources that a pick of these names means.
 pub async fn picked(
@@ -37,15 +32,10 @@ pub async fn picked(
 }
 
 /// Those that name this one, or would through an open request.
-pub async fn to(db: &mut PgConnection, id: ResourceId) -> Result<Vec<Named>> {
+pub async fn users_of(db: &mut PgConnection, id: ResourceId) -> Result<Vec<NamedResource>> {
     sqlx::query_as!(
-        Named,
-        r#"select id as "id!", offering as "offering!", name as "name!" from resources
-           where refers_to <> '{}' and refers_to @> array[$1::uuid] and phase <> 'deleted' and id <> $1
-           union
-           select resource_id, offering, name from requests
-           where finished_at is null and revises -> 'refers_to' ? $1::text and resource_id <> $1
-           order by 3 limit 20"#,
+        NamedResource,
+        r#"select distinct id as "id!", offering as "offering!", name as "name!" from users_of($1) order by 3 limit 20"#,
         id.0,
     )
     .fetch_all(db)

@@ -1,161 +1,16 @@
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::{PgConnection, types::Json};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
-use super::{
-    Page, PersonId, RequestId, ResourceId, Result, Time, Window,
-    checks::Check,
-    decisions::Decision,
-    people::{Who, WhoKind},
-    steps::{Revised, Step, Terms},
-    words,
+use super::{Page, Result, Window};
+use crate::{
+    catalog::Requirement,
+    model::{
+        Actor, ApprovalsLeft, Check, Decision, Failure, Operation, PersonId, Plan, Request, RequestContext,
+        RequestId, Resource, ResourceId, State, Step, Terms, Time, Who, WhoKind, lifecycle::Progress,
+    },
 };
-use crate::{catalog::Requirement, crd::Audience, values::in_words};
-
-words! {
-    pub enum Operation {
-        Create,
-        Update,
-        Delete,
-        Action,
-        Extend,
-        Protect,
-        Unprotect,
-        /// Undoes drift, or makes a missing object again.
-        Reapply,
-        AcceptDrift,
-        Adopt,
-    }
-}
-
-impl Operation {
-    /// Whether it concerns the portal's records alone, and so is carried out as it is submitted.
-    pub fn is_immediate(self) -> bool {
-        matches!(self, Self::Extend | Self::Protect | Self::Unprotect)
-    }
-}
-
-impl Request {
-    /// As in "the request to … it".
-    pub fn verb(&self) -> String {
-        match (self.operation, &self.terms.action) {
-            (Operation::Action, Some(action)) => format!("run {action} on"),
-            (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
-            (operation, _) => operation.to_string(),
-        }
-    }
-
-    pub fn failed_in_delivery(&self) -> bool {
-        self.state == State::Failed
-            && self.checks.iter().all(|check| check.state == super::checks::CheckState::Passed)
-    }
-
-    /// Such as "Create orders" or "Rotate password: orders".
-    pub fn title(&self) -> String {
-        match (self.operation, &self.terms.action) {
-            (Operation::Action, Some(action)) => format!("{}: {}", in_words(action), self.name),
-            (Operation::Update, _) => format!("Change {}", self.name),
-            (operation, _) => format!("{} {}", in_words(&operation.to_string()), self.name),
-        }
-    }
-}
-
-words! {
-    pub enum State {
-        /// Its checks are running.
-        Checking,
-        AwaitingApproval,
-        Queued,
-        /// Its pull request is open.
-        AwaitingMerge,
-        /// The cluster, or Git, took it.
-        Delivered,
-        Rejected,
-        Cancelled,
-        /// Nobody decided in time.
-        Lapsed,
-        Failed,
-    }
-}
-
-impl State {
-    pub fn is_final(self) -> bool {
-        !matches!(self, Self::Checking | Self::AwaitingApproval | Self::Queued | Self::AwaitingMerge)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Failure {
-    pub code: String,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Request {
-    pub id: RequestId,
-    pub operation: Operation,
-    pub state: State,
-    /// Whether the state will stay as it is.
-    #[serde(rename = "final")]
-    pub is_final: bool,
-    pub offering: String,
-    pub team: String,
-    pub name: String,
-    pub cluster: String,
-    #[schema(value_type = Object)]
-    pub inputs: Value,
-    pub reason: Option<String>,
-    pub requested_by: Who,
-    pub resource_id: ResourceId,
-    pub revision: i32,
-    /// What is applied, the target first.
-    #[schema(value_type = Vec<Object>)]
-    pub manifests: Vec<Value>,
-    pub monthly_cost: Option<f64>,
-    #[serde(flatten)]
-    pub terms: Terms,
-    /// Who must agree, and the conditions that asked for them.
-    pub approvals: Vec<Requirement>,
-    pub approvals_left: ApprovalsLeft,
-    pub decisions: Vec<Decision>,
-    /// The latest attempt at each.
-    pub checks: Vec<Check>,
-    /// When it began to wait for approval.
-    #[serde(skip)]
-    pub awaiting_since: Time,
-    pub error: Option<Failure>,
-    /// What holds up a queued request.
-    pub delayed_by: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Time,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub finished_at: Option<Time>,
-    #[serde(skip)]
-    pub steps: Vec<Step>,
-    #[serde(skip)]
-    pub steps_done: usize,
-    #[serde(skip)]
-    pub attempts: i32,
-    /// Its pull request is to be closed.
-    #[serde(skip)]
-    pub withdrawn: bool,
-    #[serde(skip)]
-    pub revises: Option<Revised>,
-    /// The version of the object that an earlier attempt sent a patch for.
-    #[serde(skip)]
-    pub sent_on: Option<String>,
-    /// The requester, or the maker of the team token that asked.
-    #[serde(skip)]
-    pub person: Option<PersonId>,
-}
-
-/// How many more people of each audience must approve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
-pub struct ApprovalsLeft {
-    pub team: i32,
-    pub platform: i32,
-}
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -183,10 +38,11 @@ macro_rules! requests {
         sqlx::query!(
             r#"select id, operation as "operation: Operation", state as "state: State", offering, team, name, cluster,
                       inputs, reason, requester_id, requester_name, requester_kind as "requester_kind: WhoKind",
-                      resource_id, revision, steps as "steps: Json<Vec<Step>>", steps_done, attempts, withdrawn,
+                      resource_id, revision, steps, steps_done, attempts, withdrawn,
                       error as "error: Json<Failure>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
-                      team_approvals_left, platform_approvals_left, terms as "terms: Json<Terms>", revises as "revises: Json<Revised>", sent_on,
+                      team_approvals_left, platform_approvals_left, terms, revises, context, sent_on,
+                      exists (select from pauses_of(requests.offering)) as "is_paused!",
                       coalesce(awaiting_since, created_at) as "awaiting_since!",
                       (select coalesce(jsonb_agg(c order by c.name), '[]')
                        from (select distinct on (name) name, spec ->> 'title' as title, state, message, started_at, finished_at
@@ -201,44 +57,68 @@ macro_rules! requests {
 
 macro_rules! request {
     () => {
-        |row| Request {
-            id: row.id.into(),
-            operation: row.operation,
-            state: row.state,
-            is_final: row.state.is_final(),
-            offering: row.offering,
-            team: row.team,
-            name: row.name,
-            cluster: row.cluster,
-            inputs: row.inputs,
-            reason: row.reason,
-            requested_by: Who { id: row.requester_id, name: row.requester_name, kind: row.requester_kind },
-            resource_id: row.resource_id.into(),
-            revision: row.revision,
-            manifests: row.steps.iter().filter_map(Step::body).cloned().collect(),
-            terms: row.terms.0,
-            revises: row.revises.map(|revises| revises.0),
-            sent_on: row.sent_on,
-            monthly_cost: row.monthly_cost,
-            approvals: row.approvals.0,
-            approvals_left: ApprovalsLeft {
-                team: row.team_approvals_left,
-                platform: row.platform_approvals_left,
-            },
-            decisions: row.decisions.0,
-            checks: row.checks.0,
-            awaiting_since: row.awaiting_since,
-            person: row.person_id,
-            error: row.error.map(|error| error.0),
-            delayed_by: row.delayed_by,
-            created_at: row.created_at,
-            finished_at: row.finished_at,
-            steps: row.steps.0,
-            steps_done: row.steps_done.try_into().unwrap_or_default(),
-            attempts: row.attempts,
-            withdrawn: row.withdrawn,
+        |row| {
+            let mut is_unreadable = false;
+            let steps: Vec<Step> = parse_or_default(row.steps, &mut is_unreadable);
+            let is_paused = row.state == State::Queued && row.is_paused;
+            Request {
+                id: row.id.into(),
+                operation: row.operation,
+                state: row.state,
+                is_final: row.state.is_final(),
+                offering: row.offering,
+                team: row.team,
+                name: row.name,
+                cluster: row.cluster,
+                inputs: row.inputs,
+                reason: row.reason,
+                requested_by: Who {
+                    id: row.requester_id,
+                    name: row.requester_name,
+                    kind: row.requester_kind,
+                },
+                resource_id: row.resource_id.into(),
+                revision: row.revision,
+                manifests: steps.iter().filter_map(Step::body).cloned().collect(),
+                terms: parse_or_default(row.terms, &mut is_unreadable),
+                revises: parse_or_default(row.revises.unwrap_or_default(), &mut is_unreadable),
+                context: parse_or_default(row.context, &mut is_unreadable),
+                sent_on: row.sent_on,
+                monthly_cost: row.monthly_cost,
+                approvals: row.approvals.0,
+                approvals_left: ApprovalsLeft {
+                    team: row.team_approvals_left,
+                    platform: row.platform_approvals_left,
+                },
+                decisions: row.decisions.0,
+                checks: row.checks.0,
+                awaiting_since: row.awaiting_since,
+                person: row.person_id,
+                error: row.error.map(|error| error.0),
+                last_attempt_failed: row.delayed_by.is_some(),
+                delayed_by: if is_paused {
+                    Some("It waits, because delivery is paused.".into())
+                } else {
+                    row.delayed_by
+                },
+                created_at: row.created_at,
+                finished_at: row.finished_at,
+                steps,
+                steps_done: row.steps_done.try_into().unwrap_or_default(),
+                attempts: row.attempts,
+                withdrawn: row.withdrawn,
+                is_unreadable,
+            }
         }
     };
+}
+
+/// One request that cannot be parsed must not break every list that contains it.
+fn parse_or_default<T: serde::de::DeserializeOwned + Default>(stored: Value, has_failed: &mut bool) -> T {
+    serde_json::from_value(stored).unwrap_or_else(|_| {
+        *has_failed = true;
+        T::default()
+    })
 }
 
 pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Option<Request>> {
@@ -247,6 +127,13 @@ pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Option<Request>
 
 pub async fn lock(db: &mut PgConnection, id: RequestId) -> Result<Request> {
     requests!("where id = $1 for no key update of requests", id.0).fetch_one(db).await.map(request!())
+}
+
+pub async fn open(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {
+    Ok(requests!("where resource_id = $1 and finished_at is null", resource.0)
+        .fetch_optional(db)
+        .await?
+        .map(request!()))
 }
 
 /// The open request if there is one, else the one that ended last. Immediate ones do not count.
@@ -298,6 +185,14 @@ pub struct Decider {
     pub approver_of: Vec<String>,
 }
 
+impl Decider {
+    /// `None` for an actor who can decide on no request.
+    pub fn of(actor: &Actor) -> Option<Self> {
+        let person = actor.as_person()?;
+        actor.is_decider().then(|| Self { person, is_admin: actor.admin, approver_of: actor.approver_of() })
+    }
+}
+
 /// The requests that wait for this person, oldest first.
 pub async fn inbox(
     db: &mut PgConnection,
@@ -315,13 +210,13 @@ pub async fn inbox(
     Ok(window.page(query.fetch_all(db).await?.into_iter().map(request!()).collect(), |request| request.id))
 }
 
-pub async fn waiting_since_before(
+pub async fn awaiting_longer_than(
     db: &mut PgConnection,
-    patience: std::time::Duration,
+    timeout: std::time::Duration,
 ) -> Result<Vec<Request>> {
     let query = requests!(
         "where state = 'awaiting_approval' and coalesce(awaiting_since, created_at) < clock() - make_interval(secs => $1) limit 100",
-        patience.as_secs_f64()
+        timeout.as_secs_f64()
     );
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
@@ -344,16 +239,10 @@ pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Ve
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
 
-pub async fn set_approvals_left(db: &mut PgConnection, id: RequestId, left: ApprovalsLeft) -> Result<()> {
-    sqlx::query!(
-        "update requests set team_approvals_left = $2, platform_approvals_left = $3, approved_at = case when $2 = 0 and $3 = 0 then clock() end where id = $1",
-        id.0,
-        left.team,
-        left.platform,
-    )
-    .execute(db)
-    .await?;
-    Ok(())
+/// The queued requests whose last attempt failed, oldest first.
+pub async fn held_up(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
+    let query = requests!("where state = 'queued' and delayed_by is not null order by id limit $1", limit);
+    Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
 
 /// A new resource that has not been healthy yet.
@@ -363,10 +252,7 @@ pub struct Wait {
     pub usual: Option<f64>,
 }
 
-pub async fn wait_for_readiness(
-    db: &mut PgConnection,
-    resource: &super::resources::Resource,
-) -> Result<Option<Wait>> {
+pub async fn wait_for_readiness(db: &mut PgConnection, resource: &Resource) -> Result<Option<Wait>> {
     sqlx::query_as!(
         Wait,
         r#"select finished_at as "since!",
@@ -387,80 +273,81 @@ pub async fn mark_ready(db: &mut PgConnection, resource: ResourceId) -> Result<b
     Ok(marked.rows_affected() > 0)
 }
 
-pub struct New<'a> {
-    pub person: Option<PersonId>,
-    pub monthly_cost: Option<f64>,
-    pub approvals: &'a [Requirement],
-    pub id: RequestId,
-    pub resource_id: ResourceId,
-    pub operation: Operation,
-    pub state: State,
-    pub inputs: &'a Value,
-    pub reason: Option<&'a str>,
-    pub revision: i32,
-    pub requester: &'a Who,
-    pub steps: &'a [Step],
-    pub terms: &'a Terms,
-    pub revises: Option<&'a Revised>,
-}
-
-pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
+pub async fn insert(
+    db: &mut PgConnection,
+    plan: &Plan,
+    requester: &Actor,
+    progress: &Progress,
+) -> Result<()> {
+    let context = RequestContext {
+        requester: requester.as_requester(),
+        action: plan.action.as_ref().map(|run| run.call.clone()),
+    };
     sqlx::query!(
         "insert into requests (id, resource_id, offering, team, name, cluster, operation, state, inputs, reason, revision,
                                requester_id, requester_name, requester_kind, steps, person_id, monthly_cost, approvals,
-                               team_approvals_left, platform_approvals_left, terms, revises, finished_at)
-         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, case when $19 then clock() end
+                               team_approvals_left, platform_approvals_left, terms, revises, context, finished_at)
+         select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
+                case when $20 then clock() end
          from resources where id = $2",
-        new.id.0,
-        new.resource_id.0,
-        new.operation as _,
-        new.state as _,
-        new.inputs,
-        new.reason,
-        new.revision,
-        new.requester.id,
-        new.requester.name,
-        new.requester.kind as _,
-        json!(new.steps),
-        new.person as _,
-        new.monthly_cost,
-        json!(new.approvals),
-        Requirement::people(new.approvals, Audience::Team),
-        Requirement::people(new.approvals, Audience::Platform),
-        json!(new.terms),
-        new.revises.map(|revises| json!(revises)),
-        new.state.is_final(),
+        plan.id.0,
+        plan.resource_id.0,
+        plan.operation as _,
+        progress.state as _,
+        plan.inputs,
+        plan.reason,
+        plan.revision,
+        requester.who.id,
+        requester.who.name,
+        requester.who.kind as _,
+        json!(plan.steps),
+        requester.person as _,
+        plan.monthly_cost,
+        json!(progress.approvals),
+        progress.approvals_left.team,
+        progress.approvals_left.platform,
+        json!(plan.terms),
+        plan.revises.as_ref().map(|revises| json!(revises)),
+        json!(context),
+        progress.state.is_final(),
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// Moves a request to a state, and takes it from any worker that holds it.
-pub async fn set_state(
-    db: &mut PgConnection,
-    id: RequestId,
-    state: State,
-    error: Option<&Failure>,
-) -> Result<()> {
+/// The only statement that changes a request's state. Call it through `Portal::transition`.
+///
+/// It takes the request from any worker that holds it, except while a worker follows its pull request.
+pub async fn set_progress(db: &mut PgConnection, id: RequestId, progress: &Progress) -> Result<()> {
     sqlx::query!(
-        "update requests set state = $2, error = $3, finished_at = case when $4 then clock() end,
-                             lease = null, due_at = now(), attempts = 0, delayed_by = null, sent_on = null,
-                             awaiting_since = case when $2 = 'awaiting_approval' then clock() else awaiting_since end
+        "update requests
+         set state = $2, finished_at = case when $3 then clock() end, error = $4, withdrawn = $5,
+             approvals = $6, team_approvals_left = $7, platform_approvals_left = $8,
+             approved_at = case when $7::int + $8::int > 0 then null
+                                when team_approvals_left + platform_approvals_left > 0 then clock() else approved_at end,
+             awaiting_since = case when $2 = 'awaiting_approval' and state <> $2 then clock() else awaiting_since end,
+             lease = case when $2 = 'awaiting_merge' then lease end,
+             attempts = case when $2 = 'awaiting_merge' then attempts else 0 end,
+             delayed_by = case when $2 = 'awaiting_merge' then delayed_by end,
+             due_at = case when $2 = 'awaiting_merge' and (lease is not null or not $5) then due_at else now() end,
+             sent_on = null
          where id = $1",
         id.0,
-        state as _,
-        error.map(|error| json!(error)),
-        state.is_final(),
+        progress.state as _,
+        progress.state.is_final(),
+        progress.error.as_ref().map(|error| json!(error)),
+        progress.withdrawn,
+        json!(progress.approvals),
+        progress.approvals_left.team,
+        progress.approvals_left.platform,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-pub async fn set_git(db: &mut PgConnection, id: RequestId, git: &super::steps::InGit) -> Result<()> {
-    sqlx::query!("update requests set terms = jsonb_set(terms, '{git}', $2) where id = $1", id.0, json!(git))
-        .execute(db)
-        .await?;
+pub async fn set_terms(db: &mut PgConnection, id: RequestId, terms: &Terms) -> Result<()> {
+    sqlx::query!("update requests set terms = $2 where id = $1", id.0, json!(terms)).execute(db).await?;
     Ok(())
 }

@@ -1,75 +1,14 @@
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
-use sqlx::{PgConnection, types::Json};
-use utoipa::{IntoParams, ToSchema};
+use sqlx::PgConnection;
+use utoipa::IntoParams;
 
-use super::{Page, ResourceId, Result, Time, Window, steps::InGit, words};
+use super::{Page, Result, Window};
 use crate::{
     crd::Target,
-    health::{Health, Verdict, drift::Drift},
+    health::{Health, Verdict},
+    model::{InGit, Phase, Resource, ResourceId, StoredResource, status::UNDELIVERED},
 };
-
-words! {
-    /// How far the portal has taken a resource. Health says how it is doing.
-    pub enum Phase {
-        /// Nothing has been delivered yet.
-        Requested,
-        Live,
-        Deleting,
-        Deleted,
-    }
-}
-
-/// A target object and its companions.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Resource {
-    pub id: ResourceId,
-    pub offering: String,
-    pub team: String,
-    pub name: String,
-    pub cluster: String,
-    pub namespace: String,
-    pub kind: String,
-    /// False for an object that was made elsewhere and has not been adopted.
-    pub managed: bool,
-    /// Its object has come back after it was deleted through the portal.
-    pub reappeared: bool,
-    #[schema(value_type = Object)]
-    pub inputs: Value,
-    pub revision: i32,
-    /// The revision that was last seen in the cluster.
-    pub observed_revision: Option<i32>,
-    pub health: Health,
-    /// One line on why the health is what it is.
-    pub reason: String,
-    #[schema(value_type = Object)]
-    pub outputs: Value,
-    /// Where the cluster differs from what was approved.
-    #[schema(value_type = Vec<Drift>)]
-    pub drift: Json<Vec<Drift>>,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub expires_at: Option<Time>,
-    /// The warning before its end has been given.
-    pub expiring: bool,
-    /// It is a run that has come to its end, and no longer counts against the quota.
-    pub finished: bool,
-    /// Null where it is applied directly.
-    #[schema(value_type = Option<InGit>)]
-    pub git: Option<Json<InGit>>,
-    /// It cannot be deleted.
-    pub protected: bool,
-    /// How an update would change it, since its offering has changed. Null if it is up to date.
-    pub behind: Option<String>,
-    /// Its deletion has been under way for more than five minutes.
-    pub deletion_hangs: bool,
-    pub monthly_cost: Option<f64>,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Time,
-    #[schema(value_type = String, format = DateTime)]
-    pub health_since: Time,
-    #[serde(skip)]
-    pub phase: Phase,
-}
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -158,28 +97,10 @@ fn containing(text: &str) -> String {
     format!("%{}%", text.to_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
 }
 
-/// The part of a resource that changes, as stored.
-pub struct Locked {
-    pub team: String,
-    pub phase: Phase,
-    pub revision: i32,
-    pub observed_revision: Option<i32>,
-    pub health: Health,
-    pub reason: String,
-    pub outputs: Value,
-    pub drift: Value,
-    pub managed: bool,
-    pub protected: bool,
-    pub expires_at: Option<Time>,
-    pub expired: bool,
-    pub git: Option<Json<InGit>>,
-    pub finished: bool,
-}
-
 /// Whoever changes a resource, its objects or its requests takes this lock first.
-pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<Locked> {
+pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<StoredResource> {
     sqlx::query_as!(
-        Locked,
+        StoredResource,
         r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
                   protected, expires_at, expired, finished, git as "git: _"
            from resources where id = $1 for no key update"#,
@@ -200,9 +121,6 @@ pub struct New<'a> {
     pub inputs: &'a Value,
     pub monthly_cost: Option<f64>,
 }
-
-/// The reason that a resource begins with.
-pub const UNDELIVERED: &str = "Waiting to be delivered to the cluster.";
 
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(

@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 use sqlx::{PgConnection, types::Json};
 
-use super::{Page, RequestId, ResourceId, Result, Time, Window, steps::Revised};
+use super::{Page, Result, Window};
+use crate::model::{Phase, Request, RequestId, ResourceId, Revised, Time};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Revision {
@@ -54,24 +55,25 @@ pub async fn get(db: &mut PgConnection, resource: ResourceId, revision: i32) -> 
     Ok(page.items.into_iter().find(|found| found.revision == revision))
 }
 
+/// Gives the resource the request's revision, and `phase` if there is one.
 pub async fn take_effect(
     db: &mut PgConnection,
-    id: ResourceId,
-    revision: i32,
+    request: &Request,
     revised: &Revised,
-    monthly_cost: Option<f64>,
+    phase: Option<Phase>,
 ) -> Result<()> {
     sqlx::query!(
         "update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4,
                               refers_to = $5, offering_version = $6, behind = null,
-                              phase = case phase when 'requested' then 'live' else phase end
+                              phase = coalesce($7, phase)
          where id = $1",
-        id.0,
-        revision,
+        request.resource_id.0,
+        request.revision,
         revised.inputs,
-        monthly_cost,
+        request.monthly_cost,
         &revised.refers_to as _,
         revised.offering_version,
+        phase as _,
     )
     .execute(db)
     .await?;

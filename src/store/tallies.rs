@@ -4,21 +4,12 @@ use chrono::NaiveDate;
 use sqlx::PgConnection;
 
 use super::{Result, overview::DAYS};
-use crate::health::Health;
+use crate::{health::Health, model::Usage};
 
 /// Each change adds a row. This sums them up.
 pub async fn fold(db: &mut PgConnection) -> Result<()> {
     sqlx::query!("select from fold_tallies()").execute(db).await?;
     Ok(())
-}
-
-/// What one team has of one offering, requested or running.
-#[derive(Clone)]
-pub struct Usage {
-    pub team: String,
-    pub offering: String,
-    pub count: i64,
-    pub monthly_cost: f64,
 }
 
 /// An open request counts for what it would add: a higher cost, or a resource that it adopts.

@@ -1,10 +1,13 @@
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::{Page, RequestId, ResourceId, Result, Time, Window, words};
-use crate::health::Health;
+use super::{Page, Result, Window};
+use crate::{
+    health::Health,
+    model::{RequestId, ResourceId, Time, text_enum},
+};
 
-words! {
+text_enum! {
     #[schema(as = TimelineKind)]
     pub enum Kind {
         Request,
@@ -13,7 +16,7 @@ words! {
         Health,
         Warning,
         Drift,
-        /// News of something that an action made.
+        /// ChangeSignal of something that an action made.
         Product,
         Expiry,
     }
@@ -45,7 +48,7 @@ pub struct New<'a> {
 }
 
 impl Kind {
-    pub fn saying(self, message: &str) -> New<'_> {
+    pub fn entry(self, message: &str) -> New<'_> {
         New { kind: self, message, actor: None, health: None, request: None }
     }
 }
@@ -105,7 +108,7 @@ pub async fn add_warning(db: &mut PgConnection, resource: ResourceId, message: &
     );
     let is_new = !known.fetch_one(&mut *db).await?;
     if is_new {
-        add_observation(db, resource, Kind::Warning.saying(message)).await?;
+        add_observation(db, resource, Kind::Warning.entry(message)).await?;
     }
     Ok(is_new)
 }

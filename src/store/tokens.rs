@@ -3,18 +3,10 @@ use std::time::Duration;
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::{Page, PersonId, Result, Time, TokenId, Window, words};
+use super::{Page, Result, Window};
+use crate::model::{PersonId, Scope, Time, TokenId, text_enum};
 
-words! {
-    #[derive(Default)]
-    pub enum Scope {
-        #[default]
-        Read,
-        Write,
-    }
-}
-
-words! {
+text_enum! {
     #[schema(as = TokenState)]
     pub enum State {
         Active,

@@ -20,7 +20,8 @@ use super::{
 };
 use crate::{
     catalog::FieldError,
-    portal::{Actor, Credential, Error, Origin, Portal},
+    model::{Actor, Error, Origin},
+    portal::{Credential, Portal},
     store::{Window, idempotency::Key},
 };
 
@@ -261,7 +262,7 @@ fn nul_character() -> Problem {
 fn invalid_field<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Problem {
     let message = error.inner().to_string().replace('`', "\"");
     let error = match message.strip_prefix("missing field ") {
-        Some(field) => FieldError::on(field.trim_matches('"'), "This is required."),
+        Some(field) => FieldError::required(field.trim_matches('"')),
         None => FieldError::on(
             error.path().to_string().trim_matches('.'),
             format!("This cannot be read: {}.", message.replace("variant", "value")),

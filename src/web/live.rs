@@ -47,12 +47,10 @@ where
     F: Fn(Caller) -> Rendering + Send + Sync + 'static,
     Rendering: Future<Output = Result<String>> + Send,
 {
-    let _permit = caller
-        .app
-        .limits
-        .acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics().streams)?;
+    let _permit =
+        caller.app.limits.acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics.streams)?;
     // Subscribe before the first rendering, so that no change is missed in between.
-    let changes = caller.hub.subscribe(topic);
+    let changes = caller.subscribe(topic);
     let stop = caller.app.stop.clone();
     let state = render(caller.clone()).await?;
     let first = state_event(&state);

@@ -14,7 +14,8 @@ use ipnet::IpNet;
 
 use super::{App, extract::Caller, pages, problem::Problem};
 use crate::{
-    portal::{Credential, Error, Origin},
+    model::{Error, Origin},
+    portal::Credential,
     store::audit::Subject,
 };
 
@@ -51,7 +52,7 @@ pub async fn process_request(
     };
     // An HTML response with an error status, such as a form with its errors, is already complete.
     if response.status().as_u16() >= 400 && !super::is_html(&response) {
-        let problem = response
+        let mut problem = response
             .extensions()
             .get::<Problem>()
             .cloned()
@@ -60,6 +61,10 @@ pub async fn process_request(
         let allow = response.headers().get(header::ALLOW).cloned().map(|methods| (header::ALLOW, methods));
         let retry_after = problem.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into()));
         response = if uri.path().starts_with("/api/") {
+            if let Some(id) = &problem.request_id {
+                let origin = app.portal.settings.url.as_ref().map(|url| url.origin().ascii_serialization());
+                problem.detail += &format!(" See {}{}", origin.unwrap_or_default(), app.urls.request(id));
+            }
             problem.into_response()
         } else {
             pages::show_problem(&app, caller, &method, &uri, problem)
@@ -67,7 +72,7 @@ pub async fn process_request(
         response.headers_mut().extend(allow.into_iter().chain(retry_after));
     }
     let status = response.status().as_u16();
-    app.portal.metrics().count_call(
+    app.portal.metrics.count_call(
         method.as_str(),
         route.as_ref().map_or("other", MatchedPath::as_str),
         status,

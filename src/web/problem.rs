@@ -8,7 +8,10 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{catalog::FieldError, portal::Error};
+use crate::{
+    catalog::FieldError,
+    model::{Error, RequestId},
+};
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
@@ -24,9 +27,12 @@ pub struct Problem {
     /// With 422: everything that is wrong with the input.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<InvalidField>,
+    /// With `open_request`: the request that is in the way. Wait for it to end, or cancel it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<RequestId>,
     /// The internal cause. It is logged, and never sent to the caller.
     #[serde(skip)]
-    pub cause: Option<String>,
+    pub cause: Option<Box<str>>,
     /// Whether the caller lacked a permission. Such errors are written to the audit log.
     #[serde(skip)]
     pub is_access_denied: bool,
@@ -51,6 +57,7 @@ impl Problem {
             code,
             detail: detail.into(),
             errors: Vec::new(),
+            request_id: None,
             cause: None,
             retry_after: None,
             is_access_denied: status == StatusCode::FORBIDDEN,
@@ -101,12 +108,13 @@ impl From<Error> for Problem {
             Error::DatabaseUnreachable(_) => (StatusCode::SERVICE_UNAVAILABLE, "database_unreachable"),
             Error::Internal(cause) => {
                 return Self {
-                    cause: Some(format!("{cause:#}")),
+                    cause: Some(format!("{cause:#}").into()),
                     ..Self::from_status(StatusCode::INTERNAL_SERVER_ERROR)
                 };
             }
         };
         let mut problem = Self::new(status, code, error.to_string());
+        problem.request_id = error.blocking_request();
         match error {
             Error::Invalid(errors) => {
                 problem.errors = errors
@@ -119,7 +127,7 @@ impl From<Error> for Problem {
                     vec![InvalidField { field: "Idempotency-Key".into(), message: problem.detail.clone() }]
             }
             Error::Hidden(_) => problem.is_access_denied = true,
-            Error::DatabaseUnreachable(cause) => problem.cause = Some(cause.to_string()),
+            Error::DatabaseUnreachable(cause) => problem.cause = Some(cause.to_string().into()),
             _ => {}
         }
         problem

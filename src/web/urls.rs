@@ -15,7 +15,7 @@ use axum::response::Redirect;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::assets;
-use crate::store::{PersonId, RequestId, ResourceId, TokenId};
+use crate::model::{PersonId, RequestId, ResourceId, TokenId};
 
 pub const API_PREFIX: &str = "/api/v1";
 pub const ASSET_PATTERN: &str = "/static/{*file}";
@@ -158,6 +158,11 @@ impl Url {
     /// because the redirect after the sign-in adds the root.
     pub fn next_page(self, page: Self) -> Self {
         self.append(&format!("next={}", encode_path(&page.path_and_query)))
+    }
+
+    /// The value for a `next` field, which must not include the root.
+    pub fn without_root(&self) -> &str {
+        &self.path_and_query
     }
 
     /// A "303 See Other" response that leads here.

@@ -1,21 +1,21 @@
 //! Follows the checks that are running.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-use super::logged;
-use crate::portal::{Portal, Topic};
+use super::context::{Context, logged};
+use crate::portal::Topic;
 
 const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(portal: Arc<Portal>) {
-    let mut queued = portal.hub.subscribe(Topic::Checks);
+pub async fn run(Context { portal, .. }: Context) {
+    let mut queued = portal.subscribe(Topic::Checks);
     let mut running = JoinSet::new();
     loop {
         for run in logged("read the checks", portal.claim_checks().await).unwrap_or_default() {
             let portal = portal.clone();
-            running.spawn(async move { logged("follow a check", portal.attend_to_check(run).await) });
+            running.spawn(async move { logged("follow a check", portal.advance_check(run).await) });
         }
         tokio::select! {
             _ = queued.changed() => {}

@@ -1,14 +1,11 @@
 //! Small jobs on a timer. Each is safe to run on every replica at once.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use super::logged;
-use crate::{
-    portal::Portal,
-    store::{idempotency, tallies},
-};
+use super::context::{Context, logged};
+use crate::store::{idempotency, tallies};
 
-pub async fn run(portal: Arc<Portal>) {
+pub async fn run(Context { portal, db, clusters, .. }: Context) {
     let seal = async || {
         while let Some(head) = logged("seal the audit log", portal.seal().await).flatten() {
             // A log that is shipped elsewhere then keeps the chain's head out of the database's reach.
@@ -17,13 +14,13 @@ pub async fn run(portal: Arc<Portal>) {
     };
     let deadlines = async || {
         logged("lapse old requests", portal.lapse_overdue().await);
-        logged("attend to lifetimes", portal.attend_to_lifetimes().await);
+        logged("attend to lifetimes", portal.enforce_lifetimes().await);
     };
     let compare = async {
-        let mut catalog = portal.cluster_changes();
+        let mut catalog = clusters.changes();
         loop {
-            for there in portal.clusters().into_values().filter_map(|registered| registered.portal) {
-                logged("compare resources with their offerings", there.find_those_behind().await);
+            for cluster in clusters.handles() {
+                logged("compare resources with their offerings", portal.find_outdated(&cluster).await);
             }
             // A request that was made before its offering changed can be delivered at any time.
             _ = tokio::time::timeout(Duration::from_secs(30), catalog.changed()).await;
@@ -32,17 +29,16 @@ pub async fn run(portal: Arc<Portal>) {
     let tidy = async || {
         logged(
             "remove old notifications",
-            async { crate::store::notifications::forget_old(&mut *portal.db.acquire().await?).await }.await,
+            async { crate::store::notifications::forget_old(&mut *db.acquire().await?).await }.await,
         );
         logged("remove old sessions", portal.forget_old_sessions().await);
         logged(
             "remove old idempotency keys",
-            async { idempotency::forget_old(&mut *portal.db.acquire().await?).await }.await,
+            async { idempotency::forget_old(&mut *db.acquire().await?).await }.await,
         );
     };
-    let fold = async || {
-        logged("sum up the tallies", async { tallies::fold(&mut *portal.db.acquire().await?).await }.await)
-    };
+    let fold =
+        async || logged("sum up the tallies", async { tallies::fold(&mut *db.acquire().await?).await }.await);
     tokio::join!(every(1, seal), every(5, fold), every(2, deadlines), compare, every(600, tidy));
 }
 

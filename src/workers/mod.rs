@@ -1,47 +1,81 @@
-//! Loops that run without a person.
+//! The background loops. Each is restarted if it panics.
 
 mod catalog;
 mod check;
 mod chores;
+mod context;
 mod deliver;
 mod listen;
 mod notify;
 mod observe;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-pub use self::catalog::inspect;
-use crate::portal::Portal;
+use self::catalog::{Follower, remotes};
+use crate::supervise::supervise;
 
-/// Starts every worker, once the catalog is there to serve from. They end when `stop` is cancelled.
+pub use self::{catalog::inspect, context::Context};
+
+/// Without the cluster, the last seen teams are enough to serve the history and the audit log.
+const CATALOG_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Starts every worker, once there is a catalog to serve from. They end when `stop` is cancelled.
 pub async fn start(
-    portal: &Arc<Portal>,
-    catalog_selector: Option<String>,
+    context: Context,
+    selector: Option<String>,
     stop: &CancellationToken,
 ) -> anyhow::Result<JoinSet<()>> {
-    let mut workers = JoinSet::new();
-    workers.spawn(until(stop.clone(), catalog::remotes::run(portal.clone(), catalog_selector.clone())));
-    let mut follower = catalog::Follower::new(portal.clone(), catalog_selector).await?;
-    // Without the cluster, the last seen teams are enough to serve history and audit.
-    _ = tokio::time::timeout(Duration::from_secs(5), follower.catch_up()).await;
-    workers.spawn(until(stop.clone(), follower.run()));
-    workers.spawn(until(stop.clone(), listen::run(portal.clone())));
-    workers.spawn(until(stop.clone(), chores::run(portal.clone())));
-    workers.spawn(until(stop.clone(), check::run(portal.clone())));
-    workers.spawn(until(stop.clone(), notify::run(portal.clone())));
-    workers.spawn(deliver::run(portal.clone(), stop.clone()));
-    workers.spawn(observe::run(portal.clone(), stop.clone()));
-    Ok(workers)
+    let mut workers = Workers { tasks: JoinSet::new(), context: context.clone(), stop: stop.clone() };
+    let remotes_selector = selector.clone();
+    workers.spawn("remote cluster worker", move |context| remotes::run(context, remotes_selector.clone()));
+
+    let mut follower = Follower::new(context, selector.clone()).await?;
+    _ = tokio::time::timeout(CATALOG_TIMEOUT, follower.catch_up()).await;
+    let mut first = Some(follower);
+    workers.spawn("catalog worker", move |context| {
+        Follower::run_or_restart(first.take(), context, selector.clone())
+    });
+
+    workers.spawn("change listener", listen::run);
+    workers.spawn("chores worker", chores::run);
+    workers.spawn("check worker", check::run);
+    workers.spawn("notification worker", notify::run);
+    workers.spawn_graceful("delivery worker", deliver::run);
+    workers.spawn_graceful("observer", observe::run);
+    Ok(workers.tasks)
 }
 
-async fn until(stop: CancellationToken, worker: impl Future<Output = ()>) {
-    stop.run_until_cancelled(worker).await;
+struct Workers {
+    tasks: JoinSet<()>,
+    context: Context,
+    stop: CancellationToken,
 }
 
-/// A worker has nobody to tell but the log, and tries again on its next round.
-fn logged<T>(doing: &str, outcome: Result<T, impl Into<anyhow::Error>>) -> Option<T> {
-    outcome.map_err(|error| tracing::warn!("Could not {doing}: {:#}", error.into())).ok()
+impl Workers {
+    /// Spawns a worker that can be interrupted at any point.
+    fn spawn<Task>(&mut self, name: &'static str, mut run: impl FnMut(Context) -> Task + Send + 'static)
+    where
+        Task: Future<Output = ()> + Send + 'static,
+    {
+        self.spawn_graceful(name, move |context, stop| {
+            let task = run(context);
+            async move { _ = stop.run_until_cancelled(task).await }
+        });
+    }
+
+    /// Spawns a worker that watches the stop signal itself, because it has work to finish first.
+    fn spawn_graceful<Task>(
+        &mut self,
+        name: &'static str,
+        mut run: impl FnMut(Context, CancellationToken) -> Task + Send + 'static,
+    ) where
+        Task: Future<Output = ()> + Send + 'static,
+    {
+        let context = self.context.clone();
+        let stop = self.stop.clone();
+        self.tasks.spawn(supervise(name, move || run(context.clone(), stop.clone())));
+    }
 }

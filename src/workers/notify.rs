@@ -1,18 +1,18 @@
 //! Gathers notices, and sends notifications. Each receiver has a task of its own, so a dead one holds up no other.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-use super::logged;
-use crate::portal::{Portal, Topic};
+use super::context::{Context, logged};
+use crate::portal::Topic;
 
 const WHILE_GATHERING: Duration = Duration::from_millis(500);
 /// Finds retries that have come due.
 const POLL: Duration = Duration::from_secs(3);
 
-pub async fn run(portal: Arc<Portal>) {
-    let (mut noticed, mut sending) = (portal.hub.subscribe(Topic::Notices), JoinSet::new());
+pub async fn run(Context { portal, .. }: Context) {
+    let (mut noticed, mut sending) = (portal.subscribe(Topic::Notices), JoinSet::new());
     loop {
         let is_gathering = logged("gather notices", portal.gather_notices().await) == Some(true);
         for claimed in

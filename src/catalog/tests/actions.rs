@@ -6,10 +6,10 @@ fn with_action(action: &str) -> Blueprint {
     blueprint(&format!("{{fields: {fields}, actions: [{{name: run, {action}}}]}}"))
 }
 
-fn run(action: &str, inputs: &str) -> Deed {
+fn run(action: &str, inputs: &str) -> RenderedAction {
     let blueprint = with_action(action);
     let context =
-        Circumstances { previous: value("{count: 1, note: a}"), request: Some(value("id: r1")), ..context() };
+        ExprContext { previous: value("{count: 1, note: a}"), request: Some(value("id: r1")), ..context() };
     blueprint.actions[0].render(&blueprint, &value(inputs), &context, "x1").unwrap()
 }
 
@@ -28,7 +28,9 @@ fn a_patch_of_a_path_that_an_input_controls_changes_that_input() {
         ("fields: [{name: to, path: spec.replicas}], patch: {}", "to: 3", "{}", Some("{count: 3, note: a}")),
     ];
     for (action, given, expected_patch, expected_inputs) in cases {
-        let Deed::Patch { patch, inputs, .. } = run(action, given) else { panic!("{action} is a patch") };
+        let RenderedAction::Patch { patch, inputs, .. } = run(action, given) else {
+            panic!("{action} is a patch")
+        };
         assert_eq!(patch, value(expected_patch), "{action}");
         assert_eq!(inputs, expected_inputs.map(value), "{action}");
     }
@@ -37,14 +39,18 @@ fn a_patch_of_a_path_that_an_input_controls_changes_that_input() {
 #[test]
 fn a_patch_of_another_object_changes_no_input() {
     let action = "patch: {of: {WIDGET, name: name}, set: [{path: spec.replicas, value: 2}]}";
-    let Deed::Patch { of: Some((_, name)), patch, inputs: None, .. } = run(action, "{}") else { panic!() };
+    let RenderedAction::Patch { of: Some((_, name)), patch, inputs: None, .. } = run(action, "{}") else {
+        panic!()
+    };
     assert_eq!(name, "orders");
     assert_eq!(patch, value("spec: {replicas: 2}"));
 }
 
 #[test]
 fn a_created_object_is_named_after_the_resource_and_the_action() {
-    let Deed::Create { manifest, owned: false } = run("create: {target: {WIDGET}}", "{}") else { panic!() };
+    let RenderedAction::Create { manifest, owned: false } = run("create: {target: {WIDGET}}", "{}") else {
+        panic!()
+    };
     assert_eq!(manifest["metadata"]["name"], "orders-run-x1");
     assert_eq!(manifest["metadata"]["namespace"], "team-payments");
 }
@@ -52,12 +58,14 @@ fn a_created_object_is_named_after_the_resource_and_the_action() {
 #[test]
 fn a_delete_evaluates_the_name() {
     let action = "delete: {WIDGET, name: name + '-0'}";
-    assert!(matches!(run(action, "{}"), Deed::Delete(_, name) if name == "orders-0"));
+    assert!(matches!(run(action, "{}"), RenderedAction::Delete(_, name) if name == "orders-0"));
 }
 
 #[test]
 fn a_request_starts_from_the_resources_inputs() {
-    let Deed::Request { name, inputs } = run("request: {inputs: \"{'note': name}\"}", "{}") else { panic!() };
+    let RenderedAction::Request { name, inputs } = run("request: {inputs: \"{'note': name}\"}", "{}") else {
+        panic!()
+    };
     assert_eq!(name, "orders-x1");
     assert_eq!(inputs, value("{count: 1, note: orders}"));
 }

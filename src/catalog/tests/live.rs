@@ -4,7 +4,7 @@ use super::*;
 use crate::{crd::Judging, health::Health};
 
 fn with_status(status: &str) -> Scope {
-    Circumstances { object: json!({"status": value(status)}), ..context() }.scope(&json!({}))
+    ExprContext { object: json!({"status": value(status)}), ..context() }.scope(&json!({}))
 }
 
 #[test]

@@ -56,12 +56,12 @@ pub(super) fn blueprint(spec: &str) -> Blueprint {
 }
 
 /// The context of the resource `orders` in the team `payments`.
-fn context() -> Circumstances {
-    Circumstances {
+fn context() -> ExprContext {
+    ExprContext {
         name: "orders".into(),
         team: "payments".into(),
         namespace: "team-payments".into(),
-        ..Circumstances::default()
+        ..ExprContext::default()
     }
 }
 

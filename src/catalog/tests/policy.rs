@@ -48,7 +48,7 @@ fn every_matching_approval_applies_and_the_highest_count_wins() {
 fn a_caution_that_reads_a_missing_field_does_not_apply() {
     let policy =
         blueprint("cautions: [{when: previous.keep && !inputs.keep, message: Data is lost.}]").policy;
-    let change = Circumstances { previous: value("keep: true"), ..context() };
+    let change = ExprContext { previous: value("keep: true"), ..context() };
     assert_eq!(policy.cautions(&change.scope(&value("keep: false"))), ["Data is lost."]);
     assert!(policy.cautions(&change.scope(&value("keep: true"))).is_empty());
     assert!(policy.cautions(&scope("keep: false")).is_empty());

@@ -20,7 +20,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn age(time: &Value) -> String {
-    let at = time.as_str().and_then(|time| time.parse::<crate::store::Time>().ok());
+    let at = time.as_str().and_then(|time| time.parse::<crate::model::Time>().ok());
     at.map(|at| span((chrono::Utc::now() - at).as_seconds_f64())).unwrap_or_default()
 }
 

@@ -30,7 +30,7 @@ pub struct Action {
     /// Patches the status. Conditions are matched by their type, and the others stay.
     pub patch_status: Option<Patch>,
     pub create: Option<Creation>,
-    pub delete: Option<Owned>,
+    pub delete: Option<Deletion>,
     pub request: Option<NewResource>,
 }
 
@@ -57,6 +57,16 @@ pub struct Owned {
     pub target: Target,
     /// CEL that gives its name.
     pub name: String,
+}
+
+/// An object that the resource owns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Deletion {
+    #[serde(flatten)]
+    pub object: Owned,
+    /// Whether the operator recreates the object, as with a password's Secret. The action then does not count as a deletion.
+    #[serde(default)]
+    pub recreated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +98,6 @@ impl Action {
     pub fn touches(&self) -> Option<(&Target, &'static [&'static str])> {
         let patched = self.patch.as_ref().and_then(|patch| patch.of.as_ref());
         let patched = patched.map(|owned| (&owned.target, &["get", "patch"][..]));
-        patched.or(self.delete.as_ref().map(|owned| (&owned.target, &["get", "delete"][..])))
+        patched.or(self.delete.as_ref().map(|deletion| (&deletion.object.target, &["get", "delete"][..])))
     }
 }

@@ -439,4 +439,7 @@ pub struct Caution {
     /// CEL. One that reaches for an absent field does not apply.
     pub when: String,
     pub message: String,
+    /// Whether the change destroys data. A protected resource refuses it.
+    #[serde(default)]
+    pub destructive: bool,
 }

@@ -4,9 +4,10 @@ use axum::{Json, http::StatusCode};
 
 use super::{Paging, single_page};
 use crate::{
-    portal::{Departure, Issued, PauseOrder, TokenOrder},
+    model::{PersonId, TokenId},
+    portal::{CreateToken, IssuedToken, PauseCommand, PersonDetails},
     store::{
-        Page, PersonId, TokenId,
+        Page,
         pauses::Pause,
         people::{Filter, Person},
         tokens::Token,
@@ -27,11 +28,11 @@ pub async fn list_tokens(
 }
 
 /// Make a token. This takes a session's cookie, since a token cannot make tokens
-#[utoipa::path(post, path = "/tokens", request_body = TokenOrder, responses((status = 201, description = "The token, with its secret", body = Issued)))]
+#[utoipa::path(post, path = "/tokens", request_body = CreateToken, responses((status = 201, description = "The token, with its secret", body = IssuedToken)))]
 pub async fn create_token(
     caller: Caller,
-    JsonBody(body, _): JsonBody<TokenOrder>,
-) -> Result<(StatusCode, Json<Issued>)> {
+    JsonBody(body, _): JsonBody<CreateToken>,
+) -> Result<(StatusCode, Json<IssuedToken>)> {
     Ok((StatusCode::CREATED, Json(caller.create_token(&caller.actor, &body).await?)))
 }
 
@@ -51,20 +52,20 @@ pub async fn list_people(
 }
 
 /// One person, with their tokens and the credentials that they have read
-#[utoipa::path(get, path = "/people/{id}", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = Departure)))]
-pub async fn get_person(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
+#[utoipa::path(get, path = "/people/{id}", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = PersonDetails)))]
+pub async fn get_person(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<PersonDetails>> {
     Ok(Json(caller.person(&caller.actor, id).await?))
 }
 
 /// End a person's sessions, personal tokens and open requests, and bar them from signing in
-#[utoipa::path(post, path = "/people/{id}/offboard", params(("id" = PersonId, Path)), responses((status = 200, description = "What they leave behind", body = Departure)))]
-pub async fn offboard(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
+#[utoipa::path(post, path = "/people/{id}/offboard", params(("id" = PersonId, Path)), responses((status = 200, description = "What they leave behind", body = PersonDetails)))]
+pub async fn offboard(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<PersonDetails>> {
     Ok(Json(caller.offboard(&caller.actor, id).await?))
 }
 
 /// Let an offboarded person sign in again
-#[utoipa::path(post, path = "/people/{id}/reinstate", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = Departure)))]
-pub async fn reinstate(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<Departure>> {
+#[utoipa::path(post, path = "/people/{id}/reinstate", params(("id" = PersonId, Path)), responses((status = 200, description = "The person", body = PersonDetails)))]
+pub async fn reinstate(caller: Caller, Id(id): Id<PersonId>) -> Result<Json<PersonDetails>> {
     Ok(Json(caller.reinstate(&caller.actor, id).await?))
 }
 
@@ -75,14 +76,14 @@ pub async fn list_pauses(caller: Caller) -> Result<Json<Page<Pause>>> {
 }
 
 /// Pause delivery, for one offering or for all
-#[utoipa::path(post, path = "/pauses", request_body = Option<PauseOrder>, responses((status = 200, description = "The pauses", body = Page<Pause>)))]
-pub async fn pause(caller: Caller, JsonBody(body, _): JsonBody<PauseOrder>) -> Result<Json<Page<Pause>>> {
+#[utoipa::path(post, path = "/pauses", request_body = Option<PauseCommand>, responses((status = 200, description = "The pauses", body = Page<Pause>)))]
+pub async fn pause(caller: Caller, JsonBody(body, _): JsonBody<PauseCommand>) -> Result<Json<Page<Pause>>> {
     Ok(single_page(caller.set_paused(&caller.actor, &body, true).await?))
 }
 
 /// End a pause
-#[utoipa::path(post, path = "/pauses/resume", request_body = Option<PauseOrder>, responses((status = 200, description = "The pauses that are left", body = Page<Pause>)))]
-pub async fn resume(caller: Caller, JsonBody(body, _): JsonBody<PauseOrder>) -> Result<Json<Page<Pause>>> {
+#[utoipa::path(post, path = "/pauses/resume", request_body = Option<PauseCommand>, responses((status = 200, description = "The pauses that are left", body = Page<Pause>)))]
+pub async fn resume(caller: Caller, JsonBody(body, _): JsonBody<PauseCommand>) -> Result<Json<Page<Pause>>> {
     Ok(single_page(caller.set_paused(&caller.actor, &body, false).await?))
 }
 

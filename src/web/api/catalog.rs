@@ -9,8 +9,8 @@ use super::Paging;
 use crate::{
     catalog::{FieldError, Listing},
     crd::Target,
-    portal::{Allowance, Order, TeamRole},
-    store::{Page, people::Who, tokens::Scope},
+    model::{QuotaUsage, Scope, TeamRole, Who},
+    store::Page,
     web::{
         extract::{Caller, Fields, Id, ListQuery, NoFilter},
         problem::Result,
@@ -60,7 +60,7 @@ pub struct Team {
     role: Option<TeamRole>,
     clusters: Vec<String>,
     /// What it uses, with the limits that it has.
-    quota: Allowance,
+    quota: QuotaUsage,
     /// What is wrong with the team's set-up.
     problem: Option<String>,
 }
@@ -71,13 +71,9 @@ pub async fn list_teams(
     caller: Caller,
     ListQuery(NoFilter {}, window): ListQuery<NoFilter, String>,
 ) -> Result<Json<Page<Team>>> {
-    let teams = caller.allowances(&caller.actor).await?.into_iter().map(|(listing, quota)| Team {
+    let teams = caller.quota_usage(&caller.actor).await?.into_iter().map(|(listing, quota)| Team {
         quota,
-        clusters: caller
-            .clusters()
-            .into_keys()
-            .filter(|cluster| listing.team.spec.may_use(cluster))
-            .collect(),
+        clusters: caller.clusters_of(&listing),
         title: listing.title().into(),
         namespace: listing.team.spec.namespace.clone(),
         role: caller.actor.teams.get(&listing.name).copied(),
@@ -166,26 +162,16 @@ struct SchemaQuery {
 /// One offering, with the schema of its inputs
 #[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path), SchemaQuery), responses((status = 200, description = "The offering", body = Offering)))]
 pub async fn get_offering(caller: Caller, Id(name): Id<String>, query: Fields) -> Result<Json<Offering>> {
-    let mut listing = caller.shown_offering(&caller.actor, &name)?;
     let query: SchemaQuery = query.deserialize()?;
-    let team = query.team.filter(|team| caller.actor.sees(team)).unwrap_or_default();
-    let cluster = if team.is_empty() {
-        crate::crd::LOCAL.into()
-    } else {
-        caller.cluster_for(&team, &name, query.cluster.as_deref())?
-    };
-    let portal = caller.on(&cluster)?;
-    if !team.is_empty() {
-        listing = portal.offering(&caller.actor, &name)?;
-    }
+    let (listing, expr_context) =
+        caller.offering_for_team(&caller.actor, &name, query.team.as_deref(), query.cluster.as_deref())?;
     let schema = match (&listing.blueprint, query.inputs) {
         (None, _) => None,
         (Some(blueprint), None) => Some(blueprint.inputs.to_json_schema()),
         (Some(blueprint), Some(inputs)) => {
             let inputs = serde_json::from_str(&inputs)
                 .map_err(|error| FieldError::on("inputs", format!("This is not JSON: {error}.")))?;
-            let expr_context = portal.circumstances(&caller.actor, &Order { team, ..Order::default() });
-            Some(portal.tailored(&blueprint.inputs, &expr_context, &inputs).await?.to_json_schema())
+            Some(caller.tailored(&blueprint.inputs, &expr_context, &inputs).await?.to_json_schema())
         }
     };
     Ok(Json(Offering { schema, ..listing.into() }))

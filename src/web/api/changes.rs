@@ -10,8 +10,9 @@ use super::{
     single_page,
 };
 use crate::{
-    portal::{BulkUpdate, Intent, NewInputs, Raised, Update},
-    store::{Page, ResourceId},
+    model::{NewInputs, ResourceCommand, ResourceId, Update},
+    portal::{BulkUpdate, BulkUpdateResult},
+    store::Page,
     web::{
         extract::{Caller, Id, JsonBody, Query},
         problem::Result,
@@ -40,7 +41,7 @@ pub async fn patch_resource(
     JsonBody(Change { inputs, revision, overwrite, reason }, key): JsonBody<Change>,
 ) -> Result<Response> {
     let update = Update { inputs: NewInputs::MergePatch(inputs.into()), built_on: revision, overwrite };
-    submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Update(update).on(resource, reason), dry_run, key).await
 }
 
 /// Request a change, with the whole of the new inputs
@@ -52,7 +53,7 @@ pub async fn put_resource(
     JsonBody(Change { inputs, revision, overwrite, reason }, key): JsonBody<Change>,
 ) -> Result<Response> {
     let update = Update { inputs: NewInputs::Whole(inputs.into()), built_on: revision, overwrite };
-    submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Update(update).on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -77,7 +78,7 @@ pub async fn roll_back(
     JsonBody(RollBack { to, revision, overwrite, reason }, key): JsonBody<RollBack>,
 ) -> Result<Response> {
     let update = Update { inputs: NewInputs::OfRevision(to), built_on: revision, overwrite };
-    submit(&caller, Intent::Update(update).on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Update(update).on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -100,7 +101,7 @@ pub async fn run_action(
     JsonBody(Run { inputs, reason }, key): JsonBody<Run>,
 ) -> Result<Response> {
     let Path((_, action)) = path;
-    submit(&caller, Intent::Act { action, inputs }.on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::RunAction { action, inputs }.on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -120,7 +121,7 @@ pub async fn extend(
     Query(DryRun { dry_run }): Query<DryRun>,
     JsonBody(Extension { lifetime, reason }, key): JsonBody<Extension>,
 ) -> Result<Response> {
-    submit(&caller, Intent::Extend(lifetime).on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Extend(lifetime).on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -139,17 +140,18 @@ pub async fn protect(
     Query(DryRun { dry_run }): Query<DryRun>,
     JsonBody(Protection { protected, reason }, key): JsonBody<Protection>,
 ) -> Result<Response> {
-    submit(&caller, Intent::Protect(protected.unwrap_or(true)).on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Protect(protected.unwrap_or(true)).on(resource, reason), dry_run, key)
+        .await
 }
 
 /// Request an update of each resource that is behind an offering, for admins
-#[utoipa::path(post, path = "/offerings/{name}/updates", params(("name" = String, Path)), request_body = Option<BulkUpdate>, responses((status = 200, description = "For each resource, its request or why it got none", body = Page<Raised>)))]
+#[utoipa::path(post, path = "/offerings/{name}/updates", params(("name" = String, Path)), request_body = Option<BulkUpdate>, responses((status = 200, description = "For each resource, its request or why it got none", body = Page<BulkUpdateResult>)))]
 pub async fn raise_updates(
     caller: Caller,
     Id(name): Id<String>,
     JsonBody(bulk_update, _): JsonBody<BulkUpdate>,
-) -> Result<Json<Page<Raised>>> {
-    Ok(single_page(caller.raise_updates(&caller.actor, &name, &bulk_update).await?))
+) -> Result<Json<Page<BulkUpdateResult>>> {
+    Ok(single_page(caller.update_in_bulk(&caller.actor, &name, &bulk_update).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -178,7 +180,7 @@ pub async fn delete_resource(
     Query(DeleteQuery { orphan, dry_run }): Query<DeleteQuery>,
     JsonBody(Reason { reason }, key): JsonBody<Reason>,
 ) -> Result<Response> {
-    submit(&caller, Intent::Delete { orphan }.on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Delete { orphan }.on(resource, reason), dry_run, key).await
 }
 
 /// Request that what was approved is applied again, which undoes drift or makes a missing object anew
@@ -189,7 +191,7 @@ pub async fn reapply(
     Query(DryRun { dry_run }): Query<DryRun>,
     JsonBody(Reason { reason }, key): JsonBody<Reason>,
 ) -> Result<Response> {
-    submit(&caller, Intent::Reapply.on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Reapply.on(resource, reason), dry_run, key).await
 }
 
 /// Request that the live values become a new revision, through the usual rules and approvals
@@ -200,7 +202,7 @@ pub async fn accept_drift(
     Query(DryRun { dry_run }): Query<DryRun>,
     JsonBody(Reason { reason }, key): JsonBody<Reason>,
 ) -> Result<Response> {
-    submit(&caller, Intent::AcceptDrift.on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::AcceptDrift.on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -221,5 +223,5 @@ pub async fn adopt(
     Query(DryRun { dry_run }): Query<DryRun>,
     JsonBody(Adoption { inputs, reason }, key): JsonBody<Adoption>,
 ) -> Result<Response> {
-    submit(&caller, Intent::Adopt(inputs).on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Adopt(inputs).on(resource, reason), dry_run, key).await
 }

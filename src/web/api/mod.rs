@@ -24,12 +24,12 @@ use utoipa::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, problem::Problem, urls::API_PREFIX};
-use crate::{catalog::FieldError, portal::Error, store::Page};
+use crate::{catalog::FieldError, model::Error, store::Page};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Automat", description = "Request resources, follow them and read their history. Enums may gain values."),
-    components(schemas(Problem, crate::portal::Plan)),
+    components(schemas(Problem, crate::model::Plan)),
     security(("token" = []))
 )]
 struct Document;

@@ -4,9 +4,10 @@ use axum::{Json, http::StatusCode};
 
 use super::Paging;
 use crate::{
-    portal::{PreferenceChange, TestOrder},
+    model::DispatchId,
+    portal::{PreferenceChange, SendTest},
     store::{
-        DispatchId, Page,
+        Page,
         dispatches::Dispatch,
         notifications::{Notification, Preferences},
     },
@@ -50,10 +51,10 @@ pub async fn list_dispatches(
 }
 
 /// Send a test to a team's webhook, or by email to the caller
-#[utoipa::path(post, path = "/dispatches", request_body = Option<TestOrder>, responses((status = 202, description = "It is queued, and is tried once", body = Dispatch)))]
+#[utoipa::path(post, path = "/dispatches", request_body = Option<SendTest>, responses((status = 202, description = "It is queued, and is tried once", body = Dispatch)))]
 pub async fn send_test(
     caller: Caller,
-    JsonBody(body, _): JsonBody<TestOrder>,
+    JsonBody(body, _): JsonBody<SendTest>,
 ) -> Result<(StatusCode, Json<Dispatch>)> {
     Ok((StatusCode::ACCEPTED, Json(caller.send_test(&caller.actor, &body).await?)))
 }

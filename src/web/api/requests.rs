@@ -10,12 +10,8 @@ use utoipa::{IntoParams, IntoResponses, ToSchema};
 
 use super::Paging;
 use crate::{
-    portal::{Ask, Order, Plan},
-    store::{
-        Page, RequestId,
-        idempotency::Key,
-        requests::{Filter, Request},
-    },
+    model::{Command, CreateResource, Plan, Request, RequestId},
+    store::{Page, idempotency::Key, requests::Filter},
     web::{
         extract::{Caller, Id, JsonBody, ListQuery, NoFilter, Query},
         problem::Result,
@@ -52,7 +48,7 @@ pub enum Submitted {
 }
 
 /// Submits the command as a request. With `dry_run`, returns its plan instead.
-pub async fn submit(caller: &Caller, command: Ask, dry_run: bool, key: Option<Key>) -> Result<Response> {
+pub async fn submit(caller: &Caller, command: Command, dry_run: bool, key: Option<Key>) -> Result<Response> {
     if dry_run {
         return Ok(Json(caller.plan(&caller.actor, &command).await?).into_response());
     }
@@ -62,13 +58,13 @@ pub async fn submit(caller: &Caller, command: Ask, dry_run: bool, key: Option<Ke
 }
 
 /// Request a new resource
-#[utoipa::path(post, path = "/requests", params(DryRun, IdempotencyKey), request_body = Order, responses(Submitted))]
+#[utoipa::path(post, path = "/requests", params(DryRun, IdempotencyKey), request_body = CreateResource, responses(Submitted))]
 pub async fn create_resource(
     caller: Caller,
     Query(DryRun { dry_run }): Query<DryRun>,
-    JsonBody(body, key): JsonBody<Order>,
+    JsonBody(body, key): JsonBody<CreateResource>,
 ) -> Result<Response> {
-    submit(&caller, Ask::Create(body), dry_run, key).await
+    submit(&caller, Command::Create(body), dry_run, key).await
 }
 
 /// The history of requests
@@ -108,7 +104,7 @@ pub async fn approve_request(
     Id(id): Id<RequestId>,
     JsonBody(body, _): JsonBody<Remark>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.decide(&caller.actor, id, true, body.comment.as_deref()).await?))
+    Ok(Json(caller.approve(&caller.actor, id, body.comment.as_deref()).await?))
 }
 
 /// Reject someone else's request
@@ -118,7 +114,7 @@ pub async fn reject_request(
     Id(id): Id<RequestId>,
     JsonBody(body, _): JsonBody<Remark>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.decide(&caller.actor, id, false, body.comment.as_deref()).await?))
+    Ok(Json(caller.reject(&caller.actor, id, body.comment.as_deref()).await?))
 }
 
 /// Cancel a request whose delivery has not begun

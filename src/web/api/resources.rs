@@ -6,14 +6,9 @@ use serde_json::json;
 
 use super::{Paging, single_page};
 use crate::{
-    portal::{Inspection, OfferedAction, Product, Topic},
-    store::{
-        Page, ResourceId,
-        references::Named,
-        resources::{Filter, Resource},
-        revisions::Revision,
-        timeline::Entry,
-    },
+    model::{NamedResource, Resource, ResourceId},
+    portal::{ActionObject, Inspection, OfferedAction, Topic},
+    store::{Page, resources::Filter, revisions::Revision, timeline::Entry},
     web::{
         extract::{Caller, Id, ListQuery, NoFilter},
         live,
@@ -87,13 +82,13 @@ pub async fn list_actions(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json
 }
 
 /// What a resource's actions have made, with its health
-#[utoipa::path(get, path = "/resources/{id}/products", params(("id" = ResourceId, Path)), responses((status = 200, description = "The newest 20", body = Page<Product>)))]
-pub async fn list_products(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<Product>>> {
+#[utoipa::path(get, path = "/resources/{id}/products", params(("id" = ResourceId, Path)), responses((status = 200, description = "The newest 20", body = Page<ActionObject>)))]
+pub async fn list_products(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<ActionObject>>> {
     Ok(single_page(caller.products(&caller.resource(&caller.actor, id).await?).await?))
 }
 
 /// The resources that refer to this one, and so keep it from being deleted
-#[utoipa::path(get, path = "/resources/{id}/users", params(("id" = ResourceId, Path)), responses((status = 200, description = "Up to 20, by name", body = Page<Named>)))]
-pub async fn list_users(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<Named>>> {
+#[utoipa::path(get, path = "/resources/{id}/users", params(("id" = ResourceId, Path)), responses((status = 200, description = "Up to 20, by name", body = Page<NamedResource>)))]
+pub async fn list_users(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<NamedResource>>> {
     Ok(single_page(caller.users(&caller.resource(&caller.actor, id).await?).await?))
 }

@@ -6,7 +6,7 @@ use askama::Template;
 use axum::response::Response;
 
 use super::{Frame, PageContext, Section, filters};
-use crate::{catalog::Listing, portal::Actor, web::problem::Result};
+use crate::{catalog::Listing, model::Actor, web::problem::Result};
 
 #[derive(Template)]
 #[template(path = "catalog.html")]

@@ -5,7 +5,7 @@ use axum::{http::StatusCode, response::Response};
 
 use super::{Frame, PageContext, Section, context::respond, request_form::Controls};
 use crate::{
-    portal::Proposal,
+    portal::StarterOffering,
     web::{extract::Id, problem::Result},
 };
 
@@ -29,7 +29,7 @@ struct ProposalPage {
     frame: Frame,
     name: String,
     /// The generated offering and its form, or the reason why the kind cannot be offered.
-    proposal: std::result::Result<(Proposal, Controls), String>,
+    proposal: std::result::Result<(StarterOffering, Controls), String>,
 }
 
 pub async fn show(ctx: PageContext, Id(name): Id<String>) -> Result<Response> {

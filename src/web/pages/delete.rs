@@ -6,10 +6,13 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Frame, PageContext, Section, context::respond, requests::redirect_to_request, script::Script};
+use super::{
+    Frame, PageContext, Section, context::respond, obstacle::Obstacle, requests::redirect_to_request,
+    script::Script,
+};
 use crate::{
-    portal::{Error, Inspection, Intent, Plan, Product},
-    store::{ResourceId, resources::Resource},
+    model::{Error, Plan, Resource, ResourceCommand, ResourceId},
+    portal::{ActionObject, Inspection},
     web::{
         extract::{Fields, Id},
         problem::Result,
@@ -22,10 +25,10 @@ struct DeletePage {
     frame: Frame,
     resource: Resource,
     /// The plan, or the reason why the resource cannot be deleted.
-    plan: std::result::Result<Plan, String>,
+    plan: std::result::Result<Plan, Obstacle>,
     /// The live objects. `None` while the cluster is unreachable.
     inspection: Option<Inspection>,
-    products: Vec<Product>,
+    products: Vec<ActionObject>,
     script: Option<Script>,
     form: Fields,
     idempotency_key: uuid::Uuid,
@@ -41,7 +44,8 @@ pub async fn submit(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
     if form.get("confirm").trim() != name {
         return show(&ctx, id, form, Some(format!("That is not its name. Type {name} to go on."))).await;
     }
-    let command = Intent::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
+    let command =
+        ResourceCommand::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
     let key = ctx.idempotency_key(&form)?;
     match ctx.submit(&ctx.actor, &command, Some(&key)).await {
         Err(error @ Error::Invalid(_)) => show(&ctx, id, form, Some(error.to_string())).await,
@@ -50,9 +54,9 @@ pub async fn submit(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
 }
 
 async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<String>) -> Result<Response> {
-    let command = Intent::Delete { orphan: false }.on(id, None::<String>);
+    let command = ResourceCommand::Delete { orphan: false }.on(id, None::<String>);
     let (status, plan) = match ctx.plan(&ctx.actor, &command).await {
-        Err(Error::Conflict(_, why)) => (StatusCode::CONFLICT, Err(why)),
+        Err(conflict @ Error::Conflict(..)) => (StatusCode::CONFLICT, Err(ctx.obstacle(&conflict).await?)),
         plan => (if error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, Ok(plan?)),
     };
     let frame = ctx.frame(Section::Resources).await?;

@@ -8,13 +8,13 @@ use axum::{
 };
 
 use super::{
-    Frame, PageContext, Section, context::respond, filters, requests::redirect_to_request, script::Script,
+    Frame, PageContext, Section, context::respond, filters, obstacle::Obstacle,
+    requests::redirect_to_request, script::Script,
 };
 use crate::{
     catalog::yaml,
     health::Health,
-    portal::{Ask, Conflict, Error, Intent, Plan},
-    store::{ResourceId, resources::Resource},
+    model::{Command, Conflict, Error, Plan, Resource, ResourceCommand, ResourceId},
     web::{
         extract::{Fields, Id},
         problem::{Problem, Result},
@@ -29,7 +29,7 @@ struct ReviewPage {
     resolution: Resolution,
     script: Option<Script>,
     /// The plan, or the reason why the request is not possible.
-    plan: std::result::Result<Plan, String>,
+    plan: std::result::Result<Plan, Obstacle>,
     reason: String,
     idempotency_key: uuid::Uuid,
     error: Option<String>,
@@ -43,13 +43,13 @@ pub enum Resolution {
 }
 
 impl Resolution {
-    fn command(self, resource: ResourceId, reason: &str) -> Ask {
-        let intent = match self {
-            Self::Reapply => Intent::Reapply,
-            Self::AcceptDrift => Intent::AcceptDrift,
-            Self::Adopt => Intent::Adopt(Default::default()),
+    fn command(self, resource: ResourceId, reason: &str) -> Command {
+        let command = match self {
+            Self::Reapply => ResourceCommand::Reapply,
+            Self::AcceptDrift => ResourceCommand::AcceptDrift,
+            Self::Adopt => ResourceCommand::Adopt(Default::default()),
         };
-        intent.on(resource, Some(reason))
+        command.on(resource, Some(reason))
     }
 }
 
@@ -65,13 +65,9 @@ pub async fn submit(
 ) -> Result<Response> {
     let command = resolution.command(id, form.get("reason"));
     let key = ctx.idempotency_key(&form)?;
-    let changed = || {
-        Conflict::StaleRevision
-            .saying("It changed while you were looking, so nothing was sent. This is what it gives now.")
-    };
-    let check_unchanged =
-        |plan: &Plan| if plan.digest() == form.get("reviewed") { Ok(()) } else { Err(changed()) };
-    match ctx.submit_if(&ctx.actor, &command, Some(&key), check_unchanged).await {
+    match ctx.submit_reviewed(&ctx.actor, &command, &key, form.get("reviewed")).await {
+        // Planning again would audit the same refusal twice.
+        Err(error @ Error::Conflict(Conflict::QuotaExceeded, _)) => Err(error.into()),
         Err(error @ (Error::Invalid(_) | Error::Conflict(..))) => {
             show(&ctx, id, resolution, form.get("reason"), Some(error.to_string())).await
         }
@@ -89,8 +85,8 @@ async fn show(
     let command = resolution.command(id, "");
     let (status, plan) = match ctx.plan(&ctx.actor, &command).await {
         Err(failure @ (Error::Invalid(_) | Error::Conflict(..))) => {
-            let problem = Problem::from(failure);
-            (problem.status(), Err(problem.detail))
+            let obstacle = ctx.obstacle(&failure).await?;
+            (Problem::from(failure).status(), Err(obstacle))
         }
         plan => (if error.is_some() { StatusCode::CONFLICT } else { StatusCode::OK }, Ok(plan?)),
     };

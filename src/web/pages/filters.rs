@@ -3,7 +3,7 @@
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
-use crate::{catalog::plain, store::Time, values::in_words, web::urls::Urls};
+use crate::{catalog::plain, model::Time, values::in_words, web::urls::Urls};
 
 const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
 
@@ -58,7 +58,7 @@ fn tone_of(state: &str) -> &'static str {
         "progressing" | "queued" | "deleting" | "checking" | "running" => "busy",
         "new" | "pending" | "awaiting_approval" | "awaiting_merge" | "waiting_for_its_engine" => "waiting",
         "degraded" | "unknown" | "warning" | "drifted" | "expiring" => "warn",
-        "failed" | "missing" | "rejected" | "removed" | "broken" | "unreachable" => "bad",
+        "failed" | "missing" | "rejected" | "refused" | "removed" | "broken" | "unreachable" => "bad",
         _ => "quiet",
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{
     catalog::Catalog,
-    portal::Actor,
+    model::Actor,
     store::pauses::Pause,
     web::{
         App,
@@ -71,7 +71,7 @@ impl Frame {
             pauses: Vec::new(),
             undecided: 0,
             unread: 0,
-            has_remote_clusters: app.portal.clusters().len() > 1,
+            has_remote_clusters: app.portal.has_remote_clusters(),
             currency: app.portal.settings.currency.clone(),
             is_live: false,
         }

@@ -4,8 +4,7 @@ use axum::response::Redirect;
 
 use super::PageContext;
 use crate::{
-    portal::Intent,
-    store::ResourceId,
+    model::{ResourceCommand, ResourceId},
     web::{
         extract::{Fields, Id, idempotency_key},
         problem::Result,
@@ -18,12 +17,12 @@ pub async fn extend(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
         "" => None,
         shown_expiry => Some(idempotency_key(format!("POST {}", ctx.path()), shown_expiry, "")?),
     };
-    ctx.submit(&ctx.actor, &Intent::Extend(None).on(id, None::<String>), key.as_ref()).await?;
+    ctx.submit(&ctx.actor, &ResourceCommand::Extend(None).on(id, None::<String>), key.as_ref()).await?;
     Ok(ctx.urls().resource(&id).redirect())
 }
 
 pub async fn protect(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Redirect> {
     let protected = form.get("protected") != "false";
-    ctx.submit(&ctx.actor, &Intent::Protect(protected).on(id, None::<String>), None).await?;
+    ctx.submit(&ctx.actor, &ResourceCommand::Protect(protected).on(id, None::<String>), None).await?;
     Ok(ctx.urls().resource(&id).redirect())
 }

@@ -13,6 +13,7 @@ mod filters;
 mod frame;
 mod lifetime;
 mod notifications;
+mod obstacle;
 mod outdated;
 mod people;
 mod reference;

@@ -5,9 +5,10 @@ use axum::response::{Redirect, Response};
 
 use super::{Frame, PageContext, Section, filters};
 use crate::{
+    model::DispatchId,
     portal::Topic,
     store::{
-        DispatchId, Page,
+        Page,
         dispatches::Dispatch,
         notifications::{Item, Notification, Preferences},
     },

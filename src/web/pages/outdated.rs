@@ -5,8 +5,9 @@ use axum::{http::StatusCode, response::Response};
 
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
-    portal::{BulkUpdate, Raised},
-    store::{Page, ResourceId, resources::Resource},
+    model::{Resource, ResourceId},
+    portal::{BulkUpdate, BulkUpdateResult},
+    store::Page,
     web::{
         extract::{Fields, Id, ListQuery, NoFilter},
         problem::Result,
@@ -20,7 +21,7 @@ struct OutdatedPage {
     offering: String,
     page: Page<Resource>,
     /// The outcome for each resource, after updates have been requested.
-    results: Vec<Raised>,
+    results: Vec<BulkUpdateResult>,
 }
 
 pub async fn list(
@@ -28,7 +29,7 @@ pub async fn list(
     Id(offering): Id<String>,
     ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
 ) -> Result<Response> {
-    let page = ctx.behind(&ctx.actor, &offering, window).await?;
+    let page = ctx.outdated(&ctx.actor, &offering, window).await?;
     respond(
         StatusCode::OK,
         OutdatedPage { frame: ctx.frame(Section::Admin).await?, offering, page, results: Vec::new() },
@@ -39,7 +40,7 @@ pub async fn request_updates(ctx: PageContext, Id(offering): Id<String>, form: F
     let chosen = form.iter().filter(|(name, _)| *name == "resource").filter_map(|(_, id)| id.parse().ok());
     let bulk_update =
         BulkUpdate { resources: Some(chosen.collect()), reason: Some(form.get("reason").into()) };
-    let results = ctx.raise_updates(&ctx.actor, &offering, &bulk_update).await?;
+    let results = ctx.update_in_bulk(&ctx.actor, &offering, &bulk_update).await?;
     let page = Page { items: Vec::new(), next: None };
     respond(StatusCode::OK, OutdatedPage { frame: ctx.frame(Section::Admin).await?, offering, page, results })
 }

@@ -8,9 +8,10 @@ use axum::{
 
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
-    portal::Departure,
+    model::PersonId,
+    portal::PersonDetails,
     store::{
-        Page, PersonId,
+        Page,
         people::{Filter, Person},
     },
     web::{
@@ -38,7 +39,7 @@ pub async fn list(
 #[template(path = "admin/person.html")]
 struct PersonPage {
     frame: Frame,
-    details: Departure,
+    details: PersonDetails,
 }
 
 pub async fn show(ctx: PageContext, Id(id): Id<PersonId>) -> Result<Response> {

@@ -3,15 +3,12 @@
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, PageContext, Section, filters};
+use super::{Frame, PageContext, Section, filters, sign_in::safe_next_path};
 use crate::{
     catalog::yaml,
+    model::{Operation, Request, RequestId, RequestOperations, Resource, State, Time},
     portal::Topic,
-    store::{
-        Page, RequestId, Time,
-        requests::{Filter, Operation, Request, State},
-        resources::Resource,
-    },
+    store::{Page, requests::Filter},
     web::{
         extract::{Fields, Id, ListQuery, NoFilter},
         problem::Result,
@@ -71,13 +68,34 @@ pub async fn approvals(
 #[derive(Template)]
 #[template(path = "request.html")]
 struct RequestPage {
-    /// The reason why the viewer may not approve or reject the request. `None` if they may.
-    cannot_decide_reason: Option<String>,
-    may_cancel: bool,
+    operations: RequestOperations,
     lapses_at: Time,
     frame: Frame,
     request: Request,
     resource: Resource,
+}
+
+impl RequestPage {
+    /// A retried request may have delivered some steps before it failed.
+    fn what_was_changed(&self) -> &'static str {
+        if self.request.steps_done == 0 {
+            "nothing was changed"
+        } else {
+            "the steps that were delivered before stay"
+        }
+    }
+
+    fn who_can_end(&self) -> &'static str {
+        match self.request.state {
+            State::AwaitingApproval => {
+                "Its requester or a platform admin can cancel it, and an approver can reject it."
+            }
+            State::Queued if self.request.attempts > 0 => {
+                "If its delivery keeps failing, a platform admin can cancel it."
+            }
+            _ => "Its requester or a platform admin can cancel it.",
+        }
+    }
 }
 
 pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
@@ -87,8 +105,7 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
         let resource = ctx.resource(&ctx.actor, request.resource_id).await?;
         let page = RequestPage {
             frame: ctx.frame(Section::Requests).await?,
-            cannot_decide_reason: ctx.actor.standing_on(&request).err().map(|reason| reason.to_string()),
-            may_cancel: ctx.actor.can_cancel_now(&request),
+            operations: RequestOperations::of(&ctx.actor, &request),
             lapses_at: ctx.lapses_at(&request),
             request,
             resource,
@@ -99,14 +116,19 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
 }
 
 pub async fn approve(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(redirect_to_request(&ctx, ctx.decide(&ctx.actor, id, true, Some(form.get("comment"))).await?))
+    Ok(redirect_to_request(&ctx, ctx.approve(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 
 pub async fn reject(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(redirect_to_request(&ctx, ctx.decide(&ctx.actor, id, false, Some(form.get("comment"))).await?))
+    Ok(redirect_to_request(&ctx, ctx.reject(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 
+/// With `next`, the request was in the way of that page, and the person goes back there.
 pub async fn cancel(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    if !form.get("next").is_empty() {
+        ctx.cancel_to_go_on(id).await?;
+        return Ok(ctx.urls().received(safe_next_path(form.get("next"))).redirect());
+    }
     Ok(redirect_to_request(&ctx, ctx.cancel(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 

@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     health::Health,
-    portal::{Error, Inspection, OfferedAction, Product, Topic},
+    model::{Error, NamedResource, Phase, Request, Resource, ResourceId, ResourceOperations, State},
+    portal::{ActionObject, Inspection, OfferedAction, Topic},
     store::{
-        Page, ResourceId, Window,
-        references::Named,
-        requests::{Request, State, Wait},
-        resources::{Filter, Phase, Resource},
+        Page, Window,
+        requests::Wait,
+        resources::Filter,
         timeline::{Entry, Kind},
     },
     web::{
@@ -57,12 +57,11 @@ struct ResourcePage {
     resource: Resource,
     latest_request: Option<Request>,
     timeline: Page<Entry>,
-    has_credentials: bool,
-    may_protect: bool,
+    operations: ResourceOperations,
     readiness_wait: Option<Wait>,
     actions: Vec<OfferedAction>,
-    products: Vec<Product>,
-    used_by: Vec<Named>,
+    products: Vec<ActionObject>,
+    used_by: Vec<NamedResource>,
     /// `None` in fragments and streams, which must not put load on the cluster. `page.js` fetches the panel
     /// separately.
     cluster: Option<ClusterPanel>,
@@ -74,7 +73,7 @@ struct ClusterPanel {
     /// The live objects, or the reason why they cannot be shown.
     inspection: std::result::Result<Inspection, String>,
     resource: Resource,
-    may_act: bool,
+    operations: ResourceOperations,
     urls: Urls,
 }
 
@@ -97,7 +96,7 @@ async fn cluster_panel(ctx: &PageContext, resource: &Resource) -> Result<Cluster
     Ok(ClusterPanel {
         inspection,
         resource: resource.clone(),
-        may_act: ctx.actor.acts_for(&resource.team),
+        operations: ctx.operations(&ctx.actor, resource).await?,
         urls: ctx.urls().clone(),
     })
 }
@@ -134,7 +133,7 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
             .collect(),
         products,
         used_by: ctx.users(&resource).await?,
-        may_protect: ctx.can_be_protected(&resource).await?,
+        operations: ctx.operations(&ctx.actor, &resource).await?,
         readiness_wait: if resource.health.is_waiting() {
             ctx.wait_for_readiness(&resource).await?
         } else {
@@ -142,7 +141,6 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
         },
         cluster: if ctx.is_fragment() { None } else { Some(cluster_panel(&ctx, &resource).await?) },
         timeline: ctx.recent_timeline(&resource, window).await?,
-        has_credentials: spec.is_some_and(|spec| spec.credentials.is_some()),
         frame,
         resource,
     };

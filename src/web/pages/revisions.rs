@@ -9,12 +9,8 @@ use axum::{
 use super::{Frame, PageContext, Section, context::respond, filters, requests::redirect_to_request};
 use crate::{
     catalog::FieldError,
-    portal::{Intent, NewInputs, Update},
-    store::{
-        Page, ResourceId,
-        resources::{Phase, Resource},
-        revisions::Revision,
-    },
+    model::{NewInputs, Resource, ResourceCommand, ResourceId, ResourceOperations, Update},
+    store::{Page, revisions::Revision},
     values::{Difference, differences},
     web::{
         extract::{Fields, Id, ListQuery, NoFilter},
@@ -27,6 +23,7 @@ use crate::{
 struct RevisionsPage {
     frame: Frame,
     resource: Resource,
+    operations: ResourceOperations,
     page: Page<Revision>,
 }
 
@@ -45,7 +42,15 @@ pub async fn list(
 ) -> Result<Response> {
     let resource = ctx.resource(&ctx.actor, id).await?;
     let page = ctx.revisions(&resource, window).await?;
-    respond(StatusCode::OK, RevisionsPage { frame: ctx.frame(Section::Resources).await?, resource, page })
+    respond(
+        StatusCode::OK,
+        RevisionsPage {
+            frame: ctx.frame(Section::Resources).await?,
+            operations: ctx.operations(&ctx.actor, &resource).await?,
+            resource,
+            page,
+        },
+    )
 }
 
 pub async fn roll_back(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Redirect> {
@@ -55,10 +60,9 @@ pub async fn roll_back(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -
         built_on: form.get("revision").parse().ok(),
         overwrite: false,
     };
-    let command = Intent::Update(update).on(id, Some(format!("Roll back to revision {to}.")));
-    // If the offering has cautions for this change, open the form so that the person sees them first.
-    let plan = ctx.sketch(&ctx.actor, &command).await?;
-    if !plan.terms.cautions.is_empty() {
+    let command = ResourceCommand::Update(update).on(id, Some(format!("Roll back to revision {to}.")));
+    let plan = ctx.preview(&ctx.actor, &command).await?;
+    if plan.needs_review() {
         return Ok(ctx.urls().edit(&id).query("inputs", &plan.inputs).redirect());
     }
     Ok(redirect_to_request(&ctx, ctx.submit(&ctx.actor, &command, None).await?))

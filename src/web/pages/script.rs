@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    portal::{Ask, Intent, NewInputs, Plan},
+    model::{Command, NewInputs, Plan, ResourceCommand},
     values::shell_word,
     web::urls::API_PREFIX,
 };
@@ -15,15 +15,15 @@ pub struct Script {
 
 impl Script {
     /// `portal_url` is empty if the portal's URL is not configured.
-    pub fn new(command: &Ask, plan: &Plan, portal_url: &str) -> Self {
-        let resource = format!("{}/{}", plan.offering(), plan.name());
+    pub fn new(command: &Command, plan: &Plan, portal_url: &str) -> Self {
+        let resource = format!("{}/{}", plan.offering, plan.name);
         let (method, path, args, mut body): (_, _, Vec<&str>, _) = match command {
-            Ask::Create(create) => {
-                let body = json!({"offering": create.offering, "team": create.team, "name": plan.name(), "inputs": create.inputs, "lifetime": create.lifetime, "cluster": create.cluster, "reason": create.reason});
-                ("POST", "/requests".into(), vec!["request", &create.offering, plan.name()], body)
+            Command::Create(create) => {
+                let body = json!({"offering": create.offering, "team": create.team, "name": plan.name, "inputs": create.inputs, "lifetime": create.lifetime, "cluster": create.cluster, "reason": create.reason});
+                ("POST", "/requests".into(), vec!["request", &create.offering, &plan.name], body)
             }
-            Ask::On { resource: id, intent, reason } => {
-                let (method, path_suffix, args, mut body) = describe_resource_command(intent, &resource);
+            Command::OnResource { resource: id, command, reason } => {
+                let (method, path_suffix, args, mut body) = describe_resource_command(command, &resource);
                 body["reason"] = json!(reason);
                 (method, format!("/resources/{id}{path_suffix}"), args, body)
             }
@@ -35,8 +35,8 @@ impl Script {
                     && value.as_str().is_none_or(|text| !text.trim().is_empty())
             });
         }
-        let cluster = if body.get("cluster").is_none() && plan.cluster() != crate::crd::LOCAL {
-            Some(format!("--cluster={}", plan.cluster()))
+        let cluster = if body.get("cluster").is_none() && plan.placement.cluster != crate::crd::LOCAL {
+            Some(format!("--cluster={}", plan.placement.cluster))
         } else {
             None
         };
@@ -49,7 +49,7 @@ impl Script {
         let args = args
             .into_iter()
             .map(shell_word)
-            .chain([format!("--team={}", shell_word(plan.team()))])
+            .chain([format!("--team={}", shell_word(&plan.placement.team))])
             .chain(cluster)
             .chain(flags);
         let url = if portal_url.is_empty() {
@@ -69,12 +69,12 @@ impl Script {
 
 /// Returns the HTTP method, the path after `/resources/{id}`, the CLI arguments, and the JSON body.
 fn describe_resource_command<'a>(
-    intent: &'a Intent,
+    command: &'a ResourceCommand,
     resource: &'a str,
 ) -> (&'static str, String, Vec<&'a str>, Value) {
     let without_body = |verb| ("POST", format!("/{verb}"), vec![verb, resource], json!({}));
-    match intent {
-        Intent::Update(update) => {
+    match command {
+        ResourceCommand::Update(update) => {
             let inputs = if let NewInputs::Whole(inputs) = &update.inputs { inputs } else { &Value::Null };
             (
                 "PUT",
@@ -83,14 +83,16 @@ fn describe_resource_command<'a>(
                 json!({"inputs": inputs, "revision": update.built_on, "overwrite": update.overwrite}),
             )
         }
-        Intent::Act { action, inputs } => {
+        ResourceCommand::RunAction { action, inputs } => {
             ("POST", format!("/actions/{action}"), vec!["run", resource, action], json!({"inputs": inputs}))
         }
-        Intent::Delete { .. } => ("DELETE", String::new(), vec!["delete", resource, "--yes"], json!({})),
-        Intent::Reapply => without_body("reapply"),
-        Intent::AcceptDrift => without_body("accept-drift"),
-        Intent::Adopt(_) => without_body("adopt"),
-        Intent::Extend(_) => without_body("extend"),
-        Intent::Protect(_) => without_body("protect"),
+        ResourceCommand::Delete { .. } => {
+            ("DELETE", String::new(), vec!["delete", resource, "--yes"], json!({}))
+        }
+        ResourceCommand::Reapply => without_body("reapply"),
+        ResourceCommand::AcceptDrift => without_body("accept-drift"),
+        ResourceCommand::Adopt(_) => without_body("adopt"),
+        ResourceCommand::Extend(_) => without_body("extend"),
+        ResourceCommand::Protect(_) => without_body("protect"),
     }
 }

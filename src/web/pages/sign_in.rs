@@ -20,7 +20,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Frame, context::respond};
 use crate::{
-    portal::{DEV_ROLES, DevRole, Error, Origin},
+    model::{Error, Origin},
+    portal::{DEV_ROLES, DevRole},
     web::{
         App,
         extract::{Caller, Fields},
@@ -206,7 +207,7 @@ fn allows_dev_sign_in(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool 
 
 /// Returns `next` if it is a path on this site, and the catalog's path otherwise. This prevents an open
 /// redirect: browsers treat `//host` and `/\host` as another site.
-fn safe_next_path(next: &str) -> &str {
+pub(super) fn safe_next_path(next: &str) -> &str {
     let is_path = next.starts_with('/')
         && !next.starts_with("//")
         && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');

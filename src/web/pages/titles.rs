@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Frame, filters::entries};
 use crate::{
     crd::Field,
-    store::resources::Resource,
+    model::Resource,
     values::{Difference, in_words},
 };
 

@@ -9,10 +9,11 @@ use secrecy::ExposeSecret;
 
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
-    portal::{Error, Issued},
+    model::{Error, Scope, TokenId},
+    portal::IssuedToken,
     store::{
-        Page, TokenId, Window,
-        tokens::{Scope, State, Token},
+        Page, Window,
+        tokens::{State, Token},
     },
     web::{
         extract::{Fields, Id, ListQuery, NoFilter},
@@ -26,7 +27,7 @@ struct TokensPage {
     frame: Frame,
     page: Page<Token>,
     form: Fields,
-    issued: Option<Issued>,
+    issued: Option<IssuedToken>,
     error: Option<String>,
 }
 

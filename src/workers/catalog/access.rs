@@ -10,8 +10,9 @@ use kube::ResourceExt;
 
 use crate::{
     catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing, starter::Right},
-    cluster::{Cluster, Kind, Result},
+    cluster::{Cluster, Result},
     crd::Team,
+    model::Kind,
 };
 
 pub struct Access {

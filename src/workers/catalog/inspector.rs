@@ -11,8 +11,9 @@ use serde_json::Value;
 use super::access::Access;
 use crate::{
     catalog::{Blueprint, Catalog, Kinds, Listing, ProblemReason, Schema},
-    cluster::{Cluster, Finding, Kind, Result},
+    cluster::{Cluster, Finding, Result},
     crd::Target,
+    model::Kind,
 };
 
 pub struct Inspector {

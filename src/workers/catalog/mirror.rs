@@ -1,9 +1,10 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc::Receiver;
 
-use crate::cluster::Change;
+use crate::{cluster::Change, portal::trim_metadata, workers::context::logged};
 
 type Objects = BTreeMap<String, Value>;
 
@@ -24,6 +25,13 @@ impl Mirror {
 
     pub fn objects(&self) -> &Objects {
         &self.objects
+    }
+
+    /// The objects that can be parsed. One that cannot is logged, and affects no other.
+    pub fn parsed<K: DeserializeOwned>(&self) -> impl Iterator<Item = Arc<K>> {
+        self.objects.iter().filter_map(|(name, object)| {
+            logged(&format!("read {name}"), K::deserialize(object)).map(Arc::new)
+        })
     }
 
     pub fn has_heard(&self) -> bool {
@@ -54,12 +62,7 @@ impl Mirror {
         match change {
             Change::Listing => self.listing = Some(Objects::new()),
             Change::Present(mut object) => {
-                // These can be as large as the object itself.
-                if let Some(metadata) = object["metadata"].as_object_mut() {
-                    metadata.shift_remove("annotations");
-                    let managers = metadata.get_mut("managedFields").and_then(Value::as_array_mut);
-                    managers.into_iter().flatten().for_each(|manager| manager["fieldsV1"] = Value::Null);
-                }
+                trim_metadata(&mut object);
                 self.listing.as_mut().unwrap_or(&mut self.objects).insert(name_of(&object), object);
             }
             Change::Gone(object) => _ = self.objects.remove(&name_of(&object)),

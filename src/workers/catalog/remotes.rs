@@ -6,22 +6,26 @@ use kube::ResourceExt;
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{inspector::Inspector, mirror::Mirror, parsed};
+use super::{inspector::Inspector, mirror::Mirror};
 use crate::{
     catalog::{Catalog, Listing},
-    cluster::{Cluster, Detail, Kind, Mode, secret_texts},
+    cluster::{Cluster, Detail, Mode, secret_texts},
     crd::{Progress, RemoteCluster, Standing},
     health::drift::FIELD_MANAGER,
-    portal::{Configured, Portal, Registered},
-    workers::logged,
+    model::Kind,
+    portal::{ClusterHandle, ConfigKind, Registration},
+    supervise::supervise,
+    workers::context::{Context, logged},
 };
 
 /// The portal may not watch Secrets, so a rotated one is found by reading it again.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
 
-pub async fn run(home: Arc<Portal>, selector: Option<String>) {
-    let mut registered =
-        Mirror::new(home.cluster.watch(Kind::of::<RemoteCluster>(), selector, Detail::Whole), Vec::new());
+pub async fn run(context: Context, selector: Option<String>) {
+    let mut registered = Mirror::new(
+        context.clusters.local().client.watch(Kind::of::<RemoteCluster>(), selector.clone(), Detail::Whole),
+        Vec::new(),
+    );
     let mut tasks = BTreeMap::<String, _>::new();
     loop {
         registered.changed().await;
@@ -30,7 +34,7 @@ pub async fn run(home: Arc<Portal>, selector: Option<String>) {
             continue;
         }
         let wanted: BTreeMap<_, _> =
-            parsed::<RemoteCluster>(&registered).map(|remote| (remote.name_any(), remote)).collect();
+            registered.parsed::<RemoteCluster>().map(|remote| (remote.name_any(), remote)).collect();
         let identity = |remote: &RemoteCluster| (remote.uid(), remote.metadata.generation);
         let gone: Vec<_> = tasks
             .extract_if(.., |name, (known, _)| {
@@ -41,81 +45,95 @@ pub async fn run(home: Arc<Portal>, selector: Option<String>) {
             let task: AbortOnDropHandle<()> = task;
             task.abort();
             _ = task.await;
-            home.register(&name, None);
+            context.clusters.register(&name, None);
         }
         for (name, remote) in wanted {
             tasks.entry(name).or_insert_with(|| {
-                (identity(&remote), AbortOnDropHandle::new(tokio::spawn(attend(home.clone(), remote))))
+                let context = context.clone();
+                let identity = identity(&remote);
+                let task =
+                    supervise("task for a remote cluster", move || attend(context.clone(), remote.clone()));
+                (identity, AbortOnDropHandle::new(tokio::spawn(task)))
             });
         }
-        logged("remember the clusters", home.remember(Configured::RemoteCluster, registered.objects()).await);
+        logged(
+            "remember the clusters",
+            context
+                .portal
+                .record_configuration(ConfigKind::RemoteCluster, registered.objects(), selector.as_deref())
+                .await,
+        );
     }
 }
 
-async fn attend(home: Arc<Portal>, remote: Arc<RemoteCluster>) {
+async fn attend(context: Context, remote: Arc<RemoteCluster>) {
     let (name, mut known, mut reported) =
-        (remote.name_any(), Registered::default(), remote.status.clone().unwrap_or_default());
+        (remote.name_any(), Registration::default(), remote.status.clone().unwrap_or_default());
     let (mut kubeconfig, mut _following) = (None, None);
+    let local = &context.clusters.local().client;
+    let settings = &context.portal.settings;
     loop {
         let reach = async {
             let secret = &remote.spec.kubeconfig_secret;
-            let text = match home.own_secret(secret).await {
+            let text = match local.secret(&settings.namespace, secret).await {
                 // What was read last goes on working while the local cluster is away.
                 Err(_) if kubeconfig.is_some() => kubeconfig.clone(),
                 read => read
                     .map_err(|error| format!("its Secret cannot be read: {error}"))?
                     .and_then(|secret| secret_texts(&secret).remove("kubeconfig")),
             };
-            if text != kubeconfig || known.portal.is_none() {
-                let before = known.portal.take();
+            if text != kubeconfig || known.handle.is_none() {
+                let before = known.handle.take();
                 (kubeconfig, _following) = (text.clone(), None);
                 let text = text.ok_or_else(|| {
                     format!(
                         "there is no Secret {secret} with the key kubeconfig in the namespace {}",
-                        home.settings.namespace
+                        settings.namespace
                     )
                 })?;
-                let portal = home.beside(
-                    &name,
-                    Cluster::of_kubeconfig(&text, home.settings.allow_kubeconfig_programs).await?,
-                );
-                before.inspect(|before| portal.publish((*before.catalog()).clone()));
-                _following =
-                    Some(AbortOnDropHandle::new(tokio::spawn(follow_catalog(home.clone(), portal.clone()))));
-                known.portal = Some(portal);
-                home.register(&name, Some(known.clone()));
+                let client = Cluster::of_kubeconfig(&text, settings.allow_kubeconfig_programs).await?;
+                let cluster = Arc::new(ClusterHandle::new(&name, client));
+                if let Some(before) = before {
+                    context.clusters.publish(&cluster, (*before.catalog()).clone());
+                }
+                known.handle = Some(cluster.clone());
+                let task_context = context.clone();
+                let task = supervise("catalog task of a remote cluster", move || {
+                    follow_catalog(task_context.clone(), cluster.clone())
+                });
+                _following = Some(AbortOnDropHandle::new(tokio::spawn(task)));
+                context.clusters.register(&name, Some(known.clone()));
             }
             known
-                .portal
+                .handle
                 .as_ref()
                 .ok_or("it has no kubeconfig")?
-                .cluster
+                .client
                 .version()
                 .await
                 .map_err(|error| error.to_string())
         };
         let standing: Standing = match reach.await {
             Ok(version) => {
-                (known.version, known.trouble) = (Some(version.clone()), None);
+                (known.version, known.outage) = (Some(version.clone()), None);
                 Progress::Ready.because("Ready", format!("It is reachable, at {version}."))
             }
             Err(why) => {
-                known.trouble =
-                    Some((why.clone(), known.trouble.map_or_else(chrono::Utc::now, |(_, since)| since)));
+                known.outage =
+                    Some((why.clone(), known.outage.map_or_else(chrono::Utc::now, |(_, since)| since)));
                 Progress::Unavailable.because("Unreachable", format!("It cannot be reached: {why}."))
             }
         };
         let (status, shown) =
-            (reported.updated(remote.metadata.generation, &standing), home.clusters().remove(&name));
+            (reported.updated(remote.metadata.generation, &standing), context.clusters.registration(&name));
         if shown.is_none_or(|shown| {
-            (shown.version, shown.trouble) != (known.version.clone(), known.trouble.clone())
+            (shown.version, shown.outage) != (known.version.clone(), known.outage.clone())
         }) {
-            home.register(&name, Some(known.clone()));
+            context.clusters.register(&name, Some(known.clone()));
         }
         let kind = Kind::of::<RemoteCluster>();
         if status != reported
-            && home
-                .cluster
+            && local
                 .patch_status(kind.cluster_wide(&name), &json!({"status": status}), FIELD_MANAGER, Mode::Real)
                 .await
                 .is_ok()
@@ -127,14 +145,15 @@ async fn attend(home: Arc<Portal>, remote: Arc<RemoteCluster>) {
 }
 
 /// The offerings and teams that may go there, checked against that cluster's own CRDs and rights.
-async fn follow_catalog(home: Arc<Portal>, portal: Arc<Portal>) {
+async fn follow_catalog(context: Context, cluster: Arc<ClusterHandle>) {
+    let local = context.clusters.local();
     let mut definitions =
-        Mirror::new(portal.cluster.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
+        Mirror::new(cluster.client.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
     let (mut inspector, mut at_home) =
-        (Inspector::new(portal.cluster.clone(), &portal.settings.namespace), home.catalog_changes());
+        (Inspector::new(cluster.client.clone(), &context.portal.settings.namespace), local.catalog_changes());
     loop {
-        let (known, name) = (portal.catalog(), &portal.cluster_name);
-        let bare = Catalog { is_current: definitions.is_current(), ..home.catalog().bare_for(name) };
+        let (known, name) = (cluster.catalog(), &cluster.name);
+        let bare = Catalog { is_current: definitions.is_current(), ..local.catalog().bare_for(name) };
         let inspected = if bare.is_current {
             logged(
                 &format!("check the catalog on {name}"),
@@ -157,12 +176,15 @@ async fn follow_catalog(home: Arc<Portal>, portal: Arc<Portal>) {
                 .unwrap_or(listing)
         };
         let offerings = bare.offerings.into_iter().map(|(name, listing)| (name, kept(listing))).collect();
-        portal.publish(inspected.unwrap_or_else(|| Catalog {
-            offerings,
-            teams: bare.teams,
-            is_current: false,
-            ..(*known).clone()
-        }));
+        context.clusters.publish(
+            &cluster,
+            inspected.unwrap_or_else(|| Catalog {
+                offerings,
+                teams: bare.teams,
+                is_current: false,
+                ..(*known).clone()
+            }),
+        );
         tokio::select! {
             _ = at_home.changed() => {}
             () = definitions.changed() => definitions.drain(),

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::purpose::{ExistingResource, Purpose};
 use crate::{
     catalog::{
-        Blueprint, Circumstances, FieldError, Listing, Place, Shape,
+        Blueprint, ExprContext, FieldError, Listing, Place, Shape,
         form::{Draft, Key, Layout, Picks, Reading},
         names, yaml,
     },
-    portal::{Error, Order},
-    store::RequestId,
+    model::{CreateResource, Error},
+    portal::{ChangeForm, CreateForm},
     web::{
         extract::{Fields, validate_json},
         pages::PageContext,
@@ -22,7 +21,7 @@ use crate::{
 };
 
 /// Fields that belong to one submission, and are not part of the form's content.
-const SUBMISSION_FIELDS: [&str; 3] = ["do", "once", "reviewed"];
+const SUBMISSION_FIELDS: [&str; 4] = ["do", "once", "reviewed", "blocking"];
 /// Query parameters with their own meaning. To prefill an input with such a name, write `inputs.NAME`.
 const RESERVED_PARAMETERS: [&str; 12] = [
     "name", "cluster", "team", "reason", "lifetime", "revision", "find", "inputs", "yaml", "blank", "key",
@@ -37,16 +36,17 @@ pub struct FormPath {
     action: Option<String>,
 }
 
+pub enum Purpose {
+    Create(CreateForm),
+    Change(ChangeForm),
+    /// The string is the action's name.
+    RunAction(ChangeForm, String),
+}
+
 pub struct Form {
     pub purpose: Purpose,
-    /// The portal of the selected cluster.
-    pub portal: Arc<crate::portal::Portal>,
-    /// The clusters that a new resource can be created on.
-    pub clusters: Vec<String>,
     pub listing: Listing,
     pub blueprint: Arc<Blueprint>,
-    /// The teams that a new resource can belong to, as (name, title).
-    pub teams: Vec<(String, String)>,
     pub fields: Fields,
     pub draft: Draft,
     /// Replaces the offering's input schema when a selected object, such as a template, defines some inputs.
@@ -54,7 +54,7 @@ pub struct Form {
 }
 
 pub struct ParsedForm<'a> {
-    pub values: Order,
+    pub values: CreateResource,
     /// Entered text that could not be parsed, and so is missing from `values`. It blocks submission.
     pub parse_errors: Vec<(Key, String)>,
     /// The manifests that the inputs produce so far, even if the inputs are invalid.
@@ -66,93 +66,43 @@ pub struct ParsedForm<'a> {
 
 impl Form {
     async fn new(ctx: &PageContext, path: FormPath, mut fields: Fields) -> Result<Self> {
-        let Some(id) = path.id else {
-            return Self::for_new(ctx, &path.name.unwrap_or_default(), fields);
-        };
-        let resource = ctx.resource(&ctx.actor, id.parse().map_err(|_| Error::NotFound("resource"))?).await?;
-        let portal = ctx.on(&resource.cluster)?;
-        let expr_context = portal.circumstances_of_change(&ctx.actor, &resource).await?;
-        let listing = portal.offering(&ctx.actor, &resource.offering)?;
-        let blueprint = ctx.usable(&listing)?;
-        if fields.get("revision").is_empty() {
-            fields.0.push(("revision".into(), resource.revision.to_string()));
-        }
-        let purpose = match path.action {
-            Some(action) if blueprint.action(&action).is_none() => {
-                return Err(Error::NotFound("action").into());
+        let purpose = match path.id {
+            Some(id) => {
+                let id = id.parse().map_err(|_| Error::NotFound("resource"))?;
+                let change = ctx.change_form(&ctx.actor, id, path.action.as_deref()).await?;
+                if fields.get("revision").is_empty() {
+                    fields.0.push(("revision".into(), change.resource.revision.to_string()));
+                }
+                match path.action {
+                    Some(action) => Purpose::RunAction(change, action),
+                    None => Purpose::Change(change),
+                }
             }
-            Some(action) => Purpose::RunAction(
-                ExistingResource { resource, expr_context: expr_context.of_action(RequestId::generate()) },
-                action,
-            ),
-            None => Purpose::Change(ExistingResource { resource, expr_context }),
-        };
-        Ok(Self {
-            purpose,
-            blueprint,
-            listing,
-            portal,
-            clusters: Vec::new(),
-            resolved_inputs: None,
-            teams: Vec::new(),
-            fields,
-            draft: Draft::default(),
-        })
-    }
-
-    fn for_new(ctx: &PageContext, offering: &str, mut fields: Fields) -> Result<Self> {
-        let listing = ctx.shown_offering(&ctx.actor, offering)?;
-        let teams = ctx
-            .teams(&ctx.actor)
-            .into_iter()
-            .filter(|team| ctx.actor.acts_for(&team.name) && listing.offering.spec.is_open_to(&team.name));
-        let teams: Vec<(String, String)> =
-            teams.map(|team| (team.name.clone(), team.title().into())).collect();
-        match &teams[..] {
-            [] => {
-                return Err(Error::Forbidden(
-                    "Requests are made for a team, and you cannot act for one that may have this.".into(),
-                )
-                .into());
-            }
-            [(only, _)] if fields.get("team").is_empty() => fields.0.push(("team".into(), only.clone())),
-            _ => {}
-        }
-        let actor_has_team = teams.iter().any(|(name, _)| name == fields.get("team"));
-        let clusters = ctx.clusters_for(fields.get("team"), offering);
-        // If no cluster is selected yet, use the first one where the offering works.
-        let listing_on = |name: &String| {
-            ctx.on(name).ok().and_then(|portal| Some((portal.offering(&ctx.actor, offering).ok()?, portal)))
-        };
-        let working_listing_on = |name: &String| {
-            listing_on(name).filter(|(listing, _)| listing.problem.is_none() && listing.blueprint.is_some())
-        };
-        let chosen = clusters.iter().find(|name| *name == fields.get("cluster"));
-        let (listing, portal) =
-            match chosen.or(clusters.iter().find(|name| working_listing_on(name).is_some())) {
-                Some(name) if actor_has_team => {
+            None => {
+                let offering = path.name.unwrap_or_default();
+                let create =
+                    ctx.create_form(&ctx.actor, &offering, fields.get("team"), fields.get("cluster"))?;
+                if let Some(team) = &create.team
+                    && fields.get("team").is_empty()
+                {
+                    fields.0.push(("team".into(), team.name.clone()));
+                }
+                if let Some(cluster) = &create.cluster {
                     fields.take("cluster");
-                    if clusters.len() > 1 {
-                        fields.0.push(("cluster".into(), name.clone()));
-                    }
-                    match working_listing_on(name) {
-                        Some(found) => found,
-                        None => (listing, ctx.on(crate::crd::LOCAL)?),
+                    if create.clusters.len() > 1 {
+                        fields.0.push(("cluster".into(), cluster.clone()));
                     }
                 }
-                _ => (listing, ctx.on(crate::crd::LOCAL)?),
-            };
-        Ok(Self {
-            portal,
-            clusters: if actor_has_team { clusters } else { Vec::new() },
-            purpose: Purpose::Create,
-            resolved_inputs: None,
-            blueprint: ctx.requestable(&listing)?,
-            listing,
-            teams,
-            fields,
-            draft: Draft::default(),
-        })
+                Purpose::Create(create)
+            }
+        };
+        let (listing, blueprint) = match &purpose {
+            Purpose::Create(create) => (create.listing.clone(), create.blueprint.clone()),
+            Purpose::Change(change) | Purpose::RunAction(change, _) => {
+                (change.listing.clone(), change.blueprint.clone())
+            }
+        };
+        Ok(Self { purpose, listing, blueprint, fields, draft: Draft::default(), resolved_inputs: None })
     }
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
@@ -236,14 +186,8 @@ impl Form {
     /// offering's own inputs, and the review reports the error.
     async fn resolve_inputs(&mut self, ctx: &PageContext, inputs: &Value) {
         if self.action().is_none() && self.blueprint.inputs.described().next().is_some() {
-            let expr_context =
-                self.expr_context(ctx, &Order { team: self.fields.get("team").into(), ..Order::default() });
-            self.resolved_inputs = self
-                .portal
-                .tailored(&self.blueprint.inputs, &expr_context, inputs)
-                .await
-                .ok()
-                .map(|inputs| inputs.into_owned());
+            self.resolved_inputs =
+                ctx.tailored(&self.blueprint.inputs, &self.expr_context(ctx, ""), inputs).await.ok();
         }
     }
 
@@ -296,7 +240,7 @@ impl Form {
         } else {
             None
         };
-        let mut values = Order {
+        let mut values = CreateResource {
             offering: self.listing.name.clone(),
             team: self.fields.get("team").into(),
             name: pasted_name.unwrap_or(self.fields.get("name")).into(),
@@ -305,7 +249,7 @@ impl Form {
             lifetime: Some(self.fields.get("lifetime").into()),
             cluster: Some(self.fields.get("cluster").into()),
         };
-        let expr_context = self.expr_context(ctx, &values);
+        let expr_context = self.expr_context(ctx, &values.name);
         let mut parse_errors = Vec::new();
         if is_manifest {
             let (inputs, errors) = self.blueprint.extract(&reading.inputs, &expr_context);
@@ -319,7 +263,7 @@ impl Form {
         parse_errors.extend(reading.unreadable_except(&hidden));
         let name = if expr_context.name.is_empty() { "NAME".into() } else { expr_context.name.clone() };
         let manifests = if self.action().is_none() {
-            self.blueprint.render(&settled, &Circumstances { name, ..expr_context }).unwrap_or_default()
+            self.blueprint.render(&settled, &ExprContext { name, ..expr_context }).unwrap_or_default()
         } else {
             Vec::new()
         };

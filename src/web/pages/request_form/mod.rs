@@ -15,21 +15,25 @@ use axum::{
 };
 
 use self::form::{Form, FormPath};
-pub use self::view::Controls;
-use super::{Frame, PageContext, context::respond, filters, requests::redirect_to_request, script::Script};
+use super::{
+    Frame, PageContext, context::respond, filters, obstacle::Obstacle, requests::redirect_to_request,
+    script::Script,
+};
 use crate::{
     catalog::{
-        FieldError, Path,
-        form::{self as forms, Key, Match},
+        FieldError, Path, form as forms,
+        form::{Key, Match},
         yaml,
     },
-    portal::{Conflict, Error, Plan},
+    model::{Conflict, Error, Plan},
     values::exact_span,
     web::{
         extract::Fields,
         problem::{Problem, Result},
     },
 };
+
+pub use self::view::Controls;
 
 /// A form with more fields than this gets a search box.
 const SEARCH_BOX_THRESHOLD: usize = 12;
@@ -43,6 +47,8 @@ enum Button {
     Enter,
     Review,
     Submit,
+    /// Cancels the open request that blocks this one, and keeps what was entered.
+    Cancel,
     /// Adds a row to a list or map.
     Add,
     /// Removes a row, or clears a group.
@@ -74,7 +80,7 @@ struct FormPage<'a> {
     /// Whether the attempt failed because another field manager owns a field.
     has_field_conflict: bool,
     /// A conflict that blocks the request whatever its inputs are, such as another open request.
-    blocked_reason: Option<String>,
+    obstacle: Option<Obstacle>,
     /// The results of the field search. `None` if the form has no search box.
     matches: Option<Vec<Match>>,
     manifests: String,
@@ -107,6 +113,11 @@ pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fi
         Button::Enter if form.fields.get("find") != form.fields.get("found") => None,
         Button::Review | Button::Enter => return review(&ctx, &form, false).await,
         Button::Submit => return submit(&ctx, &form).await,
+        Button::Cancel => {
+            let id = form.fields.get("blocking").parse().map_err(|_| Error::NotFound("request"))?;
+            ctx.cancel_to_go_on(id).await?;
+            None
+        }
         Button::Add => Some(form.draft.add_row(&key)),
         Button::Remove => Some(form.draft.remove(&key)),
         Button::Open => {
@@ -133,7 +144,7 @@ async fn review(ctx: &PageContext, form: &Form, plan_changed: bool) -> Result<Re
         ctx.plan(&ctx.actor, &form.command(&parsed.values)).await
     } else {
         // The form cannot be submitted. Validate the rest anyway, to show all errors at once.
-        let validation = ctx.sketch(&ctx.actor, &form.command(&parsed.values)).await;
+        let validation = ctx.preview(&ctx.actor, &form.command(&parsed.values)).await;
         Err(validation.err().unwrap_or(Error::Invalid(Vec::new())))
     };
     match planned {
@@ -158,14 +169,10 @@ async fn submit(ctx: &PageContext, form: &Form) -> Result<Response> {
         return review(ctx, form, false).await;
     }
     let key = ctx.idempotency_key(&form.fields)?;
-    let check_unchanged = |plan: &Plan| {
-        if plan.digest() == form.fields.get("reviewed") {
-            Ok(())
-        } else {
-            Err(Conflict::StaleRevision.saying(""))
-        }
-    };
-    match ctx.submit_if(&ctx.actor, &form.command(&parsed.values), Some(&key), check_unchanged).await {
+    match ctx
+        .submit_reviewed(&ctx.actor, &form.command(&parsed.values), &key, form.fields.get("reviewed"))
+        .await
+    {
         Ok(request) => Ok(redirect_to_request(ctx, request).into_response()),
         Err(Error::Conflict(Conflict::StaleRevision, _)) => review(ctx, form, true).await,
         Err(error) => show(ctx, form, Some(error), None).await,
@@ -183,13 +190,14 @@ async fn show(
     let attempt_failed = attempt_error.is_some();
     let has_field_conflict = matches!(attempt_error, Some(Error::Conflict(Conflict::ContestedField, _)));
     let attempted = attempt_failed || !form.fields.get("attempted").is_empty();
-    let mut blocked_reason = None;
-    let (plan, validation_errors) = match ctx.sketch(&ctx.actor, &form.command(&parsed.values)).await {
+    let mut obstacle = None;
+    let (plan, validation_errors) = match ctx.preview(&ctx.actor, &form.command(&parsed.values)).await {
         Ok(plan) => (Some(plan), Vec::new()),
         Err(Error::Invalid(errors)) => (None, errors),
-        Err(Error::Conflict(_, message)) => {
-            if !attempt_failed {
-                blocked_reason = Some(message);
+        Err(conflict @ Error::Conflict(..)) => {
+            // After a failed attempt the summary has the message, but not the way to cancel an open request.
+            if !attempt_failed || conflict.blocking_request().is_some() {
+                obstacle = Some(ctx.obstacle(&conflict).await?);
             }
             (None, Vec::new())
         }
@@ -210,6 +218,9 @@ async fn show(
         Some(Error::Invalid(errors)) => {
             (StatusCode::UNPROCESSABLE_ENTITY, if errors.is_empty() { validation_errors } else { errors })
         }
+        Some(Error::Conflict(Conflict::OpenRequest(_), _)) if obstacle.is_some() => {
+            (StatusCode::CONFLICT, Vec::new())
+        }
         Some(Error::Conflict(Conflict::NameTaken, message)) if form.existing().is_none() => {
             (StatusCode::CONFLICT, vec![FieldError::on("name", message)])
         }
@@ -221,9 +232,13 @@ async fn show(
         }
         Some(error) => return Err(error.into()),
     };
-    let picks = form
-        .portal
-        .picks(&ctx.actor, form.inputs(), &form.expr_context(ctx, &parsed.values), &parsed.values.inputs)
+    let picks = ctx
+        .choices(
+            &ctx.actor,
+            form.inputs(),
+            &form.expr_context(ctx, &parsed.values.name),
+            &parsed.values.inputs,
+        )
         .await;
     let (layout, errors) = form.layout(&parsed, &picks, errors);
     let schema = &form.inputs().schema;
@@ -234,7 +249,7 @@ async fn show(
         matches: if has_search { Some(forms::find(schema, form.fields.get("find"))) } else { None },
         manifests: yaml::print_all(plan.as_ref().map_or(&parsed.manifests, |plan| &plan.manifests)),
         has_field_conflict,
-        blocked_reason,
+        obstacle,
         form,
         errors,
         attempted,

@@ -2,30 +2,18 @@
 
 use serde_json::Value;
 
-use super::form::Form;
+use super::form::{Form, Purpose};
 use crate::{
-    catalog::{Action, Circumstances, Inputs},
-    portal::{Ask, Intent, NewInputs, Order, Update},
-    store::resources::Resource,
+    catalog::{Action, ExprContext, Inputs},
+    model::{Command, CreateResource, NewInputs, ResourceCommand, Update},
+    portal::ChangeForm,
     web::pages::{PageContext, Section},
 };
 
-pub enum Purpose {
-    Create,
-    Change(ExistingResource),
-    /// The string is the action's name.
-    RunAction(ExistingResource, String),
-}
-
-pub struct ExistingResource {
-    pub resource: Resource,
-    pub expr_context: Circumstances,
-}
-
 impl Form {
-    pub fn existing(&self) -> Option<&ExistingResource> {
+    pub fn existing(&self) -> Option<&ChangeForm> {
         match &self.purpose {
-            Purpose::Create => None,
+            Purpose::Create(_) => None,
             Purpose::Change(existing) | Purpose::RunAction(existing, _) => Some(existing),
         }
     }
@@ -45,19 +33,31 @@ impl Form {
         if let Purpose::Change(existing) = &self.purpose { Some(&existing.resource.inputs) } else { None }
     }
 
-    pub fn expr_context(&self, ctx: &PageContext, values: &Order) -> Circumstances {
-        self.existing().map_or_else(
-            || self.portal.circumstances(&ctx.actor, values),
-            |existing| existing.expr_context.clone(),
-        )
+    /// `name` is what has been entered as the name of a new resource.
+    pub fn expr_context(&self, ctx: &PageContext, name: &str) -> ExprContext {
+        match &self.purpose {
+            Purpose::Create(create) => create.context(&ctx.actor, name),
+            Purpose::Change(existing) | Purpose::RunAction(existing, _) => existing.context.clone(),
+        }
     }
 
-    pub fn command(&self, values: &Order) -> Ask {
-        let Order { inputs, reason, .. } = values.clone();
+    /// The teams that a new resource can belong to, as (name, title).
+    pub fn teams(&self) -> Vec<(String, String)> {
+        let Purpose::Create(create) = &self.purpose else { return Vec::new() };
+        create.teams.iter().map(|team| (team.name.clone(), team.title().into())).collect()
+    }
+
+    /// The clusters that a new resource can be created on.
+    pub fn clusters(&self) -> &[String] {
+        if let Purpose::Create(create) = &self.purpose { &create.clusters } else { &[] }
+    }
+
+    pub fn command(&self, values: &CreateResource) -> Command {
+        let CreateResource { inputs, reason, .. } = values.clone();
         match &self.purpose {
-            Purpose::Create => Ask::Create(values.clone()),
+            Purpose::Create(_) => Command::Create(values.clone()),
             Purpose::RunAction(existing, action) => {
-                Intent::Act { action: action.clone(), inputs }.on(existing.resource.id, reason)
+                ResourceCommand::RunAction { action: action.clone(), inputs }.on(existing.resource.id, reason)
             }
             Purpose::Change(existing) => {
                 let update = Update {
@@ -65,7 +65,7 @@ impl Form {
                     built_on: self.fields.get("revision").parse().ok(),
                     overwrite: !self.fields.get("overwrite").is_empty(),
                 };
-                Intent::Update(update).on(existing.resource.id, reason)
+                ResourceCommand::Update(update).on(existing.resource.id, reason)
             }
         }
     }

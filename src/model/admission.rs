@@ -1,0 +1,277 @@
+//! The one check that every request passes. It looks at what a plan does, never at the route that built it.
+//!
+//! | The plan | Needs |
+//! |---|---|
+//! | Adds a resource | An offering that is open to the team, a placement that the team may use, and quota |
+//! | Sets inputs | The offering's rules, cautions and approvals, and those of any action for the same change |
+//! | Moves a live value back to an approved input | The rules and cautions of that move, and no second approval |
+//! | Deletes an object, or gives an existing resource a lifetime | No protection, no user, and the approvals of a delete |
+//! | Has a destructive caution | No protection |
+//!
+//! [`admit`] runs at submission and again at a retry. Its hard checks, [`recheck`], are repeated under the
+//! resource's lock when the request is stored, and once more when the last approval arrives.
+
+use serde_json::{Value, json};
+
+use super::{
+    ActionRun, Actor, Conflict, Error, Operation, Plan, QuotaUsage, Removal, ResourceState, Result, WhoKind,
+    allow, lifetime, offering, placement,
+};
+use crate::{
+    catalog::{Blueprint, Catalog, ExprContext, Listing, Requirement},
+    crd::{ApprovedOperation, Audience, OfferingSpec},
+};
+
+/// Today's configuration and state, which a plan is checked against.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    /// The teams and offerings, from the local cluster.
+    pub catalog: &'a Catalog,
+    /// The names of the registered clusters.
+    pub clusters: &'a [String],
+    /// The plan's offering, as the plan's cluster serves it.
+    pub listing: Option<&'a Listing>,
+    /// The offering as it was last seen, even if it has been removed or is broken.
+    pub last_seen: Option<&'a OfferingSpec>,
+    /// `None` for a resource that does not exist yet.
+    pub resource: Option<&'a ResourceState>,
+    /// The team's usage with this plan counted. `None` if the team has no quota, or it is counted later.
+    pub quota: Option<&'a QuotaUsage>,
+}
+
+/// What an admitted plan needs, and what its reviewers must know.
+#[derive(Debug, Default, PartialEq)]
+pub struct Admission {
+    pub approvals: Vec<Requirement>,
+    pub cautions: Vec<String>,
+    /// Whether the offering marks one of the cautions as destructive.
+    pub destructive: bool,
+}
+
+impl Admission {
+    pub fn apply_to(self, plan: &mut Plan) {
+        plan.needs_approval = !self.approvals.is_empty();
+        plan.approvals = self.approvals;
+        plan.terms.cautions = self.cautions;
+        plan.terms.destructive = self.destructive;
+    }
+}
+
+/// Decides whether `actor` may submit or retry the plan.
+pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
+    if actor.who.kind != WhoKind::System {
+        actor.must_act_for(&plan.placement.team, "resource")?;
+    }
+    recheck(plan, facts)?;
+    let mut admission =
+        if plan.needs_offering() { apply_offering(actor, plan, facts)? } else { Admission::default() };
+    if admission.destructive {
+        check_removal(Removal::Data, facts.resource)?;
+    }
+    admission.destructive |= plan.terms.destructive;
+    admission.approvals.extend(removal_approvals(actor, plan, facts)?);
+    admission.approvals = Requirement::union(admission.approvals);
+    if let Some(quota) = facts.quota {
+        quota.must_fit(&plan.offering, plan.growth)?;
+    }
+    Ok(admission)
+}
+
+/// The hard checks, which no approval can override. They evaluate no expression.
+pub fn recheck(plan: &Plan, facts: Facts) -> Result<()> {
+    if let Some(resource) = facts.resource {
+        check_resource(plan, resource, facts)?;
+    }
+    if let Some(removal) = plan.removal() {
+        check_removal(removal, facts.resource)?;
+    }
+    if !plan.needs_offering() {
+        return Ok(());
+    }
+    let Some(listing) = facts.catalog.offerings.get(&plan.offering) else {
+        return Err(offering::removed(&plan.offering));
+    };
+    plan.placement.must_exist(facts.catalog, facts.clusters)?;
+    if plan.operation.adds_resource() {
+        plan.placement.must_be_open_to(listing, facts.catalog, facts.clusters)?;
+    }
+    Ok(())
+}
+
+fn check_resource(plan: &Plan, resource: &ResourceState, facts: Facts) -> Result<()> {
+    if plan.operation != Operation::Adopt {
+        resource.must_be_managed()?;
+    }
+    match plan.operation {
+        Operation::Extend => resource.end_of_lifetime().map(drop),
+        Operation::Protect => {
+            resource.must_be_protectable()?;
+            lifetime::must_allow_protection(facts.last_seen, resource.expires_at)
+        }
+        Operation::Unprotect => resource.phase.must_be_live(),
+        Operation::Delete if plan.is_expiry && !resource.expired => {
+            Err(Conflict::WrongState.because("The resource is no longer past its end, so it stays."))
+        }
+        Operation::Create | Operation::Delete => resource.must_be_free_for(Some(plan.id), plan.built_on),
+        Operation::Update
+        | Operation::Action
+        | Operation::Reapply
+        | Operation::AcceptDrift
+        | Operation::Adopt => {
+            resource.must_be_free_for(Some(plan.id), plan.built_on)?;
+            resource.phase.must_be_live()
+        }
+    }
+}
+
+fn check_removal(removal: Removal, resource: Option<&ResourceState>) -> Result<()> {
+    let Some(resource) = resource else { return Ok(()) };
+    if resource.protected {
+        let what = match removal {
+            Removal::Resource | Removal::Orphan | Removal::Lifetime => "This resource is protected.",
+            Removal::Part => "This would delete a part of a protected resource.",
+            Removal::Data => "This would destroy data of a protected resource.",
+        };
+        return Err(Conflict::Protected.because(format!("{what} Lift its protection first.")));
+    }
+    let consequence = match removal {
+        Removal::Resource => "it stays",
+        Removal::Part => "no part of it can be deleted",
+        Removal::Lifetime => "it cannot be given a lifetime",
+        // Every object stays in the cluster, so references to the resource keep working.
+        Removal::Orphan | Removal::Data => return Ok(()),
+    };
+    if resource.users.is_empty() {
+        return Ok(());
+    }
+    let users: Vec<_> =
+        resource.users.iter().map(|user| format!("{}/{}", user.offering, user.name)).collect();
+    Err(Conflict::InUse.because(format!(
+        "It is in use by {}, so {consequence}. Change or delete what uses it first.",
+        users.join(", ")
+    )))
+}
+
+/// Applies the rules, cautions and approvals of the offering and its actions.
+fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
+    let listing = facts.listing.ok_or_else(|| offering::removed(&plan.offering))?;
+    allow(
+        offering::is_visible(actor, listing),
+        placement::not_on_offer(&plan.offering, &plan.placement.team),
+    )?;
+    let blueprint = if plan.operation.adds_resource() {
+        offering::requestable(listing)?
+    } else {
+        offering::usable(listing)?
+    };
+    if plan.growth.adds_resource {
+        lifetime::must_be_within_max(&blueprint.lifetime, plan.terms.lifetime_seconds)?;
+    }
+    let mut admission = Admission::default();
+    if plan.is_noop {
+        return Ok(admission);
+    }
+    if let Some(revised) = &plan.revises {
+        let objections =
+            blueprint.policy.objections(&plan.context.scope(&revised.inputs), &blueprint.inputs.schema);
+        Error::if_any(objections.map_err(Error::offering_fault)?)?;
+        admission.approvals = input_approvals(plan, &revised.inputs, &blueprint)?;
+    }
+    if let Some(run) = &plan.action {
+        admission.approvals.extend(action_approvals(run, &blueprint)?);
+    }
+    if let Some(inputs) = plan.proposed_inputs() {
+        // Cautions describe what happens in the cluster, so they see the live values as `previous`.
+        let previous = plan.live_inputs.clone().unwrap_or_else(|| plan.context.previous.clone());
+        let scope = ExprContext { previous, ..plan.context.clone() }.scope(inputs);
+        if plan.live_inputs.is_some() {
+            check_move_from_live(plan, inputs, &scope, &blueprint)?;
+        }
+        for caution in blueprint.policy.cautions(&scope) {
+            admission.cautions.push(caution.message.clone());
+            admission.destructive |= caution.destructive && plan.operation != Operation::Create;
+        }
+    }
+    Ok(admission)
+}
+
+/// Refuses what a rule such as "storage can only grow" forbids, when the live value has drifted.
+///
+/// Only the move counts: inputs that were approved before a rule was added can still be restored. A rule that
+/// cannot be evaluated is ignored, because a malformed live value must not prevent its own repair.
+fn check_move_from_live(
+    plan: &Plan,
+    inputs: &Value,
+    from_live: &crate::catalog::expr::Scope,
+    blueprint: &Blueprint,
+) -> Result<()> {
+    let broken = |scope| blueprint.policy.objections(scope, &blueprint.inputs.schema).unwrap_or_default();
+    let from_approved = plan.context.scope(inputs);
+    let broken_anyway = broken(&from_approved);
+    let mut errors = broken(from_live);
+    errors.retain(|error| !broken_anyway.contains(error));
+    Error::if_any(errors)
+}
+
+/// The approvals for giving the resource these inputs.
+pub fn input_approvals(plan: &Plan, inputs: &Value, blueprint: &Blueprint) -> Result<Vec<Requirement>> {
+    let operation = match plan.operation {
+        Operation::Create => ApprovedOperation::Create,
+        Operation::Adopt => ApprovedOperation::Adopt,
+        _ => ApprovedOperation::Update,
+    };
+    let approvals = blueprint.policy.requirements(operation, &plan.context.scope(inputs));
+    let mut approvals = approvals.map_err(Error::offering_fault)?;
+    // An action's own approvals say what its change needs. Any other edit must not bypass them.
+    if plan.operation != Operation::Create && plan.action.is_none() {
+        let context = ExprContext { request: Some(json!({})), ..plan.context.clone() };
+        for action in &blueprint.actions {
+            if let Some(action_inputs) = action.inputs_for_change(blueprint, &plan.context.previous, inputs) {
+                approvals.extend(action.policy.possible_requirements(&context.scope(&action_inputs)));
+            }
+        }
+    }
+    Ok(approvals)
+}
+
+/// Checks an action's rules, and gives its approvals.
+fn action_approvals(run: &ActionRun, blueprint: &Blueprint) -> Result<Vec<Requirement>> {
+    let action = offering::action(blueprint, &run.name)?;
+    let scope = run.context.scope(&run.call.inputs);
+    Error::if_any(action.policy.objections(&scope, &action.inputs.schema).map_err(Error::offering_fault)?)?;
+    action.policy.requirements(ApprovedOperation::Update, &scope).map_err(Error::offering_fault)
+}
+
+/// The approvals of a delete, for a plan that removes something. Expiry was approved with the lifetime.
+fn removal_approvals(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requirement>> {
+    let removal = match plan.removal() {
+        None | Some(Removal::Data) => return Ok(Vec::new()),
+        Some(_) if plan.is_expiry => return Ok(Vec::new()),
+        Some(removal) => removal,
+    };
+    let mut approvals = Vec::new();
+    let mut needs_admin = false;
+    if let Some(blueprint) = facts.listing.and_then(|listing| listing.blueprint.as_ref()) {
+        let operation = Operation::Delete.to_string();
+        let scope = ExprContext { operation, object: Value::Null, ..plan.context.clone() }
+            .scope(&plan.context.previous);
+        approvals = blueprint
+            .policy
+            .requirements(ApprovedOperation::Delete, &scope)
+            .map_err(Error::offering_fault)?;
+    } else {
+        // Removing or breaking an offering must not let a deletion bypass its approvals.
+        let mut declared = facts.last_seen.iter().flat_map(|spec| &spec.approvals);
+        needs_admin = declared.any(|approval| approval.operations.contains(&ApprovedOperation::Delete));
+    }
+    if removal == Removal::Orphan {
+        // An orphaned object keeps running, which would bypass the quota or the lifetime.
+        let team = facts.catalog.teams.get(&plan.placement.team);
+        needs_admin |= team.is_some_and(|listing| listing.team.spec.quota.is_some());
+        needs_admin |= facts.resource.is_some_and(|resource| resource.expires_at.is_some());
+    }
+    if needs_admin && !actor.admin {
+        approvals.push(Requirement { by: Audience::Platform, count: 1, when: None });
+    }
+    Ok(approvals)
+}

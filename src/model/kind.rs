@@ -1,0 +1,48 @@
+//! Names a kind, and one object of a kind, in the way that the API server's URLs need.
+
+use serde::{Deserialize, Serialize};
+
+use crate::crd::Target;
+
+/// A kind, with the plural name that it has in URLs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Kind {
+    #[serde(flatten)]
+    pub target: Target,
+    pub plural: String,
+}
+
+impl Kind {
+    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        Self::new(&K::api_version(&()), &K::kind(&()), &K::plural(&()))
+    }
+
+    pub fn new(api_version: &str, kind: &str, plural: &str) -> Self {
+        Self { target: Target { api_version: api_version.into(), kind: kind.into() }, plural: plural.into() }
+    }
+
+    pub fn definitions() -> Self {
+        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
+    }
+
+    /// The name that kubectl and CRDs use, such as `clusters.postgresql.cnpg.io`.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.plural, self.target.group()).trim_end_matches('.').into()
+    }
+
+    pub fn named<'a>(&'a self, namespace: &'a str, name: &'a str) -> Address<'a> {
+        Address { kind: self, namespace: Some(namespace), name }
+    }
+
+    pub fn cluster_wide<'a>(&'a self, name: &'a str) -> Address<'a> {
+        Address { kind: self, namespace: None, name }
+    }
+}
+
+/// Identifies one object in a cluster.
+#[derive(Clone, Copy)]
+pub struct Address<'a> {
+    pub kind: &'a Kind,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
+}

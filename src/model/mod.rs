@@ -1,0 +1,56 @@
+//! Automat's rules, as plain values and pure functions. Nothing here reads a database, a cluster or a clock.
+//!
+//! A [`Command`] becomes a [`Plan`], which says what would be done. [`admission`] decides whether that is allowed
+//! and who must approve it. The plan is then stored as a [`Request`], whose state only [`lifecycle`] changes.
+//! `portal` loads the facts that these functions need, and writes their results.
+
+mod actor;
+pub mod admission;
+pub mod approvals;
+pub mod changes;
+mod checks;
+mod command;
+mod error;
+mod ids;
+mod kind;
+pub mod lifecycle;
+pub mod lifetime;
+mod object;
+pub mod offering;
+mod operations;
+pub mod placement;
+mod plan;
+mod quota;
+pub mod render;
+mod request;
+mod resource;
+pub mod routing;
+pub mod status;
+mod steps;
+mod terms;
+#[cfg(test)]
+mod tests;
+mod text_enum;
+
+pub(crate) use self::text_enum::text_enum;
+pub use self::{
+    actor::{Actor, Origin, Scope, TeamRole, Who, WhoKind},
+    checks::{Check, CheckSpec, CheckState},
+    command::{Command, CreateResource, NewInputs, ResourceCommand, Update, normalize_note},
+    error::{Conflict, Error, Result, allow},
+    ids::{DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
+    kind::{Address, Kind},
+    object::{Object, ObservedState, Reference, Role},
+    operations::{RequestOperations, ResourceOperations},
+    placement::Placement,
+    plan::{ActionRun, Plan},
+    quota::{Growth, QuotaUsage, Usage},
+    request::{
+        ActionCall, ApprovalsLeft, Decision, Failure, FailureCode, Operation, Removal, Request,
+        RequestContext, State,
+    },
+    resource::{LiveResource, NamedResource, Phase, Resource, ResourceState, StoredResource},
+    routing::Destination,
+    steps::{Effect, Pin, Step},
+    terms::{Changes, Fate, InGit, ObjectChange, Revised, Terms},
+};

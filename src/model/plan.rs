@@ -1,0 +1,205 @@
+//! A plan says what a request would do. Planning builds it, admission checks it, and submission stores it.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use super::{
+    ActionCall, CheckSpec, Effect, Growth, Object, Operation, Placement, QuotaUsage, Removal, Request,
+    RequestId, Resource, ResourceId, Revised, Step, Terms, WhoKind,
+};
+use crate::catalog::{ExprContext, Requirement};
+
+/// What a request would do. Nothing of it is stored yet.
+#[derive(Serialize, ToSchema)]
+pub struct Plan {
+    /// The target first. On submission each also gets the resource's id and revision.
+    #[schema(value_type = Vec<Object>)]
+    pub manifests: Vec<Value>,
+    pub needs_approval: bool,
+    /// Who would have to agree.
+    pub approvals: Vec<Requirement>,
+    pub monthly_cost: Option<f64>,
+    /// The team's quota as it would be afterwards. Null if it has none.
+    pub quota: Option<QuotaUsage>,
+    /// With the offering's defaults, and without hidden fields.
+    #[schema(value_type = Object)]
+    pub inputs: Value,
+    #[serde(flatten)]
+    pub terms: Terms,
+    /// The titles of the checks that would run first.
+    #[serde(serialize_with = "titles")]
+    #[schema(value_type = Vec<String>)]
+    pub checks: Vec<CheckSpec>,
+
+    #[serde(skip)]
+    pub id: RequestId,
+    #[serde(skip)]
+    pub operation: Operation,
+    #[serde(skip)]
+    pub resource_id: ResourceId,
+    #[serde(skip)]
+    pub offering: String,
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub placement: Placement,
+    #[serde(skip)]
+    pub steps: Vec<Step>,
+    /// The revision that the plan was made from. `None` for a new resource.
+    #[serde(skip)]
+    pub built_on: Option<i32>,
+    /// The resource's revision afterwards.
+    #[serde(skip)]
+    pub revision: i32,
+    /// `None` if the plan makes no new revision.
+    #[serde(skip)]
+    pub revises: Option<Revised>,
+    /// The inputs as read from the live objects, if those have drifted from the approved inputs.
+    #[serde(skip)]
+    pub live_inputs: Option<Value>,
+    #[serde(skip)]
+    pub action: Option<ActionRun>,
+    #[serde(skip)]
+    pub growth: Growth,
+    /// Whether the plan asks for what the resource has already. Its request is delivered at once, with no revision.
+    #[serde(skip)]
+    pub is_noop: bool,
+    /// Whether Automat deletes the resource because its lifetime has ended.
+    #[serde(skip)]
+    pub is_expiry: bool,
+    #[serde(skip)]
+    pub reason: Option<String>,
+    /// What the offering's expressions see.
+    #[serde(skip)]
+    pub context: ExprContext,
+}
+
+/// The action that a plan runs, and what the action's expressions see.
+pub struct ActionRun {
+    pub name: String,
+    pub call: ActionCall,
+    pub context: ExprContext,
+}
+
+fn titles<S: serde::Serializer>(checks: &[CheckSpec], out: S) -> std::result::Result<S::Ok, S::Error> {
+    out.collect_seq(checks.iter().map(|check| &check.title))
+}
+
+impl Plan {
+    /// A plan for a new resource, with no steps yet.
+    pub fn for_new_resource(offering: &str, placement: Placement, context: ExprContext) -> Self {
+        Self {
+            manifests: Vec::new(),
+            needs_approval: false,
+            approvals: Vec::new(),
+            monthly_cost: None,
+            quota: None,
+            inputs: json!({}),
+            terms: Terms::default(),
+            checks: Vec::new(),
+            id: RequestId::generate(),
+            operation: Operation::Create,
+            resource_id: ResourceId::generate(),
+            offering: offering.into(),
+            name: context.name.clone(),
+            placement,
+            steps: Vec::new(),
+            built_on: None,
+            revision: 1,
+            revises: None,
+            live_inputs: None,
+            action: None,
+            growth: Growth::default(),
+            is_noop: false,
+            is_expiry: false,
+            reason: None,
+            context,
+        }
+    }
+
+    /// A plan for an existing resource, with no steps yet.
+    pub fn on(resource: &Resource, operation: Operation, context: ExprContext) -> Self {
+        Self {
+            operation,
+            resource_id: resource.id,
+            name: resource.name.clone(),
+            built_on: Some(resource.revision),
+            revision: resource.revision,
+            ..Self::for_new_resource(&resource.offering, Placement::of(resource), context)
+        }
+    }
+
+    /// The plan that a stored request carries out. Its manifests are not rendered again.
+    pub fn of_request(request: &Request, resource: &Resource, context: ExprContext) -> Self {
+        // After the first step, the resource has the request's cost and counts against the quota already.
+        let growth = if request.steps_done > 0 || request.revises.is_none() {
+            Growth::default()
+        } else {
+            Growth::of(request.operation, resource.monthly_cost, request.monthly_cost)
+        };
+        Self {
+            id: request.id,
+            manifests: request.manifests.clone(),
+            monthly_cost: request.monthly_cost,
+            inputs: request.inputs.clone(),
+            terms: request.terms.clone(),
+            steps: request.steps.clone(),
+            revision: request.revision,
+            revises: request.revises.clone(),
+            growth,
+            is_expiry: request.requested_by.kind == WhoKind::System,
+            ..Self::on(resource, request.operation, context)
+        }
+    }
+
+    /// A plan that deletes the resource's objects: the companions first, and the target last.
+    pub fn deletion(resource: &Resource, objects: Vec<Object>, context: ExprContext) -> Self {
+        let delete =
+            |object: Object| Step { object: object.reference, role: object.role, effect: Effect::Delete };
+        Self {
+            steps: objects.into_iter().rev().map(delete).collect(),
+            inputs: resource.inputs.clone(),
+            ..Self::on(resource, Operation::Delete, context)
+        }
+    }
+
+    /// Deleting a resource, and changing its lifetime or protection, work even if its offering or team is gone.
+    pub fn needs_offering(&self) -> bool {
+        self.operation != Operation::Delete && !self.operation.is_immediate()
+    }
+
+    pub fn removal(&self) -> Option<Removal> {
+        Removal::of(self.operation, &self.steps, &self.terms)
+    }
+
+    /// The inputs that the plan brings the live objects to, if it changes any.
+    pub fn proposed_inputs(&self) -> Option<&Value> {
+        match &self.revises {
+            Some(revised) => Some(&revised.inputs),
+            None if self.operation == Operation::Reapply && self.live_inputs.is_some() => Some(&self.inputs),
+            None => None,
+        }
+    }
+
+    /// A plan with a caution must not be submitted by a single click.
+    pub fn needs_review(&self) -> bool {
+        !self.terms.cautions.is_empty()
+    }
+
+    /// A hash that shows whether the plan has changed between its review and its submission.
+    pub fn digest(&self) -> String {
+        // What an action sends contains the request's id and time, which differ in each plan.
+        let sent = if self.action.is_some() {
+            json!([self.steps.len(), self.terms.evidence])
+        } else {
+            json!(self.manifests)
+        };
+        let Terms { lifetime_seconds, cautions, .. } = &self.terms;
+        let mut plan =
+            json!([sent, self.approvals, self.monthly_cost, lifetime_seconds, cautions, self.built_on]);
+        plan.sort_all_objects();
+        hex::encode(Sha256::digest(plan.to_string()))
+    }
+}

@@ -1,0 +1,321 @@
+//! A request: one stored change to one resource, from its submission to its end.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{
+    Check, CheckState, PersonId, RequestId, ResourceId, Result, Revised, Step, Terms, Time, Who, text_enum,
+};
+use crate::{catalog::Requirement, crd::Audience, values::in_words};
+
+text_enum! {
+    pub enum Operation {
+        Create,
+        Update,
+        Delete,
+        Action,
+        Extend,
+        Protect,
+        Unprotect,
+        /// Undoes drift, or makes a missing object again.
+        Reapply,
+        AcceptDrift,
+        Adopt,
+    }
+}
+
+impl Operation {
+    /// Whether the operation changes only Automat's own records, and so is carried out at submission.
+    pub fn is_immediate(self) -> bool {
+        matches!(self, Self::Extend | Self::Protect | Self::Unprotect)
+    }
+
+    pub fn adds_resource(self) -> bool {
+        matches!(self, Self::Create | Self::Adopt)
+    }
+}
+
+text_enum! {
+    pub enum State {
+        /// Its checks are running.
+        Checking,
+        AwaitingApproval,
+        Queued,
+        /// Its pull request is open.
+        AwaitingMerge,
+        /// The cluster, or Git, took it.
+        Delivered,
+        Rejected,
+        Cancelled,
+        /// Nobody decided in time.
+        Lapsed,
+        Failed,
+    }
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Checking | Self::AwaitingApproval | Self::Queued | Self::AwaitingMerge)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    #[schema(value_type = String)]
+    pub code: FailureCode,
+    pub message: String,
+}
+
+/// Why a request failed. Each variant is a stable `code` in the API.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureCode {
+    Abandoned,
+    CheckFailed,
+    ContestedField,
+    DeliveryChanged,
+    EvidenceChanged,
+    MergedWithChanges,
+    NameTaken,
+    ObjectMissing,
+    OutcomeUnknown,
+    RefusedByCluster,
+    RefusedByGit,
+    /// A code that a newer replica stored during an upgrade.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl FailureCode {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure { code: self, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Request {
+    pub id: RequestId,
+    pub operation: Operation,
+    pub state: State,
+    /// Whether the state will stay as it is.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    pub offering: String,
+    pub team: String,
+    pub name: String,
+    pub cluster: String,
+    #[schema(value_type = Object)]
+    pub inputs: Value,
+    pub reason: Option<String>,
+    pub requested_by: Who,
+    pub resource_id: ResourceId,
+    pub revision: i32,
+    /// What is applied, the target first.
+    #[schema(value_type = Vec<Object>)]
+    pub manifests: Vec<Value>,
+    pub monthly_cost: Option<f64>,
+    #[serde(flatten)]
+    pub terms: Terms,
+    /// Who must agree, and the conditions that asked for them.
+    pub approvals: Vec<Requirement>,
+    pub approvals_left: ApprovalsLeft,
+    pub decisions: Vec<Decision>,
+    /// The latest attempt at each.
+    pub checks: Vec<Check>,
+    /// When it began to wait for approval.
+    #[serde(skip)]
+    pub awaiting_since: Time,
+    pub error: Option<Failure>,
+    /// What holds up a queued request.
+    pub delayed_by: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Time>,
+    #[serde(skip)]
+    pub steps: Vec<Step>,
+    #[serde(skip)]
+    pub steps_done: usize,
+    #[serde(skip)]
+    pub attempts: i32,
+    /// Whether the last attempt at delivery met an outage or an internal error.
+    #[serde(skip)]
+    pub last_attempt_failed: bool,
+    /// Whether it was cancelled while its pull request was open. A worker closes that.
+    #[serde(skip)]
+    pub withdrawn: bool,
+    #[serde(skip)]
+    pub revises: Option<Revised>,
+    /// The version of the object that an earlier attempt sent a patch for.
+    #[serde(skip)]
+    pub sent_on: Option<String>,
+    /// The requester, or the creator of the team token that made the request.
+    #[serde(skip)]
+    pub person: Option<PersonId>,
+    #[serde(skip)]
+    pub context: RequestContext,
+    /// Whether its stored steps or terms could not be parsed. Such a request can be read and cancelled, and no more.
+    #[serde(skip)]
+    pub is_unreadable: bool,
+}
+
+/// What a retry needs in order to evaluate the offering's expressions again. It is stored as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RequestContext {
+    /// The requester as expressions saw them.
+    pub requester: Value,
+    pub action: Option<ActionCall>,
+}
+
+/// The resource that an action was run on, and the action's own inputs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ActionCall {
+    pub resource: ResourceId,
+    pub inputs: Value,
+}
+
+impl Request {
+    /// As in "the request to … it".
+    pub fn verb(&self) -> String {
+        match (self.operation, &self.terms.action) {
+            (Operation::Action, Some(action)) => format!("run {action} on"),
+            (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
+            (operation, _) => operation.to_string(),
+        }
+    }
+
+    pub fn is_orphaning(&self) -> bool {
+        self.removal() == Some(Removal::Orphan)
+    }
+
+    /// Whether the request asked for the inputs that the resource had already.
+    pub fn is_noop(&self) -> bool {
+        matches!(self.operation, Operation::Update | Operation::Action)
+            && self.steps.is_empty()
+            && !self.is_unreadable
+    }
+
+    /// Whether this is a create that ended before it delivered any object.
+    pub fn never_created(&self) -> bool {
+        self.operation == Operation::Create && self.is_final && self.steps_done == 0
+    }
+
+    pub fn removal(&self) -> Option<Removal> {
+        Removal::of(self.operation, &self.steps, &self.terms)
+    }
+
+    /// The requester as expressions saw them. Requests from the first release have that only if they made a revision.
+    pub fn requester(&self) -> Option<Value> {
+        let of_revision = self.revises.as_ref().map(|revised| &revised.requester);
+        [Some(&self.context.requester), of_revision]
+            .into_iter()
+            .flatten()
+            .find(|requester| !requester.is_null())
+            .cloned()
+    }
+
+    /// The name of the action that made this request, and how it was called.
+    pub fn action_call(&self) -> Option<(String, ActionCall)> {
+        let call = match &self.context.action {
+            Some(call) => call.clone(),
+            // The first release stored no context, but an action on the resource itself has its own inputs.
+            None if self.operation == Operation::Action => {
+                ActionCall { resource: self.resource_id, inputs: self.inputs.clone() }
+            }
+            None => return None,
+        };
+        Some((self.terms.action.clone()?, call))
+    }
+
+    pub fn must_be_readable(&self) -> Result<()> {
+        if self.is_unreadable {
+            return Err(
+                anyhow::anyhow!("the stored steps or terms of request {} cannot be parsed", self.id).into()
+            );
+        }
+        Ok(())
+    }
+
+    pub fn failed_in_delivery(&self) -> bool {
+        self.state == State::Failed && self.checks.iter().all(|check| check.state == CheckState::Passed)
+    }
+
+    /// Such as "Create orders" or "Rotate password: orders".
+    pub fn title(&self) -> String {
+        match (self.operation, &self.terms.action) {
+            (Operation::Action, Some(action)) => format!("{}: {}", in_words(action), self.name),
+            (Operation::Update, _) => format!("Change {}", self.name),
+            (operation, _) => format!("{} {}", in_words(&operation.to_string()), self.name),
+        }
+    }
+}
+
+/// What a request takes away. Protection, use and the approvals of a delete guard against these.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Removal {
+    Resource,
+    /// Automat stops managing the resource, and its objects stay.
+    Orphan,
+    /// A companion, or an object that an action deletes.
+    Part,
+    /// An existing object gets a lifetime, at whose end it is deleted.
+    Lifetime,
+    /// Data inside the objects, according to a destructive caution.
+    Data,
+}
+
+impl Removal {
+    pub(super) fn of(operation: Operation, steps: &[Step], terms: &Terms) -> Option<Self> {
+        match operation {
+            Operation::Delete if steps.is_empty() => Some(Self::Orphan),
+            Operation::Delete => Some(Self::Resource),
+            _ if steps.iter().any(Step::deletes_for_good) => Some(Self::Part),
+            Operation::Adopt if terms.lifetime_seconds.is_some() => Some(Self::Lifetime),
+            _ if terms.destructive => Some(Self::Data),
+            _ => None,
+        }
+    }
+}
+
+/// How many more people of each audience must approve.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+pub struct ApprovalsLeft {
+    pub team: i32,
+    pub platform: i32,
+}
+
+impl ApprovalsLeft {
+    /// What the requirements need before anyone has approved.
+    pub fn of(requirements: &[Requirement]) -> Self {
+        Self {
+            team: Requirement::people(requirements, Audience::Team),
+            platform: Requirement::people(requirements, Audience::Platform),
+        }
+    }
+
+    pub fn total(self) -> i32 {
+        self.team + self.platform
+    }
+
+    /// What is left after one more approval. `None` if that audience has no approval left to give.
+    pub(super) fn after(self, audience: Audience) -> Option<Self> {
+        match audience {
+            Audience::Team if self.team > 0 => Some(Self { team: self.team - 1, ..self }),
+            Audience::Platform if self.platform > 0 => Some(Self { platform: self.platform - 1, ..self }),
+            _ => None,
+        }
+    }
+}
+
+/// One person's word on a request.
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Decision {
+    pub person_id: PersonId,
+    pub name: String,
+    pub approved: bool,
+    pub comment: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Time,
+}

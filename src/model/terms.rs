@@ -1,0 +1,83 @@
+//! What a request is stored with besides its inputs and steps. Stored JSON must stay readable.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{ResourceId, Time, text_enum};
+use crate::{catalog::Note, crd::GitDestination, values::Difference};
+
+/// What only some operations have.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Terms {
+    /// The action that it runs, or that asked for it.
+    pub action: Option<String>,
+    /// How it differs from the revision before.
+    pub changes: Option<Changes>,
+    /// Null where it is applied directly.
+    pub git: Option<InGit>,
+    /// What the offering warns of.
+    pub cautions: Vec<String>,
+    /// Whether the offering marks one of the cautions as destructive. A protected resource refuses such a change.
+    pub destructive: bool,
+    /// Texts that are approved with it. It fails if one has changed by delivery.
+    pub evidence: Vec<Note>,
+    /// Counted from delivery.
+    pub lifetime_seconds: Option<u64>,
+    /// The new end that an extension gives.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Changes {
+    pub inputs: Vec<Difference>,
+    pub objects: Vec<ObjectChange>,
+    pub monthly_cost_before: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ObjectChange {
+    /// Its kind and name.
+    pub object: String,
+    pub fate: Fate,
+    pub fields: Vec<Difference>,
+}
+
+text_enum! {
+    pub enum Fate {
+        Added,
+        Changed,
+        Removed,
+    }
+}
+
+/// What a resource becomes through a request that makes a revision.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Revised {
+    pub inputs: Value,
+    pub refers_to: Vec<ResourceId>,
+    pub offering_version: String,
+    /// The requester as expressions saw them, so that the manifests can be rendered again.
+    pub requester: Value,
+}
+
+/// Where something is in Git.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct InGit {
+    /// As in the offering's or the team's `delivery.git`.
+    #[schema(value_type = Object)]
+    pub destination: GitDestination,
+    pub commit: Option<String>,
+    pub commit_url: Option<String>,
+    pub pull_request: Option<u64>,
+    pub pull_request_url: Option<String>,
+}
+
+impl InGit {
+    pub fn short_commit(&self) -> Option<&str> {
+        self.commit.as_ref()?.get(..8)
+    }
+}

@@ -1,0 +1,13 @@
+//! Who is calling: sessions, tokens and people.
+
+mod dev_roles;
+mod people;
+mod sessions;
+mod tokens;
+
+pub use self::{
+    dev_roles::{DEV_ROLES, DevRole},
+    people::PersonDetails,
+    sessions::{Credential, random_secret},
+    tokens::{CreateToken, IssuedToken, issue_dev_token},
+};

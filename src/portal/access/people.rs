@@ -1,0 +1,88 @@
+//! Who has signed in, and seeing someone out.
+
+use serde_json::json;
+
+use crate::{
+    model::{Actor, Error, PersonId, Result, allow},
+    portal::Portal,
+    store::{
+        Page, Window,
+        audit::{self, Action, Exposure, Subject},
+        people::{self, Filter, Person},
+        requests,
+        signals::{self, ChangeSignal},
+        tokens::{self, Token},
+    },
+};
+
+/// A person, and what they would leave behind.
+#[derive(serde::Serialize, utoipa::ToSchema)]
+#[schema(as = Departure)]
+pub struct PersonDetails {
+    #[serde(flatten)]
+    pub person: Person,
+    /// Their tokens that still work. After offboarding these are team tokens.
+    pub tokens: Vec<Token>,
+    /// The credentials that they have read, to rotate.
+    pub credentials_read: Vec<Exposure>,
+}
+
+impl Portal {
+    pub async fn people(
+        &self,
+        actor: &Actor,
+        filter: &Filter,
+        window: Window<PersonId>,
+    ) -> Result<Page<Person>> {
+        actor.must_see_everything()?;
+        Ok(people::list(&mut *self.db.acquire().await?, filter, window).await?)
+    }
+
+    pub async fn person(&self, actor: &Actor, id: PersonId) -> Result<PersonDetails> {
+        actor.must_see_everything()?;
+        let mut db = self.db.acquire().await?;
+        Ok(PersonDetails {
+            person: people::get(&mut db, id).await?.ok_or(Error::NotFound("person"))?,
+            tokens: tokens::active_made_by(&mut db, id).await?,
+            credentials_read: audit::credentials_read_by(&mut db, id).await?,
+        })
+    }
+
+    /// Ends a person's sessions, tokens and open requests, and bars them from signing in.
+    pub async fn offboard(&self, actor: &Actor, id: PersonId) -> Result<PersonDetails> {
+        actor.must_administer()?;
+        allow(actor.person != Some(id), "You cannot offboard yourself. Ask another admin.")?;
+        let mut tx = self.db.begin().await?;
+        let person = people::set_offboarded(&mut tx, id, true).await?.ok_or(Error::NotFound("person"))?;
+        let sessions = people::end_sessions_of(&mut tx, id).await?;
+        for token in tokens::active_made_by(&mut tx, id).await?.iter().filter(|token| token.team.is_none()) {
+            self.end_token(&mut tx, actor, token).await?;
+        }
+        for request in requests::open_of(&mut tx, id).await? {
+            self.cancel_if_possible(&mut tx, actor, &request, "The requester was offboarded.").await?;
+        }
+        let subject = Subject { name: Some(&person.name), ..Subject::default() };
+        self.record(
+            &mut tx,
+            actor,
+            Action::PersonOffboarded,
+            subject,
+            json!({"person": id, "sessions_ended": sessions}),
+        )
+        .await?;
+        signals::send(&mut tx, ChangeSignal::Everything).await?;
+        tx.commit().await?;
+        self.person(actor, id).await
+    }
+
+    /// Lets them sign in again. Their old tokens stay revoked.
+    pub async fn reinstate(&self, actor: &Actor, id: PersonId) -> Result<PersonDetails> {
+        actor.must_administer()?;
+        let mut tx = self.db.begin().await?;
+        let person = people::set_offboarded(&mut tx, id, false).await?.ok_or(Error::NotFound("person"))?;
+        let subject = Subject { name: Some(&person.name), ..Subject::default() };
+        self.record(&mut tx, actor, Action::PersonReinstated, subject, json!({"person": id})).await?;
+        tx.commit().await?;
+        self.person(actor, id).await
+    }
+}

@@ -1,0 +1,131 @@
+//! Writing and reading the audit log.
+
+use serde_json::Value;
+use sqlx::PgConnection;
+
+use crate::{
+    model::{Actor, Conflict, Error, Request, Resource, Result},
+    portal::{AuditKey, Portal},
+    store::{
+        Page, Window,
+        audit::{self, Action, Entry, Filter, Subject},
+        requests, resources,
+    },
+};
+
+impl AuditKey {
+    pub(in crate::portal) async fn record(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        action: Action,
+        subject: Subject<'_>,
+        detail: Value,
+    ) -> Result<()> {
+        let (id, at) = audit::next(tx).await?;
+        let mut entry = Entry {
+            id,
+            at,
+            action: action.to_string(),
+            actor: actor.who.clone(),
+            team: subject.team.map(Into::into),
+            offering: subject.offering.map(Into::into),
+            name: subject.name.map(Into::into),
+            resource_id: subject.resource,
+            request_id: subject.request,
+            source: actor.origin.map(|origin| origin.address.to_string()),
+            call_id: actor.origin.map(|origin| origin.call),
+            token_id: actor.token,
+            detail: serde_json::value::to_raw_value(&detail).map_err(anyhow::Error::from)?,
+            signature: Vec::new(),
+        };
+        entry.signature = self.sign(&entry);
+        Ok(audit::insert(tx, &entry).await?)
+    }
+}
+
+impl<'a> From<&'a Request> for Subject<'a> {
+    fn from(request: &'a Request) -> Self {
+        let Request { team, offering, name, resource_id, id, .. } = request;
+        Self {
+            team: Some(team),
+            offering: Some(offering),
+            name: Some(name),
+            resource: Some(*resource_id),
+            request: Some(*id),
+        }
+    }
+}
+
+impl<'a> From<&'a Resource> for Subject<'a> {
+    fn from(resource: &'a Resource) -> Self {
+        let Resource { team, offering, name, id, .. } = resource;
+        Self {
+            team: Some(team),
+            offering: Some(offering),
+            name: Some(name),
+            resource: Some(*id),
+            request: None,
+        }
+    }
+}
+
+impl Portal {
+    /// Call it in the transaction that makes the change.
+    pub(in crate::portal) async fn record(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        action: Action,
+        subject: Subject<'_>,
+        detail: Value,
+    ) -> Result<()> {
+        self.settings.audit_key.record(tx, actor, action, subject, detail).await
+    }
+
+    /// A refusal changes nothing, so its entry stands alone.
+    pub async fn record_refusal(
+        &self,
+        actor: &Actor,
+        subject: Subject<'_>,
+        attempt: &str,
+        code: &str,
+        why: &str,
+    ) -> Result<()> {
+        let detail = serde_json::json!({"attempt": attempt, "code": code, "why": why});
+        let db = &mut *self.db.acquire().await?;
+        // With the team filled in, those who look after it find the entry.
+        if let Some(id) = subject.request
+            && let Some(request) = requests::get(db, id).await?
+        {
+            return self.record(db, actor, Action::Refused, (&request).into(), detail).await;
+        }
+        if let Some(id) = subject.resource
+            && let Some(resource) = resources::get(db, id).await?
+        {
+            return self.record(db, actor, Action::Refused, (&resource).into(), detail).await;
+        }
+        self.record(db, actor, Action::Refused, subject, detail).await
+    }
+
+    /// Audits `error` as a refusal if it says that the team's quota is exceeded.
+    pub(in crate::portal) async fn record_quota_refusal(
+        &self,
+        actor: &Actor,
+        subject: Subject<'_>,
+        attempt: &str,
+        error: &Error,
+    ) -> Result<()> {
+        match error {
+            Error::Conflict(code @ Conflict::QuotaExceeded, why) => {
+                self.record_refusal(actor, subject, attempt, code.into(), why).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn audit(&self, actor: &Actor, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {
+        actor.must_see_everything()?;
+        Ok(audit::list(&mut *self.db.acquire().await?, filter, window).await?)
+    }
+}

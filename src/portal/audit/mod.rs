@@ -1,0 +1,6 @@
+//! The audit log, and the chain of seals that makes it tamper-evident.
+
+mod chain;
+mod log;
+
+pub use self::chain::{Head, Verification};

@@ -1,0 +1,112 @@
+//! One cluster: its client, the catalog as it serves it, and short-lived caches of reads from it.
+//!
+//! Viewers and the observer share the cached reads, so the load on the cluster does not grow with their number.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::ttl_cache::TtlCache;
+use crate::{
+    catalog::Catalog,
+    cluster::{self, Cluster},
+    crd::Target,
+    model::Kind,
+};
+
+const KIND_TTL: Duration = Duration::from_secs(60);
+const OBJECT_TTL: Duration = Duration::from_secs(3);
+const CHOICES_TTL: Duration = Duration::from_secs(5);
+pub const MAX_LISTED: u32 = 1000;
+
+pub struct ClusterHandle {
+    pub name: String,
+    pub client: Cluster,
+    pub(super) catalog: watch::Sender<Arc<Catalog>>,
+    cache: ClusterCache,
+}
+
+/// An object's kind, namespace and name.
+type ObjectKey = (Target, String, String);
+
+struct ClusterCache {
+    /// Each kind, and whether it is namespaced.
+    kinds: TtlCache<Target, cluster::Result<Option<(Kind, bool)>>>,
+    /// By kind and namespace.
+    lists: TtlCache<(Target, String), cluster::Result<Arc<Vec<Value>>>>,
+    objects: TtlCache<ObjectKey, cluster::Result<Option<Arc<Value>>>>,
+    choices: TtlCache<String, Option<Vec<String>>>,
+}
+
+impl ClusterHandle {
+    pub fn new(name: &str, client: Cluster) -> Self {
+        let cache = ClusterCache {
+            kinds: TtlCache::new(KIND_TTL),
+            lists: TtlCache::new(OBJECT_TTL),
+            objects: TtlCache::new(OBJECT_TTL),
+            choices: TtlCache::new(CHOICES_TTL),
+        };
+        Self { name: name.into(), client, catalog: watch::Sender::default(), cache }
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    pub fn catalog_changes(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// The kind, and whether it is namespaced. A kind that was not found is looked up again, since it may be new.
+    pub async fn cached_kind(&self, target: &Target) -> cluster::Result<Option<(Kind, bool)>> {
+        match self.cache.kinds.get(target.clone(), self.client.discover(target)).await {
+            Ok(Some(found)) => Ok(Some(found)),
+            _ => self.client.discover(target).await,
+        }
+    }
+
+    pub async fn cached_list(&self, target: &Target, namespace: &str) -> cluster::Result<Arc<Vec<Value>>> {
+        let read = async {
+            let Some((kind, true)) = self.cached_kind(target).await? else { return Ok(Arc::default()) };
+            let items = self.client.list(&kind, Some(namespace), None, MAX_LISTED).await?;
+            Ok(Arc::new(items.into_iter().map(redacted).collect()))
+        };
+        self.cache.lists.get((target.clone(), namespace.into()), read).await
+    }
+
+    pub async fn cached_get(
+        &self,
+        target: &Target,
+        namespace: &str,
+        name: &str,
+    ) -> cluster::Result<Option<Arc<Value>>> {
+        let read = async {
+            let Some((kind, is_namespaced)) = self.cached_kind(target).await? else { return Ok(None) };
+            let address = if is_namespaced { kind.named(namespace, name) } else { kind.cluster_wide(name) };
+            Ok(self.client.get(address).await?.map(redacted).map(Arc::new))
+        };
+        self.cache.objects.get((target.clone(), namespace.into(), name.into()), read).await
+    }
+
+    /// A form is validated at every pause in typing, which must not list a field's choices each time.
+    pub async fn cached_choices(
+        &self,
+        key: String,
+        read: impl Future<Output = Option<Vec<String>>>,
+    ) -> Option<Vec<String>> {
+        self.cache.choices.get(key, read).await
+    }
+}
+
+/// The object without managed fields, and without a Secret's data or kubectl's copy of it.
+pub fn redacted(mut object: Value) -> Value {
+    json_patch::merge(&mut object, &json!({"metadata": {"managedFields": null}}));
+    if let Some(annotations) = object["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
+        annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    if object["kind"] == "Secret" {
+        json_patch::merge(&mut object, &json!({"data": null, "stringData": null}));
+    }
+    object
+}

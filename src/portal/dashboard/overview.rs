@@ -1,0 +1,71 @@
+//! The platform team's view of all teams and clusters.
+
+use chrono::NaiveDate;
+
+use crate::{
+    catalog::TeamListing,
+    health::Health,
+    model::{Actor, QuotaUsage, Request, Resource, Result, State, Usage},
+    portal::{ClusterReport, Portal},
+    store::{
+        Window,
+        observer::{self, Staleness},
+        overview::{self, Timing, Wait},
+        requests, resources, tallies,
+    },
+};
+
+/// How many of each kind of trouble are named. Each list links to the rest.
+const NAMED: u16 = 8;
+
+pub struct Overview {
+    pub awaiting_count: i64,
+    pub awaiting: Vec<Request>,
+    pub failed: Vec<Request>,
+    /// The queued requests whose attempts at delivery keep failing.
+    pub held_up: Vec<Request>,
+    pub in_trouble: Vec<Resource>,
+    /// Each offering with how many of its resources are behind it.
+    pub behind: Vec<(String, i64)>,
+    pub staleness: Vec<Staleness>,
+    pub by_health: Vec<(Health, i64)>,
+    pub usage: Vec<Usage>,
+    pub allowances: Vec<(TeamListing, QuotaUsage)>,
+    pub per_day: Vec<(NaiveDate, i64)>,
+    pub to_approval: Vec<Timing>,
+    pub to_ready: Vec<Timing>,
+}
+
+impl Portal {
+    pub fn cluster_reports(&self, actor: &Actor) -> Result<Vec<ClusterReport>> {
+        actor.must_see_everything()?;
+        Ok(self.clusters.reports())
+    }
+
+    pub async fn overview(&self, actor: &Actor) -> Result<Overview> {
+        actor.must_see_everything()?;
+        let db = &mut *self.db.acquire().await?;
+        let usage = tallies::usage(db, None).await?;
+        let waiting = requests::Filter { state: Some(State::AwaitingApproval), ..Default::default() };
+        Ok(Overview {
+            awaiting_count: overview::awaiting_approval(db).await?,
+            awaiting: requests::list(db, None, &waiting, Window::first(NAMED)).await?.items,
+            failed: requests::unresolved_failures(db, NAMED.into()).await?,
+            held_up: requests::held_up(db, NAMED.into()).await?,
+            in_trouble: resources::in_trouble(db, NAMED.into()).await?,
+            behind: tallies::behind_by_offering(db).await?,
+            staleness: observer::staleness(db).await?,
+            by_health: tallies::by_health(db).await?,
+            allowances: self
+                .catalog()
+                .teams
+                .values()
+                .map(|team| (team.clone(), QuotaUsage::of(team, &usage)))
+                .collect(),
+            usage,
+            per_day: tallies::requests_per_day(db).await?,
+            to_approval: overview::timings(db, Wait::Approval).await?,
+            to_ready: overview::timings(db, Wait::Readiness).await?,
+        })
+    }
+}

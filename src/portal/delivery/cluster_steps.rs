@@ -1,0 +1,317 @@
+//! What each kind of step does to the cluster. A step may be attempted again, also by a worker that wakes
+//! up late, and takes effect once.
+
+use serde_json::{Value, json};
+use sqlx::PgPool;
+
+use crate::{
+    cluster::{self, Claim, Cluster, Mode},
+    crd::{ACTION_ANNOTATION, MADE_FOR_LABEL, revision_of},
+    health::drift::{self, ACTION_MANAGER},
+    model::{
+        Effect, Failure, FailureCode, Object, Operation, Pin, Reference, Request, Role, Step,
+        changes::contested,
+    },
+    store::{
+        objects,
+        queue::{self, Lease},
+        requests,
+    },
+};
+
+/// What a step achieved.
+#[derive(Default)]
+pub(super) struct StepResult {
+    pub uid: Option<String>,
+    pub generation: Option<i64>,
+    /// Whether this very attempt brought the object into being.
+    pub created: bool,
+}
+
+pub(super) enum StepError {
+    Outage(String),
+    Refused(Failure),
+    Database(sqlx::Error),
+}
+
+type Outcome = std::result::Result<StepResult, StepError>;
+
+impl StepResult {
+    fn with(live: &Value) -> Self {
+        let metadata = &live["metadata"];
+        Self {
+            uid: metadata["uid"].as_str().map(Into::into),
+            generation: metadata["generation"].as_i64(),
+            created: false,
+        }
+    }
+}
+
+impl StepError {
+    fn refusal(code: FailureCode, message: String) -> Self {
+        Self::Refused(code.because(message))
+    }
+
+    fn gone(object: &Reference) -> Self {
+        Self::refusal(FailureCode::ObjectMissing, format!("{object} has gone from the cluster meanwhile."))
+    }
+
+    /// For a write that was tied to a version of the object.
+    fn of_write(object: &Reference, error: cluster::Error) -> Self {
+        match (error.code(), error.conflicts()) {
+            (Some(409), held) if held.is_empty() => {
+                Self::Outage(format!("the object keeps changing: {error}"))
+            }
+            (Some(409), held) => Self::refusal(FailureCode::ContestedField, contested(object, held)),
+            _ => error.into(),
+        }
+    }
+}
+
+impl From<cluster::Error> for StepError {
+    fn from(error: cluster::Error) -> Self {
+        match error {
+            cluster::Error::Outage(cause) => Self::Outage(cause),
+            refusal => Self::refusal(FailureCode::RefusedByCluster, refusal.to_string()),
+        }
+    }
+}
+
+impl From<sqlx::Error> for StepError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+/// Runs the steps of one request, under a worker's lease.
+pub(super) struct StepRunner<'a> {
+    pub db: &'a PgPool,
+    pub client: &'a Cluster,
+    pub lease: Lease,
+    pub request: &'a Request,
+}
+
+impl StepRunner<'_> {
+    /// `object` is the resource's record of the step's object, if it has one.
+    pub async fn run(&self, step: &Step, object: Option<&Object>) -> Outcome {
+        let at = step.object.address();
+        match (&step.effect, object) {
+            (Effect::Generate { keys }, _) => self.generate(&step.object, keys).await,
+            (Effect::Patch { patch, of_status, uid, unless_changed }, _) => {
+                let live = self.client.get(at).await?.filter(|live| live["metadata"]["uid"] == *uid);
+                let live = live.ok_or_else(|| StepError::gone(&step.object))?;
+                if has_taken(&live, self.request) {
+                    return Ok(StepResult::with(&live));
+                }
+                self.must_be_unchanged(unless_changed).await?;
+                self.patch_once(&step.object, patch, *of_status, &live).await
+            }
+            (Effect::Discard { uid, .. }, _) => {
+                Ok(self.client.delete(at, uid).await.map(|()| StepResult::default())?)
+            }
+            // It has been and gone.
+            (_, None) => Ok(StepResult::default()),
+            // The observer has seen it, so an earlier attempt got through.
+            (Effect::Create { .. }, Some(object))
+                if object.uid.is_some()
+                    && (self.request.operation == Operation::Create || step.role == Role::Product) =>
+            {
+                Ok(StepResult::default())
+            }
+            (Effect::Create { manifest }, Some(object)) => {
+                self.create_once(&step.object, manifest, object).await
+            }
+            (Effect::Apply { manifest, yields, .. }, Some(object)) => {
+                self.apply_over(&step.object, manifest, *yields, object).await
+            }
+            (Effect::Delete, Some(object)) => {
+                let live = self.client.get(at).await?.filter(|live| object.is(live));
+                if let Some(uid) = live.and_then(|live| StepResult::with(&live).uid) {
+                    self.client.delete(at, &uid).await?;
+                }
+                Ok(StepResult::default())
+            }
+        }
+    }
+
+    async fn create_once(&self, reference: &Reference, manifest: &Value, object: &Object) -> Outcome {
+        match self.client.create(reference.address(), manifest, Mode::Real).await {
+            Ok(live) => Ok(StepResult { created: true, ..StepResult::with(&live) }),
+            Err(error) if error.code() == Some(409) => match self.client.get(reference.address()).await? {
+                // An earlier attempt got through, and ended before it could say so.
+                Some(live) if object.is(&live) => Ok(StepResult::with(&live)),
+                Some(_) => Err(StepError::refusal(
+                    FailureCode::NameTaken,
+                    format!("Someone else has made a {reference} in {} meanwhile.", reference.namespace),
+                )),
+                None => Err(StepError::Outage(error.to_string())),
+            },
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn apply_over(
+        &self,
+        reference: &Reference,
+        manifest: &Value,
+        yields: bool,
+        object: &Object,
+    ) -> Outcome {
+        let at = reference.address();
+        let live = self
+            .client
+            .get(at)
+            .await?
+            .filter(|live| object.is(live))
+            .ok_or_else(|| StepError::gone(reference))?;
+        // A worker that wakes up late must not bring an older revision back.
+        if revision_of(&live) > Some(self.request.revision)
+            && requests::get(&mut *self.db.acquire().await?, self.request.id)
+                .await?
+                .is_none_or(|stored| stored.is_final)
+        {
+            return Err(StepError::Outage("it has a later revision".into()));
+        }
+        let held = drift::held_by_others(&object.manifest, manifest, &live);
+        if yields && !held.is_empty() {
+            return Err(StepError::refusal(FailureCode::ContestedField, contested(reference, held)));
+        }
+        let changed = async {
+            if yields {
+                return self.client.apply(at, manifest, &live, Claim::Yield, Mode::Real).await;
+            }
+            // What we drop goes only once nobody else has a share in it.
+            let live = if held.is_empty() {
+                live
+            } else {
+                self.client
+                    .remove_fields(at, &live, held.into_iter().map(|(field, _)| field).collect())
+                    .await?
+            };
+            let applied = self.client.apply(at, manifest, &live, Claim::Take, Mode::Real).await?;
+            if self.request.operation == Operation::Adopt {
+                self.client.take_over(at, &applied).await
+            } else {
+                self.client.end_sharing(at, applied).await
+            }
+        };
+        changed
+            .await
+            .map(|live| StepResult::with(&live))
+            .map_err(|error| StepError::of_write(reference, error))
+    }
+
+    /// The values exist only here and in the cluster.
+    async fn generate(&self, secret: &Reference, keys: &[String]) -> Outcome {
+        let target =
+            objects::of(&mut *self.db.acquire().await?, self.request.resource_id).await?.into_iter().next();
+        let Some(Object { reference: owner, uid: Some(uid), .. }) = target else {
+            return Ok(StepResult::default());
+        };
+        match self.client.get(secret.address()).await? {
+            Some(live) if live["metadata"]["ownerReferences"][0]["uid"] == uid => {
+                return Ok(StepResult::default());
+            }
+            // An earlier object's, which the cluster is about to collect.
+            Some(live)
+                if live["metadata"]["labels"][MADE_FOR_LABEL] == self.request.resource_id.to_string()
+                    && live["metadata"]["ownerReferences"].is_array() =>
+            {
+                return Err(StepError::Outage(format!("the earlier {secret} has not gone yet")));
+            }
+            Some(_) => {
+                return Err(StepError::refusal(
+                    FailureCode::NameTaken,
+                    format!("There is a {secret} that this resource does not own."),
+                ));
+            }
+            None => {}
+        }
+        let metadata = json!({
+            "name": secret.name,
+            "labels": {MADE_FOR_LABEL: self.request.resource_id},
+            "ownerReferences": [{"apiVersion": owner.kind.target.api_version, "kind": owner.kind.target.kind, "name": owner.name, "uid": uid}],
+        });
+        let values: Value = keys.iter().map(|key| (key, hex::encode(rand::random::<[u8; 24]>()))).collect();
+        let manifest =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values});
+        self.client
+            .post(secret.address(), &manifest, Mode::Real)
+            .await
+            .map(|_| StepResult::default())
+            .map_err(|error| StepError::of_write(secret, error))
+    }
+
+    async fn must_be_unchanged(&self, pins: &[Pin]) -> std::result::Result<(), StepError> {
+        for pin in pins {
+            let object = &pin.object;
+            let live = self.client.get(object.address()).await?.unwrap_or_default();
+            if !pin.matches(&live) {
+                let message = format!(
+                    "The text in {object} has changed since this was requested, so nothing was done. Read the new one, and ask again."
+                );
+                return Err(StepError::refusal(FailureCode::EvidenceChanged, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// A patch of the object leaves the request's id on it. A status has no room for that, so there the
+    /// version that it is sent for is noted first, and it is never sent for a second one.
+    async fn patch_once(
+        &self,
+        reference: &Reference,
+        patch: &Value,
+        of_status: bool,
+        live: &Value,
+    ) -> Outcome {
+        let version = live["metadata"]["resourceVersion"].as_str();
+        if of_status && self.request.sent_on.is_some() && self.request.sent_on.as_deref() != version {
+            let message = format!(
+                "An attempt was cut off, and {reference} has changed since, so it may have taken effect. Look at it, and retry if it did not."
+            );
+            return Err(StepError::refusal(FailureCode::OutcomeUnknown, message));
+        }
+        // This also stops a late worker: whatever happens after it changes the version.
+        if !queue::set_sent_on(&mut *self.db.acquire().await?, self.lease, version).await? {
+            return Err(StepError::Outage("another worker has taken over".into()));
+        }
+        let mut patch = patch.clone();
+        patch["metadata"]["resourceVersion"] = json!(version);
+        let sent = if of_status {
+            keep_other_conditions(&mut patch, live);
+            self.client
+                .patch_status(reference.address(), &patch, &status_manager(self.request), Mode::Real)
+                .await
+        } else {
+            patch["metadata"]["annotations"][ACTION_ANNOTATION] = json!(self.request.id);
+            self.client.patch(reference.address(), &patch, ACTION_MANAGER, Mode::Real).await
+        };
+        if sent.as_ref().is_err_and(|error| error.code().is_some()) && self.request.sent_on.is_none() {
+            queue::set_sent_on(&mut *self.db.acquire().await?, self.lease, None).await?;
+        }
+        sent.map(|live| StepResult::with(&live)).map_err(|error| StepError::of_write(reference, error))
+    }
+}
+
+fn status_manager(request: &Request) -> String {
+    format!("{ACTION_MANAGER}-{}", request.id)
+}
+
+/// Whether an earlier attempt's patch has left its mark.
+fn has_taken(live: &Value, request: &Request) -> bool {
+    let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    live["metadata"]["annotations"][ACTION_ANNOTATION] == request.id.to_string()
+        || managers.any(|entry| entry["manager"] == status_manager(request))
+}
+
+/// A merge patch replaces a list whole.
+fn keep_other_conditions(patch: &mut Value, live: &Value) {
+    let Some(conditions) = patch.pointer_mut("/status/conditions").and_then(Value::as_array_mut) else {
+        return;
+    };
+    let others = live["status"]["conditions"].as_array().into_iter().flatten();
+    let others: Vec<_> =
+        others.filter(|other| conditions.iter().all(|ours| ours["type"] != other["type"])).cloned().collect();
+    conditions.splice(..0, others);
+}

@@ -1,0 +1,146 @@
+//! Delivers a request directly to its cluster, and records each step as it is done.
+
+use serde_json::Value;
+use sqlx::PgConnection;
+
+use super::{
+    cluster_steps::{StepError, StepResult, StepRunner},
+    outcome::Held,
+};
+use crate::{
+    model::{Effect, Object, Operation, Phase, Request, Result, Role, Step, lifecycle::Event},
+    portal::{ClusterHandle, Portal},
+    store::{objects, queue::Lease, resources},
+    values::leaves,
+};
+
+impl Portal {
+    pub(super) async fn deliver_to_cluster(
+        &self,
+        cluster: &ClusterHandle,
+        lease: Lease,
+        request: Request,
+    ) -> Result<()> {
+        let runner = StepRunner { db: &self.db, client: &cluster.client, lease, request: &request };
+        let mut last_step = None;
+        for (position, step) in request.steps.iter().enumerate().skip(request.steps_done) {
+            let object =
+                objects::find(&mut *self.db.acquire().await?, &request.cluster, &step.object).await?;
+            let object = object.filter(|object| object.resource_id == request.resource_id);
+            let result = match runner.run(step, object.as_ref()).await {
+                Ok(result) => result,
+                Err(StepError::Outage(cause)) => {
+                    return self
+                        .postpone(lease, &format!("The cluster cannot be reached ({cause})."), None)
+                        .await;
+                }
+                Err(StepError::Refused(failure)) => {
+                    return self.conclude(lease, &request, Event::Fail(failure)).await;
+                }
+                Err(StepError::Database(error)) => return Err(error.into()),
+            };
+            let Some(mut held) = self.advance(lease, &request, position + 1).await? else {
+                return self.undo_if_too_late(cluster, &request, step, result).await;
+            };
+            if let Some(object) = &object {
+                record_step(&mut held.tx, &request, step, object, &result).await?;
+            }
+            // The last step is committed together with the end of the request.
+            if position + 1 < request.steps.len() {
+                held.tx.commit().await?;
+            } else {
+                last_step = Some(held);
+            }
+        }
+        if last_step.is_none() {
+            last_step = self.advance(lease, &request, request.steps.len()).await?;
+        }
+        match last_step {
+            Some(held) => {
+                self.finish_delivered(cluster, held, Request { steps_done: request.steps.len(), ..request })
+                    .await
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn finish_delivered(
+        &self,
+        cluster: &ClusterHandle,
+        mut held: Held,
+        request: Request,
+    ) -> Result<()> {
+        let released = match request.operation {
+            Operation::Delete => objects::of(&mut held.tx, request.resource_id).await?,
+            _ => Vec::new(),
+        };
+        self.finish(held, &request, Event::Deliver).await?;
+        // An orphaned object, or another with the same name, keeps running. No watch reports it until it changes.
+        if let Some(target) = released.first()
+            && let Some(live) = cluster.client.get(target.reference.address()).await?
+        {
+            self.register_unmanaged(cluster, &target.reference, &live).await?;
+        }
+        Ok(())
+    }
+
+    /// A worker that stalled past its lease may have created an object for a resource that has been deleted since.
+    async fn undo_if_too_late(
+        &self,
+        cluster: &ClusterHandle,
+        request: &Request,
+        step: &Step,
+        result: StepResult,
+    ) -> Result<()> {
+        let phase = resources::lock(&mut *self.db.acquire().await?, request.resource_id).await?.phase;
+        if let Some(uid) = &result.uid
+            && result.created
+            && step.role != Role::Product
+            && matches!(phase, Phase::Deleting | Phase::Deleted)
+        {
+            cluster.client.delete(step.object.address(), uid).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn record_step(
+    tx: &mut PgConnection,
+    request: &Request,
+    step: &Step,
+    object: &Object,
+    result: &StepResult,
+) -> Result<()> {
+    let cluster = &request.cluster;
+    match &step.effect {
+        Effect::Delete if request.operation != Operation::Delete => {
+            objects::forget(tx, cluster, &step.object).await?
+        }
+        Effect::Patch { patch, .. } => {
+            objects::record_write(
+                tx,
+                cluster,
+                &step.object,
+                None,
+                Some(&with_patch(&object.manifest, patch)),
+            )
+            .await?;
+            objects::await_generation(tx, cluster, &step.object, result.generation).await?;
+        }
+        _ => objects::record_write(tx, cluster, &step.object, result.uid.as_deref(), step.manifest()).await?,
+    }
+    Ok(())
+}
+
+/// What an action patched counts as approved, for the fields that the manifest has.
+fn with_patch(manifest: &Value, patch: &Value) -> Value {
+    let mut manifest = manifest.clone();
+    for (path, value) in leaves(patch) {
+        match path.get(&manifest) {
+            Some(_) if value.is_null() => path.remove(&mut manifest),
+            Some(_) => path.set(&mut manifest, value.clone()),
+            None => {}
+        }
+    }
+    manifest
+}

@@ -1,0 +1,5 @@
+//! Copies what the cluster says about each object into its resource. One replica at a time does this.
+
+mod assess;
+mod record;
+mod unmanaged;

@@ -1,0 +1,120 @@
+//! Objects that kubectl or Git put into a team's namespace. They are listed, and left alone until adopted.
+
+use serde_json::{Value, json};
+
+use crate::{
+    catalog::{ExprContext, ProblemReason},
+    crd::{OFFERING_LABEL, RESOURCE_LABEL},
+    model::{Actor, Phase, Reference, ResourceId, Result, Role},
+    portal::{ClusterHandle, Portal, resources::status},
+    store::{
+        audit::{Action, Subject},
+        objects, requests, resources, storable, timeline,
+    },
+};
+
+impl Portal {
+    /// Lists an object that no resource claims, if it is of an offered kind and stands by itself. True if it did.
+    pub(in crate::portal) async fn register_unmanaged(
+        &self,
+        cluster: &ClusterHandle,
+        reference: &Reference,
+        live: &Value,
+    ) -> Result<bool> {
+        let (catalog, metadata) = (cluster.catalog(), &live["metadata"]);
+        if metadata["labels"][crate::crd::CHECK_LABEL].is_string() {
+            return Ok(false);
+        }
+        let is_its_team = |team: &&crate::catalog::TeamListing| {
+            team.team.spec.namespace == reference.namespace
+                && team.problem.as_ref().is_none_or(|problem| problem.reason != ProblemReason::NamespaceTaken)
+        };
+        let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(false) };
+        let fitting = catalog.offerings.values().filter(|listing| {
+            let (spec, kind) = (&listing.offering.spec, &reference.kind.target);
+            // A Secret's inputs would be its data.
+            kind.kind != "Secret"
+                && spec.target.kind == kind.kind
+                && spec.target.group() == kind.group()
+                && spec.is_open_to(&team.name)
+        });
+        let listing = fitting.min_by_key(|listing| {
+            (metadata["labels"][OFFERING_LABEL] != listing.name, listing.offering.spec.deprecated.is_some())
+        });
+        let Some(listing) = listing
+            .filter(|_| metadata["ownerReferences"].is_null() && metadata["deletionTimestamp"].is_null())
+        else {
+            return Ok(false);
+        };
+        let earlier =
+            metadata["labels"][RESOURCE_LABEL].as_str().and_then(|id| id.parse::<ResourceId>().ok());
+        // A watch can still be telling of an object whose deletion has been recorded already.
+        if earlier.is_some()
+            && cluster
+                .client
+                .get(reference.address())
+                .await?
+                .is_none_or(|now| now["metadata"]["uid"] != metadata["uid"])
+        {
+            return Ok(false);
+        }
+        let context =
+            ExprContext { name: reference.name.clone(), ..ExprContext::default() }.within(Some(team));
+        let inputs = listing
+            .blueprint
+            .as_ref()
+            .map_or(json!({}), |blueprint| storable(blueprint.extract(live, &context).0));
+
+        let (id, mut tx) = (ResourceId::generate(), self.db.begin().await?);
+        let reappeared = match earlier {
+            Some(earlier) => {
+                resources::get(&mut tx, earlier).await?.is_some_and(|earlier| earlier.phase == Phase::Deleted)
+                    && requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.is_orphaning())
+            }
+            None => false,
+        };
+        let Reference { name, namespace, kind } = reference;
+        let new = resources::New {
+            id,
+            offering: &listing.name,
+            team: &team.name,
+            name,
+            cluster: &cluster.name,
+            namespace,
+            target: &kind.target,
+            inputs: &inputs,
+            monthly_cost: None,
+        };
+        resources::insert(&mut tx, &new).await?;
+        if !objects::claim(&mut tx, &cluster.name, reference, id, Role::Target, &json!({})).await? {
+            return Ok(false);
+        }
+        resources::set_unmanaged(&mut tx, id, reappeared).await?;
+        resources::set_phase(&mut tx, id, Phase::Live).await?;
+        objects::record_write(&mut tx, &cluster.name, reference, metadata["uid"].as_str(), None).await?;
+        let how = if reappeared {
+            "It has come back after it was deleted through the portal, perhaps by a restore. It is left alone."
+        } else {
+            "It was found in the cluster, and is not managed here."
+        };
+        timeline::add(&mut tx, id, timeline::Kind::Warning.entry(how)).await?;
+        let subject = Subject {
+            team: Some(&team.name),
+            offering: Some(&listing.name),
+            name: Some(name),
+            resource: Some(id),
+            request: None,
+        };
+        self.record(
+            &mut tx,
+            &Actor::system(),
+            Action::ResourceFound,
+            subject,
+            json!({"earlier_resource": earlier, "reappeared": reappeared}),
+        )
+        .await?;
+        status::refresh(&mut tx, id).await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,14 @@
+//! The catalog: listing offerings and teams, recording their edits, and the choices of their fields.
+
+mod choices;
+mod history;
+mod list;
+mod shipped;
+mod starters;
+
+pub(super) use self::choices::{referenced_resources, tailored_inputs};
+pub use self::{
+    history::{ConfigKind, trim_metadata},
+    shipped::ShippedOffering,
+    starters::StarterOffering,
+};

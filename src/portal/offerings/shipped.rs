@@ -1,0 +1,74 @@
+//! The offerings that ship with Automat, and how each stands on this cluster.
+
+use std::sync::Arc;
+
+use crate::{
+    catalog::{Blueprint, Kinds, ProblemReason, Schema, advice, guide, yaml},
+    crd::{Offering, OfferingSpec},
+    model::{Actor, Error, Result},
+    portal::Portal,
+};
+
+pub struct ShippedOffering {
+    pub name: String,
+    pub spec: OfferingSpec,
+    /// The offering and its roles, to commit.
+    pub manifests: String,
+    pub standing: ShippedState,
+    /// Whether the portal has read the schema of its target.
+    pub has_schema: bool,
+}
+
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum ShippedState {
+    NotApplied,
+    WaitingForItsEngine,
+    Broken,
+    InTheCatalog,
+}
+
+impl Portal {
+    pub fn shipped_offerings(&self, actor: &Actor) -> Result<Vec<ShippedOffering>> {
+        actor.must_see_everything()?;
+        Ok(guide::shipped_names().filter_map(|name| Some(self.read_shipped(&name)?.0)).collect())
+    }
+
+    /// With a blueprint that is good for showing its form, and no more.
+    pub fn shipped_offering(&self, actor: &Actor, name: &str) -> Result<(ShippedOffering, Blueprint)> {
+        actor.must_see_everything()?;
+        let (shipped, offering) = self.read_shipped(name).ok_or(Error::NotFound("offering"))?;
+        let catalog = self.catalog();
+        let schema =
+            |target| catalog.schemas.get(target).cloned().unwrap_or_else(|| Arc::new(Schema::anything()));
+        let kinds: Kinds =
+            offering.spec.placed_targets().map(|(_, target)| (target.clone(), schema(target))).collect();
+        Ok((shipped, Blueprint::compile_anyway(&offering, &kinds).0))
+    }
+
+    fn read_shipped(&self, name: &str) -> Option<(ShippedOffering, Offering)> {
+        let (catalog, manifests) = (self.catalog(), guide::shipped(name)?);
+        let offering = advice::read(yaml::documents(&manifests).ok()?.first()?).0?;
+        let standing = match catalog
+            .offerings
+            .get(name)
+            .map(|listing| listing.problem.as_ref().map(|problem| problem.reason))
+        {
+            None => ShippedState::NotApplied,
+            Some(None) => ShippedState::InTheCatalog,
+            Some(Some(ProblemReason::KindNotInstalled)) => ShippedState::WaitingForItsEngine,
+            Some(Some(_)) => ShippedState::Broken,
+        };
+        let has_schema = catalog.schemas.contains_key(&offering.spec.target);
+        Some((
+            ShippedOffering {
+                name: name.into(),
+                spec: offering.spec.clone(),
+                manifests,
+                standing,
+                has_schema,
+            },
+            offering,
+        ))
+    }
+}

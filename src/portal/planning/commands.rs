@@ -1,0 +1,106 @@
+//! The entry points of planning.
+
+use super::admit::Quota;
+use crate::{
+    model::{
+        Actor, Command, CreateResource, Error, Operation, Plan, Resource, ResourceCommand, ResourceState,
+        Result, normalize_note,
+    },
+    portal::{Portal, resources::lock_state},
+    store::audit::Subject,
+};
+
+impl Portal {
+    /// Makes every check that submission would, and stores no request.
+    pub async fn plan(&self, actor: &Actor, command: &Command) -> Result<Plan> {
+        let planned = self.verified_plan(actor, command).await;
+        if let Err(error) = &planned {
+            self.record_refused_command(actor, command, error).await?;
+        }
+        planned
+    }
+
+    /// The plan without the quota and the dry run, which is quick enough for every pause in typing.
+    pub async fn preview(&self, actor: &Actor, command: &Command) -> Result<Plan> {
+        self.admitted_plan(actor, command, Quota::Skip).await
+    }
+
+    pub(in crate::portal) async fn verified_plan(&self, actor: &Actor, command: &Command) -> Result<Plan> {
+        let mut plan = self.admitted_plan(actor, command, Quota::Count).await?;
+        if plan.steps.iter().any(|step| step.body().is_some()) {
+            self.verify(&mut plan).await?;
+        }
+        Ok(plan)
+    }
+
+    async fn admitted_plan(&self, actor: &Actor, command: &Command, quota: Quota) -> Result<Plan> {
+        let (mut plan, state) = match command {
+            Command::Create(create) => {
+                (self.plan_create(actor, create).await?.routed(&self.catalog(), None)?, None)
+            }
+            Command::OnResource { resource, command, reason } => {
+                let resource = self.resource(actor, *resource).await?;
+                actor.must_act_for(&resource.team, "resource")?;
+                let reason = normalize_note("reason", reason.as_deref())?;
+                let state = lock_state(&mut *self.db.acquire().await?, resource.id).await?;
+                let plan = self.plan_on_resource(actor, &resource, &state, command).await?;
+                // An action can plan a new resource, which has no state yet.
+                let state = (plan.resource_id == resource.id).then_some(state);
+                (Plan { reason, ..plan }.routed(&self.catalog(), resource.git.as_deref())?, state)
+            }
+        };
+        self.admit(&mut *self.db.acquire().await?, actor, &mut plan, state.as_ref(), quota).await?;
+        Ok(plan)
+    }
+
+    async fn plan_on_resource(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+        state: &ResourceState,
+        command: &ResourceCommand,
+    ) -> Result<Plan> {
+        if !matches!(command, ResourceCommand::Adopt(_)) {
+            state.must_be_managed()?;
+        }
+        let load = |built_on| self.load_change(actor, resource, state, built_on);
+        match command {
+            ResourceCommand::Update(update) => self.plan_update(&load(update.built_on).await?, update).await,
+            ResourceCommand::Reapply => Ok(load(None).await?.plan_reapply()),
+            ResourceCommand::AcceptDrift => load(None).await?.plan_accept_drift().await,
+            ResourceCommand::Adopt(inputs) => load(None).await?.plan_adopt(inputs).await,
+            ResourceCommand::RunAction { action, inputs } => {
+                self.plan_action(actor, resource, state, action, inputs).await
+            }
+            ResourceCommand::Delete { orphan } => {
+                self.plan_delete(&mut *self.db.acquire().await?, actor, resource, *orphan).await
+            }
+            ResourceCommand::Extend(by) => self.plan_extension(resource, state, by.as_deref()).await,
+            ResourceCommand::Protect(protected) => Ok(super::lifetime::plan_protection(resource, *protected)),
+        }
+    }
+
+    /// Audits a command that exceeded the quota. A lack of permission is audited where the HTTP request ends.
+    pub(in crate::portal) async fn record_refused_command(
+        &self,
+        actor: &Actor,
+        command: &Command,
+        error: &Error,
+    ) -> Result<()> {
+        let (subject, attempt) = match command {
+            Command::Create(CreateResource { team, offering, name, .. }) => {
+                let subject = Subject {
+                    team: Some(team),
+                    offering: Some(offering),
+                    name: Some(name),
+                    ..Subject::default()
+                };
+                (subject, Operation::Create)
+            }
+            Command::OnResource { resource, command, .. } => {
+                (Subject { resource: Some(*resource), ..Subject::default() }, command.operation())
+            }
+        };
+        self.record_quota_refusal(actor, subject, &attempt.to_string(), error).await
+    }
+}

@@ -1,0 +1,31 @@
+//! Plans the deletion of a resource. This works without the offering, the team and the cluster.
+
+use serde_json::Value;
+use sqlx::PgConnection;
+
+use crate::{
+    model::{Actor, Operation, Plan, Resource, Result, render},
+    portal::Portal,
+    store::objects,
+};
+
+impl Portal {
+    /// With `orphan` the plan has no steps, so the objects stay in the cluster.
+    pub(in crate::portal) async fn plan_delete(
+        &self,
+        db: &mut PgConnection,
+        actor: &Actor,
+        resource: &Resource,
+        orphan: bool,
+    ) -> Result<Plan> {
+        let objects = if orphan { Vec::new() } else { objects::of(db, resource.id).await? };
+        let context = render::change_context(
+            &self.catalog(),
+            resource,
+            &Value::Null,
+            Operation::Delete,
+            actor.as_requester(),
+        );
+        Ok(Plan::deletion(resource, objects, context))
+    }
+}

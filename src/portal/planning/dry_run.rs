@@ -1,0 +1,157 @@
+//! Tries an admitted plan against the cluster, so that a request fails at its review and not at its delivery.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    catalog::{Blueprint, ExprContext, FieldError},
+    cluster::{self, Claim, Cluster, Mode},
+    crd::Target,
+    health::drift::ACTION_MANAGER,
+    model::{
+        CheckSpec, Conflict, Effect, Error, Operation, Plan, Reference, Result, Role, Step,
+        changes::contested,
+    },
+    portal::{ClusterHandle, Portal, offerings::referenced_resources},
+    store::objects,
+};
+
+impl Portal {
+    /// Also fills in the plan's checks, and the resources that its inputs refer to.
+    pub(super) async fn verify(&self, plan: &mut Plan) -> Result<()> {
+        let cluster = self.clusters.get(&plan.placement.cluster)?;
+        let blueprint =
+            cluster.catalog().blueprint(&plan.offering).cloned().ok_or(Error::NotFound("offering"))?;
+        if let Some(revised) = &mut plan.revises {
+            let context = &plan.context;
+            plan.checks = render_checks(&cluster, &blueprint, context, &revised.inputs).await?;
+            self.check_picks(&cluster, &blueprint.inputs, context, &revised.inputs, &context.previous)
+                .await?;
+            revised.refers_to =
+                referenced_resources(&mut *self.db.acquire().await?, &blueprint, context, &revised.inputs)
+                    .await?;
+        }
+        let (unclaimed, accepted) =
+            tokio::join!(self.check_names_unclaimed(plan), dry_run(&cluster.client, &blueprint, plan));
+        unclaimed.and(accepted)?;
+        if plan.operation == Operation::Create {
+            check_secrets_absent(&cluster.client, &blueprint, plan).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_names_unclaimed(&self, plan: &Plan) -> Result<()> {
+        let mut db = self.db.acquire().await?;
+        for step in plan.steps.iter().filter(|step| step.manifest().is_some()) {
+            let claim = objects::find(&mut db, &plan.placement.cluster, &step.object).await?;
+            if claim.is_some_and(|claim| claim.resource_id != plan.resource_id) {
+                return Err(step.object.name_taken());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The offering's checks that apply to these inputs.
+pub async fn render_checks(
+    cluster: &ClusterHandle,
+    blueprint: &Blueprint,
+    context: &ExprContext,
+    inputs: &Value,
+) -> Result<Vec<CheckSpec>> {
+    let mut specs = Vec::new();
+    for check in &blueprint.checks {
+        let Some(manifest) = check.render(blueprint, inputs, context).map_err(Error::offering_fault)? else {
+            continue;
+        };
+        let target = Target::deserialize(&manifest).map_err(anyhow::Error::from)?;
+        let Some((kind, _)) = cluster.cached_kind(&target).await? else {
+            return Err(Error::offering_fault(format!("{} is not installed", target.kind)));
+        };
+        specs.push(CheckSpec {
+            name: check.name.clone(),
+            title: check.title.clone(),
+            object: Reference::to(&kind, &manifest),
+            timeout_seconds: check.timeout.as_secs(),
+            judging: check.judging.clone(),
+            manifest,
+        });
+    }
+    Ok(specs)
+}
+
+/// A requester who can choose a Secret's name must not be able to point the resource at someone else's Secret.
+async fn check_secrets_absent(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result<()> {
+    let object = plan.manifests.first().cloned().unwrap_or_default();
+    let credentials =
+        blueprint.secret_name(&ExprContext { object, ..plan.context.clone() }.scope(&plan.inputs));
+    let generating = plan.steps.iter().filter(|step| matches!(step.effect, Effect::Generate { .. }));
+    let secrets: BTreeSet<_> = generating.map(|step| step.object.name.clone()).chain(credentials).collect();
+    for secret in secrets {
+        if client.secret(&plan.placement.namespace, &secret).await?.is_some() {
+            return Err(Conflict::NameTaken.because(format!(
+                "The Secret {secret}, which would hold the credentials, exists already. Choose another name."
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Dry-runs every step and check, and reports the API server's errors on the inputs that caused them.
+async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result<()> {
+    let mut errors = Vec::new();
+    for (position, step) in plan.steps.iter().filter(|step| step.body().is_some()).enumerate() {
+        let Err(error) = dry_run_step(client, step, plan.terms.git.is_some()).await else { continue };
+        if error.is_lack_of_rights() || matches!(error.code(), None | Some(404)) {
+            return Err(error.into());
+        }
+        if matches!(step.effect, Effect::Apply { .. }) && !error.conflicts().is_empty() {
+            return Err(Conflict::ContestedField.because(contested(&step.object, error.conflicts())));
+        }
+        if error.code() == Some(409) {
+            return Err(step.object.name_taken());
+        }
+        let is_from_inputs = step.manifest().is_some() && step.role != Role::Product;
+        for (field, message) in error.complaints() {
+            errors.push(if is_from_inputs {
+                blueprint.blame(&plan.manifests, position, &field, &message)
+            } else {
+                FieldError::on(&field, &message)
+            });
+        }
+    }
+    Error::if_any(errors)?;
+    for check in &plan.checks {
+        let (object, manifest) = check.attempt(plan.id, 0);
+        match client.create(object.address(), &manifest, Mode::DryRun).await {
+            Err(refusal) if refusal.code() == Some(422) => {
+                return Err(Error::offering_fault(format!(
+                    "The cluster refuses the check \"{}\": {refusal}",
+                    check.name
+                )));
+            }
+            created => created?,
+        };
+    }
+    Ok(())
+}
+
+/// Sends no resource version, because a status write in between is no reason to refuse.
+async fn dry_run_step(client: &Cluster, step: &Step, is_in_git: bool) -> cluster::Result<Value> {
+    let at = step.object.address();
+    match &step.effect {
+        Effect::Create { manifest } => client.create(at, manifest, Mode::DryRun).await,
+        Effect::Apply { manifest, yields, .. } => {
+            // With Git delivery the sync manages the fields, so its ownership is no conflict.
+            let claim = if *yields && !is_in_git { Claim::Yield } else { Claim::Take };
+            client.apply(at, manifest, &Value::Null, claim, Mode::DryRun).await
+        }
+        Effect::Patch { patch, of_status: true, .. } => {
+            client.patch_status(at, patch, ACTION_MANAGER, Mode::DryRun).await
+        }
+        Effect::Patch { patch, .. } => client.patch(at, patch, ACTION_MANAGER, Mode::DryRun).await,
+        Effect::Delete | Effect::Discard { .. } | Effect::Generate { .. } => Ok(Value::Null),
+    }
+}

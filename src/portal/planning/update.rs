@@ -1,0 +1,122 @@
+//! Plans a new revision of a resource. Drift, adoption and actions build on this.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{
+    catalog::{Blueprint, Catalog, ExprContext, FieldError},
+    model::{
+        Actor, Effect, LiveResource, NewInputs, Operation, Plan, Resource, ResourceState, Result, Update,
+        offering, render, routing,
+    },
+    portal::{ClusterHandle, Portal, offerings::tailored_inputs},
+    store::revisions,
+};
+
+/// A resource that is about to be changed, and everything that its planners need.
+pub(super) struct Change {
+    pub cluster: Arc<ClusterHandle>,
+    /// The catalog as `cluster` serves it.
+    pub catalog: Arc<Catalog>,
+    pub blueprint: Arc<Blueprint>,
+    pub live: LiveResource,
+    requester: Value,
+}
+
+impl Portal {
+    /// Loads a resource that has no open request and is at the revision `built_on`.
+    ///
+    /// Admission checks that too. It is checked first here, because a busy resource may have no objects to read yet.
+    pub(super) async fn load_change(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+        state: &ResourceState,
+        built_on: Option<i32>,
+    ) -> Result<Change> {
+        state.must_be_free_for(None, built_on.or(Some(resource.revision)))?;
+        self.load_change_even_if_busy(actor, resource).await
+    }
+
+    pub(super) async fn load_change_even_if_busy(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+    ) -> Result<Change> {
+        let cluster = self.clusters.get(&resource.cluster)?;
+        let live = self.read_live(&cluster, resource).await?;
+        let catalog = cluster.catalog();
+        if !catalog.offerings.contains_key(&resource.offering) {
+            return Err(offering::removed(&resource.offering));
+        }
+        let blueprint = offering::usable(offering::find(&catalog, actor, &resource.offering)?)?;
+        Ok(Change { cluster, catalog, blueprint, live, requester: actor.as_requester() })
+    }
+
+    pub(super) async fn plan_update(&self, change: &Change, update: &Update) -> Result<Plan> {
+        let resource = &change.live.resource;
+        let inputs = match &update.inputs {
+            NewInputs::Whole(inputs) => inputs.clone(),
+            NewInputs::MergePatch(patch) => patched(resource.inputs.clone(), patch),
+            NewInputs::OfRevision(number) => {
+                let found = revisions::get(&mut *self.db.acquire().await?, resource.id, *number).await?;
+                found
+                    .ok_or_else(|| FieldError::on("to", format!("This resource has no revision {number}.")))?
+                    .inputs
+            }
+        };
+        let plan = change.plan_revision(Operation::Update, &inputs, !update.overwrite).await?;
+        // Someone may have edited the files in Git, which only a delivery can find out.
+        let overwrites_git = update.overwrite && resource.git.is_some();
+        if !overwrites_git && self.is_noop(change, &plan).await? {
+            return Ok(plan.into_noop());
+        }
+        Ok(plan)
+    }
+
+    /// Whether delivering the revision would leave the cluster and Git exactly as they are.
+    pub(super) async fn is_noop(&self, change: &Change, plan: &Plan) -> Result<bool> {
+        let resource = &change.live.resource;
+        let moves_to_git = resource.git.is_none()
+            && routing::declared_git(&self.catalog(), &resource.offering, &resource.team).is_some();
+        if moves_to_git || !plan.changes_nothing(&change.live) {
+            return Ok(false);
+        }
+        for step in plan.steps.iter().filter(|step| matches!(step.effect, Effect::Generate { .. })) {
+            if change.cluster.client.get(step.object.address()).await?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Change {
+    /// What expressions see. While the target is missing, `object` is empty.
+    pub fn context(&self, operation: Operation) -> ExprContext {
+        let target = self.live.target().map_or(&Value::Null, |(_, live)| live);
+        render::change_context(&self.catalog, &self.live.resource, target, operation, self.requester.clone())
+    }
+
+    /// Plans the next revision. With `yields`, a field that someone else manages stops it.
+    pub async fn plan_revision(&self, operation: Operation, inputs: &Value, yields: bool) -> Result<Plan> {
+        let resource = &self.live.resource;
+        self.live.target()?;
+        let plan = Plan {
+            revision: resource.revision + 1,
+            ..Plan::on(resource, operation, self.context(operation))
+        };
+        let declared = tailored_inputs(&self.cluster, &self.blueprint.inputs, &plan.context, inputs).await?;
+        plan.rendered(&self.catalog, &self.blueprint, &declared, inputs, resource.monthly_cost, Vec::new())?
+            .applied_over(&self.live, &self.blueprint, yields)
+    }
+}
+
+/// Applies a JSON merge patch. A null patch changes nothing.
+pub(super) fn patched(mut inputs: Value, patch: &Value) -> Value {
+    if !patch.is_null() {
+        json_patch::merge(&mut inputs, patch);
+    }
+    inputs
+}

@@ -1,0 +1,146 @@
+//! Runs a request's checks: creates each one's object, judges it, and deletes it when it has ended.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::locks::lock_request;
+use crate::{
+    catalog::judge_check,
+    cluster::{self, Mode},
+    crd::CHECK_LABEL,
+    health::{Health, Verdict},
+    model::{Actor, CheckState, Error, FailureCode, Reference, Request, Result, lifecycle::Event},
+    portal::{ClusterHandle, Portal, resources::pod_failure},
+    store::{
+        checks::{self, Run},
+        requests,
+        signals::{self, ChangeSignal},
+    },
+    values::exact_span,
+};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const CLEANUP_RETRY_INTERVAL: Duration = Duration::from_secs(5);
+
+/// What one look at a check's object showed.
+struct Outcome {
+    state: CheckState,
+    message: String,
+    uid: Option<String>,
+}
+
+impl Portal {
+    pub async fn claim_checks(&self) -> Result<Vec<Run>> {
+        Ok(checks::claim(&mut *self.db.acquire().await?).await?)
+    }
+
+    /// Takes one run a step further, and schedules its next step.
+    pub async fn advance_check(&self, run: Run) -> Result<()> {
+        let request = requests::get(&mut *self.db.acquire().await?, run.request)
+            .await?
+            .ok_or(Error::NotFound("request"))?;
+        let cluster = self.clusters.get(&request.cluster)?;
+        let is_running = run.state == CheckState::Running
+            && self.record_check(&run, &request, poll(&cluster, &run).await).await?;
+        let wait = if is_running {
+            Some(POLL_INTERVAL)
+        } else if clean_up(&cluster, &run).await.is_err() {
+            Some(CLEANUP_RETRY_INTERVAL)
+        } else {
+            None
+        };
+        Ok(checks::set_due(&mut *self.db.acquire().await?, run.id, wait).await?)
+    }
+
+    /// Stores the outcome, and moves the request on if that decides it. Returns whether the run is still going.
+    async fn record_check(&self, run: &Run, request: &Request, outcome: Outcome) -> Result<bool> {
+        let Outcome { state, message, uid } = outcome;
+        let mut tx = self.db.begin().await?;
+        lock_request(&mut tx, request).await?;
+        if !checks::record(&mut tx, run.id, state, &message, uid.as_deref()).await? {
+            return Ok(false);
+        }
+        let request = requests::lock(&mut tx, request.id).await?;
+        if state == CheckState::Failed {
+            let failure = FailureCode::CheckFailed
+                .because(format!("The check \"{}\" failed: {message}", run.spec.title));
+            self.transition(&mut tx, &Actor::system(), &request, Event::Fail(failure), None).await?;
+        } else if request.checks.iter().all(|check| check.state == CheckState::Passed) {
+            self.transition(&mut tx, &Actor::system(), &request, Event::ChecksPassed, None).await?;
+        } else if state != run.state || message != run.message {
+            signals::send(&mut tx, ChangeSignal::Resource { id: request.resource_id, team: request.team })
+                .await?;
+        }
+        tx.commit().await?;
+        Ok(state == CheckState::Running)
+    }
+}
+
+async fn poll(cluster: &ClusterHandle, run: &Run) -> Outcome {
+    let (object, manifest) = run.spec.attempt(run.request, run.id);
+    let mut uid = None;
+    let verdict = match create_or_get(cluster, run, &object, &manifest).await {
+        Ok(Some(live)) => {
+            uid = live["metadata"]["uid"].as_str().map(String::from);
+            judge(cluster, run, &live).await
+        }
+        Ok(None) => Health::Failed.because(format!("{object} was removed before it ended.")),
+        Err(cluster::Error::Outage(cause)) => {
+            Health::Unknown.because(format!("The cluster cannot be reached ({cause}). Automat keeps trying."))
+        }
+        Err(refusal) => Health::Failed.because(refusal.to_string()),
+    };
+    let (state, message) = match verdict.health {
+        Health::Succeeded => (CheckState::Passed, verdict.reason),
+        Health::Failed => (CheckState::Failed, verdict.reason),
+        Health::Progressing if run.is_overdue => {
+            let timeout = exact_span(Duration::from_secs(run.spec.timeout_seconds));
+            (CheckState::Failed, format!("It did not end within {timeout}. {}", verdict.reason))
+        }
+        _ => (CheckState::Running, verdict.reason),
+    };
+    Outcome { state, message, uid }
+}
+
+async fn create_or_get(
+    cluster: &ClusterHandle,
+    run: &Run,
+    object: &Reference,
+    manifest: &Value,
+) -> cluster::Result<Option<Value>> {
+    if run.uid.is_none() {
+        match cluster.client.create(object.address(), manifest, Mode::Real).await {
+            Err(error) if error.code() == Some(409) => {}
+            created => return created.map(Some),
+        }
+    }
+    get_own(cluster, run, object).await
+}
+
+/// A Job says only that it failed, so the reason is read from its Pod.
+async fn judge(cluster: &ClusterHandle, run: &Run, live: &Value) -> Verdict {
+    let verdict = judge_check(&run.spec.judging, live);
+    if verdict.health == Health::Succeeded || run.spec.judging.message.is_some() {
+        return verdict;
+    }
+    match pod_failure(cluster, live, verdict.health == Health::Failed).await {
+        Some(reason) => verdict.health.because(reason),
+        None => verdict,
+    }
+}
+
+async fn clean_up(cluster: &ClusterHandle, run: &Run) -> cluster::Result<()> {
+    let (object, _) = run.spec.attempt(run.request, run.id);
+    let live = get_own(cluster, run, &object).await?.unwrap_or_default();
+    match live["metadata"]["uid"].as_str() {
+        Some(uid) => cluster.client.delete(object.address(), uid).await,
+        None => Ok(()),
+    }
+}
+
+/// Reads the object, unless it belongs to another request.
+async fn get_own(cluster: &ClusterHandle, run: &Run, object: &Reference) -> cluster::Result<Option<Value>> {
+    let live = cluster.client.get(object.address()).await?;
+    Ok(live.filter(|live| live["metadata"]["labels"][CHECK_LABEL] == run.request.to_string()))
+}

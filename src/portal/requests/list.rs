@@ -1,0 +1,34 @@
+//! Reading the requests of the actor's teams.
+
+use crate::{
+    model::{Actor, Error, Request, RequestId, Result},
+    portal::Portal,
+    store::{Page, Window, requests},
+};
+
+impl Portal {
+    pub async fn requests(
+        &self,
+        actor: &Actor,
+        filter: &requests::Filter,
+        window: Window<RequestId>,
+    ) -> Result<Page<Request>> {
+        let db = &mut *self.db.acquire().await?;
+        Ok(requests::list(db, actor.visible_teams().as_deref(), filter, window).await?)
+    }
+
+    pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {
+        let request =
+            requests::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
+        actor.must_see(&request.team, "request")?;
+        Ok(request)
+    }
+
+    /// The requests that wait for the actor's decision, oldest first.
+    pub async fn inbox(&self, actor: &Actor, window: Window<RequestId>) -> Result<Page<Request>> {
+        let Some(decider) = requests::Decider::of(actor) else {
+            return Ok(Page { items: Vec::new(), next: None });
+        };
+        Ok(requests::inbox(&mut *self.db.acquire().await?, &decider, window).await?)
+    }
+}

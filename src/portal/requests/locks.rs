@@ -1,0 +1,48 @@
+//! The locks that a change to a request takes. To avoid deadlocks, take them in the order of this file.
+
+use sqlx::PgConnection;
+
+use crate::{
+    model::{Actor, Conflict, Error, Plan, Request, Result},
+    store::{objects, people, references, requests, resources},
+};
+
+/// Keeps the actor from being offboarded until the transaction ends. Fails if that has happened already.
+pub(super) async fn lock_actor(tx: &mut PgConnection, actor: &Actor) -> Result<()> {
+    match actor.as_person() {
+        Some(person) if !people::hold(tx, person).await? => Err(Error::SignedOut),
+        _ => Ok(()),
+    }
+}
+
+/// Locks the request and its resource against workers and other people, and reads the request again.
+pub async fn lock_request(tx: &mut PgConnection, request: &Request) -> Result<Request> {
+    resources::lock(tx, request.resource_id).await?;
+    Ok(requests::lock(tx, request.id).await?)
+}
+
+/// Keeps the resources that the plan refers to from being deleted, and claims the names of its objects.
+pub(super) async fn reserve(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
+    if let Some(revised) = plan.revises.as_ref().filter(|revised| !revised.refers_to.is_empty())
+        && let Some(name) = references::hold(tx, &revised.refers_to).await?
+    {
+        return Err(Conflict::WrongState
+            .because(format!("This refers to {name}, which is being deleted. Pick another.")));
+    }
+    for step in &plan.steps {
+        if let Some(manifest) = step.manifest()
+            && !objects::claim(
+                tx,
+                &plan.placement.cluster,
+                &step.object,
+                plan.resource_id,
+                step.role,
+                manifest,
+            )
+            .await?
+        {
+            return Err(step.object.name_taken());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! What happens to a request between its submission and its delivery.
+//!
+//! `submit` stores a request, and `transition` is the only code that changes its state afterwards.
+
+mod approve;
+mod cancel;
+mod checks;
+mod list;
+mod locks;
+mod retry;
+mod submit;
+mod transition;
+
+pub(super) use self::locks::lock_request;

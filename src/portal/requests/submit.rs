@@ -1,0 +1,152 @@
+//! Stores an admitted plan as a request.
+
+use std::time::Duration;
+
+use sqlx::PgConnection;
+
+use super::locks::{lock_actor, reserve};
+use crate::{
+    model::{
+        Actor, Command, Conflict, Error, Operation, Plan, Request, ResourceId, Result, Terms, lifecycle,
+    },
+    portal::{Portal, resources::lock_state},
+    store::{
+        self, checks,
+        idempotency::{self, Key},
+        lifetimes, requests, resources,
+    },
+};
+
+impl Portal {
+    pub async fn submit(&self, actor: &Actor, command: &Command, key: Option<&Key>) -> Result<Request> {
+        self.submit_once(actor, command, key, None).await
+    }
+
+    /// Submits only if the plan still has the digest that its review page showed.
+    pub async fn submit_reviewed(
+        &self,
+        actor: &Actor,
+        command: &Command,
+        key: &Key,
+        digest: &str,
+    ) -> Result<Request> {
+        self.submit_once(actor, command, Some(key), Some(digest)).await
+    }
+
+    async fn submit_once(
+        &self,
+        actor: &Actor,
+        command: &Command,
+        key: Option<&Key>,
+        digest: Option<&str>,
+    ) -> Result<Request> {
+        if let Some(earlier) = self.request_with_key(actor, key).await? {
+            return Ok(earlier);
+        }
+        let error = match self.plan_and_store(actor, command, key, digest).await {
+            Ok(request) => return Ok(request),
+            Err(error) => error,
+        };
+        // A duplicate of this call may have been first, and taken the name, the quota or the key.
+        if let Some(earlier) = self.request_with_key(actor, key).await? {
+            return Ok(earlier);
+        }
+        self.record_refused_command(actor, command, &error).await?;
+        Err(error)
+    }
+
+    async fn request_with_key(&self, actor: &Actor, key: Option<&Key>) -> Result<Option<Request>> {
+        let Some(key) = key else { return Ok(None) };
+        let earlier = idempotency::find(&mut *self.db.acquire().await?, actor.who.id, key).await?;
+        match earlier {
+            Some(earlier) if earlier.body_hash != key.body_hash => Err(Error::KeyReused),
+            Some(earlier) => self.request(actor, earlier.request_id).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn plan_and_store(
+        &self,
+        actor: &Actor,
+        command: &Command,
+        key: Option<&Key>,
+        digest: Option<&str>,
+    ) -> Result<Request> {
+        let plan = self.verified_plan(actor, command).await?;
+        if digest.is_some_and(|reviewed| reviewed != plan.digest()) {
+            return Err(Conflict::StaleRevision.because(
+                "It changed while you were looking, so nothing was sent. This is what it gives now.",
+            ));
+        }
+        let mut tx = self.db.begin().await?;
+        lock_actor(&mut tx, actor).await?;
+        if let Some(key) = key {
+            idempotency::insert(&mut tx, actor.who.id, key, plan.id).await?;
+        }
+        let request = self.store_request(&mut tx, actor, &plan).await?;
+        tx.commit().await?;
+        Ok(request)
+    }
+
+    /// Repeats the hard checks under the resource's lock, then writes the request and its audit entry.
+    pub(in crate::portal) async fn store_request(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        plan: &Plan,
+    ) -> Result<Request> {
+        let id = plan.resource_id;
+        let state = if plan.operation == Operation::Create { None } else { Some(lock_state(tx, id).await?) };
+        self.recheck(tx, plan, state.as_ref()).await?;
+        match plan.operation {
+            Operation::Create => {
+                resources::insert(tx, &new_resource(plan)?).await?;
+                self.start_lifetime(tx, id, &plan.terms).await?;
+            }
+            Operation::Extend => {
+                // Another extension may have moved the end further since this one was planned.
+                if let Some(end) = state.and_then(|state| state.expires_at).max(plan.terms.expires_at) {
+                    lifetimes::set_end(tx, id, end, self.settings.expiry_warning).await?;
+                }
+            }
+            Operation::Protect => lifetimes::set_protected(tx, id, true).await?,
+            Operation::Unprotect => lifetimes::set_protected(tx, id, false).await?,
+            _ => {}
+        }
+        reserve(tx, plan).await?;
+        requests::insert(tx, plan, actor, &lifecycle::start(plan)).await?;
+        for check in &plan.checks {
+            checks::insert(tx, plan.id, check).await?;
+        }
+        self.enforce_quota(tx, plan).await?;
+        self.record_submission(tx, actor, plan).await
+    }
+
+    /// Starts the request's lifetime now, if it has one.
+    pub(in crate::portal) async fn start_lifetime(
+        &self,
+        tx: &mut PgConnection,
+        id: ResourceId,
+        terms: &Terms,
+    ) -> Result<()> {
+        let Some(seconds) = terms.lifetime_seconds else { return Ok(()) };
+        let end = store::now(tx).await? + Duration::from_secs(seconds);
+        Ok(lifetimes::set_end(tx, id, end, self.settings.expiry_warning).await?)
+    }
+}
+
+fn new_resource(plan: &Plan) -> Result<resources::New<'_>> {
+    let target =
+        plan.steps.first().ok_or_else(|| anyhow::anyhow!("the plan for a new resource has no steps"))?;
+    Ok(resources::New {
+        id: plan.resource_id,
+        offering: &plan.offering,
+        team: &plan.placement.team,
+        name: &plan.name,
+        cluster: &plan.placement.cluster,
+        namespace: &plan.placement.namespace,
+        target: &target.object.kind.target,
+        inputs: &plan.inputs,
+        monthly_cost: plan.monthly_cost,
+    })
+}

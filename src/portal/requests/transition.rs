@@ -1,0 +1,193 @@
+//! The one function that changes a stored request's state, and everything that follows from such a change:
+//! the resource's phase and revision, the audit entry, the timeline, notices and wake-ups.
+
+use serde_json::{Value, json};
+use sqlx::PgConnection;
+
+use crate::{
+    model::{
+        Actor, CheckState, Error, InGit, Operation, Plan, Request, Result, State,
+        lifecycle::{self, Event, Progress},
+    },
+    portal::{Portal, notifications::notices, resources::status},
+    store::{
+        audit::Action,
+        checks, objects, requests, resources, revisions,
+        signals::{self, ChangeSignal},
+        timeline,
+    },
+};
+
+/// How a transition is recorded.
+struct Entry {
+    action: Action,
+    /// Follows the message in the timeline and in notifications.
+    remark: Option<String>,
+    /// Goes into the audit log.
+    detail: Value,
+}
+
+impl Portal {
+    /// Applies the event to a request that `tx` has locked, and returns the request as it is afterwards.
+    pub(in crate::portal) async fn transition(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        request: &Request,
+        event: Event,
+        comment: Option<&str>,
+    ) -> Result<Request> {
+        let next = lifecycle::next(request, &event)?;
+        if next == Progress::of(request) {
+            return Ok(request.clone());
+        }
+        requests::set_progress(tx, request.id, &next).await?;
+        update_resource(tx, request, next.state).await?;
+        let after = requests::get(tx, request.id).await?.ok_or(Error::NotFound("request"))?;
+        self.record_transition(tx, actor, &after, Entry::of(&event, &after, comment)).await?;
+        status::refresh(tx, after.resource_id).await?;
+        Ok(after)
+    }
+
+    pub(super) async fn record_submission(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        plan: &Plan,
+    ) -> Result<Request> {
+        let request = requests::get(tx, plan.id).await?.ok_or(Error::NotFound("request"))?;
+        let objects: Vec<_> = plan.steps.iter().map(|step| step.object.to_string()).collect();
+        let mut detail = json!({
+            "operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost,
+            "rules": plan.approvals, "objects": objects, "orphan": request.is_orphaning(),
+        });
+        json_patch::merge(&mut detail, &json!(plan.terms));
+        let entry = Entry { action: Action::RequestSubmitted, remark: plan.reason.clone(), detail };
+        self.record_transition(tx, actor, &request, entry).await?;
+        if request.operation == Operation::Create && request.state == State::Queued {
+            // A new resource is inserted with this status, so the common case saves three statements.
+            signals::send(tx, ChangeSignal::Resource { id: request.resource_id, team: request.team.clone() })
+                .await?;
+        } else {
+            status::refresh(tx, request.resource_id).await?;
+        }
+        Ok(request)
+    }
+
+    async fn record_transition(
+        &self,
+        tx: &mut PgConnection,
+        actor: &Actor,
+        request: &Request,
+        entry: Entry,
+    ) -> Result<()> {
+        let Entry { action, remark, detail } = entry;
+        self.record(tx, actor, action, request.into(), detail).await?;
+        let message = timeline_message(request, action, remark.as_deref());
+        let kind = match action {
+            Action::RequestSubmitted => timeline::Kind::Request,
+            Action::RequestDelivered | Action::RequestFailed => timeline::Kind::Delivery,
+            _ => timeline::Kind::Decision,
+        };
+        let entry =
+            timeline::New { actor: Some(&actor.who.name), request: Some(request.id), ..kind.entry(&message) };
+        timeline::add(tx, request.resource_id, entry).await?;
+        notices::of_request(tx, request, action, &actor.who.name, remark.as_deref()).await?;
+        match request.state {
+            State::Queued | State::AwaitingMerge => signals::send(tx, ChangeSignal::Queue).await?,
+            State::Checking => signals::send(tx, ChangeSignal::Checks).await?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Updates the resource, its objects and the request's checks for a request that moves to `state`.
+async fn update_resource(tx: &mut PgConnection, request: &Request, state: State) -> Result<()> {
+    let phase = lifecycle::resource_phase(request, state);
+    if state.is_final() {
+        if request.state == State::Checking {
+            checks::cancel_running(tx, request.id).await?;
+        }
+        // The target is the first step. Once the target has the new revision, so has the resource.
+        if let Some(revised) = &request.revises
+            && request.steps_done > 0
+        {
+            return Ok(revisions::take_effect(tx, request, revised, phase).await?);
+        }
+        if state != State::Delivered {
+            objects::release_undelivered(tx, request.resource_id).await?;
+        }
+    }
+    if let Some(phase) = phase {
+        resources::set_phase(tx, request.resource_id, phase).await?;
+    }
+    Ok(())
+}
+
+impl Entry {
+    /// `request` is as it is after the event.
+    fn of(event: &Event, request: &Request, comment: Option<&str>) -> Self {
+        let Request { approvals, approvals_left, error, .. } = request;
+        let git = request.terms.git.as_ref();
+        let failure = error.as_ref().map(|error| error.message.as_str());
+        let entry =
+            |action, remark: Option<&str>, detail| Self { action, remark: remark.map(Into::into), detail };
+        let decision = |audience| json!({"comment": comment, "as": audience, "rules": approvals, "approvals_left": approvals_left});
+        let delivery = || json!({"operation": request.operation, "revision": request.revision, "error": error, "git": git});
+        match event {
+            Event::ChecksPassed => entry(
+                Action::RequestChecked,
+                Some("Its checks have passed."),
+                json!({"checks": request.checks}),
+            ),
+            Event::Approve(audience) => entry(Action::RequestApproved, comment, decision(audience)),
+            Event::Reject(audience) => entry(Action::RequestRejected, comment, decision(audience)),
+            Event::Lapse => {
+                entry(Action::RequestLapsed, Some("Nobody decided in time."), json!({"rules": approvals}))
+            }
+            Event::Cancel if request.is_final => {
+                entry(Action::RequestCancelled, comment, json!({"comment": comment}))
+            }
+            Event::Cancel => entry(Action::RequestWithdrawn, comment, json!({"comment": comment})),
+            Event::Abandon => {
+                entry(Action::RequestFailed, failure, json!({"comment": comment, "error": error}))
+            }
+            Event::Retry { .. } => {
+                entry(Action::RequestRetried, comment, json!({"comment": comment, "rules": approvals}))
+            }
+            Event::PullRequestOpened => {
+                let url = git.and_then(|git| git.pull_request_url.as_deref());
+                entry(Action::RequestProposed, url, json!({"pull_request": url}))
+            }
+            Event::PullRequestClosed if request.withdrawn => {
+                entry(Action::RequestCancelled, Some("Its pull request is closed."), delivery())
+            }
+            Event::PullRequestClosed => {
+                entry(Action::RequestRejected, Some("Its pull request was closed."), delivery())
+            }
+            Event::Deliver => {
+                let commit = git.and_then(InGit::short_commit).map(|commit| format!("commit {commit}"));
+                entry(Action::RequestDelivered, commit.as_deref(), delivery())
+            }
+            Event::Fail(_) => match request.checks.iter().find(|check| check.state == CheckState::Failed) {
+                Some(check) => {
+                    entry(Action::RequestFailed, failure, json!({"check": check.name, "error": error}))
+                }
+                None => entry(Action::RequestFailed, failure, delivery()),
+            },
+        }
+    }
+}
+
+/// Such as "Request to create approved: Go ahead."
+fn timeline_message(request: &Request, action: Action, remark: Option<&str>) -> String {
+    let outcome = match request.terms.expires_at {
+        Some(end) => format!("carried out, until {}", end.format("%F %R UTC")),
+        None if request.operation.is_immediate() => "carried out".into(),
+        None if request.is_noop() => "found nothing to change".into(),
+        None => action.to_string().replace("request.", ""),
+    };
+    let ending = remark.map_or(".".into(), |remark| format!(": {remark}"));
+    format!("Request to {} {outcome}{ending}", request.verb().trim_end_matches(" on"))
+}

@@ -1,0 +1,71 @@
+//! Revealing a resource's Secret. It is read from the cluster each time, and never stored.
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use crate::{
+    cluster::secret_texts,
+    model::{Actor, Conflict, Phase, ResourceId, Result, render},
+    portal::Portal,
+    store::audit::Action,
+};
+
+impl Portal {
+    pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
+        let resource = self.resource(actor, id).await?;
+        actor.must_act_for(&resource.team, "resource")?;
+        let none = |why: &str| Conflict::NoCredentials.because(why);
+        let not_yet = || none("There are no credentials yet. Try again when the resource is ready.");
+        if resource.phase == Phase::Deleted {
+            return Err(none("This resource has been deleted, and its credentials with it."));
+        }
+        resource.must_be_managed()?;
+        let cluster = self.clusters.get(&resource.cluster)?;
+        let catalog = cluster.catalog();
+        let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| none("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
+        if !blueprint.has_credentials() {
+            return Err(none("This offering has no credentials."));
+        }
+        let objects = self.objects(&resource).await?;
+        let target = objects.first().ok_or_else(not_yet)?;
+        let live = cluster
+            .client
+            .get(target.reference.address())
+            .await?
+            .filter(|live| target.is(live))
+            .ok_or_else(not_yet)?;
+        let context = render::resource_context(&catalog, &resource, &live);
+        let name = blueprint.secret_name(&context.scope(&resource.inputs)).ok_or_else(not_yet)?;
+        let secret = cluster.client.secret(&resource.namespace, &name).await?.ok_or_else(not_yet)?;
+
+        // The name proves nothing, since the requester may have chosen it.
+        let is_ours = |uid: &String| {
+            live["metadata"]["uid"] == *uid || objects.iter().any(|object| object.uid.as_ref() == Some(uid))
+        };
+        let owned = secret
+            .metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .map(|owner| &owner.uid)
+            .chain(&secret.metadata.uid)
+            .any(is_ours);
+        if !owned && !blueprint.recognises_secret(context.scope(&resource.inputs), &json!(secret.metadata)) {
+            return Err(none(&format!(
+                "The Secret {name} does not belong to this resource, so it is not shown. Ask the platform team to check the offering's credentials.match."
+            )));
+        }
+        let texts = secret_texts(&secret);
+        let keys = blueprint.secret_keys(texts.keys().map(String::as_str).collect());
+        let detail = json!({"secret": name, "keys": keys});
+        self.record(
+            &mut *self.db.acquire().await?,
+            actor,
+            Action::CredentialsRead,
+            (&resource).into(),
+            detail,
+        )
+        .await?;
+        Ok(keys.into_iter().filter_map(|key| Some((key.into(), texts.get(key)?.clone()))).collect())
+    }
+}

@@ -1,0 +1,70 @@
+//! Reading the resources of the actor's teams.
+
+use crate::{
+    model::{Actor, Error, NamedResource, Object, Request, Resource, ResourceId, ResourceOperations, Result},
+    portal::Portal,
+    store::{
+        Page, Window, objects, references, requests, resources,
+        revisions::{self, Revision},
+        timeline,
+    },
+};
+
+impl Portal {
+    pub async fn resources(
+        &self,
+        actor: &Actor,
+        filter: &resources::Filter,
+        window: Window<ResourceId>,
+    ) -> Result<Page<Resource>> {
+        Ok(resources::list(&mut *self.db.acquire().await?, actor.visible_teams().as_deref(), filter, window)
+            .await?)
+    }
+
+    pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
+        let resource =
+            resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
+        actor.must_see(&resource.team, "resource")?;
+        Ok(resource)
+    }
+
+    // The rest take a `Resource`, which the caller can only have got through a check above.
+
+    pub async fn latest_request(&self, resource: &Resource) -> Result<Option<Request>> {
+        Ok(requests::latest(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
+    pub async fn wait_for_readiness(&self, resource: &Resource) -> Result<Option<requests::Wait>> {
+        Ok(requests::wait_for_readiness(&mut *self.db.acquire().await?, resource).await?)
+    }
+
+    pub async fn objects(&self, resource: &Resource) -> Result<Vec<Object>> {
+        Ok(objects::of(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
+    pub async fn revisions(&self, resource: &Resource, window: Window<i32>) -> Result<Page<Revision>> {
+        Ok(revisions::list(&mut *self.db.acquire().await?, resource.id, window).await?)
+    }
+
+    /// The resources that refer to it, and so keep it from being deleted.
+    pub async fn users(&self, resource: &Resource) -> Result<Vec<NamedResource>> {
+        Ok(references::users_of(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
+    pub async fn timeline(&self, resource: &Resource, window: Window<i64>) -> Result<Page<timeline::Entry>> {
+        Ok(timeline::oldest_first(&mut *self.db.acquire().await?, resource.id, window).await?)
+    }
+
+    pub async fn recent_timeline(
+        &self,
+        resource: &Resource,
+        window: Window<i64>,
+    ) -> Result<Page<timeline::Entry>> {
+        Ok(timeline::newest_first(&mut *self.db.acquire().await?, resource.id, window).await?)
+    }
+
+    pub async fn operations(&self, actor: &Actor, resource: &Resource) -> Result<ResourceOperations> {
+        let offering = self.last_seen_offering(&mut *self.db.acquire().await?, &resource.offering).await?;
+        Ok(ResourceOperations::of(actor, resource, offering.as_ref().map(|offering| &offering.spec)))
+    }
+}

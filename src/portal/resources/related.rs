@@ -1,0 +1,107 @@
+//! What an offering has to tell beside a resource's objects: notes, and related objects such as backups.
+
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    catalog::Note,
+    health::{self, Health},
+    model::{Resource, Result, Time, render},
+    portal::ClusterHandle,
+};
+
+const MOST_ITEMS: usize = 30;
+
+#[derive(Serialize, ToSchema)]
+pub struct RelatedList {
+    pub title: String,
+    /// The newest 30.
+    pub items: Vec<RelatedItem>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RelatedItem {
+    pub name: String,
+    pub health: Health,
+    pub reason: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub created_at: Option<Time>,
+    #[schema(value_type = Object)]
+    pub outputs: Value,
+    /// The button that starts a new resource from it, and the inputs for that.
+    #[serde(skip)]
+    pub start_from: Option<(String, Value)>,
+}
+
+/// Also of a resource that has been deleted.
+pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Result<Vec<RelatedList>> {
+    let catalog = cluster.catalog();
+    let (context, mut lists) = (render::resource_context(&catalog, resource, &Value::Null), Vec::new());
+    for related in
+        catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.telling.related)
+    {
+        let listed = cluster.cached_list(&related.target, &resource.namespace).await?;
+        let items = listed.iter().filter_map(|item| {
+            let scope = Some(context.scope(&resource.inputs).with("item", item))
+                .filter(|scope| related.includes(scope))?;
+            let verdict = health::judge(item, health::Context::default());
+            Some(RelatedItem {
+                name: item["metadata"]["name"].as_str()?.into(),
+                created_at: item["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok()),
+                outputs: related.outputs(&scope).into(),
+                start_from: related
+                    .start_from(&scope, &resource.inputs)
+                    .filter(|_| verdict.health.is_healthy()),
+                health: verdict.health,
+                reason: verdict.reason,
+            })
+        });
+        let mut items: Vec<_> = items.collect();
+        // What came after its end belongs to a later resource of the same name.
+        items.retain(|item| {
+            resource.health != Health::Deleted || item.created_at <= Some(resource.health_since)
+        });
+        items.sort_by_key(|item| std::cmp::Reverse(item.created_at));
+        items.truncate(MOST_ITEMS);
+        lists.push(RelatedList { title: related.title.clone(), items });
+    }
+    Ok(lists)
+}
+
+/// The notes whose text stands in an object that the target owns.
+pub(super) async fn excerpts(
+    cluster: &ClusterHandle,
+    resource: &Resource,
+    live: &Value,
+) -> Result<Vec<Note>> {
+    let (catalog, mut notes) = (cluster.catalog(), Vec::new());
+    let Some(blueprint) = catalog.blueprint(&resource.offering) else { return Ok(notes) };
+    let excerpts = blueprint
+        .telling
+        .excerpts(&render::resource_context(&catalog, resource, live).scope(&resource.inputs));
+    for excerpt in excerpts {
+        let found = cluster.cached_get(&excerpt.target, &resource.namespace, &excerpt.object).await?;
+        notes.extend(found.filter(|found| is_owned_by(found, live)).and_then(|found| excerpt.read(&found)));
+    }
+    Ok(notes)
+}
+
+pub(super) fn notes(
+    cluster: &ClusterHandle,
+    resource: &Resource,
+    live: &Value,
+    before_delete: bool,
+) -> Vec<Note> {
+    let catalog = cluster.catalog();
+    let scope = render::resource_context(&catalog, resource, live).scope(&resource.inputs);
+    catalog
+        .blueprint(&resource.offering)
+        .map(|blueprint| blueprint.telling.notes(&scope, before_delete))
+        .unwrap_or_default()
+}
+
+pub(super) fn is_owned_by(child: &Value, owner: &Value) -> bool {
+    let mut owners = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    owners.any(|reference| reference["uid"] == owner["metadata"]["uid"])
+}

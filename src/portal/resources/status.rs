@@ -1,0 +1,133 @@
+//! Stores a resource's health, outputs and drift, and records their changes. `model::status` has the rules.
+
+use serde_json::{Value, json};
+use sqlx::PgConnection;
+
+use crate::{
+    crd::Event,
+    health::{Health, Verdict, one_line},
+    model::{Object, Phase, ResourceId, Result, StoredResource, status},
+    portal::notifications::notices,
+    store::{
+        objects, requests, resources,
+        signals::{self, ChangeSignal},
+        timeline,
+    },
+};
+
+/// Recomputes the status, records any change, and wakes the pages that show the resource.
+pub async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()> {
+    let resource = resources::lock(tx, id).await?;
+    refresh_locked(tx, id, resource).await
+}
+
+/// Like [`refresh`], for a caller that has not changed the resource's row since it locked it.
+pub async fn refresh_locked(
+    tx: &mut PgConnection,
+    id: ResourceId,
+    mut resource: StoredResource,
+) -> Result<()> {
+    let objects = objects::of(tx, id).await?;
+    if status::all_missing(&objects) && ends_with_its_objects(tx, id, &resource).await? {
+        resource.phase = Phase::Deleted;
+        resources::set_phase(tx, id, Phase::Deleted).await?;
+    }
+    if resource.phase == Phase::Deleted {
+        objects::release(tx, id).await?;
+    }
+    let verdict = judge(tx, id, &resource, &objects).await?;
+    let target = objects.first();
+    if let Some(target) = target.filter(|target| !target.is_missing()) {
+        let finished = target.observed.finished && resource.phase == Phase::Live;
+        if finished != resource.finished {
+            resources::set_finished(tx, id, finished).await?;
+        }
+    }
+    if verdict.health != resource.health {
+        record_health(tx, id, &verdict).await?;
+    }
+    let drift = status::drift_of(&resource, &objects);
+    if drift != resource.drift && resource.phase == Phase::Live && verdict.health != Health::Missing {
+        record_drift(tx, id, &resource.drift, &drift).await?;
+    }
+    let observed_revision = target.and_then(|target| target.observed.revision).or(resource.observed_revision);
+    let outputs = match target {
+        Some(target) if resource.phase != Phase::Deleted => &target.observed.outputs,
+        _ => &json!({}),
+    };
+    let before =
+        (resource.health, &resource.reason, resource.observed_revision, &resource.outputs, &resource.drift);
+    if before != (verdict.health, &verdict.reason, observed_revision, outputs, &drift) {
+        resources::set_status(tx, id, &verdict, observed_revision, outputs, &drift).await?;
+    }
+    Ok(signals::send(tx, ChangeSignal::Resource { id, team: resource.team }).await?)
+}
+
+/// An unmanaged object, or a finished run that its engine cleans up, is not reported as missing when it goes.
+async fn ends_with_its_objects(
+    tx: &mut PgConnection,
+    id: ResourceId,
+    resource: &StoredResource,
+) -> Result<bool> {
+    if resource.phase == Phase::Deleting {
+        return Ok(true);
+    }
+    Ok((!resource.managed || resource.finished) && requests::open(tx, id).await?.is_none())
+}
+
+async fn judge(
+    tx: &mut PgConnection,
+    id: ResourceId,
+    resource: &StoredResource,
+    objects: &[Object],
+) -> Result<Verdict> {
+    Ok(match resource.phase {
+        Phase::Requested => status::while_requested(requests::open(tx, id).await?.as_ref()),
+        Phase::Live => {
+            let verdict = status::while_live(resource, objects);
+            let lacks_an_object = matches!(verdict.health, Health::Missing | Health::Degraded)
+                && objects.iter().any(Object::is_missing);
+            // The watch can report a deletion before delivery has recorded it.
+            if lacks_an_object
+                && requests::open(tx, id).await?.is_some_and(|open| status::is_delete_under_way(&open))
+            {
+                Health::Deleting.because("It is being deleted.")
+            } else {
+                verdict
+            }
+        }
+        Phase::Deleting => status::while_deleting(resource, objects),
+        Phase::Deleted => {
+            Health::Deleted.because(status::deleted_reason(requests::latest(tx, id).await?.as_ref()))
+        }
+    })
+}
+
+async fn record_health(tx: &mut PgConnection, id: ResourceId, verdict: &Verdict) -> Result<()> {
+    let entry =
+        timeline::New { health: Some(verdict.health), ..timeline::Kind::Health.entry(&verdict.reason) };
+    if verdict.health == Health::Deleted {
+        // The deletion always gets an entry of its own, even if the health was flapping.
+        return Ok(timeline::add(tx, id, entry).await?);
+    }
+    let is_flapping = !timeline::add_observation(tx, id, entry).await?;
+    let is_first_ready = verdict.health.is_healthy() && requests::mark_ready(tx, id).await?;
+    if is_first_ready || !is_flapping {
+        notices::of_health(tx, id, verdict, is_first_ready).await?;
+    }
+    Ok(())
+}
+
+async fn record_drift(tx: &mut PgConnection, id: ResourceId, before: &Value, drift: &Value) -> Result<()> {
+    let is_flapping =
+        !timeline::add_observation(tx, id, timeline::Kind::Drift.entry(&status::drift_in_words(drift)))
+            .await?;
+    if is_flapping || *before != json!([]) {
+        return Ok(());
+    }
+    // A notification leaves the portal, so it names the paths and not their values.
+    let paths: Vec<_> =
+        drift.as_array().into_iter().flatten().filter_map(|change| change["path"].as_str()).collect();
+    let detail = one_line(&format!("It differs from what was approved in {}.", paths.join(", ")));
+    notices::of_resource(tx, id, Event::Drifted, &detail).await
+}

@@ -1,0 +1,55 @@
+//! Wakes whoever in this process waits for a change. A wake-up carries no data, and several fold into
+//! one, so a slow reader holds nobody back and skips to the latest state.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use tokio::sync::watch;
+
+use crate::{model::ResourceId, store::signals::ChangeSignal};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Topic {
+    Resource(ResourceId),
+    Team(String),
+    AllTeams,
+    Queue,
+    Checks,
+    Notices,
+}
+
+#[derive(Default)]
+pub struct Wakeups(Mutex<HashMap<Topic, watch::Sender<()>>>);
+
+impl Wakeups {
+    pub fn subscribe(&self, topic: Topic) -> watch::Receiver<()> {
+        let mut topics = self.topics();
+        topics.retain(|_, sender| !sender.is_closed());
+        topics.entry(topic).or_default().subscribe()
+    }
+
+    pub fn dispatch(&self, signal: ChangeSignal) {
+        let concerned = match signal {
+            ChangeSignal::Resource { id, team } => {
+                vec![Topic::Resource(id), Topic::Team(team), Topic::AllTeams]
+            }
+            ChangeSignal::Team(team) => vec![Topic::Team(team), Topic::AllTeams],
+            ChangeSignal::Notices => vec![Topic::Notices],
+            ChangeSignal::Queue => vec![Topic::Queue],
+            ChangeSignal::Checks => vec![Topic::Checks],
+            ChangeSignal::Everything => return self.wake_all(),
+        };
+        let topics = self.topics();
+        concerned.iter().filter_map(|topic| topics.get(topic)).for_each(|sender| sender.send_replace(()));
+    }
+
+    pub fn wake_all(&self) {
+        self.topics().values().for_each(|sender| sender.send_replace(()));
+    }
+
+    fn topics(&self) -> MutexGuard<'_, HashMap<Topic, watch::Sender<()>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,27 @@
+//! `NOTIFY`: how a commit wakes workers and open pages on every replica.
+
+use sqlx::PgConnection;
+
+use super::Result;
+use crate::model::ResourceId;
+
+pub const CHANNEL: &str = "automat";
+
+/// What has changed. It carries no data: whoever is woken reads the database.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum ChangeSignal {
+    Resource { id: ResourceId, team: String },
+    Queue,
+    Checks,
+    Notices,
+    Team(String),
+    Everything,
+}
+
+/// Sent when the transaction commits, and only then.
+pub async fn send(db: &mut PgConnection, signal: ChangeSignal) -> Result<()> {
+    sqlx::query!("select pg_notify($1, $2)", CHANNEL, serde_json::json!(signal).to_string())
+        .execute(db)
+        .await?;
+    Ok(())
+}
