@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, ExprContext, Inputs, Kinds, Path, Schema, Step,
+    Blueprint, ExprContext, Inputs, KindSchemas, Path, Schema, Step,
     blueprint::{ObjectTemplate, Source, apply_settings},
     compile::{Compiler, Part},
     expr::{Expr, Scope},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     crd::{self, Target},
-    values::{in_words, leaves},
+    values::{humanize, leaves},
 };
 
 pub struct Action {
@@ -60,14 +60,14 @@ pub enum RenderedAction {
 
 impl Action {
     /// Whether the action writes to the cluster directly, rather than only changing the resource's inputs.
-    pub fn needs_the_cluster(&self, offering: &Blueprint) -> bool {
+    pub fn writes_to_cluster(&self, offering: &Blueprint) -> bool {
         let Effect::Patch { of: None, of_status: false, settings, removals } = &self.effect else {
-            return !self.makes_a_resource();
+            return !self.creates_resource();
         };
         let is_an_input = |path: &Path| {
-            path.below(&Path::of(&["inputs"])).is_some()
-                || offering.inputs.behind(path).is_some()
-                || offering.inputs.paths().any(|input| input.below(path).is_some())
+            path.strip_prefix(&Path::of(&["inputs"])).is_some()
+                || offering.inputs.input_for_path(path).is_some()
+                || offering.inputs.paths().any(|input| input.strip_prefix(path).is_some())
         };
         let written = || settings.iter().map(|(path, _)| path).chain(removals);
         // A field can be left empty, so a field whose path is not an input does not by itself need the
@@ -87,7 +87,7 @@ impl Action {
             input.get(previous).or(input.get(&defaults)) != input.get(next).or(input.get(&defaults))
         };
         let changes = |path: &Path| {
-            let below = offering.inputs.paths().filter(|filled| filled.below(path).is_some());
+            let below = offering.inputs.paths().filter(|filled| filled.strip_prefix(path).is_some());
             below.chain([path]).filter_map(|path| input_at(offering, path)).any(|input| has_changed(&input))
         };
         // An action that sets `paused` to true has no say in a change that sets it to false.
@@ -106,7 +106,7 @@ impl Action {
         }
         let mut inputs = json!({});
         for path in self.inputs.paths() {
-            if let Some(own) = self.inputs.behind(path)
+            if let Some(own) = self.inputs.input_for_path(path)
                 && let Some(value) = input_at(offering, path).and_then(|input| input.get(next))
             {
                 own.set(&mut inputs, value.clone());
@@ -121,10 +121,10 @@ impl Action {
         spec: &crd::Action,
         target: &Schema,
         offered: &Schema,
-        kinds: &Kinds,
+        kinds: &KindSchemas,
     ) -> Option<Self> {
-        if let Some(message) = names::complaint(&spec.name) {
-            compiler.mistake(&format!("{place}.name"), message);
+        if let Some(message) = names::validation_error(&spec.name) {
+            compiler.error(&format!("{place}.name"), message);
         }
         let mut whole = target.clone();
         whole.properties.insert("inputs".into(), offered.clone());
@@ -137,7 +137,7 @@ impl Action {
                 }
                 (None, Some(patch), None, None, None) => {
                     if patch.of.is_some() {
-                        compiler.mistake(
+                        compiler.error(
                             &format!("{place}.patchStatus.of"),
                             "Only the target's status can be patched.",
                         );
@@ -171,17 +171,15 @@ impl Action {
                     (Some(Effect::Request { name, inputs }), whole)
                 }
                 _ => {
-                    compiler.mistake(
-                        place,
-                        "Give exactly one of patch, patchStatus, create, delete and request.",
-                    );
+                    compiler
+                        .error(place, "Give exactly one of patch, patchStatus, create, delete and request.");
                     (None, anything)
                 }
             };
         let inputs = Inputs::compile(compiler, &format!("{place}.fields"), &spec.fields, &affected, None);
         Some(Self {
             name: spec.name.clone(),
-            title: spec.title.clone().unwrap_or_else(|| in_words(&spec.name)),
+            title: spec.title.clone().unwrap_or_else(|| humanize(&spec.name)),
             description: spec.description.clone(),
             unless_changed: spec.unless_changed().cloned().collect(),
             policy: Policy::of_action(compiler, place, spec, &inputs.schema),
@@ -193,12 +191,12 @@ impl Action {
 
     /// Whether the action's `when` is true. `scope` must hold the resource's inputs, not the action's.
     pub fn is_available(&self, scope: &Scope) -> bool {
-        scope.allows(self.when.as_ref()).unwrap_or(false)
+        scope.eval_when(self.when.as_ref()).unwrap_or(false)
     }
 
     /// Whether the action requests a new resource. It then leaves this resource unchanged, so it can run
     /// while another request is open.
-    pub fn makes_a_resource(&self) -> bool {
+    pub fn creates_resource(&self) -> bool {
         matches!(self.effect, Effect::Request { .. })
     }
 
@@ -215,7 +213,7 @@ impl Action {
         let value = |expr: &Expr| {
             scope.value(expr).map_err(|failure| format!("The expression {} failed: {failure}", expr.source))
         };
-        let text = |expr: &Expr| value(expr).map(|value| super::plain(&value));
+        let text = |expr: &Expr| value(expr).map(|value| super::display_value(&value));
         let mut placed = json!({});
         self.inputs.place(inputs, &mut placed);
         Ok(match &self.effect {
@@ -239,7 +237,7 @@ impl Action {
                 let name = names::with_suffix(
                     &format!("{}-{}", circumstances.name, self.name),
                     suffix,
-                    names::LONGEST_LABEL,
+                    names::MAX_LABEL_LENGTH,
                 );
                 RenderedAction::Create {
                     manifest: offering.finish(object, manifest, &name, circumstances, &scope)?,
@@ -256,7 +254,7 @@ impl Action {
                 if let Some(inputs) = inputs {
                     json_patch::merge(&mut whole, &value(inputs)?);
                 }
-                let unnamed = || Ok(names::with_suffix(&circumstances.name, suffix, names::LONGEST_NAME));
+                let unnamed = || Ok(names::with_suffix(&circumstances.name, suffix, names::MAX_NAME_LENGTH));
                 RenderedAction::Request { name: name.as_ref().map_or_else(unnamed, text)?, inputs: whole }
             }
         })
@@ -280,8 +278,8 @@ fn split_patch(offering: &Blueprint, whole: &Value, previous: &Value) -> (Value,
 
 /// The offering's input that an action's path writes, either as `inputs.NAME` or by its path in the object.
 fn input_at(offering: &Blueprint, path: &Path) -> Option<Path> {
-    let named = path.below(&Path::of(&["inputs"])).map(|rest| Path(rest.to_vec()));
-    named.or_else(|| offering.inputs.behind(path))
+    let named = path.strip_prefix(&Path::of(&["inputs"])).map(|rest| Path(rest.to_vec()));
+    named.or_else(|| offering.inputs.input_for_path(path))
 }
 
 impl Compiler {
@@ -293,7 +291,7 @@ impl Compiler {
             .collect();
         let mut paths = settings.iter().map(|(path, _)| path).chain(&removals);
         if let Some(path) = paths.find(|path| path.0.iter().any(|step| matches!(step, Step::Index(_)))) {
-            self.mistake(
+            self.error(
                 place,
                 format!("A patch replaces a list whole, so it cannot reach {path}. Set the whole list."),
             );

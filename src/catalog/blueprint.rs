@@ -20,9 +20,9 @@ pub struct Blueprint {
     pub inputs: Inputs,
     pub actions: Vec<super::Action>,
     pub lifetime: super::Lifetime,
-    pub telling: super::page_content::PageContent,
+    pub page_content: super::page_content::PageContent,
     pub policy: super::policy::Policy,
-    pub watching: super::health_rules::HealthRules,
+    pub health_rules: super::health_rules::HealthRules,
     pub(super) target: ObjectTemplate,
     pub(super) companions: Vec<CompanionTemplate>,
     pub checks: Vec<super::checks::Check>,
@@ -79,7 +79,7 @@ pub struct ExprContext {
 }
 
 impl ExprContext {
-    pub fn within(self, team: Option<&TeamListing>) -> Self {
+    pub fn with_team(self, team: Option<&TeamListing>) -> Self {
         let Some(listing) = team else { return self };
         let mut team_spec = json!(listing.team.spec).as_object().cloned().unwrap_or_default();
         team_spec.insert("title".into(), json!(listing.title()));
@@ -128,7 +128,7 @@ impl Blueprint {
             vec![self.finish(&self.target, target, &circumstances.name, circumstances, &scope)?];
         for CompanionTemplate { name, when, object } in &self.companions {
             if scope
-                .allows(when.as_ref())
+                .eval_when(when.as_ref())
                 .map_err(|failure| format!("The condition of companion \"{name}\" failed: {failure}"))?
             {
                 let name = format!("{}-{name}", circumstances.name);
@@ -158,7 +158,7 @@ impl Blueprint {
 
     /// The error for a companion whose kind is not installed. It is attached to the input that enabled the
     /// companion.
-    pub fn lacking(&self, target: &Target) -> FieldError {
+    pub fn missing_kind_error(&self, target: &Target) -> FieldError {
         let when = self
             .companions
             .iter()
@@ -204,7 +204,13 @@ impl Blueprint {
 
     /// Attaches an error about `field` in `manifests[position]` to the input that filled the field, if one
     /// did.
-    pub fn blame(&self, manifests: &[Value], position: usize, field: &str, message: &str) -> FieldError {
+    pub fn error_for_manifest_field(
+        &self,
+        manifests: &[Value],
+        position: usize,
+        field: &str,
+        message: &str,
+    ) -> FieldError {
         self.attach_to_input(manifests, position, field, FieldErrorKind::Invalid, message.into())
     }
 
@@ -221,7 +227,7 @@ impl Blueprint {
         // Our own paths quote keys that contain dots. The API server's paths do not.
         let path = match field.parse() {
             Ok(path) if field.contains("[\"") => path,
-            _ => Path::within(field, manifest),
+            _ => Path::from_api_server(field, manifest),
         };
         let template = if is_target {
             Some(&self.target)
@@ -230,10 +236,10 @@ impl Blueprint {
             companions.find(|template| manifest["kind"] == template.target.kind)
         };
         let setting = template
-            .and_then(|template| template.settings.iter().rfind(|(set, _)| path.below(set).is_some()));
+            .and_then(|template| template.settings.iter().rfind(|(set, _)| path.strip_prefix(set).is_some()));
         let input = match setting {
             Some((_, Source::Computed(expr))) => self.inputs.sole_input_of(expr),
-            None if is_target => self.inputs.behind(&path),
+            None if is_target => self.inputs.input_for_path(&path),
             _ => None,
         };
         match input {
@@ -262,10 +268,10 @@ impl Blueprint {
     }
 
     /// Whether `credentials.match` accepts a Secret that none of the resource's objects owns.
-    pub fn recognises_secret(&self, scope: Scope, metadata: &Value) -> bool {
+    pub fn matches_secret(&self, scope: Scope, metadata: &Value) -> bool {
         let matches = self.credentials.as_ref().and_then(|credentials| credentials.matches.as_ref());
         matches.is_some_and(|matches| {
-            scope.with("secret", &json!({"metadata": metadata})).truth(matches).unwrap_or(false)
+            scope.with("secret", &json!({"metadata": metadata})).eval_bool(matches).unwrap_or(false)
         })
     }
 

@@ -7,16 +7,17 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, ExprContext, Kinds,
+    Blueprint, ExprContext, KindSchemas,
     blueprint::ObjectTemplate,
     compile::Compiler,
+    display_value,
     expr::{Expr, Scope},
-    names, plain,
+    names,
 };
 use crate::{
-    crd::{self, INPUTS_ANNOTATION, Judging},
+    crd::{self, CheckResultRules, INPUTS_ANNOTATION},
     health::{self, Health, Verdict},
-    values::{duration, in_words},
+    values::{humanize, parse_duration},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -25,28 +26,33 @@ pub struct Check {
     pub name: String,
     pub title: String,
     pub timeout: Duration,
-    pub judging: Judging,
+    pub result_rules: CheckResultRules,
     when: Option<Expr>,
     object: ObjectTemplate,
 }
 
 impl Check {
-    pub(super) fn compile(compiler: &mut Compiler, place: &str, spec: &crd::Check, kinds: &Kinds) -> Self {
-        if let Some(message) = names::complaint(&spec.name) {
-            compiler.mistake(&format!("{place}.name"), message);
+    pub(super) fn compile(
+        compiler: &mut Compiler,
+        place: &str,
+        spec: &crd::Check,
+        kinds: &KindSchemas,
+    ) -> Self {
+        if let Some(message) = names::validation_error(&spec.name) {
+            compiler.error(&format!("{place}.name"), message);
         }
-        let Judging { succeeded, failed, message } = &spec.judging;
+        let CheckResultRules { succeeded, failed, message } = &spec.judging;
         for (key, source) in [("succeeded", succeeded), ("failed", failed), ("message", message)] {
             compiler.optional_expr(&format!("{place}.{key}"), source.as_deref());
         }
-        let timeout = spec.timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), duration);
+        let timeout = spec.timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), parse_duration);
         Self {
             name: spec.name.clone(),
-            title: spec.title.clone().unwrap_or_else(|| in_words(&spec.name)),
+            title: spec.title.clone().unwrap_or_else(|| humanize(&spec.name)),
             timeout: timeout
-                .map_err(|message| compiler.mistake(&format!("{place}.timeout"), message))
+                .map_err(|message| compiler.error(&format!("{place}.timeout"), message))
                 .unwrap_or_default(),
-            judging: spec.judging.clone(),
+            result_rules: spec.judging.clone(),
             when: compiler.optional_expr(&format!("{place}.when"), spec.when.as_deref()),
             object: compiler.object(place, &spec.target, &spec.set, kinds),
         }
@@ -63,7 +69,7 @@ impl Check {
         let scope = circumstances.scope(inputs);
         if let Some(when) = &self.when {
             let applies = scope
-                .truth(when)
+                .eval_bool(when)
                 .map_err(|failure| format!("The condition of check \"{}\" failed: {failure}", self.name))?;
             if !applies {
                 return Ok(None);
@@ -79,10 +85,10 @@ impl Check {
 
 /// The state of a check's live object: `Succeeded`, `Failed`, or else `Progressing`. The general health rules
 /// stand in for each expression that the check does not define.
-pub fn judge_check(judging: &Judging, live: &Value) -> Verdict {
+pub fn assess_check(judging: &CheckResultRules, live: &Value) -> Verdict {
     let scope = Scope::default().with("object", live);
     let value = |source: &Option<String>| scope.value(&Expr::compile(source.as_ref()?).ok()?).ok();
-    let general = health::judge(live, health::Context::default());
+    let general = health::assess(live, health::Context::default());
     let is_met = |source: &Option<String>, health| {
         if source.is_some() { value(source) == Some(json!(true)) } else { general.health == health }
     };
@@ -93,5 +99,5 @@ pub fn judge_check(judging: &Judging, live: &Value) -> Verdict {
     } else {
         Health::Progressing
     };
-    health.because(value(&judging.message).as_ref().map_or(general.reason.clone(), plain))
+    health.because(value(&judging.message).as_ref().map_or(general.reason.clone(), display_value))
 }

@@ -18,17 +18,17 @@ use super::{
 use crate::crd::{Offering, Output, Setting, Target, ValueType};
 
 /// The schema of each kind that an offering names.
-pub type Kinds = BTreeMap<Target, Arc<Schema>>;
+pub type KindSchemas = BTreeMap<Target, Arc<Schema>>;
 
 /// An error or a warning about one part of an offering.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mistake {
+pub struct Diagnostic {
     /// Where in the offering, such as `spec.fields[2].path`.
     pub place: String,
     pub message: String,
 }
 
-impl fmt::Display for Mistake {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}: {}", self.place, self.message)
     }
@@ -37,7 +37,7 @@ impl fmt::Display for Mistake {
 /// Collects errors and continues, so that the author sees all of them at once.
 #[derive(Default)]
 pub(super) struct Compiler {
-    mistakes: Vec<Mistake>,
+    mistakes: Vec<Diagnostic>,
     /// The place and source of each expression, for the linter.
     expressions: Vec<(String, String)>,
 }
@@ -50,14 +50,14 @@ pub(super) enum Part {
 }
 
 impl Blueprint {
-    pub fn compile(offering: &Offering, kinds: &Kinds) -> Result<Self, Vec<Mistake>> {
-        let (blueprint, mistakes) = Self::compile_anyway(offering, kinds);
+    pub fn compile(offering: &Offering, kinds: &KindSchemas) -> Result<Self, Vec<Diagnostic>> {
+        let (blueprint, mistakes) = Self::compile_partial(offering, kinds);
         if mistakes.is_empty() { Ok(blueprint) } else { Err(mistakes) }
     }
 
     /// Compiles as much as possible. If there are errors, the blueprint lacks the parts that had them, and
     /// must not be used for requests.
-    pub fn compile_anyway(offering: &Offering, kinds: &Kinds) -> (Self, Vec<Mistake>) {
+    pub fn compile_partial(offering: &Offering, kinds: &KindSchemas) -> (Self, Vec<Diagnostic>) {
         let spec = &offering.spec;
         let mut compiler = Compiler::default();
         let target = compiler.object("spec", &spec.target, &spec.set, kinds);
@@ -68,10 +68,10 @@ impl Blueprint {
         let mut companions: Vec<CompanionTemplate> = Vec::new();
         for (index, companion) in spec.companions.iter().enumerate() {
             let place = format!("spec.companions[{index}]");
-            if let Some(message) = names::complaint(&companion.name) {
-                compiler.mistake(&format!("{place}.name"), message);
+            if let Some(message) = names::validation_error(&companion.name) {
+                compiler.error(&format!("{place}.name"), message);
             } else if companions.iter().any(|earlier| earlier.name == companion.name) {
-                compiler.mistake(&format!("{place}.name"), "Two companions have this name.");
+                compiler.error(&format!("{place}.name"), "Two companions have this name.");
             }
             companions.push(CompanionTemplate {
                 name: companion.name.clone(),
@@ -83,7 +83,7 @@ impl Blueprint {
         for (index, action) in spec.actions.iter().enumerate() {
             let place = format!("spec.actions[{index}]");
             if actions.iter().any(|earlier| earlier.name == action.name) {
-                compiler.mistake(&format!("{place}.name"), "Two actions have this name.");
+                compiler.error(&format!("{place}.name"), "Two actions have this name.");
             }
             actions.extend(Action::compile(
                 &mut compiler,
@@ -98,13 +98,13 @@ impl Blueprint {
         for (index, check) in spec.checks.iter().enumerate() {
             let place = format!("spec.checks[{index}]");
             if checks.iter().any(|earlier| earlier.name == check.name) {
-                compiler.mistake(&format!("{place}.name"), "Two checks have this name.");
+                compiler.error(&format!("{place}.name"), "Two checks have this name.");
             }
             checks.push(Check::compile(&mut compiler, &place, check, kinds));
         }
         for (index, secret) in spec.generated_secrets.iter().enumerate() {
-            if let Some(message) = names::complaint(&secret.name) {
-                compiler.mistake(&format!("spec.generatedSecrets[{index}].name"), message);
+            if let Some(message) = names::validation_error(&secret.name) {
+                compiler.error(&format!("spec.generatedSecrets[{index}].name"), message);
             }
         }
         let outputs = compiler.outputs("spec", &spec.outputs);
@@ -114,8 +114,8 @@ impl Blueprint {
             Some(CredentialsSource { secret, matches, keys: credentials.keys.clone() })
         });
         let name = offering.metadata.name.clone().unwrap_or_default();
-        if name.len() > names::LONGEST_LABEL {
-            compiler.mistake("metadata.name", "The name goes into a label, so it has at most 63 characters.");
+        if name.len() > names::MAX_LABEL_LENGTH {
+            compiler.error("metadata.name", "The name goes into a label, so it has at most 63 characters.");
         }
         for (index, preset) in spec.presets.iter().enumerate() {
             compiler.check_fixed_value(
@@ -128,13 +128,13 @@ impl Blueprint {
             name,
             version: hex::encode(&Sha256::digest(json!(spec).to_string())[..8]),
             lifetime: Lifetime::compile(&mut compiler, spec.lifetime.as_ref()),
-            telling: PageContent::compile(&mut compiler, spec),
+            page_content: PageContent::compile(&mut compiler, spec),
             generated_secrets: spec.generated_secrets.clone(),
             checks,
             actions,
             inputs,
             policy,
-            watching,
+            health_rules: watching,
             target,
             companions,
             outputs,
@@ -146,13 +146,13 @@ impl Blueprint {
 }
 
 impl Compiler {
-    pub fn mistake(&mut self, place: &str, message: impl Into<String>) {
-        self.mistakes.push(Mistake { place: place.into(), message: message.into() });
+    pub fn error(&mut self, place: &str, message: impl Into<String>) {
+        self.mistakes.push(Diagnostic { place: place.into(), message: message.into() });
     }
 
     pub fn expr(&mut self, place: &str, source: &str) -> Option<Expr> {
         self.expressions.push((place.into(), source.into()));
-        Expr::compile(source).map_err(|message| self.mistake(place, message)).ok()
+        Expr::compile(source).map_err(|message| self.error(place, message)).ok()
     }
 
     pub fn optional_expr(&mut self, place: &str, source: Option<&str>) -> Option<Expr> {
@@ -168,7 +168,7 @@ impl Compiler {
                 }
                 (None, None, Some(each)) => Some((None, self.expr(&format!("{place}.each"), each)?)),
                 _ => {
-                    self.mistake(&place, "Give either name and expr, or each.");
+                    self.error(&place, "Give either name and expr, or each.");
                     None
                 }
             }
@@ -180,7 +180,7 @@ impl Compiler {
     /// value.
     pub fn path(&mut self, place: &str, text: &str, object: &Schema, part: Part) -> Option<Path> {
         let checked = text.parse().and_then(|path| check_writable(&path, object, part).map(|()| path));
-        checked.map_err(|message| self.mistake(place, message)).ok()
+        checked.map_err(|message| self.error(place, message)).ok()
     }
 
     /// Compiles the template for an object of the kind `target`.
@@ -189,10 +189,10 @@ impl Compiler {
         place: &str,
         target: &Target,
         settings: &[Setting],
-        kinds: &Kinds,
+        kinds: &KindSchemas,
     ) -> ObjectTemplate {
         let schema = kinds.get(target).cloned().unwrap_or_else(|| {
-            self.mistake(
+            self.error(
                 &format!("{place}.target"),
                 format!("The cluster has no {} in {}.", target.kind, target.api_version),
             );
@@ -216,7 +216,7 @@ impl Compiler {
                 (Some(value), None) => Source::Fixed(value.clone()),
                 (None, Some(expr)) => Source::Computed(self.expr(&format!("{place}.expr"), expr)?),
                 _ => {
-                    self.mistake(&place, "Give either value or expr.");
+                    self.error(&place, "Give either value or expr.");
                     return None;
                 }
             };
@@ -230,8 +230,8 @@ impl Compiler {
 
     fn check_fixed_value(&mut self, place: &str, value: &Value, schema: &Schema) {
         // A missing required field is no error here, because a later setting can add it.
-        for error in schema.check(value, &Path::default()).iter().filter(|error| !error.is_about_absence()) {
-            self.mistake(place, format!("The schema refuses this value. {error}"));
+        for error in schema.check(value, &Path::default()).iter().filter(|error| !error.is_missing_value()) {
+            self.error(place, format!("The schema refuses this value. {error}"));
         }
     }
 
@@ -242,19 +242,16 @@ impl Compiler {
         });
         let omitted: Vec<_> = omitted.collect();
         let Some(spec) = target.schema.property("spec") else {
-            self.mistake(
+            self.error(
                 "spec.exposeSpec",
                 format!("{} has no spec. List its parts under fields.", target.target.kind),
             );
             return Schema::of(ValueType::Object);
         };
         if spec.type_.is_some_and(|type_| type_ != ValueType::Object) {
-            self.mistake(
-                "spec.exposeSpec",
-                "The spec is not an object. Give it a field with \"path: spec\".",
-            );
-        } else if spec.is_bare() {
-            self.mistake("spec.exposeSpec", bare_object_error("spec"));
+            self.error("spec.exposeSpec", "The spec is not an object. Give it a field with \"path: spec\".");
+        } else if spec.has_no_fields() {
+            self.error("spec.exposeSpec", bare_object_error("spec"));
         }
         let mut spec = Schema { type_: Some(ValueType::Object), nullable: false, ..spec.clone() };
         for rest in target
@@ -262,7 +259,7 @@ impl Compiler {
             .iter()
             .map(|(path, _)| path)
             .chain(&omitted)
-            .filter_map(|path| path.below(&Path::of(&["spec"])))
+            .filter_map(|path| path.strip_prefix(&Path::of(&["spec"])))
         {
             spec.remove(rest);
         }
@@ -290,7 +287,7 @@ fn check_writable(path: &Path, object: &Schema, part: Part) -> Result<(), String
     let mut schema = object;
     for (depth, step) in path.0.iter().enumerate() {
         schema = schema.child(step).ok_or_else(|| {
-            if schema.is_bare() && depth > 0 {
+            if schema.has_no_fields() && depth > 0 {
                 return bare_object_error(&Path(path.0[..depth].to_vec()).to_string());
             }
             let suggestion = names::suggestion(keys[depth], schema.properties.keys().map(String::as_str));

@@ -36,10 +36,10 @@ pub struct Expr {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum EvalError {
     /// The expression read a field that does not exist.
     #[error("\"{0}\" has no value")]
-    Absent(String),
+    MissingField(String),
     #[error("{0}")]
     Other(String),
 }
@@ -103,12 +103,12 @@ impl Scope {
         self
     }
 
-    pub fn value(&self, expr: &Expr) -> Result<Value, Failure> {
+    pub fn value(&self, expr: &Expr) -> Result<Value, EvalError> {
         budget::reset();
         match self.0.resolve(&expr.metered) {
-            Ok(value) => value.json().map_err(|error| Failure::Other(error.to_string())),
-            Err(ExecutionError::NoSuchKey(key)) => Err(Failure::Absent(key.to_string())),
-            Err(error) => Err(Failure::Other(error.to_string())),
+            Ok(value) => value.json().map_err(|error| EvalError::Other(error.to_string())),
+            Err(ExecutionError::NoSuchKey(key)) => Err(EvalError::MissingField(key.to_string())),
+            Err(error) => Err(EvalError::Other(error.to_string())),
         }
     }
 
@@ -121,7 +121,7 @@ impl Scope {
                 Some(name) => entries.push((name.clone(), value)),
                 None => {
                     for entry in value.as_array().into_iter().flatten() {
-                        entries.push((values::plain(&entry["name"]), entry["value"].clone()));
+                        entries.push((values::display_value(&entry["name"]), entry["value"].clone()));
                     }
                 }
             }
@@ -130,24 +130,24 @@ impl Scope {
     }
 
     /// Evaluates an expression that must return a boolean.
-    pub fn truth(&self, expr: &Expr) -> Result<bool, Failure> {
+    pub fn eval_bool(&self, expr: &Expr) -> Result<bool, EvalError> {
         let value = self.value(expr)?;
-        value.as_bool().ok_or_else(|| Failure::Other(format!("it gave {value}, not true or false")))
+        value.as_bool().ok_or_else(|| EvalError::Other(format!("it gave {value}, not true or false")))
     }
 
     /// Evaluates an optional `when`. No condition counts as true. A condition that reads a missing field
     /// counts as false.
-    pub fn allows(&self, when: Option<&Expr>) -> Result<bool, Failure> {
-        match when.map(|when| self.truth(when)) {
+    pub fn eval_when(&self, when: Option<&Expr>) -> Result<bool, EvalError> {
+        match when.map(|when| self.eval_bool(when)) {
             None => Ok(true),
-            Some(Err(Failure::Absent(_))) => Ok(false),
+            Some(Err(EvalError::MissingField(_))) => Ok(false),
             Some(outcome) => outcome,
         }
     }
 }
 
 fn seconds(text: Arc<String>) -> Result<f64, ExecutionError> {
-    values::duration(&text)
+    values::parse_duration(&text)
         .map(|time| time.as_secs_f64())
         .map_err(|message| ExecutionError::function_error("seconds", message))
 }
@@ -161,7 +161,7 @@ fn to_json(value: cel::Value) -> Result<Arc<String>, ExecutionError> {
 
 fn quantity(value: cel::Value) -> Result<f64, ExecutionError> {
     let amount = match &value {
-        cel::Value::String(text) => values::quantity(text),
+        cel::Value::String(text) => values::parse_quantity(text),
         cel::Value::Int(amount) => Some(*amount as f64),
         _ => None,
     };

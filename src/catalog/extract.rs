@@ -42,7 +42,7 @@ impl Blueprint {
         // A value that no input controls is fine if the offering renders the same value itself.
         let manifests = self
             .inputs
-            .settle(&inputs, |inputs| circumstances.scope(inputs))
+            .resolve(&inputs, |inputs| circumstances.scope(inputs))
             .and_then(|(inputs, _)| self.render(&inputs, circumstances));
         let rendered = manifests.ok().and_then(|manifests| manifests.into_iter().next()).unwrap_or_default();
         unmatched.retain(|path| path.get(manifest) != path.get(&rendered));
@@ -62,10 +62,10 @@ impl Blueprint {
     fn extract_at(&self, manifest: &Value, path: Path, inputs: &mut Value, unmatched: &mut Vec<Path>) {
         let Some(value) = path.get(manifest) else { return };
         let controlled = || self.inputs.paths().chain(self.target.settings.iter().map(|(path, _)| path));
-        let has_controlled_parts =
-            controlled().any(|controlled| controlled.below(&path).is_some_and(|rest| !rest.is_empty()));
+        let has_controlled_parts = controlled()
+            .any(|controlled| controlled.strip_prefix(&path).is_some_and(|rest| !rest.is_empty()));
         let is_set = self.target.settings.iter().any(|(set, _)| *set == path);
-        let input = if has_controlled_parts || is_set { None } else { self.inputs.behind(&path) };
+        let input = if has_controlled_parts || is_set { None } else { self.inputs.input_for_path(&path) };
         match (input, value) {
             (Some(input), _) => input.set(inputs, value.clone()),
             (None, Value::Object(fields)) => {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     crd::{Field, Pick, ValueType},
-    values::{in_words, quantity},
+    values::{humanize, parse_quantity},
 };
 
 impl Inputs {
@@ -39,7 +39,7 @@ impl Inputs {
                     other.name == description.field
                         && other.pick.as_ref().is_some_and(|pick| pick.target().is_some())
                 }) {
-                    compiler.mistake(
+                    compiler.error(
                         &format!("{place}.describedBy.field"),
                         "This must name a field that picks an object of a kind.",
                     );
@@ -66,17 +66,16 @@ impl Inputs {
                 required.push(field.name.clone());
                 property.default = None;
             }
-            if let Some(below_spec) = path.as_ref().and_then(|path| path.below(&Path::of(&["spec"]))) {
+            if let Some(below_spec) = path.as_ref().and_then(|path| path.strip_prefix(&Path::of(&["spec"]))) {
                 schema.remove(below_spec);
             }
             if field.name.is_empty()
                 || !field.name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
             {
-                compiler
-                    .mistake(&format!("{place}.name"), "A field's name has only letters, digits, _ and -.");
+                compiler.error(&format!("{place}.name"), "A field's name has only letters, digits, _ and -.");
             }
             if properties.insert(field.name.clone(), property).is_some() {
-                compiler.mistake(
+                compiler.error(
                     &format!("{place}.name"),
                     format!("There are two fields called \"{}\".", field.name),
                 );
@@ -84,7 +83,7 @@ impl Inputs {
             if let Some(message) =
                 field.pick.as_ref().and_then(|pick| pick_error(pick, &properties[&field.name]))
             {
-                compiler.mistake(&format!("{place}.pick"), message);
+                compiler.error(&format!("{place}.pick"), message);
             }
             let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
             let pick_expr =
@@ -94,7 +93,7 @@ impl Inputs {
         }
         for (name, property) in std::mem::take(&mut schema.properties) {
             if properties.insert(name.clone(), property).is_some() {
-                compiler.mistake(
+                compiler.error(
                     place,
                     format!("The field \"{name}\" has the name of a part of the exposed spec. Rename it."),
                 );
@@ -112,7 +111,8 @@ impl Inputs {
         parent.free_form = false;
         for mut field in fields {
             if field.type_ == Some(ValueType::String) {
-                field.choices = field.choices.iter().map(|choice| json!(super::plain(choice))).collect();
+                field.choices =
+                    field.choices.iter().map(|choice| json!(super::display_value(choice))).collect();
             }
             // Errors in these fields are ignored. They come from someone else's template, which its engine
             // validates.
@@ -175,7 +175,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
         }
         Some(ValueType::Integer) if schema.type_ == Some(ValueType::Number) => schema.type_ = field.type_,
         Some(wanted) if schema.type_ != Some(wanted) => {
-            compiler.mistake(
+            compiler.error(
                 &format!("{place}.type"),
                 format!("The CRD does not take a value of type {wanted} at this path."),
             );
@@ -184,13 +184,13 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     }
     for choice in &field.choices {
         if let Some(error) = schema.check(choice, &Path::default()).first() {
-            compiler.mistake(&format!("{place}.enum"), format!("The schema refuses {choice}. {error}"));
+            compiler.error(&format!("{place}.enum"), format!("The schema refuses {choice}. {error}"));
         }
     }
     if !field.choices.is_empty() {
         schema.choices = field.choices.clone();
     }
-    schema.title = field.title.clone().or_else(|| Some(in_words(&field.name)));
+    schema.title = field.title.clone().or_else(|| Some(humanize(&field.name)));
     schema.description = field.help.clone().or(schema.description);
     schema.immutable |= field.immutable;
     if field.minimum > schema.minimum {
@@ -205,7 +205,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     schema.max_length = [schema.max_length, field.max_length.map(u64::from)].into_iter().flatten().min();
     if let Some(pattern) = &field.pattern {
         if regex::Regex::new(pattern).is_err() {
-            compiler.mistake(&format!("{place}.pattern"), "This is not a regular expression.");
+            compiler.error(&format!("{place}.pattern"), "This is not a regular expression.");
         }
         let inherited = schema.pattern.replace(pattern.clone());
         schema.all_of.extend(inherited.map(|pattern| Schema { pattern: Some(pattern), ..Schema::default() }));
@@ -215,7 +215,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
         .default
         .as_ref()
         .and_then(Value::as_str)
-        .is_some_and(|text| text.ends_with('i') && quantity(text).is_some());
+        .is_some_and(|text| text.ends_with('i') && parse_quantity(text).is_some());
     schema.format = field.format.clone().or(schema.format);
     if schema.format.is_none() && is_size {
         schema.format = Some("quantity".into());
@@ -223,7 +223,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     if let Some(error) =
         field.default.as_ref().and_then(|default| schema.check(default, &Path::default()).into_iter().next())
     {
-        compiler.mistake(&format!("{place}.default"), format!("The schema refuses this default. {error}"));
+        compiler.error(&format!("{place}.default"), format!("The schema refuses this default. {error}"));
     }
     schema
 }

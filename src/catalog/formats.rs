@@ -15,7 +15,7 @@ use croner::{
 };
 use regex::Regex;
 
-use crate::values::{quantity, span};
+use crate::values::{format_duration, parse_quantity};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -34,12 +34,12 @@ pub enum Format {
 
 impl Format {
     /// The error message if `text` is invalid, with a suggested correction where there is one.
-    pub fn complaint(self, text: &str) -> Option<String> {
+    pub fn validation_error(self, text: &str) -> Option<String> {
         let (is_valid, message) = match self {
-            Self::Quantity if quantity(text).is_none() => return Some(quantity_error(text)),
+            Self::Quantity if parse_quantity(text).is_none() => return Some(quantity_error(text)),
             Self::Quantity | Self::Multiline => return None,
             Self::Duration => return duration_error(text),
-            Self::Cron | Self::CronSeconds => return self.schedule(text).err(),
+            Self::Cron | Self::CronSeconds => return self.parse_schedule(text).err(),
             Self::Date => (text.parse::<NaiveDate>().is_ok(), "Write a date like 2030-01-31."),
             Self::DateTime => (
                 DateTime::parse_from_rfc3339(text).is_ok(),
@@ -56,10 +56,10 @@ impl Format {
     }
 
     /// Describes a valid value, such as "That is 1.5 GiB.", so that the requester can confirm it.
-    pub fn meaning(self, text: &str, now: DateTime<Utc>) -> Option<String> {
+    pub fn describe(self, text: &str, now: DateTime<Utc>) -> Option<String> {
         match self {
             Self::Quantity => {
-                let amount = quantity(text)?;
+                let amount = parse_quantity(text)?;
                 let units = [(4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")]
                     .map(|(power, unit)| (amount / 1024f64.powi(power), unit));
                 let has_unit = text.ends_with(char::is_alphabetic);
@@ -70,11 +70,12 @@ impl Format {
                     _ => format!("That is {amount}."),
                 })
             }
-            Self::Duration => {
-                Some(format!("That is {}.", span(humantime::parse_duration(text).ok()?.as_secs_f64())))
-            }
+            Self::Duration => Some(format!(
+                "That is {}.",
+                format_duration(humantime::parse_duration(text).ok()?.as_secs_f64())
+            )),
             Self::Cron | Self::CronSeconds => {
-                let schedule = self.schedule(text).ok()?;
+                let schedule = self.parse_schedule(text).ok()?;
                 let runs: Vec<_> = schedule
                     .iter_after(now)
                     .take(3)
@@ -91,7 +92,7 @@ impl Format {
     }
 
     /// Parses a cron schedule. One that never runs, such as on 30 February, is an error.
-    pub fn schedule(self, text: &str) -> Result<Cron, String> {
+    pub fn parse_schedule(self, text: &str) -> Result<Cron, String> {
         let fields: Vec<_> = text.split_whitespace().collect();
         let with_seconds = self == Self::CronSeconds;
         match (with_seconds, fields.len()) {

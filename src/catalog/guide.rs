@@ -50,7 +50,7 @@ pub struct Product {
 
 impl Guide {
     /// The engines that fit the answers. Empty until every question is answered.
-    pub fn advise(&self, answer: impl Fn(&str) -> Option<bool>) -> Vec<&Engine> {
+    pub fn recommend(&self, answer: impl Fn(&str) -> Option<bool>) -> Vec<&Engine> {
         if self.questions.iter().any(|question| answer(&question.name).is_none()) {
             return Vec::new();
         }

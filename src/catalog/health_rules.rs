@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{
     compile::Compiler,
+    display_value,
     expr::{Expr, Scope},
-    plain,
 };
 use crate::{
     crd::{OfferingSpec, Target},
@@ -17,7 +17,7 @@ pub struct HealthRules {
     /// The rules in order of precedence. The first that is true decides.
     verdicts: Vec<(Health, Expr)>,
     reason: Option<Expr>,
-    deciding_child: Option<(Target, Expr)>,
+    health_child: Option<(Target, Expr)>,
     selectors: Vec<(Target, Expr)>,
     /// An expression with a kind is evaluated for each child of that kind, and one without for the target.
     references: Vec<(Option<Target>, Expr)>,
@@ -53,7 +53,7 @@ impl HealthRules {
             parts.extend(compiler.optional_expr(&format!("{place}.parts"), children.parts.as_deref()));
             let names_objects = children.target().is_some() || children.references.is_some();
             if names_objects == children.parts.is_some() {
-                compiler.mistake(&place, "Give references, or apiVersion and kind, or else parts.");
+                compiler.error(&place, "Give references, or apiVersion and kind, or else parts.");
             }
             let selector = compiler.optional_expr(&format!("{place}.selector"), children.selector.as_deref());
             selectors.extend(children.target().zip(selector));
@@ -66,7 +66,7 @@ impl HealthRules {
         Self {
             verdicts,
             reason: compiler.optional_expr("spec.health.reason", health.reason.as_deref()),
-            deciding_child: health.child.and_then(|child| {
+            health_child: health.child.and_then(|child| {
                 Some((child.target, compiler.expr("spec.health.child.name", &child.name)?))
             }),
             links: spec
@@ -85,13 +85,16 @@ impl HealthRules {
 
     /// The health of the first rule that is true. A rule that fails to evaluate does not match.
     pub fn health(&self, scope: &Scope) -> Option<Health> {
-        self.verdicts.iter().find(|(_, expr)| scope.truth(expr).unwrap_or(false)).map(|(health, _)| *health)
+        self.verdicts
+            .iter()
+            .find(|(_, expr)| scope.eval_bool(expr).unwrap_or(false))
+            .map(|(health, _)| *health)
     }
 
     /// Whether the offering has a `ready` rule, and it evaluates to false.
-    pub fn denies_ready(&self, scope: &Scope) -> bool {
+    pub fn ready_rule_is_false(&self, scope: &Scope) -> bool {
         self.verdicts.iter().any(|(health, expr)| {
-            *health == Health::Ready && scope.truth(expr).is_ok_and(|is_ready| !is_ready)
+            *health == Health::Ready && scope.eval_bool(expr).is_ok_and(|is_ready| !is_ready)
         })
     }
 
@@ -100,8 +103,8 @@ impl HealthRules {
     }
 
     /// The kind and name of the child that the object takes its health from.
-    pub fn deciding_child(&self, scope: &Scope) -> Option<(&Target, String)> {
-        let (target, name) = self.deciding_child.as_ref()?;
+    pub fn health_child(&self, scope: &Scope) -> Option<(&Target, String)> {
+        let (target, name) = self.health_child.as_ref()?;
         Some((target, non_empty_text(scope, name)?))
     }
 
@@ -126,7 +129,7 @@ impl HealthRules {
     }
 
     /// Whether the offering has a `succeeded` rule, which means that its resources run to completion.
-    pub fn runs_to_an_end(&self) -> bool {
+    pub fn runs_to_completion(&self) -> bool {
         self.verdicts.iter().any(|(health, _)| *health == Health::Succeeded)
     }
 
@@ -140,7 +143,7 @@ impl HealthRules {
 }
 
 fn non_empty_text(scope: &Scope, expr: &Expr) -> Option<String> {
-    scope.value(expr).ok().filter(|value| !value.is_null() && value != "").as_ref().map(plain)
+    scope.value(expr).ok().filter(|value| !value.is_null() && value != "").as_ref().map(display_value)
 }
 
 /// Evaluates each expression, and joins the results into one flat list.

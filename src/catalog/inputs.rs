@@ -29,14 +29,14 @@ pub(super) struct Input {
 }
 
 /// A field whose value must be the name of something that exists.
-pub struct Picking<'a> {
+pub struct PickField<'a> {
     pub field: &'a str,
     pub from: &'a Pick,
     /// For a pick with `expr`, returns the choices. For a pick of a kind, filters the objects.
     pub expr: Option<&'a Expr>,
 }
 
-impl Picking<'_> {
+impl PickField<'_> {
     /// The names that `inputs` has for this field, whether it is one name or a list.
     pub fn picked<'v>(&self, inputs: &'v Value) -> Vec<&'v str> {
         let value = &inputs[self.field];
@@ -59,15 +59,15 @@ impl Inputs {
         self.declared.iter().filter_map(|input| input.path.as_ref())
     }
 
-    pub fn picks(&self) -> impl Iterator<Item = Picking<'_>> {
+    pub fn picks(&self) -> impl Iterator<Item = PickField<'_>> {
         self.declared.iter().filter_map(|Input { field, pick_expr, .. }| {
-            Some(Picking { field: &field.name, from: field.pick.as_ref()?, expr: pick_expr.as_ref() })
+            Some(PickField { field: &field.name, from: field.pick.as_ref()?, expr: pick_expr.as_ref() })
         })
     }
 
     /// For each input with `describedBy`: its name, the pick that it refers to, and the expression that
     /// returns its fields.
-    pub fn described(&self) -> impl Iterator<Item = (&str, Picking<'_>, &Expr)> {
+    pub fn described(&self) -> impl Iterator<Item = (&str, PickField<'_>, &Expr)> {
         self.declared.iter().filter_map(|Input { field, description, .. }| {
             let source = &field.described_by.as_ref()?.field;
             Some((
@@ -79,7 +79,7 @@ impl Inputs {
     }
 
     /// The immutable inputs. A CRD's `self == oldSelf` rule applies only once the input has a value.
-    pub fn locked<'a>(&'a self, previous: &'a Value) -> impl Iterator<Item = &'a str> {
+    pub fn immutable<'a>(&'a self, previous: &'a Value) -> impl Iterator<Item = &'a str> {
         let is_declared_immutable = |name: &str| self.field(name).is_some_and(|field| field.immutable);
         let all = self.schema.properties.iter();
         all.filter(move |(name, schema)| {
@@ -89,16 +89,19 @@ impl Inputs {
     }
 
     /// Returns an error for each immutable input that differs from `previous`.
-    pub fn check_locked(&self, inputs: &Value, previous: &Value) -> Vec<FieldError> {
+    pub fn check_immutable(&self, inputs: &Value, previous: &Value) -> Vec<FieldError> {
         // If the offering has gained a default since the last request, the requester changed nothing.
         let is_new_default =
             |name: &str| previous[name].is_null() && self.defaults().get(name) == inputs.get(name);
         let changed =
-            self.locked(previous).filter(|name| inputs[name] != previous[name] && !is_new_default(name));
+            self.immutable(previous).filter(|name| inputs[name] != previous[name] && !is_new_default(name));
         changed
             .map(|name| {
-                let was =
-                    if previous[name].is_null() { "unset".into() } else { super::plain(&previous[name]) };
+                let was = if previous[name].is_null() {
+                    "unset".into()
+                } else {
+                    super::display_value(&previous[name])
+                };
                 FieldError::at(
                     &Path::of(&[name]),
                     format!("This cannot be changed. Leave it {was}, or request a new resource."),
@@ -117,7 +120,7 @@ impl Inputs {
 
     /// Applies the defaults, and drops the inputs that a `when` hides. Returns the resulting inputs and the
     /// names of the hidden ones.
-    pub fn settle(
+    pub fn resolve(
         &self,
         given: &Value,
         scope: impl Fn(&Value) -> Scope,
@@ -144,7 +147,7 @@ impl Inputs {
             let mut now_hidden = Vec::new();
             for Input { field, when, .. } in &conditional {
                 let shown = scope
-                    .allows(when.as_ref())
+                    .eval_when(when.as_ref())
                     .map_err(|failure| format!("The condition of \"{}\" failed: {failure}", field.name))?;
                 if !shown {
                     now_hidden.push(field.name.as_str());
@@ -166,7 +169,7 @@ impl Inputs {
         // directly, and bypass the limits of that field.
         for Input { field, path, .. } in self.declared.iter() {
             let Some(steps @ [Step::Key(first), ..]) =
-                path.as_ref().and_then(|path| path.below(&Path::of(&["spec"])))
+                path.as_ref().and_then(|path| path.strip_prefix(&Path::of(&["spec"])))
             else {
                 continue;
             };
@@ -194,13 +197,13 @@ impl Inputs {
     }
 
     /// The input that controls `path` in the manifest, if there is one.
-    pub fn behind(&self, path: &Path) -> Option<Path> {
+    pub fn input_for_path(&self, path: &Path) -> Option<Path> {
         let declared = self.declared.iter().filter_map(|input| {
-            let rest = path.below(input.path.as_ref()?)?;
+            let rest = path.strip_prefix(input.path.as_ref()?)?;
             Some(Path::of(&[&input.field.name]).join(rest))
         });
         let exposed = path
-            .below(&Path::of(&["spec"]))
+            .strip_prefix(&Path::of(&["spec"]))
             .filter(|rest| self.exposes_spec && self.schema.at(rest).is_some());
         declared.min_by_key(|input| input.0.len()).or(exposed.map(|rest| Path(rest.to_vec())))
     }

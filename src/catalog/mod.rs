@@ -4,7 +4,6 @@
 //! requester's inputs and renders them into manifests. [`form`] carries inputs to and from HTML forms.
 
 mod actions;
-pub mod advice;
 mod blueprint;
 mod budget;
 mod checks;
@@ -18,6 +17,7 @@ pub mod guide;
 mod health_rules;
 mod inputs;
 mod lifetime;
+pub mod lint;
 pub mod names;
 mod page_content;
 mod policy;
@@ -31,12 +31,12 @@ pub mod yaml;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use crate::values::{Path, Step, plain};
+pub use crate::values::{Path, Step, display_value};
 pub use actions::{Action, RenderedAction};
 pub use blueprint::{Blueprint, ExprContext};
-pub use checks::judge_check;
-pub use compile::{Kinds, Mistake};
-pub use inputs::{Inputs, Picking};
+pub use checks::assess_check;
+pub use compile::{Diagnostic, KindSchemas};
+pub use inputs::{Inputs, PickField};
 pub use lifetime::Lifetime;
 pub use page_content::{Excerpt, Note};
 pub use policy::{Policy, Requirement};
@@ -51,12 +51,12 @@ pub struct Catalog {
     pub offerings: BTreeMap<String, Listing>,
     pub teams: BTreeMap<String, TeamListing>,
     /// The names of the cluster's CRDs.
-    pub definitions: std::collections::BTreeSet<String>,
+    pub crd_names: std::collections::BTreeSet<String>,
     /// The names of the CRDs that no offering uses.
-    pub unoffered: Vec<String>,
+    pub unoffered_crds: Vec<String>,
     /// Whether the watches that keep this snapshot up to date are running.
     pub is_current: bool,
-    pub schemas: Kinds,
+    pub schemas: KindSchemas,
     /// The plural name of each kind to watch, as used in Kubernetes API paths.
     pub plurals: BTreeMap<Target, String>,
 }
@@ -97,7 +97,7 @@ pub enum ProblemReason {
 }
 
 impl ProblemReason {
-    pub fn saying(self, message: impl Into<String>) -> Problem {
+    pub fn because(self, message: impl Into<String>) -> Problem {
         Problem { reason: self, message: message.into() }
     }
 }
@@ -126,11 +126,11 @@ impl Catalog {
         }
     }
     /// An uncompiled catalog of the offerings and teams that are allowed on `cluster`.
-    pub fn bare_for(&self, cluster: &str) -> Self {
+    pub fn uncompiled_for(&self, cluster: &str) -> Self {
         let offerings = self.offerings.values().map(|listing| listing.offering.clone());
         let teams = self.teams.values().map(|listing| listing.team.clone());
         Self::of(
-            offerings.filter(|offering| offering.spec.may_go_to(cluster)),
+            offerings.filter(|offering| offering.spec.allows_cluster(cluster)),
             teams.filter(|team| team.spec.may_use(cluster)),
         )
     }
@@ -156,7 +156,7 @@ impl Listing {
     }
 
     /// Whether the offering is only waiting for a CRD to be installed.
-    pub fn is_waiting(&self) -> bool {
+    pub fn is_waiting_for_crd(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::KindNotInstalled)
     }
 }

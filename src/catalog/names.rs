@@ -1,8 +1,8 @@
 //! Validates the names that requesters choose, and suggests corrections for mistyped names.
 
 /// Leaves room below Kubernetes' limit of 63 characters for the suffixes that companions and operators add.
-pub const LONGEST_NAME: usize = 50;
-pub const LONGEST_LABEL: usize = 63;
+pub const MAX_NAME_LENGTH: usize = 50;
+pub const MAX_LABEL_LENGTH: usize = 63;
 
 /// Returns `name-suffix`, shortening the name so that the result has at most `max_length` characters.
 pub fn with_suffix(name: &str, suffix: &str, max_length: usize) -> String {
@@ -11,7 +11,7 @@ pub fn with_suffix(name: &str, suffix: &str, max_length: usize) -> String {
 }
 
 /// The error message if `name` is not a valid resource name, with a suggested correction where there is one.
-pub fn complaint(name: &str) -> Option<String> {
+pub fn validation_error(name: &str) -> Option<String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let cause = if name.is_empty() {
         return Some("Enter a name.".into());
@@ -21,9 +21,9 @@ pub fn complaint(name: &str) -> Option<String> {
         "A name has only the letters a to z, digits and hyphens."
     } else if name.starts_with('-') || name.ends_with('-') {
         "A name starts and ends with a letter or a digit."
-    } else if name.len() > LONGEST_NAME {
+    } else if name.len() > MAX_NAME_LENGTH {
         return Some(format!(
-            "A name has at most {LONGEST_NAME} characters, and this one has {}.",
+            "A name has at most {MAX_NAME_LENGTH} characters, and this one has {}.",
             name.len()
         ));
     } else {
@@ -33,7 +33,7 @@ pub fn complaint(name: &str) -> Option<String> {
     let words: Vec<_> =
         lowercase.split(|c| !allowed(c) || c == '-').filter(|word| !word.is_empty()).collect();
     let suggested = words.join("-");
-    Some(if suggested.is_empty() || suggested.len() > LONGEST_NAME || !name.is_ascii() {
+    Some(if suggested.is_empty() || suggested.len() > MAX_NAME_LENGTH || !name.is_ascii() {
         cause.into()
     } else {
         format!("{cause} Did you mean \"{suggested}\"?")

@@ -62,7 +62,7 @@ impl PageContent {
                     compiler.expr(&format!("{place}.from.name"), &from.object.name)
                 }
                 _ => {
-                    compiler.mistake(
+                    compiler.error(
                         &place,
                         "Give either expr, or from with a path in an object that is no Secret.",
                     );
@@ -77,7 +77,7 @@ impl PageContent {
                 spec.notes.iter().any(|note| note.name.as_ref() == Some(name) && note.from.is_some())
             };
             for name in action.unless_changed().filter(|name| !is_excerpt(name)) {
-                compiler.mistake(
+                compiler.error(
                     &format!("spec.actions[{index}]"),
                     format!("There is no note called \"{name}\" that has a from."),
                 );
@@ -86,7 +86,7 @@ impl PageContent {
         let related = spec.related.iter().enumerate().filter_map(|(index, related)| {
             let place = format!("spec.related[{index}]");
             if related.target.kind == "Secret" {
-                compiler.mistake(&format!("{place}.kind"), "Secrets cannot be listed.");
+                compiler.error(&format!("{place}.kind"), "Secrets cannot be listed.");
             }
             Some(Related {
                 title: related.title.clone(),
@@ -107,7 +107,7 @@ impl PageContent {
     /// The notes that apply, each with its value. A note that fails to evaluate or is empty is left out.
     fn applicable(&self, scope: &Scope) -> impl Iterator<Item = (&crd::Note, Value)> {
         self.notes.iter().filter_map(|note| {
-            if !scope.allows(note.when.as_ref()).unwrap_or(false) {
+            if !scope.eval_when(note.when.as_ref()).unwrap_or(false) {
                 return None;
             }
             let value = scope.value(&note.expr).ok().filter(|value| !value.is_null() && value != "")?;
@@ -135,7 +135,7 @@ impl PageContent {
                 name: note.name.clone(),
                 title: note.title.clone(),
                 target: from.object.target.clone(),
-                object: super::plain(&object),
+                object: super::display_value(&object),
                 path: from.path.parse().ok()?,
             })
         });
@@ -146,7 +146,7 @@ impl PageContent {
 /// Each method needs a scope in which `item` is the related object.
 impl Related {
     pub fn includes(&self, scope: &Scope) -> bool {
-        scope.truth(&self.filter).unwrap_or(false)
+        scope.eval_bool(&self.filter).unwrap_or(false)
     }
 
     pub fn outputs(&self, scope: &Scope) -> Map<String, Value> {
@@ -166,7 +166,7 @@ impl Excerpt {
     pub fn read(&self, object: &Value) -> Option<Note> {
         Some(Note {
             title: self.title.clone(),
-            text: super::plain(self.path.get(object)?).replace('\0', ""),
+            text: super::display_value(self.path.get(object)?).replace('\0', ""),
             is_code: true,
         })
     }

@@ -43,7 +43,7 @@ impl Requirement {
 
     /// How many approvals `audience` must give. One approval counts for every entry of that audience, so this
     /// is the highest count and not the sum.
-    pub fn people(requirements: &[Self], audience: Audience) -> i32 {
+    pub fn approvals_needed(requirements: &[Self], audience: Audience) -> i32 {
         requirements
             .iter()
             .filter(|requirement| requirement.by == audience)
@@ -53,7 +53,7 @@ impl Requirement {
     }
 
     fn of(approval: &Approval) -> Self {
-        let crd::Agreement { by, count, when } = approval.agreement.clone();
+        let crd::ApprovalRule { by, count, when } = approval.agreement.clone();
         Self { by, count, when }
     }
 }
@@ -67,8 +67,9 @@ impl std::fmt::Display for Requirement {
 
 impl Policy {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec, inputs: &super::Schema) -> Self {
-        let cost = spec.cost.as_ref().map(|cost| super::plain(&cost.monthly));
-        let policy = Self::free_of_cost(compiler, "spec", &spec.rules, spec.approvals.clone(), inputs);
+        let cost = spec.cost.as_ref().map(|cost| super::display_value(&cost.monthly));
+        let policy =
+            Self::with_rules_and_approvals(compiler, "spec", &spec.rules, spec.approvals.clone(), inputs);
         let cautions = spec.cautions.iter().enumerate().filter_map(|(index, caution)| {
             Some((compiler.expr(&format!("spec.cautions[{index}].when"), &caution.when)?, caution.clone()))
         });
@@ -87,7 +88,7 @@ impl Policy {
         inputs: &super::Schema,
     ) -> Self {
         let approval = |agreement| Approval { agreement, operations: vec![ApprovedOperation::Update] };
-        Self::free_of_cost(
+        Self::with_rules_and_approvals(
             compiler,
             place,
             &action.rules,
@@ -96,7 +97,7 @@ impl Policy {
         )
     }
 
-    fn free_of_cost(
+    fn with_rules_and_approvals(
         compiler: &mut Compiler,
         place: &str,
         declared: &[crd::Rule],
@@ -112,7 +113,7 @@ impl Policy {
                 .ok()
                 .filter(|path| inputs.at(&path.0).is_some() || *path == Path::of(&["name"]));
             if field.is_none() {
-                compiler.mistake(&format!("{place}.rules[{index}].field"), "There is no such input.");
+                compiler.error(&format!("{place}.rules[{index}].field"), "There is no such input.");
             }
             let expr = compiler.expr(&format!("{place}.rules[{index}].expr"), &rule.expr);
             let message =
@@ -132,10 +133,13 @@ impl Policy {
     }
 
     /// Returns an error for each rule that the inputs break.
-    pub fn objections(&self, scope: &Scope, inputs: &super::Schema) -> Result<Vec<FieldError>, String> {
+    pub fn violations(&self, scope: &Scope, inputs: &super::Schema) -> Result<Vec<FieldError>, String> {
         let mut broken = Vec::new();
         for (expr, field, message) in &self.rules {
-            if !scope.truth(expr).map_err(|failure| format!("The rule {} failed: {failure}", expr.source))? {
+            if !scope
+                .eval_bool(expr)
+                .map_err(|failure| format!("The rule {} failed: {failure}", expr.source))?
+            {
                 broken.push(if inputs.at(&field.0).is_some() {
                     FieldError::at(field, message)
                 } else {
@@ -158,7 +162,7 @@ impl Policy {
         {
             let applies = when.as_ref().map_or(Ok(true), |when| {
                 scope
-                    .truth(when)
+                    .eval_bool(when)
                     .map_err(|failure| format!("The approval condition {} failed: {failure}", when.source))
             })?;
             if applies {
@@ -171,7 +175,7 @@ impl Policy {
     /// Every approval entry whose condition is not known to be false, for a scope that may lack some inputs.
     pub fn possible_requirements(&self, scope: &Scope) -> Vec<Requirement> {
         let may_apply =
-            |when: &Option<Expr>| when.as_ref().is_none_or(|when| scope.truth(when).unwrap_or(true));
+            |when: &Option<Expr>| when.as_ref().is_none_or(|when| scope.eval_bool(when).unwrap_or(true));
         let possible = self.approvals.iter().filter(|(when, _)| may_apply(when));
         possible.map(|(_, approval)| Requirement::of(approval)).collect()
     }
@@ -180,7 +184,7 @@ impl Policy {
     pub fn cautions(&self, scope: &Scope) -> Vec<&crd::Caution> {
         self.cautions
             .iter()
-            .filter(|(when, _)| scope.truth(when).unwrap_or(false))
+            .filter(|(when, _)| scope.eval_bool(when).unwrap_or(false))
             .map(|(_, caution)| caution)
             .collect()
     }

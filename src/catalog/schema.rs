@@ -165,7 +165,7 @@ impl Schema {
 
     /// Whether this is an object with no declared fields. The API server prunes everything that is sent in
     /// it.
-    pub fn is_bare(&self) -> bool {
+    pub fn has_no_fields(&self) -> bool {
         matches!(self.shape(), Shape::Object) && self.properties.is_empty()
     }
 
@@ -249,7 +249,7 @@ impl Schema {
             self.required.retain(|name| name != key);
         }
         let Some(property) = property else { return };
-        if rest.is_empty() || property.is_bare() {
+        if rest.is_empty() || property.has_no_fields() {
             self.properties.shift_remove(key);
         }
     }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Path, Schema, Shape, Step, advice::sensitive_choice, yaml};
-use crate::{crd::Target, values::in_words};
+use super::{Path, Schema, Shape, Step, lint::sensitive_choice, yaml};
+use crate::{crd::Target, values::humanize};
 
 /// How many optional fields a starter offering declares.
 const MAX_OPTIONAL_FIELDS: usize = 4;
@@ -18,7 +18,7 @@ const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
 
 /// A short offering with the fields that the kind requires, and a few simple optional ones.
 pub fn offering(target: &Target, schema: &Schema) -> String {
-    let title = in_words(&target.kind);
+    let title = humanize(&target.kind);
     let description = schema.description.as_deref().map(first_sentence).filter(|text| !text.is_empty());
     let mut lines = vec![
         "apiVersion: automat.internal/v1alpha1".into(),
@@ -34,7 +34,7 @@ pub fn offering(target: &Target, schema: &Schema) -> String {
         format!("  target: {{apiVersion: {}, kind: {}}}", target.api_version, target.kind),
     ];
     match schema.properties.get("spec").map(|spec| (spec, spec.shape())) {
-        Some((spec, Shape::Object)) if !spec.is_bare() => {
+        Some((spec, Shape::Object)) if !spec.has_no_fields() => {
             lines.extend(field_lines(spec, &Path::of(&["spec"])));
             lines.push(
                 "  # exposeSpec: true      # or open all the rest of the spec, with every power that it has"
@@ -74,7 +74,7 @@ fn field_lines(spec: &Schema, root: &Path) -> Vec<String> {
     let optional = spec.properties.iter().map(|(name, schema)| (root.key(name), schema));
     let mut optional: Vec<_> = optional
         .filter(|(path, _)| {
-            required.iter().all(|required: &Path| required.below(path).is_none())
+            required.iter().all(|required: &Path| required.strip_prefix(path).is_none())
                 && sensitive_choice(path).is_none()
         })
         .collect();
@@ -153,32 +153,32 @@ fn first_sentence(text: &str) -> String {
 
 /// An RBAC permission: verbs on one resource type, in team namespaces or cluster-wide.
 #[derive(Clone)]
-pub struct Right {
+pub struct Permission {
     pub group: String,
     pub plural: String,
     pub verbs: &'static [&'static str],
-    pub everywhere: bool,
+    pub cluster_wide: bool,
 }
 
-impl Right {
+impl Permission {
     /// The permissions to deliver and watch objects of a kind.
     pub fn to_manage(target: &Target, plural: &str) -> [Self; 2] {
-        [(&WATCH_VERBS[..], true), (&TEAM_VERBS[..], false)].map(|(verbs, everywhere)| Self {
+        [(&WATCH_VERBS[..], true), (&TEAM_VERBS[..], false)].map(|(verbs, cluster_wide)| Self {
             group: target.group().into(),
             plural: plural.into(),
             verbs,
-            everywhere,
+            cluster_wide,
         })
     }
 
     /// The permissions to watch objects of a kind that something else creates.
-    pub fn to_follow(target: &Target, plural: &str) -> [Self; 2] {
+    pub fn to_watch(target: &Target, plural: &str) -> [Self; 2] {
         let [watch, in_teams] = Self::to_manage(target, plural);
         [watch, Self { verbs: &["get", "list"], ..in_teams }]
     }
 
     pub fn in_teams(target: &Target, plural: &str, verbs: &'static [&'static str]) -> Self {
-        Self { group: target.group().into(), plural: plural.into(), verbs, everywhere: false }
+        Self { group: target.group().into(), plural: plural.into(), verbs, cluster_wide: false }
     }
 
     pub fn to_read(target: &Target, plural: &str, namespaced: bool) -> Self {
@@ -186,16 +186,16 @@ impl Right {
             group: target.group().into(),
             plural: plural.into(),
             verbs: &["get", "list"],
-            everywhere: !namespaced,
+            cluster_wide: !namespaced,
         }
     }
 }
 
 /// The two aggregated ClusterRoles that grant these permissions: one cluster-wide, one for team namespaces.
-pub fn roles(offering: &str, permissions: &[Right]) -> String {
-    let role = |everywhere: bool, suffix: &str, aggregate: &str| {
+pub fn roles(offering: &str, permissions: &[Permission]) -> String {
+    let role = |cluster_wide: bool, suffix: &str, aggregate: &str| {
         let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();
-        for permission in permissions.iter().filter(|permission| permission.everywhere == everywhere) {
+        for permission in permissions.iter().filter(|permission| permission.cluster_wide == cluster_wide) {
             verbs.entry((&permission.group, &permission.plural)).or_default().extend(permission.verbs);
         }
         let rules = verbs.into_iter().map(|((group, plural), verbs): (_, BTreeSet<&str>)| {

@@ -6,7 +6,7 @@
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Path, Schema, Shape, names, plain};
+use super::{Path, Schema, Shape, display_value, names};
 use crate::crd::ValueType;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub enum FieldErrorKind {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
     /// A parameter of the API request other than its inputs, such as `name`.
-    Call(String),
+    Parameter(String),
     /// One input. The empty path means the inputs as a whole.
     Input(Path),
 }
@@ -38,7 +38,7 @@ pub enum Place {
 impl FieldError {
     /// An error in a parameter other than the inputs, such as `name`.
     pub fn on(field: &str, message: impl Into<String>) -> Self {
-        Self { place: Place::Call(field.into()), kind: FieldErrorKind::Invalid, message: message.into() }
+        Self { place: Place::Parameter(field.into()), kind: FieldErrorKind::Invalid, message: message.into() }
     }
 
     /// An error in the input at `path`.
@@ -48,7 +48,7 @@ impl FieldError {
 
     /// The error for a missing parameter other than an input, such as `name`.
     pub fn required(field: &str) -> Self {
-        Self::missing(Place::Call(field.into()))
+        Self::missing(Place::Parameter(field.into()))
     }
 
     fn missing(place: Place) -> Self {
@@ -65,12 +65,12 @@ impl FieldError {
 
     pub fn field(&self) -> String {
         match &self.place {
-            Place::Call(field) => field.clone(),
+            Place::Parameter(field) => field.clone(),
             Place::Input(path) => path.to_string(),
         }
     }
 
-    pub fn is_about_absence(&self) -> bool {
+    pub fn is_missing_value(&self) -> bool {
         self.kind == FieldErrorKind::Required
     }
 }
@@ -133,8 +133,8 @@ impl Schema {
         let same =
             |choice: &Value| choice == value || (choice.is_number() && choice.as_f64() == value.as_f64());
         if !self.choices.is_empty() && !self.choices.iter().any(same) {
-            let choices: Vec<_> = self.choices.iter().map(plain).collect();
-            let suggestion = names::suggestion(&plain(value), choices.iter().map(String::as_str));
+            let choices: Vec<_> = self.choices.iter().map(display_value).collect();
+            let suggestion = names::suggestion(&display_value(value), choices.iter().map(String::as_str));
             return Some(format!("Choose one of: {}.{suggestion}", choices.join(", ")));
         }
         match value {
@@ -160,7 +160,7 @@ impl Schema {
             _ if fits => return None,
             // The enum error is more helpful, unless only the quotes are missing.
             _ if !self.choices.is_empty()
-                && !self.choices.iter().any(|choice| plain(choice) == plain(value)) =>
+                && !self.choices.iter().any(|choice| display_value(choice) == display_value(value)) =>
             {
                 return None;
             }
@@ -225,7 +225,7 @@ impl Schema {
     }
 
     fn string_error(&self, text: &str) -> Option<String> {
-        if let Some(message) = self.declared_format().and_then(|format| format.complaint(text)) {
+        if let Some(message) = self.declared_format().and_then(|format| format.validation_error(text)) {
             return Some(message);
         }
         if let Some(message) =
@@ -236,7 +236,7 @@ impl Schema {
         // Go accepts a few patterns that the `regex` crate does not. The dry run checks those.
         let pattern = Regex::new(self.pattern.as_deref()?).ok().filter(|pattern| !pattern.is_match(text))?;
         // A format inferred from the pattern never rejects a value. It only gives a clearer message.
-        if let Some(message) = self.known_format().and_then(|format| format.complaint(text)) {
+        if let Some(message) = self.known_format().and_then(|format| format.validation_error(text)) {
             return Some(message);
         }
         let likely = [text.trim().to_owned(), text.trim().to_lowercase()]

@@ -13,7 +13,7 @@ pub fn documents(text: &str) -> Result<Vec<Value>, String> {
 }
 
 /// Parses objects that are only inspected. If a key appears twice, the last one wins, as it does in kubectl.
-pub fn saved_documents(text: &str) -> Result<Vec<Value>, String> {
+pub fn documents_allowing_duplicate_keys(text: &str) -> Result<Vec<Value>, String> {
     read(text, DuplicateKeyPolicy::LastWins)
 }
 

@@ -16,7 +16,7 @@ use crate::{
     controllers,
     dev::{Backends, Options},
     store::observer,
-    values::shell_word,
+    values::shell_quote,
     workers::Context,
 };
 
@@ -39,7 +39,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
 }
 
 async fn run_backends_only(backends: &Backends, stop: &CancellationToken) -> Result<()> {
-    let env_file = shell_word(&backends.write_env_file()?.display().to_string());
+    let env_file = shell_quote(&backends.write_env_file()?.display().to_string());
     println!(
         "The backends are running. To use them:\n\n  set -a; . {env_file}; set +a\n  automat controller & automat serve\n\nCtrl-C stops them."
     );
@@ -66,7 +66,7 @@ async fn run_portal_and_controllers(
             }
         };
         if stop.run_until_cancelled(prepared).await.is_some() {
-            let env_file = shell_word(&backends.write_env_file()?.display().to_string());
+            let env_file = shell_quote(&backends.write_env_file()?.display().to_string());
             println!(
                 "Automat is running at {}\n\nFor kubectl, psql and API tokens in a shell:",
                 backends.url()

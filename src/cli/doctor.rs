@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 
 use super::serve::Options;
 use crate::{
-    catalog::{Catalog, ProblemReason, starter::Right},
-    cluster::{Cluster, secret_texts},
-    crd::{LOCAL, Offering, RemoteCluster, Team},
+    catalog::{Catalog, ProblemReason, starter::Permission},
+    cluster::{Cluster, secret_values},
+    crd::{LOCAL_CLUSTER, Offering, RemoteCluster, Team},
     model::Kind,
     store, workers,
 };
@@ -36,9 +36,10 @@ pub async fn run(options: Options) -> Result<()> {
     if let Some(url) = &options.database.migration_database_url {
         findings.tell("database, as its owner", store::examine(url, "AUTOMAT_MIGRATION_DATABASE_URL").await);
     }
-    findings.tell("identity provider", options.web.examine_provider(options.portal.url.as_ref()).await);
+    findings
+        .tell("identity provider", options.web.check_identity_provider(options.portal.url.as_ref()).await);
     if let Err(fault) = examine_clusters(&options, &mut findings).await {
-        findings.tell(format!("cluster {LOCAL}"), Err(fault));
+        findings.tell(format!("cluster {LOCAL_CLUSTER}"), Err(fault));
     }
     ensure!(findings.faults == 0, "Checks that failed: {}.", findings.faults);
     Ok(())
@@ -50,21 +51,21 @@ async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<
         .version()
         .await
         .context("It cannot be reached. Check KUBECONFIG, and the network to the API server")?;
-    findings.tell(format!("cluster {LOCAL}"), Ok(version));
+    findings.tell(format!("cluster {LOCAL_CLUSTER}"), Ok(version));
     findings.tell("rights", examine_rights(&home).await);
     let selector = options.catalog_selector.as_deref();
     let (offerings, teams) = (all::<Offering>(&home, selector).await?, all::<Team>(&home, selector).await?);
     let catalog = Catalog::of(offerings.into_iter(), teams.into_iter());
-    examine_catalog(options, LOCAL, &home, &catalog, findings).await?;
+    examine_catalog(options, LOCAL_CLUSTER, &home, &catalog, findings).await?;
     for remote in all::<RemoteCluster>(&home, selector).await? {
         let (name, secret) = (remote.name_any(), &remote.spec.kubeconfig_secret);
         let reach = async {
             let text = home
                 .secret(&options.portal.namespace, secret)
                 .await?
-                .and_then(|secret| secret_texts(&secret).remove("kubeconfig"));
+                .and_then(|secret| secret_values(&secret).remove("kubeconfig"));
             let text = text.context("there is none with the key kubeconfig")?;
-            let cluster = Cluster::of_kubeconfig(&text, options.portal.allow_kubeconfig_programs)
+            let cluster = Cluster::from_kubeconfig(&text, options.portal.allow_kubeconfig_programs)
                 .await
                 .map_err(anyhow::Error::msg)?;
             let version = cluster.version().await?;
@@ -94,11 +95,11 @@ async fn all<K: kube::Resource<DynamicType = ()> + DeserializeOwned>(
 }
 
 async fn examine_rights(cluster: &Cluster) -> Result<String> {
-    let right = |group: &str, plural: &str, verbs| Right {
+    let right = |group: &str, plural: &str, verbs| Permission {
         group: group.into(),
         plural: plural.into(),
         verbs,
-        everywhere: true,
+        cluster_wide: true,
     };
     let (read, write): (&[_], &[_]) = (&["get", "list", "watch"], &["patch"]);
     let mut needed = vec![
@@ -114,7 +115,11 @@ async fn examine_rights(cluster: &Cluster) -> Result<String> {
     let mut lacking = Vec::new();
     for right in &needed {
         lacking.extend(
-            cluster.denied(right, None).await?.into_iter().map(|verb| format!("{verb} {}", right.plural)),
+            cluster
+                .denied_verbs(right, None)
+                .await?
+                .into_iter()
+                .map(|verb| format!("{verb} {}", right.plural)),
         );
     }
     ensure!(
@@ -122,7 +127,7 @@ async fn examine_rights(cluster: &Cluster) -> Result<String> {
         "This account may not {}. Bind the ClusterRole automat-portal to it.",
         lacking.join(", ")
     );
-    let is_modest = !cluster.denied(&right("", "secrets", &["get"]), None).await?.is_empty();
+    let is_modest = !cluster.denied_verbs(&right("", "secrets", &["get"]), None).await?.is_empty();
     Ok(if is_modest { "enough" } else { "more than the portal needs. To check its own, run this in its pod" }
         .into())
 }
@@ -134,7 +139,7 @@ async fn examine_catalog(
     whole: &Catalog,
     findings: &mut Findings,
 ) -> Result<()> {
-    let catalog = workers::inspect(cluster, &options.portal.namespace, whole.bare_for(name)).await?;
+    let catalog = workers::inspect(cluster, &options.portal.namespace, whole.uncompiled_for(name)).await?;
     let teams = catalog.teams.values().map(|listing| ("team", &listing.name, &listing.problem));
     for (kind, subject, problem) in
         teams.chain(catalog.offerings.values().map(|listing| ("offering", &listing.name, &listing.problem)))

@@ -26,7 +26,7 @@ pub fn run(options: Options) -> Result<()> {
     let mut rows = Vec::new();
     let mut errors = Vec::new();
     for file in &options.files {
-        let documents = match read_documents(file, crate::catalog::yaml::saved_documents) {
+        let documents = match read_documents(file, crate::catalog::yaml::documents_allowing_duplicate_keys) {
             Ok(documents) => documents,
             Err(error) => {
                 errors.push(format!("{error:#}"));
@@ -44,7 +44,7 @@ pub fn run(options: Options) -> Result<()> {
                 ));
                 continue;
             }
-            let verdict = health::judge(&object, Context::default());
+            let verdict = health::assess(&object, Context::default());
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             rows.push([
                 file.display().to_string(),

@@ -66,7 +66,7 @@ enum Command {
         #[command(flatten)]
         settings: controllers::Settings,
         /// Answer /healthz at this address
-        #[arg(long, env = "AUTOMAT_PROBE_LISTEN", value_name = "ADDR", value_parser = web::parse_address)]
+        #[arg(long, env = "AUTOMAT_PROBE_LISTEN", value_name = "ADDR", value_parser = web::parse_listen_address)]
         probe_listen: Option<std::net::SocketAddr>,
     },
     /// Check the database, clusters, rights, identity provider and offerings, with the settings of serve
@@ -169,7 +169,7 @@ async fn run(command: Command) -> Result<()> {
                 let listener = tokio::net::TcpListener::bind(address)
                     .await
                     .with_context(|| format!("Cannot listen on {address}"))?;
-                tokio::spawn(axum::serve(listener, web::liveness::<()>()).into_future());
+                tokio::spawn(axum::serve(listener, web::liveness_router::<()>()).into_future());
             }
             // If a controller task dies, this returns an error and the process exits, so `/healthz` stops
             // answering.

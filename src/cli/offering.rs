@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{files::read_documents, output::print};
 use crate::{
-    catalog::{Kinds, Mistake, Schema, advice, starter},
+    catalog::{Diagnostic, KindSchemas, Schema, lint, starter},
     cluster::Cluster,
     crd::{Offering, Target},
 };
@@ -44,7 +44,7 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Init { crd } => {
             let (kind, schema) = connect()
                 .await?
-                .defined_by(&crd)
+                .kind_of_crd(&crd)
                 .await
                 .context(UNREACHABLE)?
                 .map_err(|problem| anyhow!(problem.message))?;
@@ -57,15 +57,15 @@ pub async fn run(command: Command) -> Result<()> {
             for (file, document) in
                 read_all(&files)?.iter().filter(|(_, document)| document["kind"] == "Offering")
             {
-                let offering = advice::read(document)
+                let offering = lint::parse_offering(document)
                     .0
                     .with_context(|| format!("{file} has mistakes; run automat offering check on it."))?;
                 let permissions = cluster
-                    .rights_for(&offering.spec)
+                    .required_permissions(&offering.spec)
                     .await
                     .context(UNREACHABLE)?
                     .map_err(|problem| anyhow!("{file}: {}", problem.message))?;
-                let for_children = cluster.rights_for_children(&offering.spec).await.context(UNREACHABLE)?;
+                let for_children = cluster.child_permissions(&offering.spec).await.context(UNREACHABLE)?;
                 roles.push(starter::roles(&offering.name_any(), &[permissions, for_children].concat()));
             }
             print(&roles.join("---\n"))
@@ -99,11 +99,11 @@ fn read_all(files: &[PathBuf]) -> Result<Vec<(String, Value)>> {
 async fn check(documents: &[(String, Value)]) -> Result<()> {
     let mut total = 0;
     for (file, document) in documents.iter().filter(|(_, document)| document["kind"] == "Offering") {
-        let (offering, mut mistakes) = advice::read(document);
+        let (offering, mut mistakes) = lint::parse_offering(document);
         let mut warnings = Vec::new();
         if let Some(offering) = offering {
-            let advice = advice::on(&offering, &kinds_of(&offering, documents, &mut mistakes).await?);
-            mistakes.extend(advice.mistakes);
+            let advice = lint::check(&offering, &kinds_of(&offering, documents, &mut mistakes).await?);
+            mistakes.extend(advice.errors);
             warnings = advice.warnings;
         }
         let name = document["metadata"]["name"].as_str().unwrap_or("the offering");
@@ -132,16 +132,16 @@ async fn check(documents: &[(String, Value)]) -> Result<()> {
 async fn kinds_of(
     offering: &Offering,
     documents: &[(String, Value)],
-    mistakes: &mut Vec<Mistake>,
-) -> Result<Kinds> {
-    let mut kinds = Kinds::new();
-    for (place, target) in offering.spec.placed_targets() {
+    mistakes: &mut Vec<Diagnostic>,
+) -> Result<KindSchemas> {
+    let mut kinds = KindSchemas::new();
+    for (place, target) in offering.spec.targets_with_places() {
         let found = match documents.iter().find(|(_, document)| defines(document, target)) {
-            Some((_, definition)) => crate::cluster::offerable_in(definition, Some(target.version())),
-            None => connect().await?.offerable(target).await.context(UNREACHABLE)?,
+            Some((_, definition)) => crate::cluster::kind_from_crd(definition, Some(target.version())),
+            None => connect().await?.offerable_kind(target).await.context(UNREACHABLE)?,
         };
         let schema = found.map(|(_, schema)| schema).unwrap_or_else(|problem| {
-            mistakes.push(Mistake { place, message: problem.message });
+            mistakes.push(Diagnostic { place, message: problem.message });
             Schema::anything()
         });
         kinds.insert(target.clone(), schema.into());

@@ -19,7 +19,7 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 pub struct Options {
     /// The address to listen on
-    #[arg(long, env = "AUTOMAT_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = web::parse_address)]
+    #[arg(long, env = "AUTOMAT_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = web::parse_listen_address)]
     listen: SocketAddr,
     #[command(flatten)]
     pub(super) database: Database,
@@ -35,7 +35,7 @@ pub struct Options {
 impl Options {
     /// Those that the parser cannot see. One about a single setting begins with its name.
     pub(super) fn mistakes(&self) -> Vec<String> {
-        let mut mistakes = [self.portal.mistakes(), self.web.mistakes(self.portal.url.as_ref())].concat();
+        let mut mistakes = [self.portal.validate(), self.web.validate(self.portal.url.as_ref())].concat();
         let urls = [
             ("AUTOMAT_DATABASE_URL", Some(&self.database.database_url)),
             ("AUTOMAT_MIGRATION_DATABASE_URL", self.database.migration_database_url.as_ref()),

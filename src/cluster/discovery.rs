@@ -18,16 +18,16 @@ use crate::{
 const MAX_SCHEMA_DEPTH: usize = 16;
 
 /// The result of a lookup that the cluster answered: the value, or the problem that it shows in an offering.
-pub type Finding<T> = std::result::Result<T, Problem>;
+pub type Lookup<T> = std::result::Result<T, Problem>;
 
 pub(super) fn kind_not_installed(Target { kind, api_version }: &Target) -> Problem {
-    ProblemReason::KindNotInstalled.saying(format!(
+    ProblemReason::KindNotInstalled.because(format!(
         "The cluster has no {kind} in {api_version}. Install its CRD, or correct the target."
     ))
 }
 
 /// The kind that a CRD defines and its schema, in the given version or else in the storage version.
-pub fn offerable_in(definition: &Value, version: Option<&str>) -> Finding<(Kind, Schema)> {
+pub fn kind_from_crd(definition: &Value, version: Option<&str>) -> Lookup<(Kind, Schema)> {
     let spec = &definition["spec"];
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let served = spec["versions"].as_array().into_iter().flatten().filter(|served| served["served"] == true);
@@ -44,28 +44,28 @@ pub fn offerable_in(definition: &Value, version: Option<&str>) -> Finding<(Kind,
     check_offerable(kind, spec["scope"] == "Namespaced", &found["schema"]["openAPIV3Schema"])
 }
 
-fn check_offerable(kind: Kind, namespaced: bool, openapi: &Value) -> Finding<(Kind, Schema)> {
+fn check_offerable(kind: Kind, namespaced: bool, openapi: &Value) -> Lookup<(Kind, Schema)> {
     let name = &kind.target.kind;
     if !namespaced {
         let message = format!(
             "{name} is cluster-scoped, so it cannot be kept within a team's namespace. Offer a namespaced kind that makes it."
         );
-        return Err(ProblemReason::Invalid.saying(message));
+        return Err(ProblemReason::Invalid.because(message));
     }
     let schema = Schema::of_object(openapi).map_err(|error| {
-        ProblemReason::Invalid.saying(format!("The schema of {name} cannot be read: {error}"))
+        ProblemReason::Invalid.because(format!("The schema of {name} cannot be read: {error}"))
     })?;
     Ok((kind, schema))
 }
 
 impl Cluster {
     /// Looks up a target's kind and schema, or the reason why an offering cannot use it.
-    pub async fn offerable(&self, target: &Target) -> Result<Finding<(Kind, Schema)>> {
+    pub async fn offerable_kind(&self, target: &Target) -> Result<Lookup<(Kind, Schema)>> {
         let Some((kind, namespaced)) = self.discover(target).await? else {
             return Ok(Err(kind_not_installed(target)));
         };
-        if let Some(definition) = self.get(Kind::definitions().cluster_wide(&kind.full_name())).await? {
-            return Ok(offerable_in(&definition, Some(target.version())));
+        if let Some(definition) = self.get(Kind::crds().cluster_scoped(&kind.full_name())).await? {
+            return Ok(kind_from_crd(&definition, Some(target.version())));
         }
         Ok(match self.built_in_schema(target).await? {
             Some(openapi) => check_offerable(kind, namespaced, &openapi),
@@ -74,18 +74,18 @@ impl Cluster {
     }
 
     /// Like `offerable_kind`, for the storage version of the CRD called `name`.
-    pub async fn defined_by(&self, name: &str) -> Result<Finding<(Kind, Schema)>> {
-        let definitions = Kind::definitions();
-        let names = self.names(&definitions, None, None).await?;
+    pub async fn kind_of_crd(&self, name: &str) -> Result<Lookup<(Kind, Schema)>> {
+        let definitions = Kind::crds();
+        let names = self.list_names(&definitions, None, None).await?;
         if names.iter().any(|known| known == name)
-            && let Some(definition) = self.get(definitions.cluster_wide(name)).await?
+            && let Some(definition) = self.get(definitions.cluster_scoped(name)).await?
         {
-            return Ok(offerable_in(&definition, None));
+            return Ok(kind_from_crd(&definition, None));
         }
         let suggestion = names::suggestion(name, names.iter().map(String::as_str));
         let message =
             format!("The cluster has no CRD called {name}; kubectl get crds lists them.{suggestion}");
-        Ok(Err(ProblemReason::KindNotInstalled.saying(message)))
+        Ok(Err(ProblemReason::KindNotInstalled.because(message)))
     }
 
     /// The kind as the cluster serves it, and whether it is namespaced.

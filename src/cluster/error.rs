@@ -30,7 +30,7 @@ impl Error {
     }
 
     /// The validation errors in a refusal, as pairs of a field path and a message. The path may be empty.
-    pub fn complaints(self) -> Vec<(String, String)> {
+    pub fn field_errors(self) -> Vec<(String, String)> {
         let Self::Refused { causes, .. } = &self else { return Vec::new() };
         let complaints: Vec<_> = causes
             .iter()
@@ -53,7 +53,7 @@ impl Error {
     }
 
     /// Whether this is a 403 from RBAC, and not from an admission policy or a quota.
-    pub fn is_lack_of_rights(&self) -> bool {
+    pub fn is_rbac_denial(&self) -> bool {
         self.code() == Some(403) && self.to_string().contains("\" cannot ")
     }
 

@@ -10,7 +10,7 @@ impl Cluster {
     /// Connects with a kubeconfig that an admin supplied. Unless `allow_programs` is set, it must not make
     /// the portal run a program or read a local file. Errors never quote the kubeconfig, which holds
     /// credentials.
-    pub async fn of_kubeconfig(text: &str, allow_programs: bool) -> Result<Self, String> {
+    pub async fn from_kubeconfig(text: &str, allow_programs: bool) -> Result<Self, String> {
         let kubeconfig = Kubeconfig::from_yaml(text).map_err(|_| "its kubeconfig cannot be read")?;
         if !allow_programs && runs_program(&kubeconfig) {
             return Err("its kubeconfig would run a program, which takes --allow-kubeconfig-programs".into());

@@ -16,10 +16,10 @@ mod write;
 
 pub use self::{
     client::Cluster,
-    discovery::{Finding, offerable_in},
+    discovery::{Lookup, kind_from_crd},
     error::{Error, Result},
     kubeconfig::kubeconfig,
-    secrets::secret_texts,
-    watch::{Change, Detail},
-    write::{Claim, Mode},
+    secrets::secret_values,
+    watch::{WatchDetail, WatchUpdate},
+    write::{OnConflict, WriteMode},
 };

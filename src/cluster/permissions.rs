@@ -7,19 +7,19 @@ use kube::{Api, api::PostParams};
 
 use super::{
     client::{Cluster, with_timeout},
-    discovery::{Finding, kind_not_installed},
+    discovery::{Lookup, kind_not_installed},
     error::Result,
 };
-use crate::{catalog::starter::Right, crd::OfferingSpec};
+use crate::{catalog::starter::Permission, crd::OfferingSpec};
 
 impl Cluster {
     /// Every permission that the portal needs for an offering.
-    pub async fn rights_for(&self, offering: &OfferingSpec) -> Result<Finding<Vec<Right>>> {
+    pub async fn required_permissions(&self, offering: &OfferingSpec) -> Result<Lookup<Vec<Permission>>> {
         let mut permissions = Vec::new();
         for target in offering.targets() {
             match self.discover(target).await? {
-                Some((kind, _)) => permissions.extend(Right::to_manage(target, &kind.plural)),
-                None if offering.can_do_without(target) => {}
+                Some((kind, _)) => permissions.extend(Permission::to_manage(target, &kind.plural)),
+                None if offering.is_optional_kind(target) => {}
                 None => return Ok(Err(kind_not_installed(target))),
             }
         }
@@ -27,36 +27,43 @@ impl Cluster {
             let Some((kind, namespaced)) = self.discover(&target).await? else {
                 return Ok(Err(kind_not_installed(&target)));
             };
-            permissions.push(Right { verbs: &["list"], ..Right::to_read(&target, &kind.plural, namespaced) });
+            permissions.push(Permission {
+                verbs: &["list"],
+                ..Permission::to_read(&target, &kind.plural, namespaced)
+            });
         }
-        for (target, subresource, verbs) in offering.further_uses() {
+        for (target, subresource, verbs) in offering.extra_permissions() {
             let Some((kind, _)) = self.discover(&target).await? else {
                 return Ok(Err(kind_not_installed(&target)));
             };
-            permissions.push(Right::in_teams(&target, &format!("{}{subresource}", kind.plural), verbs));
+            permissions.push(Permission::in_teams(&target, &format!("{}{subresource}", kind.plural), verbs));
         }
-        if let Some(target) = offering.deciding_kind() {
+        if let Some(target) = offering.health_child_kind() {
             let Some((kind, _)) = self.discover(target).await? else {
                 return Ok(Err(kind_not_installed(target)));
             };
-            permissions.extend(Right::to_follow(target, &kind.plural));
+            permissions.extend(Permission::to_watch(target, &kind.plural));
         }
         Ok(Ok(permissions))
     }
 
     /// The permissions to show child objects in a resource's tree. The offering works without them.
-    pub async fn rights_for_children(&self, offering: &OfferingSpec) -> Result<Vec<Right>> {
+    pub async fn child_permissions(&self, offering: &OfferingSpec) -> Result<Vec<Permission>> {
         let mut permissions = Vec::new();
         for target in offering.child_kinds() {
             if let Some((kind, namespaced)) = self.discover(&target).await? {
-                permissions.push(Right::to_read(&target, &kind.plural, namespaced));
+                permissions.push(Permission::to_read(&target, &kind.plural, namespaced));
             }
         }
         Ok(permissions)
     }
 
     /// The verbs of a permission that the portal is denied, in one namespace or cluster-wide.
-    pub async fn denied(&self, permission: &Right, namespace: Option<&str>) -> Result<Vec<&'static str>> {
+    pub async fn denied_verbs(
+        &self,
+        permission: &Permission,
+        namespace: Option<&str>,
+    ) -> Result<Vec<&'static str>> {
         let reviews = permission.verbs.iter().map(|verb| self.is_allowed(permission, verb, namespace));
         let allowed = futures::future::try_join_all(reviews).await?;
         Ok(permission
@@ -68,7 +75,7 @@ impl Cluster {
             .collect())
     }
 
-    async fn is_allowed(&self, permission: &Right, verb: &str, namespace: Option<&str>) -> Result<bool> {
+    async fn is_allowed(&self, permission: &Permission, verb: &str, namespace: Option<&str>) -> Result<bool> {
         let mut parts = permission.plural.split('/').map(String::from);
         let attributes = ResourceAttributes {
             verb: Some(verb.into()),

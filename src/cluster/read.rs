@@ -7,12 +7,12 @@ use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
 };
-use crate::model::{Address, Kind};
+use crate::model::{Kind, ObjectRef};
 
 const MAX_NAMES: u32 = 1000;
 
 impl Cluster {
-    pub async fn get(&self, object: Address<'_>) -> Result<Option<Value>> {
+    pub async fn get(&self, object: ObjectRef<'_>) -> Result<Option<Value>> {
         // A requester may have chosen the name, and it becomes part of a URL, so it must be a valid object
         // name.
         if !object.name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -48,7 +48,7 @@ impl Cluster {
     }
 
     /// Lists the names of up to `MAX_NAMES` objects.
-    pub async fn names(
+    pub async fn list_names(
         &self,
         kind: &Kind,
         namespace: Option<&str>,

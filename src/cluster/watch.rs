@@ -22,20 +22,20 @@ const GRACE_PERIOD: Duration = Duration::from_secs(5);
 const PAGE_SIZE: u32 = 100;
 const MAX_BACKOFF: Duration = Duration::from_secs(4);
 
-pub enum Change {
+pub enum WatchUpdate {
     /// A list has started. Every object follows as `Present`, and then `Listed`. An object that does not
     /// appear has been deleted.
     Listing,
     Present(Value),
     Listed,
-    Gone(Value),
+    Deleted(Value),
     /// The watch has failed. Changes are missed until the next `Listed`.
     Lost(Error),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
-    Whole,
+pub enum WatchDetail {
+    Full,
     Metadata,
 }
 
@@ -43,13 +43,18 @@ struct Watch {
     cluster: Cluster,
     kind: Kind,
     selector: Option<String>,
-    detail: Detail,
-    changes: mpsc::Sender<Change>,
+    detail: WatchDetail,
+    changes: mpsc::Sender<WatchUpdate>,
 }
 
 impl Cluster {
     /// Watches a kind in all namespaces, until the receiver is dropped.
-    pub fn watch(&self, kind: Kind, selector: Option<String>, detail: Detail) -> mpsc::Receiver<Change> {
+    pub fn watch(
+        &self,
+        kind: Kind,
+        selector: Option<String>,
+        detail: WatchDetail,
+    ) -> mpsc::Receiver<WatchUpdate> {
         let (changes, receiver) = mpsc::channel(16);
         let watch = Watch { cluster: self.clone(), kind, selector, detail, changes };
         tokio::spawn(async move {
@@ -78,7 +83,7 @@ impl Watch {
             // 410 Gone is not an outage. It only means that our resource version is too old, so we list
             // again.
             if error.code() != Some(410) {
-                self.send(Change::Lost(error)).await;
+                self.send(WatchUpdate::Lost(error)).await;
             }
             backoff = (backoff * 2).clamp(Duration::from_millis(250), MAX_BACKOFF);
             tokio::time::sleep(backoff).await;
@@ -93,22 +98,22 @@ impl Watch {
             ..ListParams::default()
         };
         loop {
-            let request = if self.detail == Detail::Whole {
+            let request = if self.detail == WatchDetail::Full {
                 requests.list(&params)
             } else {
                 requests.list_metadata(&params)
             };
             let mut page: Value = self.cluster.call(request).await?;
             if params.continue_token.is_none() {
-                self.send(Change::Listing).await;
+                self.send(WatchUpdate::Listing).await;
             }
             for item in self.kind.take_items(&mut page) {
-                self.send(Change::Present(item)).await;
+                self.send(WatchUpdate::Present(item)).await;
             }
             params.continue_token =
                 page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into);
             if params.continue_token.is_none() {
-                self.send(Change::Listed).await;
+                self.send(WatchUpdate::Listed).await;
                 return Ok(version_of(&page));
             }
         }
@@ -122,7 +127,7 @@ impl Watch {
             timeout: Some(WATCH_TIMEOUT_SECONDS),
             ..WatchParams::default()
         };
-        let request = if self.detail == Detail::Whole {
+        let request = if self.detail == WatchDetail::Full {
             requests.watch(&params, version)
         } else {
             requests.watch_metadata(&params, version)
@@ -140,11 +145,11 @@ impl Watch {
             match event? {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => {
                     *version = version_of(&object);
-                    self.send(Change::Present(object)).await;
+                    self.send(WatchUpdate::Present(object)).await;
                 }
                 WatchEvent::Deleted(object) => {
                     *version = version_of(&object);
-                    self.send(Change::Gone(object)).await;
+                    self.send(WatchUpdate::Deleted(object)).await;
                 }
                 WatchEvent::Bookmark(bookmark) => *version = bookmark.metadata.resource_version,
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
@@ -153,7 +158,7 @@ impl Watch {
         Ok(())
     }
 
-    async fn send(&self, change: Change) {
+    async fn send(&self, change: WatchUpdate) {
         // If the receiver has been dropped, `Cluster::watch` ends the task.
         _ = self.changes.send(change).await;
     }

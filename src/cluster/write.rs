@@ -9,22 +9,22 @@ use super::{
     error::Result,
 };
 use crate::{
-    health::drift::{FIELD_MANAGER, is_ours},
-    model::Address,
+    health::drift::{FIELD_MANAGER, is_automat_manager},
+    model::ObjectRef,
     values::Path,
 };
 
 /// What an apply does about fields that others manage.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Claim {
+pub enum OnConflict {
     /// The apply is forced, and takes the fields over.
-    Take,
+    Force,
     /// The apply fails with a 409 that names the fields.
-    Yield,
+    Fail,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum WriteMode {
     Real,
     DryRun,
 }
@@ -32,12 +32,12 @@ pub enum Mode {
 impl Cluster {
     /// Creates an object by server-side apply, so that later applies own the same fields. Fails with 409 if
     /// the object exists.
-    pub async fn create(&self, object: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
+    pub async fn create(&self, object: ObjectRef<'_>, manifest: &Value, mode: WriteMode) -> Result<Value> {
         let mut manifest = manifest.clone();
         // This makes the apply create-only: no live object has version 1, and the API server ignores the
         // version if there is no object.
         manifest["metadata"]["resourceVersion"] = json!("1");
-        let params = PatchParams { dry_run: mode == Mode::DryRun, ..PatchParams::apply(FIELD_MANAGER) };
+        let params = PatchParams { dry_run: mode == WriteMode::DryRun, ..PatchParams::apply(FIELD_MANAGER) };
         self.call(object.kind.requests(object.namespace).patch(
             object.name,
             &params,
@@ -47,8 +47,9 @@ impl Cluster {
     }
 
     /// Creates an object with a POST, which needs no `patch` permission. Fails with 409 if the object exists.
-    pub async fn post(&self, object: Address<'_>, manifest: &Value, mode: Mode) -> Result<Value> {
-        let params = PostParams { dry_run: mode == Mode::DryRun, field_manager: Some(FIELD_MANAGER.into()) };
+    pub async fn post(&self, object: ObjectRef<'_>, manifest: &Value, mode: WriteMode) -> Result<Value> {
+        let params =
+            PostParams { dry_run: mode == WriteMode::DryRun, field_manager: Some(FIELD_MANAGER.into()) };
         self.call(object.kind.requests(object.namespace).create(&params, manifest.to_string().into())).await
     }
 
@@ -56,11 +57,11 @@ impl Cluster {
     /// been deleted.
     pub async fn apply(
         &self,
-        object: Address<'_>,
+        object: ObjectRef<'_>,
         manifest: &Value,
         live: &Value,
-        claim: Claim,
-        mode: Mode,
+        claim: OnConflict,
+        mode: WriteMode,
     ) -> Result<Value> {
         let error = match self.apply_once(object, manifest, live, claim, mode).await {
             Err(error) if error.code() == Some(422) => error,
@@ -69,14 +70,14 @@ impl Cluster {
         // When an apply removes the last field of a nested object, the API server turns that object into null
         // and then rejects it. Work around that by removing those fields with a merge patch first.
         let mut emptied = Vec::new();
-        for (field, message) in error.clone().complaints() {
-            let path = Path::within(&field, manifest);
+        for (field, message) in error.clone().field_errors() {
+            let path = Path::from_api_server(&field, manifest);
             if !message.ends_with("\"null\"") || path.get(manifest) != Some(&json!({})) {
                 return Err(error);
             }
             emptied.push(path);
         }
-        if mode == Mode::DryRun {
+        if mode == WriteMode::DryRun {
             return Ok(manifest.clone());
         }
         let fields = emptied.iter().flat_map(|path| {
@@ -92,11 +93,11 @@ impl Cluster {
 
     async fn apply_once(
         &self,
-        object: Address<'_>,
+        object: ObjectRef<'_>,
         manifest: &Value,
         live: &Value,
-        claim: Claim,
-        mode: Mode,
+        claim: OnConflict,
+        mode: WriteMode,
     ) -> Result<Value> {
         let mut manifest = manifest.clone();
         for field in
@@ -105,8 +106,11 @@ impl Cluster {
             manifest["metadata"][field] = live["metadata"][field].clone();
         }
         let send = async |force| {
-            let params =
-                PatchParams { dry_run: mode == Mode::DryRun, force, ..PatchParams::apply(FIELD_MANAGER) };
+            let params = PatchParams {
+                dry_run: mode == WriteMode::DryRun,
+                force,
+                ..PatchParams::apply(FIELD_MANAGER)
+            };
             self.call(object.kind.requests(object.namespace).patch(
                 object.name,
                 &params,
@@ -115,9 +119,9 @@ impl Cluster {
             .await
         };
         let only_with_ourselves = |conflicts: Vec<(String, String)>| {
-            !conflicts.is_empty() && conflicts.iter().all(|(_, manager)| is_ours(manager))
+            !conflicts.is_empty() && conflicts.iter().all(|(_, manager)| is_automat_manager(manager))
         };
-        match send(claim == Claim::Take).await {
+        match send(claim == OnConflict::Force).await {
             Err(error) if only_with_ourselves(error.conflicts()) => send(true).await,
             outcome => outcome,
         }
@@ -125,7 +129,7 @@ impl Cluster {
 
     /// Removes other field managers from the fields that we apply. Otherwise our next change to those fields
     /// would conflict.
-    pub async fn end_sharing(&self, object: Address<'_>, live: Value) -> Result<Value> {
+    pub async fn remove_co_managers(&self, object: ObjectRef<'_>, live: Value) -> Result<Value> {
         let mut managers = live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
         let ours = managers
             .iter()
@@ -142,12 +146,12 @@ impl Cluster {
             return Ok(live);
         }
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
-        self.patch(object, &patch, FIELD_MANAGER, Mode::Real).await
+        self.patch(object, &patch, FIELD_MANAGER, WriteMode::Real).await
     }
 
     pub async fn remove_fields(
         &self,
-        object: Address<'_>,
+        object: ObjectRef<'_>,
         live: &Value,
         fields: Vec<String>,
     ) -> Result<Value> {
@@ -155,16 +159,16 @@ impl Cluster {
         for path in fields.iter().filter_map(|field| field.parse::<Path>().ok()) {
             path.set(&mut patch, Value::Null);
         }
-        self.patch(object, &patch, FIELD_MANAGER, Mode::Real).await
+        self.patch(object, &patch, FIELD_MANAGER, WriteMode::Real).await
     }
 
     /// Sends a JSON merge patch.
     pub async fn patch(
         &self,
-        object: Address<'_>,
+        object: ObjectRef<'_>,
         patch: &Value,
         manager: &str,
-        mode: Mode,
+        mode: WriteMode,
     ) -> Result<Value> {
         self.call(object.kind.requests(object.namespace).patch(
             object.name,
@@ -176,17 +180,17 @@ impl Cluster {
 
     /// Removes all other field managers, except those of the status. Otherwise a field that we stop applying
     /// would stay on the object.
-    pub async fn take_over(&self, object: Address<'_>, live: &Value) -> Result<Value> {
+    pub async fn remove_other_managers(&self, object: ObjectRef<'_>, live: &Value) -> Result<Value> {
         let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
         let kept: Vec<_> = managers
             .filter(|entry| entry["manager"] == FIELD_MANAGER || entry["subresource"] == "status")
             .collect();
         let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": kept}});
-        self.patch(object, &patch, FIELD_MANAGER, Mode::Real).await
+        self.patch(object, &patch, FIELD_MANAGER, WriteMode::Real).await
     }
 
     /// Deletes the object with this UID. Succeeds if the object is already gone or has been replaced.
-    pub async fn delete(&self, object: Address<'_>, uid: &str) -> Result<()> {
+    pub async fn delete(&self, object: ObjectRef<'_>, uid: &str) -> Result<()> {
         let same_uid = Preconditions { uid: Some(uid.into()), resource_version: None };
         let params = DeleteParams::background().preconditions(same_uid);
         match not_found_as_none(
@@ -200,10 +204,10 @@ impl Cluster {
     /// Sends a JSON merge patch to the object's status.
     pub async fn patch_status(
         &self,
-        object: Address<'_>,
+        object: ObjectRef<'_>,
         patch: &Value,
         manager: &str,
-        mode: Mode,
+        mode: WriteMode,
     ) -> Result<Value> {
         let params = merge_params(manager, mode);
         self.call(object.kind.requests(object.namespace).patch_subresource(
@@ -216,10 +220,10 @@ impl Cluster {
     }
 }
 
-fn merge_params(manager: &str, mode: Mode) -> PatchParams {
+fn merge_params(manager: &str, mode: WriteMode) -> PatchParams {
     PatchParams {
         field_manager: Some(manager.into()),
-        dry_run: mode == Mode::DryRun,
+        dry_run: mode == WriteMode::DryRun,
         ..PatchParams::default()
     }
 }

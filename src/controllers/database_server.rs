@@ -15,7 +15,7 @@ use super::{
     intervals::RESYNC_INTERVAL,
     reconcile::{requeue, run_controller, write_status},
 };
-use crate::crd::{DatabaseServer, DatabaseServerStatus, Progress, Standing};
+use crate::crd::{DatabaseServer, DatabaseServerStatus, Progress, ReconcileOutcome};
 
 pub async fn run(context: &Arc<Context>) {
     run_controller(
@@ -38,7 +38,7 @@ async fn check_server(
     context: &Context,
     server: &DatabaseServer,
     status: &mut DatabaseServerStatus,
-) -> Result<Standing> {
+) -> Result<ReconcileOutcome> {
     let mut db = load_server(context, server).await?.connect_as_admin().await?;
     let row = sqlx::query!(
         r#"select current_setting('server_version') as "version!",

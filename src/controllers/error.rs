@@ -1,6 +1,6 @@
 //! The error type of every reconcile step.
 
-use crate::crd::{Progress, Standing};
+use crate::crd::{Progress, ReconcileOutcome};
 
 /// Why an object has not reached its desired state. It is written to the object's conditions.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -9,14 +9,14 @@ pub enum ReconcileError {
     #[error("The backup's file has changed since it was made, so it is not restored. Use another backup.")]
     ChecksumMismatch,
     #[error("{}", .0.message)]
-    NotReady(Standing),
+    NotReady(ReconcileOutcome),
 }
 
 pub type Result<T> = std::result::Result<T, ReconcileError>;
 
 impl ReconcileError {
     /// The progress, reason and message to put in the conditions.
-    pub fn state(&self) -> Standing {
+    pub fn state(&self) -> ReconcileOutcome {
         match self {
             Self::ChecksumMismatch => Progress::Stalled.because("FileDamaged", self.to_string()),
             Self::NotReady(state) => state.clone(),
@@ -29,8 +29,8 @@ impl ReconcileError {
     }
 }
 
-impl From<Standing> for ReconcileError {
-    fn from(state: Standing) -> Self {
+impl From<ReconcileOutcome> for ReconcileError {
+    fn from(state: ReconcileOutcome) -> Self {
         Self::NotReady(state)
     }
 }

@@ -28,7 +28,7 @@ use super::{
     intervals::{RECONCILE_TIMEOUT, RETRY_INTERVAL},
     panics::catch_panic,
 };
-use crate::crd::{Conditions, Progress, Standing};
+use crate::crd::{Conditions, Progress, ReconcileOutcome};
 
 const FINALIZER: &str = "automat.internal/cleanup";
 const MAX_CONCURRENT_RECONCILES: u16 = 8;
@@ -58,7 +58,7 @@ pub trait Reconcile:
         &self,
         context: &Context,
         status: &mut Self::Status,
-    ) -> impl Future<Output = Result<Standing>> + Send;
+    ) -> impl Future<Output = Result<ReconcileOutcome>> + Send;
 
     /// The finalizer stays, and this is called again, until it returns `Ok`.
     fn clean_up(
@@ -104,7 +104,7 @@ pub async fn reconcile_with_finalizer<K: Reconcile>(object: Arc<K>, context: Arc
     outcome.await.map_err(|error| Progress::Unavailable.because("ClusterError", error.to_string()).into())
 }
 
-pub fn requeue(state: &Standing, resync_interval: Duration) -> Action {
+pub fn requeue(state: &ReconcileOutcome, resync_interval: Duration) -> Action {
     Action::requeue(match state.progress {
         Progress::Reconciling | Progress::Unavailable => RETRY_INTERVAL,
         Progress::Ready | Progress::Stalled => resync_interval,

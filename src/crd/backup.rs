@@ -43,7 +43,7 @@ pub enum BackupPhase {
 }
 
 impl BackupPhase {
-    pub fn is_over(self) -> bool {
+    pub fn is_finished(self) -> bool {
         matches!(self, Self::Completed | Self::Failed)
     }
 }

@@ -20,7 +20,7 @@ pub struct Conditions {
 
 /// The outcome of one reconcile. All three conditions are derived from it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct ReconcileOutcome {
     pub progress: Progress,
     pub reason: &'static str,
     pub message: String,
@@ -37,15 +37,15 @@ pub enum Progress {
 }
 
 impl Progress {
-    pub fn because(self, reason: &'static str, message: impl Into<String>) -> Standing {
-        Standing { progress: self, reason, message: message.into() }
+    pub fn because(self, reason: &'static str, message: impl Into<String>) -> ReconcileOutcome {
+        ReconcileOutcome { progress: self, reason, message: message.into() }
     }
 }
 
 impl Conditions {
     /// The conditions for this outcome. The result equals `self` if nothing changed, so that the caller can
     /// skip the write.
-    pub fn updated(&self, generation: Option<i64>, outcome: &Standing) -> Self {
+    pub fn updated(&self, generation: Option<i64>, outcome: &ReconcileOutcome) -> Self {
         let condition = |name: &str, when: Progress| {
             let status = if outcome.progress == when { "True" } else { "False" };
             let unchanged = self.conditions.iter().find(|old| old.type_ == name && old.status == status);
@@ -67,7 +67,7 @@ impl Conditions {
         Self { observed_generation: generation, conditions }
     }
 
-    pub fn holds(&self, name: &str) -> bool {
+    pub fn is_true(&self, name: &str) -> bool {
         self.conditions.iter().any(|condition| condition.type_ == name && condition.status == "True")
     }
 

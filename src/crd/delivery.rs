@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Conditions;
 
 /// The name of the cluster that Automat itself runs on.
-pub const LOCAL: &str = "local";
+pub const LOCAL_CLUSTER: &str = "local";
 
 /// A further cluster that Automat delivers to.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, kube::KubeSchema)]

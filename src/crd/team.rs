@@ -101,7 +101,7 @@ impl TeamSpec {
     pub fn may_use(&self, cluster: &str) -> bool {
         self.clusters
             .as_ref()
-            .map_or(cluster == super::LOCAL, |clusters| clusters.iter().any(|open| open == cluster))
+            .map_or(cluster == super::LOCAL_CLUSTER, |clusters| clusters.iter().any(|open| open == cluster))
     }
     pub fn groups_in_kubernetes(&self) -> Vec<String> {
         self.kubernetes_groups.clone().unwrap_or_else(|| [&self.members[..], &self.approvers[..]].concat())
@@ -110,7 +110,10 @@ impl TeamSpec {
 
 impl Team {
     /// The team that owns `namespace`. If two teams claim it, the older one wins.
-    pub fn owning<'a>(namespace: &str, teams: impl IntoIterator<Item = &'a Team>) -> Option<&'a Team> {
+    pub fn owner_of_namespace<'a>(
+        namespace: &str,
+        teams: impl IntoIterator<Item = &'a Team>,
+    ) -> Option<&'a Team> {
         let claimants = teams.into_iter().filter(|team| team.spec.namespace == namespace);
         claimants.min_by_key(|team| (&team.metadata.creation_timestamp, &team.metadata.name))
     }

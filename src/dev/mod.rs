@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 
 use self::{child::Children, folder::DataFolder};
 pub use self::{child::Launch, options::Options, tools::Tools};
-use crate::{portal::DEV_ROLES, store, values::shell_word};
+use crate::{portal::DEV_ROLES, store, values::shell_quote};
 
 /// The backends of one data folder.
 pub struct Backends {
@@ -112,7 +112,7 @@ impl Backends {
     /// everything is ready.
     pub fn write_env_file(&self) -> Result<PathBuf> {
         let lines: String =
-            self.variables.iter().map(|(key, value)| format!("{key}={}\n", shell_word(value))).collect();
+            self.variables.iter().map(|(key, value)| format!("{key}={}\n", shell_quote(value))).collect();
         self.folder.write(folder::ENV_FILE, &lines)
     }
 

@@ -8,7 +8,7 @@ pub struct Options {
     #[arg(long, env = "AUTOMAT_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// The portal's loopback address [default: as last time, else 127.0.0.1:8080 or a free port]
-    #[arg(long, value_name = "ADDR", value_parser = crate::web::parse_address)]
+    #[arg(long, value_name = "ADDR", value_parser = crate::web::parse_listen_address)]
     pub listen: Option<SocketAddr>,
     /// Start and seed the backends, but not the portal or the controllers
     #[arg(long)]

@@ -13,7 +13,7 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn of_secret(values: &BTreeMap<String, String>) -> Self {
+    pub fn from_secret(values: &BTreeMap<String, String>) -> Self {
         let value = |key: &str| values.get(key).map(|value| value.trim().to_owned());
         Self {
             username: value("username").unwrap_or("automat".into()),

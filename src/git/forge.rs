@@ -30,11 +30,11 @@ pub struct Forge<'a> {
 pub struct PullRequest {
     pub number: u64,
     pub url: String,
-    pub fate: Fate,
+    pub state: PullRequestState,
 }
 
 #[derive(PartialEq)]
-pub enum Fate {
+pub enum PullRequestState {
     Open,
     /// Holds the resulting commit on the base branch, if the forge reports it.
     Merged(Option<String>),
@@ -85,7 +85,7 @@ impl<'a> Forge<'a> {
     }
 
     /// Returns the pull request for the branch `head`, in any state. Opens one if there is none.
-    pub async fn ensure(
+    pub async fn find_or_open(
         &self,
         head: &str,
         base: &str,
@@ -152,7 +152,7 @@ impl<'a> Forge<'a> {
         let close_result =
             self.call_for_pull_request(method, &format!("{}/{number}", self.pulls_url), Some(body)).await;
         let current = self.get(number).await?;
-        if current.fate == Fate::Open {
+        if current.state == PullRequestState::Open {
             close_result?;
         }
         Ok(current)
@@ -178,13 +178,13 @@ impl<'a> Forge<'a> {
         let fate = match found["state"].as_str() {
             state if state == Some("merged") || found["merged"] == true || found["merged_at"].is_string() => {
                 let commit = text(&["merge_commit_sha", "squash_commit_sha", "sha"]);
-                Fate::Merged(
+                PullRequestState::Merged(
                     commit
                         .filter(|commit| !commit.is_empty() && commit.chars().all(|c| c.is_ascii_hexdigit())),
                 )
             }
-            Some("closed") => Fate::Closed,
-            _ => Fate::Open,
+            Some("closed") => PullRequestState::Closed,
+            _ => PullRequestState::Open,
         };
         let number = number.ok_or_else(|| {
             Error::Refused(format!("{} does not answer as that provider does. Check apiUrl.", self.pulls_url))
@@ -192,7 +192,7 @@ impl<'a> Forge<'a> {
         Ok(PullRequest {
             number,
             url: text(&["html_url", "web_url"]).filter(|url| url.starts_with("http")).unwrap_or_default(),
-            fate,
+            state: fate,
         })
     }
 
@@ -223,7 +223,7 @@ impl<'a> Forge<'a> {
         let details = [&found["message"], &found["error"], &found["errors"]]
             .into_iter()
             .filter(|details| !details.is_null())
-            .map(crate::values::plain);
+            .map(crate::values::display_value);
         let message = self
             .credentials
             .redact(&format!("its API answered {status}: {}", details.collect::<Vec<_>>().join(" ")));

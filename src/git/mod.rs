@@ -10,7 +10,7 @@ mod urls;
 pub use self::{
     credentials::Credentials,
     error::{Error, Result},
-    forge::{Fate, Forge, PullRequest},
+    forge::{Forge, PullRequest, PullRequestState},
     repository::{Clones, Repository},
     urls::commit_url,
 };

@@ -189,7 +189,7 @@ impl Repository<'_> {
     }
 
     /// Finds the newest commit, from `head` backwards, whose message contains exactly this line.
-    pub async fn commit_with(&self, head: &str, line: &str) -> Result<Option<String>> {
+    pub async fn find_commit_with_line(&self, head: &str, line: &str) -> Result<Option<String>> {
         let found = self
             .git(&["log", "-1", "--format=%H", &format!("--grep=^{line}$"), "--end-of-options", head], "")
             .await?;

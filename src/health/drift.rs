@@ -6,25 +6,25 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::values::{Path, Step, leaves, quantity};
+use crate::values::{Path, Step, leaves, parse_quantity};
 
 /// The field manager with which Automat applies approved manifests.
 pub const FIELD_MANAGER: &str = "automat";
 /// The prefix of the field managers with which actions patch objects.
 pub const ACTION_MANAGER: &str = "automat-action";
 
-pub fn is_ours(manager: &str) -> bool {
+pub fn is_automat_manager(manager: &str) -> bool {
     manager == FIELD_MANAGER || manager.starts_with(ACTION_MANAGER)
 }
 
 /// The fields that `next` removes, but that would stay because another manager owns them. Each comes with
 /// that manager.
-pub fn held_by_others(approved: &Value, next: &Value, live: &Value) -> Vec<(String, String)> {
+pub fn owned_by_others(approved: &Value, next: &Value, live: &Value) -> Vec<(String, String)> {
     let dropped =
         leaves(approved).into_iter().filter(|(path, value)| path.get(next).is_none() && !value.is_object());
     let staying = dropped.map(|(path, _)| path).filter(|path| path.get(live).is_some());
     let held = staying.filter_map(|path| Some((path.to_string(), manager_of(live, &path)?)));
-    held.filter(|(_, manager)| !is_ours(manager)).collect()
+    held.filter(|(_, manager)| !is_automat_manager(manager)).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -53,7 +53,7 @@ pub fn between(approved: &Value, live: &Value) -> Vec<Drift> {
         compare(part, live.get(key), Path::of(&[key]), Path::of(&[key]), omits_zeros, &mut found);
     }
     let drifts = found.into_iter().map(|(path, live_path)| {
-        let is_secret = approved["kind"] == "Secret" && path.below(&Path::of(&["data"])).is_some();
+        let is_secret = approved["kind"] == "Secret" && path.strip_prefix(&Path::of(&["data"])).is_some();
         let shown = |value: Option<&Value>| {
             if is_secret { "(hidden)".into() } else { value.cloned().unwrap_or_default() }
         };
@@ -132,7 +132,7 @@ fn have_unique_names(items: &[Value]) -> bool {
 /// Whether two values are equivalent, as `1Gi` and `1024Mi` are, or `1h` and `1h0m0s`. The versions `1.1` and
 /// `1.10` are not.
 fn are_equivalent(a: &Value, b: &Value) -> bool {
-    let amount = |value: &Value| value.as_f64().or_else(|| quantity(value.as_str()?));
+    let amount = |value: &Value| value.as_f64().or_else(|| parse_quantity(value.as_str()?));
     let is_unitless_string =
         |value: &Value| value.as_str().is_some_and(|text| !text.ends_with(char::is_alphabetic));
     let duration = |value: &Value| humantime::parse_duration(value.as_str()?).ok();

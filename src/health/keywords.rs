@@ -58,6 +58,6 @@ pub fn classify(text: &str) -> Option<Meaning> {
 
 /// Splits text such as `AllReplicasReady`, `in_progress` or `Cluster in healthy state` into lowercase words.
 pub fn split_words(text: &str) -> Vec<String> {
-    let spaced = crate::values::in_words(text).to_lowercase();
+    let spaced = crate::values::humanize(text).to_lowercase();
     spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
 }

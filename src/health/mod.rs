@@ -6,11 +6,11 @@
 
 pub mod drift;
 mod keywords;
+pub mod reason;
 mod rules;
 mod status;
 #[cfg(test)]
 mod tests;
-pub mod why;
 mod workloads;
 
 use serde::{Deserialize, Serialize};
@@ -64,11 +64,11 @@ impl Health {
         matches!(self, Self::Ready | Self::Succeeded)
     }
 
-    pub fn is_trouble(self) -> bool {
+    pub fn is_unhealthy(self) -> bool {
         matches!(self, Self::Degraded | Self::Failed | Self::Missing)
     }
 
-    pub fn is_waiting(self) -> bool {
+    pub fn is_waiting_for_crd(self) -> bool {
         matches!(self, Self::Pending | Self::Progressing)
     }
 
@@ -101,7 +101,7 @@ pub struct Context {
     pub declared: Option<Verdict>,
 }
 
-pub fn judge(object: &Value, context: Context) -> Verdict {
+pub fn assess(object: &Value, context: Context) -> Verdict {
     let status = ObjectStatus::of(object);
     if let Some(deleting) = rules::deleting(&status) {
         return deleting;

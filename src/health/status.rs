@@ -7,7 +7,7 @@ use super::{
     Health, Verdict,
     keywords::{Meaning, classify, split_words},
 };
-use crate::values::{Path, plain};
+use crate::values::{Path, display_value};
 
 pub struct ObjectStatus<'a> {
     pub object: &'a Value,
@@ -43,7 +43,7 @@ impl<'a> ObjectStatus<'a> {
                 is_true: if entry["status"].is_null() {
                     Some(true)
                 } else {
-                    plain(&entry["status"]).to_lowercase().parse().ok()
+                    display_value(&entry["status"]).to_lowercase().parse().ok()
                 },
                 meaning: classify(text("type")),
                 reason: text("reason"),
@@ -129,7 +129,7 @@ impl<'a> ObjectStatus<'a> {
                     continue;
                 }
                 if is_nested && let Some(meaning) = nested_meaning(key, value) {
-                    found.push((path.key(key), plain(value), meaning));
+                    found.push((path.key(key), display_value(value), meaning));
                 }
                 unvisited.push((path.key(key), value));
             }

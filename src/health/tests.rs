@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{
     Health::*,
     keywords::{Meaning, classify},
-    why::Clues,
+    reason::Evidence,
     *,
 };
 
@@ -12,7 +12,7 @@ fn yaml(text: &str) -> Value {
 }
 
 fn verdict_of(object: &str) -> Verdict {
-    judge(&yaml(object), Context::default())
+    assess(&yaml(object), Context::default())
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn conditions_decide_the_health_of_unknown_kinds() {
             .iter()
             .map(|(name, status, reason)| json!({"type": name, "status": status, "reason": reason}));
         let object = json!({"status": {"conditions": conditions.collect::<Value>()}});
-        assert_eq!(judge(&object, Context::default()).health, *health, "{object}");
+        assert_eq!(assess(&object, Context::default()).health, *health, "{object}");
     }
 }
 
@@ -177,19 +177,19 @@ fn an_offerings_verdict_yields_only_to_deletion_and_a_stale_status() {
     ];
     for (object, declared, health) in cases {
         let context = Context { declared: Some(declared.because("")), ..Context::default() };
-        assert_eq!(judge(&yaml(object), context).health, health, "{object}");
+        assert_eq!(assess(&yaml(object), context).health, health, "{object}");
     }
 }
 
 #[test]
 fn a_kind_without_a_status_is_ready_once_it_exists() {
-    assert_eq!(judge(&json!({}), Context { is_statusless: true, declared: None }).health, Ready);
+    assert_eq!(assess(&json!({}), Context { is_statusless: true, declared: None }).health, Ready);
 }
 
 #[test]
 fn the_status_reason_prefers_the_deepest_unhealthy_child_and_then_a_warning() {
-    let mut clues = Clues::default();
-    let explain = |health: Health, clues: &Clues| why::explain(&health.because("Own."), clues);
+    let mut clues = Evidence::default();
+    let explain = |health: Health, clues: &Evidence| reason::explain(&health.because("Own."), clues);
     assert_eq!(explain(Progressing, &clues), None);
 
     clues.children.push((3, "claim".into(), Pending.because("Unbound.")));
@@ -213,8 +213,8 @@ fn a_wait_is_slow_at_twice_the_usual_time_and_ten_seconds_over_it() {
     for (elapsed, usual, is_slow) in
         [(59.0, 30.0, false), (60.0, 30.0, true), (11.0, 2.0, false), (12.0, 2.0, true)]
     {
-        let clues = Clues { timing: Some((elapsed, usual)), ..Clues::default() };
-        let reason = why::explain(&Progressing.because("Starting."), &clues);
+        let clues = Evidence { timing: Some((elapsed, usual)), ..Evidence::default() };
+        let reason = reason::explain(&Progressing.because("Starting."), &clues);
         assert_eq!(reason.is_some(), is_slow, "{elapsed} s, usually {usual} s");
     }
 }
@@ -273,9 +273,9 @@ fn a_removed_field_stays_if_another_manager_owns_it() {
     let approved = yaml("spec: {replicas: 1}");
     let next = yaml("spec: {}");
     assert_eq!(
-        drift::held_by_others(&approved, &next, &scaled_by("hpa")),
+        drift::owned_by_others(&approved, &next, &scaled_by("hpa")),
         [("spec.replicas".into(), "hpa".into())]
     );
-    assert_eq!(drift::held_by_others(&approved, &next, &scaled_by("automat")), []);
-    assert_eq!(drift::held_by_others(&approved, &approved, &scaled_by("hpa")), []);
+    assert_eq!(drift::owned_by_others(&approved, &next, &scaled_by("automat")), []);
+    assert_eq!(drift::owned_by_others(&approved, &approved, &scaled_by("hpa")), []);
 }

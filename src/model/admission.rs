@@ -173,7 +173,7 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission>
     }
     if let Some(revised) = &plan.revises {
         let objections =
-            blueprint.policy.objections(&plan.context.scope(&revised.inputs), &blueprint.inputs.schema);
+            blueprint.policy.violations(&plan.context.scope(&revised.inputs), &blueprint.inputs.schema);
         Error::if_any(objections.map_err(Error::offering_fault)?)?;
         admission.approvals = input_approvals(plan, &revised.inputs, &blueprint)?;
     }
@@ -205,7 +205,7 @@ fn check_move_from_live(
     from_live: &crate::catalog::expr::Scope,
     blueprint: &Blueprint,
 ) -> Result<()> {
-    let broken = |scope| blueprint.policy.objections(scope, &blueprint.inputs.schema).unwrap_or_default();
+    let broken = |scope| blueprint.policy.violations(scope, &blueprint.inputs.schema).unwrap_or_default();
     let from_approved = plan.context.scope(inputs);
     let broken_anyway = broken(&from_approved);
     let mut errors = broken(from_live);
@@ -238,7 +238,7 @@ pub fn input_approvals(plan: &Plan, inputs: &Value, blueprint: &Blueprint) -> Re
 fn action_approvals(run: &ActionRun, blueprint: &Blueprint) -> Result<Vec<Requirement>> {
     let action = offering::action(blueprint, &run.name)?;
     let scope = run.context.scope(&run.call.inputs);
-    Error::if_any(action.policy.objections(&scope, &action.inputs.schema).map_err(Error::offering_fault)?)?;
+    Error::if_any(action.policy.violations(&scope, &action.inputs.schema).map_err(Error::offering_fault)?)?;
     action.policy.requirements(ApprovedOperation::Update, &scope).map_err(Error::offering_fault)
 }
 

@@ -27,7 +27,7 @@ impl Plan {
         for step in &mut self.steps {
             let found = live.objects.iter().find(|(object, _)| object.reference.is_same(&step.object));
             let (Some((object, Some(live))), Some(manifest)) = (found, step.manifest()) else { continue };
-            let held = drift::held_by_others(&object.manifest, manifest, live);
+            let held = drift::owned_by_others(&object.manifest, manifest, live);
             if yields && resource.git.is_none() && !held.is_empty() {
                 return Err(Conflict::ContestedField.because(contested(&step.object, held)));
             }
@@ -116,7 +116,9 @@ pub fn drifted_inputs(live: &LiveResource, blueprint: &Blueprint, steps: &[Step]
 
 /// Gives the input that fills the drifted path its live value, if an input fills it.
 pub fn set_input_from_live(inputs: &mut Value, blueprint: &Blueprint, drift: &drift::Drift) {
-    let Some(input) = drift.path.parse().ok().and_then(|path| blueprint.inputs.behind(&path)) else { return };
+    let Some(input) = drift.path.parse().ok().and_then(|path| blueprint.inputs.input_for_path(&path)) else {
+        return;
+    };
     if drift.live.is_null() {
         input.remove(inputs);
     } else {
@@ -172,7 +174,7 @@ fn write_effect(manifest: Value, live: Option<&Value>, approved: &Value, yields:
 
 /// The message for fields that someone else manages. `held` pairs each field with its manager.
 pub fn contested(object: &Reference, held: Vec<(String, String)>) -> String {
-    let held = held.into_iter().filter(|(_, manager)| !drift::is_ours(manager));
+    let held = held.into_iter().filter(|(_, manager)| !drift::is_automat_manager(manager));
     let held: Vec<_> = held.map(|(field, manager)| format!("{manager} manages {field}")).collect();
     format!("In {object}, {}. Put that back or keep it first, or ask to overwrite it.", held.join(", and "))
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Reference, RequestId, Time, text_enum};
 use crate::{
     catalog::names,
-    crd::{CHECK_LABEL, Judging},
+    crd::{CHECK_LABEL, CheckResultRules},
 };
 
 text_enum! {
@@ -27,14 +27,14 @@ pub struct CheckSpec {
     pub object: Reference,
     pub manifest: Value,
     pub timeout_seconds: u64,
-    pub judging: Judging,
+    pub judging: CheckResultRules,
 }
 
 impl CheckSpec {
     /// The object of one attempt. Each has its own name, so a retry need not wait for the last one's deletion.
     pub fn attempt(&self, request: RequestId, number: i64) -> (Reference, Value) {
         let suffix = format!("{}{number}", hex::encode(&request.0.as_bytes()[14..]));
-        let name = names::with_suffix(&self.object.name, &suffix, names::LONGEST_LABEL);
+        let name = names::with_suffix(&self.object.name, &suffix, names::MAX_LABEL_LENGTH);
         let mut manifest = self.manifest.clone();
         json_patch::merge(
             &mut manifest,

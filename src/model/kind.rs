@@ -21,7 +21,7 @@ impl Kind {
         Self { target: Target { api_version: api_version.into(), kind: kind.into() }, plural: plural.into() }
     }
 
-    pub fn definitions() -> Self {
+    pub fn crds() -> Self {
         Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
     }
 
@@ -30,18 +30,18 @@ impl Kind {
         format!("{}.{}", self.plural, self.target.group()).trim_end_matches('.').into()
     }
 
-    pub fn named<'a>(&'a self, namespace: &'a str, name: &'a str) -> Address<'a> {
-        Address { kind: self, namespace: Some(namespace), name }
+    pub fn in_namespace<'a>(&'a self, namespace: &'a str, name: &'a str) -> ObjectRef<'a> {
+        ObjectRef { kind: self, namespace: Some(namespace), name }
     }
 
-    pub fn cluster_wide<'a>(&'a self, name: &'a str) -> Address<'a> {
-        Address { kind: self, namespace: None, name }
+    pub fn cluster_scoped<'a>(&'a self, name: &'a str) -> ObjectRef<'a> {
+        ObjectRef { kind: self, namespace: None, name }
     }
 }
 
 /// Identifies one object in a cluster.
 #[derive(Clone, Copy)]
-pub struct Address<'a> {
+pub struct ObjectRef<'a> {
     pub kind: &'a Kind,
     pub namespace: Option<&'a str>,
     pub name: &'a str,

@@ -6,7 +6,7 @@ use super::{Conflict, Error, Result, Time};
 use crate::{
     catalog::{FieldError, Lifetime},
     crd::OfferingSpec,
-    values::{duration, exact_span},
+    values::{format_duration_exact, parse_duration},
 };
 
 /// What an extension adds if the offering has no default lifetime.
@@ -23,18 +23,19 @@ fn limits(last_seen: Option<&OfferingSpec>) -> Lifetime {
 pub fn extended(last_seen: Option<&OfferingSpec>, end: Time, by: Option<&str>, now: Time) -> Result<Time> {
     let limits = limits(last_seen);
     let invalid = |message| Error::from(FieldError::on("lifetime", message));
-    let wanted = by.filter(|text| !text.trim().is_empty()).map(duration).transpose().map_err(invalid)?;
-    let new_end = end.max(now) + wanted.or(limits.usual).unwrap_or(DEFAULT_EXTENSION);
-    let Some(max) = limits.longest.filter(|max| new_end > now + *max) else { return Ok(new_end) };
+    let wanted =
+        by.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose().map_err(invalid)?;
+    let new_end = end.max(now) + wanted.or(limits.default).unwrap_or(DEFAULT_EXTENSION);
+    let Some(max) = limits.max.filter(|max| new_end > now + *max) else { return Ok(new_end) };
     let room = (now + max - end).to_std().unwrap_or_default();
     let remedy = if room < MIN_EXTENSION {
         "Try again nearer the end.".into()
     } else if wanted.is_some() {
-        format!("You can add up to {}.", exact_span(room))
+        format!("You can add up to {}.", format_duration_exact(room))
     } else {
         return Ok(now + max);
     };
-    Err(invalid(format!("The end can be at most {} away. {remedy}", exact_span(max))))
+    Err(invalid(format!("The end can be at most {} away. {remedy}", format_duration_exact(max))))
 }
 
 /// Protection ends a lifetime, so it must not bypass the offering's maximum.
@@ -42,7 +43,7 @@ pub(super) fn must_allow_protection(
     last_seen: Option<&OfferingSpec>,
     expires_at: Option<Time>,
 ) -> Result<()> {
-    if expires_at.is_none() || limits(last_seen).longest.is_none() {
+    if expires_at.is_none() || limits(last_seen).max.is_none() {
         return Ok(());
     }
     Err(Conflict::HasLifetime
@@ -51,11 +52,11 @@ pub(super) fn must_allow_protection(
 
 /// A retried request may have been made before the offering had its maximum.
 pub(super) fn must_be_within_max(limits: &Lifetime, seconds: Option<u64>) -> Result<()> {
-    match limits.longest {
+    match limits.max {
         Some(max) if seconds.is_none_or(|seconds| seconds > max.as_secs()) => {
             let message = format!(
                 "The offering now allows a lifetime of at most {}. Make a new request.",
-                exact_span(max)
+                format_duration_exact(max)
             );
             Err(FieldError::on("lifetime", message).into())
         }

@@ -39,7 +39,7 @@ pub use self::{
     command::{Command, CreateResource, NewInputs, ResourceCommand, Update, normalize_note},
     error::{Conflict, Error, Result, allow},
     ids::{DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
-    kind::{Address, Kind},
+    kind::{Kind, ObjectRef},
     object::{Object, ObservedState, Reference, Role},
     operations::{RequestOperations, ResourceOperations},
     placement::Placement,

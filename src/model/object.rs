@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Address, Conflict, Error, Kind, ResourceId, Time, text_enum};
+use super::{Conflict, Error, Kind, ObjectRef, ResourceId, Time, text_enum};
 use crate::{
-    crd::{MADE_FOR_LABEL, RESOURCE_LABEL},
+    crd::{CREATED_FOR_LABEL, RESOURCE_LABEL},
     health::Health,
 };
 
@@ -44,8 +44,8 @@ impl Reference {
         (&self.name, &self.namespace) == (&other.name, &other.namespace)
     }
 
-    pub fn address(&self) -> Address<'_> {
-        self.kind.named(&self.namespace, &self.name)
+    pub fn address(&self) -> ObjectRef<'_> {
+        self.kind.in_namespace(&self.namespace, &self.name)
     }
 
     pub fn name_taken(&self) -> Error {
@@ -129,7 +129,7 @@ impl Object {
     /// Whether `live`, which has this object's name, is the resource's own and not another object with that name.
     pub fn is(&self, live: &Value) -> bool {
         let metadata = &live["metadata"];
-        let label = if self.role == Role::Product { MADE_FOR_LABEL } else { RESOURCE_LABEL };
+        let label = if self.role == Role::Product { CREATED_FOR_LABEL } else { RESOURCE_LABEL };
         metadata["labels"][label] == self.resource_id.to_string()
             || self.uid.as_ref().is_some_and(|uid| metadata["uid"] == *uid)
     }

@@ -3,7 +3,7 @@
 use super::{Conflict, Error, Resource, Result, allow};
 use crate::{
     catalog::{Catalog, FieldError, Listing, ProblemReason, TeamListing},
-    crd::LOCAL,
+    crd::LOCAL_CLUSTER,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -93,9 +93,10 @@ pub(super) fn not_on_offer(offering: &str, team: &str) -> String {
 
 /// The registered clusters on which the team may have the offering, the local one first.
 pub fn open_clusters(team: &TeamListing, offering: &Listing, clusters: &[String]) -> Vec<String> {
-    let is_open = |name: &&String| team.team.spec.may_use(name) && offering.offering.spec.may_go_to(name);
+    let is_open =
+        |name: &&String| team.team.spec.may_use(name) && offering.offering.spec.allows_cluster(name);
     let mut open: Vec<_> = clusters.iter().filter(is_open).cloned().collect();
-    open.sort_by_key(|name| name != LOCAL);
+    open.sort_by_key(|name| name != LOCAL_CLUSTER);
     open
 }
 
@@ -114,7 +115,7 @@ pub fn choose_cluster(
             team.name, offering.name
         ))),
         (_, Some(asked)) if open.iter().any(|name| name == asked) => Ok(asked.into()),
-        ([first, others @ ..], None) if others.is_empty() || first == LOCAL => Ok(first.clone()),
+        ([first, others @ ..], None) if others.is_empty() || first == LOCAL_CLUSTER => Ok(first.clone()),
         ([only], _) => Err(FieldError::on("cluster", format!("The only cluster is \"{only}\".")).into()),
         _ => Err(FieldError::on("cluster", format!("Choose one of {}.", open.join(", "))).into()),
     }

@@ -22,7 +22,7 @@ pub fn resource_context(catalog: &Catalog, resource: &Resource, live: &Value) ->
         object: live.clone(),
         ..ExprContext::default()
     };
-    context.within(catalog.teams.get(&resource.team))
+    context.with_team(catalog.teams.get(&resource.team))
 }
 
 /// What expressions see while a resource is changed. `requester` is as [`Actor::as_requester`] gives it.
@@ -56,7 +56,7 @@ pub fn create_context(team: Option<&TeamListing>, cluster: &str, name: &str, act
         requester: actor.as_requester(),
         ..ExprContext::default()
     };
-    context.within(team)
+    context.with_team(team)
 }
 
 /// What an action's expressions see: the context of a change, and the request's id and time.
@@ -139,12 +139,12 @@ pub fn valid_inputs(
         }
     };
     let (inputs, hidden) =
-        declared.settle(given, |inputs| context.scope(inputs)).map_err(Error::offering_fault)?;
+        declared.resolve(given, |inputs| context.scope(inputs)).map_err(Error::offering_fault)?;
     let mut schema_errors = declared.check(&inputs, &hidden);
     if is_change {
-        schema_errors.extend(declared.check_locked(&inputs, &context.previous));
+        schema_errors.extend(declared.check_immutable(&inputs, &context.previous));
     }
-    match policy.objections(&context.scope(&inputs), &declared.schema) {
+    match policy.violations(&context.scope(&inputs), &declared.schema) {
         Ok(mut broken) => {
             broken.retain(|rule| schema_errors.iter().all(|error| error.place != rule.place));
             errors.extend(broken);
@@ -160,7 +160,8 @@ pub fn valid_inputs(
 
 pub fn reference(catalog: &Catalog, blueprint: &Blueprint, manifest: &Value) -> Result<Reference> {
     let target = Target::deserialize(manifest).map_err(anyhow::Error::from)?;
-    let plural = catalog.plurals.get(&target).cloned().ok_or_else(|| blueprint.lacking(&target))?;
+    let plural =
+        catalog.plurals.get(&target).cloned().ok_or_else(|| blueprint.missing_kind_error(&target))?;
     Ok(Reference::to(&Kind { target, plural }, manifest))
 }
 

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use super::{
     Check, CheckState, PersonId, RequestId, ResourceId, Result, Revised, Step, Terms, Time, Who, text_enum,
 };
-use crate::{catalog::Requirement, crd::Audience, values::in_words};
+use crate::{catalog::Requirement, crd::Audience, values::humanize};
 
 text_enum! {
     pub enum Operation {
@@ -245,9 +245,9 @@ impl Request {
     /// Such as "Create orders" or "Rotate password: orders".
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
-            (Operation::Action, Some(action)) => format!("{}: {}", in_words(action), self.name),
+            (Operation::Action, Some(action)) => format!("{}: {}", humanize(action), self.name),
             (Operation::Update, _) => format!("Change {}", self.name),
-            (operation, _) => format!("{} {}", in_words(&operation.to_string()), self.name),
+            (operation, _) => format!("{} {}", humanize(&operation.to_string()), self.name),
         }
     }
 }
@@ -290,8 +290,8 @@ impl ApprovalsLeft {
     /// What the requirements need before anyone has approved.
     pub fn of(requirements: &[Requirement]) -> Self {
         Self {
-            team: Requirement::people(requirements, Audience::Team),
-            platform: Requirement::people(requirements, Audience::Platform),
+            team: Requirement::approvals_needed(requirements, Audience::Team),
+            platform: Requirement::approvals_needed(requirements, Audience::Platform),
         }
     }
 

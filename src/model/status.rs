@@ -38,7 +38,7 @@ pub fn while_live(resource: &StoredResource, objects: &[Object]) -> Verdict {
     // Many companions never report readiness, so only a companion in trouble counts against the resource.
     for companion in companions() {
         let verdict = object_verdict(resource, companion);
-        if verdict.health.is_trouble() {
+        if verdict.health.is_unhealthy() {
             return Health::Degraded.because(format!("{}: {}", companion.reference, verdict.reason));
         }
     }

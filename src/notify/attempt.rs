@@ -5,9 +5,9 @@ use std::time::Duration;
 pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why an attempt failed. The message never contains a URL or a secret.
-pub enum Miss {
+pub enum SendError {
     /// The notification is retried.
-    Passing(String),
+    Transient(String),
     /// The notification is not retried.
-    Lasting(String),
+    Permanent(String),
 }

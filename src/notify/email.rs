@@ -6,7 +6,7 @@ use lettre::{
 };
 
 use super::{
-    attempt::{Miss, SEND_TIMEOUT},
+    attempt::{SEND_TIMEOUT, SendError},
     message::Message,
 };
 use crate::model::DispatchId;
@@ -25,12 +25,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn is_on(&self) -> bool {
+    pub fn is_enabled(&self) -> bool {
         self.smtp_url.is_some()
     }
 
     pub fn mistakes(&self) -> Vec<String> {
-        if !self.is_on() {
+        if !self.is_enabled() {
             return Vec::new();
         }
         [self.transport().err(), self.sender().err()].into_iter().flatten().collect()
@@ -54,12 +54,12 @@ impl Settings {
     }
 
     /// Returns a description of the result, for the delivery log.
-    pub async fn send(&self, id: DispatchId, to: &str, message: &Message<'_>) -> Result<String, Miss> {
+    pub async fn send(&self, id: DispatchId, to: &str, message: &Message<'_>) -> Result<String, SendError> {
         let to = to
             .trim()
             .parse()
-            .map_err(|_| Miss::Lasting("The identity provider gave no usable address.".into()))?;
-        let sender = self.sender().map_err(Miss::Passing)?;
+            .map_err(|_| SendError::Permanent("The identity provider gave no usable address.".into()))?;
+        let sender = self.sender().map_err(SendError::Transient)?;
         let mail = lettre::Message::builder()
             .message_id(Some(format!("<{id}@{}>", sender.email.domain())))
             .from(sender)
@@ -69,15 +69,15 @@ impl Settings {
             .body(format!(
                 "{}\n\n-- \nYou can turn these emails off at {}/notifications\n",
                 message.body(),
-                message.portal
+                message.portal_url
             ))
-            .map_err(|error| Miss::Lasting(error.to_string()))?;
-        let transport = self.transport().map_err(Miss::Passing)?;
+            .map_err(|error| SendError::Permanent(error.to_string()))?;
+        let transport = self.transport().map_err(SendError::Transient)?;
         match tokio::time::timeout(SEND_TIMEOUT * 3, transport.send(mail)).await {
             Ok(Ok(_)) => Ok("The mail server took it.".into()),
-            Ok(Err(error)) if error.is_permanent() => Err(Miss::Lasting(error.to_string())),
-            Ok(Err(error)) => Err(Miss::Passing(error.to_string())),
-            Err(_) => Err(Miss::Passing("The mail server did not answer in time.".into())),
+            Ok(Err(error)) if error.is_permanent() => Err(SendError::Permanent(error.to_string())),
+            Ok(Err(error)) => Err(SendError::Transient(error.to_string())),
+            Err(_) => Err(SendError::Transient("The mail server did not answer in time.".into())),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::{health::one_line, store::notifications::Notification};
 /// A notification, with the portal's base URL for its links.
 pub struct Message<'a> {
     pub notification: &'a Notification,
-    pub portal: &'a str,
+    pub portal_url: &'a str,
 }
 
 impl Notification {
@@ -15,7 +15,7 @@ impl Notification {
             [only] if self.count == 1 => only.name.clone(),
             [first, ..] => format!("{} and {} more", first.name, self.count - 1),
         };
-        format!("{}: {subject}", crate::values::in_words(&self.event.to_string()))
+        format!("{}: {subject}", crate::values::humanize(&self.event.to_string()))
     }
 }
 
@@ -37,10 +37,10 @@ impl Message<'_> {
         let mut paragraphs: Vec<String> = items
             .iter()
             .map(|item| {
-                let link = if self.portal.is_empty() {
+                let link = if self.portal_url.is_empty() {
                     String::new()
                 } else {
-                    format!("\n{}{}", self.portal, item.path())
+                    format!("\n{}{}", self.portal_url, item.path())
                 };
                 format!(
                     "{}{link}",

@@ -5,4 +5,4 @@ pub mod email;
 mod message;
 pub mod webhook;
 
-pub use self::{attempt::Miss, message::Message};
+pub use self::{attempt::SendError, message::Message};

@@ -9,7 +9,7 @@ use serde_json::json;
 use sha2::Sha256;
 
 use super::{
-    attempt::{Miss, SEND_TIMEOUT},
+    attempt::{SEND_TIMEOUT, SendError},
     message::Message,
 };
 use crate::{crd::WebhookFormat, model::DispatchId};
@@ -24,17 +24,17 @@ pub async fn send(
     format: WebhookFormat,
     secret: &BTreeMap<String, String>,
     message: &Message<'_>,
-) -> Result<String, Miss> {
+) -> Result<String, SendError> {
     let value = |key: &str| {
         secret
             .get(key)
             .map(|value| value.trim())
-            .ok_or_else(|| Miss::Passing(format!("Its Secret has no key \"{key}\".")))
+            .ok_or_else(|| SendError::Transient(format!("Its Secret has no key \"{key}\".")))
     };
     let url = url::Url::parse(value("url")?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url =
-        url.ok_or_else(|| Miss::Passing("The url in its Secret is no http or https address.".into()))?;
-    let client = CLIENT.as_ref().map_err(|error| Miss::Passing(error.to_string()))?;
+        url.ok_or_else(|| SendError::Transient("The url in its Secret is no http or https address.".into()))?;
+    let client = CLIENT.as_ref().map_err(|error| SendError::Transient(error.to_string()))?;
     let request = client.post(url).header("content-type", "application/json");
     let request = match format {
         WebhookFormat::Slack => request.body(slack_body(message)),
@@ -44,7 +44,9 @@ pub async fn send(
                 .ok()
                 .filter(|key| key.len() >= 24);
             let invalid_secret = || {
-                Miss::Passing("Its signingSecret must be whsec_ and then 24 bytes or more in base64.".into())
+                SendError::Transient(
+                    "Its signingSecret must be whsec_ and then 24 bytes or more in base64.".into(),
+                )
             };
             let signer =
                 key.and_then(|key| Hmac::<Sha256>::new_from_slice(&key).ok()).ok_or_else(invalid_secret)?;
@@ -61,7 +63,7 @@ pub async fn send(
     };
     // Do not use reqwest's message, which can contain the secret URL.
     let status = request.send().await.map(|response| response.status()).map_err(|error| {
-        Miss::Passing(if error.is_timeout() {
+        SendError::Transient(if error.is_timeout() {
             format!("No answer within {} s.", SEND_TIMEOUT.as_secs())
         } else {
             "No connection could be made.".into()
@@ -69,11 +71,11 @@ pub async fn send(
     })?;
     match status {
         _ if status.is_success() => Ok(format!("It answered {status}.")),
-        _ if status.is_redirection() => Err(Miss::Passing(format!(
+        _ if status.is_redirection() => Err(SendError::Transient(format!(
             "It answered {status}, and redirects are not followed. Put the final address in its Secret."
         ))),
-        StatusCode::GONE => Err(Miss::Lasting(format!("It answered {status}."))),
-        _ => Err(Miss::Passing(format!("It answered {status}."))),
+        StatusCode::GONE => Err(SendError::Permanent(format!("It answered {status}."))),
+        _ => Err(SendError::Transient(format!("It answered {status}."))),
     }
 }
 
@@ -87,7 +89,7 @@ fn slack_body(message: &Message) -> String {
 
 fn event_body(message: &Message) -> String {
     let notification = message.notification;
-    let data = json!({"team": notification.team, "count": notification.count, "items": notification.items, "portal": message.portal});
+    let data = json!({"team": notification.team, "count": notification.count, "items": notification.items, "portal": message.portal_url});
     json!({"type": format!("automat.{}", notification.event), "timestamp": notification.at, "data": data})
         .to_string()
 }

@@ -6,7 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use crate::values::duration;
+use crate::values::parse_duration;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -35,19 +35,19 @@ pub struct Settings {
     #[arg(long, env = "AUTOMAT_DEV_SIGN_IN")]
     pub dev_sign_in: bool,
     /// A session ends after this long without use
-    #[arg(long, env = "AUTOMAT_SESSION_IDLE", default_value = "2h", value_parser = duration, value_name = "TIME")]
+    #[arg(long, env = "AUTOMAT_SESSION_IDLE", default_value = "2h", value_parser = parse_duration, value_name = "TIME")]
     pub session_idle: Duration,
     /// A session ends this long after the sign-in
-    #[arg(long, env = "AUTOMAT_SESSION_MAX", default_value = "12h", value_parser = duration, value_name = "TIME")]
+    #[arg(long, env = "AUTOMAT_SESSION_MAX", default_value = "12h", value_parser = parse_duration, value_name = "TIME")]
     pub session_max: Duration,
     /// Personal tokens stop working this long after their owner's last sign-in
-    #[arg(long, env = "AUTOMAT_GROUPS_MAX_AGE", default_value = "30d", value_parser = duration, value_name = "TIME")]
+    #[arg(long, env = "AUTOMAT_GROUPS_MAX_AGE", default_value = "30d", value_parser = parse_duration, value_name = "TIME")]
     pub groups_max_age: Duration,
     /// A request that waits this long for approval lapses
-    #[arg(long, env = "AUTOMAT_APPROVAL_TIMEOUT", default_value = "7d", value_parser = duration, value_name = "TIME")]
+    #[arg(long, env = "AUTOMAT_APPROVAL_TIMEOUT", default_value = "7d", value_parser = parse_duration, value_name = "TIME")]
     pub approval_timeout: Duration,
     /// Warn this long before a resource expires, or halfway through a lifetime that is shorter than twice this
-    #[arg(long, env = "AUTOMAT_EXPIRY_WARNING", default_value = "24h", value_parser = duration, value_name = "TIME")]
+    #[arg(long, env = "AUTOMAT_EXPIRY_WARNING", default_value = "24h", value_parser = parse_duration, value_name = "TIME")]
     pub expiry_warning: Duration,
     /// The sign that is shown before costs
     #[arg(long, env = "AUTOMAT_CURRENCY", default_value = "$", value_name = "SIGN")]
@@ -59,7 +59,7 @@ pub struct Settings {
 
 impl Settings {
     /// Without a slash at its end. Empty where it is not set.
-    pub fn address(&self) -> String {
+    pub fn base_url(&self) -> String {
         self.url.as_ref().map(|url| url.as_str().trim_end_matches('/').into()).unwrap_or_default()
     }
 
@@ -68,7 +68,7 @@ impl Settings {
         self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
     }
 
-    pub fn mistakes(&self) -> Vec<String> {
+    pub fn validate(&self) -> Vec<String> {
         let is_plain = |url: &url::Url| {
             url.scheme().starts_with("http")
                 && url.query().is_none()

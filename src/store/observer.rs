@@ -15,7 +15,7 @@ pub const LEASE: Duration = Duration::from_secs(10);
 pub struct Epoch(pub(super) i64);
 
 /// Takes over if the lease has run out. Until each kind is listed again, its health is stale.
-pub async fn take_over(db: &mut PgConnection) -> Result<Option<Epoch>> {
+pub async fn remove_other_managers(db: &mut PgConnection) -> Result<Option<Epoch>> {
     let epoch = sqlx::query_scalar!(
         "with previous as (select renewed_at from observer),
               taken as (update observer set epoch = epoch + 1, renewed_at = now(), expires_at = now() + make_interval(secs => $1)

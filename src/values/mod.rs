@@ -14,7 +14,7 @@ pub use diff::{Difference, differences, leaves};
 pub use path::{Path, Step};
 
 /// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
-pub fn quantity(text: &str) -> Option<f64> {
+pub fn parse_quantity(text: &str) -> Option<f64> {
     let (digits, suffix) =
         text.split_at(text.find(|c: char| !"+-.0123456789".contains(c)).unwrap_or(text.len()));
     let amount: f64 = digits.parse().ok()?;
@@ -32,13 +32,13 @@ pub fn quantity(text: &str) -> Option<f64> {
 }
 
 /// Formats a value for people: a string without quotes, and anything else as JSON.
-pub fn plain(value: &Value) -> String {
+pub fn display_value(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
 /// Turns an identifier into a label: `maxSyncReplicas` into "Max sync replicas", and `serverCASecret` into
 /// "Server CA secret".
-pub fn in_words(name: &str) -> String {
+pub fn humanize(name: &str) -> String {
     let letters: Vec<char> = name.chars().collect();
     let is = |at: usize, test: fn(char) -> bool| letters.get(at).copied().is_some_and(test);
     let mut words = String::new();
@@ -59,7 +59,7 @@ pub fn in_words(name: &str) -> String {
 }
 
 /// Formats a duration approximately: "0.4 s", "12 min", "3.5 h".
-pub fn span(seconds: f64) -> String {
+pub fn format_duration(seconds: f64) -> String {
     let units = [(172_800.0, 86_400.0, "days"), (5400.0, 3600.0, "h"), (90.0, 60.0, "min")];
     let (_, length, unit) = units.into_iter().find(|(from, ..)| seconds >= *from).unwrap_or((0.0, 1.0, "s"));
     let amount = (seconds / length).max(0.1);
@@ -68,7 +68,7 @@ pub fn span(seconds: f64) -> String {
 
 /// Parses a duration as people type it: `90m`, `3d`, `1 week`, `2 Days 12h`. It must be from one second to
 /// ten years.
-pub fn duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const MAX_DURATION: Duration = Duration::from_secs(3650 * 86400);
     let parsed = humantime::parse_duration(&text.trim().to_lowercase()).ok();
     parsed
@@ -77,7 +77,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 /// Formats a duration to the second, in a form that [`parse_duration`] accepts: "14d", "1d 12h".
-pub fn exact_span(time: Duration) -> String {
+pub fn format_duration_exact(time: Duration) -> String {
     let seconds = time.as_secs();
     let parts =
         [(seconds / 86400, "d"), (seconds / 3600 % 24, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s")];
@@ -87,7 +87,7 @@ pub fn exact_span(time: Duration) -> String {
 }
 
 /// Quotes `text` as one shell argument, if it needs quoting.
-pub fn shell_word(text: &str) -> String {
+pub fn shell_quote(text: &str) -> String {
     let is_plain =
         !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@,+=".contains(c));
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }

@@ -34,7 +34,7 @@ impl Path {
     }
 
     /// The steps from `ancestor` to this path, or `None` if this path does not start with `ancestor`.
-    pub fn below(&self, ancestor: &Self) -> Option<&[Step]> {
+    pub fn strip_prefix(&self, ancestor: &Self) -> Option<&[Step]> {
         self.0.strip_prefix(&ancestor.0[..])
     }
 
@@ -83,7 +83,7 @@ impl Path {
 
     /// Parses a path from an API server error. The API server does not quote keys that contain dots, so the
     /// keys that exist in `value` decide where each key ends.
-    pub fn within(mut text: &str, value: &Value) -> Self {
+    pub fn from_api_server(mut text: &str, value: &Value) -> Self {
         let mut path = Self::default();
         while !text.is_empty() {
             let here = path.get(value);

@@ -22,21 +22,21 @@ fn quantities_follow_kubernetes_units() {
         ("1.5Gi", 1_610_612_736.0),
     ];
     for (text, amount) in cases {
-        assert_eq!(quantity(text), Some(amount), "{text}");
+        assert_eq!(parse_quantity(text), Some(amount), "{text}");
     }
     for text in ["", "Gi", "10GB", "10gi", "1K", "1 Gi", "1,5", "1.2.3", "1e"] {
-        assert_eq!(quantity(text), None, "{text}");
+        assert_eq!(parse_quantity(text), None, "{text}");
     }
 }
 
 #[test]
 fn durations_need_a_unit_and_are_bounded() {
     for (text, seconds) in [("1s", 1), ("90m", 5400), (" 1 week ", 604_800), ("2 Days 12h", 216_000)] {
-        assert_eq!(duration(text), Ok(Duration::from_secs(seconds)), "{text}");
+        assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)), "{text}");
     }
-    assert!(duration("3650d").is_ok());
+    assert!(parse_duration("3650d").is_ok());
     for text in ["", "30", "0s", "500ms", "-1d", "3651d", "soon"] {
-        assert!(duration(text).is_err(), "{text}");
+        assert!(parse_duration(text).is_err(), "{text}");
     }
 }
 
@@ -44,8 +44,8 @@ fn durations_need_a_unit_and_are_bounded() {
 fn exact_durations_parse_back() {
     for (seconds, text) in [(59, "59s"), (1_209_600, "14d"), (129_600, "1d 12h"), (90_061, "1d 1h 1m 1s")] {
         let time = Duration::from_secs(seconds);
-        assert_eq!(exact_span(time), text);
-        assert_eq!(duration(text), Ok(time));
+        assert_eq!(format_duration_exact(time), text);
+        assert_eq!(parse_duration(text), Ok(time));
     }
 }
 
@@ -61,7 +61,7 @@ fn approximate_durations_pick_a_readable_unit() {
         (172_800.0, "2 days"),
     ];
     for (seconds, text) in cases {
-        assert_eq!(span(seconds), text);
+        assert_eq!(format_duration(seconds), text);
     }
 }
 
@@ -76,14 +76,14 @@ fn identifiers_become_labels() {
         ("back-up", "Back up"),
     ];
     for (name, label) in cases {
-        assert_eq!(in_words(name), label);
+        assert_eq!(humanize(name), label);
     }
 }
 
 #[test]
 fn only_strings_lose_their_quotes() {
-    assert_eq!(plain(&json!("a b")), "a b");
-    assert_eq!(plain(&json!(["a", 1])), r#"["a",1]"#);
+    assert_eq!(display_value(&json!("a b")), "a b");
+    assert_eq!(display_value(&json!(["a", 1])), r#"["a",1]"#);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn shell_arguments_are_quoted_only_when_needed() {
     let cases =
         [("a=b/c.d", "a=b/c.d"), ("", "''"), ("a b", "'a b'"), ("$HOME", "'$HOME'"), ("it's", r"'it'\''s'")];
     for (text, quoted) in cases {
-        assert_eq!(shell_word(text), quoted);
+        assert_eq!(shell_quote(text), quoted);
     }
 }
 
@@ -129,7 +129,7 @@ fn api_server_paths_are_split_by_the_keys_that_exist() {
         ("other.a.b", Path::of(&["other", "a", "b"])),
     ];
     for (text, expected) in cases {
-        assert_eq!(Path::within(text, &object), expected);
+        assert_eq!(Path::from_api_server(text, &object), expected);
     }
 }
 

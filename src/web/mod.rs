@@ -34,7 +34,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tower_http::{catch_panic::CatchPanicLayer, compression::CompressionLayer, csrf::CsrfLayer};
 
-pub(crate) use self::probes::liveness;
+pub(crate) use self::probes::liveness_router;
 pub use self::{api::openapi, pages::routes as page_routes};
 use crate::{portal::Portal, web::urls::Urls};
 
@@ -60,11 +60,11 @@ impl Settings {
         self.oidc.oidc_issuer.is_some()
     }
 
-    pub fn mistakes(&self, portal_url: Option<&url::Url>) -> Vec<String> {
+    pub fn validate(&self, portal_url: Option<&url::Url>) -> Vec<String> {
         self.oidc.validate(portal_url)
     }
 
-    pub async fn examine_provider(&self, portal_url: Option<&url::Url>) -> anyhow::Result<String> {
+    pub async fn check_identity_provider(&self, portal_url: Option<&url::Url>) -> anyhow::Result<String> {
         match oidc::Provider::new(&self.oidc, portal_url)? {
             Some(provider) => provider.check_discovery().await,
             None => Ok("none, so only dev sign-in works".into()),
@@ -147,7 +147,7 @@ fn is_html(response: &Response) -> bool {
 }
 
 /// Parses a listen address: `127.0.0.1:8080`, `localhost:8080`, or a port alone for loopback.
-pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, String> {
+pub(crate) fn parse_listen_address(text: &str) -> Result<SocketAddr, String> {
     let port = text.trim().trim_start_matches(':').parse::<u16>();
     let text = port.map_or_else(|_| text.trim().into(), |port| format!("127.0.0.1:{port}"));
     let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));

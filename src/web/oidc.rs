@@ -265,9 +265,9 @@ impl<'c> AsyncHttpClient<'c> for Provider {
 }
 
 fn groups_in(claims: &Value, claim: &str) -> Option<Vec<String>> {
-    match Path::within(claim, claims).get(claims)? {
+    match Path::from_api_server(claim, claims).get(claims)? {
         Value::String(only) => Some(vec![only.clone()]),
-        Value::Array(groups) => Some(groups.iter().map(crate::catalog::plain).collect()),
+        Value::Array(groups) => Some(groups.iter().map(crate::catalog::display_value).collect()),
         _ => None,
     }
 }

@@ -10,12 +10,12 @@ use axum::{
 
 use super::{App, problem::Result};
 
-pub fn liveness<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub fn liveness_router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new().route("/healthz", get(async || "ok\n"))
 }
 
 pub(super) fn router() -> Router<App> {
-    liveness().route("/readyz", get(readiness)).route("/metrics", get(metrics))
+    liveness_router().route("/readyz", get(readiness)).route("/metrics", get(metrics))
 }
 
 /// Checks only the database, because much of the portal still works while the cluster is unreachable.

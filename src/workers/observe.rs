@@ -12,7 +12,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use super::context::{Context, logged};
 use crate::{
     catalog::{Blueprint, Catalog},
-    cluster::{Change, Detail},
+    cluster::{WatchDetail, WatchUpdate},
     model::{Kind, Result},
     portal::ClusterHandle,
     store::{
@@ -33,7 +33,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(40);
 
 pub async fn run(context: Context, stop: CancellationToken) {
     while !stop.is_cancelled() {
-        let taken = async { observer::take_over(&mut *context.db.acquire().await?).await };
+        let taken = async { observer::remove_other_managers(&mut *context.db.acquire().await?).await };
         let Some(epoch) = logged("stand for observer", taken.await).flatten() else {
             stop.run_until_cancelled(sleep(HEARTBEAT)).await;
             continue;
@@ -201,7 +201,7 @@ async fn follow_until_error(
     look_is_due: &Notify,
 ) -> Result<()> {
     let portal = &context.portal;
-    let mut changes = cluster.client.watch(kind.clone(), None, Detail::Whole);
+    let mut changes = cluster.client.watch(kind.clone(), None, WatchDetail::Full);
     // While a list is under way: the UIDs that it has shown, and the objects that are yet to be recorded.
     let (mut listed, mut batch) = (None::<Vec<String>>, Vec::new());
     let mut looks = paced(BETWEEN_LOOKS);
@@ -220,8 +220,8 @@ async fn follow_until_error(
             }
         };
         match change {
-            Change::Listing => (listed, batch) = (Some(Vec::new()), Vec::new()),
-            Change::Present(live) => match &mut listed {
+            WatchUpdate::Listing => (listed, batch) = (Some(Vec::new()), Vec::new()),
+            WatchUpdate::Present(live) => match &mut listed {
                 None => portal.observe(cluster, epoch, kind, &live, false).await?,
                 Some(listed) => {
                     listed.extend(live["metadata"]["uid"].as_str().map(String::from));
@@ -231,8 +231,8 @@ async fn follow_until_error(
                     }
                 }
             },
-            Change::Gone(live) => portal.observe(cluster, epoch, kind, &live, true).await?,
-            Change::Listed => {
+            WatchUpdate::Deleted(live) => portal.observe(cluster, epoch, kind, &live, true).await?,
+            WatchUpdate::Listed => {
                 portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)).await?;
                 objects::recheck_absent(
                     &mut *context.db.acquire().await?,
@@ -249,9 +249,11 @@ async fn follow_until_error(
                 {}
                 report(context, &cluster.name, epoch, kind, None).await?;
             }
-            Change::Lost(error) => {
+            WatchUpdate::Lost(error) => {
                 let cause = match error.code() {
-                    None if cluster.name == crate::crd::LOCAL => "the cluster cannot be reached".into(),
+                    None if cluster.name == crate::crd::LOCAL_CLUSTER => {
+                        "the cluster cannot be reached".into()
+                    }
                     None => format!("the cluster {} cannot be reached", cluster.name),
                     Some(404) => format!("the cluster no longer serves {}", kind.full_name()),
                     Some(_) => format!("the portal may not watch {}", kind.full_name()),

@@ -6,7 +6,7 @@ use automat::{
     catalog::{
         Schema,
         expr::Expr,
-        form::{Draft, Key, Reading},
+        form::{Draft, Key, ParsedDraft},
         formats::Format,
         names, yaml,
     },
@@ -42,34 +42,34 @@ async fn no_text_makes_a_parser_panic() {
     let schema: Schema = serde_json::from_value(schema).unwrap();
     for_all((NOISE, NOISE), |(text, other)| {
         _ = (
-            values::quantity(&text),
-            values::duration(&text),
-            values::in_words(&text),
-            names::complaint(&text),
+            values::parse_quantity(&text),
+            values::parse_duration(&text),
+            values::humanize(&text),
+            names::validation_error(&text),
             yaml::documents(&text),
         );
-        _ = Path::within(&text, &json!({"a": [{"b.c": 1}], &other: {}}));
+        _ = Path::from_api_server(&text, &json!({"a": [{"b.c": 1}], &other: {}}));
         _ = text.parse::<Path>().map(|path| path.set(&mut json!({"a": [1]}), json!(1)));
         _ = Expr::compile(&text).map(|expr| (expr.variables(), expr.inputs().len()));
         for format in [Quantity, Duration, Cron, CronSeconds, Date, DateTime, Byte, Ipv4, Ipv6] {
-            _ = (format.complaint(&text), format.meaning(&text, chrono::DateTime::UNIX_EPOCH));
+            _ = (format.validation_error(&text), format.describe(&text, chrono::DateTime::UNIX_EPOCH));
         }
         let mut draft = Draft::default();
         let names = ["inputs.", "inputs.a.", "yaml.", "key.b.", "inputs.b.", "blank.a."]
             .map(|start| format!("{start}{text}"));
         draft.fill(names.iter().map(|name| (name.as_str(), other.as_str())));
-        Reading::of(&schema, &draft);
+        ParsedDraft::of(&schema, &draft);
     });
 }
 
 async fn what_is_printed_reads_back() {
     for_all(1..=3650 * 86400u64, |seconds| {
         let time = Duration::from_secs(seconds);
-        assert_eq!(values::duration(&values::exact_span(time)), Ok(time));
+        assert_eq!(values::parse_duration(&values::format_duration_exact(time)), Ok(time));
     });
     for_all(0..1_000_000u32, |amount| {
-        assert_eq!(values::quantity(&format!("{amount}Ki")), Some(f64::from(amount) * 1024.0));
-        assert_eq!(values::quantity(&format!("{amount}000m")), Some(amount.into()));
+        assert_eq!(values::parse_quantity(&format!("{amount}Ki")), Some(f64::from(amount) * 1024.0));
+        assert_eq!(values::parse_quantity(&format!("{amount}000m")), Some(amount.into()));
     });
     for_all(vec((r#"[a-c./\[é-]{0,5}"#, proptest::option::of(0..1000usize)), 1..5), |steps| {
         let path = steps.iter().fold(Path::default(), |path, (key, index)| {

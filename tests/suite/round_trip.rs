@@ -2,7 +2,7 @@
 
 use automat::catalog::{
     Schema,
-    form::{Draft, Reading},
+    form::{Draft, ParsedDraft},
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
@@ -125,7 +125,7 @@ async fn generated_values_survive_a_draft() {
             (serde_json::from_value(openapi.clone()).unwrap(), filled(&mut random, &openapi));
         assert_eq!(schema.check(&inputs, &Default::default()), [], "seed {seed}");
         for draft in [Draft::of(&schema, &inputs), Draft::in_yaml(&inputs)] {
-            assert_eq!(Reading::of(&schema, &draft).inputs, inputs, "seed {seed}");
+            assert_eq!(ParsedDraft::of(&schema, &draft).inputs, inputs, "seed {seed}");
         }
     }
 }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Blank, Draft, Key, parse::choice_text};
 use crate::{
-    catalog::{Inputs, Schema, Shape, formats::Format, plain},
-    values::in_words,
+    catalog::{Inputs, Schema, Shape, display_value, formats::Format},
+    values::humanize,
 };
 
 /// A required choice with at most this many options shows them side by side.
@@ -21,7 +21,7 @@ static EMPTY_DRAFT: LazyLock<Draft> = LazyLock::new(Draft::default);
 pub struct Layout {
     pub sections: Vec<Section>,
     /// Every error in page order, for the summary above the form.
-    pub notices: Vec<Notice>,
+    pub notices: Vec<ErrorSummaryEntry>,
 }
 
 pub struct Section {
@@ -37,7 +37,7 @@ pub struct Section {
 pub type Picks = std::collections::BTreeMap<String, Vec<String>>;
 
 /// One entry in the error summary.
-pub struct Notice {
+pub struct ErrorSummaryEntry {
     /// The control to jump to, and its label.
     pub about: Option<(Key, String)>,
     pub message: String,
@@ -89,7 +89,7 @@ pub enum Widget {
     Rows(Vec<Control>),
     Group(Vec<Control>),
     /// An optional object that is collapsed. Its controls are sent to the browser only when it is opened.
-    Folded,
+    Collapsed,
 }
 
 /// What a control's parent and its offering say about it, in addition to its own schema.
@@ -104,7 +104,7 @@ struct ControlContext<'a> {
 struct Builder {
     /// The errors that are not attached to a control yet.
     unattached_errors: Vec<(Key, String)>,
-    notices: Vec<Notice>,
+    notices: Vec<ErrorSummaryEntry>,
 }
 
 impl Layout {
@@ -144,9 +144,10 @@ impl Layout {
                     context,
                 );
                 if let Some(previous) = previous
-                    && inputs.locked(previous).any(|locked| locked == name)
+                    && inputs.immutable(previous).any(|locked| locked == name)
                 {
-                    control.widget = Widget::Locked(previous.get(name).map(plain).unwrap_or_default());
+                    control.widget =
+                        Widget::Locked(previous.get(name).map(display_value).unwrap_or_default());
                 }
                 if hidden.contains(&name.as_str()) {
                     control.hidden_by = field.and_then(|field| field.when.clone());
@@ -160,15 +161,17 @@ impl Layout {
                 sections[at].controls.push(control);
             }
         }
-        let general =
-            builder.unattached_errors.into_iter().map(|(_, message)| Notice { about: None, message });
+        let general = builder
+            .unattached_errors
+            .into_iter()
+            .map(|(_, message)| ErrorSummaryEntry { about: None, message });
         Self { sections, notices: builder.notices.into_iter().chain(general).collect() }
     }
 }
 
 impl ControlContext<'_> {
     fn of(name: &str, property: &Schema, parent: &Schema) -> Self {
-        let label = property.title.clone().unwrap_or_else(|| in_words(name));
+        let label = property.title.clone().unwrap_or_else(|| humanize(name));
         Self { label, required: parent.requires_value(name), ..Self::default() }
     }
 }
@@ -188,7 +191,7 @@ impl Builder {
             (Some(text), _) => Widget::Yaml { text: text.clone() },
             (None, Shape::Free) => Widget::Yaml { text: draft.text.clone() },
             (None, Shape::Object) if is_expanded => Widget::Group(self.properties(schema, draft, &key)),
-            (None, Shape::Object) => Widget::Folded,
+            (None, Shape::Object) => Widget::Collapsed,
             (None, Shape::List(item)) => Widget::Rows(self.rows(item, draft, &key, &context.label, false)),
             (None, Shape::Map(item)) => Widget::Rows(self.rows(item, draft, &key, &context.label, true)),
             (None, _) => scalar_widget(schema, &draft.text, &context),
@@ -198,19 +201,19 @@ impl Builder {
             .extract_if(.., |(at, _)| key.contains(at))
             .map(|(_, message)| message)
             .collect();
-        let notice = |message: &String| Notice {
+        let notice = |message: &String| ErrorSummaryEntry {
             about: Some((key.clone(), context.label.clone())),
             message: message.clone(),
         };
         self.notices.extend(errors.iter().map(notice));
         let is_group = matches!(widget, Widget::Group(_));
         let (help, more_help) = split_help(&help_text(schema, context.is_row, is_group));
-        let has_controls = !matches!(widget, Widget::Yaml { .. } | Widget::Folded);
+        let has_controls = !matches!(widget, Widget::Yaml { .. } | Widget::Collapsed);
         Control {
             help,
             more_help,
             errors,
-            default: context.offering_default.or(schema.default.as_ref()).map(plain),
+            default: context.offering_default.or(schema.default.as_ref()).map(display_value),
             blank: draft.blank,
             offers_empty: has_controls && schema.offers_empty() && !(is_group && context.required),
             offers_null: has_controls && schema.nullable,
@@ -312,7 +315,7 @@ fn scalar_widget(schema: &Schema, text: &str, context: &ControlContext) -> Widge
     let label = |choice: &Value| match choice {
         Value::Bool(yes) => if *yes { "Yes" } else { "No" }.into(),
         _ if choice == "" => "(empty)".into(),
-        _ => plain(choice),
+        _ => display_value(choice),
     };
     let mut options: Vec<_> = choices
         .iter()

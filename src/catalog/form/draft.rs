@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
-use super::{Reading, parse::choice_text};
-use crate::catalog::{Schema, Shape, Step, plain, yaml};
+use super::{ParsedDraft, parse::choice_text};
+use crate::catalog::{Schema, Shape, Step, display_value, yaml};
 
 /// Deeper than any real schema, and shallow enough that recursion cannot overflow the stack.
 const MAX_DEPTH: usize = 64;
@@ -136,9 +136,9 @@ impl Draft {
             }
             (_, Value::String(text)) if text.contains(['\r', '\0']) => return None,
             _ => {
-                let text = if schema.choices.is_empty() { plain(value) } else { choice_text(value) };
+                let text = if schema.choices.is_empty() { display_value(value) } else { choice_text(value) };
                 let draft = Self { text, ..Self::default() };
-                let round_trips = Reading::scalar(schema, &draft.text).as_ref() == Some(value);
+                let round_trips = ParsedDraft::scalar(schema, &draft.text).as_ref() == Some(value);
                 return if round_trips { Some(draft) } else { None };
             }
         };
@@ -175,7 +175,7 @@ impl Draft {
     }
 
     /// Whether an ancestor of `key` is edited as YAML, so that `key` has no control of its own.
-    pub fn holds_in_yaml(&self, key: &Key) -> bool {
+    pub fn is_inside_yaml(&self, key: &Key) -> bool {
         let mut node = Some(self);
         key.steps().any(|step| {
             let is_box = node.is_some_and(Self::is_yaml);

@@ -11,7 +11,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use controls::{Control, Layout, Notice, Picks, Section, Widget};
+pub use controls::{Control, ErrorSummaryEntry, Layout, Picks, Section, Widget};
 pub use draft::{Blank, Draft, Key};
-pub use parse::Reading;
+pub use parse::ParsedDraft;
 pub use search::{Match, find};

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::{Blank, Draft, Key};
-use crate::catalog::{Path, Schema, Shape, formats::Format, plain, yaml};
+use crate::catalog::{Path, Schema, Shape, display_value, formats::Format, yaml};
 
 /// The inputs that a draft represents. Text that should be a number but is not stays text, so that schema
 /// validation can report it.
 #[derive(Default)]
-pub struct Reading {
+pub struct ParsedDraft {
     pub inputs: Value,
     /// Errors for content that cannot be represented in `inputs`, such as invalid YAML.
     errors: Vec<(Key, String)>,
@@ -19,7 +19,7 @@ pub struct Reading {
     rows: HashMap<Path, Key>,
 }
 
-impl Reading {
+impl ParsedDraft {
     pub fn of(schema: &Schema, draft: &Draft) -> Self {
         let mut reading = Self::default();
         let inputs = reading.read(schema, draft, &Key::default(), &Path::default());
@@ -28,7 +28,7 @@ impl Reading {
     }
 
     /// The parse errors, except those in hidden inputs.
-    pub fn unreadable_except(&self, hidden: &[&str]) -> Vec<(Key, String)> {
+    pub fn errors_except(&self, hidden: &[&str]) -> Vec<(Key, String)> {
         let is_hidden = |key: &Key| hidden.iter().any(|name| Key::default().child(name).contains(key));
         self.errors.iter().filter(|(key, _)| !is_hidden(key)).cloned().collect()
     }
@@ -125,7 +125,7 @@ impl Reading {
             }
             _ if trimmed.is_empty() => return None,
             Shape::Integer => integer(),
-            Shape::IntOrString => integer().filter(|number| plain(number) == trimmed),
+            Shape::IntOrString => integer().filter(|number| display_value(number) == trimmed),
             Shape::Number => integer().or_else(number),
             Shape::Boolean => trimmed.parse::<bool>().ok().map(Value::from),
             _ => None,
@@ -136,7 +136,7 @@ impl Reading {
 
 /// A choice as a form value. The empty string is sent as `""`, because an empty value means "not chosen".
 pub(super) fn choice_text(choice: &Value) -> String {
-    if choice == "" { choice.to_string() } else { plain(choice) }
+    if choice == "" { choice.to_string() } else { display_value(choice) }
 }
 
 fn empty(schema: &Schema) -> Value {

@@ -3,7 +3,7 @@
 use super::Key;
 use crate::{
     catalog::{Path, Schema, Step},
-    values::in_words,
+    values::humanize,
 };
 
 pub struct Match {
@@ -18,7 +18,7 @@ pub fn find(schema: &Schema, query: &str) -> Vec<Match> {
         query.to_lowercase().split([' ', '.']).filter(|word| !word.is_empty()).map(String::from).collect();
     let matches = schema.descendants().into_iter().filter_map(|(steps, property)| {
         let Some(Step::Key(name)) = steps.last() else { return None };
-        let own_text = format!("{name} {} {}", in_words(name), property.title.as_deref().unwrap_or_default())
+        let own_text = format!("{name} {} {}", humanize(name), property.title.as_deref().unwrap_or_default())
             .to_lowercase();
         let path = Path(steps);
         let full_text = format!("{path} {own_text}").to_lowercase();

@@ -18,10 +18,10 @@ fn form_schema() -> Schema {
     )
 }
 
-fn submit(fields: &[(&str, &str)]) -> Reading {
+fn submit(fields: &[(&str, &str)]) -> ParsedDraft {
     let mut draft = Draft::default();
     draft.fill(fields.iter().copied());
-    Reading::of(&form_schema(), &draft)
+    ParsedDraft::of(&form_schema(), &draft)
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn inputs_pass_through_a_draft_unchanged() {
         "{unknown: 1}",
     ];
     for inputs in cases {
-        assert_eq!(Reading::of(&schema, &Draft::of(&schema, &value(inputs))).inputs, value(inputs));
+        assert_eq!(ParsedDraft::of(&schema, &Draft::of(&schema, &value(inputs))).inputs, value(inputs));
     }
 }
 
@@ -64,8 +64,8 @@ fn a_path_leads_back_to_its_row_past_blank_rows() {
 #[test]
 fn a_map_value_without_a_key_is_an_error_unless_hidden() {
     let form = submit(&[("inputs.labels.0", "b")]);
-    assert_eq!(form.unreadable_except(&[])[0].0.to_string(), ".labels.0");
-    assert!(form.unreadable_except(&["labels"]).is_empty());
+    assert_eq!(form.errors_except(&[])[0].0.to_string(), ".labels.0");
+    assert!(form.errors_except(&["labels"]).is_empty());
 }
 
 #[test]

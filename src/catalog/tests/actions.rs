@@ -58,7 +58,9 @@ fn a_created_object_is_named_after_the_resource_and_the_action() {
 #[test]
 fn a_delete_evaluates_the_name() {
     let action = "delete: {WIDGET, name: name + '-0'}";
-    assert!(matches!(run(action, "{}"), RenderedAction::Delete(_, name) if name == "orders-0"));
+    assert!(
+        matches!(run(action, "{}"), RenderedAction::Delete { name, recreated: false, .. } if name == "orders-0")
+    );
 }
 
 #[test]
@@ -89,6 +91,6 @@ fn an_action_that_only_changes_inputs_does_not_write_to_the_cluster() {
     ];
     for (action, expected) in cases {
         let blueprint = with_action(action);
-        assert_eq!(blueprint.actions[0].needs_the_cluster(&blueprint), expected, "{action}");
+        assert_eq!(blueprint.actions[0].writes_to_cluster(&blueprint), expected, "{action}");
     }
 }

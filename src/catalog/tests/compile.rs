@@ -75,7 +75,7 @@ fn the_linter_finds_unknown_variables_and_inputs() {
     ];
     for (source, expected) in cases {
         let spec = json!({"fields": [{"name": "size"}], "rules": [{"expr": source}]});
-        let errors = advice::on(&offering(&spec.to_string()), &kinds()).mistakes;
+        let errors = lint::check(&offering(&spec.to_string()), &kinds()).errors;
         assert_eq!(
             errors.iter().map(|error| error.message.as_str()).collect::<Vec<_>>(),
             *expected,
@@ -94,13 +94,13 @@ fn the_linter_warns_when_a_requester_can_name_any_secret() {
         ("{fields: [{name: a}], set: [{path: spec.secretName, expr: \"inputs['a']\"}]}", 1),
     ];
     for (spec, count) in cases {
-        assert_eq!(advice::on(&offering(spec), &kinds()).warnings.len(), count, "{spec}");
+        assert_eq!(lint::check(&offering(spec), &kinds()).warnings.len(), count, "{spec}");
     }
 }
 
 #[test]
 fn an_offering_document_is_checked_against_its_crd() {
-    let (_, errors) = advice::read(&value("spec: {title: A, target: {apiVersion: v1}, ownr: b}"));
+    let (_, errors) = lint::parse_offering(&value("spec: {title: A, target: {apiVersion: v1}, ownr: b}"));
     let expected = [
         "spec.target.kind: This is required.",
         "spec.ownr: There is no field \"ownr\". Did you mean \"owner\"?",
@@ -113,9 +113,9 @@ fn an_offering_document_is_checked_against_its_crd() {
 fn a_starter_offering_passes_the_linter() {
     let kinds = kinds();
     let (target, schema) = kinds.first_key_value().unwrap();
-    let (offering, errors) = advice::read(&value(&starter::offering(target, schema)));
+    let (offering, errors) = lint::parse_offering(&value(&starter::offering(target, schema)));
     assert_eq!(errors, []);
-    let report = advice::on(&offering.unwrap(), &kinds);
-    assert_eq!(report.mistakes, []);
+    let report = lint::check(&offering.unwrap(), &kinds);
+    assert_eq!(report.errors, []);
     assert_eq!(report.warnings, []);
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::catalog::expr::{Expr, Failure};
+use crate::catalog::expr::{EvalError, Expr};
 
 fn expr(source: &str) -> Expr {
     Expr::compile(source).unwrap()
@@ -111,10 +111,10 @@ fn expressions_have_the_documented_functions() {
 #[test]
 fn a_when_that_reads_a_missing_field_is_false_but_other_errors_remain() {
     let scope = scope("{}");
-    assert!(scope.allows(None).unwrap());
-    assert!(!scope.allows(Some(&expr("inputs.x"))).unwrap());
-    assert!(matches!(scope.truth(&expr("inputs.x")), Err(Failure::Absent(_))));
-    assert!(matches!(scope.allows(Some(&expr("'text'"))), Err(Failure::Other(_))));
+    assert!(scope.eval_when(None).unwrap());
+    assert!(!scope.eval_when(Some(&expr("inputs.x"))).unwrap());
+    assert!(matches!(scope.eval_bool(&expr("inputs.x")), Err(EvalError::MissingField(_))));
+    assert!(matches!(scope.eval_when(Some(&expr("'text'"))), Err(EvalError::Other(_))));
 }
 
 #[test]
@@ -129,5 +129,5 @@ fn each_evaluation_has_its_own_iteration_budget() {
     assert!(scope.value(&expr("lists.range(100001)")).is_err());
     // The range fits the budget, and the loop over it does not.
     assert!(scope.value(&expr("lists.range(99990).all(i, i >= 0)")).is_err());
-    assert!(scope.truth(&expr("lists.range(20).all(i, i >= 0)")).unwrap());
+    assert!(scope.eval_bool(&expr("lists.range(20).all(i, i >= 0)")).unwrap());
 }

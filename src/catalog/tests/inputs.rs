@@ -1,7 +1,7 @@
 use super::*;
 
 fn resolve(blueprint: &Blueprint, given: &str) -> Result<Value, String> {
-    let (inputs, _) = blueprint.inputs.settle(&value(given), |inputs| context().scope(inputs))?;
+    let (inputs, _) = blueprint.inputs.resolve(&value(given), |inputs| context().scope(inputs))?;
     Ok(inputs)
 }
 
@@ -66,7 +66,7 @@ fn an_exposed_spec_leaves_out_what_the_offering_controls() {
     for (path, input) in
         [("spec.storage.size", Some("size")), ("spec.tags[1]", Some("tags[1]")), ("spec.image", None)]
     {
-        let found = blueprint.inputs.behind(&path.parse().unwrap());
+        let found = blueprint.inputs.input_for_path(&path.parse().unwrap());
         assert_eq!(found.map(|path| path.to_string()).as_deref(), input, "{path}");
     }
 }
@@ -87,7 +87,7 @@ fn immutable_inputs_cannot_change() {
         ("{}", "{tier: b}", &["tier"]),
     ];
     for (previous, next, fields) in cases {
-        let errors = inputs.check_locked(&value(next), &value(previous));
+        let errors = inputs.check_immutable(&value(next), &value(previous));
         assert_eq!(errors.iter().map(FieldError::field).collect::<Vec<_>>(), *fields, "{previous} to {next}");
     }
 }

@@ -46,7 +46,7 @@ fn offering(spec: &str) -> Offering {
     Offering::new("widget", serde_json::from_value(whole).unwrap())
 }
 
-fn kinds() -> Kinds {
+fn kinds() -> KindSchemas {
     let target = Target { api_version: "example.com/v1".into(), kind: "Widget".into() };
     [(target, Arc::new(Schema::of_object(&value(WIDGET_SCHEMA)).unwrap()))].into()
 }

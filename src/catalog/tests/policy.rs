@@ -11,7 +11,7 @@ fn a_broken_rule_is_an_error_on_its_field() {
           - {expr: inputs.count != 3, field: name, message: Not three.}
           - {expr: inputs.count < 3}",
     );
-    let check = |inputs| blueprint.policy.objections(&scope(inputs), &blueprint.inputs.schema);
+    let check = |inputs| blueprint.policy.violations(&scope(inputs), &blueprint.inputs.schema);
     assert_eq!(check("count: 1"), Ok(Vec::new()));
     assert_eq!(messages(&check("count: 2").unwrap()), ["count: Not two."]);
     assert_eq!(
@@ -38,7 +38,8 @@ fn every_matching_approval_applies_and_the_highest_count_wins() {
     ];
     for (operation, inputs, expected) in cases {
         let requirements = blueprint.policy.requirements(operation, &scope(inputs)).unwrap();
-        let counts = [Audience::Team, Audience::Platform].map(|by| Requirement::people(&requirements, by));
+        let counts =
+            [Audience::Team, Audience::Platform].map(|by| Requirement::approvals_needed(&requirements, by));
         assert_eq!(counts, expected, "{operation:?} with {inputs}");
     }
     assert!(blueprint.policy.requirements(ApprovedOperation::Create, &scope("{}")).is_err());
@@ -49,7 +50,8 @@ fn a_caution_that_reads_a_missing_field_does_not_apply() {
     let policy =
         blueprint("cautions: [{when: previous.keep && !inputs.keep, message: Data is lost.}]").policy;
     let change = ExprContext { previous: value("keep: true"), ..context() };
-    assert_eq!(policy.cautions(&change.scope(&value("keep: false"))), ["Data is lost."]);
+    let cautions = policy.cautions(&change.scope(&value("keep: false")));
+    assert_eq!(Vec::from_iter(cautions.iter().map(|caution| &caution.message)), ["Data is lost."]);
     assert!(policy.cautions(&change.scope(&value("keep: true"))).is_empty());
     assert!(policy.cautions(&scope("keep: false")).is_empty());
 }

@@ -42,7 +42,7 @@ fn a_companion_exists_only_while_its_condition_is_true() {
     let manifests = render(&blueprint, "standby: true");
     assert_eq!(manifests[1]["metadata"]["name"], "orders-standby");
     assert_eq!(manifests[1]["spec"], json!({"zone": "orders"}));
-    assert_eq!(blueprint.lacking(blueprint.target()).field(), "standby");
+    assert_eq!(blueprint.missing_kind_error(blueprint.target()).field(), "standby");
 }
 
 #[test]
@@ -73,7 +73,10 @@ fn an_error_in_a_manifest_is_attached_to_the_input_that_caused_it() {
         (1, "spec.storage.size", "Widget spec.storage.size: No."),
     ];
     for (position, field, expected) in cases {
-        assert_eq!(blueprint.blame(&manifests, position, field, "No.").to_string(), expected);
+        assert_eq!(
+            blueprint.error_for_manifest_field(&manifests, position, field, "No.").to_string(),
+            expected
+        );
     }
 }
 
@@ -82,7 +85,7 @@ fn a_value_that_is_missing_from_a_manifest_is_a_missing_input() {
     let errors =
         blueprint(OFFERING).check_manifests(&[value(&format!("{{{WIDGET}, spec: {{storage: {{}}}}}}"))]);
     assert_eq!(messages(&errors), ["size: This is required."]);
-    assert!(errors[0].is_about_absence());
+    assert!(errors[0].is_missing_value());
 }
 
 #[test]

@@ -6,12 +6,12 @@ use crate::catalog::formats::Format;
 #[test]
 fn a_name_has_up_to_50_lowercase_letters_digits_and_hyphens() {
     for name in ["a", "0", "orders-2", &"a".repeat(50)] {
-        assert_eq!(names::complaint(name), None, "{name}");
+        assert_eq!(names::validation_error(name), None, "{name}");
     }
     for name in ["", "-a", "a-", "A", "a.b", "café", &"a".repeat(51)] {
-        assert!(names::complaint(name).is_some(), "{name}");
+        assert!(names::validation_error(name).is_some(), "{name}");
     }
-    assert!(names::complaint("My Orders_DB").unwrap().ends_with("Did you mean \"my-orders-db\"?"));
+    assert!(names::validation_error("My Orders_DB").unwrap().ends_with("Did you mean \"my-orders-db\"?"));
 }
 
 #[test]
@@ -42,8 +42,8 @@ fn formats_tell_valid_from_invalid() {
         (Format::Ipv6, "2001:db8::1", "192.0.2.1"),
     ];
     for (format, valid, invalid) in cases {
-        assert_eq!(format.complaint(valid), None, "{valid}");
-        assert!(format.complaint(invalid).is_some(), "{invalid}");
+        assert_eq!(format.validation_error(valid), None, "{valid}");
+        assert!(format.validation_error(invalid).is_some(), "{invalid}");
     }
 }
 
@@ -58,7 +58,7 @@ fn formats_suggest_a_correction() {
         (Format::CronSeconds, "30 2 * * *", "\"0 30 2 * * *\""),
     ];
     for (format, text, suggestion) in cases {
-        let message = format.complaint(text).unwrap();
+        let message = format.validation_error(text).unwrap();
         assert!(message.ends_with(&format!("Did you mean {suggestion}?")), "{message}");
     }
 }
@@ -73,7 +73,7 @@ fn formats_describe_a_valid_value() {
         (Format::Cron, "0 2 * * *", "Next, in UTC: Thu 1 Jan 02:00, Fri 2 Jan 02:00, Sat 3 Jan 02:00."),
     ];
     for (format, text, ending) in cases {
-        let description = format.meaning(text, chrono::DateTime::UNIX_EPOCH).unwrap();
+        let description = format.describe(text, chrono::DateTime::UNIX_EPOCH).unwrap();
         assert!(description.ends_with(ending), "{description}");
     }
 }
@@ -93,7 +93,7 @@ fn yaml_skips_empty_documents() {
 #[test]
 fn a_duplicate_key_is_an_error_except_in_saved_objects() {
     assert!(yaml::parse("a: 1\na: 2").unwrap_err().starts_with("Line 2, column 1: "));
-    assert_eq!(yaml::saved_documents("a: 1\na: 2"), Ok(vec![json!({"a": 2})]));
+    assert_eq!(yaml::documents_allowing_duplicate_keys("a: 1\na: 2"), Ok(vec![json!({"a": 2})]));
 }
 
 #[test]

@@ -72,8 +72,8 @@ fn all_errors_are_reported_with_their_kind() {
 fn a_missing_value_is_recognised_by_kind_and_not_by_message() {
     let error = FieldError::required("name");
     assert_eq!(error.to_string(), "name: This is required.");
-    assert!(error.is_about_absence());
-    assert!(!FieldError::on("name", error.message).is_about_absence());
+    assert!(error.is_missing_value());
+    assert!(!FieldError::on("name", error.message).is_missing_value());
 }
 
 #[test]

@@ -94,6 +94,6 @@ impl FormatArgs {
 fn parse_timeout(text: &str) -> Result<Duration, String> {
     match text.trim().parse::<u32>() {
         Ok(seconds) => Ok(Duration::from_secs(seconds.into())),
-        Err(_) => crate::values::duration(text),
+        Err(_) => crate::values::parse_duration(text),
     }
 }

@@ -151,7 +151,10 @@ impl ApiClient {
             }
             Some(ErrorCode::Protected) => format!("{detail}\nUse automat protect --lift."),
             Some(ErrorCode::OpenRequest) => {
-                format!("{detail}\nUse automat history to see it, or automat cancel.")
+                format!(
+                    "{detail}\nTo cancel it, run automat cancel {}",
+                    problem["request_id"].as_str().unwrap_or("ID")
+                )
             }
             Some(ErrorCode::NotFound) => {
                 format!("{detail}\nautomat catalog and automat list show what there is.")

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 
 use super::{args::PlacementArgs, connection::ApiClient, json::text};
-use crate::{cli::output::print, values::shell_word};
+use crate::{cli::output::print, values::shell_quote};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,7 +51,7 @@ pub async fn run(portal: &ApiClient, options: Options) -> Result<()> {
                 !value.contains('\0'),
                 "A shell variable cannot hold the value of {key}. Use --key {key}."
             );
-            Ok(format!("export {}={}\n", variable_name(&format!("{prefix}{key}")), shell_word(value)))
+            Ok(format!("export {}={}\n", variable_name(&format!("{prefix}{key}")), shell_quote(value)))
         }
         // This does not use `table`, which shortens long values. A shortened credential would be wrong.
         _ => Ok(format!(

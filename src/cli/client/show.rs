@@ -12,7 +12,7 @@ use crate::{
     catalog::{names, yaml},
     cli::output::table,
     health::one_line,
-    values::span,
+    values::format_duration,
 };
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -21,7 +21,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 fn age(time: &Value) -> String {
     let at = time.as_str().and_then(|time| time.parse::<crate::model::Time>().ok());
-    at.map(|at| span((chrono::Utc::now() - at).as_seconds_f64())).unwrap_or_default()
+    at.map(|at| format_duration((chrono::Utc::now() - at).as_seconds_f64())).unwrap_or_default()
 }
 
 /// Fetches an offering. If it does not exist, the error suggests a similar name.

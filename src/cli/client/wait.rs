@@ -69,7 +69,7 @@ enum Operation {
 struct Update {
     state: String,
     reason: String,
-    is_over: bool,
+    is_finished: bool,
 }
 
 fn has_health(item: &Value, any_of: &[Health]) -> bool {
@@ -111,9 +111,9 @@ impl Progress {
         loop {
             match portal.get(path).await {
                 Ok(found) => {
-                    let Update { state, reason, is_over } = assess(&found);
+                    let Update { state, reason, is_finished } = assess(&found);
                     self.report(&state, &reason);
-                    if is_over {
+                    if is_finished {
                         return Ok(found);
                     }
                 }
@@ -134,7 +134,7 @@ impl Progress {
                 None if request["final"] == false => format!("{}{path}", portal.url),
                 None => text(&request["git"]["commit_url"]),
             };
-            Update { state: text(&request["state"]), reason, is_over: request["final"] == true }
+            Update { state: text(&request["state"]), reason, is_finished: request["final"] == true }
         };
         let ended = self.poll(portal, &path, assess).await?;
         let last_decision = ended["decisions"].as_array().and_then(|decisions| decisions.last());
@@ -175,11 +175,11 @@ impl Progress {
         let assess = |item: &Value| Update {
             state: item["health"].as_str().unwrap_or("pending").into(),
             reason: text(&item["reason"]),
-            is_over: has_health(item, good) || has_health(item, bad),
+            is_finished: has_health(item, good) || has_health(item, bad),
         };
         // If an action creates an object, wait for that object instead of the resource.
         let created = &request["manifests"][0]["metadata"];
-        let ended = if created["labels"][crate::crd::MADE_FOR_LABEL].is_string() {
+        let ended = if created["labels"][crate::crd::CREATED_FOR_LABEL].is_string() {
             let find_created = |list: &Value| {
                 list["items"]
                     .as_array()

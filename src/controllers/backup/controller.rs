@@ -28,7 +28,7 @@ use crate::{
     },
     crd::{
         BackupPhase, Conditions, DATABASE_LABEL, Database, DatabaseBackup, DatabaseBackupStatus, Progress,
-        Standing,
+        ReconcileOutcome,
     },
 };
 
@@ -67,7 +67,7 @@ impl Reconcile for DatabaseBackup {
             .min(MAX_RESYNC_INTERVAL)
     }
 
-    async fn apply(&self, context: &Context, status: &mut DatabaseBackupStatus) -> Result<Standing> {
+    async fn apply(&self, context: &Context, status: &mut DatabaseBackupStatus) -> Result<ReconcileOutcome> {
         let label = database_label(&self.spec.database);
         if self.labels().get(DATABASE_LABEL) != Some(&label) {
             let patch = Patch::Merge(json!({"metadata": {"labels": {DATABASE_LABEL: label}}}));
@@ -83,7 +83,7 @@ impl Reconcile for DatabaseBackup {
             status.database_uid = database.uid();
             status.retention = Some(retention_of(database).into());
         }
-        if !status.phase.is_over() {
+        if !status.phase.is_finished() {
             let Some(state) = self.advance_dump(context, database.as_ref(), status).await? else {
                 return Ok(dumping());
             };
@@ -140,7 +140,7 @@ impl DatabaseBackup {
         context: &Context,
         database: Option<&Database>,
         status: &mut DatabaseBackupStatus,
-    ) -> Result<Option<Standing>> {
+    ) -> Result<Option<ReconcileOutcome>> {
         let uid = self.uid().unwrap_or_default();
         let may_wait = self
             .metadata
@@ -205,14 +205,14 @@ impl DatabaseBackup {
     }
 }
 
-fn dumping() -> Standing {
+fn dumping() -> ReconcileOutcome {
     Progress::Reconciling.because("Dumping", "The database is being dumped.")
 }
 
-fn completed() -> Standing {
+fn completed() -> ReconcileOutcome {
     Progress::Ready.because("Completed", "The backup can be restored.")
 }
 
-fn failed(cause: String) -> Standing {
+fn failed(cause: String) -> ReconcileOutcome {
     Progress::Stalled.because("BackupFailed", cause)
 }

@@ -48,7 +48,7 @@ pub async fn take_final_backup(context: &Context, database: &Database) -> Result
             }
             blocked(status.failure.as_deref().unwrap_or_default())
         }
-        _ if status.conditions.holds("Reconciling") => Err(waiting().into()),
+        _ if status.conditions.is_true("Reconciling") => Err(waiting().into()),
         _ => blocked(status.conditions.message()),
     }
 }

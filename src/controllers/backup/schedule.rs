@@ -41,7 +41,7 @@ pub async fn follow_schedule(
             );
         }
     }
-    let is_backup_running = backups.iter().any(|backup| !phase_of(backup).is_over());
+    let is_backup_running = backups.iter().any(|backup| !phase_of(backup).is_finished());
     if next.is_some()
         && !is_backup_running
         && let Some(due) = &status.next_backup_at

@@ -11,7 +11,7 @@ use object_store::{
 };
 
 use crate::{
-    cluster::secret_texts,
+    cluster::secret_values,
     controllers::{
         context::Context,
         error::{ReconcileError, Result},
@@ -141,7 +141,7 @@ async fn open_bucket(context: &Context, s3: &S3Store) -> Result<Box<dyn ObjectSt
     let namespace = &context.settings.namespace;
     let secret = &s3.secret;
     let found = Api::<Secret>::namespaced(context.client.clone(), namespace).get_opt(secret).await?;
-    let values = found.as_ref().map(secret_texts).unwrap_or_default();
+    let values = found.as_ref().map(secret_values).unwrap_or_default();
     // The credentials go into an HTTP header, and `object_store` panics on characters that a header cannot
     // hold.
     let value = |key: &str| {

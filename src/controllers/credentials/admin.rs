@@ -3,7 +3,7 @@
 use kube::{Api, ResourceExt, api::ListParams};
 
 use crate::{
-    cluster::secret_texts,
+    cluster::secret_values,
     controllers::{context::Context, error::Result, postgres::Server},
     crd::{DatabaseServer, Progress},
 };
@@ -28,7 +28,7 @@ pub async fn find_server(context: &Context, name: Option<&str>) -> Result<Server
 pub async fn load_server(context: &Context, server: &DatabaseServer) -> Result<Server> {
     let secret_name = &server.spec.admin_secret;
     let secret = context.platform_secret(secret_name).await?;
-    let mut values = secret.as_ref().map(secret_texts).unwrap_or_default();
+    let mut values = secret.as_ref().map(secret_values).unwrap_or_default();
     let (Some(username), Some(password)) = (values.remove("username"), values.remove("password")) else {
         let namespace = &context.settings.namespace;
         let message = format!(

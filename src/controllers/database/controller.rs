@@ -26,7 +26,10 @@ use crate::{
         reconcile::{Reconcile, reconcile_with_finalizer, related_objects, run_controller, write_status},
         units::seconds_since,
     },
-    crd::{Conditions, Database, DatabaseBackup, DatabaseServer, DatabaseStatus, Progress, Standing, Team},
+    crd::{
+        Conditions, Database, DatabaseBackup, DatabaseServer, DatabaseStatus, Progress, ReconcileOutcome,
+        Team,
+    },
 };
 
 /// Connections added to the limit on deletion, so that the final backup can connect.
@@ -73,7 +76,7 @@ impl Reconcile for Database {
         until_backup.map_or(SLOW_RESYNC_INTERVAL, Duration::from_secs).min(SLOW_RESYNC_INTERVAL)
     }
 
-    async fn apply(&self, context: &Context, status: &mut DatabaseStatus) -> Result<Standing> {
+    async fn apply(&self, context: &Context, status: &mut DatabaseStatus) -> Result<ReconcileOutcome> {
         // This comes first, because revoking access must not wait for a server that is down.
         let copy_to = secret_copies::remove_disallowed(context, self, status).await?;
         let secret_name = format!("{}-credentials", self.name_any());

@@ -49,7 +49,7 @@ async fn is_in_sync(context: &Context, database: &Database) -> Result<bool> {
     let Some(login) = context.logins.get(&database.uid().unwrap_or_default()) else { return Ok(false) };
     let Some(status) = &database.status else { return Ok(false) };
     let server = &login.server;
-    let is_healthy = status.conditions.holds("Ready")
+    let is_healthy = status.conditions.is_true("Ready")
         && status.notes.is_empty()
         && is_admin_secret_unchanged(context, server).await?
         && tenant_login(context, database, server.clone(), status).await?.secret_values()

@@ -40,7 +40,7 @@ pub async fn remove_disallowed(
     }
     let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
     // Deleting a team removes nothing, so without a team the existing copies stay.
-    let team_namespaces = Team::owning(&database.namespace().unwrap_or_default(), &teams)
+    let team_namespaces = Team::owner_of_namespace(&database.namespace().unwrap_or_default(), &teams)
         .map_or(&status.copied_to, |team| &team.spec.application_namespaces);
     let mut allowed = database.spec.copy_to.clone();
     allowed

@@ -20,7 +20,7 @@ use super::{
     sleep,
 };
 use crate::{
-    cluster::secret_texts,
+    cluster::secret_values,
     controllers::{
         children::{delete, is_owned_by, managed_objects},
         context::Context,
@@ -28,7 +28,7 @@ use crate::{
         intervals::{RESYNC_INTERVAL, SLOW_RESYNC_INTERVAL},
         reconcile::{Reconcile, reconcile_with_finalizer, related_objects, run_controller},
     },
-    crd::{Conditions, Database, DevEnvironment, DevEnvironmentStatus, Progress, Standing, Team},
+    crd::{Conditions, Database, DevEnvironment, DevEnvironmentStatus, Progress, ReconcileOutcome, Team},
 };
 
 pub async fn run(context: &Arc<Context>) {
@@ -80,14 +80,14 @@ impl Reconcile for DevEnvironment {
     /// often.
     fn resync_interval(status: &DevEnvironmentStatus) -> Duration {
         let has_unwatched = status.asleep || status.monitored || status.hostname.is_some();
-        if status.conditions.holds("Ready") && status.notes.is_empty() && !has_unwatched {
+        if status.conditions.is_true("Ready") && status.notes.is_empty() && !has_unwatched {
             SLOW_RESYNC_INTERVAL
         } else {
             RESYNC_INTERVAL
         }
     }
 
-    async fn apply(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<Standing> {
+    async fn apply(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<ReconcileOutcome> {
         let manifests = Manifests { namespace: namespace_name(self), uid: self.uid().unwrap_or_default() };
         let groups = self.groups(context, status).await?;
         if let Some(namespace) =
@@ -113,7 +113,7 @@ impl Reconcile for DevEnvironment {
 
         let database = database::ensure(context, self, status).await;
         let details = match &database {
-            Ok(Some(secret)) => Some(secret_texts(secret)),
+            Ok(Some(secret)) => Some(secret_values(secret)),
             _ => None,
         };
         if let Some(details) = &details {
@@ -152,7 +152,7 @@ impl Reconcile for DevEnvironment {
             (None, Some(database)) => {
                 let name = database.name_any();
                 let conditions = database.status.unwrap_or_default().conditions;
-                let cause = if conditions.holds("Ready") { "" } else { conditions.message() };
+                let cause = if conditions.is_true("Ready") { "" } else { conditions.message() };
                 let message = format!("Waiting for the Database {name} to be dropped. {cause}");
                 Err(Progress::Reconciling.because("Deleting", message.trim_end()).into())
             }
@@ -180,7 +180,7 @@ impl DevEnvironment {
                 )
                 .into()
         };
-        if let Some(team) = Team::owning(&namespace, &teams) {
+        if let Some(team) = Team::owner_of_namespace(&namespace, &teams) {
             status.groups = Some(team.spec.groups_in_kubernetes());
         }
         status.groups.clone().ok_or_else(no_team)

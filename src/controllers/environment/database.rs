@@ -59,17 +59,17 @@ pub async fn ensure(
 async fn secret_when_ready(context: &Context, database: &Database) -> Result<Secret> {
     let Some(status) = &database.status else { return Err(waiting()) };
     let conditions = &status.conditions;
-    if conditions.conditions.is_empty() || conditions.holds("Reconciling") {
+    if conditions.conditions.is_empty() || conditions.is_true("Reconciling") {
         return Err(waiting());
     }
-    if conditions.holds("Ready")
+    if conditions.is_true("Ready")
         && let Some(name) = &status.secret
     {
         return context.owned_secret(database, name).await?.ok_or_else(|| {
             Progress::Unavailable.because("WaitingForDatabase", "Waiting for the database's Secret.").into()
         });
     }
-    if conditions.holds("Stalled") {
+    if conditions.is_true("Stalled") {
         Err(Progress::Stalled.because("DatabaseFailed", conditions.message()).into())
     } else {
         Err(Progress::Unavailable.because("DatabaseUnavailable", conditions.message()).into())

@@ -15,7 +15,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    cluster::{self, secret_texts},
+    cluster::{self, secret_values},
     controllers::{
         children::{owned_manifest, secret_data},
         context::Context,
@@ -46,7 +46,7 @@ pub async fn ensure(
     };
     let reusable = |secret: &Secret| {
         let renew_at: DateTime<Utc> = secret.annotations().get(RENEW_AT_ANNOTATION)?.parse().ok()?;
-        let kubeconfig = secret_texts(secret).remove("kubeconfig")?;
+        let kubeconfig = secret_values(secret).remove("kubeconfig")?;
         let is_unchanged =
             secret.annotations().get(FINGERPRINT_ANNOTATION) == Some(&fingerprint(&kubeconfig));
         if is_unchanged && renew_at > Utc::now() { Some((kubeconfig, renew_at)) } else { None }
@@ -57,7 +57,7 @@ pub async fn ensure(
         && environment.spec.database
         && let Some(secret) = &current
     {
-        database_uri = secret_texts(secret).remove("database_uri");
+        database_uri = secret_values(secret).remove("database_uri");
     }
     let (kubeconfig, renew_at) = match current.as_ref().and_then(reusable) {
         Some(current) => current,

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agreement, Field, Rule, Setting, Target};
+use super::{ApprovalRule, Field, Rule, Setting, Target};
 
 /// A label on the objects that an action creates. It identifies the resource that the action was run on.
-pub const MADE_FOR_LABEL: &str = "automat.internal/made-for";
+pub const CREATED_FOR_LABEL: &str = "automat.internal/made-for";
 /// The id of the last request that patched an object. It keeps a repeated delivery from patching twice.
 pub const ACTION_ANNOTATION: &str = "automat.internal/action";
 
@@ -25,7 +25,7 @@ pub struct Action {
     #[serde(default)]
     pub rules: Vec<Rule>,
     #[serde(default)]
-    pub approvals: Vec<Agreement>,
+    pub approvals: Vec<ApprovalRule>,
     pub patch: Option<Patch>,
     /// Patches the status. Conditions are matched by their type, and the others stay.
     pub patch_status: Option<Patch>,
@@ -41,7 +41,7 @@ pub struct Patch {
     #[serde(default)]
     pub unless_changed: Vec<String>,
     /// Left out: the resource's target.
-    pub of: Option<Owned>,
+    pub of: Option<OwnedObject>,
     /// A path that an input fills, or `inputs.NAME`, changes that input in a new revision.
     #[serde(default)]
     pub set: Vec<Setting>,
@@ -52,7 +52,7 @@ pub struct Patch {
 
 /// An object that the resource owns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Owned {
+pub struct OwnedObject {
     #[serde(flatten)]
     pub target: Target,
     /// CEL that gives its name.
@@ -63,7 +63,7 @@ pub struct Owned {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Deletion {
     #[serde(flatten)]
-    pub object: Owned,
+    pub object: OwnedObject,
     /// Whether the operator recreates the object, as with a password's Secret. The action then does not count as a deletion.
     #[serde(default)]
     pub recreated: bool,

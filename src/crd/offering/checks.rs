@@ -23,12 +23,12 @@ pub struct Check {
     /// Counted from when its object is made. Left out: 10m.
     pub timeout: Option<String>,
     #[serde(flatten)]
-    pub judging: Judging,
+    pub judging: CheckResultRules,
 }
 
 /// CEL over the check's `object`, where the general rules of health are not enough.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Judging {
+pub struct CheckResultRules {
     pub succeeded: Option<String>,
     pub failed: Option<String>,
     pub message: Option<String>,

@@ -21,11 +21,11 @@ pub struct HealthRules {
     /// CEL that gives the line of why.
     pub reason: Option<String>,
     /// The child whose health is the object's, when none of the above is true.
-    pub child: Option<DecidingChild>,
+    pub child: Option<HealthChild>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct DecidingChild {
+pub struct HealthChild {
     #[serde(flatten)]
     pub target: Target,
     /// CEL that gives its name.
@@ -80,7 +80,7 @@ pub struct Note {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Excerpt {
     #[serde(flatten)]
-    pub object: super::Owned,
+    pub object: super::OwnedObject,
     pub path: String,
 }
 

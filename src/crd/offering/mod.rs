@@ -169,11 +169,11 @@ pub struct Field {
     #[serde(default)]
     pub immutable: bool,
     /// Makes this an object whose fields a picked object describes, such as a template's parameters.
-    pub described_by: Option<Description>,
+    pub described_by: Option<DescribedBy>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Description {
+pub struct DescribedBy {
     /// A field that picks an object of a kind.
     pub field: String,
     /// CEL over that object, as `item`, that gives a list of fields.
@@ -299,13 +299,13 @@ pub struct Rule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     #[serde(flatten)]
-    pub agreement: Agreement,
+    pub agreement: ApprovalRule,
     #[serde(default = "default_operations")]
     pub operations: Vec<ApprovedOperation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Agreement {
+pub struct ApprovalRule {
     /// CEL. Left out: always.
     pub when: Option<String>,
     #[serde(default)]
@@ -361,17 +361,17 @@ impl OfferingSpec {
         self.teams.as_ref().is_none_or(|teams| teams.iter().any(|open| open == team))
     }
 
-    pub fn may_go_to(&self, cluster: &str) -> bool {
+    pub fn allows_cluster(&self, cluster: &str) -> bool {
         self.clusters.as_ref().is_none_or(|clusters| clusters.iter().any(|open| open == cluster))
     }
 
     /// The kind of the child that a resource takes its health from, if there is one.
-    pub fn deciding_kind(&self) -> Option<&Target> {
+    pub fn health_child_kind(&self) -> Option<&Target> {
         Some(&self.health.as_ref()?.child.as_ref()?.target)
     }
 
     pub fn child_kinds(&self) -> Vec<Target> {
-        self.children.iter().filter_map(Children::target).chain(self.deciding_kind().cloned()).collect()
+        self.children.iter().filter_map(Children::target).chain(self.health_child_kind().cloned()).collect()
     }
 
     /// Every kind that a field picks from, or that is listed as related.
@@ -383,7 +383,7 @@ impl OfferingSpec {
 
     /// The extra permissions that the offering needs in team namespaces, beyond those for the kinds that
     /// Automat watches. Each is a kind, a subresource and verbs.
-    pub fn further_uses(&self) -> Vec<(Target, &'static str, &'static [&'static str])> {
+    pub fn extra_permissions(&self) -> Vec<(Target, &'static str, &'static [&'static str])> {
         let mut uses: Vec<(Target, _, &[_])> = Vec::new();
         for action in &self.actions {
             uses.extend(action.patch_status.iter().map(|_| (self.target.clone(), "/status", &["patch"][..])));
@@ -406,19 +406,21 @@ impl OfferingSpec {
     }
 
     /// Whether only optional companions use the kind, so that the offering works without it.
-    pub fn can_do_without(&self, target: &Target) -> bool {
+    pub fn is_optional_kind(&self, target: &Target) -> bool {
         let optional =
             self.companions.iter().filter(|companion| companion.optional && companion.target == *target);
-        optional.count() == self.placed_targets().filter(|(_, used)| *used == target).count()
+        optional.count() == self.targets_with_places().filter(|(_, used)| *used == target).count()
     }
 
     /// Every kind that a request can create and that Automat then watches, the target first.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        self.placed_targets().filter(|(place, _)| !place.starts_with("spec.checks")).map(|(_, target)| target)
+        self.targets_with_places()
+            .filter(|(place, _)| !place.starts_with("spec.checks"))
+            .map(|(_, target)| target)
     }
 
     /// The kinds of [`Self::targets`] and of the checks, each with its place in the offering.
-    pub fn placed_targets(&self) -> impl Iterator<Item = (String, &Target)> {
+    pub fn targets_with_places(&self) -> impl Iterator<Item = (String, &Target)> {
         let companions = self.companions.iter().enumerate();
         let companions = companions
             .map(|(index, companion)| (format!("spec.companions[{index}].target"), &companion.target));

@@ -23,7 +23,7 @@ use crate::{
 };
 
 const LONGEST_DAYS: u16 = 366;
-const LONGEST_NAME: usize = 100;
+const MAX_NAME_LENGTH: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -72,10 +72,12 @@ impl Portal {
             self.catalog().teams.get(team).ok_or(Error::NotFound("team"))?;
         }
         let (name, days) = (order.name.trim(), order.days.unwrap_or(30));
-        if name.is_empty() || name.chars().count() > LONGEST_NAME {
+        if name.is_empty() || name.chars().count() > MAX_NAME_LENGTH {
             return Err(FieldError::on(
                 "name",
-                format!("Give the token a name of up to {LONGEST_NAME} characters that says what it is for."),
+                format!(
+                    "Give the token a name of up to {MAX_NAME_LENGTH} characters that says what it is for."
+                ),
             )
             .into());
         }

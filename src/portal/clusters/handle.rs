@@ -83,7 +83,8 @@ impl ClusterHandle {
     ) -> cluster::Result<Option<Arc<Value>>> {
         let read = async {
             let Some((kind, is_namespaced)) = self.cached_kind(target).await? else { return Ok(None) };
-            let address = if is_namespaced { kind.named(namespace, name) } else { kind.cluster_wide(name) };
+            let address =
+                if is_namespaced { kind.in_namespace(namespace, name) } else { kind.cluster_scoped(name) };
             Ok(self.client.get(address).await?.map(redacted).map(Arc::new))
         };
         self.cache.objects.get((target.clone(), namespace.into(), name.into()), read).await

@@ -13,7 +13,7 @@ use super::ClusterHandle;
 use crate::{
     catalog::{Catalog, Listing},
     cluster::Cluster,
-    crd::LOCAL,
+    crd::LOCAL_CLUSTER,
     model::{Error, Result, Time},
     portal::Wakeups,
 };
@@ -51,9 +51,9 @@ pub struct ClusterReport {
 
 impl Clusters {
     pub fn new(local: Cluster, wakeups: Arc<Wakeups>) -> Self {
-        let local = Arc::new(ClusterHandle::new(LOCAL, local));
+        let local = Arc::new(ClusterHandle::new(LOCAL_CLUSTER, local));
         let registration = Registration { handle: Some(local.clone()), ..Registration::default() };
-        let registrations = RwLock::new(BTreeMap::from([(LOCAL.into(), registration)]));
+        let registrations = RwLock::new(BTreeMap::from([(LOCAL_CLUSTER.into(), registration)]));
         Self { local, registrations, changes: watch::Sender::default(), wakeups }
     }
 
@@ -138,7 +138,8 @@ impl Clusters {
 impl ClusterReport {
     fn of(name: &str, registration: &Registration) -> Self {
         let catalog = registration.handle.as_ref().map(|handle| handle.catalog()).unwrap_or_default();
-        let offered = || catalog.offerings.values().filter(|listing| listing.offering.spec.may_go_to(name));
+        let offered =
+            || catalog.offerings.values().filter(|listing| listing.offering.spec.allows_cluster(name));
         let offering_problems = offered().map(|listing| (&listing.name, &listing.problem));
         let team_problems = catalog.teams.values().map(|team| (&team.name, &team.problem));
         let obstacles = offering_problems

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use sqlx::PgPool;
 
 use crate::{
-    cluster::{self, Claim, Cluster, Mode},
-    crd::{ACTION_ANNOTATION, MADE_FOR_LABEL, revision_of},
+    cluster::{self, Cluster, OnConflict, WriteMode},
+    crd::{ACTION_ANNOTATION, CREATED_FOR_LABEL, revision_of},
     health::drift::{self, ACTION_MANAGER},
     model::{
         Effect, Failure, FailureCode, Object, Operation, Pin, Reference, Request, Role, Step,
@@ -135,7 +135,7 @@ impl StepRunner<'_> {
     }
 
     async fn create_once(&self, reference: &Reference, manifest: &Value, object: &Object) -> Outcome {
-        match self.client.create(reference.address(), manifest, Mode::Real).await {
+        match self.client.create(reference.address(), manifest, WriteMode::Real).await {
             Ok(live) => Ok(StepResult { created: true, ..StepResult::with(&live) }),
             Err(error) if error.code() == Some(409) => match self.client.get(reference.address()).await? {
                 // An earlier attempt got through, and ended before it could say so.
@@ -172,13 +172,13 @@ impl StepRunner<'_> {
         {
             return Err(StepError::Outage("it has a later revision".into()));
         }
-        let held = drift::held_by_others(&object.manifest, manifest, &live);
+        let held = drift::owned_by_others(&object.manifest, manifest, &live);
         if yields && !held.is_empty() {
             return Err(StepError::refusal(FailureCode::ContestedField, contested(reference, held)));
         }
         let changed = async {
             if yields {
-                return self.client.apply(at, manifest, &live, Claim::Yield, Mode::Real).await;
+                return self.client.apply(at, manifest, &live, OnConflict::Fail, WriteMode::Real).await;
             }
             // What we drop goes only once nobody else has a share in it.
             let live = if held.is_empty() {
@@ -188,11 +188,11 @@ impl StepRunner<'_> {
                     .remove_fields(at, &live, held.into_iter().map(|(field, _)| field).collect())
                     .await?
             };
-            let applied = self.client.apply(at, manifest, &live, Claim::Take, Mode::Real).await?;
+            let applied = self.client.apply(at, manifest, &live, OnConflict::Force, WriteMode::Real).await?;
             if self.request.operation == Operation::Adopt {
-                self.client.take_over(at, &applied).await
+                self.client.remove_other_managers(at, &applied).await
             } else {
-                self.client.end_sharing(at, applied).await
+                self.client.remove_co_managers(at, applied).await
             }
         };
         changed
@@ -214,7 +214,7 @@ impl StepRunner<'_> {
             }
             // An earlier object's, which the cluster is about to collect.
             Some(live)
-                if live["metadata"]["labels"][MADE_FOR_LABEL] == self.request.resource_id.to_string()
+                if live["metadata"]["labels"][CREATED_FOR_LABEL] == self.request.resource_id.to_string()
                     && live["metadata"]["ownerReferences"].is_array() =>
             {
                 return Err(StepError::Outage(format!("the earlier {secret} has not gone yet")));
@@ -229,14 +229,14 @@ impl StepRunner<'_> {
         }
         let metadata = json!({
             "name": secret.name,
-            "labels": {MADE_FOR_LABEL: self.request.resource_id},
+            "labels": {CREATED_FOR_LABEL: self.request.resource_id},
             "ownerReferences": [{"apiVersion": owner.kind.target.api_version, "kind": owner.kind.target.kind, "name": owner.name, "uid": uid}],
         });
         let values: Value = keys.iter().map(|key| (key, hex::encode(rand::random::<[u8; 24]>()))).collect();
         let manifest =
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values});
         self.client
-            .post(secret.address(), &manifest, Mode::Real)
+            .post(secret.address(), &manifest, WriteMode::Real)
             .await
             .map(|_| StepResult::default())
             .map_err(|error| StepError::of_write(secret, error))
@@ -281,11 +281,11 @@ impl StepRunner<'_> {
         let sent = if of_status {
             keep_other_conditions(&mut patch, live);
             self.client
-                .patch_status(reference.address(), &patch, &status_manager(self.request), Mode::Real)
+                .patch_status(reference.address(), &patch, &status_manager(self.request), WriteMode::Real)
                 .await
         } else {
             patch["metadata"]["annotations"][ACTION_ANNOTATION] = json!(self.request.id);
-            self.client.patch(reference.address(), &patch, ACTION_MANAGER, Mode::Real).await
+            self.client.patch(reference.address(), &patch, ACTION_MANAGER, WriteMode::Real).await
         };
         if sent.as_ref().is_err_and(|error| error.code().is_some()) && self.request.sent_on.is_none() {
             queue::set_sent_on(&mut *self.db.acquire().await?, self.lease, None).await?;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     catalog::yaml,
     crd::{GitDestination, RESOURCE_LABEL},
-    git::{self, Error::Refused, Fate, Forge, Repository},
+    git::{self, Error::Refused, Forge, PullRequestState, Repository},
     health::{Health, one_line},
     model::{Effect, Object, Operation, Request, Step},
     values::differences,
@@ -37,7 +37,7 @@ fn file_of(destination: &GitDestination, cluster: &str, step: &Step) -> String {
         .join("/")
 }
 
-fn in_words(file: &str, expected: Option<&Value>, found: Option<&Value>) -> Vec<String> {
+fn humanize(file: &str, expected: Option<&Value>, found: Option<&Value>) -> Vec<String> {
     match (expected, found) {
         (None, None) => Vec::new(),
         (None, Some(_)) => vec![format!("{file} is still there")],
@@ -126,7 +126,7 @@ impl GitDelivery<'_> {
                 (Some(_), Effect::Apply { yields: true, .. })
                     if found.as_ref() != approved && found.as_ref() != step.manifest() =>
                 {
-                    let edits = in_words(&file, approved, found.as_ref()).join("; ");
+                    let edits = humanize(&file, approved, found.as_ref()).join("; ");
                     return Err(Refused(format!(
                         "Someone has edited it there: {edits}. Put that back or keep it first, or ask to overwrite it."
                     )));
@@ -153,7 +153,7 @@ impl GitDelivery<'_> {
         for _ in 0..ROUNDS {
             let head = self.repository.fetch(branch).await?;
             if let Some(head) = &head
-                && let Some(earlier) = self.repository.commit_with(head, &self.trailer()).await?
+                && let Some(earlier) = self.repository.find_commit_with_line(head, &self.trailer()).await?
             {
                 return Ok(GitOutcome::Landed { commit: Some(earlier), unapproved: Vec::new() });
             }
@@ -198,16 +198,18 @@ impl GitDelivery<'_> {
                     self.link,
                     self.description().lines().map(|line| format!("    {line}\n")).collect::<String>()
                 );
-                forge.ensure(&branch, base, &self.request.title(), &description).await?
+                forge.find_or_open(&branch, base, &self.request.title(), &description).await?
             }
         };
-        let commit = match &pull.fate {
-            Fate::Open => return Ok(GitOutcome::AwaitsMerge(pull)),
-            Fate::Closed => return Ok(GitOutcome::Closed),
-            Fate::Merged(commit) => fetch_base().await.map(|head| commit.clone().unwrap_or(head))?,
+        let commit = match &pull.state {
+            PullRequestState::Open => return Ok(GitOutcome::AwaitsMerge(pull)),
+            PullRequestState::Closed => return Ok(GitOutcome::Closed),
+            PullRequestState::Merged(commit) => {
+                fetch_base().await.map(|head| commit.clone().unwrap_or(head))?
+            }
         };
         let mut unapproved = Vec::new();
-        let mut others = if matches!(pull.fate, Fate::Merged(None)) {
+        let mut others = if matches!(pull.state, PullRequestState::Merged(None)) {
             Vec::new()
         } else {
             self.repository.files_changed_by(&commit).await?
@@ -215,7 +217,7 @@ impl GitDelivery<'_> {
         for step in &self.request.steps {
             let file = file_of(self.destination, &self.request.cluster, step);
             others.retain(|other| *other != file);
-            unapproved.extend(in_words(
+            unapproved.extend(humanize(
                 &file,
                 step.manifest(),
                 self.manifest_in(&commit, &file).await?.as_ref(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::git_commit::{GitDelivery, GitOutcome};
 use crate::{
-    cluster::secret_texts,
+    cluster::secret_values,
     crd::GitDestination,
     git::{self, Credentials, Error::Refused, Forge},
     health::one_line,
@@ -74,7 +74,7 @@ impl Portal {
         let destination = &git.destination;
         let credentials = self.git_credentials(destination).await?;
         let link = match &self.settings.url {
-            Some(_) => format!("{}/requests/{}", self.settings.address(), request.id),
+            Some(_) => format!("{}/requests/{}", self.settings.base_url(), request.id),
             None => String::new(),
         };
         let repository = self.git_clones.open(&destination.url, &credentials).await?;
@@ -103,7 +103,7 @@ impl Portal {
     async fn git_credentials(&self, destination: &GitDestination) -> git::Result<Credentials> {
         let Some(name) = &destination.secret else { return Ok(Credentials::default()) };
         match self.own_secret(name).await {
-            Ok(Some(secret)) => Ok(Credentials::of_secret(&secret_texts(&secret))),
+            Ok(Some(secret)) => Ok(Credentials::from_secret(&secret_values(&secret))),
             Ok(None) => Err(Refused(format!(
                 "There is no Secret {name} in the namespace {}.",
                 self.settings.namespace

@@ -8,11 +8,11 @@ use utoipa::ToSchema;
 
 use crate::{
     catalog::FieldError,
-    cluster::secret_texts,
+    cluster::secret_values,
     crd::{Event, Webhook},
     health::one_line,
     model::{Actor, DispatchId, Error, Result},
-    notify::{Message, Miss, webhook},
+    notify::{Message, SendError, webhook},
     portal::Portal,
     store::{
         Page, Window,
@@ -54,7 +54,7 @@ impl Portal {
                 )
                 .into());
             }
-            None if !self.settings.email.is_on() => {
+            None if !self.settings.email.is_enabled() => {
                 return Err(FieldError::on(
                     "webhook",
                     "Name a webhook, or set AUTOMAT_SMTP_URL to send email.",
@@ -127,7 +127,7 @@ impl Portal {
             for person in notifications::address(&mut tx, id, &circle)
                 .await?
                 .into_iter()
-                .filter(|_| self.settings.email.is_on())
+                .filter(|_| self.settings.email.is_enabled())
             {
                 dispatches::insert(&mut tx, id, None, Some(person)).await?;
             }
@@ -151,7 +151,7 @@ impl Portal {
     pub async fn dispatch(&self, claimed: Claimed) -> Result<()> {
         let notification =
             notifications::get(&mut *self.db.acquire().await?, claimed.notification_id).await?;
-        let message = Message { notification: &notification, portal: &self.settings.address() };
+        let message = Message { notification: &notification, portal_url: &self.settings.base_url() };
         let sent = match (&claimed.webhook, claimed.person_id) {
             (Some(name), _) => self.call_webhook(claimed.id, name, &message).await,
             (None, person) => {
@@ -165,12 +165,12 @@ impl Portal {
         };
         let (state, outcome) = match sent {
             Ok(answer) => (DispatchState::Sent, answer),
-            Err(Miss::Passing(why))
+            Err(SendError::Transient(why))
                 if claimed.attempts < MOST_ATTEMPTS && notification.event != Event::Test =>
             {
                 (DispatchState::Queued, why)
             }
-            Err(Miss::Passing(why) | Miss::Lasting(why)) => (DispatchState::Failed, why),
+            Err(SendError::Transient(why) | SendError::Permanent(why)) => (DispatchState::Failed, why),
         };
         let wait =
             Duration::from_secs(2 * 3u64.pow(claimed.attempts.clamp(1, MOST_ATTEMPTS).unsigned_abs() - 1))
@@ -185,18 +185,18 @@ impl Portal {
         id: DispatchId,
         name: &str,
         message: &Message<'_>,
-    ) -> std::result::Result<String, Miss> {
+    ) -> std::result::Result<String, SendError> {
         let hook = self
             .webhook(&message.notification.team, name)
-            .ok_or_else(|| Miss::Lasting("The team no longer has this webhook.".into()))?;
+            .ok_or_else(|| SendError::Permanent("The team no longer has this webhook.".into()))?;
         let namespace = &self.settings.namespace;
         let secret = self
             .own_secret(&hook.secret)
             .await
-            .map_err(|error| Miss::Passing(format!("Its Secret cannot be read: {error}")))?;
+            .map_err(|error| SendError::Transient(format!("Its Secret cannot be read: {error}")))?;
         let secret = secret.ok_or_else(|| {
-            Miss::Passing(format!("There is no Secret {} in the namespace {namespace}.", hook.secret))
+            SendError::Transient(format!("There is no Secret {} in the namespace {namespace}.", hook.secret))
         })?;
-        webhook::send(id, hook.format, &secret_texts(&secret), message).await
+        webhook::send(id, hook.format, &secret_values(&secret), message).await
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster,
     crd::{Target, revision_of},
-    health::{self, Health, Verdict, drift, why},
+    health::{self, Health, Verdict, drift, reason},
     model::{Object, ObservedState, Resource, Result, Role, render},
     portal::{
         ClusterHandle, Portal,
@@ -31,39 +31,41 @@ impl Portal {
         let catalog = cluster.catalog();
         let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
         // An offering that has gone or is broken leaves the outputs as they were.
-        let (mut outputs, mut declared, mut reason, mut child, mut denies_ready) =
+        let (mut outputs, mut declared, mut reason, mut child, mut ready_rule_is_false) =
             (object.observed.outputs.clone(), None, None, None, false);
         let mut actions = Vec::new();
-        let runs_to_an_end = blueprint.is_some_and(|blueprint| blueprint.watching.runs_to_an_end())
+        let runs_to_completion = blueprint
+            .is_some_and(|blueprint| blueprint.health_rules.runs_to_completion())
             || (live["apiVersion"] == "batch/v1" && live["kind"] == "Job");
         if let Some(blueprint) = blueprint {
             let (scope, watching) = (
                 render::resource_context(&catalog, resource, live).scope(&resource.inputs),
-                &blueprint.watching,
+                &blueprint.health_rules,
             );
             (outputs, declared, reason) =
                 (Value::Object(blueprint.outputs(&scope)), watching.health(&scope), watching.reason(&scope));
             let available = blueprint.actions.iter().filter(|action| action.is_available(&scope));
             actions = available.map(|action| action.name.clone()).collect();
-            (child, denies_ready) = (watching.deciding_child(&scope), watching.denies_ready(&scope));
+            (child, ready_rule_is_false) =
+                (watching.health_child(&scope), watching.ready_rule_is_false(&scope));
         }
         let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
-            Some(schema) => schema.property("status").is_none_or(|status| status.is_bare()),
+            Some(schema) => schema.property("status").is_none_or(|status| status.has_no_fields()),
             None => live["status"].is_null() && object.observed.health == Some(Health::Ready),
         };
-        let general = health::judge(live, health::Context { is_statusless, declared: None });
+        let general = health::assess(live, health::Context { is_statusless, declared: None });
         let declared = match (declared, &child) {
             (Some(health), _) if health == general.health => Some(general.clone()),
             (Some(health), _) => Some(health.because(format!("It is {health}, by its offering's rule."))),
             (None, Some((target, name))) => {
                 Some(self.verdict_of_child(cluster, target, &resource.namespace, name).await?)
             }
-            (None, None) => (denies_ready && general.health == Health::Ready)
+            (None, None) => (ready_rule_is_false && general.health == Health::Ready)
                 .then(|| Health::Progressing.because("It is not yet ready by its offering's rule.")),
         };
         let declared =
             declared.map(|verdict| reason.map_or(verdict.clone(), |reason| verdict.health.because(reason)));
-        let verdict = health::judge(live, health::Context { is_statusless, declared });
+        let verdict = health::assess(live, health::Context { is_statusless, declared });
 
         let (approved, revision) =
             (revision_of(&object.manifest), revision_of(live).filter(|_| resource.managed));
@@ -84,7 +86,7 @@ impl Portal {
             explanation: None,
             revision: revision.or(Some(resource.revision)),
             outputs: storable(outputs),
-            finished: runs_to_an_end && matches!(verdict.health, Health::Succeeded | Health::Failed),
+            finished: runs_to_completion && matches!(verdict.health, Health::Succeeded | Health::Failed),
             generation: live["metadata"]["generation"].as_i64(),
             actions,
             drift: storable(json!(drift)),
@@ -101,10 +103,10 @@ impl Portal {
     ) -> Result<Verdict> {
         let read = async {
             let Some((kind, _)) = cluster.cached_kind(target).await? else { return Ok(None) };
-            cluster.client.get(kind.named(namespace, name)).await
+            cluster.client.get(kind.in_namespace(namespace, name)).await
         };
         let verdict = match read.await {
-            Ok(Some(child)) => health::judge(&child, health::Context::default()),
+            Ok(Some(child)) => health::assess(&child, health::Context::default()),
             Ok(None) => Health::Pending
                 .because("It has not been made yet. If that lasts, is the operator installed and running?"),
             Err(cluster::Error::Refused { .. }) => Health::Unknown.because("The portal may not read it."),
@@ -136,12 +138,14 @@ impl Portal {
             (node.depth, format!("{} {}", node.kind, node.name), node.health.because(node.reason))
         });
         let timing = wait.and_then(|wait| Some(((now - wait.since).as_seconds_f64(), wait.usual?)));
-        let clues = why::Clues { children: children.collect(), warning: warnings.first().cloned(), timing };
-        let explanation = seen.health.and_then(|health| why::explain(&health.because(&seen.reason), &clues));
+        let clues =
+            reason::Evidence { children: children.collect(), warning: warnings.first().cloned(), timing };
+        let explanation =
+            seen.health.and_then(|health| reason::explain(&health.because(&seen.reason), &clues));
         // The longer nothing has changed, the less often it is worth looking.
         let backoff = ((now - resource.health_since).as_seconds_f64() / 4.0).max(SHORTEST_BETWEEN_LOOKS);
         let until_slow =
-            timing.map(|(elapsed, usual)| why::slow_after(usual) - elapsed).filter(|left| *left > 0.0);
+            timing.map(|(elapsed, usual)| reason::slow_after(usual) - elapsed).filter(|left| *left > 0.0);
         Ok((
             explanation,
             warnings,

@@ -104,7 +104,7 @@ impl Portal {
             .catalog()
             .offerings
             .values()
-            .any(|listing| listing.offering.spec.deciding_kind() == Some(&kind.target))
+            .any(|listing| listing.offering.spec.health_child_kind() == Some(&kind.target))
     }
 
     /// False if no object is due for one.
@@ -283,7 +283,7 @@ async fn tell_of_product(tx: &mut sqlx::PgConnection, product: &Object, seen: &O
     match seen.health {
         Some(Health::Missing) => objects::forget(tx, &product.cluster, &product.reference).await?,
         Some(health)
-            if (health.is_healthy() || health.is_trouble()) && product.observed.health != seen.health =>
+            if (health.is_healthy() || health.is_unhealthy()) && product.observed.health != seen.health =>
         {
             let message = format!("{}: {}", product.reference, seen.reason);
             let entry = timeline::New { health: Some(health), ..timeline::Kind::Product.entry(&message) };

@@ -59,7 +59,7 @@ impl Portal {
             return Ok(false);
         }
         let context =
-            ExprContext { name: reference.name.clone(), ..ExprContext::default() }.within(Some(team));
+            ExprContext { name: reference.name.clone(), ..ExprContext::default() }.with_team(Some(team));
         let inputs = listing
             .blueprint
             .as_ref()

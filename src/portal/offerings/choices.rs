@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 
 use crate::{
-    catalog::{Blueprint, ExprContext, FieldError, Inputs, Picking, Schema, expr::Failure, form::Picks},
+    catalog::{Blueprint, ExprContext, FieldError, Inputs, PickField, Schema, expr::EvalError, form::Picks},
     model::{Actor, Error, ResourceId, Result},
     portal::{ClusterHandle, Portal},
     store::{references, resources},
@@ -77,7 +77,7 @@ impl Portal {
     async fn choices_of(
         &self,
         cluster: &ClusterHandle,
-        picking: &Picking<'_>,
+        picking: &PickField<'_>,
         context: &ExprContext,
         inputs: &Value,
     ) -> Result<Vec<String>> {
@@ -95,7 +95,9 @@ impl Portal {
         }
         let mut items = list_pickable(cluster, picking, context).await?;
         if let Some(condition) = picking.expr {
-            items.retain(|item| context.scope(inputs).with("item", item).truth(condition).unwrap_or(false));
+            items.retain(|item| {
+                context.scope(inputs).with("item", item).eval_bool(condition).unwrap_or(false)
+            });
             // Of objects that are picked by their state, such as backups, the newest is the likeliest choice.
             items.sort_by_cached_key(|item| std::cmp::Reverse(text(&item["metadata"]["creationTimestamp"])));
         }
@@ -104,7 +106,7 @@ impl Portal {
 }
 
 /// Holds everything that the choices depend on.
-fn cache_key(picking: &Picking, context: &ExprContext, inputs: &Value) -> String {
+fn cache_key(picking: &PickField, context: &ExprContext, inputs: &Value) -> String {
     let used: Value =
         picking.expr.iter().flat_map(|expr| expr.inputs()).map(|name| inputs[name].clone()).collect();
     let name = if picking.expr.is_some() { context.name.as_str() } else { "" };
@@ -136,7 +138,7 @@ pub async fn tailored_inputs<'a>(
             let Some(item) = item else { continue };
             match context.scope(inputs).with("item", &item).value(expr) {
                 Ok(described) => fields = described,
-                Err(Failure::Absent(_)) => {}
+                Err(EvalError::MissingField(_)) => {}
                 Err(failure) => return Err(fault(format!("failed: {failure}"))),
             }
         }
@@ -149,7 +151,7 @@ pub async fn tailored_inputs<'a>(
 
 async fn list_pickable(
     cluster: &ClusterHandle,
-    picking: &Picking<'_>,
+    picking: &PickField<'_>,
     context: &ExprContext,
 ) -> Result<Vec<Value>> {
     let Some(target) = picking.from.target() else { return Ok(Vec::new()) };

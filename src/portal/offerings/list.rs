@@ -21,7 +21,7 @@ impl Portal {
     /// An offering that waits for its CRD is found only by admins and auditors.
     pub fn offering(&self, actor: &Actor, name: &str) -> Result<Listing> {
         let listing = self.for_browsing(actor, offering::find(&self.catalog(), actor, name)?);
-        if listing.is_waiting() && !actor.sees_everything() {
+        if listing.is_waiting_for_crd() && !actor.sees_everything() {
             return Err(Error::NotFound("offering"));
         }
         Ok(listing)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    catalog::{Blueprint, Kinds, ProblemReason, Schema, advice, guide, yaml},
+    catalog::{Blueprint, KindSchemas, ProblemReason, Schema, guide, lint, yaml},
     crd::{Offering, OfferingSpec},
     model::{Actor, Error, Result},
     portal::Portal,
@@ -41,14 +41,14 @@ impl Portal {
         let catalog = self.catalog();
         let schema =
             |target| catalog.schemas.get(target).cloned().unwrap_or_else(|| Arc::new(Schema::anything()));
-        let kinds: Kinds =
-            offering.spec.placed_targets().map(|(_, target)| (target.clone(), schema(target))).collect();
-        Ok((shipped, Blueprint::compile_anyway(&offering, &kinds).0))
+        let kinds: KindSchemas =
+            offering.spec.targets_with_places().map(|(_, target)| (target.clone(), schema(target))).collect();
+        Ok((shipped, Blueprint::compile_partial(&offering, &kinds).0))
     }
 
     fn read_shipped(&self, name: &str) -> Option<(ShippedOffering, Offering)> {
         let (catalog, manifests) = (self.catalog(), guide::shipped(name)?);
-        let offering = advice::read(yaml::documents(&manifests).ok()?.first()?).0?;
+        let offering = lint::parse_offering(yaml::documents(&manifests).ok()?.first()?).0?;
         let standing = match catalog
             .offerings
             .get(name)

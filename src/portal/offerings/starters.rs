@@ -4,8 +4,8 @@ use kube::ResourceExt;
 
 use crate::{
     catalog::{
-        Blueprint, Kinds, Mistake, advice,
-        starter::{self, Right},
+        Blueprint, Diagnostic, KindSchemas, lint,
+        starter::{self, Permission},
         yaml,
     },
     model::{Actor, Error, Result},
@@ -16,13 +16,13 @@ pub struct StarterOffering {
     /// The offering and its roles, to commit.
     pub manifests: String,
     pub blueprint: Blueprint,
-    pub warnings: Vec<Mistake>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Portal {
     pub fn unoffered(&self, actor: &Actor) -> Result<Vec<String>> {
         actor.must_see_everything()?;
-        Ok(self.catalog().unoffered.clone())
+        Ok(self.catalog().unoffered_crds.clone())
     }
 
     /// The proposal, or why the CRD cannot be offered.
@@ -32,27 +32,27 @@ impl Portal {
         definition: &str,
     ) -> Result<std::result::Result<StarterOffering, String>> {
         actor.must_see_everything()?;
-        let (kind, schema) = match self.clusters.local().client.defined_by(definition).await? {
+        let (kind, schema) = match self.clusters.local().client.kind_of_crd(definition).await? {
             Ok(found) => found,
             Err(problem) => return Ok(Err(problem.message)),
         };
         let text = starter::offering(&kind.target, &schema);
-        let offering = yaml::parse(&text).ok().and_then(|document| advice::read(&document).0);
+        let offering = yaml::parse(&text).ok().and_then(|document| lint::parse_offering(&document).0);
         let offering = offering.ok_or_else(|| {
             Error::Internal(anyhow::anyhow!("the starter for {definition} is not an offering"))
         })?;
         let manifests = format!(
             "{text}---\n{}",
-            starter::roles(&offering.name_any(), &Right::to_manage(&kind.target, &kind.plural))
+            starter::roles(&offering.name_any(), &Permission::to_manage(&kind.target, &kind.plural))
         );
-        let kinds = Kinds::from([(kind.target, schema.into())]);
+        let kinds = KindSchemas::from([(kind.target, schema.into())]);
         let compiled = Blueprint::compile(&offering, &kinds).map_err(|mistakes| {
             mistakes.into_iter().map(|mistake| mistake.message).collect::<Vec<_>>().join(" ")
         });
         Ok(compiled.map(|blueprint| StarterOffering {
             manifests,
             blueprint,
-            warnings: advice::on(&offering, &kinds).warnings,
+            warnings: lint::check(&offering, &kinds).warnings,
         }))
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::update::Change;
 use crate::{
     catalog::{Action, ExprContext, Note, RenderedAction},
-    crd::{MADE_FOR_LABEL, Target},
+    crd::{CREATED_FOR_LABEL, Target},
     model::{
         ActionCall, ActionRun, Actor, Conflict, CreateResource, Effect, Error, Operation, Pin, Plan,
         Reference, RequestId, Resource, ResourceState, Result, Role, Step, offering, render,
@@ -26,7 +26,7 @@ impl Portal {
         let served = self.clusters.get(&resource.cluster)?.catalog();
         let blueprint = offering::usable(offering::find(&served, actor, &resource.offering)?)?;
         let action = offering::action(&blueprint, name)?;
-        let change = if action.makes_a_resource() {
+        let change = if action.creates_resource() {
             self.load_change_even_if_busy(actor, resource).await?
         } else {
             self.load_change(actor, resource, state, None).await?
@@ -97,7 +97,7 @@ impl Portal {
                 Step { object, role, effect: Effect::Patch { patch, of_status, uid, unless_changed } }
             }
             RenderedAction::Create { mut manifest, owned } => {
-                manifest["metadata"]["labels"][MADE_FOR_LABEL] = json!(resource.id);
+                manifest["metadata"]["labels"][CREATED_FOR_LABEL] = json!(resource.id);
                 if owned {
                     let owner = json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "name": resource.name, "uid": uid_of(live)});
                     manifest["metadata"]["ownerReferences"] = json!([owner]);
@@ -120,7 +120,7 @@ impl Portal {
 impl Change {
     /// The texts of the named notes for approvers to read, and the hashes by which delivery detects a change.
     async fn pinned_notes(&self, context: &ExprContext, names: &[String]) -> Result<(Vec<Note>, Vec<Pin>)> {
-        let excerpts = self.blueprint.telling.excerpts(&context.scope(&json!({})));
+        let excerpts = self.blueprint.page_content.excerpts(&context.scope(&json!({})));
         let mut pinned = Vec::new();
         for name in names {
             let absent =
@@ -140,7 +140,8 @@ impl Change {
         let Some((kind, _)) = self.cluster.cached_kind(target).await? else {
             return Err(unavailable("is of a kind that is not installed"));
         };
-        let Some(found) = self.cluster.client.get(kind.named(&self.live.resource.namespace, name)).await?
+        let Some(found) =
+            self.cluster.client.get(kind.in_namespace(&self.live.resource.namespace, name)).await?
         else {
             return Err(unavailable("does not exist yet"));
         };

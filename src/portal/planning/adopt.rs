@@ -21,7 +21,7 @@ impl Change {
             self.blueprint.extract(live, &render::resource_context(&self.catalog, resource, live));
         let mut plan = self.plan_revision(Operation::Adopt, &storable(patched(inputs, patch)), false).await?;
         plan.terms.changes = None;
-        plan.terms.lifetime_seconds = self.blueprint.lifetime.usual.map(|lifetime| lifetime.as_secs());
+        plan.terms.lifetime_seconds = self.blueprint.lifetime.default.map(|lifetime| lifetime.as_secs());
         Ok(plan)
     }
 }

@@ -31,7 +31,9 @@ impl Portal {
         let context = render::create_context(Some(&team), &cluster.name, &command.name, actor);
 
         let mut errors = Vec::new();
-        errors.extend(names::complaint(&context.name).map(|complaint| FieldError::on("name", complaint)));
+        errors.extend(
+            names::validation_error(&context.name).map(|complaint| FieldError::on("name", complaint)),
+        );
         let mut plan = Plan::for_new_resource(&listing.name, placement, context);
         match normalize_note("reason", command.reason.as_deref()) {
             Ok(reason) => plan.reason = reason,

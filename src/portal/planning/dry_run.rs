@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     catalog::{Blueprint, ExprContext, FieldError},
-    cluster::{self, Claim, Cluster, Mode},
+    cluster::{self, Cluster, OnConflict, WriteMode},
     crd::Target,
     health::drift::ACTION_MANAGER,
     model::{
@@ -75,7 +75,7 @@ pub async fn render_checks(
             title: check.title.clone(),
             object: Reference::to(&kind, &manifest),
             timeout_seconds: check.timeout.as_secs(),
-            judging: check.judging.clone(),
+            judging: check.result_rules.clone(),
             manifest,
         });
     }
@@ -104,7 +104,7 @@ async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result
     let mut errors = Vec::new();
     for (position, step) in plan.steps.iter().filter(|step| step.body().is_some()).enumerate() {
         let Err(error) = dry_run_step(client, step, plan.terms.git.is_some()).await else { continue };
-        if error.is_lack_of_rights() || matches!(error.code(), None | Some(404)) {
+        if error.is_rbac_denial() || matches!(error.code(), None | Some(404)) {
             return Err(error.into());
         }
         if matches!(step.effect, Effect::Apply { .. }) && !error.conflicts().is_empty() {
@@ -114,9 +114,9 @@ async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result
             return Err(step.object.name_taken());
         }
         let is_from_inputs = step.manifest().is_some() && step.role != Role::Product;
-        for (field, message) in error.complaints() {
+        for (field, message) in error.field_errors() {
             errors.push(if is_from_inputs {
-                blueprint.blame(&plan.manifests, position, &field, &message)
+                blueprint.error_for_manifest_field(&plan.manifests, position, &field, &message)
             } else {
                 FieldError::on(&field, &message)
             });
@@ -125,7 +125,7 @@ async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result
     Error::if_any(errors)?;
     for check in &plan.checks {
         let (object, manifest) = check.attempt(plan.id, 0);
-        match client.create(object.address(), &manifest, Mode::DryRun).await {
+        match client.create(object.address(), &manifest, WriteMode::DryRun).await {
             Err(refusal) if refusal.code() == Some(422) => {
                 return Err(Error::offering_fault(format!(
                     "The cluster refuses the check \"{}\": {refusal}",
@@ -142,16 +142,16 @@ async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result
 async fn dry_run_step(client: &Cluster, step: &Step, is_in_git: bool) -> cluster::Result<Value> {
     let at = step.object.address();
     match &step.effect {
-        Effect::Create { manifest } => client.create(at, manifest, Mode::DryRun).await,
+        Effect::Create { manifest } => client.create(at, manifest, WriteMode::DryRun).await,
         Effect::Apply { manifest, yields, .. } => {
             // With Git delivery the sync manages the fields, so its ownership is no conflict.
-            let claim = if *yields && !is_in_git { Claim::Yield } else { Claim::Take };
-            client.apply(at, manifest, &Value::Null, claim, Mode::DryRun).await
+            let claim = if *yields && !is_in_git { OnConflict::Fail } else { OnConflict::Force };
+            client.apply(at, manifest, &Value::Null, claim, WriteMode::DryRun).await
         }
         Effect::Patch { patch, of_status: true, .. } => {
-            client.patch_status(at, patch, ACTION_MANAGER, Mode::DryRun).await
+            client.patch_status(at, patch, ACTION_MANAGER, WriteMode::DryRun).await
         }
-        Effect::Patch { patch, .. } => client.patch(at, patch, ACTION_MANAGER, Mode::DryRun).await,
+        Effect::Patch { patch, .. } => client.patch(at, patch, ACTION_MANAGER, WriteMode::DryRun).await,
         Effect::Delete | Effect::Discard { .. } | Effect::Generate { .. } => Ok(Value::Null),
     }
 }

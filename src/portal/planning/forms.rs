@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     catalog::{Blueprint, ExprContext, Listing, TeamListing},
-    crd::LOCAL,
+    crd::LOCAL_CLUSTER,
     model::{Actor, Error, Operation, RequestId, Resource, ResourceId, Result, offering, placement, render},
     portal::Portal,
 };
@@ -77,7 +77,7 @@ impl Portal {
         };
         let chosen = clusters.iter().find(|name| *name == cluster);
         let cluster = chosen.or_else(|| clusters.iter().find(|name| working_on(name).is_some())).cloned();
-        let mut served_by = LOCAL.to_owned();
+        let mut served_by = LOCAL_CLUSTER.to_owned();
         if let Some(name) = &cluster
             && let Some(served) = working_on(name)
         {
@@ -128,7 +128,7 @@ impl Portal {
         let listing = self.offering(actor, name)?;
         let Some(team) = self.teams(actor).into_iter().find(|listing| Some(listing.name.as_str()) == team)
         else {
-            return Ok((listing, render::create_context(None, LOCAL, "", actor)));
+            return Ok((listing, render::create_context(None, LOCAL_CLUSTER, "", actor)));
         };
         let cluster = placement::choose_cluster(&team, &listing, &self.clusters.names(), cluster)?;
         let served = offering::find(&self.clusters.get(&cluster)?.catalog(), actor, name)?.clone();

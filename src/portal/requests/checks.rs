@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::locks::lock_request;
 use crate::{
-    catalog::judge_check,
-    cluster::{self, Mode},
+    catalog::assess_check,
+    cluster::{self, WriteMode},
     crd::CHECK_LABEL,
     health::{Health, Verdict},
     model::{Actor, CheckState, Error, FailureCode, Reference, Request, Result, lifecycle::Event},
@@ -17,7 +17,7 @@ use crate::{
         requests,
         signals::{self, ChangeSignal},
     },
-    values::exact_span,
+    values::format_duration_exact,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -95,7 +95,7 @@ async fn poll(cluster: &ClusterHandle, run: &Run) -> Outcome {
         Health::Succeeded => (CheckState::Passed, verdict.reason),
         Health::Failed => (CheckState::Failed, verdict.reason),
         Health::Progressing if run.is_overdue => {
-            let timeout = exact_span(Duration::from_secs(run.spec.timeout_seconds));
+            let timeout = format_duration_exact(Duration::from_secs(run.spec.timeout_seconds));
             (CheckState::Failed, format!("It did not end within {timeout}. {}", verdict.reason))
         }
         _ => (CheckState::Running, verdict.reason),
@@ -110,7 +110,7 @@ async fn create_or_get(
     manifest: &Value,
 ) -> cluster::Result<Option<Value>> {
     if run.uid.is_none() {
-        match cluster.client.create(object.address(), manifest, Mode::Real).await {
+        match cluster.client.create(object.address(), manifest, WriteMode::Real).await {
             Err(error) if error.code() == Some(409) => {}
             created => return created.map(Some),
         }
@@ -120,7 +120,7 @@ async fn create_or_get(
 
 /// A Job says only that it failed, so the reason is read from its Pod.
 async fn judge(cluster: &ClusterHandle, run: &Run, live: &Value) -> Verdict {
-    let verdict = judge_check(&run.spec.judging, live);
+    let verdict = assess_check(&run.spec.judging, live);
     if verdict.health == Health::Succeeded || run.spec.judging.message.is_some() {
         return verdict;
     }

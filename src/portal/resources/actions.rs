@@ -63,7 +63,7 @@ impl Portal {
         let is_in_git = resource.git.is_some()
             || routing::declared_git(&self.catalog(), &resource.offering, &resource.team).is_some();
         let offered = blueprint.actions.iter().map(|action| {
-            let is_barred = is_in_git && action.needs_the_cluster(&blueprint);
+            let is_barred = is_in_git && action.writes_to_cluster(&blueprint);
             OfferedAction {
                 name: action.name.clone(),
                 title: action.title.clone(),

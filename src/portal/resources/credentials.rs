@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::{
-    cluster::secret_texts,
+    cluster::secret_values,
     model::{Actor, Conflict, Phase, ResourceId, Result, render},
     portal::Portal,
     store::audit::Action,
@@ -39,7 +39,7 @@ impl Portal {
         let secret = cluster.client.secret(&resource.namespace, &name).await?.ok_or_else(not_yet)?;
 
         // The name proves nothing, since the requester may have chosen it.
-        let is_ours = |uid: &String| {
+        let is_automat_manager = |uid: &String| {
             live["metadata"]["uid"] == *uid || objects.iter().any(|object| object.uid.as_ref() == Some(uid))
         };
         let owned = secret
@@ -49,13 +49,13 @@ impl Portal {
             .flatten()
             .map(|owner| &owner.uid)
             .chain(&secret.metadata.uid)
-            .any(is_ours);
-        if !owned && !blueprint.recognises_secret(context.scope(&resource.inputs), &json!(secret.metadata)) {
+            .any(is_automat_manager);
+        if !owned && !blueprint.matches_secret(context.scope(&resource.inputs), &json!(secret.metadata)) {
             return Err(none(&format!(
                 "The Secret {name} does not belong to this resource, so it is not shown. Ask the platform team to check the offering's credentials.match."
             )));
         }
-        let texts = secret_texts(&secret);
+        let texts = secret_values(&secret);
         let keys = blueprint.secret_keys(texts.keys().map(String::as_str).collect());
         let detail = json!({"secret": name, "keys": keys});
         self.record(

@@ -39,13 +39,13 @@ pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Res
     let catalog = cluster.catalog();
     let (context, mut lists) = (render::resource_context(&catalog, resource, &Value::Null), Vec::new());
     for related in
-        catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.telling.related)
+        catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.page_content.related)
     {
         let listed = cluster.cached_list(&related.target, &resource.namespace).await?;
         let items = listed.iter().filter_map(|item| {
             let scope = Some(context.scope(&resource.inputs).with("item", item))
                 .filter(|scope| related.includes(scope))?;
-            let verdict = health::judge(item, health::Context::default());
+            let verdict = health::assess(item, health::Context::default());
             Some(RelatedItem {
                 name: item["metadata"]["name"].as_str()?.into(),
                 created_at: item["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok()),
@@ -78,7 +78,7 @@ pub(super) async fn excerpts(
     let (catalog, mut notes) = (cluster.catalog(), Vec::new());
     let Some(blueprint) = catalog.blueprint(&resource.offering) else { return Ok(notes) };
     let excerpts = blueprint
-        .telling
+        .page_content
         .excerpts(&render::resource_context(&catalog, resource, live).scope(&resource.inputs));
     for excerpt in excerpts {
         let found = cluster.cached_get(&excerpt.target, &resource.namespace, &excerpt.object).await?;
@@ -97,7 +97,7 @@ pub(super) fn notes(
     let scope = render::resource_context(&catalog, resource, live).scope(&resource.inputs);
     catalog
         .blueprint(&resource.offering)
-        .map(|blueprint| blueprint.telling.notes(&scope, before_delete))
+        .map(|blueprint| blueprint.page_content.notes(&scope, before_delete))
         .unwrap_or_default()
 }
 

@@ -90,7 +90,7 @@ fn text(value: &Value) -> String {
 
 impl Node {
     fn of(depth: usize, object: &Value) -> Self {
-        let verdict = health::judge(object, health::Context::default());
+        let verdict = health::assess(object, health::Context::default());
         let metadata = &object["metadata"];
         Self {
             depth,
@@ -225,7 +225,7 @@ pub async fn survey(
                 add_owned(&mut whole.tree, &mut placed, &candidates, child, 2);
             }
         }
-        let references = blueprint.watching.references(&context.scope(&resource.inputs), None);
+        let references = blueprint.health_rules.references(&context.scope(&resource.inputs), None);
         for (node, child) in all_referred(cluster, &references, 1, &resource.namespace, &kinds).await? {
             whole.tree.extend(Some(node).filter(|node| !placed.contains(&node.uid)));
             let Some((child, kind)) =
@@ -234,7 +234,7 @@ pub async fn survey(
                 continue;
             };
             let below = blueprint
-                .watching
+                .health_rules
                 .references(&context.scope(&resource.inputs).with("item", &child), Some(&kind));
             whole.tree.extend(
                 all_referred(cluster, &below, 2, &resource.namespace, &kinds)
@@ -243,7 +243,8 @@ pub async fn survey(
                     .map(|(node, _)| node),
             );
         }
-        let parts = blueprint.watching.parts(&context.scope(&resource.inputs)).into_iter().take(MOST_NODES);
+        let parts =
+            blueprint.health_rules.parts(&context.scope(&resource.inputs)).into_iter().take(MOST_NODES);
         whole.tree.extend(parts.map(|part| {
             Node::of(
                 1,
@@ -252,7 +253,7 @@ pub async fn survey(
         }));
         whole.links.extend(
             blueprint
-                .watching
+                .health_rules
                 .links(&context.scope(&resource.inputs))
                 .into_iter()
                 .map(|(title, url)| Link { title, url }),
@@ -271,12 +272,14 @@ pub async fn survey(
         .cached_list(&Target { api_version: "v1".into(), kind: "Event".into() }, &resource.namespace)
         .await
         .unwrap_or_default();
-    let is_ours = |event: &&Value| {
+    let is_automat_manager = |event: &&Value| {
         whole.tree[first..]
             .iter()
             .any(|node| node.uid.is_string() && node.uid == event["involvedObject"]["uid"])
     };
-    whole.events.extend(events.iter().filter(is_ours).filter_map(ClusterEvent::of).collect::<Vec<_>>());
+    whole
+        .events
+        .extend(events.iter().filter(is_automat_manager).filter_map(ClusterEvent::of).collect::<Vec<_>>());
     whole.events.sort_by_key(|event| std::cmp::Reverse(event.at));
     whole.events.truncate(MOST_EVENTS);
     Ok(())
@@ -290,7 +293,7 @@ pub async fn pod_failure(cluster: &ClusterHandle, owner: &Value, is_last_word: b
         false => cluster.cached_list(&kind.target, namespace).await.ok()?,
     };
     let nodes = pods.iter().filter(|pod| is_owned_by(pod, owner)).map(|pod| Node::of(1, pod));
-    nodes.filter(|node| node.health.is_trouble()).map(|node| node.reason).next_back()
+    nodes.filter(|node| node.health.is_unhealthy()).map(|node| node.reason).next_back()
 }
 
 async fn all_referred(
@@ -364,7 +367,7 @@ fn selected<'a>(
 ) -> Vec<&'a Value> {
     let scope = context.scope(&resource.inputs);
     let (selectors, deciding) =
-        (blueprint.watching.selectors(&scope), blueprint.watching.deciding_child(&scope));
+        (blueprint.health_rules.selectors(&scope), blueprint.health_rules.health_child(&scope));
     let is_selected = |child: &&Value| {
         let (metadata, is_a) = (&child["metadata"], |target: &Target| {
             child["kind"] == target.kind && child["apiVersion"] == target.api_version

@@ -119,7 +119,7 @@ impl Format {
 
 /// Prevents CSV injection: a value that a spreadsheet would run as a formula gets an apostrophe in front.
 fn csv_cell(value: &serde_json::Value) -> String {
-    let text = if value.is_null() { String::new() } else { crate::catalog::plain(value) };
+    let text = if value.is_null() { String::new() } else { crate::catalog::display_value(value) };
     if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {

@@ -85,9 +85,9 @@ impl OverviewPage {
     fn broken(&self) -> Vec<(String, &str)> {
         let catalog = &self.frame.catalog;
         let offerings =
-            catalog.offerings.values().filter(|listing| !listing.is_waiting()).filter_map(|listing| {
-                Some((format!("Offering {}", listing.name), listing.problem.as_ref()?))
-            });
+            catalog.offerings.values().filter(|listing| !listing.is_waiting_for_crd()).filter_map(
+                |listing| Some((format!("Offering {}", listing.name), listing.problem.as_ref()?)),
+            );
         let teams = catalog
             .teams
             .values()
@@ -97,7 +97,7 @@ impl OverviewPage {
 
     /// The offerings that wait for a CRD to be installed, as (title, reason).
     fn waiting_for_crds(&self) -> Vec<(&str, &str)> {
-        let waiting = self.frame.catalog.offerings.values().filter(|listing| listing.is_waiting());
+        let waiting = self.frame.catalog.offerings.values().filter(|listing| listing.is_waiting_for_crd());
         waiting
             .filter_map(|listing| {
                 Some((listing.offering.spec.title.as_str(), listing.problem.as_ref()?.message.as_str()))
@@ -209,7 +209,7 @@ impl OverviewPage {
                 (format!("{title}, median of {}", timing.count), timing.median),
                 (format!("{title}, 95th percentile"), timing.slow),
             ]
-            .map(|(label, seconds)| (label, seconds, crate::values::span(seconds), list.clone()))
+            .map(|(label, seconds)| (label, seconds, crate::values::format_duration(seconds), list.clone()))
         });
         scale_bars(figures.collect())
     }

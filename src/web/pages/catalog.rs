@@ -44,7 +44,7 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
         }
         let groups = groups.into_iter().map(|((_, category), listings)| (category, listings)).collect();
         let can_request = ctx.teams(&ctx.actor).iter().any(|team| ctx.actor.acts_for(&team.name));
-        let tour = ctx.app.settings.tour.as_deref().map(crate::values::shell_word);
+        let tour = ctx.app.settings.tour.as_deref().map(crate::values::shell_quote);
         Ok(CatalogPage { frame, groups, can_request, tour }.render()?)
     };
     ctx.serve_live(topic, render).await

@@ -68,7 +68,7 @@ async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<Str
         DeletePage {
             frame,
             resource,
-            script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.address())),
+            script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.base_url())),
             plan,
             inspection,
             products,

@@ -98,7 +98,7 @@ async fn show(
             frame,
             resource,
             resolution,
-            script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.address())),
+            script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.base_url())),
             plan,
             reason: reason.into(),
             idempotency_key: uuid::Uuid::new_v4(),

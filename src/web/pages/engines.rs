@@ -22,7 +22,7 @@ struct GuidePage {
 pub async fn guide(ctx: PageContext) -> Result<Response> {
     let shipped = ctx.shipped_offerings(&ctx.actor)?;
     let frame = ctx.frame(Section::Admin).await?;
-    let advice = GUIDE.advise(|question| frame.query.get(question).parse().ok());
+    let advice = GUIDE.recommend(|question| frame.query.get(question).parse().ok());
     respond(StatusCode::OK, GuidePage { frame, questions: &GUIDE.questions, advice, shipped })
 }
 

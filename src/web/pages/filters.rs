@@ -3,7 +3,7 @@
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
-use crate::{catalog::plain, model::Time, values::in_words, web::urls::Urls};
+use crate::{catalog::display_value, model::Time, values::humanize, web::urls::Urls};
 
 const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
 
@@ -34,7 +34,7 @@ pub fn is_past(at: &Time) -> bool {
 }
 
 pub fn duration(seconds: &u64) -> String {
-    crate::values::exact_span(std::time::Duration::from_secs(*seconds))
+    crate::values::format_duration_exact(std::time::Duration::from_secs(*seconds))
 }
 
 /// Renders a state or health as a label. It always has text and an icon, so it does not rely on colour.
@@ -42,7 +42,7 @@ pub fn duration(seconds: &u64) -> String {
 pub fn badge(state: impl std::fmt::Display, _: &dyn Values, urls: &Urls) -> Result<Safe<String>> {
     let state = state.to_string();
     let tone = tone_of(&state);
-    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(urls, tone), in_words(&state))))
+    Ok(Safe(format!(r#"<span class="badge {tone}">{}{}</span>"#, svg(urls, tone), humanize(&state))))
 }
 
 #[filter_fn]
@@ -76,7 +76,7 @@ fn svg(urls: &Urls, name: &str) -> String {
 
 #[filter_fn]
 pub fn words(name: impl std::fmt::Display, _: &dyn Values) -> Result<String> {
-    Ok(in_words(&name.to_string()))
+    Ok(humanize(&name.to_string()))
 }
 
 /// Makes the first letter uppercase. Unlike `capitalize`, this does not lowercase the rest.
@@ -94,18 +94,18 @@ pub fn entries(object: &Value) -> Vec<(String, String)> {
             if !items.is_empty()
                 && items.iter().all(|item| item.as_str().is_some_and(|text| !text.contains([',', '\n']))) =>
         {
-            items.iter().map(plain).collect::<Vec<_>>().join(", ")
+            items.iter().map(display_value).collect::<Vec<_>>().join(", ")
         }
         Value::Array(_) | Value::Object(_) => crate::catalog::yaml::print(value).trim_end().into(),
         _ if value == "" => "\"\"".into(),
-        _ => plain(value),
+        _ => display_value(value),
     };
     object.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value))).collect()
 }
 
 /// The options of a filter's drop-down: every variant of an enum, as (value, label).
 pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
-    T::VARIANTS.iter().map(|variant| (variant.to_string(), in_words(&variant.to_string()))).collect()
+    T::VARIANTS.iter().map(|variant| (variant.to_string(), humanize(&variant.to_string()))).collect()
 }
 
 pub fn has_choice(value: &str, choices: &[(String, String)]) -> bool {
@@ -113,5 +113,5 @@ pub fn has_choice(value: &str, choices: &[(String, String)]) -> bool {
 }
 
 pub fn field(object: &Value, name: &str) -> String {
-    object.get(name).map(plain).unwrap_or_default()
+    object.get(name).map(display_value).unwrap_or_default()
 }

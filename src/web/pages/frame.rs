@@ -148,7 +148,7 @@ impl Frame {
     /// The team's title, followed by the cluster unless the local cluster is the only one.
     pub fn placement(&self, team: &str, cluster: &str) -> String {
         let title = self.catalog.team_title(team);
-        if self.has_remote_clusters || cluster != crate::crd::LOCAL {
+        if self.has_remote_clusters || cluster != crate::crd::LOCAL_CLUSTER {
             format!("{title} on {cluster}")
         } else {
             title.into()

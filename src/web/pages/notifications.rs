@@ -48,7 +48,7 @@ pub async fn list(
             frame: ctx.frame(Section::Notifications).await?,
             page: ctx.notifications(&ctx.actor, window).await?,
             preferences: ctx.preferences(&ctx.actor).await?,
-            email_address: if ctx.settings.email.is_on() { ctx.actor.email.clone() } else { None },
+            email_address: if ctx.settings.email.is_enabled() { ctx.actor.email.clone() } else { None },
         };
         Ok(page.render()?)
     };
@@ -74,8 +74,12 @@ pub async fn list_sent(
 ) -> Result<Response> {
     let render = move |ctx: PageContext| async move {
         let page = ctx.dispatches(&ctx.actor, window).await?;
-        Ok(SentPage { frame: ctx.frame(Section::Admin).await?, page, has_email: ctx.settings.email.is_on() }
-            .render()?)
+        Ok(SentPage {
+            frame: ctx.frame(Section::Admin).await?,
+            page,
+            has_email: ctx.settings.email.is_enabled(),
+        }
+        .render()?)
     };
     ctx.serve_live(Topic::AllTeams, render).await
 }

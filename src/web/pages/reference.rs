@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Frame, PageContext, Section, context::respond};
 use crate::{
-    catalog::plain,
+    catalog::display_value,
     web::{
         api::{DOCUMENT, examples},
         problem::Result,
@@ -49,7 +49,7 @@ fn field(name: &str, definition: &Value, schema: &Value, is_required: bool) -> F
     let schema = examples::resolved(&DOCUMENT, schema);
     let kinds = [&schema["enum"], &schema["type"]].into_iter().find(|kinds| !kinds.is_null());
     let kinds = kinds.map_or(vec!["any".into()], |kinds| {
-        kinds.as_array().map_or(vec![plain(kinds)], |kinds| kinds.iter().map(plain).collect())
+        kinds.as_array().map_or(vec![display_value(kinds)], |kinds| kinds.iter().map(display_value).collect())
     });
     Field {
         name: name.into(),

@@ -134,7 +134,7 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
         products,
         used_by: ctx.users(&resource).await?,
         operations: ctx.operations(&ctx.actor, &resource).await?,
-        readiness_wait: if resource.health.is_waiting() {
+        readiness_wait: if resource.health.is_waiting_for_crd() {
             ctx.wait_for_readiness(&resource).await?
         } else {
             None

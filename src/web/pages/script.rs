@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{Command, NewInputs, Plan, ResourceCommand},
-    values::shell_word,
+    values::shell_quote,
     web::urls::API_PREFIX,
 };
 
@@ -35,7 +35,8 @@ impl Script {
                     && value.as_str().is_none_or(|text| !text.trim().is_empty())
             });
         }
-        let cluster = if body.get("cluster").is_none() && plan.placement.cluster != crate::crd::LOCAL {
+        let cluster = if body.get("cluster").is_none() && plan.placement.cluster != crate::crd::LOCAL_CLUSTER
+        {
             Some(format!("--cluster={}", plan.placement.cluster))
         } else {
             None
@@ -44,24 +45,24 @@ impl Script {
             .into_iter()
             .filter_map(|name| match body.get(name)? {
                 Value::Bool(_) => Some(format!("--{name}")),
-                value => Some(format!("--{name}={}", shell_word(&crate::catalog::plain(value)))),
+                value => Some(format!("--{name}={}", shell_quote(&crate::catalog::display_value(value)))),
             });
         let args = args
             .into_iter()
-            .map(shell_word)
-            .chain([format!("--team={}", shell_word(&plan.placement.team))])
+            .map(shell_quote)
+            .chain([format!("--team={}", shell_quote(&plan.placement.team))])
             .chain(cluster)
             .chain(flags);
         let url = if portal_url.is_empty() {
             format!("\"$AUTOMAT_URL\"{API_PREFIX}{path}")
         } else {
-            shell_word(&format!("{portal_url}{API_PREFIX}{path}"))
+            shell_quote(&format!("{portal_url}{API_PREFIX}{path}"))
         };
         Self {
             cli: format!("automat {}", args.collect::<Vec<_>>().join(" ")),
             curl: format!(
                 "curl --fail-with-body -X {method} {url} -H \"Authorization: Bearer $AUTOMAT_TOKEN\" --json {}",
-                shell_word(&body.to_string())
+                shell_quote(&body.to_string())
             ),
         }
     }

@@ -6,11 +6,11 @@ use super::{Frame, filters::entries};
 use crate::{
     crd::Field,
     model::Resource,
-    values::{Difference, in_words},
+    values::{Difference, humanize},
 };
 
 fn title(field: &Field) -> String {
-    field.title.clone().unwrap_or_else(|| in_words(&field.name))
+    field.title.clone().unwrap_or_else(|| humanize(&field.name))
 }
 
 impl Frame {
@@ -28,8 +28,10 @@ impl Frame {
         let position = |name: &str| fields.iter().position(|field| field.name == name);
         values.sort_by_key(|(name, _)| position(name).unwrap_or(usize::MAX));
         let titled = values.into_iter().map(|(name, text)| {
-            let text = inputs[&name].as_bool().map_or(text, |is_on| if is_on { "Yes" } else { "No" }.into());
-            (position(&name).map_or_else(|| in_words(&name), |position| title(fields[position])), text)
+            let text = inputs[&name]
+                .as_bool()
+                .map_or(text, |is_enabled| if is_enabled { "Yes" } else { "No" }.into());
+            (position(&name).map_or_else(|| humanize(&name), |position| title(fields[position])), text)
         });
         titled.collect()
     }
@@ -57,7 +59,7 @@ impl Frame {
         values
             .into_iter()
             .map(
-                |(name, text)| if position(&name).is_some() { (in_words(&name), text) } else { (name, text) },
+                |(name, text)| if position(&name).is_some() { (humanize(&name), text) } else { (name, text) },
             )
             .collect()
     }

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 
 use crate::{
-    catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing, starter::Right},
+    catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing, starter::Permission},
     cluster::{Cluster, Result},
     crd::Team,
     model::Kind,
@@ -57,31 +57,36 @@ impl Access {
         if *namespace == self.own_namespace {
             return Ok(Some(
                 ProblemReason::NamespaceTaken
-                    .saying(format!("The namespace {namespace} is Automat's own. Give the team another.")),
+                    .because(format!("The namespace {namespace} is Automat's own. Give the team another.")),
             ));
         }
-        let owner = Team::owning(namespace, teams.iter().map(Arc::as_ref)).map(ResourceExt::name_any);
+        let owner =
+            Team::owner_of_namespace(namespace, teams.iter().map(Arc::as_ref)).map(ResourceExt::name_any);
         if let Some(owner) = owner.filter(|owner| *owner != listing.name) {
             return Ok(Some(
                 ProblemReason::NamespaceTaken
-                    .saying(format!("The namespace {namespace} belongs to team {owner}.")),
+                    .because(format!("The namespace {namespace} belongs to team {owner}.")),
             ));
         }
         let uid = listing.team.uid().unwrap_or_default();
         if !self.confirmed.contains(&uid) {
-            if self.cluster.get(Kind::of::<Namespace>().cluster_wide(namespace)).await?.is_none() {
+            if self.cluster.get(Kind::of::<Namespace>().cluster_scoped(namespace)).await?.is_none() {
                 let message = format!(
                     "The namespace {namespace} does not exist. Run automat controller, or create it."
                 );
-                return Ok(Some(ProblemReason::NamespaceMissing.saying(message)));
+                return Ok(Some(ProblemReason::NamespaceMissing.because(message)));
             }
-            let secrets =
-                Right { group: String::new(), plural: "secrets".into(), verbs: &["get"], everywhere: false };
-            if !self.cluster.denied(&secrets, Some(namespace)).await?.is_empty() {
+            let secrets = Permission {
+                group: String::new(),
+                plural: "secrets".into(),
+                verbs: &["get"],
+                cluster_wide: false,
+            };
+            if !self.cluster.denied_verbs(&secrets, Some(namespace)).await?.is_empty() {
                 let message = format!(
                     "The portal has no rights in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
                 );
-                return Ok(Some(ProblemReason::RightsMissing.saying(message)));
+                return Ok(Some(ProblemReason::RightsMissing.because(message)));
             }
             self.confirmed.insert(uid);
         }
@@ -97,15 +102,15 @@ impl Access {
         if self.confirmed.contains(&this_version) {
             return Ok(None);
         }
-        let rights = match self.cluster.rights_for(&listing.offering.spec).await? {
+        let rights = match self.cluster.required_permissions(&listing.offering.spec).await? {
             Ok(rights) => rights,
             Err(problem) => return Ok(Some(problem)),
         };
         let mut lacking = Vec::new();
-        for right in rights.iter().filter(|right| right.everywhere || namespace.is_some()) {
-            let place = if right.everywhere { "all" } else { "team" };
+        for right in rights.iter().filter(|right| right.cluster_wide || namespace.is_some()) {
+            let place = if right.cluster_wide { "all" } else { "team" };
             let denied =
-                self.cluster.denied(right, namespace.filter(|_| !right.everywhere)).await?.join(", ");
+                self.cluster.denied_verbs(right, namespace.filter(|_| !right.cluster_wide)).await?.join(", ");
             let resource = format!("{}.{}", right.plural, right.group);
             lacking.extend(
                 (!denied.is_empty())
@@ -116,7 +121,7 @@ impl Access {
             self.confirmed.extend(namespace.map(|_| this_version));
             return Ok(None);
         }
-        Ok(Some(ProblemReason::RightsMissing.saying(format!(
+        Ok(Some(ProblemReason::RightsMissing.because(format!(
             "The portal may not {}. automat offering rbac prints the roles to apply.",
             lacking.join(", nor ")
         ))))

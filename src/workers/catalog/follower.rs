@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::{inspector::Inspector, mirror::Mirror};
 use crate::{
     catalog::{Catalog, Problem, ProblemReason},
-    cluster::{Detail, Mode},
+    cluster::{WatchDetail, WriteMode},
     crd::{Conditions, Offering, Progress, Team},
     health::drift::FIELD_MANAGER,
     model::Kind,
@@ -34,7 +34,7 @@ pub async fn inspect(
     own_namespace: &str,
     bare: Catalog,
 ) -> crate::cluster::Result<Catalog> {
-    let mut definitions = Mirror::new(cluster.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
+    let mut definitions = Mirror::new(cluster.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
     while !definitions.has_heard() {
         definitions.changed().await;
     }
@@ -58,8 +58,9 @@ impl Follower {
     pub async fn new(context: Context, selector: Option<String>) -> anyhow::Result<Self> {
         let mut db = context.db.acquire().await?;
         let local = context.clusters.local().clone();
-        let mirror =
-            |kind: Kind, known| Mirror::new(local.client.watch(kind, selector.clone(), Detail::Whole), known);
+        let mirror = |kind: Kind, known| {
+            Mirror::new(local.client.watch(kind, selector.clone(), WatchDetail::Full), known)
+        };
         let follower = Self {
             offerings: mirror(
                 Kind::of::<Offering>(),
@@ -67,7 +68,7 @@ impl Follower {
             ),
             teams: mirror(Kind::of::<Team>(), store::catalog::all(&mut db, ConfigKind::Team.into()).await?),
             definitions: Mirror::new(
-                local.client.watch(Kind::definitions(), None, Detail::Metadata),
+                local.client.watch(Kind::crds(), None, WatchDetail::Metadata),
                 Vec::new(),
             ),
             inspector: Inspector::new(local.client.clone(), &context.portal.settings.namespace),
@@ -158,11 +159,14 @@ impl Follower {
         }
         let catalog = self.inspector.inspect(self.uninspected(), self.definitions.objects()).await?;
         self.publish(catalog.clone());
-        if let Some(mut local) =
-            self.context.clusters.registration(crate::crd::LOCAL).filter(|local| local.version.is_none())
+        if let Some(mut local) = self
+            .context
+            .clusters
+            .registration(crate::crd::LOCAL_CLUSTER)
+            .filter(|local| local.version.is_none())
         {
             local.version = self.local.client.version().await.ok();
-            self.context.clusters.register(crate::crd::LOCAL, Some(local));
+            self.context.clusters.register(crate::crd::LOCAL_CLUSTER, Some(local));
         }
         for (kind, mirror) in [(ConfigKind::Team, &self.teams), (ConfigKind::Offering, &self.offerings)] {
             self.context
@@ -227,10 +231,10 @@ impl Follower {
                 self.local
                     .client
                     .patch_status(
-                        kind.cluster_wide(&name),
+                        kind.cluster_scoped(&name),
                         &json!({"status": new}),
                         FIELD_MANAGER,
-                        Mode::Real,
+                        WriteMode::Real,
                     )
                     .await,
             )

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::access::Access;
 use crate::{
-    catalog::{Blueprint, Catalog, Kinds, Listing, ProblemReason, Schema},
-    cluster::{Cluster, Finding, Result},
+    catalog::{Blueprint, Catalog, KindSchemas, Listing, ProblemReason, Schema},
+    cluster::{Cluster, Lookup, Result},
     crd::Target,
     model::Kind,
 };
@@ -38,7 +38,7 @@ struct Served {
 
 struct Compiled {
     generation: Option<i64>,
-    kinds: Kinds,
+    kinds: KindSchemas,
     blueprint: Arc<Blueprint>,
 }
 
@@ -78,12 +78,12 @@ impl Compiler {
         &mut self,
         catalog: &Catalog,
         definitions: &BTreeMap<String, Value>,
-    ) -> Result<Vec<Finding<Arc<Blueprint>>>> {
+    ) -> Result<Vec<Lookup<Arc<Blueprint>>>> {
         let offered = |target: &Target| {
             catalog
                 .offerings
                 .values()
-                .any(|listing| listing.offering.spec.placed_targets().any(|(_, used)| used == target))
+                .any(|listing| listing.offering.spec.targets_with_places().any(|(_, used)| used == target))
         };
         self.served.retain(|target, served| {
             offered(target) && served.version == version_of(&served.kind, definitions)
@@ -106,19 +106,19 @@ impl Compiler {
         let watched = catalog
             .offerings
             .values()
-            .filter(|listing| !listing.is_waiting())
+            .filter(|listing| !listing.is_waiting_for_crd())
             .flat_map(|listing| listing.offering.spec.targets());
         catalog.plurals = watched
             .filter_map(|target| Some((target.clone(), self.served.get(target)?.kind.plural.clone())))
             .collect();
-        catalog.definitions = definitions.keys().cloned().collect();
+        catalog.crd_names = definitions.keys().cloned().collect();
         catalog.schemas =
             self.served.iter().map(|(target, served)| (target.clone(), served.schema.clone())).collect();
         for target in catalog
             .offerings
             .values()
             .filter(|listing| listing.problem.is_none())
-            .filter_map(|listing| listing.offering.spec.deciding_kind())
+            .filter_map(|listing| listing.offering.spec.health_child_kind())
         {
             catalog
                 .plurals
@@ -128,7 +128,7 @@ impl Compiler {
             name.ends_with(".automat.internal")
                 || self.served.values().any(|served| served.kind.full_name() == name)
         };
-        catalog.unoffered = definitions.keys().filter(|name| !is_used(name)).cloned().collect();
+        catalog.unoffered_crds = definitions.keys().filter(|name| !is_used(name)).cloned().collect();
         Ok(catalog)
     }
 
@@ -136,11 +136,11 @@ impl Compiler {
         &mut self,
         listing: &Listing,
         definitions: &BTreeMap<String, Value>,
-    ) -> Result<Finding<Kinds>> {
-        let mut kinds = Kinds::new();
-        for (_, target) in listing.offering.spec.placed_targets() {
+    ) -> Result<Lookup<KindSchemas>> {
+        let mut kinds = KindSchemas::new();
+        for (_, target) in listing.offering.spec.targets_with_places() {
             if !self.served.contains_key(target) {
-                match self.cluster.offerable(target).await? {
+                match self.cluster.offerable_kind(target).await? {
                     Ok((kind, schema)) => {
                         _ = self.served.insert(
                             target.clone(),
@@ -149,7 +149,7 @@ impl Compiler {
                     }
                     Err(problem)
                         if problem.reason == ProblemReason::KindNotInstalled
-                            && listing.offering.spec.can_do_without(target) =>
+                            && listing.offering.spec.is_optional_kind(target) =>
                     {
                         static ANYTHING: std::sync::LazyLock<Arc<Schema>> =
                             std::sync::LazyLock::new(|| Schema::anything().into());
@@ -166,9 +166,9 @@ impl Compiler {
     fn compile(
         &mut self,
         listing: &Listing,
-        kinds: Kinds,
+        kinds: KindSchemas,
         earlier: &mut HashMap<String, Compiled>,
-    ) -> Finding<Arc<Blueprint>> {
+    ) -> Lookup<Arc<Blueprint>> {
         let (uid, generation) =
             (listing.offering.uid().unwrap_or_default(), listing.offering.metadata.generation);
         let unchanged = |earlier: &Compiled| {
@@ -179,7 +179,7 @@ impl Compiler {
             Some(earlier) => earlier.blueprint,
             None => Arc::new(Blueprint::compile(&listing.offering, &kinds).map_err(|mistakes| {
                 ProblemReason::Invalid
-                    .saying(mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
+                    .because(mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
             })?),
         };
         self.compiled.insert(uid, Compiled { generation, kinds, blueprint: blueprint.clone() });

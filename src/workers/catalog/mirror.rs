@@ -4,13 +4,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc::Receiver;
 
-use crate::{cluster::Change, portal::trim_metadata, workers::context::logged};
+use crate::{cluster::WatchUpdate, portal::trim_metadata, workers::context::logged};
 
 type Objects = BTreeMap<String, Value>;
 
 /// A copy of a few cluster-scoped objects, by name. It keeps what it has while the cluster is away.
 pub struct Mirror {
-    changes: Receiver<Change>,
+    changes: Receiver<WatchUpdate>,
     objects: Objects,
     listing: Option<Objects>,
     /// `None` until the first list has succeeded or failed.
@@ -18,7 +18,7 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(changes: Receiver<Change>, known: Vec<Value>) -> Self {
+    pub fn new(changes: Receiver<WatchUpdate>, known: Vec<Value>) -> Self {
         let objects = known.into_iter().map(|object| (name_of(&object), object)).collect();
         Self { changes, objects, listing: None, current: None }
     }
@@ -58,18 +58,18 @@ impl Mirror {
         }
     }
 
-    fn apply(&mut self, change: Change) -> bool {
+    fn apply(&mut self, change: WatchUpdate) -> bool {
         match change {
-            Change::Listing => self.listing = Some(Objects::new()),
-            Change::Present(mut object) => {
+            WatchUpdate::Listing => self.listing = Some(Objects::new()),
+            WatchUpdate::Present(mut object) => {
                 trim_metadata(&mut object);
                 self.listing.as_mut().unwrap_or(&mut self.objects).insert(name_of(&object), object);
             }
-            Change::Gone(object) => _ = self.objects.remove(&name_of(&object)),
-            Change::Listed => {
+            WatchUpdate::Deleted(object) => _ = self.objects.remove(&name_of(&object)),
+            WatchUpdate::Listed => {
                 (self.objects, self.current) = (self.listing.take().unwrap_or_default(), Some(true))
             }
-            Change::Lost(error) => {
+            WatchUpdate::Lost(error) => {
                 let is_news = self.current.replace(false) != Some(false);
                 if is_news {
                     tracing::warn!("Could not watch the catalog: {error}");

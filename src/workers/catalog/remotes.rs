@@ -9,8 +9,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{inspector::Inspector, mirror::Mirror};
 use crate::{
     catalog::{Catalog, Listing},
-    cluster::{Cluster, Detail, Mode, secret_texts},
-    crd::{Progress, RemoteCluster, Standing},
+    cluster::{Cluster, WatchDetail, WriteMode, secret_values},
+    crd::{Progress, ReconcileOutcome, RemoteCluster},
     health::drift::FIELD_MANAGER,
     model::Kind,
     portal::{ClusterHandle, ConfigKind, Registration},
@@ -23,7 +23,11 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
 
 pub async fn run(context: Context, selector: Option<String>) {
     let mut registered = Mirror::new(
-        context.clusters.local().client.watch(Kind::of::<RemoteCluster>(), selector.clone(), Detail::Whole),
+        context.clusters.local().client.watch(
+            Kind::of::<RemoteCluster>(),
+            selector.clone(),
+            WatchDetail::Full,
+        ),
         Vec::new(),
     );
     let mut tasks = BTreeMap::<String, _>::new();
@@ -80,7 +84,7 @@ async fn attend(context: Context, remote: Arc<RemoteCluster>) {
                 Err(_) if kubeconfig.is_some() => kubeconfig.clone(),
                 read => read
                     .map_err(|error| format!("its Secret cannot be read: {error}"))?
-                    .and_then(|secret| secret_texts(&secret).remove("kubeconfig")),
+                    .and_then(|secret| secret_values(&secret).remove("kubeconfig")),
             };
             if text != kubeconfig || known.handle.is_none() {
                 let before = known.handle.take();
@@ -91,7 +95,7 @@ async fn attend(context: Context, remote: Arc<RemoteCluster>) {
                         settings.namespace
                     )
                 })?;
-                let client = Cluster::of_kubeconfig(&text, settings.allow_kubeconfig_programs).await?;
+                let client = Cluster::from_kubeconfig(&text, settings.allow_kubeconfig_programs).await?;
                 let cluster = Arc::new(ClusterHandle::new(&name, client));
                 if let Some(before) = before {
                     context.clusters.publish(&cluster, (*before.catalog()).clone());
@@ -113,7 +117,7 @@ async fn attend(context: Context, remote: Arc<RemoteCluster>) {
                 .await
                 .map_err(|error| error.to_string())
         };
-        let standing: Standing = match reach.await {
+        let standing: ReconcileOutcome = match reach.await {
             Ok(version) => {
                 (known.version, known.outage) = (Some(version.clone()), None);
                 Progress::Ready.because("Ready", format!("It is reachable, at {version}."))
@@ -134,7 +138,12 @@ async fn attend(context: Context, remote: Arc<RemoteCluster>) {
         let kind = Kind::of::<RemoteCluster>();
         if status != reported
             && local
-                .patch_status(kind.cluster_wide(&name), &json!({"status": status}), FIELD_MANAGER, Mode::Real)
+                .patch_status(
+                    kind.cluster_scoped(&name),
+                    &json!({"status": status}),
+                    FIELD_MANAGER,
+                    WriteMode::Real,
+                )
                 .await
                 .is_ok()
         {
@@ -148,12 +157,12 @@ async fn attend(context: Context, remote: Arc<RemoteCluster>) {
 async fn follow_catalog(context: Context, cluster: Arc<ClusterHandle>) {
     let local = context.clusters.local();
     let mut definitions =
-        Mirror::new(cluster.client.watch(Kind::definitions(), None, Detail::Metadata), Vec::new());
+        Mirror::new(cluster.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
     let (mut inspector, mut at_home) =
         (Inspector::new(cluster.client.clone(), &context.portal.settings.namespace), local.catalog_changes());
     loop {
         let (known, name) = (cluster.catalog(), &cluster.name);
-        let bare = Catalog { is_current: definitions.is_current(), ..local.catalog().bare_for(name) };
+        let bare = Catalog { is_current: definitions.is_current(), ..local.catalog().uncompiled_for(name) };
         let inspected = if bare.is_current {
             logged(
                 &format!("check the catalog on {name}"),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     catalog::{
         Blueprint, ExprContext, FieldError, Listing, Place, Shape,
-        form::{Draft, Key, Layout, Picks, Reading},
+        form::{Draft, Key, Layout, ParsedDraft, Picks},
         names, yaml,
     },
     model::{CreateResource, Error},
@@ -61,7 +61,7 @@ pub struct ParsedForm<'a> {
     pub manifests: Vec<Value>,
     /// The inputs that a condition currently hides.
     hidden: Vec<&'a str>,
-    reading: Reading,
+    reading: ParsedDraft,
 }
 
 impl Form {
@@ -114,13 +114,13 @@ impl Form {
         {
             let locked: Value = form
                 .inputs()
-                .locked(previous)
+                .immutable(previous)
                 .filter_map(|name| Some((name, previous.get(name)?.clone())))
                 .collect();
             form.resolve_inputs(ctx, &previous.clone()).await;
             form.draft.overlay(&form.inputs().schema.clone(), &locked);
         }
-        form.resolve_inputs(ctx, &Reading::of(&form.inputs().schema, &form.draft).inputs).await;
+        form.resolve_inputs(ctx, &ParsedDraft::of(&form.inputs().schema, &form.draft).inputs).await;
         Ok(form)
     }
 
@@ -178,7 +178,7 @@ impl Form {
             })
             .collect();
         form.draft.fill(named.iter().map(|(name, value)| (name.as_str(), *value)));
-        form.resolve_inputs(ctx, &Reading::of(&form.inputs().schema, &form.draft).inputs).await;
+        form.resolve_inputs(ctx, &ParsedDraft::of(&form.inputs().schema, &form.draft).inputs).await;
         Ok(form)
     }
 
@@ -210,7 +210,7 @@ impl Form {
     /// Whether the inputs can be shown as controls at all.
     pub fn has_controls(&self) -> bool {
         let schema = &self.inputs().schema;
-        matches!(schema.shape(), Shape::Object) && !schema.is_bare()
+        matches!(schema.shape(), Shape::Object) && !schema.has_no_fields()
     }
 
     /// Switches between form controls and YAML. Returns false, and changes nothing, if a value would be lost.
@@ -221,9 +221,8 @@ impl Form {
         } else {
             Draft::of(&self.inputs().schema, &values.inputs)
         };
-        let is_lossless = parse_errors.is_empty()
-            && reading.unreadable_except(&[]).is_empty()
-            && draft.is_yaml() == to_yaml;
+        let is_lossless =
+            parse_errors.is_empty() && reading.errors_except(&[]).is_empty() && draft.is_yaml() == to_yaml;
         if is_lossless {
             self.fields.0.push(("name".into(), values.name));
             self.draft = draft;
@@ -232,7 +231,7 @@ impl Form {
     }
 
     pub fn parse(&self, ctx: &PageContext) -> Result<ParsedForm<'_>> {
-        let reading = Reading::of(&self.inputs().schema, &self.draft);
+        let reading = ParsedDraft::of(&self.inputs().schema, &self.draft);
         validate_json(&reading.inputs, 1)?;
         let is_manifest = self.action().is_none() && self.blueprint.is_manifest(&reading.inputs);
         let pasted_name = if is_manifest && self.fields.get("name").trim().is_empty() {
@@ -258,9 +257,9 @@ impl Form {
         }
         let (settled, hidden) = self
             .inputs()
-            .settle(&values.inputs, |inputs| expr_context.scope(inputs))
+            .resolve(&values.inputs, |inputs| expr_context.scope(inputs))
             .unwrap_or((json!({}), Vec::new()));
-        parse_errors.extend(reading.unreadable_except(&hidden));
+        parse_errors.extend(reading.errors_except(&hidden));
         let name = if expr_context.name.is_empty() { "NAME".into() } else { expr_context.name.clone() };
         let manifests = if self.action().is_none() {
             self.blueprint.render(&settled, &ExprContext { name, ..expr_context }).unwrap_or_default()
@@ -288,7 +287,7 @@ impl Form {
             // A value that could not be parsed is missing from the inputs. Do not report it again as missing.
             if !parsed.parse_errors.iter().any(|(unreadable, _)| unreadable.contains(&key)) {
                 // A YAML box holds many values, so its errors must include the path.
-                let message = if self.draft.holds_in_yaml(&key) { error.to_string() } else { error.message };
+                let message = if self.draft.is_inside_yaml(&key) { error.to_string() } else { error.message };
                 input_errors.push((key, message));
             }
         }

@@ -26,7 +26,7 @@ use crate::{
         yaml,
     },
     model::{Conflict, Error, Plan},
-    values::exact_span,
+    values::format_duration_exact,
     web::{
         extract::Fields,
         problem::{Problem, Result},
@@ -152,7 +152,7 @@ async fn review(ctx: &PageContext, form: &Form, plan_changed: bool) -> Result<Re
             StatusCode::OK,
             ReviewPage {
                 frame: ctx.frame(form.section()).await?,
-                script: Script::new(&form.command(&parsed.values), &plan, &ctx.settings.address()),
+                script: Script::new(&form.command(&parsed.values), &plan, &ctx.settings.base_url()),
                 form,
                 plan,
                 idempotency_key: uuid::Uuid::new_v4(),
@@ -205,7 +205,7 @@ async fn show(
     };
     // Before the first attempt, hide the errors in fields that the person has not filled in yet.
     let is_not_filled_in = |error: &FieldError| {
-        error.is_about_absence()
+        error.is_missing_value()
             || error.field().is_empty()
             || (["name", "team"].contains(&error.field().as_str())
                 && form.fields.get(&error.field()).is_empty())
@@ -265,16 +265,18 @@ impl FormPage<'_> {
     }
 
     fn lifetime_placeholder(&self) -> String {
-        self.form
-            .blueprint
-            .lifetime
-            .usual
-            .map_or("Until it is deleted".into(), |usual| format!("Default: {}", exact_span(usual)))
+        self.form.blueprint.lifetime.default.map_or("Until it is deleted".into(), |usual| {
+            format!("Default: {}", format_duration_exact(usual))
+        })
     }
 
     fn lifetime_help(&self) -> String {
-        let limit =
-            self.form.blueprint.lifetime.longest.map(|longest| format!(", at most {}", exact_span(longest)));
+        let limit = self
+            .form
+            .blueprint
+            .lifetime
+            .max
+            .map(|longest| format!(", at most {}", format_duration_exact(longest)));
         format!("Such as 12h or 3d{}. It is then deleted, after a warning.", limit.unwrap_or_default())
     }
 

@@ -78,6 +78,6 @@ impl ControlView<'_> {
         if !self.control.errors.is_empty() {
             return String::new();
         }
-        format.and_then(|format| format.meaning(text.trim(), chrono::Utc::now())).unwrap_or_default()
+        format.and_then(|format| format.describe(text.trim(), chrono::Utc::now())).unwrap_or_default()
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses the status reason: one line that tells a developer whether to wait, fix something or ask for help.
 
 use super::{Health, Verdict};
-use crate::values::span;
+use crate::values::format_duration;
 
 /// A wait counts as slow only if it is at least this many seconds longer than usual.
 const MIN_SLOW_DELAY_SECONDS: f64 = 10.0;
@@ -11,7 +11,7 @@ const DETAILED_REASON_LENGTH: usize = 40;
 
 /// What is known about a resource's problem apart from its own status.
 #[derive(Default)]
-pub struct Clues {
+pub struct Evidence {
     /// The object's descendants, each with its depth, name and verdict.
     pub children: Vec<(usize, String, Verdict)>,
     /// The latest recent warning event.
@@ -27,7 +27,7 @@ pub fn slow_after(usual: f64) -> f64 {
 
 /// A more helpful reason than the object's own, if there is one. It prefers the deepest unhealthy descendant,
 /// because that is usually the root cause.
-pub fn explain(own: &Verdict, clues: &Clues) -> Option<String> {
+pub fn explain(own: &Verdict, clues: &Evidence) -> Option<String> {
     if own.health.is_healthy() || matches!(own.health, Health::Suspended | Health::Missing) {
         return None;
     }
@@ -41,21 +41,24 @@ pub fn explain(own: &Verdict, clues: &Clues) -> Option<String> {
     };
     let cause = match own.health {
         Health::Deleting => clues.warning.as_ref().map(|warning| format!("{} {warning}", own.reason)),
-        Health::Failed | Health::Degraded => deepest(Health::is_trouble)
+        Health::Failed | Health::Degraded => deepest(Health::is_unhealthy)
             .or_else(|| {
                 clues.warning.clone().filter(|warning| {
                     !own.reason.contains(warning) && own.reason.len() < DETAILED_REASON_LENGTH
                 })
             })
             .map(|cause| format!("{cause} ({})", own.reason)),
-        _ => deepest(Health::is_trouble)
+        _ => deepest(Health::is_unhealthy)
             .or_else(|| clues.warning.clone())
-            .or_else(|| deepest(Health::is_waiting)),
+            .or_else(|| deepest(Health::is_waiting_for_crd)),
     };
-    match clues.timing.filter(|(elapsed, usual)| own.health.is_waiting() && *elapsed >= slow_after(*usual)) {
+    match clues
+        .timing
+        .filter(|(elapsed, usual)| own.health.is_waiting_for_crd() && *elapsed >= slow_after(*usual))
+    {
         Some((_, usual)) => Some(format!(
             "Slower than usual: this mostly takes {}. {}",
-            span(usual),
+            format_duration(usual),
             cause.as_ref().unwrap_or(&own.reason)
         )),
         None => cause,

@@ -7,7 +7,7 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, FieldError, FieldErrorKind, Kinds, Mistake, Path, Place, Schema, Shape, Step,
+    Blueprint, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Path, Place, Schema, Shape, Step,
     blueprint::Source, expr::Expr, names,
 };
 use crate::crd::Offering;
@@ -38,12 +38,12 @@ const MAX_LISTED_PATHS: usize = 4;
 
 #[derive(Default)]
 pub struct LintReport {
-    pub mistakes: Vec<Mistake>,
-    pub warnings: Vec<Mistake>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Parses a document as an offering, and reports what `kubectl apply` would reject in it.
-pub fn read(document: &Value) -> (Option<Offering>, Vec<Mistake>) {
+pub fn parse_offering(document: &Value) -> (Option<Offering>, Vec<Diagnostic>) {
     let definition = json!(Offering::crd());
     let schema = Schema::of_object(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
         .unwrap_or_default();
@@ -63,7 +63,7 @@ pub fn read(document: &Value) -> (Option<Offering>, Vec<Mistake>) {
             // The schema's errors are clearer, so serde's is only a fallback.
             if mistakes.is_empty() {
                 mistakes
-                    .push(Mistake { place: error.path().to_string(), message: error.inner().to_string() });
+                    .push(Diagnostic { place: error.path().to_string(), message: error.inner().to_string() });
             }
             (None, mistakes)
         }
@@ -71,22 +71,22 @@ pub fn read(document: &Value) -> (Option<Offering>, Vec<Mistake>) {
 }
 
 /// Words a schema error for the author of an offering, who writes fields and not inputs.
-fn for_author(error: FieldError) -> Mistake {
+fn for_author(error: FieldError) -> Diagnostic {
     let place = error.field();
     let message = match error.kind {
         FieldErrorKind::Unknown { name, suggestion } => format!("There is no field \"{name}\".{suggestion}"),
         FieldErrorKind::Required | FieldErrorKind::Invalid => error.message,
     };
-    Mistake { place, message }
+    Diagnostic { place, message }
 }
 
-pub fn on(offering: &Offering, kinds: &Kinds) -> LintReport {
-    let (blueprint, mut mistakes) = Blueprint::compile_anyway(offering, kinds);
+pub fn check(offering: &Offering, kinds: &KindSchemas) -> LintReport {
+    let (blueprint, mut mistakes) = Blueprint::compile_partial(offering, kinds);
     let inputs = &blueprint.inputs.schema;
     for (place, source) in &blueprint.expressions {
         let Ok(expr) = Expr::compile(source) else { continue };
         let mut unknown = |what: &str, name: &str, known: Vec<&str>| {
-            mistakes.push(Mistake {
+            mistakes.push(Diagnostic {
                 place: place.clone(),
                 message: format!("There is no {what} \"{name}\".{}", names::suggestion(name, known)),
             });
@@ -113,11 +113,11 @@ pub fn on(offering: &Offering, kinds: &Kinds) -> LintReport {
             unknown("input", input, inputs.properties.keys().map(String::as_str).collect());
         }
     }
-    mistakes.extend(unset_required_paths(&blueprint).map(|path| Mistake {
+    mistakes.extend(unset_required_paths(&blueprint).map(|path| Diagnostic {
         place: "spec.fields".into(),
         message: format!("The CRD requires {path}, and no field or set gives it."),
     }));
-    LintReport { mistakes, warnings: warnings(&blueprint) }
+    LintReport { errors: mistakes, warnings: warnings(&blueprint) }
 }
 
 /// The paths that the CRD requires and that nothing in the offering sets. Every request would be rejected.
@@ -137,7 +137,7 @@ fn unset_required_paths(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
         .schema
         .check(&object, &Path::default())
         .into_iter()
-        .filter(|error| error.is_about_absence());
+        .filter(|error| error.is_missing_value());
     missing.filter_map(|error| if let Place::Input(path) = error.place { Some(path) } else { None })
 }
 
@@ -197,7 +197,7 @@ fn open_paths(blueprint: &Blueprint) -> Vec<(String, Path, &Schema)> {
     open
 }
 
-fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
+fn warnings(blueprint: &Blueprint) -> Vec<Diagnostic> {
     let inputs = &blueprint.inputs;
     let mut found = indexmap::IndexMap::<_, Vec<_>>::new();
     for (place, path, schema) in open_paths(blueprint) {
@@ -223,7 +223,7 @@ fn warnings(blueprint: &Blueprint) -> Vec<Mistake> {
         let message = format!(
             "A requester can choose {choice}, at {listed}. Fix it with set, or limit it with enum or pick."
         );
-        Mistake { place, message }
+        Diagnostic { place, message }
     });
     warnings.collect()
 }
