@@ -18,6 +18,7 @@ mod changes;
 mod checks;
 mod client;
 mod clusters;
+mod contract;
 mod corpus;
 mod databases;
 mod delivery;
@@ -36,6 +37,7 @@ mod notifications;
 mod operation;
 mod parsers;
 mod policy;
+mod release;
 mod requests;
 mod round_trip;
 mod shipped;
@@ -60,6 +62,8 @@ fn main() -> ExitCode {
     let tests: Vec<Test> = [
         faults::tests(),
         install::tests(),
+        release::tests(),
+        contract::tests(),
         operation::tests(),
         limits::tests(),
         parsers::tests(),

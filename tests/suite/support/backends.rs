@@ -156,13 +156,19 @@ pub async fn shut_down() {
 
 impl Shared {
     pub async fn start() -> Self {
+        let backends = Self::without_controller().await;
+        backends.start_controller(&[]).await;
+        backends
+    }
+
+    pub async fn without_controller() -> Self {
         let folder = scratch();
         let dev = Dev::start(folder.path(), &["--backends-only", "--listen", &free_port().to_string()]).await;
         let kubectl = dev.kubectl();
         kubectl.run("label offerings database dev-environment world=all").await;
         let state: Value =
             serde_json::from_slice(&std::fs::read(folder.path().join("state.json")).unwrap()).unwrap();
-        let backends = Self {
+        Self {
             controller_kubeconfig: kubectl.as_account("automat", "automat-controller").await.config,
             portal_kubeconfig: kubectl.as_account("automat", "automat-portal").await.config,
             superuser: format!(
@@ -175,9 +181,7 @@ impl Shared {
             controller: Mutex::default(),
             dev: Mutex::new(Some(dev.process)),
             folder,
-        };
-        backends.start_controller(&[]).await;
-        backends
+        }
     }
 
     pub async fn start_controller(&self, flags: &[&str]) {

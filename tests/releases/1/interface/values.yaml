@@ -1,0 +1,94 @@
+image:
+  # Build it from deploy/Dockerfile, and push it to your registry.
+  repository: ""
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# The portal's address as people reach it, with any sub-path.
+url: ""
+
+# A Secret with the keys database-url and audit-key, and if needed migration-database-url,
+# oidc-client-secret and smtp-url.
+secretName: automat
+
+oidc:
+  issuer: ""
+  clientId: automat
+adminGroups: []
+auditorGroups: []
+
+# A ConfigMap whose values are certificates of private authorities, in PEM. A database server or a Git
+# repository has its own, as ca.crt in its Secret.
+authoritiesConfigMap: ""
+
+portal:
+  replicas: 2
+  # The Secrets beside the portal that it may read: those of webhooks, Git and further clusters.
+  readableSecrets: []
+  # Further settings, such as AUTOMAT_TRUSTED_PROXIES: 10.0.0.0/8
+  env: {}
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+
+controller:
+  # It provides databases, dev environments and the teams' namespaces.
+  enabled: true
+  # The API server as developers reach it. Empty: their kubeconfigs work only inside the cluster.
+  clusterUrl: ""
+  replicas: 1
+  env: {}
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+
+ingress:
+  enabled: false
+  className: ""
+  tlsSecretName: ""
+  annotations: {}
+
+httpRoute:
+  enabled: false
+  parentRefs: []
+
+networkPolicy:
+  enabled: true
+  # Who may call the portal, as NetworkPolicy peers. Empty: anyone.
+  from: []
+  # Where both processes may connect, as NetworkPolicy rules. Empty: anywhere.
+  egress: []
+
+# These need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  labels: {}
+
+# Holds the portal to dry runs in namespaces with the label automat.internal/delivery=git.
+gitOnlyPolicy: false
+
+offerings:
+  certificate: false
+  cloud-database: false
+  cloud-database-claim: false
+  database: true
+  dev-environment: true
+  git-application: false
+  helm-app: false
+  kafka-cluster: false
+  kafka-topic: false
+  kafka-user: false
+  pipeline-run: false
+  postgres-cluster: false
+  redis: false
+  service-monitoring: false
+  storage-bucket: false
+  terraform-module: false
+  workflow-run: false
+  workflow-schedule: false
