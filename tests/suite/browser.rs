@@ -89,17 +89,39 @@ async fn every_page_is_accessible_and_fits() {
     }
 }
 
-/// Looks at the open page wide and light, then narrow and dark, with all that folds unfolded.
+/// Wider than any real interface font, whichever fonts are installed: monospace, with the letter spacing that
+/// WCAG 1.4.12 lets a reader choose. The family is named twice, because browsers shrink a lone `monospace` to 13 px.
+const WIDE_FONT: &str =
+    "* { font-family: monospace, monospace !important; letter-spacing: 0.12em !important }";
+
+/// Checks the open page wide and light, then narrow and dark, with every `details` element open.
 async fn assert_sound(browser: &Browser, path: &str) {
+    browser
+        .run(
+            "document.querySelectorAll('details:not(.routes > * + * + *)').forEach(part => part.open = true)",
+        )
+        .await;
     for (width, scheme) in [(1280, "light"), (390, "dark")] {
-        browser.client.set_window_size(width, 900).await.unwrap();
-        let overflow = format!(
-            "const root = document.documentElement;
-             root.style.colorScheme = '{scheme}';
-             document.querySelectorAll('details:not(.routes > * + * + *)').forEach(part => part.open = true);
-             return root.scrollWidth - root.clientWidth"
-        );
-        assert_eq!(browser.run(&overflow).await, 0, "{path} is wider than its window");
+        browser.run(&format!("document.documentElement.style.colorScheme = '{scheme}'")).await;
+        assert_fits(browser, path, width).await;
         browser.assert_accessible().await;
+    }
+    // Tables have the least room just above the width at which they turn into lists.
+    assert_fits(browser, path, 920).await;
+}
+
+/// Checks that the open page does not scroll sideways, in the system's font and in a wide one.
+async fn assert_fits(browser: &Browser, path: &str, width: u32) {
+    browser.client.set_window_size(width, 900).await.unwrap();
+    for (font, css) in [("the system's font", ""), ("a wide font", WIDE_FONT)] {
+        let overflow = format!(
+            "const root = document.documentElement, sheet = new CSSStyleSheet();
+             sheet.replaceSync('{css}');
+             document.adoptedStyleSheets = [sheet];
+             const overflow = root.scrollWidth - root.clientWidth;
+             document.adoptedStyleSheets = [];
+             return overflow"
+        );
+        assert_eq!(browser.run(&overflow).await, 0, "{path} is wider than a window of {width} px in {font}");
     }
 }
