@@ -109,6 +109,12 @@ spec:
                         name:
                           description: CEL that gives its name.
                           type: string
+                        recreated:
+                          default: false
+                          description: >-
+                            Whether the operator recreates the object, as with a password's Secret. The
+                            action then does not count as a deletion.
+                          type: boolean
                       required:
                       - apiVersion
                       - kind
@@ -451,6 +457,10 @@ spec:
                   data.
                 items:
                   properties:
+                    destructive:
+                      default: false
+                      description: Whether the change destroys data. A protected resource refuses it.
+                      type: boolean
                     message:
                       type: string
                     when:

@@ -6,6 +6,7 @@ mod support;
 
 mod actions;
 mod admin;
+mod admission;
 mod api;
 mod approvals;
 mod audit;
@@ -30,6 +31,7 @@ mod forms;
 mod git;
 mod health;
 mod install;
+mod layout;
 mod lifetimes;
 mod limits;
 mod manual;
@@ -46,6 +48,7 @@ mod status;
 mod streams;
 mod tokens;
 mod totals;
+mod workers;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
 
@@ -99,6 +102,9 @@ fn main() -> ExitCode {
         admin::tests(),
         totals::tests(),
         changes::tests(),
+        admission::tests(),
+        workers::tests(),
+        layout::tests(),
         actions::tests(),
         lifetimes::tests(),
         every_route::tests(),

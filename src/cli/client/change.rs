@@ -65,6 +65,9 @@ impl SubmitArgs {
 impl WaitArgs {
     /// Prints the request's current state, or with `--wait` its final result.
     async fn report(&self, portal: &ApiClient, request: &Value, format: &FormatArgs) -> Result<()> {
+        for caution in request["cautions"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            eprintln!("Warning: {}", crate::health::one_line(caution));
+        }
         if !self.wait {
             return format.show(request, |request| show::receipt(portal, request));
         }
