@@ -39,7 +39,7 @@ spec:
       title: Renew the password
       description: The operator makes a new one, and the old one stops working.
       when: has(object.status.secret)
-      delete: {apiVersion: v1, kind: Secret, name: object.status.secret, recreated: true}
+      delete: {apiVersion: v1, kind: Secret, name: object.status.secret}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -159,7 +159,7 @@ impl Action {
                         name.map(|name| Effect::Delete {
                             target: object.target.clone(),
                             name,
-                            recreated: *recreated,
+                            recreated: recreated.unwrap_or(object.target.kind == "Secret"),
                         }),
                         Schema::default(),
                     )

@@ -180,11 +180,11 @@ impl Policy {
         possible.map(|(_, approval)| Requirement::of(approval)).collect()
     }
 
-    /// The cautions that apply.
+    /// The cautions that apply. One that reads an absent field does not. A destructive one that fails otherwise does.
     pub fn cautions(&self, scope: &Scope) -> Vec<&crd::Caution> {
         self.cautions
             .iter()
-            .filter(|(when, _)| scope.eval_bool(when).unwrap_or(false))
+            .filter(|(when, caution)| scope.eval_when(Some(when)).unwrap_or(caution.destructive))
             .map(|(_, caution)| caution)
             .collect()
     }

@@ -9,7 +9,7 @@
 //! | Has a destructive caution | No protection |
 //!
 //! [`admit`] runs at submission and again at a retry. Its hard checks, [`recheck`], are repeated under the
-//! resource's lock when the request is stored, and once more when the last approval arrives.
+//! resource's lock when the request is stored, and once more when its last approval or check lets it into the queue.
 
 use serde_json::{Value, json};
 
@@ -18,8 +18,8 @@ use super::{
     allow, lifetime, offering, placement,
 };
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, Listing, Requirement},
-    crd::{ApprovedOperation, Audience, OfferingSpec},
+    catalog::{Blueprint, Catalog, ExprContext, FieldErrorKind, Listing, Requirement},
+    crd::{ApprovedOperation, Audience, Caution, OfferingSpec},
 };
 
 /// Today's configuration and state, which a plan is checked against.
@@ -37,6 +37,13 @@ pub struct Facts<'a> {
     pub resource: Option<&'a ResourceState>,
     /// The team's usage with this plan counted. `None` if the team has no quota, or it is counted later.
     pub quota: Option<&'a QuotaUsage>,
+}
+
+impl Facts<'_> {
+    /// `None` if the offering is gone or does not compile.
+    fn blueprint(&self) -> Option<&Blueprint> {
+        self.listing?.blueprint.as_deref()
+    }
 }
 
 /// What an admitted plan needs, and what its reviewers must know.
@@ -63,12 +70,15 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
         actor.must_act_for(&plan.placement.team, "resource")?;
     }
     recheck(plan, facts)?;
-    let mut admission =
-        if plan.needs_offering() { apply_offering(actor, plan, facts)? } else { Admission::default() };
-    if admission.destructive {
-        check_removal(Removal::Data, facts.resource)?;
+    let mut admission = Admission::default();
+    if plan.operation == Operation::Reapply {
+        check_move_from_live(plan, facts)?;
+    } else if plan.needs_offering() {
+        admission.approvals = apply_offering(actor, plan, facts)?;
     }
-    admission.destructive |= plan.terms.destructive;
+    let cautions = cautions(plan, facts);
+    admission.destructive = plan.terms.destructive || cautions.iter().any(|caution| caution.destructive);
+    admission.cautions = cautions.into_iter().map(|caution| caution.message).collect();
     admission.approvals.extend(removal_approvals(actor, plan, facts)?);
     admission.approvals = Requirement::union(admission.approvals);
     if let Some(quota) = facts.quota {
@@ -77,13 +87,18 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     Ok(admission)
 }
 
-/// The hard checks, which no approval can override. They evaluate no expression.
+/// The hard checks, which no approval can override.
 pub fn recheck(plan: &Plan, facts: Facts) -> Result<()> {
     if let Some(resource) = facts.resource {
         check_resource(plan, resource, facts)?;
     }
     if let Some(removal) = plan.removal() {
         check_removal(removal, facts.resource)?;
+    }
+    // The offering or the live objects may have changed since the plan was marked as destructive or not.
+    let is_protected = facts.resource.is_some_and(|resource| resource.protected);
+    if is_protected && cautions(plan, facts).iter().any(|caution| caution.destructive) {
+        check_removal(Removal::Data, facts.resource)?;
     }
     if !plan.needs_offering() {
         return Ok(());
@@ -152,8 +167,8 @@ fn check_removal(removal: Removal, resource: Option<&ResourceState>) -> Result<(
     )))
 }
 
-/// Applies the rules, cautions and approvals of the offering and its actions.
-fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
+/// Checks the rules of the offering and its action, and gives their approvals.
+fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requirement>> {
     let listing = facts.listing.ok_or_else(|| offering::removed(&plan.offering))?;
     allow(
         offering::is_visible(actor, listing),
@@ -167,50 +182,76 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission>
     if plan.growth.adds_resource {
         lifetime::must_be_within_max(&blueprint.lifetime, plan.terms.lifetime_seconds)?;
     }
-    let mut admission = Admission::default();
-    if plan.is_noop {
-        return Ok(admission);
-    }
+    let mut approvals = Vec::new();
     if let Some(revised) = &plan.revises {
-        let objections =
+        if revised.offering_version != blueprint.version {
+            check_field_limits(&revised.inputs, &blueprint)?;
+        }
+        let violations =
             blueprint.policy.violations(&plan.context.scope(&revised.inputs), &blueprint.inputs.schema);
-        Error::if_any(objections.map_err(Error::offering_fault)?)?;
-        admission.approvals = input_approvals(plan, &revised.inputs, &blueprint)?;
+        Error::if_any(violations.map_err(Error::offering_fault)?)?;
+        check_move_from_live(plan, facts)?;
+        approvals = input_approvals(plan, &revised.inputs, &blueprint)?;
     }
-    if let Some(run) = &plan.action {
-        admission.approvals.extend(action_approvals(run, &blueprint)?);
+    if let Some(run) = plan.action.as_ref().filter(|_| !plan.is_noop) {
+        approvals.extend(action_approvals(run, &blueprint)?);
     }
-    if let Some(inputs) = plan.proposed_inputs() {
-        // Cautions describe what happens in the cluster, so they see the live values as `previous`.
-        let previous = plan.live_inputs.clone().unwrap_or_else(|| plan.context.previous.clone());
-        let scope = ExprContext { previous, ..plan.context.clone() }.scope(inputs);
-        if plan.live_inputs.is_some() {
-            check_move_from_live(plan, inputs, &scope, &blueprint)?;
-        }
-        for caution in blueprint.policy.cautions(&scope) {
-            admission.cautions.push(caution.message.clone());
-            admission.destructive |= caution.destructive && plan.operation != Operation::Create;
-        }
-    }
-    Ok(admission)
+    Ok(approvals)
+}
+
+/// Checks inputs that were validated against an earlier version of the offering, for a lowered `maximum` or the like.
+/// Inputs that the offering has gained or lost since do not count, because the stored manifests do not change.
+fn check_field_limits(inputs: &Value, blueprint: &Blueprint) -> Result<()> {
+    let mut errors = blueprint.inputs.check(inputs, &[]);
+    errors.retain(|error| error.kind == FieldErrorKind::Invalid);
+    Error::if_any(errors)
 }
 
 /// Refuses what a rule such as "storage can only grow" forbids, when the live value has drifted.
 ///
 /// Only the move counts: inputs that were approved before a rule was added can still be restored. A rule that
 /// cannot be evaluated is ignored, because a malformed live value must not prevent its own repair.
-fn check_move_from_live(
-    plan: &Plan,
-    inputs: &Value,
-    from_live: &crate::catalog::expr::Scope,
-    blueprint: &Blueprint,
-) -> Result<()> {
-    let broken = |scope| blueprint.policy.violations(scope, &blueprint.inputs.schema).unwrap_or_default();
-    let from_approved = plan.context.scope(inputs);
-    let broken_anyway = broken(&from_approved);
-    let mut errors = broken(from_live);
+fn check_move_from_live(plan: &Plan, facts: Facts) -> Result<()> {
+    let (Some(blueprint), Some(inputs), Some(_)) =
+        (facts.blueprint(), plan.proposed_inputs(), &plan.drift.inputs)
+    else {
+        return Ok(());
+    };
+    let broken = |context: &ExprContext| {
+        blueprint.policy.violations(&context.scope(inputs), &blueprint.inputs.schema).unwrap_or_default()
+    };
+    let broken_anyway = broken(&plan.context);
+    let mut errors = broken(&plan.context_from_live());
     errors.retain(|error| !broken_anyway.contains(error));
     Error::if_any(errors)
+}
+
+/// The offering's cautions for the plan. They describe what happens in the cluster, so they start from the live values.
+fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
+    let declared = facts.last_seen.map_or(&[][..], |spec| &spec.cautions);
+    if declared.is_empty() {
+        return Vec::new();
+    }
+    let mut cautions = Vec::new();
+    if let (Some(blueprint), Some(inputs)) = (facts.blueprint(), plan.proposed_inputs()) {
+        cautions
+            .extend(blueprint.policy.cautions(&plan.context_from_live().scope(inputs)).into_iter().cloned());
+    }
+    if !plan.drift.other_paths.is_empty() {
+        cautions.push(Caution {
+            when: String::new(),
+            message: format!(
+                "This overwrites the live {}, and Automat cannot tell whether the offering's cautions apply to that.",
+                plan.drift.other_paths.join(", ")
+            ),
+            // Breaking an offering must not lift what protection covers.
+            destructive: facts.blueprint().is_none() && declared.iter().any(|caution| caution.destructive),
+        });
+    }
+    if plan.operation == Operation::Create {
+        cautions.iter_mut().for_each(|caution| caution.destructive = false);
+    }
+    cautions
 }
 
 /// The approvals for giving the resource these inputs.
@@ -251,7 +292,7 @@ fn removal_approvals(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Req
     };
     let mut approvals = Vec::new();
     let mut needs_admin = false;
-    if let Some(blueprint) = facts.listing.and_then(|listing| listing.blueprint.as_ref()) {
+    if let Some(blueprint) = facts.blueprint() {
         let operation = Operation::Delete.to_string();
         let scope = ExprContext { operation, object: Value::Null, ..plan.context.clone() }
             .scope(&plan.context.previous);
@@ -270,7 +311,7 @@ fn removal_approvals(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Req
         needs_admin |= team.is_some_and(|listing| listing.team.spec.quota.is_some());
         needs_admin |= facts.resource.is_some_and(|resource| resource.expires_at.is_some());
     }
-    if needs_admin && !actor.admin {
+    if needs_admin && !actor.admin && !plan.is_by_admin {
         approvals.push(Requirement { by: Audience::Platform, count: 1, when: None });
     }
     Ok(approvals)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Actor, ApprovalsLeft, Conflict, Error, PersonId, Request, Result, State, TeamRole, WhoKind, allow,
-    lifecycle::{self, Event, WrongState},
+    lifecycle::{self, Event},
 };
 use crate::crd::Audience;
 
@@ -78,13 +78,9 @@ pub fn cancellation(actor: &Actor, request: &Request) -> Result<Event> {
     // A team token belongs to the whole team, so any member can cancel its requests.
     let is_theirs = actor.who.id == request.requested_by.id || request.requested_by.kind == WhoKind::Token;
     allow(actor.admin || is_theirs, "Only the requester or a platform admin can cancel a request.")?;
-    match lifecycle::next(request, &Event::Cancel) {
-        Ok(_) => Ok(Event::Cancel),
-        Err(WrongState::DeliveryBegun)
-            if actor.admin && lifecycle::next(request, &Event::Abandon).is_ok() =>
-        {
-            Ok(Event::Abandon)
-        }
-        Err(wrong) => Err(wrong.into()),
+    if actor.admin && lifecycle::next(request, &Event::Abandon).is_ok() {
+        return Ok(Event::Abandon);
     }
+    lifecycle::next(request, &Event::Cancel)?;
+    Ok(Event::Cancel)
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Changes, Conflict, Effect, Fate, LiveResource, Object, ObjectChange, Operation, Plan, Reference, Result,
-    Step, render,
+    Role, Step, plan::OverwrittenDrift, render,
 };
 use crate::{
     catalog::{Blueprint, ExprContext},
@@ -45,25 +45,26 @@ impl Plan {
             })
             .collect();
         self.steps.extend(deletions);
-        self.live_inputs = drifted_inputs(live, blueprint, &self.steps);
+        self.drift = overwritten_drift(live, Some(blueprint), &self.steps);
         Ok(self)
     }
 
-    /// A plan that applies the approved manifests again, over any drift.
-    pub fn reapplication(live: &LiveResource, blueprint: &Blueprint, context: ExprContext) -> Self {
+    /// A plan that applies the approved manifests again, over any drift. It works while the offering is broken.
+    pub fn reapplication(live: &LiveResource, blueprint: Option<&Blueprint>, context: ExprContext) -> Self {
         let resource = &live.resource;
         let applies = live.objects.iter().map(|(object, live)| Step {
             object: object.reference.clone(),
             role: object.role,
             effect: write_effect(object.manifest.clone(), live.as_ref(), &Value::Null, false),
         });
-        let steps: Vec<_> =
-            applies.chain(render::secret_steps(blueprint, &resource.namespace, &resource.name)).collect();
+        let secrets =
+            blueprint.map(|blueprint| render::secret_steps(blueprint, &resource.namespace, &resource.name));
+        let steps: Vec<_> = applies.chain(secrets.unwrap_or_default()).collect();
         Self {
             manifests: steps.iter().filter_map(Step::manifest).cloned().collect(),
             monthly_cost: resource.monthly_cost,
             inputs: resource.inputs.clone(),
-            live_inputs: drifted_inputs(live, blueprint, &steps),
+            drift: overwritten_drift(live, blueprint, &steps),
             steps,
             ..Self::on(resource, Operation::Reapply, context)
         }
@@ -91,27 +92,66 @@ impl Plan {
             is_noop: true,
             steps: Vec::new(),
             revises: None,
-            live_inputs: None,
+            drift: OverwrittenDrift::default(),
             revision: self.built_on.unwrap_or(self.revision),
             ..self
         }
     }
 }
 
-/// The approved inputs, with the live value of each input that the steps would move. `None` if there is no drift.
-pub fn drifted_inputs(live: &LiveResource, blueprint: &Blueprint, steps: &[Step]) -> Option<Value> {
-    let (target, found) = live.target().ok()?;
-    if live.awaits_sync(target, found) {
-        return None;
-    }
+/// The drift that the steps would overwrite.
+pub fn overwritten_drift(
+    live: &LiveResource,
+    blueprint: Option<&Blueprint>,
+    steps: &[Step],
+) -> OverwrittenDrift {
     let mut inputs = live.resource.inputs.clone();
-    // The proposed manifest also counts, because someone may have set a field that no earlier revision had.
-    for manifest in [Some(&target.manifest), steps.first()?.manifest()].into_iter().flatten() {
-        for drift in drift::between(manifest, found) {
-            set_input_from_live(&mut inputs, blueprint, &drift);
+    let mut other_paths = Vec::new();
+    for (object, found) in &live.objects {
+        let proposed =
+            steps.iter().find(|step| step.object.is_same(&object.reference)).and_then(Step::manifest);
+        let (Some(found), Some(proposed)) = (found, proposed) else { continue };
+        if live.awaits_sync(object, found) {
+            continue;
+        }
+        let blueprint = blueprint.filter(|_| object.role == Role::Target);
+        let input_at = |path: &Path| blueprint?.inputs.input_for_path(path);
+        let overwritten = drift::between(proposed, found);
+        for drift in drift::between(&object.manifest, found) {
+            let path = drift.path.parse().unwrap_or_default();
+            if let Some(input) = input_at(&path) {
+                set_from_live(&mut inputs, &input, &path, found);
+            } else if !drift.path.contains("automat.internal/")
+                && overwritten.iter().any(|other| other.path == drift.path)
+            {
+                other_paths.push(drift.path);
+            }
+        }
+        // Someone may also have set a field that no earlier revision had.
+        for path in overwritten.iter().filter_map(|drift| drift.path.parse().ok()) {
+            if let Some(input) = input_at(&path)
+                && Path(input.0[..first_index(&input)].to_vec()).get(&live.resource.inputs).is_none()
+            {
+                set_from_live(&mut inputs, &input, &path, found);
+            }
         }
     }
-    (inputs != live.resource.inputs).then_some(inputs)
+    OverwrittenDrift { inputs: (inputs != live.resource.inputs).then_some(inputs), other_paths }
+}
+
+/// Copies the live value at `path` to `input`. A list is copied whole, because its live items may be in other positions.
+fn set_from_live(inputs: &mut Value, input: &Path, path: &Path, live: &Value) {
+    let inside_list = input.0.len() - first_index(input);
+    let input = Path(input.0[..first_index(input)].to_vec());
+    match Path(path.0[..path.0.len() - inside_list].to_vec()).get(live) {
+        Some(value) => input.set(inputs, value.clone()),
+        None => input.remove(inputs),
+    }
+}
+
+/// The position of the path's first list index, or its length if it has none.
+fn first_index(path: &Path) -> usize {
+    path.0.iter().position(|step| matches!(step, crate::values::Step::Index(_))).unwrap_or(path.0.len())
 }
 
 /// Gives the input that fills the drifted path its live value, if an input fills it.

@@ -9,11 +9,11 @@
 //!     | Fail: Failed             | Reject: Rejected        | Deliver: Delivered        | Deliver: Delivered
 //!     | Cancel: Cancelled        | Lapse: Lapsed           | Fail: Failed              | Fail: Failed
 //!                                | Cancel: Cancelled       | Cancel: Cancelled (1)     | Cancel: stays (3)
-//!                                                          | Abandon: Failed (2)       | PullRequestClosed: (4)
-//!                                                          | PullRequestClosed: (4)
+//!                                                          | Abandon: Failed (2)       | Abandon: Failed (2)
+//!                                                          | PullRequestClosed: (4)    | PullRequestClosed: (4)
 //!
 //!  (1) Only before the first attempt, because an attempt may have taken effect.
-//!  (2) Only while delivery keeps failing.
+//!  (2) Only while delivery, or closing a withdrawn pull request, keeps failing.
 //!  (3) The request is marked as withdrawn, and a worker closes its pull request.
 //!  (4) Cancelled if the request was withdrawn, and otherwise Rejected.
 //! ```
@@ -130,6 +130,12 @@ pub fn next(request: &Request, event: &Event) -> std::result::Result<Progress, W
             FailureCode::Abandoned
                 .because("A platform admin gave up on it. An earlier attempt may have taken effect."),
         ),
+
+        (AwaitingMerge, Event::Abandon) if request.withdrawn && request.last_attempt_failed => {
+            fail(FailureCode::Abandoned.because(
+                "A platform admin gave up on it. Its pull request may still be open, so close it by hand.",
+            ))
+        }
 
         (Queued, Event::PullRequestOpened) => to(AwaitingMerge),
         (Queued | AwaitingMerge, Event::PullRequestClosed) if request.withdrawn => to(Cancelled),

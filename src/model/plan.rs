@@ -56,9 +56,8 @@ pub struct Plan {
     /// `None` if the plan makes no new revision.
     #[serde(skip)]
     pub revises: Option<Revised>,
-    /// The inputs as read from the live objects, if those have drifted from the approved inputs.
     #[serde(skip)]
-    pub live_inputs: Option<Value>,
+    pub drift: OverwrittenDrift,
     #[serde(skip)]
     pub action: Option<ActionRun>,
     #[serde(skip)]
@@ -69,11 +68,23 @@ pub struct Plan {
     /// Whether Automat deletes the resource because its lifetime has ended.
     #[serde(skip)]
     pub is_expiry: bool,
+    /// Whether an admin made the stored request that someone else now retries.
+    #[serde(skip)]
+    pub is_by_admin: bool,
     #[serde(skip)]
     pub reason: Option<String>,
     /// What the offering's expressions see.
     #[serde(skip)]
     pub context: ExprContext,
+}
+
+/// The live values that differ from what was approved, and that a plan would overwrite.
+#[derive(Default)]
+pub struct OverwrittenDrift {
+    /// The approved inputs, with the live value of each that has drifted. `None` if none has.
+    pub inputs: Option<Value>,
+    /// The drifted paths that no input fills directly.
+    pub other_paths: Vec<String>,
 }
 
 /// The action that a plan runs, and what the action's expressions see.
@@ -109,11 +120,12 @@ impl Plan {
             built_on: None,
             revision: 1,
             revises: None,
-            live_inputs: None,
+            drift: OverwrittenDrift::default(),
             action: None,
             growth: Growth::default(),
             is_noop: false,
             is_expiry: false,
+            is_by_admin: false,
             reason: None,
             context,
         }
@@ -150,6 +162,7 @@ impl Plan {
             revises: request.revises.clone(),
             growth,
             is_expiry: request.requested_by.kind == WhoKind::System,
+            is_by_admin: request.context.is_by_admin,
             ..Self::on(resource, request.operation, context)
         }
     }
@@ -178,9 +191,15 @@ impl Plan {
     pub fn proposed_inputs(&self) -> Option<&Value> {
         match &self.revises {
             Some(revised) => Some(&revised.inputs),
-            None if self.operation == Operation::Reapply && self.live_inputs.is_some() => Some(&self.inputs),
+            None if self.operation == Operation::Reapply && self.drift.inputs.is_some() => Some(&self.inputs),
             None => None,
         }
+    }
+
+    /// The context in which `previous` has the live value of each drifted input.
+    pub fn context_from_live(&self) -> ExprContext {
+        let previous = self.drift.inputs.as_ref().unwrap_or(&self.context.previous).clone();
+        ExprContext { previous, ..self.context.clone() }
     }
 
     /// A plan with a caution must not be submitted by a single click.

@@ -5,7 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Check, CheckState, PersonId, RequestId, ResourceId, Result, Revised, Step, Terms, Time, Who, text_enum,
+    Actor, Check, CheckState, PersonId, RequestId, ResourceId, Result, Revised, Step, Terms, Time, Who,
+    text_enum,
 };
 use crate::{catalog::Requirement, crd::Audience, values::humanize};
 
@@ -78,6 +79,7 @@ pub enum FailureCode {
     EvidenceChanged,
     MergedWithChanges,
     NameTaken,
+    NoLongerAllowed,
     ObjectMissing,
     OutcomeUnknown,
     RefusedByCluster,
@@ -166,6 +168,7 @@ pub struct Request {
 pub struct RequestContext {
     /// The requester as expressions saw them.
     pub requester: Value,
+    pub is_by_admin: bool,
     pub action: Option<ActionCall>,
 }
 
@@ -206,14 +209,17 @@ impl Request {
         Removal::of(self.operation, &self.steps, &self.terms)
     }
 
-    /// The requester as expressions saw them. Requests from the first release have that only if they made a revision.
-    pub fn requester(&self) -> Option<Value> {
-        let of_revision = self.revises.as_ref().map(|revised| &revised.requester);
-        [Some(&self.context.requester), of_revision]
-            .into_iter()
-            .flatten()
-            .find(|requester| !requester.is_null())
-            .cloned()
+    /// The requester as expressions saw them.
+    pub fn requester(&self) -> Value {
+        match (&self.context.requester, &self.revises) {
+            (Value::Null, Some(revised)) if !revised.requester.is_null() => revised.requester.clone(),
+            // The first release kept the requester's groups only for a request that made a revision.
+            (Value::Null, _) => {
+                let Who { id, name, kind } = &self.requested_by;
+                Actor::without_permissions(*id, name, *kind).as_requester()
+            }
+            (requester, _) => requester.clone(),
+        }
     }
 
     /// The name of the action that made this request, and how it was called.

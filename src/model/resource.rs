@@ -220,6 +220,10 @@ impl LiveResource {
         }
     }
 
+    pub fn target_or_null(&self) -> &Value {
+        self.target().map_or(&Value::Null, |(_, live)| live)
+    }
+
     /// Whether Git has a later revision of the object than the cluster. That difference is not drift.
     pub(super) fn awaits_sync(&self, object: &Object, live: &Value) -> bool {
         self.resource.git.is_some() && revision_of(live) < revision_of(&object.manifest)

@@ -241,7 +241,10 @@ pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Ve
 
 /// The queued requests whose last attempt failed, oldest first.
 pub async fn held_up(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
-    let query = requests!("where state = 'queued' and delayed_by is not null order by id limit $1", limit);
+    let query = requests!(
+        "where state in ('queued', 'awaiting_merge') and delayed_by is not null order by id limit $1",
+        limit
+    );
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
 
@@ -281,6 +284,7 @@ pub async fn insert(
 ) -> Result<()> {
     let context = RequestContext {
         requester: requester.as_requester(),
+        is_by_admin: requester.admin,
         action: plan.action.as_ref().map(|run| run.call.clone()),
     };
     sqlx::query!(

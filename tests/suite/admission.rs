@@ -5,7 +5,10 @@ use crate::support::*;
 tests![
     a_retry_meets_todays_policy,
     a_retried_change_and_action_meet_todays_policy,
+    an_action_that_failed_halfway_is_retried_from_where_it_began,
     the_last_approval_repeats_the_hard_checks,
+    the_last_approval_reads_the_live_state_of_a_protected_resource,
+    a_retry_runs_a_new_check_and_the_hard_checks_follow_it,
     an_action_requests_nothing_on_a_closed_cluster,
     an_action_that_deletes_meets_the_guards_of_a_delete,
     a_change_needs_the_approval_of_the_action_that_makes_it,
@@ -146,6 +149,60 @@ async fn a_retried_change_and_action_meet_todays_policy() {
         world.admin.post(&at(&action, "retry"), json!({})).await.expect(200)["state"],
         "awaiting_approval"
     );
+}
+
+async fn an_action_that_failed_halfway_is_retried_from_where_it_began() {
+    let (world, offering) =
+        world_with("cautions: [{when: inputs.size > previous.size, message: It grows.}]").await;
+    let grow = json!({"name": "grow", "fields": [{"name": "to", "path": "spec.size"}], "rules": [{"expr": "inputs.to > previous.size"}], "patch": {}});
+    edit(&world, &offering, json!({"actions": [grow]})).await;
+    let resource = world.deliver(&offering, "one", json!({"twin": true})).await;
+    world.pause(true).await;
+    let action = world.act(&resource, "grow", json!({"to": 2})).await.expect(202);
+    world.kubectl.run(&format!("delete {}", world.widget("one-twin"))).await;
+    world.pause(false).await;
+    assert_eq!(world.state(&action, "failed").await["error"]["code"], "object_missing");
+    assert_eq!(world.member.get(&resource).await.json["inputs"]["size"], 2);
+
+    edit(&world, &offering, json!({"approvals": [{"when": "inputs.size != previous.size"}]})).await;
+    let retried = world.member.post(&at(&action, "retry"), json!({})).await.expect(200);
+    assert_eq!(
+        (&retried["state"], &retried["cautions"]),
+        (&json!("awaiting_approval"), &json!(["It grows."]))
+    );
+    world.approver.post(&at(&action, "reject"), json!({})).await.expect(200);
+    assert_has(world.member.page(&at(&action, "")).await.shown(".status"), "delivered before stay");
+}
+
+async fn the_last_approval_reads_the_live_state_of_a_protected_resource() {
+    let policy = "approvals: [{operations: [update]}]\ncautions: [{when: inputs.size < previous.size, message: It shrinks., destructive: true}]";
+    let (world, offering) = world_with(policy).await;
+    let resource = world.deliver(&offering, "one", json!({})).await;
+    world.member.post(&format!("{resource}/protect"), json!({})).await.expect(202);
+    let change =
+        world.member.patch(&resource, json!({"inputs": {"size": 2}, "overwrite": true})).await.expect(202);
+    world.kubectl.patch(&world.widget("one"), json!({"spec": {"size": 5}})).await;
+    world.approver.post(&at(&change, "approve"), json!({})).await.expect_problem(409, "protected");
+    world.kubectl.patch(&world.widget("one"), json!({"spec": {"size": 1}})).await;
+    world.approver.post(&at(&change, "approve"), json!({})).await.expect(200);
+}
+
+async fn a_retry_runs_a_new_check_and_the_hard_checks_follow_it() {
+    let (world, offering) = world_with("").await;
+    let request = failed_create(&world, &offering, "one").await;
+    let target = json!({"apiVersion": format!("{}.example.com/v1", world.id), "kind": "Widget"});
+    edit(&world, &offering, json!({"checks": [{"name": "lint", "target": target}]})).await;
+    assert_eq!(world.member.post(&at(&request, "retry"), json!({})).await.expect(200)["state"], "checking");
+    let mut widgets;
+    until!({
+        widgets = each(&world.kubectl.get(&world.widget("")).await, "metadata");
+        widgets.len() == 1
+    });
+    remove(&world, &offering).await;
+    world.report(text(&widgets[0]["name"]), json!({"phase": "Succeeded"})).await;
+    let error = world.state(&request, "failed").await["error"].clone();
+    assert_eq!(error["code"], "no_longer_allowed");
+    assert_has(text(&error["message"]), "no longer in the catalog");
 }
 
 async fn the_last_approval_repeats_the_hard_checks() {
@@ -482,5 +539,5 @@ async fn the_inbox_lists_what_its_owner_can_decide() {
         assert_eq!(each(&viewer.get("/approvals?limit=100").await.expect(200), "id"), decidable);
         counts.push(decidable.len());
     }
-    assert_eq!(counts, [0, 10, 18, 0, 0, 0]);
+    assert_eq!(counts, [0, 8, 18, 0, 0, 0]);
 }

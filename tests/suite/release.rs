@@ -66,6 +66,8 @@ async fn history_reads_the_same(release: &Release, world: &World) {
         let today = world.admin.get(&path).await.expect(200);
         let changing: &[&str] = match path.split('?').next() {
             Some("/resources") => &["health", "health_since", "reason", "outputs", "observed_revision"],
+            // The first release left a pause out of this field in lists, and showed it only for a single request.
+            Some("/requests") => &["delayed_by"],
             Some("/tokens") => &["last_used_at"],
             _ => &[],
         };

@@ -64,9 +64,8 @@ pub struct OwnedObject {
 pub struct Deletion {
     #[serde(flatten)]
     pub object: OwnedObject,
-    /// Whether the operator recreates the object, as with a password's Secret. The action then does not count as a deletion.
-    #[serde(default)]
-    pub recreated: bool,
+    /// Whether the operator recreates the object, as with a password's Secret. The action then does not count as a deletion. Left out: true for a Secret.
+    pub recreated: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

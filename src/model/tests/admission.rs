@@ -49,8 +49,22 @@ fn every_way_to_remove_something_meets_the_same_guards() {
 #[test]
 fn a_retry_meets_todays_policy() {
     type Edit = fn(&mut Sim);
-    let cases: [(Edit, _, _); 10] = [
+    let cases: [(Edit, _, _); 12] = [
         (|_| {}, "ok", State::Queued),
+        (
+            |sim| {
+                sim.offer(listing("{fields: [{name: size, path: spec.size, minimum: 2}, {name: twin, default: true}], cautions: [], actions: []}"))
+            },
+            "invalid_input",
+            State::Failed,
+        ),
+        (
+            |sim| {
+                sim.offer(listing("{fields: [{name: size, path: spec.size}, {name: twin, default: true}], cautions: [], actions: []}"))
+            },
+            "ok",
+            State::Queued,
+        ),
         (|sim| sim.offer(listing("{approvals: [{by: team}]}")), "ok", State::AwaitingApproval),
         (|sim| sim.offer(listing("{rules: [{expr: inputs.size > 1}]}")), "invalid_input", State::Failed),
         (|sim| sim.offer(listing("{teams: [search]}")), "forbidden", State::Failed),
@@ -205,4 +219,48 @@ fn quota_stops_growth_and_nothing_else() {
             expected
         );
     }
+}
+
+#[test]
+fn a_caution_that_becomes_destructive_stops_the_last_approval() {
+    let mut sim = Sim::delivered("{approvals: [{by: team}], cautions: []}");
+    sim.submit(&member(), sim.update("{data: false}")).unwrap();
+    sim.submit(&member(), sim.plan(Operation::Protect)).unwrap();
+    sim.offer(listing("{approvals: [{by: team}]}"));
+    assert_eq!(code(sim.approve(&approver())), "protected");
+}
+
+#[test]
+fn cautions_see_a_list_of_named_items_as_it_is() {
+    let mut sim = Sim::new(
+        "{fields: [{name: users, path: spec.users}], companions: [], actions: [], cost: null,
+          cautions: [{when: 'previous.users.exists(user, !(user in inputs.users))', message: A user goes.}]}",
+    );
+    sim.submit(&member(), sim.create("{users: [{name: a}]}")).unwrap();
+    sim.deliver();
+    let warns = |sim: &Sim, plan| sim.admit(&member(), plan).unwrap().needs_review();
+    assert!(warns(&sim, sim.update("{users: [{name: b}]}")));
+    assert!(!warns(&sim, sim.update("{users: [{name: b}, {name: a}]}")));
+    sim.drift("{users: [{name: c}]}");
+    assert!(warns(&sim, sim.reapply()));
+}
+
+#[test]
+fn drift_that_no_caution_can_see_is_named() {
+    let mut sim = Sim::new("{set: [{path: spec.tier, expr: \"'v' + string(inputs.version)\"}]}");
+    sim.submit(&member(), sim.create("{}")).unwrap();
+    sim.deliver();
+    sim.drift("{tier: v2}");
+    assert!(sim.admit(&member(), sim.reapply()).unwrap().terms.cautions[0].contains("the live spec.tier"));
+}
+
+#[test]
+fn a_missing_object_can_be_recreated_while_its_offering_is_broken() {
+    let mut sim = Sim::delivered("{}");
+    sim.offer(Listing { blueprint: None, ..listing("{teams: [search]}") });
+    sim.live.resource.protected = true;
+    sim.live.objects[1].1 = None;
+    assert_eq!(code(sim.admit(&member(), sim.reapply())), "ok");
+    sim.drift("{size: 2}");
+    assert_eq!(code(sim.admit(&member(), sim.reapply())), "protected");
 }

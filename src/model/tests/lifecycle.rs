@@ -100,6 +100,11 @@ fn a_withdrawn_pull_request_ends_as_cancelled_unless_it_is_merged_first() {
     set_progress(&mut request, withdrawn);
     assert_eq!(next(&request, &Event::PullRequestClosed).unwrap().state, State::Cancelled);
     assert_eq!(next(&request, &Event::Deliver).unwrap().state, State::Delivered);
+    assert!(next(&request, &Event::Abandon).is_err());
+    assert_eq!(
+        next(&Request { last_attempt_failed: true, ..request }, &Event::Abandon).unwrap().state,
+        State::Failed
+    );
 }
 
 #[test]

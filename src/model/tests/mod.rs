@@ -57,7 +57,9 @@ fn listing(patch: &str) -> Listing {
     let mut spec = value(SPEC);
     json_patch::merge(&mut spec, &value(patch));
     let offering = Offering::new(OFFERING, serde_json::from_value(spec).unwrap());
-    let fields = "{size: {type: integer}, data: {type: boolean}, version: {type: integer}}";
+    let fields =
+        "{size: {type: integer}, data: {type: boolean}, version: {type: integer}, tier: {type: string},
+        users: {type: array, items: {type: object, properties: {name: {type: string}}}}}";
     let schema =
         value(&format!("{{type: object, properties: {{spec: {{type: object, properties: {fields}}}}}}}"));
     let kinds = [(target(), Arc::new(Schema::of_object(&schema).unwrap()))].into();
@@ -187,7 +189,7 @@ impl Sim {
     }
 
     fn context(&self, operation: Operation) -> crate::catalog::ExprContext {
-        let target = self.live.target().map_or(&Value::Null, |(_, live)| live);
+        let target = self.live.target_or_null();
         render::change_context(&self.catalog, &self.live.resource, target, operation, member().as_requester())
     }
 
@@ -229,7 +231,11 @@ impl Sim {
     }
 
     fn reapply(&self) -> Plan {
-        Plan::reapplication(&self.live, self.blueprint(), self.context(Operation::Reapply))
+        Plan::reapplication(
+            &self.live,
+            self.facts(None).listing.and_then(|listing| listing.blueprint.as_deref()),
+            self.context(Operation::Reapply),
+        )
     }
 
     fn delete(&self) -> Plan {
@@ -298,7 +304,8 @@ impl Sim {
         let (person_id, audience) = super::approvals::decider(actor, self.request())?;
         let event = Event::Approve(audience);
         if super::lifecycle::next(self.request(), &event)?.state == State::Queued {
-            let plan = Plan::of_request(self.request(), &self.live.resource, Default::default());
+            let plan =
+                Plan::of_request(self.request(), &self.live.resource, self.context(self.request().operation));
             recheck(&plan, self.facts(Some(&self.state())))?;
         }
         self.apply(&event)?;

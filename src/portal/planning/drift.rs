@@ -1,19 +1,43 @@
 //! Plans the two ways to resolve drift: reverting it, and accepting it.
 
+use std::sync::Arc;
+
 use super::update::Change;
 use crate::{
     catalog::FieldError,
     health::drift,
-    model::{Conflict, Error, Operation, Plan, Result, Role, Step, changes::set_input_from_live},
+    model::{
+        Actor, Conflict, Error, Operation, Plan, Resource, ResourceState, Result, Role, Step,
+        changes::set_input_from_live, render,
+    },
+    portal::Portal,
     values::Path,
 };
 
-impl Change {
+impl Portal {
     /// Applies the approved manifests again. This also recreates a missing object.
-    pub fn plan_reapply(&self) -> Plan {
-        Plan::reapplication(&self.live, &self.blueprint, self.context(Operation::Reapply))
+    pub(super) async fn plan_reapply(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+        state: &ResourceState,
+    ) -> Result<Plan> {
+        state.must_be_free_for(None, Some(resource.revision))?;
+        let cluster = self.clusters.get(&resource.cluster)?;
+        let live = self.read_live(&cluster, resource).await?;
+        let catalog = cluster.catalog();
+        let context = render::change_context(
+            &catalog,
+            resource,
+            live.target_or_null(),
+            Operation::Reapply,
+            actor.as_requester(),
+        );
+        Ok(Plan::reapplication(&live, catalog.blueprint(&resource.offering).map(Arc::as_ref), context))
     }
+}
 
+impl Change {
     /// Makes the live values the inputs of a new revision.
     pub async fn plan_accept_drift(&self) -> Result<Plan> {
         let mut inputs = self.live.resource.inputs.clone();

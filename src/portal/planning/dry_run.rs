@@ -1,6 +1,6 @@
 //! Tries an admitted plan against the cluster, so that a request fails at its review and not at its delivery.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,22 +22,23 @@ impl Portal {
     /// Also fills in the plan's checks, and the resources that its inputs refer to.
     pub(super) async fn verify(&self, plan: &mut Plan) -> Result<()> {
         let cluster = self.clusters.get(&plan.placement.cluster)?;
-        let blueprint =
-            cluster.catalog().blueprint(&plan.offering).cloned().ok_or(Error::NotFound("offering"))?;
-        if let Some(revised) = &mut plan.revises {
+        // Only a reapply gets this far while its offering is broken.
+        let catalog = cluster.catalog();
+        let blueprint = catalog.blueprint(&plan.offering).map(Arc::as_ref);
+        if let (Some(revised), Some(blueprint)) = (&mut plan.revises, blueprint) {
             let context = &plan.context;
-            plan.checks = render_checks(&cluster, &blueprint, context, &revised.inputs).await?;
+            plan.checks = render_checks(&cluster, blueprint, context, &revised.inputs).await?;
             self.check_picks(&cluster, &blueprint.inputs, context, &revised.inputs, &context.previous)
                 .await?;
             revised.refers_to =
-                referenced_resources(&mut *self.db.acquire().await?, &blueprint, context, &revised.inputs)
+                referenced_resources(&mut *self.db.acquire().await?, blueprint, context, &revised.inputs)
                     .await?;
         }
         let (unclaimed, accepted) =
-            tokio::join!(self.check_names_unclaimed(plan), dry_run(&cluster.client, &blueprint, plan));
+            tokio::join!(self.check_names_unclaimed(plan), dry_run(&cluster.client, blueprint, plan));
         unclaimed.and(accepted)?;
-        if plan.operation == Operation::Create {
-            check_secrets_absent(&cluster.client, &blueprint, plan).await?;
+        if let (Operation::Create, Some(blueprint)) = (plan.operation, blueprint) {
+            check_secrets_absent(&cluster.client, blueprint, plan).await?;
         }
         Ok(())
     }
@@ -55,7 +56,7 @@ impl Portal {
 }
 
 /// The offering's checks that apply to these inputs.
-pub async fn render_checks(
+pub(super) async fn render_checks(
     cluster: &ClusterHandle,
     blueprint: &Blueprint,
     context: &ExprContext,
@@ -100,7 +101,7 @@ async fn check_secrets_absent(client: &Cluster, blueprint: &Blueprint, plan: &Pl
 }
 
 /// Dry-runs every step and check, and reports the API server's errors on the inputs that caused them.
-async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result<()> {
+async fn dry_run(client: &Cluster, blueprint: Option<&Blueprint>, plan: &Plan) -> Result<()> {
     let mut errors = Vec::new();
     for (position, step) in plan.steps.iter().filter(|step| step.body().is_some()).enumerate() {
         let Err(error) = dry_run_step(client, step, plan.terms.git.is_some()).await else { continue };
@@ -115,10 +116,11 @@ async fn dry_run(client: &Cluster, blueprint: &Blueprint, plan: &Plan) -> Result
         }
         let is_from_inputs = step.manifest().is_some() && step.role != Role::Product;
         for (field, message) in error.field_errors() {
-            errors.push(if is_from_inputs {
-                blueprint.error_for_manifest_field(&plan.manifests, position, &field, &message)
-            } else {
-                FieldError::on(&field, &message)
+            errors.push(match blueprint {
+                Some(blueprint) if is_from_inputs => {
+                    blueprint.error_for_manifest_field(&plan.manifests, position, &field, &message)
+                }
+                _ => FieldError::on(&field, &message),
             });
         }
     }

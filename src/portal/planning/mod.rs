@@ -2,7 +2,7 @@
 //!
 //! `commands` is the entry point. It has one of the planners (`create`, `update`, `drift`, `adopt`, `action`,
 //! `delete` or `lifetime`) work out what would be done. A planner enforces no policy: every plan then goes through
-//! `admit`, and before it is submitted through `dry_run`.
+//! `admit`, and before it is submitted through `dry_run`. `stored` rebuilds the plan of a stored request.
 
 mod action;
 mod admit;
@@ -14,7 +14,8 @@ mod drift;
 mod dry_run;
 mod forms;
 mod lifetime;
+mod stored;
 mod update;
 
+pub(super) use self::admit::Quota;
 pub use self::forms::{ChangeForm, CreateForm};
-pub(super) use self::{admit::Quota, dry_run::render_checks};

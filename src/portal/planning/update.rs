@@ -95,7 +95,7 @@ impl Portal {
 impl Change {
     /// What expressions see. While the target is missing, `object` is empty.
     pub fn context(&self, operation: Operation) -> ExprContext {
-        let target = self.live.target().map_or(&Value::Null, |(_, live)| live);
+        let target = self.live.target_or_null();
         render::change_context(&self.catalog, &self.live.resource, target, operation, self.requester.clone())
     }
 

@@ -1,18 +1,15 @@
 //! Approving and rejecting a request, and ending one that nobody decides on. `model::approvals` says who may decide.
 
-use sqlx::PgConnection;
-
 use super::locks::{lock_actor, lock_request};
 use crate::{
-    catalog::ExprContext,
     crd::Audience,
     model::{
-        Actor, Conflict, Error, Plan, Request, RequestId, Result, State, Time, approvals,
+        Actor, Conflict, Plan, Request, RequestId, Result, State, Time, approvals,
         lifecycle::{self, Event},
         normalize_note,
     },
     portal::{Portal, resources::lock_state},
-    store::{self, decisions, requests, resources},
+    store::{self, decisions, requests},
 };
 
 impl Portal {
@@ -33,6 +30,7 @@ impl Portal {
     ) -> Result<Request> {
         let request = self.request(actor, id).await?;
         let comment = normalize_note("comment", comment)?;
+        let live_plan = self.live_plan_if_protected(actor, &request, decision).await?;
         let mut tx = self.db.begin().await?;
         lock_actor(&mut tx, actor).await?;
         let request = lock_request(&mut tx, &request).await?;
@@ -42,7 +40,13 @@ impl Portal {
         }
         let event = decision(audience);
         if lifecycle::next(&request, &event)?.state == State::Queued {
-            self.recheck_request(&mut tx, &request).await?;
+            // The resource and the catalog may have changed while the request waited.
+            let plan = match live_plan {
+                Some(plan) => plan,
+                None => self.stored_plan(&mut tx, &request).await?,
+            };
+            let state = lock_state(&mut tx, request.resource_id).await?;
+            self.recheck(&mut tx, &plan, Some(&state)).await?;
         }
         let is_approval = matches!(event, Event::Approve(_));
         decisions::insert(&mut tx, id, person, &actor.who.name, is_approval, comment.as_deref()).await?;
@@ -51,12 +55,20 @@ impl Portal {
         Ok(request)
     }
 
-    /// Repeats the hard checks, because the resource and the catalog may have changed while the request waited.
-    async fn recheck_request(&self, tx: &mut PgConnection, request: &Request) -> Result<()> {
-        request.must_be_readable()?;
-        let state = lock_state(tx, request.resource_id).await?;
-        let resource = resources::get(tx, request.resource_id).await?.ok_or(Error::NotFound("resource"))?;
-        self.recheck(tx, &Plan::of_request(request, &resource, ExprContext::default()), Some(&state)).await
+    /// Whether a change destroys data depends on the live objects, so the last approval on a protected resource reads
+    /// them. That happens before the transaction, which must not wait for the cluster. Other decisions need no cluster.
+    async fn live_plan_if_protected(
+        &self,
+        actor: &Actor,
+        request: &Request,
+        decision: fn(Audience) -> Event,
+    ) -> Result<Option<Plan>> {
+        let (_, audience) = approvals::decider(actor, request)?;
+        let is_last_approval = lifecycle::next(request, &decision(audience))?.state == State::Queued;
+        if !is_last_approval || !self.resource(actor, request.resource_id).await?.protected {
+            return Ok(None);
+        }
+        self.stored_plan_with_live_state(actor, request).await.map(Some)
     }
 
     pub fn lapses_at(&self, request: &Request) -> Time {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use sqlx::PgConnection;
 
 use super::locks::lock_request;
 use crate::{
@@ -10,8 +11,14 @@ use crate::{
     cluster::{self, WriteMode},
     crd::CHECK_LABEL,
     health::{Health, Verdict},
-    model::{Actor, CheckState, Error, FailureCode, Reference, Request, Result, lifecycle::Event},
-    portal::{ClusterHandle, Portal, resources::pod_failure},
+    model::{
+        Actor, CheckState, Error, FailureCode, Reference, Request, Result, State,
+        lifecycle::{self, Event},
+    },
+    portal::{
+        ClusterHandle, Portal,
+        resources::{lock_state, pod_failure},
+    },
     store::{
         checks::{self, Run},
         requests,
@@ -67,13 +74,30 @@ impl Portal {
                 .because(format!("The check \"{}\" failed: {message}", run.spec.title));
             self.transition(&mut tx, &Actor::system(), &request, Event::Fail(failure), None).await?;
         } else if request.checks.iter().all(|check| check.state == CheckState::Passed) {
-            self.transition(&mut tx, &Actor::system(), &request, Event::ChecksPassed, None).await?;
+            let event = self.after_checks(&mut tx, &request).await?;
+            self.transition(&mut tx, &Actor::system(), &request, event, None).await?;
         } else if state != run.state || message != run.message {
             signals::send(&mut tx, ChangeSignal::Resource { id: request.resource_id, team: request.team })
                 .await?;
         }
         tx.commit().await?;
         Ok(state == CheckState::Running)
+    }
+
+    /// A request that needs no approval goes straight into the queue, so the hard checks are repeated here.
+    async fn after_checks(&self, tx: &mut PgConnection, request: &Request) -> Result<Event> {
+        if lifecycle::next(request, &Event::ChecksPassed)?.state != State::Queued {
+            return Ok(Event::ChecksPassed);
+        }
+        let plan = self.stored_plan(tx, request).await?;
+        let state = lock_state(tx, request.resource_id).await?;
+        match self.recheck(tx, &plan, Some(&state)).await {
+            Ok(()) => Ok(Event::ChecksPassed),
+            Err(Error::Conflict(_, why) | Error::Forbidden(why)) => {
+                Ok(Event::Fail(FailureCode::NoLongerAllowed.because(why)))
+            }
+            Err(error) => Err(error),
+        }
     }
 }
 

@@ -2,22 +2,16 @@
 //!
 //! The stored manifests are not rendered again, but the request is admitted again under today's policy.
 
-use serde_json::Value;
 use sqlx::PgConnection;
 
 use super::locks::{lock_actor, lock_request, reserve};
 use crate::{
     model::{
-        ActionRun, Actor, Conflict, Operation, Plan, Request, RequestId, Resource, ResourceState, Result,
-        changes::drifted_inputs,
+        Actor, Conflict, Request, RequestId, ResourceState, Result,
         lifecycle::{self, Event},
-        normalize_note, offering, render,
+        normalize_note,
     },
-    portal::{
-        ClusterHandle, Portal,
-        planning::{Quota, render_checks},
-        resources::lock_state,
-    },
+    portal::{Portal, planning::Quota, resources::lock_state},
     store::{checks, requests},
 };
 
@@ -58,64 +52,11 @@ impl Portal {
         tx.commit().await?;
         Ok(request)
     }
-
-    /// The request's plan, with what its expressions see today.
-    async fn plan_retry(&self, actor: &Actor, request: &Request) -> Result<Plan> {
-        let resource = self.resource(actor, request.resource_id).await?;
-        let requester = request.requester().unwrap_or_else(|| actor.as_requester());
-        let catalog = self.catalog();
-        let context =
-            render::change_context(&catalog, &resource, &Value::Null, request.operation, requester.clone());
-        let mut plan = Plan::of_request(request, &resource, context);
-        if !plan.needs_offering() {
-            return Ok(plan);
-        }
-        let cluster = self.clusters.get(&request.cluster)?;
-        // Admission refuses a request whose offering is gone or broken.
-        let Some(blueprint) = cluster.catalog().blueprint(&request.offering).cloned() else {
-            return Ok(plan);
-        };
-        if request.operation != Operation::Create {
-            let live = self.read_live(&cluster, &resource).await?;
-            plan.context.object = live.target().map(|(_, target)| target.clone()).unwrap_or_default();
-            plan.live_inputs = drifted_inputs(&live, &blueprint, &plan.steps);
-        }
-        if let Some((name, call)) = request.action_call() {
-            let subject = self.resource(actor, call.resource).await?;
-            let object = if subject.id == resource.id {
-                plan.context.object.clone()
-            } else {
-                self.live_target(&cluster, &subject).await?
-            };
-            let context = render::change_context(&catalog, &subject, &object, Operation::Action, requester);
-            let context = render::action_context(context, request.id, request.created_at);
-            if request.operation == Operation::Action && request.steps_done == 0 {
-                offering::must_be_available(offering::action(&blueprint, &name)?, &context, &subject)?;
-            }
-            plan.action = Some(ActionRun { name, call, context });
-        }
-        if let Some(revised) = &plan.revises {
-            plan.checks = render_checks(&cluster, &blueprint, &plan.context, &revised.inputs).await?;
-        }
-        Ok(plan)
-    }
-
-    /// The resource's target object, or null if it has gone.
-    async fn live_target(&self, cluster: &ClusterHandle, resource: &Resource) -> Result<Value> {
-        let Some(target) = self.objects(resource).await?.into_iter().next() else { return Ok(Value::Null) };
-        Ok(cluster
-            .client
-            .get(target.reference.address())
-            .await?
-            .filter(|live| target.is(live))
-            .unwrap_or_default())
-    }
 }
 
 /// Fails unless the request has failed and is still its resource's latest. `None` if the resource was never created.
 async fn retryable_state(db: &mut PgConnection, request: &Request) -> Result<Option<ResourceState>> {
     lifecycle::can_retry(request)?;
-    request.must_be_readable()?;
     if request.never_created() {
         return Ok(None);
     }

@@ -1,0 +1,111 @@
+//! Rebuilds the plan of a stored request, so that it can be checked again. Its manifests are not rendered again.
+
+use serde_json::Value;
+use sqlx::PgConnection;
+
+use super::dry_run::render_checks;
+use crate::{
+    model::{
+        ActionRun, Actor, Error, Operation, Plan, Request, Resource, Result, changes::overwritten_drift,
+        offering, render,
+    },
+    portal::{ClusterHandle, Portal},
+    store::{resources, revisions},
+};
+
+impl Portal {
+    /// The request's plan, from the database alone.
+    pub(in crate::portal) async fn stored_plan(
+        &self,
+        db: &mut PgConnection,
+        request: &Request,
+    ) -> Result<Plan> {
+        request.must_be_readable()?;
+        let resource = resources::get(db, request.resource_id).await?.ok_or(Error::NotFound("resource"))?;
+        let mut context = render::change_context(
+            &self.catalog(),
+            &resource,
+            &Value::Null,
+            request.operation,
+            request.requester(),
+        );
+        // A request that failed halfway has given the resource its inputs already.
+        if resource.revision == request.revision
+            && request.revises.is_some()
+            && let Some(before) = revisions::get(db, resource.id, request.revision - 1).await?
+        {
+            context.previous = before.inputs;
+        }
+        Ok(Plan::of_request(request, &resource, context))
+    }
+
+    /// The request's plan with the live target and its drift, and the action that it runs.
+    pub(in crate::portal) async fn stored_plan_with_live_state(
+        &self,
+        actor: &Actor,
+        request: &Request,
+    ) -> Result<Plan> {
+        let mut plan = self.stored_plan(&mut *self.db.acquire().await?, request).await?;
+        if !plan.needs_offering() {
+            return Ok(plan);
+        }
+        let cluster = self.clusters.get(&request.cluster)?;
+        let blueprint = cluster.catalog().blueprint(&request.offering).cloned();
+        if request.operation != Operation::Create {
+            let live = self.read_live(&cluster, &self.resource(actor, request.resource_id).await?).await?;
+            plan.context.object = live.target_or_null().clone();
+            if request.steps_done == 0 {
+                plan.drift = overwritten_drift(&live, blueprint.as_deref(), &plan.steps);
+            }
+        }
+        if let Some((name, call)) = request.action_call() {
+            let subject = self.resource(actor, call.resource).await?;
+            let context = if subject.id == request.resource_id {
+                plan.context.clone()
+            } else {
+                let object = self.live_target(&cluster, &subject).await?;
+                render::change_context(
+                    &self.catalog(),
+                    &subject,
+                    &object,
+                    Operation::Action,
+                    request.requester(),
+                )
+            };
+            let context = render::action_context(context, request.id, request.created_at);
+            plan.action = Some(ActionRun { name, call, context });
+        }
+        Ok(plan)
+    }
+
+    /// The plan for retrying the request. It has the checks that the offering asks for today.
+    pub(in crate::portal) async fn plan_retry(&self, actor: &Actor, request: &Request) -> Result<Plan> {
+        let mut plan = self.stored_plan_with_live_state(actor, request).await?;
+        // Admission refuses a retry that needs an offering which is gone or broken.
+        let served = self.clusters.catalog_or_local(&request.cluster);
+        let Some(blueprint) = served.blueprint(&request.offering) else { return Ok(plan) };
+        if let Some(run) = &plan.action
+            && request.operation == Operation::Action
+            && request.steps_done == 0
+        {
+            let resource = self.resource(actor, request.resource_id).await?;
+            offering::must_be_available(offering::action(blueprint, &run.name)?, &run.context, &resource)?;
+        }
+        if let Some(revised) = &plan.revises {
+            let cluster = self.clusters.get(&request.cluster)?;
+            plan.checks = render_checks(&cluster, blueprint, &plan.context, &revised.inputs).await?;
+        }
+        Ok(plan)
+    }
+
+    /// The resource's target object, or null if it has gone.
+    async fn live_target(&self, cluster: &ClusterHandle, resource: &Resource) -> Result<Value> {
+        let Some(target) = self.objects(resource).await?.into_iter().next() else { return Ok(Value::Null) };
+        Ok(cluster
+            .client
+            .get(target.reference.address())
+            .await?
+            .filter(|live| target.is(live))
+            .unwrap_or_default())
+    }
+}
