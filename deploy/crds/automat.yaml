@@ -110,10 +110,8 @@ spec:
                           description: CEL that gives its name.
                           type: string
                         recreated:
-                          default: false
-                          description: >-
-                            Whether the operator recreates the object, as with a password's Secret. The
-                            action then does not count as a deletion.
+                          description: "Whether the operator recreates the object, as with a password's Secret. The action then does not count as a deletion. Left out: true for a Secret."
+                          nullable: true
                           type: boolean
                       required:
                       - apiVersion
