@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use regex::Regex;
@@ -53,14 +54,18 @@ fn modules() -> BTreeMap<Module, String> {
     modules
 }
 
-/// The absolute paths in the module's statements that begin with `keyword`, which is a regular expression.
-fn paths(module: &Module, source: &str, keyword: &str) -> Vec<Module> {
-    let tokens = Regex::new(r"as \w+|\w+|[{},]").unwrap();
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^use ([^;]*);").unwrap());
+static EXPORT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^pub(?:\([a-z: ]+\))? use ([^;]*);").unwrap());
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"as \w+|\w+|[{},]").unwrap());
+
+/// The absolute paths in the module's imports or re-exports.
+fn paths(module: &Module, source: &str, statements: &Regex) -> Vec<Module> {
     let mut found = Vec::new();
-    for statement in Regex::new(&format!(r"(?m)^{keyword} ([^;]*);")).unwrap().captures_iter(source) {
+    for statement in statements.captures_iter(source) {
         let mut prefixes = vec![Module::new()];
         let mut path = Module::new();
-        for token in tokens.find_iter(&statement[1]).map(|token| token.as_str()).chain([","]) {
+        for token in TOKEN.find_iter(&statement[1]).map(|token| token.as_str()).chain([","]) {
             match token {
                 "{" => prefixes.push(path.clone()),
                 "," | "}" => {
@@ -89,7 +94,7 @@ fn paths(module: &Module, source: &str, keyword: &str) -> Vec<Module> {
 fn definition(modules: &BTreeMap<Module, String>, path: &[String]) -> Module {
     let depth = (1..=path.len()).rfind(|depth| modules.contains_key(&path[..*depth])).unwrap();
     let module = path[..depth].to_vec();
-    let exports = paths(&module, &modules[&module], r"pub(?:\([\w: ]+\))? use");
+    let exports = paths(&module, &modules[&module], &EXPORT);
     match exports.iter().find(|export| export.last() == path.get(depth)) {
         Some(export) if export != path => definition(modules, export),
         _ => module,
@@ -102,7 +107,7 @@ fn imports() -> BTreeSet<(Module, Module)> {
     let mut imports = BTreeSet::new();
     for (module, source) in &modules {
         imports.extend(
-            paths(module, source, "use").iter().map(|path| (module.clone(), definition(&modules, path))),
+            paths(module, source, &IMPORT).iter().map(|path| (module.clone(), definition(&modules, path))),
         );
     }
     assert!(imports.len() > 500, "only {} imports were found", imports.len());
