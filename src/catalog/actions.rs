@@ -206,10 +206,10 @@ impl Action {
         &self,
         offering: &Blueprint,
         inputs: &Value,
-        circumstances: &ExprContext,
+        context: &ExprContext,
         suffix: &str,
     ) -> Result<RenderedAction, String> {
-        let scope = circumstances.scope(inputs);
+        let scope = context.scope(inputs);
         let value = |expr: &Expr| {
             scope.value(expr).map_err(|failure| format!("The expression {} failed: {failure}", expr.source))
         };
@@ -227,7 +227,7 @@ impl Action {
                 let (patch, inputs) = if of.is_some() {
                     (placed, None)
                 } else {
-                    split_patch(offering, &placed, &circumstances.previous)
+                    split_patch(offering, &placed, &context.previous)
                 };
                 RenderedAction::Patch { of, of_status: *of_status, patch, inputs }
             }
@@ -235,12 +235,12 @@ impl Action {
                 let mut manifest = object.skeleton();
                 json_patch::merge(&mut manifest, &placed);
                 let name = names::with_suffix(
-                    &format!("{}-{}", circumstances.name, self.name),
+                    &format!("{}-{}", context.name, self.name),
                     suffix,
                     names::MAX_LABEL_LENGTH,
                 );
                 RenderedAction::Create {
-                    manifest: offering.finish(object, manifest, &name, circumstances, &scope)?,
+                    manifest: offering.finish(object, manifest, &name, context, &scope)?,
                     owned: *owned,
                 }
             }
@@ -248,13 +248,13 @@ impl Action {
                 RenderedAction::Delete { target: target.clone(), name: text(name)?, recreated: *recreated }
             }
             Effect::Request { name, inputs } => {
-                let mut whole = split_patch(offering, &placed, &circumstances.previous)
+                let mut whole = split_patch(offering, &placed, &context.previous)
                     .1
-                    .unwrap_or_else(|| circumstances.previous.clone());
+                    .unwrap_or_else(|| context.previous.clone());
                 if let Some(inputs) = inputs {
                     json_patch::merge(&mut whole, &value(inputs)?);
                 }
-                let unnamed = || Ok(names::with_suffix(&circumstances.name, suffix, names::MAX_NAME_LENGTH));
+                let unnamed = || Ok(names::with_suffix(&context.name, suffix, names::MAX_NAME_LENGTH));
                 RenderedAction::Request { name: name.as_ref().map_or_else(unnamed, text)?, inputs: whole }
             }
         })

@@ -120,19 +120,18 @@ impl Blueprint {
 
     /// Renders validated inputs into manifests, the target first. An error means that the offering is wrong,
     /// not the inputs.
-    pub fn render(&self, inputs: &Value, circumstances: &ExprContext) -> Result<Vec<Value>, String> {
-        let scope = circumstances.scope(inputs);
+    pub fn render(&self, inputs: &Value, context: &ExprContext) -> Result<Vec<Value>, String> {
+        let scope = context.scope(inputs);
         let mut target = self.target.skeleton();
         self.inputs.place(inputs, &mut target);
-        let mut manifests =
-            vec![self.finish(&self.target, target, &circumstances.name, circumstances, &scope)?];
+        let mut manifests = vec![self.finish(&self.target, target, &context.name, context, &scope)?];
         for CompanionTemplate { name, when, object } in &self.companions {
             if scope
                 .eval_when(when.as_ref())
                 .map_err(|failure| format!("The condition of companion \"{name}\" failed: {failure}"))?
             {
-                let name = format!("{}-{name}", circumstances.name);
-                manifests.push(self.finish(object, object.skeleton(), &name, circumstances, &scope)?);
+                let name = format!("{}-{name}", context.name);
+                manifests.push(self.finish(object, object.skeleton(), &name, context, &scope)?);
             }
         }
         Ok(manifests)
@@ -144,14 +143,14 @@ impl Blueprint {
         template: &ObjectTemplate,
         mut object: Value,
         name: &str,
-        circumstances: &ExprContext,
+        context: &ExprContext,
         scope: &Scope,
     ) -> Result<Value, String> {
         apply_settings(&template.settings, &mut object, scope)?;
         let labels = Path::of(&["metadata", "labels"]);
         Path::of(&["metadata", "name"]).set(&mut object, json!(name));
-        Path::of(&["metadata", "namespace"]).set(&mut object, json!(circumstances.namespace));
-        labels.key(TEAM_LABEL).set(&mut object, json!(circumstances.team));
+        Path::of(&["metadata", "namespace"]).set(&mut object, json!(context.namespace));
+        labels.key(TEAM_LABEL).set(&mut object, json!(context.team));
         labels.key(OFFERING_LABEL).set(&mut object, json!(self.name));
         Ok(object)
     }

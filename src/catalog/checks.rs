@@ -64,9 +64,9 @@ impl Check {
         &self,
         offering: &Blueprint,
         inputs: &Value,
-        circumstances: &ExprContext,
+        context: &ExprContext,
     ) -> Result<Option<Value>, String> {
-        let scope = circumstances.scope(inputs);
+        let scope = context.scope(inputs);
         if let Some(when) = &self.when {
             let applies = scope
                 .eval_bool(when)
@@ -75,9 +75,8 @@ impl Check {
                 return Ok(None);
             }
         }
-        let name = format!("{}-{}", circumstances.name, self.name);
-        let mut manifest =
-            offering.finish(&self.object, self.object.skeleton(), &name, circumstances, &scope)?;
+        let name = format!("{}-{}", context.name, self.name);
+        let mut manifest = offering.finish(&self.object, self.object.skeleton(), &name, context, &scope)?;
         manifest["metadata"]["annotations"][INPUTS_ANNOTATION] = json!(inputs.to_string());
         Ok(Some(manifest))
     }

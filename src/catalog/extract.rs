@@ -18,7 +18,7 @@ impl Blueprint {
     }
 
     /// The inputs that render this manifest, and an error for each value that no input can produce.
-    pub fn extract(&self, manifest: &Value, circumstances: &ExprContext) -> (Value, Vec<FieldError>) {
+    pub fn extract(&self, manifest: &Value, context: &ExprContext) -> (Value, Vec<FieldError>) {
         let general_error = |message: String| FieldError::at(&Path::default(), message);
         let target = self.target();
         if manifest["kind"] != target.kind || manifest["apiVersion"] != target.api_version {
@@ -42,8 +42,8 @@ impl Blueprint {
         // A value that no input controls is fine if the offering renders the same value itself.
         let manifests = self
             .inputs
-            .resolve(&inputs, |inputs| circumstances.scope(inputs))
-            .and_then(|(inputs, _)| self.render(&inputs, circumstances));
+            .resolve(&inputs, |inputs| context.scope(inputs))
+            .and_then(|(inputs, _)| self.render(&inputs, context));
         let rendered = manifests.ok().and_then(|manifests| manifests.into_iter().next()).unwrap_or_default();
         unmatched.retain(|path| path.get(manifest) != path.get(&rendered));
         let errors = unmatched.iter().map(|path| match path.get(&rendered) {

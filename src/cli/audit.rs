@@ -29,6 +29,6 @@ pub async fn run(Command::Verify { database_url, audit_key, head }: Command) -> 
         Verification::Intact { head, unsealed } => super::print(&format!(
             "The audit log is intact. Entries waiting for their seal: {unsealed}.\nHead: {head}\n"
         )),
-        Verification::Broken(fault) => bail!("{fault}"),
+        Verification::Broken(problem) => bail!("{problem}"),
     }
 }

@@ -1,4 +1,4 @@
-//! `automat doctor`: tries all that `serve` would need, with its settings, and changes nothing.
+//! `automat doctor`: checks everything that `serve` needs, with the same settings, and changes nothing.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -16,51 +16,53 @@ use crate::{
 };
 
 #[derive(Default)]
-struct Findings {
-    faults: usize,
+struct Report {
+    failures: usize,
 }
 
-impl Findings {
-    fn tell(&mut self, subject: impl Display, outcome: Result<String>) {
-        self.faults += usize::from(outcome.is_err());
+impl Report {
+    fn add(&mut self, subject: impl Display, outcome: Result<String>) {
+        self.failures += usize::from(outcome.is_err());
         _ = super::print(&match outcome {
             Ok(finding) => format!("ok      {subject}: {finding}\n"),
-            Err(fault) => format!("FAILED  {subject}: {fault:#}\n"),
+            Err(error) => format!("FAILED  {subject}: {error:#}\n"),
         });
     }
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let mut findings = Findings::default();
-    findings.tell("database", store::examine(&options.database.database_url, "AUTOMAT_DATABASE_URL").await);
+    let mut report = Report::default();
+    report.add("database", store::check_schema(&options.database.database_url, "AUTOMAT_DATABASE_URL").await);
     if let Some(url) = &options.database.migration_database_url {
-        findings.tell("database, as its owner", store::examine(url, "AUTOMAT_MIGRATION_DATABASE_URL").await);
+        report
+            .add("database, as its owner", store::check_schema(url, "AUTOMAT_MIGRATION_DATABASE_URL").await);
     }
-    findings
-        .tell("identity provider", options.web.check_identity_provider(options.portal.url.as_ref()).await);
-    if let Err(fault) = examine_clusters(&options, &mut findings).await {
-        findings.tell(format!("cluster {LOCAL_CLUSTER}"), Err(fault));
+    report.add("identity provider", options.web.check_identity_provider(options.portal.url.as_ref()).await);
+    if let Err(error) = check_clusters(&options, &mut report).await {
+        report.add(format!("cluster {LOCAL_CLUSTER}"), Err(error));
     }
-    ensure!(findings.faults == 0, "Checks that failed: {}.", findings.faults);
+    ensure!(report.failures == 0, "Checks that failed: {}.", report.failures);
     Ok(())
 }
 
-async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<()> {
-    let home = Cluster::new(super::cluster_config().await?)?;
-    let version = home
+async fn check_clusters(options: &Options, report: &mut Report) -> Result<()> {
+    let local = Cluster::new(super::cluster_config().await?)?;
+    let version = local
         .version()
         .await
         .context("It cannot be reached. Check KUBECONFIG, and the network to the API server")?;
-    findings.tell(format!("cluster {LOCAL_CLUSTER}"), Ok(version));
-    findings.tell("rights", examine_rights(&home).await);
+    report.add(format!("cluster {LOCAL_CLUSTER}"), Ok(version));
+    report.add("rights", check_permissions(&local).await);
     let selector = options.catalog_selector.as_deref();
-    let (offerings, teams) = (all::<Offering>(&home, selector).await?, all::<Team>(&home, selector).await?);
+    let offerings = list_all::<Offering>(&local, selector).await?;
+    let teams = list_all::<Team>(&local, selector).await?;
     let catalog = Catalog::of(offerings.into_iter(), teams.into_iter());
-    examine_catalog(options, LOCAL_CLUSTER, &home, &catalog, findings).await?;
-    for remote in all::<RemoteCluster>(&home, selector).await? {
-        let (name, secret) = (remote.name_any(), &remote.spec.kubeconfig_secret);
-        let reach = async {
-            let text = home
+    check_catalog(options, LOCAL_CLUSTER, &local, &catalog, report).await?;
+    for remote in list_all::<RemoteCluster>(&local, selector).await? {
+        let name = remote.name_any();
+        let secret = &remote.spec.kubeconfig_secret;
+        let check = async {
+            let text = local
                 .secret(&options.portal.namespace, secret)
                 .await?
                 .and_then(|secret| secret_values(&secret).remove("kubeconfig"));
@@ -69,18 +71,18 @@ async fn examine_clusters(options: &Options, findings: &mut Findings) -> Result<
                 .await
                 .map_err(anyhow::Error::msg)?;
             let version = cluster.version().await?;
-            examine_catalog(options, &name, &cluster, &catalog, findings).await?;
+            check_catalog(options, &name, &cluster, &catalog, report).await?;
             anyhow::Ok(version)
         };
-        let outcome = reach.await.with_context(|| {
+        let outcome = check.await.with_context(|| {
             format!("Check the Secret {secret} in the namespace {}", options.portal.namespace)
         });
-        findings.tell(format!("cluster {name}"), outcome);
+        report.add(format!("cluster {name}"), outcome);
     }
     Ok(())
 }
 
-async fn all<K: kube::Resource<DynamicType = ()> + DeserializeOwned>(
+async fn list_all<K: kube::Resource<DynamicType = ()> + DeserializeOwned>(
     cluster: &Cluster,
     selector: Option<&str>,
 ) -> Result<Vec<Arc<K>>> {
@@ -94,52 +96,59 @@ async fn all<K: kube::Resource<DynamicType = ()> + DeserializeOwned>(
     listed.into_iter().map(|object| Ok(Arc::new(serde_json::from_value(object)?))).collect()
 }
 
-async fn examine_rights(cluster: &Cluster) -> Result<String> {
-    let right = |group: &str, plural: &str, verbs| Permission {
+async fn check_permissions(cluster: &Cluster) -> Result<String> {
+    let permission = |group: &str, plural: &str, verbs| Permission {
         group: group.into(),
         plural: plural.into(),
         verbs,
         cluster_wide: true,
     };
-    let (read, write): (&[_], &[_]) = (&["get", "list", "watch"], &["patch"]);
+    let read: &[_] = &["get", "list", "watch"];
+    let write: &[_] = &["patch"];
     let mut needed = vec![
-        right("apiextensions.k8s.io", "customresourcedefinitions", read),
-        right("", "namespaces", &["get"]),
+        permission("apiextensions.k8s.io", "customresourcedefinitions", read),
+        permission("", "namespaces", &["get"]),
     ];
     for plural in ["offerings", "teams", "remoteclusters"] {
         needed.extend([
-            right("automat.internal", plural, read),
-            right("automat.internal", &format!("{plural}/status"), write),
+            permission("automat.internal", plural, read),
+            permission("automat.internal", &format!("{plural}/status"), write),
         ]);
     }
-    let mut lacking = Vec::new();
-    for right in &needed {
-        lacking.extend(
+    let mut missing = Vec::new();
+    for permission in &needed {
+        missing.extend(
             cluster
-                .denied_verbs(right, None)
+                .denied_verbs(permission, None)
                 .await?
                 .into_iter()
-                .map(|verb| format!("{verb} {}", right.plural)),
+                .map(|verb| format!("{verb} {}", permission.plural)),
         );
     }
     ensure!(
-        lacking.is_empty(),
+        missing.is_empty(),
         "This account may not {}. Bind the ClusterRole automat-portal to it.",
-        lacking.join(", ")
+        missing.join(", ")
     );
-    let is_modest = !cluster.denied_verbs(&right("", "secrets", &["get"]), None).await?.is_empty();
-    Ok(if is_modest { "enough" } else { "more than the portal needs. To check its own, run this in its pod" }
-        .into())
+    let is_least_privilege =
+        !cluster.denied_verbs(&permission("", "secrets", &["get"]), None).await?.is_empty();
+    Ok(if is_least_privilege {
+        "enough"
+    } else {
+        "more than the portal needs. To check its own, run this in its pod"
+    }
+    .into())
 }
 
-async fn examine_catalog(
+async fn check_catalog(
     options: &Options,
     name: &str,
     cluster: &Cluster,
-    whole: &Catalog,
-    findings: &mut Findings,
+    full_catalog: &Catalog,
+    report: &mut Report,
 ) -> Result<()> {
-    let catalog = workers::inspect(cluster, &options.portal.namespace, whole.uncompiled_for(name)).await?;
+    let catalog =
+        workers::inspect(cluster, &options.portal.namespace, full_catalog.uncompiled_for(name)).await?;
     let teams = catalog.teams.values().map(|listing| ("team", &listing.name, &listing.problem));
     for (kind, subject, problem) in
         teams.chain(catalog.offerings.values().map(|listing| ("offering", &listing.name, &listing.problem)))
@@ -151,7 +160,7 @@ async fn examine_catalog(
             }
             Some(problem) => Err(anyhow::anyhow!("{}", problem.message)),
         };
-        findings.tell(format!("{kind} {subject} on {name}"), outcome);
+        report.add(format!("{kind} {subject} on {name}"), outcome);
     }
     Ok(())
 }

@@ -13,8 +13,8 @@ use crate::{
     store, web, workers,
 };
 
-/// What is still under way after this is safe to cut off: a delivery is taken up by another replica.
-const LONGEST_DRAIN: Duration = Duration::from_secs(5);
+/// Work that outlasts this is safe to interrupt, because another replica resumes a delivery.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -33,7 +33,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Those that the parser cannot see. One about a single setting begins with its name.
+    /// The mistakes that the argument parser cannot detect. A message about one setting starts with its name.
     pub(super) fn mistakes(&self) -> Vec<String> {
         let mut mistakes = [self.portal.validate(), self.web.validate(self.portal.url.as_ref())].concat();
         let urls = [
@@ -84,9 +84,9 @@ pub(super) async fn serve(
     let portal = context.portal.clone();
     let workers = workers::start(context, options.catalog_selector, &stop).await?;
     tracing::info!("Listening on {}", listener.local_addr()?);
-    let overdue = async {
+    let shutdown_deadline = async {
         stop.cancelled().await;
-        tokio::time::sleep(LONGEST_DRAIN).await;
+        tokio::time::sleep(SHUTDOWN_TIMEOUT).await;
     };
     let serving = async {
         web::serve(portal, options.web, listener, stop.clone()).await?;
@@ -95,6 +95,6 @@ pub(super) async fn serve(
     };
     tokio::select! {
         served = serving => served,
-        () = overdue => Ok(()),
+        () = shutdown_deadline => Ok(()),
     }
 }

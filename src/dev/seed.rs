@@ -77,7 +77,7 @@ fn local_server(folder: &DataFolder) -> String {
 /// Returns a token for each of `DEV_ROLES`. The tokens stay the same between runs.
 pub async fn tokens(folder: &mut DataFolder) -> Result<Vec<SecretString>> {
     let db = store::pool(&postgres::portal_url(&folder.state))?;
-    store::observer::resign(&mut *db.acquire().await?, None).await?;
+    store::observer::release(&mut *db.acquire().await?, None).await?;
     let key = folder.state.password(Password::AuditKey).to_owned().into();
     let mut tokens = Vec::new();
     for role in DEV_ROLES {

@@ -68,7 +68,7 @@ impl Health {
         matches!(self, Self::Degraded | Self::Failed | Self::Missing)
     }
 
-    pub fn is_waiting_for_crd(self) -> bool {
+    pub fn is_in_progress(self) -> bool {
         matches!(self, Self::Pending | Self::Progressing)
     }
 

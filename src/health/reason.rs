@@ -50,11 +50,11 @@ pub fn explain(own: &Verdict, clues: &Evidence) -> Option<String> {
             .map(|cause| format!("{cause} ({})", own.reason)),
         _ => deepest(Health::is_unhealthy)
             .or_else(|| clues.warning.clone())
-            .or_else(|| deepest(Health::is_waiting_for_crd)),
+            .or_else(|| deepest(Health::is_in_progress)),
     };
     match clues
         .timing
-        .filter(|(elapsed, usual)| own.health.is_waiting_for_crd() && *elapsed >= slow_after(*usual))
+        .filter(|(elapsed, usual)| own.health.is_in_progress() && *elapsed >= slow_after(*usual))
     {
         Some((_, usual)) => Some(format!(
             "Slower than usual: this mostly takes {}. {}",

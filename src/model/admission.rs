@@ -1,4 +1,4 @@
-//! The one check that every request passes. It looks at what a plan does, never at the route that built it.
+//! The one check that every request passes. It judges what a plan does, never at the route that built it.
 //!
 //! | The plan | Needs |
 //! |---|---|

@@ -1,4 +1,4 @@
-//! What Prometheus is told. Every label takes its values from a fixed set, and none names a team or a resource.
+//! Prometheus metrics. Every label takes its values from a fixed set, and none names a team or a resource.
 
 use std::{sync::atomic::AtomicU64, time::Duration};
 
@@ -25,10 +25,10 @@ type Labels<const N: usize> = [(&'static str, String); N];
 
 /// What this process has counted since it started.
 pub struct Metrics {
-    calls: Family<Labels<3>, Counter>,
-    call_time: Histogram,
+    http_requests: Family<Labels<3>, Counter>,
+    http_request_duration: Histogram,
     deliveries: Family<Labels<1>, Counter>,
-    delivery_time: Histogram,
+    delivery_duration: Histogram,
     pub streams: Gauge,
 }
 
@@ -36,10 +36,10 @@ impl Default for Metrics {
     fn default() -> Self {
         let seconds = || Histogram::new(exponential_buckets(0.001, 3.0, 11));
         Self {
-            calls: Family::default(),
-            call_time: seconds(),
+            http_requests: Family::default(),
+            http_request_duration: seconds(),
             deliveries: Family::default(),
-            delivery_time: seconds(),
+            delivery_duration: seconds(),
             streams: Gauge::default(),
         }
     }
@@ -47,48 +47,49 @@ impl Default for Metrics {
 
 impl Metrics {
     /// `route` is the pattern, never the path itself.
-    pub fn count_call(&self, method: &str, route: &str, status: u16, took: Duration) {
+    pub fn count_http_request(&self, method: &str, route: &str, status: u16, duration: Duration) {
         let method = if ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].contains(&method) {
             method
         } else {
             "other"
         };
-        self.calls
+        self.http_requests
             .get_or_create(&[
                 ("method", method.into()),
                 ("route", route.into()),
                 ("status", status.to_string()),
             ])
             .inc();
-        self.call_time.observe(took.as_secs_f64());
+        self.http_request_duration.observe(duration.as_secs_f64());
     }
 
     pub(super) fn count_delivery(&self, outcome: State) {
         self.deliveries.get_or_create(&[("outcome", outcome.to_string())]).inc();
     }
 
-    pub(super) fn time_delivery(&self, took: Duration) {
-        self.delivery_time.observe(took.as_secs_f64());
+    pub(super) fn time_delivery(&self, duration: Duration) {
+        self.delivery_duration.observe(duration.as_secs_f64());
     }
 
-    /// In the OpenMetrics text format. What only PostgreSQL knows is left out while that cannot be reached.
+    /// Encodes the metrics as OpenMetrics text. Those that come from PostgreSQL are left out while it is
+    /// unreachable.
     pub(super) async fn as_text(&self, db: &PgPool) -> Result<String> {
         let mut registry = Registry::with_prefix("automat");
-        registry.register("http_requests", "Calls answered", self.calls.clone());
+        registry.register("http_requests", "Calls answered", self.http_requests.clone());
         registry.register(
             "http_request_duration_seconds",
             "Time until the answer began",
-            self.call_time.clone(),
+            self.http_request_duration.clone(),
         );
         registry.register("deliveries", "Deliveries that reached their end", self.deliveries.clone());
         registry.register(
             "delivery_duration_seconds",
             "Time of one attempt at a delivery",
-            self.delivery_time.clone(),
+            self.delivery_duration.clone(),
         );
         registry.register("open_streams", "Event streams that are open", self.streams.clone());
         let is_up = Self::register_stored(db, &mut registry).await.is_ok();
-        registry.register("database_up", "Whether PostgreSQL answers", reading(is_up.into()));
+        registry.register("database_up", "Whether PostgreSQL answers", gauge(is_up.into()));
         let mut text = String::new();
         encode(&mut text, &registry).map_err(anyhow::Error::from)?;
         Ok(text)
@@ -100,36 +101,36 @@ impl Metrics {
         registry.register(
             "queue_age_seconds",
             "Wait of the oldest queued request that no pause holds",
-            reading(lags.queue),
+            gauge(lags.queue),
         );
         registry.register(
             "watch_lag_seconds",
             "Time since the longest lost watch was current",
-            reading(lags.watch),
+            gauge(lags.watch),
         );
         let open = [State::Checking, State::AwaitingApproval, State::Queued, State::AwaitingMerge];
         registry.register(
             "requests",
             "Open requests",
-            tally("state", &open, &overview::open_by_state(db).await?),
+            gauges_by_label("state", &open, &overview::open_by_state(db).await?),
         );
         registry.register(
             "resources",
             "Live resources",
-            tally("health", Health::VARIANTS, &tallies::by_health(db).await?),
+            gauges_by_label("health", Health::VARIANTS, &tallies::by_health(db).await?),
         );
         Ok(())
     }
 }
 
-fn reading(value: f64) -> Gauge<f64, AtomicU64> {
+fn gauge(value: f64) -> Gauge<f64, AtomicU64> {
     let gauge = Gauge::<f64, AtomicU64>::default();
     gauge.set(value);
     gauge
 }
 
-/// With a zero for what was not found, so that no series comes and goes.
-fn tally<T: PartialEq + ToString>(
+/// One gauge for each value in `all`. Values that were not found get zero, so that no series disappears.
+fn gauges_by_label<T: PartialEq + ToString>(
     label: &'static str,
     all: &[T],
     found: &[(T, i64)],

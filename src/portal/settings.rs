@@ -58,12 +58,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Without a slash at its end. Empty where it is not set.
+    /// The portal's URL without a trailing slash, or empty if it is not set.
     pub fn base_url(&self) -> String {
         self.url.as_ref().map(|url| url.as_str().trim_end_matches('/').into()).unwrap_or_default()
     }
 
-    /// The sub-path that the portal lives under, likewise.
+    /// The portal's sub-path without a trailing slash, or empty if it has none.
     pub fn root(&self) -> &str {
         self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
     }
@@ -76,15 +76,19 @@ impl Settings {
                 && !url.path().contains("//")
                 && url.path().chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c))
         };
-        let found = [
-            (!self.url.as_ref().is_none_or(is_plain)).then_some(
-                "AUTOMAT_URL must be like https://portal.example.com or https://example.com/portal.",
-            ),
-            (!self.audit_key.is_long_enough()).then_some(
-                "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32",
-            ),
-        ];
-        found.into_iter().flatten().map(String::from).chain(self.email.mistakes()).collect()
+        let mut mistakes = Vec::new();
+        if !self.url.as_ref().is_none_or(is_plain) {
+            mistakes.push(
+                "AUTOMAT_URL must be like https://portal.example.com or https://example.com/portal.".into(),
+            );
+        }
+        if !self.audit_key.is_long_enough() {
+            mistakes.push(
+                "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32".into(),
+            );
+        }
+        mistakes.extend(self.email.mistakes());
+        mistakes
     }
 
     pub fn is_https(&self) -> bool {

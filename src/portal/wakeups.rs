@@ -1,5 +1,5 @@
-//! Wakes whoever in this process waits for a change. A wake-up carries no data, and several fold into
-//! one, so a slow reader holds nobody back and skips to the latest state.
+//! Wakes the tasks in this process that wait for a change. A wake-up carries no data and several merge into one, so
+//! a slow subscriber blocks nobody and skips to the latest state.
 
 use std::{
     collections::HashMap,
@@ -31,7 +31,7 @@ impl Wakeups {
     }
 
     pub fn dispatch(&self, signal: ChangeSignal) {
-        let concerned = match signal {
+        let affected = match signal {
             ChangeSignal::Resource { id, team } => {
                 vec![Topic::Resource(id), Topic::Team(team), Topic::AllTeams]
             }
@@ -42,7 +42,7 @@ impl Wakeups {
             ChangeSignal::Everything => return self.wake_all(),
         };
         let topics = self.topics();
-        concerned.iter().filter_map(|topic| topics.get(topic)).for_each(|sender| sender.send_replace(()));
+        affected.iter().filter_map(|topic| topics.get(topic)).for_each(|sender| sender.send_replace(()));
     }
 
     pub fn wake_all(&self) {

@@ -1,3 +1,5 @@
+//! The audit log's entries. Rows are only ever appended; `seals` links them into a chain.
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sqlx::PgConnection;
@@ -132,7 +134,7 @@ pub struct Filter {
 }
 
 /// The id and time for a new entry, which its signature must cover.
-pub async fn next(db: &mut PgConnection) -> Result<(i64, Time)> {
+pub async fn next_id_and_time(db: &mut PgConnection) -> Result<(i64, Time)> {
     let row =
         sqlx::query!(r#"select nextval('audit_id_seq') as "id!", clock() as "at!""#).fetch_one(db).await?;
     Ok((row.id, row.at))
@@ -165,7 +167,7 @@ macro_rules! entries {
             id: row.id,
             at: row.at,
             action: row.action,
-            // A forged entry must still be readable, for verification to name it.
+            // A forged entry must still be readable, so that verification can report it.
             actor: Who { id: row.actor_id, name: row.actor_name, kind: row.actor_kind.parse().unwrap_or(WhoKind::Unknown) },
             team: row.team,
             offering: row.offering,
@@ -183,7 +185,8 @@ macro_rules! entries {
     };
 }
 
-/// Newest first: by id, or within a span of time by time, so that one index both finds and sorts.
+/// Lists entries, newest first. With a time range it sorts by time instead of id, so that one index both filters and
+/// sorts.
 pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {
     let entries = entries!(
         db,
@@ -214,7 +217,8 @@ pub async fn with_ids(db: &mut PgConnection, ids: &[i64]) -> Result<Vec<Entry>> 
 
 /// Credentials that someone has seen, of a resource that still exists.
 #[derive(Serialize, ToSchema)]
-pub struct Exposure {
+#[schema(as = Exposure)]
+pub struct RevealedCredentials {
     pub resource_id: ResourceId,
     pub team: String,
     pub offering: String,
@@ -223,9 +227,12 @@ pub struct Exposure {
     pub last_read_at: Time,
 }
 
-pub async fn credentials_read_by(db: &mut PgConnection, person: PersonId) -> Result<Vec<Exposure>> {
+pub async fn credentials_read_by(
+    db: &mut PgConnection,
+    person: PersonId,
+) -> Result<Vec<RevealedCredentials>> {
     sqlx::query_as!(
-        Exposure,
+        RevealedCredentials,
         r#"select r.id as resource_id, r.team, r.offering, r.name, max(a.at) as "last_read_at!"
            from audit a join resources r on r.id = a.resource_id
            where (a.actor_id = $1 or a.actor_id in (select id from tokens where maker_id = $1)) and a.action = $2 and r.phase <> 'deleted' group by r.id order by r.team, r.name"#,

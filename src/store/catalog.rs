@@ -1,4 +1,4 @@
-//! The last seen Offerings and Teams.
+//! The last seen copy of each Offering, Team and RemoteCluster.
 
 use serde_json::Value;
 use sqlx::PgConnection;
@@ -11,7 +11,7 @@ pub async fn all(db: &mut PgConnection, kind: &str) -> Result<Vec<Value>> {
         .await
 }
 
-/// Replicas see the same edits, and take turns to record them.
+/// Every replica sees the same edits. This lock makes them record an edit one at a time.
 pub async fn lock(db: &mut PgConnection) -> Result<()> {
     sqlx::query!("select pg_advisory_xact_lock(hashtext('automat.catalog'))").execute(db).await?;
     Ok(())
@@ -29,7 +29,7 @@ pub async fn put(db: &mut PgConnection, kind: &str, name: &str, object: &Value) 
     Ok(())
 }
 
-/// As it last was, even if it has been removed.
+/// The last seen copy of an object, even if it has been removed since.
 pub async fn last_seen(db: &mut PgConnection, kind: &str, name: &str) -> Result<Option<Value>> {
     sqlx::query_scalar!("select object from catalog_entries where kind = $1 and name = $2", kind, name)
         .fetch_optional(db)

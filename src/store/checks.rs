@@ -1,4 +1,4 @@
-//! The runs of requests' checks.
+//! The runs of requests' checks. Each attempt at a check is one row.
 
 use std::time::Duration;
 
@@ -30,8 +30,8 @@ pub async fn insert(db: &mut PgConnection, request: RequestId, spec: &CheckSpec)
     Ok(())
 }
 
-/// Starts a new attempt at each check that has not passed. False if there is none.
-pub async fn run_again(db: &mut PgConnection, request: RequestId) -> Result<bool> {
+/// Starts a new run of each check that has not passed. Returns false if all have passed.
+pub async fn rerun_unpassed(db: &mut PgConnection, request: RequestId) -> Result<bool> {
     let query = sqlx::query!(
         "insert into checks (request_id, name, spec, state)
          select distinct on (name) request_id, name, spec, 'running' from checks c where request_id = $1
@@ -41,7 +41,7 @@ pub async fn run_again(db: &mut PgConnection, request: RequestId) -> Result<bool
     Ok(query.execute(db).await?.rows_affected() > 0)
 }
 
-/// Takes the runs that are due, for long enough to look at them.
+/// Claims the runs that are due, for 20 seconds, so that no other replica polls them meanwhile.
 pub async fn claim(db: &mut PgConnection) -> Result<Vec<Run>> {
     sqlx::query_as!(
         Run,
@@ -58,7 +58,7 @@ pub async fn claim(db: &mut PgConnection) -> Result<Vec<Run>> {
     .await
 }
 
-/// False if it had ended already.
+/// Records a run's state. Returns false if the run had already ended.
 pub async fn record(
     db: &mut PgConnection,
     id: i64,
@@ -78,7 +78,7 @@ pub async fn record(
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// With no wait, it is never due again.
+/// Schedules the run's next poll. With `None`, it is never polled again.
 pub async fn set_due(db: &mut PgConnection, id: i64, wait: Option<Duration>) -> Result<()> {
     sqlx::query!(
         "update checks set due_at = now() + make_interval(secs => $2) where id = $1",

@@ -1,3 +1,5 @@
+//! Approvals and rejections of requests. They are read together with their request, in `requests`.
+
 use sqlx::PgConnection;
 
 use super::Result;

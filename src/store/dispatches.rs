@@ -1,4 +1,4 @@
-//! The queue of notifications on their way to webhooks and mailboxes.
+//! The queue of outgoing webhook calls and emails. A dispatch is one notification to one webhook or person.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ text_enum! {
     pub enum DispatchState {
         Queued,
         Sent,
-        /// It has been given up.
+        /// No further attempt will be made.
         Failed,
     }
 }
@@ -38,7 +38,7 @@ pub struct Dispatch {
     pub created_at: Time,
 }
 
-pub struct Claimed {
+pub struct ClaimedDispatch {
     pub id: DispatchId,
     pub notification_id: i64,
     pub webhook: Option<String>,
@@ -46,7 +46,7 @@ pub struct Claimed {
     pub attempts: i32,
 }
 
-/// All email is one receiver, since it goes through one server.
+/// Queues a dispatch. All email counts as one receiver, because it goes through one SMTP server.
 pub async fn insert(
     db: &mut PgConnection,
     notification: i64,
@@ -67,10 +67,10 @@ pub async fn insert(
     Ok(id)
 }
 
-/// The oldest that is due for each receiver that nothing is being sent to.
-pub async fn claim(db: &mut PgConnection) -> Result<Vec<Claimed>> {
+/// Claims the oldest due dispatch of each receiver, skipping receivers that have one in flight.
+pub async fn claim(db: &mut PgConnection) -> Result<Vec<ClaimedDispatch>> {
     sqlx::query_as!(
-        Claimed,
+        ClaimedDispatch,
         r#"update dispatches set sending_until = now() + interval '45 seconds', attempts = attempts + 1
            where state = 'queued' and coalesce(sending_until < now(), true) and id in (
                select distinct on (receiver) id from dispatches d where state = 'queued' and due_at <= clock()
@@ -82,19 +82,19 @@ pub async fn claim(db: &mut PgConnection) -> Result<Vec<Claimed>> {
     .await
 }
 
-pub async fn conclude(
+pub async fn record_attempt(
     db: &mut PgConnection,
     id: DispatchId,
     state: DispatchState,
     outcome: &str,
-    again_in: Duration,
+    retry_in: Duration,
 ) -> Result<()> {
     sqlx::query!(
         "update dispatches set state = $2, outcome = $3, sending_until = null, due_at = clock() + make_interval(secs => $4) where id = $1",
         id.0,
         state as _,
         outcome,
-        again_in.as_secs_f64(),
+        retry_in.as_secs_f64(),
     )
     .execute(db)
     .await?;

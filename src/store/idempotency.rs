@@ -1,10 +1,12 @@
+//! Idempotency keys, which let a client repeat an API request without submitting it twice.
+
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Result;
 use crate::model::RequestId;
 
-/// An `Idempotency-Key` with the call that it came with.
+/// An `Idempotency-Key` header, with the API request that carried it.
 #[derive(Clone)]
 pub struct Key {
     /// The method and path.
@@ -13,14 +15,14 @@ pub struct Key {
     pub body_hash: Vec<u8>,
 }
 
-pub struct Earlier {
+pub struct EarlierUse {
     pub request_id: RequestId,
     pub body_hash: Vec<u8>,
 }
 
-pub async fn find(db: &mut PgConnection, caller: Uuid, key: &Key) -> Result<Option<Earlier>> {
+pub async fn find(db: &mut PgConnection, caller: Uuid, key: &Key) -> Result<Option<EarlierUse>> {
     sqlx::query_as!(
-        Earlier,
+        EarlierUse,
         "select request_id, body_hash from idempotency_keys where (caller_id, route, key) = ($1, $2, $3)",
         caller,
         key.route,
@@ -30,7 +32,7 @@ pub async fn find(db: &mut PgConnection, caller: Uuid, key: &Key) -> Result<Opti
     .await
 }
 
-/// Fails on a key that is taken, after waiting for the transaction that took it.
+/// Fails if the key is in use. If another transaction is inserting it, this waits for that one first.
 pub async fn insert(db: &mut PgConnection, caller: Uuid, key: &Key, request: RequestId) -> Result<()> {
     sqlx::query!(
         "insert into idempotency_keys (caller_id, route, key, body_hash, request_id) values ($1, $2, $3, $4, $5)",
@@ -45,7 +47,7 @@ pub async fn insert(db: &mut PgConnection, caller: Uuid, key: &Key, request: Req
     Ok(())
 }
 
-pub async fn forget_old(db: &mut PgConnection) -> Result<()> {
+pub async fn delete_old(db: &mut PgConnection) -> Result<()> {
     sqlx::query!("delete from idempotency_keys where created_at < clock() - interval '48 hours'")
         .execute(db)
         .await?;

@@ -1,7 +1,7 @@
-//! When resources end, and which never do.
+//! Expiry times and deletion protection.
 //!
-//! A warning stands for an hour before anything expires, or for half its planned time if that is less.
-//! Where it would not, the end moves, so that the page always shows the true one.
+//! A resource expires no sooner than an hour after its warning, or half the planned warning period if that is less.
+//! A late warning moves `expires_at`, so that the page always shows the real expiry time.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use sqlx::PgConnection;
 use super::Result;
 use crate::model::{ResourceId, Time};
 
-/// The warning is due `warning` before the end, or halfway there.
+/// Sets the expiry time. The warning is due `warning` before it, or halfway to it if that is later.
 pub async fn set_end(db: &mut PgConnection, id: ResourceId, end: Time, warning: Duration) -> Result<()> {
     sqlx::query!(
         "update resources set expires_at = $2::timestamptz, warn_at = $2 - least(make_interval(secs => $3), ($2 - clock()) / 2), warned = false, expired = false
@@ -24,7 +24,7 @@ pub async fn set_end(db: &mut PgConnection, id: ResourceId, end: Time, warning: 
     Ok(())
 }
 
-/// Protection ends a lifetime.
+/// Protecting a resource also removes its expiry time.
 pub async fn set_protected(db: &mut PgConnection, id: ResourceId, protected: bool) -> Result<()> {
     sqlx::query!(
         "update resources set protected = $2, expires_at = case when not $2 then expires_at end, warned = warned and not $2,
@@ -38,7 +38,8 @@ pub async fn set_protected(db: &mut PgConnection, id: ResourceId, protected: boo
     Ok(())
 }
 
-/// Notes this round. After a gap nobody could heed the warnings, so they begin again.
+/// Records that the expiry worker is running. After a gap of over a minute, warnings for resources that expire
+/// within the hour are sent again, because nobody could act on them while the portal was down.
 pub async fn begin_round(db: &mut PgConnection) -> Result<()> {
     sqlx::query!(
         "with last as (select at from expiry_round),
@@ -51,7 +52,7 @@ pub async fn begin_round(db: &mut PgConnection) -> Result<()> {
     Ok(())
 }
 
-/// Marks one resource that is due for its warning, and locks it. Gives its id and its end.
+/// Locks one resource whose warning is due, and marks it as warned. Returns its id and expiry time.
 pub async fn warn_next(db: &mut PgConnection) -> Result<Option<(ResourceId, Time)>> {
     let query = sqlx::query!(
         r#"update resources set warned = true, expires_at = greatest(expires_at, clock() + least(interval '1 hour', (expires_at - warn_at) / 2))
@@ -61,8 +62,8 @@ pub async fn warn_next(db: &mut PgConnection) -> Result<Option<(ResourceId, Time
     query.map(|row| (row.id.into(), row.expires_at)).fetch_optional(db).await
 }
 
-/// Resources past their end, after the one with this id. A pause of delivery holds expiry too, and so does
-/// being in use.
+/// The resources past their expiry time, in order of id from `after`. Skips those that are in use, and those whose
+/// delivery is paused.
 pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result<Vec<ResourceId>> {
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources r
@@ -76,7 +77,7 @@ pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result
     .await
 }
 
-/// False if it has been extended, or another replica was first.
+/// Returns false if the resource has been extended, or another replica marked it first.
 pub async fn mark_expired(db: &mut PgConnection, id: ResourceId) -> Result<bool> {
     let query = sqlx::query!(
         "update resources set expired = true where id = $1 and phase = 'live' and warned and not expired and expires_at <= clock()",

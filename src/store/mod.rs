@@ -1,11 +1,11 @@
 //! SQL, checked at compile time, in plain functions that take a connection.
 
-pub mod attention;
 pub mod audit;
 pub mod catalog;
 pub mod checks;
 pub mod decisions;
 pub mod dispatches;
+pub mod header;
 pub mod idempotency;
 pub mod lifetimes;
 pub mod notifications;
@@ -39,10 +39,10 @@ use sqlx::{
 
 use crate::model::Time;
 
-pub use schema::{examine, migrate};
+pub use schema::{check_schema, migrate};
 
-/// A connection that has just answered is not asked whether it is still there.
-const TRUSTED_FOR: Duration = Duration::from_millis(100);
+/// A connection that has been idle for less than this is used without a ping.
+const MAX_IDLE_WITHOUT_PING: Duration = Duration::from_millis(100);
 
 pub type Result<T> = sqlx::Result<T>;
 
@@ -66,7 +66,7 @@ impl<K: ToString> Window<K> {
         Self { after: None, limit }
     }
 
-    /// The page of a list that is at hand, sorted by its key.
+    /// Takes this page from an in-memory list that is sorted by `key`.
     pub fn of_sorted<T>(&self, items: impl Iterator<Item = T>, key: impl Fn(&T) -> K) -> Page<T>
     where
         K: Ord,
@@ -74,15 +74,16 @@ impl<K: ToString> Window<K> {
         self.page(items.filter(|item| Some(key(item)) > self.after).collect(), key)
     }
 
-    /// One more than the page holds, which tells whether another follows.
+    /// The query's row limit. One extra row shows whether there is a next page.
     fn fetch(&self) -> i64 {
         i64::from(self.limit) + 1
     }
 
     fn page<T>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Page<T> {
-        let more = items.len() > self.limit.into();
+        let has_more = items.len() > self.limit.into();
         items.truncate(self.limit.into());
-        Page { next: items.last().filter(|_| more).map(|last| key(last).to_string()), items }
+        let next = if has_more { items.last().map(|last| key(last).to_string()) } else { None };
+        Page { items, next }
     }
 }
 
@@ -100,12 +101,12 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
     // A caller is better served by a quick 503 than by a long wait.
     let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(4));
     let pool = pool.after_connect(|db, _| {
-        // A frozen replica must not keep its locks. No query here runs long enough to repay being compiled.
+        // A frozen replica must not keep its locks. No query here runs long enough to gain from JIT compilation.
         let settings = "set idle_in_transaction_session_timeout = '10s'; set jit = off";
         Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
     });
-    let pool = pool.test_before_acquire(false).before_acquire(|db, past| {
-        Box::pin(async move { Ok(past.idle_for < TRUSTED_FOR || db.ping().await.is_ok()) })
+    let pool = pool.test_before_acquire(false).before_acquire(|db, connection| {
+        Box::pin(async move { Ok(connection.idle_for < MAX_IDLE_WITHOUT_PING || db.ping().await.is_ok()) })
     });
     Ok(pool.connect_lazy_with(options(url)?))
 }
@@ -114,7 +115,7 @@ pub async fn now(db: &mut PgConnection) -> Result<Time> {
     sqlx::query_scalar!(r#"select clock() as "now!""#).fetch_one(db).await
 }
 
-/// A value from the cluster without the NUL characters that PostgreSQL cannot store.
+/// Removes NUL characters, which PostgreSQL cannot store, from a value that came from the cluster.
 pub fn storable(value: Value) -> Value {
     match value {
         Value::String(text) => text.replace('\0', "").into(),

@@ -1,4 +1,5 @@
-//! Notices, the notifications that they are gathered into, and who gets those in the portal.
+//! Notices and notifications. A notice records one event. Similar notices are grouped into one notification, which
+//! is then listed for each of its recipients.
 
 use std::time::Duration;
 
@@ -32,8 +33,8 @@ pub enum Audience {
     Deciders(Deciders),
 }
 
-/// Notices that have one team, event, cause and audience.
-pub struct Burst {
+/// Notices with the same team, event, cause and audience. They become one notification.
+pub struct NoticeGroup {
     pub team: String,
     pub event: Event,
     pub audience: Json<Audience>,
@@ -77,12 +78,12 @@ pub async fn add_notice(
     Ok(())
 }
 
-/// Takes the bursts that have been quiet for two seconds, or have gone on for thirty. Replicas take turns,
-/// which also makes notifications commit in the order of their ids.
-pub async fn take_bursts(tx: &mut PgConnection) -> Result<Vec<Burst>> {
+/// Removes and returns the groups that have had no new notice for 2 seconds, or are 30 seconds old. A lock lets one
+/// replica do this at a time, which also makes notifications commit in the order of their ids.
+pub async fn take_notice_groups(tx: &mut PgConnection) -> Result<Vec<NoticeGroup>> {
     sqlx::query!("select pg_advisory_xact_lock(hashtext('automat.notices'))").execute(&mut *tx).await?;
     sqlx::query_as!(
-        Burst,
+        NoticeGroup,
         r#"with over as (select team, event, cause, audience from notices group by 1, 2, 3, 4
                          having max(at) < now() - interval '2 seconds' or min(at) < now() - interval '30 seconds' order by min(id) limit 100),
                 taken as (delete from notices n using over o where (n.team, n.event, n.cause, n.audience) = (o.team, o.event, o.cause, o.audience) returning n.*)
@@ -94,7 +95,7 @@ pub async fn take_bursts(tx: &mut PgConnection) -> Result<Vec<Burst>> {
     .await
 }
 
-pub async fn are_waiting(db: &mut PgConnection) -> Result<bool> {
+pub async fn has_notices(db: &mut PgConnection) -> Result<bool> {
     sqlx::query_scalar!(r#"select exists (select from notices) as "any!""#).fetch_one(db).await
 }
 
@@ -116,17 +117,21 @@ pub async fn insert(
     .await
 }
 
-/// Who gets a notification: people in any of `groups`, or `only` that one of them.
-pub struct Circle<'a> {
+/// Selects a notification's recipients: the people in any of `groups`, or `only` one of them.
+pub struct Recipients<'a> {
     pub groups: &'a [String],
     pub only: Option<PersonId>,
     pub except: Option<PersonId>,
-    /// Groups that were last confirmed longer ago do not count.
+    /// People who last signed in longer ago are left out, because their groups may have changed.
     pub confirmed_within: Duration,
 }
 
-/// Gives those of them who want email too.
-pub async fn address(db: &mut PgConnection, notification: i64, circle: &Circle<'_>) -> Result<Vec<PersonId>> {
+/// Adds the notification to each recipient's inbox. Returns the recipients who also want an email.
+pub async fn add_recipients(
+    db: &mut PgConnection,
+    notification: i64,
+    recipients: &Recipients<'_>,
+) -> Result<Vec<PersonId>> {
     sqlx::query_scalar!(
         r#"with circle as (select id, email, wants_email from people
                            where groups && $2 and offboarded_at is null and id = coalesce($3, id) and id is distinct from $4
@@ -134,10 +139,10 @@ pub async fn address(db: &mut PgConnection, notification: i64, circle: &Circle<'
                 addressed as (insert into recipients select id, $1 from circle)
            select id as "id!: PersonId" from circle where wants_email and email is not null"#,
         notification,
-        circle.groups,
-        circle.only as _,
-        circle.except as _,
-        circle.confirmed_within.as_secs_f64(),
+        recipients.groups,
+        recipients.only as _,
+        recipients.except as _,
+        recipients.confirmed_within.as_secs_f64(),
     )
     .fetch_all(db)
     .await
@@ -149,7 +154,7 @@ pub async fn get(db: &mut PgConnection, id: i64) -> Result<Notification> {
         .await
 }
 
-/// Newest first. `teams` is `None` for someone who sees them all.
+/// A person's notifications, newest first. `teams` is `None` for someone who sees every team.
 pub async fn of(
     db: &mut PgConnection,
     person: PersonId,
@@ -177,7 +182,7 @@ pub struct Preferences {
     pub read_up_to: i64,
 }
 
-/// Changes what is given, and gives the whole.
+/// Updates the preferences that are `Some`, and returns all of them.
 pub async fn preferences(
     db: &mut PgConnection,
     person: PersonId,
@@ -205,7 +210,7 @@ pub async fn preferences(
     .await
 }
 
-pub async fn forget_old(db: &mut PgConnection) -> Result<()> {
+pub async fn delete_old(db: &mut PgConnection) -> Result<()> {
     sqlx::query!("delete from notifications where at < clock() - interval '90 days'").execute(db).await?;
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! The objects that make up resources: the claims on their names, and what was last seen of them.
+//! The Kubernetes objects that make up resources. A row reserves the object's name for one resource, and holds the
+//! object's last observed state.
 
 use std::time::Duration;
 
@@ -43,15 +44,15 @@ macro_rules! keyed {
     };
 }
 
-/// The target first.
+/// A resource's target and companions, with the target first.
 pub async fn of(db: &mut PgConnection, resource: ResourceId) -> Result<Vec<Object>> {
     objects!("where resource_id = $1 and role <> 'product' order by role <> 'target', name", resource.0)
         .fetch_all(db)
         .await
 }
 
-/// The latest of what the resource's actions have made.
-pub async fn products(db: &mut PgConnection, resource: ResourceId) -> Result<Vec<Object>> {
+/// The newest 20 objects that the resource's actions have created.
+pub async fn created_by_actions(db: &mut PgConnection, resource: ResourceId) -> Result<Vec<Object>> {
     objects!("where resource_id = $1 and role = 'product' order by claimed_at desc limit 20", resource.0)
         .fetch_all(db)
         .await
@@ -85,7 +86,7 @@ pub async fn find(db: &mut PgConnection, cluster: &str, reference: &Reference) -
     .await
 }
 
-/// Those of `references`, which are all of `kind`, that a resource has.
+/// The rows for those `references` that belong to a resource. All of them must be of `kind`.
 pub async fn among(
     db: &mut PgConnection,
     cluster: &str,
@@ -106,7 +107,7 @@ pub async fn among(
     .await
 }
 
-/// False if another resource has the name.
+/// Reserves an object's name for a resource. Returns false if another resource has it.
 pub async fn claim(
     db: &mut PgConnection,
     cluster: &str,
@@ -132,14 +133,14 @@ pub async fn claim(
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Frees the names of a resource.
+/// Frees all the names that a resource has reserved.
 pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
     sqlx::query!("delete from objects where resource_id = $1", resource.0).execute(db).await?;
     Ok(())
 }
 
-/// Notes a delivery, and has the observer look in case its watch does not speak. That is urgent unless the object
-/// is new, or was written just as it had been approved.
+/// Records a write to the cluster, and schedules a recheck in case the watch sends no event. The recheck is urgent
+/// unless the object is new, or was written exactly as it had been approved.
 pub async fn record_write(
     db: &mut PgConnection,
     cluster: &str,
@@ -165,16 +166,18 @@ pub async fn record_write(
     Ok(())
 }
 
-/// With `is_conclusive`, the look that `object` was due for is no longer needed. False if `epoch` is over.
+/// Stores an object's observed state. `is_conclusive` cancels the recheck that `object` was due for. Returns false
+/// if another replica has become the observer since `epoch`.
 pub async fn set_observed(
     db: &mut PgConnection,
     epoch: Epoch,
     object: &Object,
     uid: Option<&str>,
-    seen: &ObservedState,
+    observed: &ObservedState,
     is_conclusive: bool,
     recheck_in: Option<Duration>,
 ) -> Result<bool> {
+    let cancelled_recheck = if is_conclusive { object.recheck_at } else { None };
     let query = keyed!(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
@@ -186,18 +189,18 @@ pub async fn set_observed(
         object.reference,
         object.resource_id.0,
         uid,
-        seen.health as _,
-        seen.reason,
-        seen.revision,
-        seen.outputs,
+        observed.health as _,
+        observed.reason,
+        observed.revision,
+        observed.outputs,
         recheck_in.map(|wait| wait.as_secs_f64()),
-        object.recheck_at.filter(|_| is_conclusive),
-        seen.drift,
-        seen.explanation,
-        seen.follows,
-        seen.generation,
-        &seen.actions,
-        seen.finished,
+        cancelled_recheck,
+        observed.drift,
+        observed.explanation,
+        observed.follows,
+        observed.generation,
+        &observed.actions,
+        observed.finished,
         epoch.0,
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
@@ -210,8 +213,8 @@ pub enum Rechecks {
     All,
 }
 
-/// The object of a kind that is next in line for a look.
-pub async fn due(
+/// The object of this kind whose recheck comes next, if one is due.
+pub async fn next_due(
     db: &mut PgConnection,
     cluster: &str,
     kind: &Kind,
@@ -228,7 +231,7 @@ pub async fn due(
     .await
 }
 
-/// Pairs of a cluster and a kind's full name.
+/// The kinds that have a recheck due, each as its cluster and its full name.
 pub async fn kinds_due(db: &mut PgConnection) -> Result<Vec<(String, String)>> {
     let query = sqlx::query!(
         "select distinct cluster, api_version, kind, plural from objects where look_at <= now()"
@@ -239,7 +242,7 @@ pub async fn kinds_due(db: &mut PgConnection) -> Result<Vec<(String, String)>> {
         .await
 }
 
-/// Has the observer look for the objects that should exist, and that a list did not show.
+/// Schedules an urgent recheck of each object that should exist, but whose UID is not in `listed`.
 pub async fn recheck_absent(
     db: &mut PgConnection,
     cluster: &str,
@@ -266,8 +269,8 @@ pub async fn kinds(db: &mut PgConnection) -> Result<Vec<(String, Kind)>> {
     query.map(|row| (row.cluster, Kind::new(&row.api_version, &row.kind, &row.plural))).fetch_all(db).await
 }
 
-/// Frees the name of a companion that a revision has dropped, or of a product that has gone.
-pub async fn forget(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<()> {
+/// Frees one name: of a companion that a revision dropped, or of an action's object that no longer exists.
+pub async fn release_one(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<()> {
     keyed!(
         sqlx::query,
         "delete from objects where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
@@ -292,7 +295,7 @@ pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId) ->
     Ok(())
 }
 
-/// However many viewers ask, that is one look in a few seconds.
+/// Schedules a recheck of the target within 3 seconds. Further calls in that time add none.
 pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
     sqlx::query!(
         "update objects set look_at = now() + interval '3 seconds'
@@ -304,6 +307,7 @@ pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result
     Ok(())
 }
 
+/// Schedules an urgent recheck of the objects that take their health from `child`.
 pub async fn recheck_followers(db: &mut PgConnection, namespace: &str, child: &str) -> Result<()> {
     sqlx::query!(
         "update objects set look_at = now(), urgent = true where namespace = $1 and follows = $2",

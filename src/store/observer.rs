@@ -1,4 +1,4 @@
-//! Which replica observes, and whether its watches are current.
+//! The observer's lease, which one replica holds at a time, and whether each of its watches is current.
 
 use std::time::Duration;
 
@@ -7,15 +7,15 @@ use sqlx::PgConnection;
 use super::Result;
 use crate::model::Kind;
 
-/// How long a dead observer is waited for.
-pub const LEASE: Duration = Duration::from_secs(10);
+/// How long the other replicas wait for an observer that has stopped renewing its lease.
+pub const LEASE_DURATION: Duration = Duration::from_secs(10);
 
-/// One replica's turn at observing.
+/// Identifies one holding of the lease. Writes carry it, so that those of a former observer are ignored.
 #[derive(Clone, Copy, Debug)]
 pub struct Epoch(pub(super) i64);
 
-/// Takes over if the lease has run out. Until each kind is listed again, its health is stale.
-pub async fn remove_other_managers(db: &mut PgConnection) -> Result<Option<Epoch>> {
+/// Acquires the lease if it has expired. Each kind's health is then stale until that kind is listed again.
+pub async fn acquire(db: &mut PgConnection) -> Result<Option<Epoch>> {
     let epoch = sqlx::query_scalar!(
         "with previous as (select renewed_at from observer),
               taken as (update observer set epoch = epoch + 1, renewed_at = now(), expires_at = now() + make_interval(secs => $1)
@@ -23,23 +23,23 @@ pub async fn remove_other_managers(db: &mut PgConnection) -> Result<Option<Epoch
               stale as (update watches set lost_at = previous.renewed_at, cause = 'the portal is catching up with the cluster'
                         from previous, taken where lost_at is null)
          select epoch from taken",
-        LEASE.as_secs_f64(),
+        LEASE_DURATION.as_secs_f64(),
     );
     Ok(epoch.fetch_optional(db).await?.map(Epoch))
 }
 
-/// False if another replica has taken over.
+/// Returns false if another replica has acquired the lease.
 pub async fn renew(db: &mut PgConnection, epoch: Epoch) -> Result<bool> {
     let query = sqlx::query!(
         "update observer set renewed_at = now(), expires_at = now() + make_interval(secs => $2) where epoch = $1",
         epoch.0,
-        LEASE.as_secs_f64(),
+        LEASE_DURATION.as_secs_f64(),
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Lets the next replica take over at once. With no epoch, whoever holds the lease loses it.
-pub async fn resign(db: &mut PgConnection, epoch: Option<Epoch>) -> Result<()> {
+/// Releases the lease, so that another replica can acquire it at once. With no epoch, any holder loses it.
+pub async fn release(db: &mut PgConnection, epoch: Option<Epoch>) -> Result<()> {
     let epoch = epoch.map(|epoch| epoch.0);
     sqlx::query!("update observer set expires_at = now() where epoch = coalesce($1, epoch)", epoch)
         .execute(db)
@@ -47,7 +47,7 @@ pub async fn resign(db: &mut PgConnection, epoch: Option<Epoch>) -> Result<()> {
     Ok(())
 }
 
-/// Notes that a kind's watch is current, or why it is not. True if that is news.
+/// Records that a kind's watch is current, or in `lost` why it is not. Returns true if that is a change.
 pub async fn set_watch(
     db: &mut PgConnection,
     epoch: Epoch,
@@ -70,8 +70,11 @@ pub async fn set_watch(
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Drops the watches of kinds that are no longer followed.
-pub async fn keep_watches(db: &mut PgConnection, kinds: impl Iterator<Item = &(String, Kind)>) -> Result<()> {
+/// Deletes the row of every watch that is not in `kinds`.
+pub async fn retain_watches(
+    db: &mut PgConnection,
+    kinds: impl Iterator<Item = &(String, Kind)>,
+) -> Result<()> {
     let kept: Vec<_> = kinds
         .map(|(cluster, kind)| format!("{cluster}/{}/{}", kind.target.group(), kind.target.kind))
         .collect();

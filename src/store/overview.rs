@@ -1,14 +1,14 @@
-//! Figures over all teams.
+//! Statistics across all teams, for the overview page and the metrics.
 
 use sqlx::PgConnection;
 
 use super::Result;
 use crate::model::State;
 
-/// How far back the figures over time go.
+/// How many days the statistics cover.
 pub const DAYS: i32 = 30;
-/// Within those days, only this many of the latest waits are timed.
-pub const TIMED: i64 = 500;
+/// Percentiles use at most this many of the latest requests.
+pub const MAX_TIMED_REQUESTS: i64 = 500;
 
 pub async fn awaiting_approval(db: &mut PgConnection) -> Result<i64> {
     sqlx::query_scalar!(r#"select count(*) as "count!" from requests where state = 'awaiting_approval'"#)
@@ -23,7 +23,7 @@ pub async fn open_by_state(db: &mut PgConnection) -> Result<Vec<(State, i64)>> {
         .await
 }
 
-/// In seconds. Zero where nothing lags.
+/// The age in seconds of the oldest queued request and of the oldest lost watch. Zero if there is none.
 pub struct Lags {
     pub queue: f64,
     pub watch: f64,
@@ -40,12 +40,13 @@ pub async fn lags(db: &mut PgConnection) -> Result<Lags> {
     .await
 }
 
-/// How long something took, in seconds.
+/// How long requests waited, in seconds.
 pub struct Timing {
     /// `None` for all offerings together.
     pub offering: Option<String>,
     pub count: i64,
     pub median: f64,
+    /// The 95th percentile.
     pub slow: f64,
 }
 
@@ -70,7 +71,7 @@ pub async fn timings(db: &mut PgConnection, wait: Wait) -> Result<Vec<Timing>> {
            where seconds is not null group by rollup (offering) having count(*) > 0 order by offering nulls first"#,
         wait == Wait::Approval,
         DAYS,
-        TIMED,
+        MAX_TIMED_REQUESTS,
     )
     .fetch_all(db)
     .await

@@ -1,3 +1,5 @@
+//! Pauses of delivery, each for one offering or for all.
+
 use sqlx::PgConnection;
 
 use super::Result;
@@ -35,7 +37,7 @@ pub async fn start(
     Ok(())
 }
 
-/// False if there was no such pause.
+/// Returns false if there was no such pause.
 pub async fn end(db: &mut PgConnection, offering: Option<&str>) -> Result<bool> {
     Ok(sqlx::query!("delete from pauses where offering is not distinct from $1", offering)
         .execute(db)

@@ -50,7 +50,7 @@ macro_rules! people {
 }
 
 /// Records a sign-in, which also confirms the person's groups.
-pub async fn confirm(db: &mut PgConnection, identity: &Identity) -> Result<Person> {
+pub async fn record_sign_in(db: &mut PgConnection, identity: &Identity) -> Result<Person> {
     people!(
         "insert into people (id, issuer, subject, name, email, groups, groups_withheld) values ($1, $2, $3, $4, $5, $6, $7)
          on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, groups_withheld = $7, signed_in_at = clock()
@@ -66,8 +66,8 @@ pub async fn get(db: &mut PgConnection, id: PersonId) -> Result<Option<Person>> 
     people!("select", "from people where id = $1", id.0).fetch_optional(db).await
 }
 
-/// Holds off an offboarding until the transaction ends. False if that has happened already.
-pub async fn hold(db: &mut PgConnection, id: PersonId) -> Result<bool> {
+/// Blocks the person's offboarding until the transaction ends. Returns false if they are already offboarded.
+pub async fn lock_if_active(db: &mut PgConnection, id: PersonId) -> Result<bool> {
     Ok(sqlx::query!("select id from people where id = $1 and offboarded_at is null for share", id.0)
         .fetch_optional(db)
         .await?
@@ -91,7 +91,7 @@ pub async fn set_offboarded(db: &mut PgConnection, id: PersonId, offboarded: boo
 #[derive(Clone, Copy)]
 pub struct SessionLimits {
     pub idle: Duration,
-    pub longest: Duration,
+    pub max_age: Duration,
 }
 
 pub async fn start_session(db: &mut PgConnection, hash: &[u8], person: PersonId) -> Result<()> {
@@ -101,12 +101,13 @@ pub async fn start_session(db: &mut PgConnection, hash: &[u8], person: PersonId)
     Ok(())
 }
 
-/// `is_use` keeps the session from going idle. To spare a write on every page, that is noted only now and then.
+/// The person whose session this is. `is_activity` resets the idle timeout, at most once a minute or so, to avoid a
+/// write on every page.
 pub async fn by_session(
     db: &mut PgConnection,
     hash: &[u8],
     limits: SessionLimits,
-    is_use: bool,
+    is_activity: bool,
 ) -> Result<Option<Person>> {
     people!(
         "with session as (select person_id from sessions where hash = $1
@@ -115,7 +116,7 @@ pub async fn by_session(
                        where hash = $1 and $4 and used_at < clock() - make_interval(secs => least(60, $2 / 20)))
          select",
         "from people where id = (select person_id from session)",
-        hash, limits.idle.as_secs_f64(), limits.longest.as_secs_f64(), is_use,
+        hash, limits.idle.as_secs_f64(), limits.max_age.as_secs_f64(), is_activity,
     )
     .fetch_optional(db)
     .await
@@ -130,11 +131,11 @@ pub async fn end_sessions_of(db: &mut PgConnection, person: PersonId) -> Result<
     Ok(sqlx::query!("delete from sessions where person_id = $1", person.0).execute(db).await?.rows_affected())
 }
 
-pub async fn forget_old_sessions(db: &mut PgConnection, limits: SessionLimits) -> Result<()> {
+pub async fn delete_old_sessions(db: &mut PgConnection, limits: SessionLimits) -> Result<()> {
     sqlx::query!(
         "with attempts as (delete from sign_in_attempts where created_at < clock() - interval '1 hour')
          delete from sessions where created_at < clock() - make_interval(secs => $1)",
-        limits.longest.as_secs_f64()
+        limits.max_age.as_secs_f64()
     )
     .execute(db)
     .await?;
@@ -146,7 +147,7 @@ pub async fn start_attempt(db: &mut PgConnection, hash: &[u8], next: &str) -> Re
     Ok(())
 }
 
-/// Uses an attempt up, and gives the address that it was on its way to.
+/// Deletes a sign-in attempt, and returns the URL to open after signing in.
 pub async fn take_attempt(db: &mut PgConnection, hash: &[u8]) -> Result<Option<String>> {
     sqlx::query_scalar!("delete from sign_in_attempts where hash = $1 and created_at > clock() - interval '15 minutes' returning next", hash).fetch_optional(db).await
 }

@@ -1,4 +1,4 @@
-//! Queued requests as work for delivery.
+//! The delivery queue. A worker takes a lease on a queued request, and every later write checks that lease.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use uuid::Uuid;
 use super::Result;
 use crate::model::{Destination, RequestId, ResourceId};
 
-/// Longer than one call to the cluster may take. A step that outlasts it is taken over, and safely repeated.
-const LEASE: Duration = Duration::from_secs(20);
+/// Longer than one Kubernetes API request may take. If a step outlasts it, another worker safely repeats the step.
+const LEASE_DURATION: Duration = Duration::from_secs(20);
 
-/// A worker's hold on a request. It ends when another worker takes over.
+/// A worker's claim on a request. It is lost when another worker claims the request.
 #[derive(Clone, Copy)]
 pub struct Lease {
     pub request: RequestId,
@@ -27,7 +27,7 @@ pub struct Lease {
 pub async fn claim(db: &mut PgConnection, full: &[Destination]) -> Result<Option<(Lease, Destination)>> {
     let full: Vec<_> = full
         .iter()
-        .map(|(Destination::Cluster(lane) | Destination::Repository(lane))| lane.clone())
+        .map(|(Destination::Cluster(name) | Destination::Repository(name))| name.clone())
         .collect();
     let query = sqlx::query!(
         r#"with recursive lanes (name) as (
@@ -44,7 +44,7 @@ pub async fn claim(db: &mut PgConnection, full: &[Destination]) -> Result<Option
                            order by due_at limit 1 for update skip locked) head
                        where lanes.name <> '' and lanes.name <> all($2) order by due_at limit 1)
            returning id, lease as "token!", attempts, cluster, terms #>> '{git,destination,url}' as repository"#,
-        LEASE.as_secs_f64(),
+        LEASE_DURATION.as_secs_f64(),
         &full,
     );
     let Some(row) = query.fetch_optional(db).await? else { return Ok(None) };
@@ -52,7 +52,7 @@ pub async fn claim(db: &mut PgConnection, full: &[Destination]) -> Result<Option
     Ok(Some((Lease { request: row.id.into(), attempts: row.attempts, token: row.token }, destination)))
 }
 
-/// Gives the lease back until the pull request is to be looked at again. False if it has been lost.
+/// Releases the lease until the pull request's next poll. Returns false if the lease was lost.
 pub async fn poll_later(db: &mut PgConnection, lease: Lease, wait: Duration) -> Result<bool> {
     let query = sqlx::query!(
         "update requests set lease = null, delayed_by = null, due_at = now() + make_interval(secs => $3),
@@ -65,19 +65,20 @@ pub async fn poll_later(db: &mut PgConnection, lease: Lease, wait: Duration) -> 
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Renews the lease, and records `steps_done` if it is given. False if it has been lost.
+/// Renews the lease, and records `steps_done` if it is given. Returns false if the lease was lost.
 pub async fn advance(db: &mut PgConnection, lease: Lease, steps_done: Option<usize>) -> Result<bool> {
     let query = sqlx::query!(
         "update requests set steps_done = coalesce($3, steps_done), due_at = now() + make_interval(secs => $4) where id = $1 and lease = $2",
         lease.request.0,
         lease.token,
         steps_done.map(|steps| i32::try_from(steps).unwrap_or(i32::MAX)),
-        LEASE.as_secs_f64(),
+        LEASE_DURATION.as_secs_f64(),
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Gives the lease back. Returns the request's resource and team, or `None` if the lease has been lost.
+/// Releases the lease until the next attempt. Returns the request's resource and team, or `None` if the lease was
+/// lost.
 pub async fn postpone(
     db: &mut PgConnection,
     lease: Lease,
@@ -97,7 +98,7 @@ pub async fn postpone(
     .await
 }
 
-/// Notes the version of the object that a patch is about to be sent for. False if the lease has been lost.
+/// Records the `resourceVersion` that a patch is about to be sent for. Returns false if the lease was lost.
 pub async fn set_sent_on(db: &mut PgConnection, lease: Lease, version: Option<&str>) -> Result<bool> {
     let query = sqlx::query!(
         "update requests set sent_on = $3 where id = $1 and lease = $2",

@@ -8,7 +8,7 @@ use crate::{
     model::{NamedResource, ResourceId},
 };
 
-/// The team's resources that a pick of these names means.
+/// The team's resources that these names refer to, in an input with this `pick`.
 pub async fn picked(
     db: &mut PgConnection,
     cluster: &str,
@@ -31,7 +31,7 @@ pub async fn picked(
     .await
 }
 
-/// Those that name this one, or would through an open request.
+/// The resources that refer to this one, or will once their open request is delivered.
 pub async fn users_of(db: &mut PgConnection, id: ResourceId) -> Result<Vec<NamedResource>> {
     sqlx::query_as!(
         NamedResource,
@@ -42,8 +42,9 @@ pub async fn users_of(db: &mut PgConnection, id: ResourceId) -> Result<Vec<Named
     .await
 }
 
-/// Keeps these from being deleted until the transaction ends. Gives the name of one that is going already.
-pub async fn hold(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Option<String>> {
+/// Blocks the deletion of these resources until the transaction ends. Returns the name of one that is already
+/// deleted or being deleted.
+pub async fn lock_against_deletion(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Option<String>> {
     sqlx::query!("select from resources where id = any($1) order by id for share", ids as _)
         .execute(&mut *db)
         .await?;

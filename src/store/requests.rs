@@ -1,3 +1,5 @@
+//! Requests, each read together with its decisions and the latest run of each check.
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::{PgConnection, types::Json};
@@ -136,7 +138,7 @@ pub async fn open(db: &mut PgConnection, resource: ResourceId) -> Result<Option<
         .map(request!()))
 }
 
-/// The open request if there is one, else the one that ended last. Immediate ones do not count.
+/// The open request if there is one, else the one that ended last. Ignores extend, protect and unprotect.
 pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {
     let query = requests!(
         "where resource_id = $1 and operation not in ('extend', 'protect', 'unprotect') order by finished_at desc nulls first, id desc limit 1",
@@ -145,8 +147,8 @@ pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Optio
     Ok(query.fetch_optional(db).await?.map(request!()))
 }
 
-/// Newest first: by id, or within a span of time by time, so that one index both finds and sorts.
-/// `teams` is `None` for someone who sees them all.
+/// Lists requests, newest first. With a time range it sorts by time instead of id, so that one index both filters
+/// and sorts. `teams` is `None` for someone who sees every team.
 pub async fn list(
     db: &mut PgConnection,
     teams: Option<&[String]>,
@@ -178,7 +180,7 @@ pub async fn list(
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
 }
 
-/// Whose decision a waiting request can take.
+/// A person who can approve or reject requests.
 pub struct Decider {
     pub person: PersonId,
     pub is_admin: bool,
@@ -227,7 +229,7 @@ pub async fn open_of(db: &mut PgConnection, requester: PersonId) -> Result<Vec<R
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
 
-/// Recent failures that nothing has overtaken: no later request for the resource, or for its name.
+/// Requests that failed in the last 14 days, with no later request for a resource of the same name.
 pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
     let query = requests!(
         "where state = 'failed' and finished_at > clock() - interval '14 days'
@@ -240,21 +242,21 @@ pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Ve
 }
 
 /// The queued requests whose last attempt failed, oldest first.
-pub async fn held_up(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
+pub async fn delayed(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
     let query = requests!("where state = 'queued' and delayed_by is not null order by id limit $1", limit);
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
 
-/// A new resource that has not been healthy yet.
-pub struct Wait {
+/// How long a new resource has waited to become healthy.
+pub struct ReadinessWait {
     pub since: Time,
-    /// The median, in seconds, of the offering's latest twenty. `None` with fewer than three.
+    /// The median wait in seconds of the offering's latest 20 resources. `None` with fewer than 3.
     pub usual: Option<f64>,
 }
 
-pub async fn wait_for_readiness(db: &mut PgConnection, resource: &Resource) -> Result<Option<Wait>> {
+pub async fn wait_for_readiness(db: &mut PgConnection, resource: &Resource) -> Result<Option<ReadinessWait>> {
     sqlx::query_as!(
-        Wait,
+        ReadinessWait,
         r#"select finished_at as "since!",
                   (select percentile_cont(0.5) within group (order by extract(epoch from took)::float8)
                    from (select ready_at - finished_at as took from requests where offering = $2 and ready_at is not null
@@ -267,7 +269,7 @@ pub async fn wait_for_readiness(db: &mut PgConnection, resource: &Resource) -> R
     .await
 }
 
-/// Notes when a new resource first became healthy. True if that is now.
+/// Records when a new resource first became healthy. Returns false if that was already recorded.
 pub async fn mark_ready(db: &mut PgConnection, resource: ResourceId) -> Result<bool> {
     let marked = sqlx::query!("update requests set ready_at = clock() where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null", resource.0).execute(db).await?;
     Ok(marked.rows_affected() > 0)

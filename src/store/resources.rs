@@ -1,3 +1,5 @@
+//! Resources. `Resource` is a row as users see it, and `StoredResource` is the locked row that writers work on.
+
 use serde::Deserialize;
 use serde_json::Value;
 use sqlx::PgConnection;
@@ -27,8 +29,8 @@ pub struct Filter {
     pub finished: Option<bool>,
 }
 
-/// Resources as people may see them: health that nobody is keeping current reads as unknown.
-macro_rules! shown {
+/// Selects resources as users see them: health is `unknown` while the watch of their kind is not current.
+macro_rules! resources {
     ($rest:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query_as!(
             Resource,
@@ -54,21 +56,26 @@ macro_rules! shown {
 }
 
 pub async fn get(db: &mut PgConnection, id: ResourceId) -> Result<Option<Resource>> {
-    shown!("where id = $1", id.0).fetch_optional(db).await
+    resources!("where id = $1", id.0).fetch_optional(db).await
 }
 
 pub async fn with_ids(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Vec<Resource>> {
-    shown!("where id = any($1)", ids as _).fetch_all(db).await
+    resources!("where id = any($1)", ids as _).fetch_all(db).await
 }
 
-/// Newest first. `teams` is `None` for someone who sees them all.
+/// Lists resources, newest first. `teams` is `None` for someone who sees every team.
 pub async fn list(
     db: &mut PgConnection,
     teams: Option<&[String]>,
     filter: &Filter,
     window: Window<ResourceId>,
 ) -> Result<Page<Resource>> {
-    let query = shown!(
+    // Finished runs are hidden by default, unless the filter asks for a name or a health.
+    let finished = match filter.finished {
+        None if filter.name.is_none() && filter.health.is_none() => Some(false),
+        finished => finished,
+    };
+    let query = resources!(
         "where (phase <> 'deleted' or $5 = 'deleted')
            and ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
@@ -82,18 +89,18 @@ pub async fn list(
         filter.offering,
         filter.name,
         filter.health as _,
-        filter.q.as_deref().map(containing),
+        filter.q.as_deref().map(like_pattern),
         window.after as _,
         window.fetch(),
         filter.behind,
-        filter.finished.or((filter.name.is_none() && filter.health.is_none()).then_some(false)),
+        finished,
         filter.cluster,
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
 
-/// A pattern for `like`, in which no character of `text` is special.
-fn containing(text: &str) -> String {
+/// A `like` pattern that matches any text containing `text`, with its wildcards escaped.
+fn like_pattern(text: &str) -> String {
     format!("%{}%", text.to_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
 }
 
@@ -176,7 +183,7 @@ pub async fn set_status(
 }
 
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
-    shown!("where phase <> 'deleted' and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
+    resources!("where phase <> 'deleted' and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
               or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by health_since desc limit $1", limit).fetch_all(db).await
 }
 
@@ -209,7 +216,7 @@ pub async fn set_finished(db: &mut PgConnection, id: ResourceId, finished: bool)
     Ok(())
 }
 
-/// True if that is a change.
+/// Returns true if the value changed.
 pub async fn set_in_trouble(db: &mut PgConnection, id: ResourceId, in_trouble: bool) -> Result<bool> {
     let query = sqlx::query!(
         "update resources set in_trouble = $2 where id = $1 and in_trouble <> $2",

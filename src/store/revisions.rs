@@ -1,4 +1,4 @@
-//! A resource's revisions, which are the requests that made one, and how they stand to the offering.
+//! A resource's revisions, which are read from the requests that created them, and whether it is outdated.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -55,8 +55,8 @@ pub async fn get(db: &mut PgConnection, resource: ResourceId, revision: i32) -> 
     Ok(page.items.into_iter().find(|found| found.revision == revision))
 }
 
-/// Gives the resource the request's revision, and `phase` if there is one.
-pub async fn take_effect(
+/// Makes the request's revision the resource's current one, and sets `phase` if it is given.
+pub async fn set_current(
     db: &mut PgConnection,
     request: &Request,
     revised: &Revised,
@@ -80,14 +80,14 @@ pub async fn take_effect(
     Ok(())
 }
 
-/// Some of the resources that have not been compared with this version of their offering.
+/// Up to 100 resources that have not been compared with this version of their offering.
 pub async fn uncompared(
     db: &mut PgConnection,
     cluster: &str,
     offering: &str,
     version: &str,
 ) -> Result<Vec<ResourceId>> {
-    // An index serves two ranges, and not <>.
+    // An index can serve `<` and `>`, but not `<>`.
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources
            where phase = 'live' and managed and offering = $1 and (offering_version < $2 or offering_version > $2) and cluster = $3 limit 100"#, offering, version, cluster,
@@ -100,14 +100,14 @@ pub async fn set_compared(
     db: &mut PgConnection,
     id: ResourceId,
     version: &str,
-    behind: Option<&str>,
+    outdated: Option<&str>,
     refers_to: &[ResourceId],
 ) -> Result<()> {
     sqlx::query!(
         "update resources set offering_version = $2, behind = $3, refers_to = $4 where id = $1",
         id.0,
         version,
-        behind,
+        outdated,
         refers_to as _,
     )
     .execute(db)

@@ -1,4 +1,4 @@
-//! Migrating the database, and giving the portal's role no more than it needs.
+//! Migrates the database, and grants the portal's role only the privileges that it needs.
 
 use std::time::Duration;
 
@@ -12,14 +12,14 @@ use super::options;
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
 
-/// Brings the schema up to date. Replicas that start together take turns. With `owner_url`, that role
-/// owns the tables, so the one in `url` cannot lift the audit log's protection.
+/// Migrates the schema, one replica at a time. With `owner_url`, that role owns the tables, so the role in `url`
+/// cannot remove the audit log's protection.
 pub async fn migrate(url: &str, owner_url: Option<&str>) -> Result<()> {
     let setting = if owner_url.is_some() { "AUTOMAT_MIGRATION_DATABASE_URL" } else { "AUTOMAT_DATABASE_URL" };
-    let connecting = options(owner_url.unwrap_or(url))?;
-    let mut db = connect(&connecting, setting).await?;
+    let owner_options = options(owner_url.unwrap_or(url))?;
+    let mut db = connect(&owner_options, setting).await?;
     sqlx::raw_sql("select pg_advisory_lock(hashtext('automat.schema'))").execute(&mut db).await?;
-    if is_behind(&mut db).await? {
+    if needs_migration(&mut db).await? {
         MIGRATIONS
             .run(&mut db)
             .await
@@ -32,16 +32,16 @@ pub async fn migrate(url: &str, owner_url: Option<&str>) -> Result<()> {
     .execute(&mut db)
     .await?;
     let role = options(url)?.get_username().to_owned();
-    if role != connecting.get_username() {
+    if role != owner_options.get_username() {
         grant(&mut db, &role).await.with_context(|| format!("Cannot give the role {role} its rights"))?;
     }
     Ok(db.close().await?)
 }
 
-/// Says how the database stands, and changes nothing.
-pub async fn examine(url: &str, setting: &str) -> Result<String> {
+/// Reports whether the database is reachable and migrated. Changes nothing.
+pub async fn check_schema(url: &str, setting: &str) -> Result<String> {
     let mut db = connect(&options(url)?, setting).await?;
-    Ok(if is_behind(&mut db).await? {
+    Ok(if needs_migration(&mut db).await? {
         "reachable. The next start migrates it"
     } else {
         "reachable and up to date"
@@ -54,10 +54,10 @@ async fn connect(options: &PgConnectOptions, setting: &str) -> Result<PgConnecti
     connected.await.with_context(|| format!("Cannot connect to PostgreSQL. Check {setting}"))
 }
 
-/// One that is ahead is an error.
-async fn is_behind(db: &mut PgConnection) -> Result<bool> {
+/// Fails if the schema is newer than this binary knows.
+async fn needs_migration(db: &mut PgConnection) -> Result<bool> {
     let known = MIGRATIONS.iter().map(|migration| migration.version).max();
-    // This fails where there is no such table yet, so the compiler cannot check it.
+    // The table does not exist in a new database, so this query is not checked at compile time.
     let applied =
         sqlx::query_scalar("select max(version) from _sqlx_migrations").fetch_one(db).await.unwrap_or(None);
     if applied > known {

@@ -1,4 +1,4 @@
-//! The chain over the audit log.
+//! The hash chain over the audit log. Each seal covers one entry and the previous seal.
 
 use sqlx::PgConnection;
 
@@ -11,14 +11,14 @@ pub struct Seal {
     pub seal: Vec<u8>,
 }
 
-/// False if another replica is sealing. Writers of entries never take this lock.
+/// Returns false if another replica is sealing. Writing an audit entry never takes this lock.
 pub async fn try_lock(db: &mut PgConnection) -> Result<bool> {
     sqlx::query_scalar!(r#"select pg_try_advisory_xact_lock(hashtext('automat.seals')) as "locked!""#)
         .fetch_one(db)
         .await
 }
 
-/// An entry that was queued twice must not get two links.
+/// Removes sealed entries from the queue, so that one that was queued twice is not sealed twice.
 pub async fn drop_sealed(db: &mut PgConnection) -> Result<()> {
     sqlx::query!(
         "delete from audit_unsealed u where exists (select from audit_seals s where s.audit_id = u.audit_id)"
@@ -69,8 +69,8 @@ pub async fn after(db: &mut PgConnection, position: i64) -> Result<Vec<Seal>> {
     .await
 }
 
-/// The first entry that is neither in the chain nor waiting for it.
-pub async fn first_stray(db: &mut PgConnection) -> Result<Option<i64>> {
+/// The first entry that is neither sealed nor queued for sealing.
+pub async fn first_unchained(db: &mut PgConnection) -> Result<Option<i64>> {
     sqlx::query_scalar!(
         "select min(id) from audit where not exists (select from audit_seals where audit_id = id and position > 0)
                                      and not exists (select from audit_unsealed where audit_id = id)"

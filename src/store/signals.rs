@@ -7,7 +7,7 @@ use crate::model::ResourceId;
 
 pub const CHANNEL: &str = "automat";
 
-/// What has changed. It carries no data: whoever is woken reads the database.
+/// Names what has changed, without the new data. The receiver reads that from the database.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ChangeSignal {
     Resource { id: ResourceId, team: String },
@@ -18,7 +18,7 @@ pub enum ChangeSignal {
     Everything,
 }
 
-/// Sent when the transaction commits, and only then.
+/// PostgreSQL delivers the signal only when the transaction commits.
 pub async fn send(db: &mut PgConnection, signal: ChangeSignal) -> Result<()> {
     sqlx::query!("select pg_notify($1, $2)", CHANNEL, serde_json::json!(signal).to_string())
         .execute(db)

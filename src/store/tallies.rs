@@ -1,4 +1,4 @@
-//! Totals over resources and requests. Triggers keep them, so reading one takes no longer as its table grows.
+//! Totals over resources and requests. Triggers maintain them, so reading one stays fast as the tables grow.
 
 use chrono::NaiveDate;
 use sqlx::PgConnection;
@@ -6,14 +6,14 @@ use sqlx::PgConnection;
 use super::{Result, overview::DAYS};
 use crate::{health::Health, model::Usage};
 
-/// Each change adds a row. This sums them up.
-pub async fn fold(db: &mut PgConnection) -> Result<()> {
+/// The triggers add a row for each change. This merges those rows into one per total.
+pub async fn compact(db: &mut PgConnection) -> Result<()> {
     sqlx::query!("select from fold_tallies()").execute(db).await?;
     Ok(())
 }
 
-/// An open request counts for what it would add: a higher cost, or a resource that it adopts.
-/// `offset 0` has PostgreSQL look up each one's resource, and not scan them all for a join.
+/// Usage by team and offering, including what open requests would add: a higher cost, or an adopted resource.
+/// `offset 0` makes PostgreSQL fetch each request's resource by id instead of scanning them all for a join.
 pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Vec<Usage>> {
     sqlx::query_as!(
         Usage,
@@ -33,7 +33,7 @@ pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Ve
     .await
 }
 
-/// Makes a team's requests count its usage one at a time, until the transaction ends.
+/// Serializes a team's quota checks. The lock lasts until the transaction ends.
 pub async fn lock_usage(db: &mut PgConnection, team: &str) -> Result<()> {
     sqlx::query!("select pg_advisory_xact_lock(hashtext('automat.usage'), hashtext($1))", team)
         .execute(db)
@@ -52,8 +52,8 @@ pub async fn by_health(db: &mut PgConnection) -> Result<Vec<(Health, i64)>> {
     .await
 }
 
-/// Each offering with how many of its resources are behind it.
-pub async fn behind_by_offering(db: &mut PgConnection) -> Result<Vec<(String, i64)>> {
+/// The number of outdated resources of each offering.
+pub async fn outdated_by_offering(db: &mut PgConnection) -> Result<Vec<(String, i64)>> {
     sqlx::query!(
         r#"select key[1] as "offering!", sum(amount)::int8 as "count!" from tallies
            where what = 'behind' group by 1 having sum(amount) > 0 order by 1"#
@@ -63,7 +63,7 @@ pub async fn behind_by_offering(db: &mut PgConnection) -> Result<Vec<(String, i6
     .await
 }
 
-/// For each day in UTC, oldest first.
+/// The number of requests on each day in UTC, oldest first.
 pub async fn requests_per_day(db: &mut PgConnection) -> Result<Vec<(NaiveDate, i64)>> {
     sqlx::query!(
         r#"select day as "day!", (select coalesce(sum(amount), 0)::int8 from tallies

@@ -1,3 +1,5 @@
+//! A resource's history: its requests, decisions, deliveries and what the observer saw.
+
 use serde::Serialize;
 use sqlx::PgConnection;
 
@@ -16,7 +18,7 @@ text_enum! {
         Health,
         Warning,
         Drift,
-        /// ChangeSignal of something that an action made.
+        /// The result of an object that an action created.
         Product,
         Expiry,
     }
@@ -69,36 +71,37 @@ pub async fn add(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> R
 }
 
 /// After this many observations within an hour, with no request between, a resource counts as flapping.
-const FLAPPING: i64 = 12;
-/// Bounds a resource that changes too slowly to count as flapping.
-const MOST_OBSERVATIONS: i64 = 500;
+const FLAPPING_THRESHOLD: i64 = 12;
+/// Limits the timeline of a resource that changes often, but too slowly to count as flapping.
+const MAX_OBSERVATIONS: i64 = 500;
 
-/// Adds what the observer saw. While a resource flaps, the last entry of that kind is rewritten instead,
-/// and it gives false.
+/// Adds an observation and returns true. If the resource is flapping, it updates the last entry of that kind instead
+/// and returns false.
 pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> Result<bool> {
-    let folded = sqlx::query!(
+    let update_last = sqlx::query!(
         "update timeline t set message = $3, health = $4, repeats = repeats + 1, last_at = clock()
          where id = (select max(id) from timeline where resource_id = $1 and (kind = $2 or request_id is not null))
            and request_id is null
            and (last_at > clock() - interval '1 hour'
                 or $5 <= (select count(*) from timeline where resource_id = $1 and kind = $2 and at > clock() - interval '1 hour'
                           and id > (select coalesce(max(id), 0) from timeline where resource_id = $1 and request_id is not null)))",
-        resource.0, new.kind as _, new.message, new.health as _, FLAPPING,
+        resource.0, new.kind as _, new.message, new.health as _, FLAPPING_THRESHOLD,
     );
-    let is_news = folded.execute(&mut *db).await?.rows_affected() == 0;
-    if is_news {
+    let is_new = update_last.execute(&mut *db).await?.rows_affected() == 0;
+    if is_new {
         add(db, resource, new).await?;
         sqlx::query!(
             "delete from timeline where id in (select id from timeline where resource_id = $1 and request_id is null order by id desc offset $2)",
-            resource.0, MOST_OBSERVATIONS,
+            resource.0, MAX_OBSERVATIONS,
         )
         .execute(db)
         .await?;
     }
-    Ok(is_news)
+    Ok(is_new)
 }
 
-/// Kubernetes repeats a warning for as long as its cause lasts, so each is noted once a day. True if it was.
+/// Adds a warning at most once a day, because Kubernetes repeats it while its cause lasts. Returns true if it was
+/// added.
 pub async fn add_warning(db: &mut PgConnection, resource: ResourceId, message: &str) -> Result<bool> {
     let known = sqlx::query_scalar!(
         r#"select exists (select from timeline where resource_id = $1 and kind = 'warning' and message = $2

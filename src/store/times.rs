@@ -1,4 +1,4 @@
-//! The ends of a span of time in a filter, given as a moment or as a whole day.
+//! Parses a filter's `since` and `until`, each either an RFC 3339 time or a whole day.
 
 use chrono::{DateTime, Days, NaiveDate, NaiveTime};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -13,22 +13,24 @@ pub fn until<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Time>, D::Er
     parse(source, Days::new(1))
 }
 
-fn parse<'de, D: Deserializer<'de>>(source: D, after_day: Days) -> Result<Option<Time>, D::Error> {
+/// Midnight in UTC, `offset` days after a date written as `YYYY-MM-DD`.
+fn parse_day(text: &str, offset: Days) -> Option<Time> {
+    if text.len() != 10 {
+        return None;
+    }
+    let day = text.parse::<NaiveDate>().ok()?.checked_add_days(offset)?;
+    Some(day.and_time(NaiveTime::MIN).and_utc())
+}
+
+fn parse<'de, D: Deserializer<'de>>(source: D, day_offset: Days) -> Result<Option<Time>, D::Error> {
     let text = String::deserialize(source)?;
     // A plus sign that was not escaped in the URL arrives as a space.
     let moment = DateTime::parse_from_rfc3339(&text)
         .or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")));
-    let day = || {
-        Some(
-            text.parse::<NaiveDate>()
-                .ok()
-                .filter(|_| text.len() == 10)?
-                .checked_add_days(after_day)?
-                .and_time(NaiveTime::MIN)
-                .and_utc(),
-        )
+    let time = match moment {
+        Ok(moment) => Some(moment.to_utc()),
+        Err(_) => parse_day(&text, day_offset),
     };
-    let time = moment.ok().map(|moment| moment.to_utc()).or_else(day);
     time.map(Some)
         .ok_or_else(|| D::Error::custom("write a day like 2030-01-31, or a time like 2030-01-31T14:00:00Z"))
 }

@@ -1,3 +1,5 @@
+//! Personal and team API tokens. Only a hash of each secret is stored.
+
 use std::time::Duration;
 
 use serde::Serialize;
@@ -34,7 +36,7 @@ pub struct Token {
     pub last_used_at: Option<Time>,
     #[serde(skip)]
     pub groups: Vec<String>,
-    /// Seconds since the maker last signed in.
+    /// Seconds since the token's creator last signed in.
     #[serde(skip)]
     pub unconfirmed_for: f64,
 }
@@ -59,9 +61,9 @@ pub struct New<'a> {
     pub name: &'a str,
     pub team: Option<&'a str>,
     pub scope: Scope,
-    pub maker: PersonId,
+    pub creator: PersonId,
     pub groups: &'a [String],
-    pub life: Duration,
+    pub lifetime: Duration,
 }
 
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<Token> {
@@ -74,9 +76,9 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<Token> {
         new.name,
         new.team,
         new.scope as _,
-        new.maker.0,
+        new.creator.0,
         new.groups,
-        new.life.as_secs_f64(),
+        new.lifetime.as_secs_f64(),
     )
     .execute(&mut *db)
     .await?;
@@ -87,19 +89,19 @@ pub async fn get(db: &mut PgConnection, id: TokenId) -> Result<Option<Token>> {
     tokens!("", "where t.id = $1", id.0).fetch_optional(db).await
 }
 
-/// The active token with this hash. `is_use` is noted as its last use, at most once a minute.
-pub async fn active(db: &mut PgConnection, hash: &[u8], is_use: bool) -> Result<Option<Token>> {
+/// The active token with this hash. `is_activity` updates its last use, at most once a minute.
+pub async fn active(db: &mut PgConnection, hash: &[u8], is_activity: bool) -> Result<Option<Token>> {
     tokens!(
         "with used as (update tokens set used_at = clock() where hash = $1 and $2 and revoked_at is null and expires_at > clock()
                        and (used_at is null or used_at < clock() - interval '1 minute'))",
         "where t.hash = $1 and t.revoked_at is null and t.expires_at > clock()",
-        hash, is_use,
+        hash, is_activity,
     )
     .fetch_optional(db)
     .await
 }
 
-/// A person's own tokens and those of `teams`, or with no teams given everyone's. Newest first.
+/// Lists the tokens of `owner` and of `teams`, newest first. With no `teams`, it lists every token.
 pub async fn list(
     db: &mut PgConnection,
     owner: Option<PersonId>,
@@ -115,17 +117,17 @@ pub async fn list(
     Ok(window.page(query.fetch_all(db).await?, |token| token.id))
 }
 
-pub async fn active_made_by(db: &mut PgConnection, maker: PersonId) -> Result<Vec<Token>> {
+pub async fn active_created_by(db: &mut PgConnection, creator: PersonId) -> Result<Vec<Token>> {
     tokens!(
         "",
         "where t.maker_id = $1 and t.revoked_at is null and t.expires_at > clock() order by t.id",
-        maker.0
+        creator.0
     )
     .fetch_all(db)
     .await
 }
 
-/// False if it was revoked already.
+/// Returns false if the token was already revoked.
 pub async fn revoke(db: &mut PgConnection, id: TokenId) -> Result<bool> {
     Ok(sqlx::query!("update tokens set revoked_at = clock() where id = $1 and revoked_at is null", id.0)
         .execute(db)

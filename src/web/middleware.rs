@@ -72,7 +72,7 @@ pub async fn process_request(
         response.headers_mut().extend(allow.into_iter().chain(retry_after));
     }
     let status = response.status().as_u16();
-    app.portal.metrics.count_call(
+    app.portal.metrics.count_http_request(
         method.as_str(),
         route.as_ref().map_or("other", MatchedPath::as_str),
         status,

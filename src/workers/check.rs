@@ -1,4 +1,4 @@
-//! Follows the checks that are running.
+//! Polls the running checks, each in its own task.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use super::context::{Context, logged};
 use crate::portal::Topic;
 
-const POLL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub async fn run(Context { portal, .. }: Context) {
     let mut queued = portal.subscribe(Topic::Checks);
@@ -20,7 +20,7 @@ pub async fn run(Context { portal, .. }: Context) {
         tokio::select! {
             _ = queued.changed() => {}
             Some(_) = running.join_next() => {}
-            () = tokio::time::sleep(POLL) => {}
+            () = tokio::time::sleep(POLL_INTERVAL) => {}
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What every worker is given.
+//! The dependencies that every worker gets.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Passes PostgreSQL's notifications on to this process's hub.
+//! Forwards PostgreSQL's `NOTIFY` signals to this process's `Wakeups`.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub async fn run(context: Context) {
 async fn listen(Context { db, wakeups, .. }: &Context) -> sqlx::Result<()> {
     let mut listener = PgListener::connect_with(db).await?;
     listener.listen(CHANNEL).await?;
-    // Whatever was announced while nobody listened is lost, so everyone reads afresh.
+    // Signals sent while there was no listener are lost, so make every subscriber read the database again.
     wakeups.wake_all();
     while let Some(notification) = listener.try_recv().await? {
         match serde_json::from_str(notification.payload()) {

@@ -14,12 +14,12 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use self::catalog::{Follower, remotes};
+use self::catalog::{CatalogSync, remotes};
 use crate::supervise::supervise;
 
 pub use self::{catalog::inspect, context::Context};
 
-/// Without the cluster, the last seen teams are enough to serve the history and the audit log.
+/// How long startup waits for the cluster. The last seen teams are enough to serve the history and the audit log.
 const CATALOG_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Starts every worker, once there is a catalog to serve from. They end when `stop` is cancelled.
@@ -32,11 +32,11 @@ pub async fn start(
     let remotes_selector = selector.clone();
     workers.spawn("remote cluster worker", move |context| remotes::run(context, remotes_selector.clone()));
 
-    let mut follower = Follower::new(context, selector.clone()).await?;
-    _ = tokio::time::timeout(CATALOG_TIMEOUT, follower.catch_up()).await;
-    let mut first = Some(follower);
+    let mut sync = CatalogSync::new(context, selector.clone()).await?;
+    _ = tokio::time::timeout(CATALOG_TIMEOUT, sync.catch_up()).await;
+    let mut first = Some(sync);
     workers.spawn("catalog worker", move |context| {
-        Follower::run_or_restart(first.take(), context, selector.clone())
+        CatalogSync::run_or_restart(first.take(), context, selector.clone())
     });
 
     workers.spawn("change listener", listen::run);

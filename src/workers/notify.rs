@@ -1,4 +1,4 @@
-//! Gathers notices, and sends notifications. Each receiver has a task of its own, so a dead one holds up no other.
+//! Groups notices, and sends notifications. Each receiver has its own task, so a dead one delays no other.
 
 use std::time::Duration;
 
@@ -7,14 +7,15 @@ use tokio::task::JoinSet;
 use super::context::{Context, logged};
 use crate::portal::Topic;
 
-const WHILE_GATHERING: Duration = Duration::from_millis(500);
-/// Finds retries that have come due.
-const POLL: Duration = Duration::from_secs(3);
+const GROUPING_INTERVAL: Duration = Duration::from_millis(500);
+/// Polling finds the retries that have come due.
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
 pub async fn run(Context { portal, .. }: Context) {
-    let (mut noticed, mut sending) = (portal.subscribe(Topic::Notices), JoinSet::new());
+    let mut new_notices = portal.subscribe(Topic::Notices);
+    let mut sending = JoinSet::new();
     loop {
-        let is_gathering = logged("gather notices", portal.gather_notices().await) == Some(true);
+        let is_grouping = logged("gather notices", portal.group_notices().await) == Some(true);
         for claimed in
             logged("read the notification queue", portal.claim_dispatches().await).unwrap_or_default()
         {
@@ -22,9 +23,9 @@ pub async fn run(Context { portal, .. }: Context) {
             sending.spawn(async move { logged("send a notification", portal.dispatch(claimed).await) });
         }
         tokio::select! {
-            _ = noticed.changed(), if !is_gathering => {}
+            _ = new_notices.changed(), if !is_grouping => {}
             Some(_) = sending.join_next() => {}
-            () = tokio::time::sleep(if is_gathering { WHILE_GATHERING } else { POLL }) => {}
+            () = tokio::time::sleep(if is_grouping { GROUPING_INTERVAL } else { POLL_INTERVAL }) => {}
         }
     }
 }

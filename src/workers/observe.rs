@@ -1,4 +1,5 @@
-//! The observer: on one replica at a time, one watch for each kind that resources have or may get.
+//! The observer's loop. The replica that holds the lease runs one watch per cluster and kind, for every kind that is
+//! offered or that a resource has. `portal::observer` records what the watches report.
 
 use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
@@ -23,40 +24,67 @@ use crate::{
 };
 
 /// Several renewals fit in one lease, so a slow one does not lose it.
-const HEARTBEAT: Duration = Duration::from_secs(2);
+const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 
-const BATCH: usize = 50;
-/// How often it asks which kinds have a look due.
-const ROUND: Duration = Duration::from_secs(1);
-/// However many objects of a kind are in trouble, the API server is not asked about them faster than this.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(40);
+/// The wait before trying again to acquire the lease, or to watch a kind.
+const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+const LIST_BATCH_SIZE: usize = 50;
+/// How often to query which kinds have a recheck due.
+const RECHECK_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Limits the rate of rechecks for each kind, however many of its objects are unhealthy.
+const MIN_RECHECK_INTERVAL: Duration = Duration::from_millis(40);
 
 pub async fn run(context: Context, stop: CancellationToken) {
     while !stop.is_cancelled() {
-        let taken = async { observer::remove_other_managers(&mut *context.db.acquire().await?).await };
-        let Some(epoch) = logged("stand for observer", taken.await).flatten() else {
-            stop.run_until_cancelled(sleep(HEARTBEAT)).await;
+        let acquired = async { observer::acquire(&mut *context.db.acquire().await?).await };
+        let Some(epoch) = logged("stand for observer", acquired.await).flatten() else {
+            stop.run_until_cancelled(sleep(RETRY_INTERVAL)).await;
             continue;
         };
         tracing::info!("Observing the clusters");
-        stop.run_until_cancelled(lead(&context, epoch)).await;
+        stop.run_until_cancelled(run_as_leader(&context, epoch)).await;
         tracing::info!("Not observing any more");
         logged(
             "resign as observer",
-            async { observer::resign(&mut *context.db.acquire().await?, Some(epoch)).await }.await,
+            async { observer::release(&mut *context.db.acquire().await?, Some(epoch)).await }.await,
         );
     }
 }
 
-/// The blueprints that a kind's objects are judged by, and the teams' namespaces. When either changes,
-/// the objects are listed again.
-type Judges = (Vec<Arc<Blueprint>>, Vec<String>);
+/// What the observations of a kind depend on. When it changes, the watch restarts and lists every object again.
+struct WatchConfig {
+    blueprints: Vec<Arc<Blueprint>>,
+    team_namespaces: Vec<String>,
+}
+
+impl WatchConfig {
+    fn of(catalog: &Catalog, kind: &Kind) -> Self {
+        let listings = catalog
+            .offerings
+            .values()
+            .filter(|listing| listing.offering.spec.targets().any(|target| target.kind == kind.target.kind));
+        Self {
+            blueprints: listings.filter_map(|listing| listing.blueprint.clone()).collect(),
+            team_namespaces: catalog
+                .teams
+                .values()
+                .map(|listing| listing.team.spec.namespace.clone())
+                .collect(),
+        }
+    }
+
+    /// Compares blueprints by pointer, because one is recompiled only when its offering or a schema changes.
+    fn is_same(&self, other: &Self) -> bool {
+        self.blueprints.iter().map(Arc::as_ptr).eq(other.blueprints.iter().map(Arc::as_ptr))
+            && self.team_namespaces == other.team_namespaces
+    }
+}
 
 struct Watch {
     cluster: Arc<ClusterHandle>,
-    judges: Judges,
-    look_is_due: Arc<Notify>,
-    _following: AbortOnDropHandle<()>,
+    config: WatchConfig,
+    recheck_due: Arc<Notify>,
+    _task: AbortOnDropHandle<()>,
 }
 
 impl Watch {
@@ -65,43 +93,45 @@ impl Watch {
         cluster: &Arc<ClusterHandle>,
         epoch: Epoch,
         kind: Kind,
-        judges: Judges,
+        config: WatchConfig,
     ) -> Self {
-        let look_is_due = Arc::new(Notify::new());
-        let following =
-            tokio::spawn(follow(context.clone(), cluster.clone(), epoch, kind, look_is_due.clone()));
-        Self { cluster: cluster.clone(), judges, look_is_due, _following: AbortOnDropHandle::new(following) }
+        let recheck_due = Arc::new(Notify::new());
+        let task =
+            tokio::spawn(watch_kind(context.clone(), cluster.clone(), epoch, kind, recheck_due.clone()));
+        Self { cluster: cluster.clone(), config, recheck_due, _task: AbortOnDropHandle::new(task) }
     }
 }
 
 /// By cluster and kind.
 type Watches = BTreeMap<(String, Kind), Watch>;
 
-/// It does not make up for the ticks that nobody waited for.
-fn paced(period: Duration) -> Interval {
+/// An interval that does not catch up on missed ticks.
+fn ticker(period: Duration) -> Interval {
     let mut ticks = interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     ticks
 }
 
 /// Returns when the lease is lost.
-async fn lead(context: &Context, epoch: Epoch) {
+async fn run_as_leader(context: &Context, epoch: Epoch) {
     let mut changes = context.clusters.changes();
     changes.mark_changed();
-    let (mut watches, mut heartbeat, mut rounds) = (Watches::new(), paced(HEARTBEAT), paced(ROUND));
+    let mut watches = Watches::new();
+    let mut renewals = ticker(RENEW_INTERVAL);
+    let mut recheck_polls = ticker(RECHECK_POLL_INTERVAL);
     loop {
         tokio::select! {
-            _ = rounds.tick() => {
-                logged("find the looks that are due", prompt(context, &watches).await);
+            _ = recheck_polls.tick() => {
+                logged("find the rechecks that are due", wake_due_watches(context, &watches).await);
             }
-            _ = heartbeat.tick() => {
+            _ = renewals.tick() => {
                 let renewed = async { observer::renew(&mut *context.db.acquire().await?, epoch).await };
                 if logged("renew the observer's lease", renewed.await) != Some(true) {
                     return;
                 }
             }
             _ = changes.changed() => {
-                if logged("choose the kinds to watch", adjust(context, epoch, &mut watches).await).is_none() {
+                if logged("choose the kinds to watch", sync_watches(context, epoch, &mut watches).await).is_none() {
                     return;
                 }
             }
@@ -109,35 +139,35 @@ async fn lead(context: &Context, epoch: Epoch) {
     }
 }
 
-async fn prompt(context: &Context, watches: &Watches) -> Result<()> {
-    for (cluster, name) in objects::kinds_due(&mut *context.db.acquire().await?).await? {
-        let concerned =
-            watches.iter().filter(|((there, kind), _)| *there == cluster && kind.full_name() == name);
-        concerned.for_each(|(_, watch)| watch.look_is_due.notify_one());
+async fn wake_due_watches(context: &Context, watches: &Watches) -> Result<()> {
+    for (due_cluster, due_kind) in objects::kinds_due(&mut *context.db.acquire().await?).await? {
+        for ((cluster, kind), watch) in watches {
+            if *cluster == due_cluster && kind.full_name() == due_kind {
+                watch.recheck_due.notify_one();
+            }
+        }
     }
     Ok(())
 }
 
-async fn adjust(context: &Context, epoch: Epoch, watches: &mut Watches) -> Result<()> {
-    let (mut stored, mut earlier) =
-        (objects::kinds(&mut *context.db.acquire().await?).await?, std::mem::take(watches));
-    let same = |old: &Judges, new: &Judges| {
-        old.0.iter().map(Arc::as_ptr).eq(new.0.iter().map(Arc::as_ptr)) && old.1 == new.1
-    };
+/// Starts, restarts and stops watches to match the clusters, their catalogs and the stored objects.
+async fn sync_watches(context: &Context, epoch: Epoch, watches: &mut Watches) -> Result<()> {
+    let mut stored = objects::kinds(&mut *context.db.acquire().await?).await?;
+    let mut previous = std::mem::take(watches);
     for cluster in context.clusters.handles() {
         let kinds = stored.extract_if(.., |(name, _)| *name == cluster.name).map(|(_, kind)| kind).collect();
-        for (kind, judges) in wanted(&cluster.catalog(), kinds) {
+        for (kind, config) in wanted_watches(&cluster.catalog(), kinds) {
             let key = (cluster.name.clone(), kind.clone());
-            let kept = earlier
+            let kept = previous
                 .remove(&key)
-                .filter(|watch| Arc::ptr_eq(&watch.cluster, &cluster) && same(&watch.judges, &judges));
-            watches.insert(key, kept.unwrap_or_else(|| Watch::start(context, &cluster, epoch, kind, judges)));
+                .filter(|watch| Arc::ptr_eq(&watch.cluster, &cluster) && watch.config.is_same(&config));
+            watches.insert(key, kept.unwrap_or_else(|| Watch::start(context, &cluster, epoch, kind, config)));
         }
     }
-    drop(earlier);
-    // What is left is on clusters that there is no way to.
+    drop(previous);
+    // The kinds left in `stored` are on clusters that the portal has no client for.
     for (cluster, kind) in &stored {
-        report(
+        set_watch_state(
             context,
             cluster,
             epoch,
@@ -146,87 +176,88 @@ async fn adjust(context: &Context, epoch: Epoch, watches: &mut Watches) -> Resul
         )
         .await?;
     }
-    Ok(observer::keep_watches(&mut *context.db.acquire().await?, watches.keys().chain(&stored)).await?)
+    Ok(observer::retain_watches(&mut *context.db.acquire().await?, watches.keys().chain(&stored)).await?)
 }
 
-/// One version of each kind is enough, and an offering's is more likely to be served than an old resource's.
-fn wanted(catalog: &Catalog, stored: Vec<Kind>) -> BTreeMap<Kind, Judges> {
+/// One version of each kind is enough. An offering's version wins, because it is more likely to be served than an
+/// old resource's.
+fn wanted_watches(catalog: &Catalog, stored: Vec<Kind>) -> BTreeMap<Kind, WatchConfig> {
     let offered = catalog
         .plurals
         .iter()
         .map(|(target, plural)| Kind { target: target.clone(), plural: plural.clone() });
     let by_name: BTreeMap<_, _> =
         stored.into_iter().chain(offered).map(|kind| (kind.full_name(), kind)).collect();
-    let judges = |kind: &Kind| {
-        let using = catalog
-            .offerings
-            .values()
-            .filter(|listing| listing.offering.spec.targets().any(|target| target.kind == kind.target.kind));
-        (
-            using.filter_map(|listing| listing.blueprint.clone()).collect(),
-            catalog.teams.values().map(|listing| listing.team.spec.namespace.clone()).collect(),
-        )
-    };
-    by_name.into_values().map(|kind| (kind.clone(), judges(&kind))).collect()
+    by_name.into_values().map(|kind| (kind.clone(), WatchConfig::of(catalog, &kind))).collect()
 }
 
-async fn follow(
+async fn watch_kind(
     context: Context,
     cluster: Arc<ClusterHandle>,
     epoch: Epoch,
     kind: Kind,
-    look_is_due: Arc<Notify>,
+    recheck_due: Arc<Notify>,
 ) {
     loop {
-        // Listing again makes up for a change that could not be recorded.
-        let following = follow_until_error(&context, &cluster, epoch, &kind, &look_is_due);
-        let outcome = match AssertUnwindSafe(following).catch_unwind().await {
+        // A restarted watch lists every object, which recovers any change that could not be recorded.
+        let task = watch_until_error(&context, &cluster, epoch, &kind, &recheck_due);
+        let outcome = match AssertUnwindSafe(task).catch_unwind().await {
             Ok(outcome) => outcome,
             // The same object may cause the panic again, so the kind's health must read as stale meanwhile.
             Err(_) => {
-                report(&context, &cluster.name, epoch, &kind, Some("the observer met an internal error"))
-                    .await
+                set_watch_state(
+                    &context,
+                    &cluster.name,
+                    epoch,
+                    &kind,
+                    Some("the observer met an internal error"),
+                )
+                .await
             }
         };
         logged("record what the cluster said", outcome);
-        sleep(HEARTBEAT).await;
+        sleep(RETRY_INTERVAL).await;
     }
 }
 
-async fn follow_until_error(
+async fn watch_until_error(
     context: &Context,
     cluster: &ClusterHandle,
     epoch: Epoch,
     kind: &Kind,
-    look_is_due: &Notify,
+    recheck_due: &Notify,
 ) -> Result<()> {
     let portal = &context.portal;
     let mut changes = cluster.client.watch(kind.clone(), None, WatchDetail::Full);
-    // While a list is under way: the UIDs that it has shown, and the objects that are yet to be recorded.
-    let (mut listed, mut batch) = (None::<Vec<String>>, Vec::new());
-    let mut looks = paced(BETWEEN_LOOKS);
+    // While a list is in progress: the UIDs that it has returned, and the objects that are not yet recorded.
+    let mut listed: Option<Vec<String>> = None;
+    let mut batch = Vec::new();
+    let mut recheck_ticks = ticker(MIN_RECHECK_INTERVAL);
     loop {
         let change = tokio::select! {
             biased;
             Some(change) = changes.recv() => change,
-            () = async { looks.tick().await; look_is_due.notified().await } => {
+            () = async { recheck_ticks.tick().await; recheck_due.notified().await } => {
                 match portal.recheck_next(cluster, epoch, kind, Rechecks::All).await {
-                    Ok(true) => look_is_due.notify_one(),
+                    Ok(true) => recheck_due.notify_one(),
                     Ok(false) => {}
-                    // The watch reports the same trouble, to those who can see the resources.
-                    Err(error) => tracing::debug!("Could not look at {}: {error}", kind.full_name()),
+                    // Debug level is enough: the watch hits the same error, and users see that as stale health.
+                    Err(error) => tracing::debug!("Could not recheck {}: {error}", kind.full_name()),
                 }
                 continue;
             }
         };
         match change {
-            WatchUpdate::Listing => (listed, batch) = (Some(Vec::new()), Vec::new()),
+            WatchUpdate::Listing => {
+                listed = Some(Vec::new());
+                batch.clear();
+            }
             WatchUpdate::Present(live) => match &mut listed {
                 None => portal.observe(cluster, epoch, kind, &live, false).await?,
                 Some(listed) => {
                     listed.extend(live["metadata"]["uid"].as_str().map(String::from));
                     batch.push(live);
-                    if batch.len() == BATCH {
+                    if batch.len() == LIST_BATCH_SIZE {
                         portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)).await?;
                     }
                 }
@@ -241,13 +272,14 @@ async fn follow_until_error(
                     &listed.take().unwrap_or_default(),
                 )
                 .await?;
-                // What vanished meanwhile must be marked before the kind counts as current.
+                // Objects that were deleted while there was no watch must be marked missing before the kind counts
+                // as current.
                 while logged(
-                    "look for absent objects",
+                    "recheck absent objects",
                     portal.recheck_next(cluster, epoch, kind, Rechecks::Urgent).await,
                 ) == Some(true)
                 {}
-                report(context, &cluster.name, epoch, kind, None).await?;
+                set_watch_state(context, &cluster.name, epoch, kind, None).await?;
             }
             WatchUpdate::Lost(error) => {
                 let cause = match error.code() {
@@ -258,13 +290,13 @@ async fn follow_until_error(
                     Some(404) => format!("the cluster no longer serves {}", kind.full_name()),
                     Some(_) => format!("the portal may not watch {}", kind.full_name()),
                 };
-                report(context, &cluster.name, epoch, kind, Some(&cause)).await?;
+                set_watch_state(context, &cluster.name, epoch, kind, Some(&cause)).await?;
             }
         }
     }
 }
 
-async fn report(
+async fn set_watch_state(
     context: &Context,
     cluster: &str,
     epoch: Epoch,
@@ -273,7 +305,9 @@ async fn report(
 ) -> Result<()> {
     let mut db = context.db.acquire().await?;
     if observer::set_watch(&mut db, epoch, cluster, kind, lost).await? {
-        lost.inspect(|cause| tracing::warn!("The health of {} is stale: {cause}", kind.full_name()));
+        if let Some(cause) = lost {
+            tracing::warn!("The health of {} is stale: {cause}", kind.full_name());
+        }
         signals::send(&mut db, ChangeSignal::Everything).await?;
     }
     Ok(())

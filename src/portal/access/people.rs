@@ -1,4 +1,4 @@
-//! Who has signed in, and seeing someone out.
+//! Lists the people who have signed in, and offboards and reinstates them.
 
 use serde_json::json;
 
@@ -7,7 +7,7 @@ use crate::{
     portal::Portal,
     store::{
         Page, Window,
-        audit::{self, Action, Exposure, Subject},
+        audit::{self, Action, RevealedCredentials, Subject},
         people::{self, Filter, Person},
         requests,
         signals::{self, ChangeSignal},
@@ -24,7 +24,7 @@ pub struct PersonDetails {
     /// Their tokens that still work. After offboarding these are team tokens.
     pub tokens: Vec<Token>,
     /// The credentials that they have read, to rotate.
-    pub credentials_read: Vec<Exposure>,
+    pub credentials_read: Vec<RevealedCredentials>,
 }
 
 impl Portal {
@@ -43,7 +43,7 @@ impl Portal {
         let mut db = self.db.acquire().await?;
         Ok(PersonDetails {
             person: people::get(&mut db, id).await?.ok_or(Error::NotFound("person"))?,
-            tokens: tokens::active_made_by(&mut db, id).await?,
+            tokens: tokens::active_created_by(&mut db, id).await?,
             credentials_read: audit::credentials_read_by(&mut db, id).await?,
         })
     }
@@ -55,8 +55,9 @@ impl Portal {
         let mut tx = self.db.begin().await?;
         let person = people::set_offboarded(&mut tx, id, true).await?.ok_or(Error::NotFound("person"))?;
         let sessions = people::end_sessions_of(&mut tx, id).await?;
-        for token in tokens::active_made_by(&mut tx, id).await?.iter().filter(|token| token.team.is_none()) {
-            self.end_token(&mut tx, actor, token).await?;
+        for token in tokens::active_created_by(&mut tx, id).await?.iter().filter(|token| token.team.is_none())
+        {
+            self.revoke_and_audit(&mut tx, actor, token).await?;
         }
         for request in requests::open_of(&mut tx, id).await? {
             self.cancel_if_possible(&mut tx, actor, &request, "The requester was offboarded.").await?;
@@ -75,7 +76,7 @@ impl Portal {
         self.person(actor, id).await
     }
 
-    /// Lets them sign in again. Their old tokens stay revoked.
+    /// Lets an offboarded person sign in again. Their old tokens stay revoked.
     pub async fn reinstate(&self, actor: &Actor, id: PersonId) -> Result<PersonDetails> {
         actor.must_administer()?;
         let mut tx = self.db.begin().await?;

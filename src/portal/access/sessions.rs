@@ -33,29 +33,36 @@ pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
 }
 
 impl Portal {
-    /// `is_use` is false where a page only keeps itself current, which must not keep a session alive.
-    pub async fn authenticate(&self, credential: &Credential, origin: Origin, is_use: bool) -> Result<Actor> {
-        let (mut db, catalog) = (self.db.acquire().await?, self.catalog());
+    /// `is_activity` is false for a page's automatic refresh, which must not keep a session alive.
+    pub async fn authenticate(
+        &self,
+        credential: &Credential,
+        origin: Origin,
+        is_activity: bool,
+    ) -> Result<Actor> {
+        let mut db = self.db.acquire().await?;
+        let catalog = self.catalog();
         let actor = match credential {
             Credential::Session(secret) => {
                 let person =
-                    people::by_session(&mut db, &hash(secret), self.session_limits(), is_use).await?;
-                person_actor(self.admitted(person)?, &catalog, &self.settings)
+                    people::by_session(&mut db, &hash(secret), self.session_limits(), is_activity).await?;
+                person_actor(self.require_active(person)?, &catalog, &self.settings)
             }
             Credential::Token(secret) => {
                 let token = tokens::active(&mut db, &hash(secret), true).await?.ok_or(Error::SignedOut)?;
-                let maker = people::get(&mut db, token.maker_id).await?;
+                let creator = people::get(&mut db, token.maker_id).await?;
                 let actor = match &token.team {
-                    // It outlives its maker, unless that was a sample person.
-                    Some(team) => maker
-                        .filter(|maker| self.trusts(maker))
-                        .map(|maker| team_token_actor(&token, team, maker, &catalog))
+                    // A team token still works after its creator is offboarded, but not if a sample person created
+                    // it and dev sign-in is off.
+                    Some(team) => creator
+                        .filter(|creator| self.trusts_issuer_of(creator))
+                        .map(|creator| team_token_actor(&token, team, creator, &catalog))
                         .ok_or(Error::SignedOut)?,
                     None if token.unconfirmed_for > self.settings.groups_max_age.as_secs_f64() => {
                         return Err(Error::GroupsUnconfirmed);
                     }
                     None => {
-                        let mut owner = self.admitted(maker)?;
+                        let mut owner = self.require_active(creator)?;
                         owner.groups.retain(|group| token.groups.contains(group));
                         person_actor(owner, &catalog, &self.settings)
                     }
@@ -66,16 +73,18 @@ impl Portal {
         Ok(Actor { origin: Some(origin), ..actor })
     }
 
-    fn trusts(&self, person: &Person) -> bool {
+    fn trusts_issuer_of(&self, person: &Person) -> bool {
         person.issuer != DEV_ISSUER || self.settings.dev_sign_in
     }
 
-    fn admitted(&self, person: Option<Person>) -> Result<Person> {
-        person.filter(|person| person.offboarded_at.is_none() && self.trusts(person)).ok_or(Error::SignedOut)
+    fn require_active(&self, person: Option<Person>) -> Result<Person> {
+        person
+            .filter(|person| person.offboarded_at.is_none() && self.trusts_issuer_of(person))
+            .ok_or(Error::SignedOut)
     }
 
     fn session_limits(&self) -> SessionLimits {
-        SessionLimits { idle: self.settings.session_idle, longest: self.settings.session_max }
+        SessionLimits { idle: self.settings.session_idle, max_age: self.settings.session_max }
     }
 
     pub async fn sign_in_as_sample(&self, role: &str, origin: Origin) -> Result<SecretString> {
@@ -83,14 +92,15 @@ impl Portal {
         self.sign_in(&role.ok_or(Error::NotFound("role"))?.identity(), origin).await
     }
 
-    /// Notes that a browser is off to the identity provider, and gives the secret that it must come back with.
+    /// Records a sign-in attempt before the redirect to the identity provider. Returns the secret that the browser
+    /// must bring back.
     pub async fn begin_sign_in(&self, next: &str) -> Result<SecretString> {
         let secret = random_secret("");
         people::start_attempt(&mut *self.db.acquire().await?, &hash(&secret), next).await?;
         Ok(secret)
     }
 
-    /// Where that browser wanted to go. It works once, so that an answer cannot be replayed.
+    /// Returns the URL to open after signing in. Each secret works once, so that a response cannot be replayed.
     pub async fn resume_sign_in(&self, secret: &SecretString) -> Result<Option<String>> {
         Ok(people::take_attempt(&mut *self.db.acquire().await?, &hash(secret)).await?)
     }
@@ -107,21 +117,21 @@ impl Portal {
         .await
     }
 
-    /// Starts a session, and gives the secret for its cookie.
+    /// Starts a session, and returns the secret for its cookie.
     pub async fn sign_in(&self, identity: &Identity, origin: Origin) -> Result<SecretString> {
         let secret = random_secret("");
         let mut tx = self.db.begin().await?;
-        let person = people::confirm(&mut tx, identity).await?;
-        let is_welcome = person.offboarded_at.is_none();
-        if is_welcome {
+        let person = people::record_sign_in(&mut tx, identity).await?;
+        let is_active = person.offboarded_at.is_none();
+        if is_active {
             people::start_session(&mut tx, &hash(&secret), person.id).await?;
         }
         let actor = Actor { origin: Some(origin), ..person_actor(person, &self.catalog(), &self.settings) };
-        let action = if is_welcome { Action::SessionStarted } else { Action::SessionRefused };
-        let detail = json!({"issuer": identity.issuer, "subject": identity.subject, "groups": identity.groups, "offboarded": !is_welcome});
+        let action = if is_active { Action::SessionStarted } else { Action::SessionRefused };
+        let detail = json!({"issuer": identity.issuer, "subject": identity.subject, "groups": identity.groups, "offboarded": !is_active});
         self.record(&mut tx, &actor, action, Subject::default(), detail).await?;
         tx.commit().await?;
-        if is_welcome {
+        if is_active {
             Ok(secret)
         } else {
             Err(Error::Forbidden(format!(
@@ -142,21 +152,25 @@ impl Portal {
         Ok(tx.commit().await?)
     }
 
-    pub async fn forget_old_sessions(&self) -> Result<()> {
-        Ok(people::forget_old_sessions(&mut *self.db.acquire().await?, self.session_limits()).await?)
+    pub async fn delete_old_sessions(&self) -> Result<()> {
+        Ok(people::delete_old_sessions(&mut *self.db.acquire().await?, self.session_limits()).await?)
     }
 }
 
-/// Roles are worked out on every call, so that an edited team takes effect at once.
+/// Roles are computed on every API request, so that an edit to a Team takes effect at once.
 fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> Actor {
     let in_any =
         |groups: &[String]| groups.iter().any(|group| person.groups.iter().any(|own| own == group.trim()));
     let teams = catalog.teams.values().filter_map(|listing| {
         let spec = &listing.team.spec;
-        let role = in_any(&spec.approvers)
-            .then_some(TeamRole::Approver)
-            .or(in_any(&spec.members).then_some(TeamRole::Member));
-        Some((listing.name.clone(), role?))
+        let role = if in_any(&spec.approvers) {
+            TeamRole::Approver
+        } else if in_any(&spec.members) {
+            TeamRole::Member
+        } else {
+            return None;
+        };
+        Some((listing.name.clone(), role))
     });
     Actor {
         person: Some(person.id),
@@ -170,14 +184,14 @@ fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> Actor
     }
 }
 
-/// A member of one team and nothing more, whatever its maker is. Expressions see the maker's groups,
-/// so that a token is no way round a rule about them.
-fn team_token_actor(token: &Token, team: &str, maker: Person, catalog: &Catalog) -> Actor {
+/// A team token is only a member of its team, whatever roles its creator has. Expressions see the creator's groups,
+/// so that a token cannot bypass a rule about them.
+fn team_token_actor(token: &Token, team: &str, creator: Person, catalog: &Catalog) -> Actor {
     let teams = catalog.teams.get(team).map(|_| (team.into(), TeamRole::Member)).into_iter().collect();
     Actor {
         person: Some(token.maker_id),
         groups: token.groups.clone(),
-        email: maker.email,
+        email: creator.email,
         teams,
         ..Actor::without_permissions(token.id.0, &format!("{} (team token)", token.name), WhoKind::Token)
     }

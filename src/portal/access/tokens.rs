@@ -1,4 +1,4 @@
-//! Tokens for scripts: a person's own, and a team's.
+//! Creates, lists and revokes personal and team API tokens.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-const LONGEST_DAYS: u16 = 366;
+const MAX_LIFETIME_DAYS: u16 = 366;
 const MAX_NAME_LENGTH: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
@@ -62,16 +62,18 @@ impl Portal {
             .await?)
     }
 
-    pub async fn create_token(&self, actor: &Actor, order: &CreateToken) -> Result<IssuedToken> {
-        let maker = actor.person.filter(|_| actor.token.is_none());
-        let maker = maker.ok_or_else(|| {
-            Error::Forbidden("A token cannot make tokens. Sign in to the portal to make one.".into())
-        })?;
-        if let Some(team) = &order.team {
+    pub async fn create_token(&self, actor: &Actor, command: &CreateToken) -> Result<IssuedToken> {
+        let (Some(creator), None) = (actor.person, actor.token) else {
+            return Err(Error::Forbidden(
+                "A token cannot make tokens. Sign in to the portal to make one.".into(),
+            ));
+        };
+        if let Some(team) = &command.team {
             actor.must_act_for(team, "team")?;
             self.catalog().teams.get(team).ok_or(Error::NotFound("team"))?;
         }
-        let (name, days) = (order.name.trim(), order.days.unwrap_or(30));
+        let name = command.name.trim();
+        let days = command.days.unwrap_or(30);
         if name.is_empty() || name.chars().count() > MAX_NAME_LENGTH {
             return Err(FieldError::on(
                 "name",
@@ -81,23 +83,23 @@ impl Portal {
             )
             .into());
         }
-        if !(1..=LONGEST_DAYS).contains(&days) {
+        if !(1..=MAX_LIFETIME_DAYS).contains(&days) {
             return Err(
-                FieldError::on("days", format!("A token lasts from 1 to {LONGEST_DAYS} days.")).into()
+                FieldError::on("days", format!("A token lasts from 1 to {MAX_LIFETIME_DAYS} days.")).into()
             );
         }
         let mut tx = self.db.begin().await?;
-        if !people::hold(&mut tx, maker).await? {
+        if !people::lock_if_active(&mut tx, creator).await? {
             return Err(Error::SignedOut);
         }
         let new = New {
             hash: &[],
             name,
-            team: order.team.as_deref(),
-            scope: order.scope,
-            maker,
+            team: command.team.as_deref(),
+            scope: command.scope,
+            creator,
             groups: &actor.groups,
-            life: in_days(days),
+            lifetime: in_days(days),
         };
         let issued = issue(&mut tx, &self.settings.audit_key, actor, new).await?;
         tx.commit().await?;
@@ -116,12 +118,12 @@ impl Portal {
         }
         actor.must_write()?;
         allow(actor.may_revoke(&token), "Only its owner, its team or a platform admin can revoke a token.")?;
-        self.end_token(&mut tx, actor, &token).await?;
+        self.revoke_and_audit(&mut tx, actor, &token).await?;
         tx.commit().await?;
         Ok(Token { state: tokens::State::Revoked, ..token })
     }
 
-    pub(in crate::portal) async fn end_token(
+    pub(in crate::portal) async fn revoke_and_audit(
         &self,
         tx: &mut PgConnection,
         actor: &Actor,
@@ -165,7 +167,7 @@ fn in_days(days: u16) -> Duration {
     Duration::from_secs(u64::from(days) * 86400)
 }
 
-/// A token for a sample person: the earlier one while it is good, else a new one.
+/// A token for a sample person. Reuses `earlier` if it is still active.
 pub async fn issue_dev_token(
     db: &PgPool,
     key: &AuditKey,
@@ -173,7 +175,7 @@ pub async fn issue_dev_token(
     earlier: Option<SecretString>,
 ) -> Result<SecretString> {
     let mut tx = db.begin().await?;
-    let person = people::confirm(&mut tx, &role.identity()).await?;
+    let person = people::record_sign_in(&mut tx, &role.identity()).await?;
     let secret = match earlier {
         Some(earlier) if tokens::active(&mut tx, &hash(&earlier), false).await?.is_some() => earlier,
         _ => {
@@ -182,9 +184,9 @@ pub async fn issue_dev_token(
                 name: "automat dev",
                 team: None,
                 scope: Scope::Write,
-                maker: person.id,
+                creator: person.id,
                 groups: &person.groups,
-                life: in_days(LONGEST_DAYS),
+                lifetime: in_days(MAX_LIFETIME_DAYS),
             };
             issue(&mut tx, key, &Actor::system(), new).await?.secret
         }

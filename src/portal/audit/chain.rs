@@ -1,7 +1,7 @@
-//! What makes the audit log hard to rewrite for someone who has the database but not the key.
+//! Makes the audit log tamper-evident against someone who has the database but not the key.
 //!
-//! Its writer signs each entry, which shows an edited or inserted one. In the background the
-//! signatures are linked into a chain of seals, which shows a removed one.
+//! Each entry is signed when it is written, which reveals an edited or inserted entry. A background job links the
+//! signatures into a chain of seals, which reveals a removed entry.
 
 use std::{collections::HashMap, fmt, str::FromStr};
 
@@ -17,9 +17,12 @@ use crate::{
     },
 };
 
-/// The last seal, which vouches for all before it. It is written as `POSITION:HASH`.
+/// The last seal, which covers all earlier ones. It is written as `POSITION:HASH`.
 #[derive(Clone, PartialEq)]
-pub struct Head(i64, Vec<u8>);
+pub struct Head {
+    position: i64,
+    seal: Vec<u8>,
+}
 
 pub enum Verification {
     Intact { head: Head, unsealed: usize },
@@ -27,7 +30,7 @@ pub enum Verification {
 }
 
 impl AuditKey {
-    /// Stored logs depend on this very list. A new column needs a new first word, beside this one.
+    /// Stored signatures depend on this exact list. To sign another column, add a version beside `entry-1`.
     pub(in crate::portal) fn sign(&self, entry: &Entry) -> Vec<u8> {
         let Entry {
             id,
@@ -45,7 +48,8 @@ impl AuditKey {
             detail,
             signature: _,
         } = entry;
-        let (at, detail) = (at.timestamp_micros(), detail.get());
+        let at = at.timestamp_micros();
+        let detail = detail.get();
         self.hash(json!([
             "entry-1",
             id,
@@ -67,7 +71,8 @@ impl AuditKey {
     }
 
     fn link(&self, previous: &Seal, audit_id: i64, entry: Option<&Entry>) -> Seal {
-        let (position, signature) = (previous.position + 1, entry.map(|entry| hex::encode(&entry.signature)));
+        let position = previous.position + 1;
+        let signature = entry.map(|entry| hex::encode(&entry.signature));
         Seal {
             position,
             audit_id,
@@ -75,8 +80,8 @@ impl AuditKey {
         }
     }
 
-    /// Checks the whole log, as of one moment. `kept` is a head that was noted elsewhere.
-    pub async fn verify(&self, db: &PgPool, kept: Option<&Head>) -> Result<Verification> {
+    /// Verifies one snapshot of the whole log. `saved` is an earlier head, which the chain must still contain.
+    pub async fn verify(&self, db: &PgPool, saved: Option<&Head>) -> Result<Verification> {
         let mut tx = db.begin_with("begin isolation level repeatable read read only").await?;
         let mut last = Seal::default();
         loop {
@@ -86,47 +91,56 @@ impl AuditKey {
             }
             let entries = by_id(&mut tx, &batch.iter().map(|seal| seal.audit_id).collect::<Vec<_>>()).await?;
             for seal in batch {
-                let (id, entry) = (seal.audit_id, entries.get(&seal.audit_id));
-                let fault = self.fault(id, entry).or_else(|| {
-                    let unlinked = seal.position != last.position + 1 || self.link(&last, id, entry).seal != seal.seal;
-                    unlinked.then(|| format!("The chain is broken between entry {} and entry {id}: something was removed or moved there.", last.audit_id))
-                });
-                let differs = kept.is_some_and(|kept| kept.0 == seal.position && kept.1 != seal.seal);
-                if let Some(fault) = fault.or(differs
-                    .then(|| format!("The chain up to entry {id} is not the one whose head was kept.")))
-                {
-                    return Ok(Verification::Broken(fault));
+                let id = seal.audit_id;
+                let entry = entries.get(&id);
+                if let Some(problem) = self.entry_problem(id, entry) {
+                    return Ok(Verification::Broken(problem));
+                }
+                if seal.position != last.position + 1 || self.link(&last, id, entry).seal != seal.seal {
+                    return Ok(Verification::Broken(format!(
+                        "The chain is broken between entry {} and entry {id}: something was removed or moved there.",
+                        last.audit_id
+                    )));
+                }
+                if saved.is_some_and(|saved| saved.position == seal.position && saved.seal != seal.seal) {
+                    return Ok(Verification::Broken(format!(
+                        "The chain up to entry {id} is not the one whose head was kept."
+                    )));
                 }
                 last = seal;
             }
         }
-        if let Some(kept) = kept.filter(|kept| kept.0 > last.position) {
+        if let Some(saved) = saved.filter(|saved| saved.position > last.position) {
             return Ok(Verification::Broken(format!(
                 "The chain ends after entry {}, at {} seals, and it once had {}. Its end was cut off.",
-                last.audit_id, last.position, kept.0
+                last.audit_id, last.position, saved.position
             )));
         }
-        if let Some(id) = seals::first_stray(&mut tx).await? {
+        if let Some(id) = seals::first_unchained(&mut tx).await? {
             return Ok(Verification::Broken(format!(
                 "Entry {id} is not in the chain: it was inserted, or its seal was removed."
             )));
         }
-        let (mut unsealed, mut after) = (0, i64::MIN);
+        let mut unsealed = 0;
+        let mut after = i64::MIN;
         while let ids @ [.., newest] = &seals::unsealed(&mut tx, after).await?[..] {
             let entries = by_id(&mut tx, ids).await?;
-            if let Some(fault) = ids.iter().find_map(|id| self.fault(*id, entries.get(id))) {
-                return Ok(Verification::Broken(fault));
+            if let Some(problem) = ids.iter().find_map(|id| self.entry_problem(*id, entries.get(id))) {
+                return Ok(Verification::Broken(problem));
             }
-            (unsealed, after) = (unsealed + ids.len(), *newest);
+            unsealed += ids.len();
+            after = *newest;
         }
-        Ok(Verification::Intact { head: Head(last.position, last.seal), unsealed })
+        Ok(Verification::Intact { head: Head { position: last.position, seal: last.seal }, unsealed })
     }
 
-    fn fault(&self, id: i64, entry: Option<&Entry>) -> Option<String> {
+    fn entry_problem(&self, id: i64, entry: Option<&Entry>) -> Option<String> {
         match entry {
             None => Some(format!("Entry {id} was removed.")),
-            Some(entry) => (self.sign(entry) != entry.signature)
-                .then(|| format!("Entry {id} was edited or inserted, or was signed with another key.")),
+            Some(entry) if self.sign(entry) != entry.signature => {
+                Some(format!("Entry {id} was edited or inserted, or was signed with another key."))
+            }
+            Some(_) => None,
         }
     }
 }
@@ -136,7 +150,8 @@ async fn by_id(db: &mut PgConnection, ids: &[i64]) -> Result<HashMap<i64, Entry>
 }
 
 impl Portal {
-    /// Links some of the entries that wait. Gives the new head, if there were any.
+    /// Seals a batch of unsealed entries. Returns the new head, or `None` if there was nothing for this replica to
+    /// do.
     pub async fn seal(&self) -> Result<Option<Head>> {
         if seals::unsealed(&mut *self.db.acquire().await?, 0).await?.is_empty() {
             return Ok(None);
@@ -147,21 +162,22 @@ impl Portal {
         }
         seals::drop_sealed(&mut tx).await?;
         let ids = seals::unsealed(&mut tx, 0).await?;
-        let (entries, mut last) = (by_id(&mut tx, &ids).await?, seals::head(&mut tx).await?);
-        let links = ids.iter().map(|id| {
-            last = self.settings.audit_key.link(&last, *id, entries.get(id));
-            last.clone()
-        });
-        let links = links.collect();
+        let entries = by_id(&mut tx, &ids).await?;
+        let mut last = seals::head(&mut tx).await?;
+        let mut links = Vec::new();
+        for id in ids {
+            last = self.settings.audit_key.link(&last, id, entries.get(&id));
+            links.push(last.clone());
+        }
         seals::append(&mut tx, links).await?;
         tx.commit().await?;
-        Ok(Some(Head(last.position, last.seal)))
+        Ok(Some(Head { position: last.position, seal: last.seal }))
     }
 }
 
 impl fmt::Display for Head {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}:{}", self.0, hex::encode(&self.1))
+        write!(out, "{}:{}", self.position, hex::encode(&self.seal))
     }
 }
 
@@ -169,10 +185,9 @@ impl FromStr for Head {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        let parts = text
-            .trim()
-            .split_once(':')
-            .and_then(|(position, seal)| Some(Self(position.parse().ok()?, hex::decode(seal).ok()?)));
+        let parts = text.trim().split_once(':').and_then(|(position, seal)| {
+            Some(Self { position: position.parse().ok()?, seal: hex::decode(seal).ok()? })
+        });
         parts.ok_or("write it as automat audit verify prints it: POSITION:HASH")
     }
 }

@@ -22,7 +22,7 @@ impl AuditKey {
         subject: Subject<'_>,
         detail: Value,
     ) -> Result<()> {
-        let (id, at) = audit::next(tx).await?;
+        let (id, at) = audit::next_id_and_time(tx).await?;
         let mut entry = Entry {
             id,
             at,
@@ -71,7 +71,7 @@ impl<'a> From<&'a Resource> for Subject<'a> {
 }
 
 impl Portal {
-    /// Call it in the transaction that makes the change.
+    /// Writes an audit entry. Call it in the transaction that makes the change.
     pub(in crate::portal) async fn record(
         &self,
         tx: &mut PgConnection,
@@ -83,7 +83,7 @@ impl Portal {
         self.settings.audit_key.record(tx, actor, action, subject, detail).await
     }
 
-    /// A refusal changes nothing, so its entry stands alone.
+    /// Audits a refusal. A refusal changes nothing, so the entry needs no transaction.
     pub async fn record_refusal(
         &self,
         actor: &Actor,
@@ -94,7 +94,7 @@ impl Portal {
     ) -> Result<()> {
         let detail = serde_json::json!({"attempt": attempt, "code": code, "why": why});
         let db = &mut *self.db.acquire().await?;
-        // With the team filled in, those who look after it find the entry.
+        // Fill in the team, offering and name, so that the audit log's filters find the entry.
         if let Some(id) = subject.request
             && let Some(request) = requests::get(db, id).await?
         {

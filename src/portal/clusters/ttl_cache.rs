@@ -1,4 +1,4 @@
-//! Shares a reading of the cluster between everyone who asks for it within a short time.
+//! A cache whose entries expire after a fixed time. Concurrent callers for one key share a single read.
 
 use std::{
     collections::HashMap,
@@ -9,7 +9,7 @@ use std::{
 
 use tokio::sync::OnceCell;
 
-/// Keeps memory bounded when many different things are asked for at once.
+/// Bounds memory. The cache is cleared when it is full.
 const MAX_ENTRIES: usize = 256;
 
 type Entry<V> = (Instant, Arc<OnceCell<V>>);

@@ -15,22 +15,22 @@ use crate::{
     },
 };
 
-/// How many of each kind of trouble are named. Each list links to the rest.
-const NAMED: u16 = 8;
+/// The length of each list of problems on the page. Each list links to the rest.
+const MAX_LISTED: u16 = 8;
 
 pub struct Overview {
     pub awaiting_count: i64,
     pub awaiting: Vec<Request>,
     pub failed: Vec<Request>,
     /// The queued requests whose attempts at delivery keep failing.
-    pub held_up: Vec<Request>,
+    pub delayed: Vec<Request>,
     pub in_trouble: Vec<Resource>,
-    /// Each offering with how many of its resources are behind it.
-    pub behind: Vec<(String, i64)>,
+    /// The number of outdated resources of each offering.
+    pub outdated: Vec<(String, i64)>,
     pub staleness: Vec<Staleness>,
     pub by_health: Vec<(Health, i64)>,
     pub usage: Vec<Usage>,
-    pub allowances: Vec<(TeamListing, QuotaUsage)>,
+    pub quotas: Vec<(TeamListing, QuotaUsage)>,
     pub per_day: Vec<(NaiveDate, i64)>,
     pub to_approval: Vec<Timing>,
     pub to_ready: Vec<Timing>,
@@ -49,14 +49,14 @@ impl Portal {
         let waiting = requests::Filter { state: Some(State::AwaitingApproval), ..Default::default() };
         Ok(Overview {
             awaiting_count: overview::awaiting_approval(db).await?,
-            awaiting: requests::list(db, None, &waiting, Window::first(NAMED)).await?.items,
-            failed: requests::unresolved_failures(db, NAMED.into()).await?,
-            held_up: requests::held_up(db, NAMED.into()).await?,
-            in_trouble: resources::in_trouble(db, NAMED.into()).await?,
-            behind: tallies::behind_by_offering(db).await?,
+            awaiting: requests::list(db, None, &waiting, Window::first(MAX_LISTED)).await?.items,
+            failed: requests::unresolved_failures(db, MAX_LISTED.into()).await?,
+            delayed: requests::delayed(db, MAX_LISTED.into()).await?,
+            in_trouble: resources::in_trouble(db, MAX_LISTED.into()).await?,
+            outdated: tallies::outdated_by_offering(db).await?,
             staleness: observer::staleness(db).await?,
             by_health: tallies::by_health(db).await?,
-            allowances: self
+            quotas: self
                 .catalog()
                 .teams
                 .values()

@@ -1,5 +1,5 @@
-//! What each kind of step does to the cluster. A step may be attempted again, also by a worker that wakes
-//! up late, and takes effect once.
+//! Runs each kind of step against the cluster. Every step is idempotent, because it may be retried, or run late by a
+//! worker that has lost its lease.
 
 use serde_json::{Value, json};
 use sqlx::PgPool;
@@ -24,7 +24,7 @@ use crate::{
 pub(super) struct StepResult {
     pub uid: Option<String>,
     pub generation: Option<i64>,
-    /// Whether this very attempt brought the object into being.
+    /// Whether this attempt created the object, rather than an earlier one.
     pub created: bool,
 }
 
@@ -37,7 +37,7 @@ pub(super) enum StepError {
 type Outcome = std::result::Result<StepResult, StepError>;
 
 impl StepResult {
-    fn with(live: &Value) -> Self {
+    fn of(live: &Value) -> Self {
         let metadata = &live["metadata"];
         Self {
             uid: metadata["uid"].as_str().map(Into::into),
@@ -56,13 +56,15 @@ impl StepError {
         Self::refusal(FailureCode::ObjectMissing, format!("{object} has gone from the cluster meanwhile."))
     }
 
-    /// For a write that was tied to a version of the object.
+    /// Classifies the error of a write that had a `resourceVersion` precondition.
     fn of_write(object: &Reference, error: cluster::Error) -> Self {
         match (error.code(), error.conflicts()) {
-            (Some(409), held) if held.is_empty() => {
+            (Some(409), conflicts) if conflicts.is_empty() => {
                 Self::Outage(format!("the object keeps changing: {error}"))
             }
-            (Some(409), held) => Self::refusal(FailureCode::ContestedField, contested(object, held)),
+            (Some(409), conflicts) => {
+                Self::refusal(FailureCode::ContestedField, contested(object, conflicts))
+            }
             _ => error.into(),
         }
     }
@@ -94,24 +96,24 @@ pub(super) struct StepRunner<'a> {
 impl StepRunner<'_> {
     /// `object` is the resource's record of the step's object, if it has one.
     pub async fn run(&self, step: &Step, object: Option<&Object>) -> Outcome {
-        let at = step.object.address();
+        let address = step.object.address();
         match (&step.effect, object) {
-            (Effect::Generate { keys }, _) => self.generate(&step.object, keys).await,
+            (Effect::Generate { keys }, _) => self.generate_secret(&step.object, keys).await,
             (Effect::Patch { patch, of_status, uid, unless_changed }, _) => {
-                let live = self.client.get(at).await?.filter(|live| live["metadata"]["uid"] == *uid);
+                let live = self.client.get(address).await?.filter(|live| live["metadata"]["uid"] == *uid);
                 let live = live.ok_or_else(|| StepError::gone(&step.object))?;
-                if has_taken(&live, self.request) {
-                    return Ok(StepResult::with(&live));
+                if is_already_patched(&live, self.request) {
+                    return Ok(StepResult::of(&live));
                 }
                 self.must_be_unchanged(unless_changed).await?;
                 self.patch_once(&step.object, patch, *of_status, &live).await
             }
             (Effect::Discard { uid, .. }, _) => {
-                Ok(self.client.delete(at, uid).await.map(|()| StepResult::default())?)
+                Ok(self.client.delete(address, uid).await.map(|()| StepResult::default())?)
             }
-            // It has been and gone.
+            // The object was created earlier and has since been deleted, so do not create it again.
             (_, None) => Ok(StepResult::default()),
-            // The observer has seen it, so an earlier attempt got through.
+            // The observer has seen the object, so an earlier attempt created it.
             (Effect::Create { .. }, Some(object))
                 if object.uid.is_some()
                     && (self.request.operation == Operation::Create || step.role == Role::Product) =>
@@ -122,12 +124,12 @@ impl StepRunner<'_> {
                 self.create_once(&step.object, manifest, object).await
             }
             (Effect::Apply { manifest, yields, .. }, Some(object)) => {
-                self.apply_over(&step.object, manifest, *yields, object).await
+                self.apply(&step.object, manifest, *yields, object).await
             }
             (Effect::Delete, Some(object)) => {
-                let live = self.client.get(at).await?.filter(|live| object.is(live));
-                if let Some(uid) = live.and_then(|live| StepResult::with(&live).uid) {
-                    self.client.delete(at, &uid).await?;
+                let live = self.client.get(address).await?.filter(|live| object.is(live));
+                if let Some(uid) = live.and_then(|live| StepResult::of(&live).uid) {
+                    self.client.delete(address, &uid).await?;
                 }
                 Ok(StepResult::default())
             }
@@ -136,10 +138,10 @@ impl StepRunner<'_> {
 
     async fn create_once(&self, reference: &Reference, manifest: &Value, object: &Object) -> Outcome {
         match self.client.create(reference.address(), manifest, WriteMode::Real).await {
-            Ok(live) => Ok(StepResult { created: true, ..StepResult::with(&live) }),
+            Ok(live) => Ok(StepResult { created: true, ..StepResult::of(&live) }),
             Err(error) if error.code() == Some(409) => match self.client.get(reference.address()).await? {
-                // An earlier attempt got through, and ended before it could say so.
-                Some(live) if object.is(&live) => Ok(StepResult::with(&live)),
+                // An earlier attempt created the object, but ended before it could record that.
+                Some(live) if object.is(&live) => Ok(StepResult::of(&live)),
                 Some(_) => Err(StepError::refusal(
                     FailureCode::NameTaken,
                     format!("Someone else has made a {reference} in {} meanwhile.", reference.namespace),
@@ -150,21 +152,15 @@ impl StepRunner<'_> {
         }
     }
 
-    async fn apply_over(
-        &self,
-        reference: &Reference,
-        manifest: &Value,
-        yields: bool,
-        object: &Object,
-    ) -> Outcome {
-        let at = reference.address();
+    async fn apply(&self, reference: &Reference, manifest: &Value, yields: bool, object: &Object) -> Outcome {
+        let address = reference.address();
         let live = self
             .client
-            .get(at)
+            .get(address)
             .await?
             .filter(|live| object.is(live))
             .ok_or_else(|| StepError::gone(reference))?;
-        // A worker that wakes up late must not bring an older revision back.
+        // A worker that has lost its lease must not restore an older revision.
         if revision_of(&live) > Some(self.request.revision)
             && requests::get(&mut *self.db.acquire().await?, self.request.id)
                 .await?
@@ -172,37 +168,35 @@ impl StepRunner<'_> {
         {
             return Err(StepError::Outage("it has a later revision".into()));
         }
-        let held = drift::owned_by_others(&object.manifest, manifest, &live);
-        if yields && !held.is_empty() {
-            return Err(StepError::refusal(FailureCode::ContestedField, contested(reference, held)));
+        let conflicts = drift::owned_by_others(&object.manifest, manifest, &live);
+        if yields && !conflicts.is_empty() {
+            return Err(StepError::refusal(FailureCode::ContestedField, contested(reference, conflicts)));
         }
         let changed = async {
             if yields {
-                return self.client.apply(at, manifest, &live, OnConflict::Fail, WriteMode::Real).await;
+                return self.client.apply(address, manifest, &live, OnConflict::Fail, WriteMode::Real).await;
             }
-            // What we drop goes only once nobody else has a share in it.
-            let live = if held.is_empty() {
+            // Server-side apply keeps a dropped field while another manager owns it, so remove such fields first.
+            let live = if conflicts.is_empty() {
                 live
             } else {
                 self.client
-                    .remove_fields(at, &live, held.into_iter().map(|(field, _)| field).collect())
+                    .remove_fields(address, &live, conflicts.into_iter().map(|(field, _)| field).collect())
                     .await?
             };
-            let applied = self.client.apply(at, manifest, &live, OnConflict::Force, WriteMode::Real).await?;
+            let applied =
+                self.client.apply(address, manifest, &live, OnConflict::Force, WriteMode::Real).await?;
             if self.request.operation == Operation::Adopt {
-                self.client.remove_other_managers(at, &applied).await
+                self.client.remove_other_managers(address, &applied).await
             } else {
-                self.client.remove_co_managers(at, applied).await
+                self.client.remove_co_managers(address, applied).await
             }
         };
-        changed
-            .await
-            .map(|live| StepResult::with(&live))
-            .map_err(|error| StepError::of_write(reference, error))
+        changed.await.map(|live| StepResult::of(&live)).map_err(|error| StepError::of_write(reference, error))
     }
 
-    /// The values exist only here and in the cluster.
-    async fn generate(&self, secret: &Reference, keys: &[String]) -> Outcome {
+    /// Creates a Secret with random values. They are never stored outside the cluster.
+    async fn generate_secret(&self, secret: &Reference, keys: &[String]) -> Outcome {
         let target =
             objects::of(&mut *self.db.acquire().await?, self.request.resource_id).await?.into_iter().next();
         let Some(Object { reference: owner, uid: Some(uid), .. }) = target else {
@@ -212,7 +206,7 @@ impl StepRunner<'_> {
             Some(live) if live["metadata"]["ownerReferences"][0]["uid"] == uid => {
                 return Ok(StepResult::default());
             }
-            // An earlier object's, which the cluster is about to collect.
+            // The Secret belongs to an earlier target of this resource, and is about to be garbage collected.
             Some(live)
                 if live["metadata"]["labels"][CREATED_FOR_LABEL] == self.request.resource_id.to_string()
                     && live["metadata"]["ownerReferences"].is_array() =>
@@ -256,8 +250,8 @@ impl StepRunner<'_> {
         Ok(())
     }
 
-    /// A patch of the object leaves the request's id on it. A status has no room for that, so there the
-    /// version that it is sent for is noted first, and it is never sent for a second one.
+    /// Applies a patch at most once. A normal patch writes the request's id to an annotation. A status patch cannot,
+    /// so its `resourceVersion` is recorded first, and it is never sent for another version.
     async fn patch_once(
         &self,
         reference: &Reference,
@@ -272,7 +266,7 @@ impl StepRunner<'_> {
             );
             return Err(StepError::refusal(FailureCode::OutcomeUnknown, message));
         }
-        // This also stops a late worker: whatever happens after it changes the version.
+        // This also stops a worker that has lost its lease. If it loses it later, the version precondition stops it.
         if !queue::set_sent_on(&mut *self.db.acquire().await?, self.lease, version).await? {
             return Err(StepError::Outage("another worker has taken over".into()));
         }
@@ -290,7 +284,7 @@ impl StepRunner<'_> {
         if sent.as_ref().is_err_and(|error| error.code().is_some()) && self.request.sent_on.is_none() {
             queue::set_sent_on(&mut *self.db.acquire().await?, self.lease, None).await?;
         }
-        sent.map(|live| StepResult::with(&live)).map_err(|error| StepError::of_write(reference, error))
+        sent.map(|live| StepResult::of(&live)).map_err(|error| StepError::of_write(reference, error))
     }
 }
 
@@ -298,14 +292,14 @@ fn status_manager(request: &Request) -> String {
     format!("{ACTION_MANAGER}-{}", request.id)
 }
 
-/// Whether an earlier attempt's patch has left its mark.
-fn has_taken(live: &Value, request: &Request) -> bool {
+/// Whether an earlier attempt has already applied this request's patch.
+fn is_already_patched(live: &Value, request: &Request) -> bool {
     let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
     live["metadata"]["annotations"][ACTION_ANNOTATION] == request.id.to_string()
         || managers.any(|entry| entry["manager"] == status_manager(request))
 }
 
-/// A merge patch replaces a list whole.
+/// Adds the live object's other conditions to the patch, because a merge patch replaces the whole list.
 fn keep_other_conditions(patch: &mut Value, live: &Value) {
     let Some(conditions) = patch.pointer_mut("/status/conditions").and_then(Value::as_array_mut) else {
         return;

@@ -1,4 +1,4 @@
-//! A request as one commit, pushed or proposed. Each object has a file of its own.
+//! Delivers a request as one commit, which is pushed or proposed in a pull request. Each object has its own file.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use crate::{
     values::differences,
 };
 
-/// How often a push is built again on top of other people's before it takes a break.
-const ROUNDS: usize = 5;
+/// How many times one attempt rebuilds its commit on top of other people's pushes before it backs off.
+const MAX_PUSH_ATTEMPTS: usize = 5;
 
 pub(super) enum GitOutcome {
-    /// With what was merged instead of what was approved, if anything was.
+    /// The commit is on the branch. `unapproved` lists how it differs from what was approved.
     Landed {
         commit: Option<String>,
         unapproved: Vec<String>,
@@ -28,23 +28,29 @@ pub(super) enum GitOutcome {
 
 /// `PATH/CLUSTER/NAMESPACE/KIND.GROUP/NAME.yaml`. Kubernetes allows no slash in any of these names.
 fn file_of(destination: &GitDestination, cluster: &str, step: &Step) -> String {
-    let (object, file) = (&step.object, format!("{}.yaml", step.object.name));
+    let object = &step.object;
+    let file = format!("{}.yaml", object.name);
     let kind = format!("{}.{}", object.kind.target.kind.to_lowercase(), object.kind.target.group());
-    let folder = destination.path.split('/').filter(|step| !["", "."].contains(step));
+    let folder = destination.path.split('/').filter(|segment| !["", "."].contains(segment));
     folder
         .chain([cluster, &object.namespace, kind.trim_end_matches('.'), &file])
         .collect::<Vec<_>>()
         .join("/")
 }
 
-fn humanize(file: &str, expected: Option<&Value>, found: Option<&Value>) -> Vec<String> {
+fn describe_differences(file: &str, expected: Option<&Value>, found: Option<&Value>) -> Vec<String> {
     match (expected, found) {
         (None, None) => Vec::new(),
         (None, Some(_)) => vec![format!("{file} is still there")],
         (Some(_), None) => vec![format!("{file} is gone")],
         (Some(expected), Some(found)) => differences(expected, found)
             .into_iter()
-            .map(|one| format!("{file} has {} at {} instead of {}", one.after, one.path, one.before))
+            .map(|difference| {
+                format!(
+                    "{file} has {} at {} instead of {}",
+                    difference.after, difference.path, difference.before
+                )
+            })
             .collect(),
     }
 }
@@ -54,7 +60,7 @@ pub(super) struct GitDelivery<'a> {
     pub repository: Repository<'a>,
     pub request: &'a Request,
     pub destination: &'a GitDestination,
-    /// As they were approved last.
+    /// The resource's objects, with their last approved manifests.
     pub objects: &'a [Object],
     pub link: String,
 }
@@ -78,7 +84,7 @@ impl GitDelivery<'_> {
         )
     }
 
-    /// What cannot be read as one document stands for itself.
+    /// Reads a file's manifest. A file that is not one YAML object gives a placeholder that equals no manifest.
     async fn manifest_in(&self, commit: &str, file: &str) -> git::Result<Option<Value>> {
         Ok(self.repository.read(commit, file).await?.map(|text| {
             yaml::parse(&text)
@@ -88,7 +94,7 @@ impl GitDelivery<'_> {
         }))
     }
 
-    /// The request's commit on top of `head`, unless that would lose someone else's work.
+    /// Builds the request's commit on top of `head`. Refuses if that would overwrite someone else's work.
     async fn commit_on(&self, head: Option<&str>) -> git::Result<Option<String>> {
         let mut files = Vec::new();
         for step in &self.request.steps {
@@ -105,12 +111,12 @@ impl GitDelivery<'_> {
                         found["metadata"]["labels"][RESOURCE_LABEL] != self.request.resource_id.to_string()
                     }) =>
                 {
-                    let runs = |object: &Object| {
+                    let exists_in_cluster = |object: &Object| {
                         object.reference.is_same(&step.object)
                             && object.uid.is_some()
                             && object.observed.health != Some(Health::Missing)
                     };
-                    if self.objects.iter().any(runs) {
+                    if self.objects.iter().any(exists_in_cluster) {
                         return Err(Refused(format!(
                             "The {} is not in {file}, so no commit would remove it. Put its manifest there, or remove it from the cluster, and retry.",
                             step.object
@@ -126,7 +132,7 @@ impl GitDelivery<'_> {
                 (Some(_), Effect::Apply { yields: true, .. })
                     if found.as_ref() != approved && found.as_ref() != step.manifest() =>
                 {
-                    let edits = humanize(&file, approved, found.as_ref()).join("; ");
+                    let edits = describe_differences(&file, approved, found.as_ref()).join("; ");
                     return Err(Refused(format!(
                         "Someone has edited it there: {edits}. Put that back or keep it first, or ask to overwrite it."
                     )));
@@ -147,17 +153,22 @@ impl GitDelivery<'_> {
         Ok(commit)
     }
 
-    /// An earlier attempt's commit is found by its trailer, and so is one whose push got no answer.
+    /// Pushes the request's commit, unless its trailer is already on the branch, as after a push that got no
+    /// response.
     pub async fn push(&self) -> git::Result<GitOutcome> {
-        let (branch, mut failed) = (&self.destination.branch, None);
-        for _ in 0..ROUNDS {
+        let branch = &self.destination.branch;
+        let mut failed = None;
+        for _ in 0..MAX_PUSH_ATTEMPTS {
             let head = self.repository.fetch(branch).await?;
             if let Some(head) = &head
                 && let Some(earlier) = self.repository.find_commit_with_line(head, &self.trailer()).await?
             {
                 return Ok(GitOutcome::Landed { commit: Some(earlier), unapproved: Vec::new() });
             }
-            if let Some((_, error)) = failed.take().filter(|(tried_on, _)| *tried_on == head) {
+            // If the branch has not moved, the last push did not fail because of someone else's.
+            if let Some((tried_on, error)) = failed.take()
+                && tried_on == head
+            {
                 return Err(error);
             }
             let Some(commit) = self.commit_on(head.as_deref()).await? else {
@@ -175,7 +186,8 @@ impl GitDelivery<'_> {
     }
 
     pub async fn propose(&self, forge: &Forge<'_>, number: Option<u64>) -> git::Result<GitOutcome> {
-        let (base, branch) = (&self.destination.branch, format!("automat-{}", self.request.id));
+        let base = &self.destination.branch;
+        let branch = format!("automat-{}", self.request.id);
         let fetch_base = async || {
             self.repository.fetch(base).await?.ok_or_else(|| Refused(format!("It has no branch {base}.")))
         };
@@ -192,7 +204,7 @@ impl GitDelivery<'_> {
                         self.repository.fetch(&branch).await?.ok_or(error)?;
                     }
                 }
-                // In a block of code, nobody's name becomes a mention or a command.
+                // Indent the text as a code block, so that no name in it becomes a mention or a command.
                 let description = format!(
                     "{}\n\n{}",
                     self.link,
@@ -209,21 +221,21 @@ impl GitDelivery<'_> {
             }
         };
         let mut unapproved = Vec::new();
-        let mut others = if matches!(pull.state, PullRequestState::Merged(None)) {
+        let mut other_files = if matches!(pull.state, PullRequestState::Merged(None)) {
             Vec::new()
         } else {
             self.repository.files_changed_by(&commit).await?
         };
         for step in &self.request.steps {
             let file = file_of(self.destination, &self.request.cluster, step);
-            others.retain(|other| *other != file);
-            unapproved.extend(humanize(
+            other_files.retain(|other| *other != file);
+            unapproved.extend(describe_differences(
                 &file,
                 step.manifest(),
                 self.manifest_in(&commit, &file).await?.as_ref(),
             ));
         }
-        unapproved.extend(others.iter().map(|file| format!("{file} was changed too")));
+        unapproved.extend(other_files.iter().map(|file| format!("{file} was changed too")));
         Ok(GitOutcome::Landed { commit: Some(commit), unapproved })
     }
 }

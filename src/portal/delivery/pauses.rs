@@ -22,23 +22,29 @@ pub struct PauseCommand {
 }
 
 impl Portal {
-    /// The pauses that concern the actor.
+    /// The pauses that the actor can see.
     pub async fn pauses(&self, actor: &Actor) -> Result<Vec<Pause>> {
         let mut pauses = pauses::all(&mut *self.db.acquire().await?).await?;
-        pauses.retain(|pause| self.concerns(actor, pause));
+        pauses.retain(|pause| self.can_see_pause(actor, pause));
         Ok(pauses)
     }
 
-    pub(in crate::portal) fn concerns(&self, actor: &Actor, pause: &Pause) -> bool {
+    pub(in crate::portal) fn can_see_pause(&self, actor: &Actor, pause: &Pause) -> bool {
         actor.sees_everything()
             || pause.offering.as_ref().is_none_or(|name| offering::find(&self.catalog(), actor, name).is_ok())
     }
 
-    /// Requests are still taken, and wait in the queue. An attempt that is under way runs to its end.
-    pub async fn set_paused(&self, actor: &Actor, order: &PauseCommand, paused: bool) -> Result<Vec<Pause>> {
+    /// Pauses or resumes delivery. During a pause, requests are still accepted and wait in the queue, and an attempt
+    /// in progress finishes.
+    pub async fn set_paused(
+        &self,
+        actor: &Actor,
+        command: &PauseCommand,
+        paused: bool,
+    ) -> Result<Vec<Pause>> {
         actor.must_administer()?;
-        let (offering, reason) =
-            (order.offering.as_deref(), normalize_note("reason", order.reason.as_deref())?);
+        let offering = command.offering.as_deref();
+        let reason = normalize_note("reason", command.reason.as_deref())?;
         let mut tx = self.db.begin().await?;
         if paused {
             if let Some(name) = offering {

@@ -114,7 +114,7 @@ async fn record_step(
     let cluster = &request.cluster;
     match &step.effect {
         Effect::Delete if request.operation != Operation::Delete => {
-            objects::forget(tx, cluster, &step.object).await?
+            objects::release_one(tx, cluster, &step.object).await?
         }
         Effect::Patch { patch, .. } => {
             objects::record_write(

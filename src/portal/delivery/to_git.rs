@@ -144,7 +144,7 @@ impl Portal {
         let tx = &mut held.tx;
         for step in &request.steps {
             if step.effect == Effect::Delete && request.operation != Operation::Delete {
-                objects::forget(tx, &request.cluster, &step.object).await?;
+                objects::release_one(tx, &request.cluster, &step.object).await?;
             } else {
                 objects::record_write(tx, &request.cluster, &step.object, None, step.manifest()).await?;
             }

@@ -41,11 +41,11 @@ impl Portal {
     pub async fn set_preferences(&self, actor: &Actor, change: &PreferenceChange) -> Result<Preferences> {
         actor.must_write()?;
         let mut tx = self.db.begin().await?;
-        let now =
+        let updated =
             notifications::preferences(&mut tx, reader(actor)?, change.email, change.read_up_to).await?;
-        self.record(&mut tx, actor, Action::PreferencesChanged, Subject::default(), json!(now)).await?;
+        self.record(&mut tx, actor, Action::PreferencesChanged, Subject::default(), json!(updated)).await?;
         tx.commit().await?;
-        Ok(now)
+        Ok(updated)
     }
 }
 

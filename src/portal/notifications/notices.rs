@@ -1,4 +1,4 @@
-//! What is worth telling people. Each function is called in the transaction that caused it.
+//! Decides which events cause a notice, and for whom. Call each function in the transaction that causes the event.
 
 use sqlx::PgConnection;
 
@@ -26,10 +26,8 @@ pub async fn of_request(
     } else {
         Audience::Requester(request.person)
     };
-    let (what, remark) = (
-        format!("request to {} it", request.verb()),
-        remark.map(|remark| format!(" {remark}")).unwrap_or_default(),
-    );
+    let what = format!("request to {} it", request.verb());
+    let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
     let (event, audience, detail) = match (action, request.state) {
         (
             Action::RequestSubmitted | Action::RequestChecked | Action::RequestRetried,
@@ -61,7 +59,7 @@ pub async fn of_request(
     add(tx, &request.team, event, &audience, &item).await
 }
 
-/// `is_first_ready` marks the end of the wait for a new resource.
+/// `is_first_ready` is true when a new resource becomes healthy for the first time.
 pub async fn of_health(
     tx: &mut PgConnection,
     id: ResourceId,
@@ -75,11 +73,11 @@ pub async fn of_health(
         health if health.is_healthy() => Event::Recovered,
         _ => return Ok(()),
     };
-    let has_turned = resources::set_in_trouble(tx, id, event != Event::Recovered).await?;
+    let has_changed = resources::set_in_trouble(tx, id, event != Event::Recovered).await?;
     if is_first_ready {
         let requester = requests::latest(tx, id).await?.and_then(|request| request.person);
         of_resource_for(tx, id, Event::Ready, Audience::Requester(requester), &verdict.reason).await
-    } else if has_turned || event != Event::Recovered {
+    } else if has_changed || event != Event::Recovered {
         of_resource(tx, id, event, &verdict.reason).await
     } else {
         Ok(())
@@ -117,7 +115,7 @@ async fn add(
     audience: &Audience,
     item: &Item,
 ) -> Result<()> {
-    // One cause gives the same words for each resource, but for names and numbers.
+    // Notices are grouped by cause. Messages with the same cause differ only in names and numbers, so drop those.
     let words = item
         .detail
         .split_whitespace()

@@ -1,4 +1,4 @@
-//! From notices to people: in the portal, by email, and through webhooks.
+//! Groups notices into notifications, and sends those to inboxes, by email and to webhooks.
 
 use std::time::Duration;
 
@@ -17,16 +17,16 @@ use crate::{
     store::{
         Page, Window,
         audit::{Action, Subject},
-        dispatches::{self, Claimed, Dispatch, DispatchState},
-        notifications::{self, Audience, Circle},
+        dispatches::{self, ClaimedDispatch, Dispatch, DispatchState},
+        notifications::{self, Audience, Recipients},
         people,
         signals::{self, ChangeSignal},
     },
 };
 
-/// With waits that triple from two seconds up to six hours, the last is about a day after the first.
-const MOST_ATTEMPTS: i32 = 13;
-const LONGEST_WAIT: Duration = Duration::from_hours(6);
+/// The delay triples from 2 seconds up to 6 hours, so the last attempt is about a day after the first.
+const MAX_ATTEMPTS: i32 = 13;
+const MAX_RETRY_DELAY: Duration = Duration::from_hours(6);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -43,9 +43,10 @@ impl Portal {
         Ok(dispatches::list(&mut *self.db.acquire().await?, None, window).await?)
     }
 
-    pub async fn send_test(&self, actor: &Actor, order: &SendTest) -> Result<Dispatch> {
+    pub async fn send_test(&self, actor: &Actor, command: &SendTest) -> Result<Dispatch> {
         actor.must_administer()?;
-        let (team, webhook) = (order.team.as_deref().unwrap_or_default(), order.webhook.as_deref());
+        let team = command.team.as_deref().unwrap_or_default();
+        let webhook = command.webhook.as_deref();
         match webhook {
             Some(name) if self.webhook(team, name).is_none() => {
                 return Err(FieldError::on(
@@ -65,14 +66,13 @@ impl Portal {
         }
         let mut tx = self.db.begin().await?;
         let notification = notifications::insert(&mut tx, team, Event::Test, &[], 0).await?;
-        let id =
-            dispatches::insert(&mut tx, notification, webhook, actor.person.filter(|_| webhook.is_none()))
-                .await?;
+        let email_to = if webhook.is_none() { actor.person } else { None };
+        let id = dispatches::insert(&mut tx, notification, webhook, email_to).await?;
         self.record(
             &mut tx,
             actor,
             Action::NotificationTested,
-            Subject { team: order.team.as_deref(), ..Subject::default() },
+            Subject { team: command.team.as_deref(), ..Subject::default() },
             json!({"webhook": webhook}),
         )
         .await?;
@@ -98,22 +98,23 @@ impl Portal {
             .cloned()
     }
 
-    /// Makes a notification of each burst that is over, and addresses it. True while more are to come.
-    pub async fn gather_notices(&self) -> Result<bool> {
-        if !notifications::are_waiting(&mut *self.db.acquire().await?).await? {
+    /// Turns each complete group of notices into a notification, and queues its dispatches. Returns false if no
+    /// notices were waiting.
+    pub async fn group_notices(&self) -> Result<bool> {
+        if !notifications::has_notices(&mut *self.db.acquire().await?).await? {
             return Ok(false);
         }
-        let (mut tx, catalog) = (self.db.begin().await?, self.catalog());
-        for burst in notifications::take_bursts(&mut tx).await? {
+        let mut tx = self.db.begin().await?;
+        let catalog = self.catalog();
+        for notices in notifications::take_notice_groups(&mut tx).await? {
             let id =
-                notifications::insert(&mut tx, &burst.team, burst.event, &burst.items, burst.count).await?;
-            let (team, admins) = (
-                catalog.teams.get(&burst.team).map(|listing| &listing.team.spec),
-                &self.settings.admin_groups[..],
-            );
+                notifications::insert(&mut tx, &notices.team, notices.event, &notices.items, notices.count)
+                    .await?;
+            let team = catalog.teams.get(&notices.team).map(|listing| &listing.team.spec);
+            let admins = &self.settings.admin_groups[..];
             let (members, approvers) =
                 team.map_or((&[][..], &[][..]), |team| (&team.members[..], &team.approvers[..]));
-            let (groups, only, except) = match burst.audience.0 {
+            let (groups, only, except) = match notices.audience.0 {
                 Audience::Team => (vec![members, approvers], None, None),
                 Audience::Requester(None) => (Vec::new(), None, None),
                 Audience::Requester(person) => (vec![members, approvers, admins], person, None),
@@ -122,33 +123,30 @@ impl Portal {
                 }
             };
             let groups: Vec<_> = groups.concat().iter().map(|group| group.trim().to_owned()).collect();
-            let circle =
-                Circle { groups: &groups, only, except, confirmed_within: self.settings.groups_max_age };
-            for person in notifications::address(&mut tx, id, &circle)
-                .await?
-                .into_iter()
-                .filter(|_| self.settings.email.is_enabled())
-            {
-                dispatches::insert(&mut tx, id, None, Some(person)).await?;
+            let recipients =
+                Recipients { groups: &groups, only, except, confirmed_within: self.settings.groups_max_age };
+            let want_email = notifications::add_recipients(&mut tx, id, &recipients).await?;
+            if self.settings.email.is_enabled() {
+                for person in want_email {
+                    dispatches::insert(&mut tx, id, None, Some(person)).await?;
+                }
             }
-            for webhook in team
-                .iter()
-                .flat_map(|team| &team.webhooks)
-                .filter(|webhook| webhook.events.as_ref().is_none_or(|events| events.contains(&burst.event)))
-            {
+            for webhook in team.iter().flat_map(|team| &team.webhooks).filter(|webhook| {
+                webhook.events.as_ref().is_none_or(|events| events.contains(&notices.event))
+            }) {
                 dispatches::insert(&mut tx, id, Some(&webhook.name), None).await?;
             }
-            signals::send(&mut tx, ChangeSignal::Team(burst.team)).await?;
+            signals::send(&mut tx, ChangeSignal::Team(notices.team)).await?;
         }
         tx.commit().await?;
         Ok(true)
     }
 
-    pub async fn claim_dispatches(&self) -> Result<Vec<Claimed>> {
+    pub async fn claim_dispatches(&self) -> Result<Vec<ClaimedDispatch>> {
         Ok(dispatches::claim(&mut *self.db.acquire().await?).await?)
     }
 
-    pub async fn dispatch(&self, claimed: Claimed) -> Result<()> {
+    pub async fn dispatch(&self, claimed: ClaimedDispatch) -> Result<()> {
         let notification =
             notifications::get(&mut *self.db.acquire().await?, claimed.notification_id).await?;
         let message = Message { notification: &notification, portal_url: &self.settings.base_url() };
@@ -164,19 +162,19 @@ impl Portal {
             }
         };
         let (state, outcome) = match sent {
-            Ok(answer) => (DispatchState::Sent, answer),
-            Err(SendError::Transient(why))
-                if claimed.attempts < MOST_ATTEMPTS && notification.event != Event::Test =>
+            Ok(response) => (DispatchState::Sent, response),
+            Err(SendError::Transient(cause))
+                if claimed.attempts < MAX_ATTEMPTS && notification.event != Event::Test =>
             {
-                (DispatchState::Queued, why)
+                (DispatchState::Queued, cause)
             }
-            Err(SendError::Transient(why) | SendError::Permanent(why)) => (DispatchState::Failed, why),
+            Err(SendError::Transient(cause) | SendError::Permanent(cause)) => (DispatchState::Failed, cause),
         };
-        let wait =
-            Duration::from_secs(2 * 3u64.pow(claimed.attempts.clamp(1, MOST_ATTEMPTS).unsigned_abs() - 1))
-                .min(LONGEST_WAIT);
+        let retry_in =
+            Duration::from_secs(2 * 3u64.pow(claimed.attempts.clamp(1, MAX_ATTEMPTS).unsigned_abs() - 1))
+                .min(MAX_RETRY_DELAY);
         let mut db = self.db.acquire().await?;
-        dispatches::conclude(&mut db, claimed.id, state, &one_line(&outcome), wait).await?;
+        dispatches::record_attempt(&mut db, claimed.id, state, &one_line(&outcome), retry_in).await?;
         Ok(signals::send(&mut db, ChangeSignal::Team(notification.team)).await?)
     }
 

@@ -1,9 +1,10 @@
-//! What one live object amounts to: its health, outputs, actions and drift, and why it is not well.
+//! Evaluates one live object: its health, outputs, available actions and drift, and why it is unhealthy.
 
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
+use sqlx::PgPool;
 
 use crate::{
     cluster,
@@ -11,145 +12,188 @@ use crate::{
     health::{self, Health, Verdict, drift, reason},
     model::{Object, ObservedState, Resource, Result, Role, render},
     portal::{
-        ClusterHandle, Portal,
-        resources::{Inspection, survey},
+        ClusterHandle,
+        resources::{Inspection, inspect_object},
     },
     store::{self, requests, storable},
 };
 
-const SHORTEST_BETWEEN_LOOKS: f64 = 4.0;
-const RECENT: TimeDelta = TimeDelta::minutes(15);
+const MIN_RECHECK_SECONDS: f64 = 4.0;
+/// Older warning events are ignored.
+const MAX_WARNING_AGE: TimeDelta = TimeDelta::minutes(15);
+const MAX_WARNINGS: usize = 3;
 
-impl Portal {
-    pub(super) async fn assess(
-        &self,
-        cluster: &ClusterHandle,
-        resource: &Resource,
-        object: &Object,
-        live: &Value,
-    ) -> Result<ObservedState> {
-        let catalog = cluster.catalog();
-        let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
-        // An offering that has gone or is broken leaves the outputs as they were.
-        let (mut outputs, mut declared, mut reason, mut child, mut ready_rule_is_false) =
-            (object.observed.outputs.clone(), None, None, None, false);
-        let mut actions = Vec::new();
-        let runs_to_completion = blueprint
-            .is_some_and(|blueprint| blueprint.health_rules.runs_to_completion())
-            || (live["apiVersion"] == "batch/v1" && live["kind"] == "Job");
-        if let Some(blueprint) = blueprint {
-            let (scope, watching) = (
-                render::resource_context(&catalog, resource, live).scope(&resource.inputs),
-                &blueprint.health_rules,
-            );
-            (outputs, declared, reason) =
-                (Value::Object(blueprint.outputs(&scope)), watching.health(&scope), watching.reason(&scope));
-            let available = blueprint.actions.iter().filter(|action| action.is_available(&scope));
-            actions = available.map(|action| action.name.clone()).collect();
-            (child, ready_rule_is_false) =
-                (watching.health_child(&scope), watching.ready_rule_is_false(&scope));
-        }
-        let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
-            Some(schema) => schema.property("status").is_none_or(|status| status.has_no_fields()),
-            None => live["status"].is_null() && object.observed.health == Some(Health::Ready),
-        };
-        let general = health::assess(live, health::Context { is_statusless, declared: None });
-        let declared = match (declared, &child) {
-            (Some(health), _) if health == general.health => Some(general.clone()),
-            (Some(health), _) => Some(health.because(format!("It is {health}, by its offering's rule."))),
-            (None, Some((target, name))) => {
-                Some(self.verdict_of_child(cluster, target, &resource.namespace, name).await?)
-            }
-            (None, None) => (ready_rule_is_false && general.health == Health::Ready)
-                .then(|| Health::Progressing.because("It is not yet ready by its offering's rule.")),
-        };
-        let declared =
-            declared.map(|verdict| reason.map_or(verdict.clone(), |reason| verdict.health.because(reason)));
-        let verdict = health::assess(live, health::Context { is_statusless, declared });
+/// What an offering's health rules say about its target.
+#[derive(Default)]
+struct RuleResults {
+    health: Option<Health>,
+    reason: Option<String>,
+    /// The kind and name of the child that the target takes its health from.
+    health_child: Option<(Target, String)>,
+    ready_rule_is_false: bool,
+}
 
-        let (approved, revision) =
-            (revision_of(&object.manifest), revision_of(live).filter(|_| resource.managed));
-        // While a delivery is between the cluster and our record of it, the difference is no drift.
-        let is_ahead = approved.is_some() && revision > approved;
-        let is_under_way = is_ahead
-            && requests::latest(&mut *self.db.acquire().await?, resource.id)
+pub(super) async fn assess(
+    db: &PgPool,
+    cluster: &ClusterHandle,
+    resource: &Resource,
+    object: &Object,
+    live: &Value,
+) -> Result<ObservedState> {
+    let catalog = cluster.catalog();
+    let blueprint = if object.role == Role::Target { catalog.blueprint(&resource.offering) } else { None };
+    // If the offering is removed or broken, the outputs keep their last values.
+    let mut outputs = object.observed.outputs.clone();
+    let mut actions = Vec::new();
+    let mut rules = RuleResults::default();
+    let mut runs_to_completion = live["apiVersion"] == "batch/v1" && live["kind"] == "Job";
+    if let Some(blueprint) = blueprint {
+        let scope = render::resource_context(&catalog, resource, live).scope(&resource.inputs);
+        let health_rules = &blueprint.health_rules;
+        outputs = Value::Object(blueprint.outputs(&scope));
+        let health = health_rules.health(&scope);
+        let reason = health_rules.reason(&scope);
+        let available = blueprint.actions.iter().filter(|action| action.is_available(&scope));
+        actions = available.map(|action| action.name.clone()).collect();
+        rules = RuleResults {
+            health,
+            reason,
+            health_child: health_rules.health_child(&scope).map(|(target, name)| (target.clone(), name)),
+            ready_rule_is_false: health_rules.ready_rule_is_false(&scope),
+        };
+        runs_to_completion |= health_rules.runs_to_completion();
+    }
+
+    let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
+        Some(schema) => schema.property("status").is_none_or(|status| status.has_no_fields()),
+        None => live["status"].is_null() && object.observed.health == Some(Health::Ready),
+    };
+    let built_in = health::assess(live, health::Context { is_statusless, declared: None });
+    let declared = declared_verdict(cluster, &resource.namespace, &rules, built_in).await?;
+    let verdict = health::assess(live, health::Context { is_statusless, declared });
+
+    let revision = if resource.managed { revision_of(live) } else { None };
+    let mut drift = Vec::new();
+    if let Some(approved) = revision_of(&object.manifest) {
+        // A delivery writes to the cluster before it is recorded. In between, a difference is not drift.
+        let is_being_delivered = revision > Some(approved)
+            && requests::latest(&mut *db.acquire().await?, resource.id)
                 .await?
                 .is_some_and(|latest| Some(latest.revision) == revision);
-        let is_comparable = approved.is_some() && !is_under_way && verdict.health != Health::Deleting;
-        let mut drift = if is_comparable { drift::between(&object.manifest, live) } else { Vec::new() };
-        drift.iter_mut().for_each(|drift| {
-            drift.object = (object.role == Role::Companion).then(|| object.reference.to_string())
-        });
-        Ok(ObservedState {
-            health: Some(verdict.health),
-            reason: verdict.reason,
-            explanation: None,
-            revision: revision.or(Some(resource.revision)),
-            outputs: storable(outputs),
-            finished: runs_to_completion && matches!(verdict.health, Health::Succeeded | Health::Failed),
-            generation: live["metadata"]["generation"].as_i64(),
-            actions,
-            drift: storable(json!(drift)),
-            follows: child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
-        })
+        if !is_being_delivered && verdict.health != Health::Deleting {
+            drift = drift::between(&object.manifest, live);
+        }
+    }
+    let companion = (object.role == Role::Companion).then(|| object.reference.to_string());
+    for field in &mut drift {
+        field.object.clone_from(&companion);
     }
 
-    async fn verdict_of_child(
-        &self,
-        cluster: &ClusterHandle,
-        target: &Target,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Verdict> {
-        let read = async {
-            let Some((kind, _)) = cluster.cached_kind(target).await? else { return Ok(None) };
-            cluster.client.get(kind.in_namespace(namespace, name)).await
-        };
-        let verdict = match read.await {
-            Ok(Some(child)) => health::assess(&child, health::Context::default()),
-            Ok(None) => Health::Pending
-                .because("It has not been made yet. If that lasts, is the operator installed and running?"),
-            Err(cluster::Error::Refused { .. }) => Health::Unknown.because("The portal may not read it."),
-            Err(outage) => return Err(outage.into()),
-        };
-        // The child being replaced is not the resource being deleted.
-        let health = if verdict.health == Health::Deleting { Health::Progressing } else { verdict.health };
-        Ok(health.because(format!("{} {name}: {}", target.kind, verdict.reason)))
-    }
+    Ok(ObservedState {
+        health: Some(verdict.health),
+        reason: verdict.reason,
+        explanation: None,
+        revision: revision.or(Some(resource.revision)),
+        outputs: storable(outputs),
+        finished: runs_to_completion && matches!(verdict.health, Health::Succeeded | Health::Failed),
+        generation: live["metadata"]["generation"].as_i64(),
+        actions,
+        drift: storable(json!(drift)),
+        follows: rules.health_child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
+    })
+}
 
-    /// A better line of why, the recent warnings, and how long until the next look.
-    pub(super) async fn investigate(
-        &self,
-        cluster: &ClusterHandle,
-        resource: &Resource,
-        object: &Object,
-        live: &Value,
-        seen: &ObservedState,
-    ) -> Result<(Option<String>, Vec<String>, Duration)> {
-        let mut around = Inspection::default();
-        survey(cluster, resource, object, live, &mut around).await?;
-        let db = &mut *self.db.acquire().await?;
-        let (now, wait) = (store::now(db).await?, requests::wait_for_readiness(db, resource).await?);
-        let recent =
-            around.events.iter().filter(|event| event.is_warning && chrono::Utc::now() - event.at < RECENT);
-        let warnings: Vec<_> =
-            recent.take(3).map(|event| format!("{}: {}", event.about, event.message)).collect();
-        let children = around.tree.into_iter().skip(1).map(|node| {
+/// The verdict of the offering's rules, or `None` if they leave it to the built-in rules.
+async fn declared_verdict(
+    cluster: &ClusterHandle,
+    namespace: &str,
+    rules: &RuleResults,
+    built_in: Verdict,
+) -> Result<Option<Verdict>> {
+    let verdict = match (rules.health, &rules.health_child) {
+        (Some(health), _) if health == built_in.health => built_in,
+        (Some(health), _) => health.because(format!("It is {health}, by its offering's rule.")),
+        (None, Some((target, name))) => child_verdict(cluster, target, namespace, name).await?,
+        (None, None) if rules.ready_rule_is_false && built_in.health == Health::Ready => {
+            Health::Progressing.because("It is not yet ready by its offering's rule.")
+        }
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(match &rules.reason {
+        Some(reason) => verdict.health.because(reason),
+        None => verdict,
+    }))
+}
+
+async fn child_verdict(
+    cluster: &ClusterHandle,
+    target: &Target,
+    namespace: &str,
+    name: &str,
+) -> Result<Verdict> {
+    let read = async {
+        let Some((kind, _)) = cluster.cached_kind(target).await? else { return Ok(None) };
+        cluster.client.get(kind.in_namespace(namespace, name)).await
+    };
+    let verdict = match read.await {
+        Ok(Some(child)) => health::assess(&child, health::Context::default()),
+        Ok(None) => Health::Pending
+            .because("It has not been made yet. If that lasts, is the operator installed and running?"),
+        Err(cluster::Error::Refused { .. }) => Health::Unknown.because("The portal may not read it."),
+        Err(outage) => return Err(outage.into()),
+    };
+    // A child that is being replaced does not mean that the resource is being deleted.
+    let health = if verdict.health == Health::Deleting { Health::Progressing } else { verdict.health };
+    Ok(health.because(format!("{} {name}: {}", target.kind, verdict.reason)))
+}
+
+pub(super) struct Diagnosis {
+    /// A more specific status reason than the object's own.
+    pub explanation: Option<String>,
+    /// Recent warning events, newest first.
+    pub warnings: Vec<String>,
+    pub recheck_in: Duration,
+}
+
+/// Reads an object's children and events to explain its health.
+pub(super) async fn diagnose(
+    db: &PgPool,
+    cluster: &ClusterHandle,
+    resource: &Resource,
+    object: &Object,
+    live: &Value,
+    observed: &ObservedState,
+) -> Result<Diagnosis> {
+    let mut inspection = Inspection::default();
+    inspect_object(cluster, resource, object, live, &mut inspection).await?;
+    let db = &mut *db.acquire().await?;
+    let now = store::now(db).await?;
+    let wait = requests::wait_for_readiness(db, resource).await?;
+
+    let warnings: Vec<_> = inspection
+        .events
+        .iter()
+        .filter(|event| event.is_warning && chrono::Utc::now() - event.at < MAX_WARNING_AGE)
+        .take(MAX_WARNINGS)
+        .map(|event| format!("{}: {}", event.about, event.message))
+        .collect();
+    let children =
+        inspection.tree.into_iter().skip(1).map(|node| {
             (node.depth, format!("{} {}", node.kind, node.name), node.health.because(node.reason))
         });
-        let timing = wait.and_then(|wait| Some(((now - wait.since).as_seconds_f64(), wait.usual?)));
-        let clues =
-            reason::Evidence { children: children.collect(), warning: warnings.first().cloned(), timing };
-        let explanation =
-            seen.health.and_then(|health| reason::explain(&health.because(&seen.reason), &clues));
-        // The longer nothing has changed, the less often it is worth looking.
-        let backoff = ((now - resource.health_since).as_seconds_f64() / 4.0).max(SHORTEST_BETWEEN_LOOKS);
-        let until_slow =
-            timing.map(|(elapsed, usual)| reason::slow_after(usual) - elapsed).filter(|left| *left > 0.0);
-        Ok((
-            explanation,
-            warnings,
-            Duration::from_secs_f64(until_slow.map_or(backoff, |left| left.min(backoff))),
-        ))
+    let timing = wait.and_then(|wait| Some(((now - wait.since).as_seconds_f64(), wait.usual?)));
+    let evidence =
+        reason::Evidence { children: children.collect(), warning: warnings.first().cloned(), timing };
+    let explanation =
+        observed.health.and_then(|health| reason::explain(&health.because(&observed.reason), &evidence));
+
+    // Back off while the health stays the same, but recheck at the moment when the wait becomes unusually long.
+    let mut seconds = ((now - resource.health_since).as_seconds_f64() / 4.0).max(MIN_RECHECK_SECONDS);
+    if let Some((elapsed, usual)) = timing {
+        let until_slow = reason::slow_after(usual) - elapsed;
+        if until_slow > 0.0 {
+            seconds = seconds.min(until_slow);
+        }
     }
+    Ok(Diagnosis { explanation, warnings, recheck_in: Duration::from_secs_f64(seconds) })
 }

@@ -1,12 +1,13 @@
-//! Copying what the cluster says of an object into its resource.
+//! Stores what the cluster reports about an object, and updates its resource's status.
 //!
-//! A watch gives the verdict at once, from the object alone. While that is not healthy, the observer
-//! also takes a look now and then, in which it reads children and events to say why.
+//! A watch event sets the health at once, from the object alone. While the object is not healthy, the observer also
+//! rechecks it periodically, and reads its children and events to explain why.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
+use super::assess::{assess, diagnose};
 use crate::{
     cluster,
     health::Health,
@@ -19,48 +20,56 @@ use crate::{
     },
 };
 
-/// Lets a passing state pass before anything more is read about it.
-const FIRST_LOOK: Duration = Duration::from_secs(1);
-const AFTER_A_REFUSAL: Duration = Duration::from_secs(15);
+/// Gives a short-lived state time to end before the first recheck.
+const FIRST_RECHECK_DELAY: Duration = Duration::from_secs(1);
+const REFUSED_RECHECK_INTERVAL: Duration = Duration::from_secs(15);
 
 struct Observation<'a> {
-    seen: ObservedState,
+    observed: ObservedState,
     uid: Option<&'a str>,
-    /// Whether the object was read on purpose, rather than shown by a watch.
+    /// True if the object was fetched by a recheck, and false if a watch reported it.
     is_recheck: bool,
     recheck_in: Option<Duration>,
     warnings: Vec<String>,
 }
 
 impl Observation<'_> {
-    fn changes(&self, object: &Object) -> bool {
-        self.seen != object.observed || self.uid.is_some_and(|uid| object.uid.as_deref() != Some(uid))
+    /// The result of a recheck that could not read the resource's own object.
+    fn without_object(observed: ObservedState, recheck_in: Option<Duration>) -> Self {
+        Self { observed, uid: None, is_recheck: true, recheck_in, warnings: Vec::new() }
+    }
+
+    fn differs_from(&self, object: &Object) -> bool {
+        self.observed != object.observed || self.uid.is_some_and(|uid| object.uid.as_deref() != Some(uid))
     }
 }
 
 impl Portal {
-    /// A watch has shown an object, or its last state before it went.
+    /// Records a watch event. With `is_deleted`, `live` is the object's last state.
     pub async fn observe(
         &self,
         cluster: &ClusterHandle,
         epoch: Epoch,
         kind: &Kind,
         live: &Value,
-        gone: bool,
+        is_deleted: bool,
     ) -> Result<()> {
-        let (reference, mut db) = (Reference::to(kind, live), self.db.acquire().await?);
+        let reference = Reference::to(kind, live);
+        let mut db = self.db.acquire().await?;
         let object = objects::find(&mut db, &cluster.name, &reference).await?;
-        if self.decides_for_others(cluster, kind) {
+        if is_health_child_kind(cluster, kind) {
             objects::recheck_followers(&mut db, &reference.namespace, &reference.to_string()).await?;
         }
         drop(db);
         match object {
             Some(object) if object.is(live) => {
-                self.record_observation(cluster, epoch, &object, Some(live).filter(|_| !gone), false).await
+                let live = if is_deleted { None } else { Some(live) };
+                self.record_observation(cluster, epoch, &object, live, false).await
             }
-            // A namesake: either ours was replaced, or this is old news of an earlier resource's.
+            // Same name, different object. Either ours was replaced, or this is a late event about an earlier
+            // resource.
             Some(object) if object.uid.is_some() => self.recheck_object(cluster, epoch, &object).await,
-            None if !gone && self.register_unmanaged(cluster, &reference, live).await? => {
+            None if !is_deleted && self.register_unmanaged(cluster, &reference, live).await? => {
                 let found = objects::find(&mut *self.db.acquire().await?, &cluster.name, &reference).await?;
                 match found {
                     Some(object) => self.record_observation(cluster, epoch, &object, Some(live), false).await,
@@ -71,7 +80,7 @@ impl Portal {
         }
     }
 
-    /// A list has shown these. Mostly they are as they were, which takes two queries for them all to find out.
+    /// Records a batch of listed objects. Most are unchanged, and two queries find that out for the whole batch.
     pub async fn observe_listed(
         &self,
         cluster: &ClusterHandle,
@@ -87,10 +96,14 @@ impl Portal {
         drop(db);
         for (live, reference) in listed.iter().zip(&references) {
             let known = objects.iter().find(|object| object.reference.is_named_as(reference));
-            if let Some(object) =
-                known.filter(|object| object.is(live) && !self.decides_for_others(cluster, kind))
+            if let Some(object) = known
+                && object.is(live)
+                && !is_health_child_kind(cluster, kind)
                 && let Some(resource) = resources.iter().find(|resource| resource.id == object.resource_id)
-                && !self.observation_of(cluster, resource, object, Some(live), false).await?.changes(object)
+                && !self
+                    .observation_of(cluster, resource, object, Some(live), false)
+                    .await?
+                    .differs_from(object)
             {
                 continue;
             }
@@ -99,15 +112,7 @@ impl Portal {
         Ok(())
     }
 
-    fn decides_for_others(&self, cluster: &ClusterHandle, kind: &Kind) -> bool {
-        cluster
-            .catalog()
-            .offerings
-            .values()
-            .any(|listing| listing.offering.spec.health_child_kind() == Some(&kind.target))
-    }
-
-    /// False if no object is due for one.
+    /// Rechecks one object. Returns false if none is due.
     pub async fn recheck_next(
         &self,
         cluster: &ClusterHandle,
@@ -115,65 +120,42 @@ impl Portal {
         kind: &Kind,
         rechecks: Rechecks,
     ) -> Result<bool> {
-        let due = objects::due(&mut *self.db.acquire().await?, &cluster.name, kind, rechecks).await?;
+        let due = objects::next_due(&mut *self.db.acquire().await?, &cluster.name, kind, rechecks).await?;
         let Some(object) = due else { return Ok(false) };
-        self.recheck_object(cluster, epoch, &object).await.map(|()| true)
+        self.recheck_object(cluster, epoch, &object).await?;
+        Ok(true)
     }
 
     async fn recheck_object(&self, cluster: &ClusterHandle, epoch: Epoch, object: &Object) -> Result<()> {
         let live = match cluster.client.get(object.reference.address()).await {
             // One object that cannot be read must not hold up the others of its kind.
             Err(cluster::Error::Refused { message, .. }) => {
-                let seen = ObservedState {
+                let observed = ObservedState {
                     health: Some(Health::Unknown),
                     reason: format!("The portal cannot read it: {message}"),
                     explanation: None,
                     ..object.observed.clone()
                 };
-                return self
-                    .store_observation(
-                        epoch,
-                        object,
-                        Observation {
-                            seen,
-                            uid: None,
-                            is_recheck: true,
-                            recheck_in: Some(AFTER_A_REFUSAL),
-                            warnings: Vec::new(),
-                        },
-                    )
-                    .await;
+                let observation = Observation::without_object(observed, Some(REFUSED_RECHECK_INTERVAL));
+                return self.store_observation(epoch, object, observation).await;
             }
             live => live?,
         };
-        if live.as_ref().is_some_and(|live| !object.is(live)) && object.uid.is_some() {
-            let reason = "It was removed, and another object has its name now. To adopt that one, delete this resource, which leaves it alone.".into();
-            let seen = ObservedState {
-                health: Some(Health::Missing),
-                reason,
-                revision: object.observed.revision,
-                ..ObservedState::default()
-            };
-            self.store_observation(
-                epoch,
-                object,
-                Observation { seen, uid: None, is_recheck: true, recheck_in: None, warnings: Vec::new() },
-            )
-            .await?;
+        let other = match live {
+            Some(other) if !object.is(&other) => other,
+            ours => return self.record_observation(cluster, epoch, object, ours.as_ref(), true).await,
+        };
+
+        // A different object has the name.
+        if object.uid.is_some() {
+            let reason = "It was removed, and another object has its name now. To adopt that one, delete this resource, which leaves it alone.";
+            let observation = Observation::without_object(missing(object, reason), None);
+            self.store_observation(epoch, object, observation).await?;
         } else {
-            self.record_observation(
-                cluster,
-                epoch,
-                object,
-                live.as_ref().filter(|live| object.is(live)),
-                true,
-            )
-            .await?;
+            self.record_observation(cluster, epoch, object, None, true).await?;
         }
-        match live.filter(|live| !object.is(live)) {
-            Some(namesake) => self.register_unmanaged(cluster, &object.reference, &namesake).await.map(drop),
-            None => Ok(()),
-        }
+        self.register_unmanaged(cluster, &object.reference, &other).await?;
+        Ok(())
     }
 
     async fn record_observation(
@@ -199,37 +181,34 @@ impl Portal {
         live: Option<&'a Value>,
         is_recheck: bool,
     ) -> Result<Observation<'a>> {
-        // What another object has taken over is no longer a resource of its own.
+        // An unmanaged object that has gained an owner is no longer a resource of its own.
         let live = live.filter(|live| resource.managed || live["metadata"]["ownerReferences"].is_null());
-        let mut seen = match live {
-            Some(live) => self.assess(cluster, resource, object, live).await?,
-            None => ObservedState {
-                health: Some(Health::Missing),
-                reason: "It was removed from the cluster, and not through the portal.".into(),
-                revision: object.observed.revision,
-                ..ObservedState::default()
-            },
+        let mut observed = match live {
+            Some(live) => assess(&self.db, cluster, resource, object, live).await?,
+            None => missing(object, "It was removed from the cluster, and not through the portal."),
         };
-        let is_same_news = (seen.health, &seen.reason) == (object.observed.health, &object.observed.reason);
-        let is_settled = is_settled(&seen);
-        let (mut recheck_in, mut warnings) =
-            ((!is_same_news && !is_settled).then_some(FIRST_LOOK), Vec::new());
-        match live.filter(|_| {
-            is_recheck
-                && object.role == Role::Target
-                && (!is_settled || object.observed.health == seen.health)
-        }) {
-            Some(live) => {
-                let wait;
-                (seen.explanation, warnings, wait) =
-                    self.investigate(cluster, resource, object, live, &seen).await?;
-                recheck_in =
-                    (!is_settled && (resource.managed || seen.explanation.is_some())).then_some(wait);
+        let is_same_health = observed.health == object.observed.health;
+        let is_same_verdict = is_same_health && observed.reason == object.observed.reason;
+        let is_settled = is_settled(&observed);
+        // A settled object is diagnosed too if its health is unchanged, to pick up new warning events.
+        let should_diagnose = is_recheck && object.role == Role::Target && (!is_settled || is_same_health);
+
+        let mut recheck_in = None;
+        let mut warnings = Vec::new();
+        if should_diagnose && let Some(live) = live {
+            let diagnosis = diagnose(&self.db, cluster, resource, object, live, &observed).await?;
+            observed.explanation = diagnosis.explanation;
+            warnings = diagnosis.warnings;
+            if !is_settled && (resource.managed || observed.explanation.is_some()) {
+                recheck_in = Some(diagnosis.recheck_in);
             }
-            None => seen.explanation = object.observed.explanation.clone().filter(|_| is_same_news),
+        } else if is_same_verdict {
+            observed.explanation = object.observed.explanation.clone();
+        } else if !is_settled {
+            recheck_in = Some(FIRST_RECHECK_DELAY);
         }
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
-        Ok(Observation { seen, uid, is_recheck, recheck_in, warnings })
+        Ok(Observation { observed, uid, is_recheck, recheck_in, warnings })
     }
 
     async fn store_observation(
@@ -238,27 +217,21 @@ impl Portal {
         object: &Object,
         observation: Observation<'_>,
     ) -> Result<()> {
-        let (changed, resource) = (observation.changes(object), object.resource_id);
-        let Observation { seen, uid, is_recheck, recheck_in, warnings } = observation;
+        let changed = observation.differs_from(object);
+        let resource = object.resource_id;
+        let Observation { observed, uid, is_recheck, recheck_in, warnings } = observation;
         if !changed && !is_recheck {
             return Ok(());
         }
+        let is_conclusive = is_recheck || is_settled(&observed);
         let mut tx = self.db.begin().await?;
         let locked = resources::lock(&mut tx, resource).await?;
-        // The epoch is checked under the lock, so whatever a successor writes about this resource comes later.
-        if objects::set_observed(
-            &mut tx,
-            epoch,
-            object,
-            uid,
-            &seen,
-            is_recheck || is_settled(&seen),
-            recheck_in,
-        )
-        .await?
-        {
+        // The epoch is checked under the lock, so the next observer's writes to this resource come after this one.
+        let is_stored =
+            objects::set_observed(&mut tx, epoch, object, uid, &observed, is_conclusive, recheck_in).await?;
+        if is_stored {
             if object.role == Role::Product && changed {
-                tell_of_product(&mut tx, object, &seen).await?;
+                record_action_result(&mut tx, object, &observed).await?;
             }
             let mut has_warned = false;
             for warning in warnings.iter().rev() {
@@ -272,23 +245,47 @@ impl Portal {
     }
 }
 
-/// There is nothing to explain.
-fn is_settled(seen: &ObservedState) -> bool {
-    seen.health
+/// Whether some offering takes its health from a child of this kind.
+fn is_health_child_kind(cluster: &ClusterHandle, kind: &Kind) -> bool {
+    cluster
+        .catalog()
+        .offerings
+        .values()
+        .any(|listing| listing.offering.spec.health_child_kind() == Some(&kind.target))
+}
+
+fn missing(object: &Object, reason: &str) -> ObservedState {
+    ObservedState {
+        health: Some(Health::Missing),
+        reason: reason.into(),
+        revision: object.observed.revision,
+        ..ObservedState::default()
+    }
+}
+
+/// Whether the health needs no explanation, and so no recheck.
+fn is_settled(observed: &ObservedState) -> bool {
+    observed
+        .health
         .is_none_or(|health| health.is_healthy() || matches!(health, Health::Missing | Health::Suspended))
 }
 
-/// Its end goes into the timeline, which outlasts it.
-async fn tell_of_product(tx: &mut sqlx::PgConnection, product: &Object, seen: &ObservedState) -> Result<()> {
-    match seen.health {
-        Some(Health::Missing) => objects::forget(tx, &product.cluster, &product.reference).await?,
+/// Records the result of an action's object in the timeline, which outlasts the object.
+async fn record_action_result(
+    tx: &mut sqlx::PgConnection,
+    object: &Object,
+    observed: &ObservedState,
+) -> Result<()> {
+    match observed.health {
+        Some(Health::Missing) => objects::release_one(tx, &object.cluster, &object.reference).await?,
         Some(health)
-            if (health.is_healthy() || health.is_unhealthy()) && product.observed.health != seen.health =>
+            if (health.is_healthy() || health.is_unhealthy())
+                && object.observed.health != observed.health =>
         {
-            let message = format!("{}: {}", product.reference, seen.reason);
+            let message = format!("{}: {}", object.reference, observed.reason);
             let entry = timeline::New { health: Some(health), ..timeline::Kind::Product.entry(&message) };
-            if timeline::add_observation(tx, product.resource_id, entry).await? && health == Health::Failed {
-                notices::of_resource(tx, product.resource_id, crate::crd::Event::Failed, &message).await?;
+            if timeline::add_observation(tx, object.resource_id, entry).await? && health == Health::Failed {
+                notices::of_resource(tx, object.resource_id, crate::crd::Event::Failed, &message).await?;
             }
         }
         _ => {}

@@ -14,14 +14,16 @@ use crate::{
 };
 
 impl Portal {
-    /// Lists an object that no resource claims, if it is of an offered kind and stands by itself. True if it did.
+    /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it has no owner. Returns
+    /// true if it did.
     pub(in crate::portal) async fn register_unmanaged(
         &self,
         cluster: &ClusterHandle,
         reference: &Reference,
         live: &Value,
     ) -> Result<bool> {
-        let (catalog, metadata) = (cluster.catalog(), &live["metadata"]);
+        let catalog = cluster.catalog();
+        let metadata = &live["metadata"];
         if metadata["labels"][crate::crd::CHECK_LABEL].is_string() {
             return Ok(false);
         }
@@ -30,25 +32,26 @@ impl Portal {
                 && team.problem.as_ref().is_none_or(|problem| problem.reason != ProblemReason::NamespaceTaken)
         };
         let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(false) };
-        let fitting = catalog.offerings.values().filter(|listing| {
-            let (spec, kind) = (&listing.offering.spec, &reference.kind.target);
+        let matching = catalog.offerings.values().filter(|listing| {
+            let spec = &listing.offering.spec;
+            let kind = &reference.kind.target;
             // A Secret's inputs would be its data.
             kind.kind != "Secret"
                 && spec.target.kind == kind.kind
                 && spec.target.group() == kind.group()
                 && spec.is_open_to(&team.name)
         });
-        let listing = fitting.min_by_key(|listing| {
+        // Prefer the offering that the object's label names, and then one that is not deprecated.
+        let listing = matching.min_by_key(|listing| {
             (metadata["labels"][OFFERING_LABEL] != listing.name, listing.offering.spec.deprecated.is_some())
         });
-        let Some(listing) = listing
-            .filter(|_| metadata["ownerReferences"].is_null() && metadata["deletionTimestamp"].is_null())
-        else {
+        let Some(listing) = listing else { return Ok(false) };
+        if !metadata["ownerReferences"].is_null() || !metadata["deletionTimestamp"].is_null() {
             return Ok(false);
-        };
+        }
         let earlier =
             metadata["labels"][RESOURCE_LABEL].as_str().and_then(|id| id.parse::<ResourceId>().ok());
-        // A watch can still be telling of an object whose deletion has been recorded already.
+        // A late watch event can be about an object whose deletion is already recorded.
         if earlier.is_some()
             && cluster
                 .client
@@ -65,7 +68,8 @@ impl Portal {
             .as_ref()
             .map_or(json!({}), |blueprint| storable(blueprint.extract(live, &context).0));
 
-        let (id, mut tx) = (ResourceId::generate(), self.db.begin().await?);
+        let id = ResourceId::generate();
+        let mut tx = self.db.begin().await?;
         let reappeared = match earlier {
             Some(earlier) => {
                 resources::get(&mut tx, earlier).await?.is_some_and(|earlier| earlier.phase == Phase::Deleted)
@@ -92,12 +96,12 @@ impl Portal {
         resources::set_unmanaged(&mut tx, id, reappeared).await?;
         resources::set_phase(&mut tx, id, Phase::Live).await?;
         objects::record_write(&mut tx, &cluster.name, reference, metadata["uid"].as_str(), None).await?;
-        let how = if reappeared {
+        let message = if reappeared {
             "It has come back after it was deleted through the portal, perhaps by a restore. It is left alone."
         } else {
             "It was found in the cluster, and is not managed here."
         };
-        timeline::add(&mut tx, id, timeline::Kind::Warning.entry(how)).await?;
+        timeline::add(&mut tx, id, timeline::Kind::Warning.entry(message)).await?;
         let subject = Subject {
             team: Some(&team.name),
             offering: Some(&listing.name),

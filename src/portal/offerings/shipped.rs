@@ -1,4 +1,4 @@
-//! The offerings that ship with Automat, and how each stands on this cluster.
+//! The offerings that ship with Automat, and the state of each on this cluster.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub struct ShippedOffering {
     pub spec: OfferingSpec,
     /// The offering and its roles, to commit.
     pub manifests: String,
-    pub standing: ShippedState,
+    pub state: ShippedState,
     /// Whether the portal has read the schema of its target.
     pub has_schema: bool,
 }
@@ -34,7 +34,7 @@ impl Portal {
         Ok(guide::shipped_names().filter_map(|name| Some(self.read_shipped(&name)?.0)).collect())
     }
 
-    /// With a blueprint that is good for showing its form, and no more.
+    /// The returned blueprint may be incomplete, so use it only to preview the form.
     pub fn shipped_offering(&self, actor: &Actor, name: &str) -> Result<(ShippedOffering, Blueprint)> {
         actor.must_see_everything()?;
         let (shipped, offering) = self.read_shipped(name).ok_or(Error::NotFound("offering"))?;
@@ -47,9 +47,10 @@ impl Portal {
     }
 
     fn read_shipped(&self, name: &str) -> Option<(ShippedOffering, Offering)> {
-        let (catalog, manifests) = (self.catalog(), guide::shipped(name)?);
+        let catalog = self.catalog();
+        let manifests = guide::shipped(name)?;
         let offering = lint::parse_offering(yaml::documents(&manifests).ok()?.first()?).0?;
-        let standing = match catalog
+        let state = match catalog
             .offerings
             .get(name)
             .map(|listing| listing.problem.as_ref().map(|problem| problem.reason))
@@ -61,13 +62,7 @@ impl Portal {
         };
         let has_schema = catalog.schemas.contains_key(&offering.spec.target);
         Some((
-            ShippedOffering {
-                name: name.into(),
-                spec: offering.spec.clone(),
-                manifests,
-                standing,
-                has_schema,
-            },
+            ShippedOffering { name: name.into(), spec: offering.spec.clone(), manifests, state, has_schema },
             offering,
         ))
     }

@@ -20,13 +20,13 @@ pub struct StarterOffering {
 }
 
 impl Portal {
-    pub fn unoffered(&self, actor: &Actor) -> Result<Vec<String>> {
+    pub fn unoffered_crds(&self, actor: &Actor) -> Result<Vec<String>> {
         actor.must_see_everything()?;
         Ok(self.catalog().unoffered_crds.clone())
     }
 
-    /// The proposal, or why the CRD cannot be offered.
-    pub async fn propose(
+    /// Generates a starter offering for a CRD, or returns why the CRD cannot be offered.
+    pub async fn starter_offering(
         &self,
         actor: &Actor,
         definition: &str,

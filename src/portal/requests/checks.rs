@@ -23,7 +23,7 @@ use crate::{
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const CLEANUP_RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
-/// What one look at a check's object showed.
+/// The result of one poll of a check's object.
 struct Outcome {
     state: CheckState,
     message: String,

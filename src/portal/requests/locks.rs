@@ -10,7 +10,7 @@ use crate::{
 /// Keeps the actor from being offboarded until the transaction ends. Fails if that has happened already.
 pub(super) async fn lock_actor(tx: &mut PgConnection, actor: &Actor) -> Result<()> {
     match actor.as_person() {
-        Some(person) if !people::hold(tx, person).await? => Err(Error::SignedOut),
+        Some(person) if !people::lock_if_active(tx, person).await? => Err(Error::SignedOut),
         _ => Ok(()),
     }
 }
@@ -24,7 +24,7 @@ pub async fn lock_request(tx: &mut PgConnection, request: &Request) -> Result<Re
 /// Keeps the resources that the plan refers to from being deleted, and claims the names of its objects.
 pub(super) async fn reserve(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
     if let Some(revised) = plan.revises.as_ref().filter(|revised| !revised.refers_to.is_empty())
-        && let Some(name) = references::hold(tx, &revised.refers_to).await?
+        && let Some(name) = references::lock_against_deletion(tx, &revised.refers_to).await?
     {
         return Err(Conflict::WrongState
             .because(format!("This refers to {name}, which is being deleted. Pick another.")));

@@ -44,7 +44,7 @@ impl Portal {
         let state = retryable_state(&mut tx, &request).await?;
         self.admit(&mut tx, actor, &mut plan, state.as_ref(), Quota::Skip).await?;
         reserve(&mut tx, &plan).await?;
-        let mut has_checks_to_run = checks::run_again(&mut tx, request.id).await?;
+        let mut has_checks_to_run = checks::rerun_unpassed(&mut tx, request.id).await?;
         for check in
             plan.checks.iter().filter(|check| request.checks.iter().all(|known| known.name != check.name))
         {

@@ -113,7 +113,7 @@ async fn update_resource(tx: &mut PgConnection, request: &Request, state: State)
         if let Some(revised) = &request.revises
             && request.steps_done > 0
         {
-            return Ok(revisions::take_effect(tx, request, revised, phase).await?);
+            return Ok(revisions::set_current(tx, request, revised, phase).await?);
         }
         if state != State::Delivered {
             objects::release_undelivered(tx, request.resource_id).await?;

@@ -43,7 +43,7 @@ pub struct ActionObject {
 }
 
 impl Portal {
-    /// As the observer last saw the resource.
+    /// The offering's actions. Their availability comes from the resource's last observed state.
     pub async fn actions(&self, resource: &Resource) -> Result<Vec<OfferedAction>> {
         let Some(blueprint) = self
             .clusters
@@ -54,36 +54,33 @@ impl Portal {
         else {
             return Ok(Vec::new());
         };
-        let target = self
-            .objects(resource)
-            .await?
-            .into_iter()
-            .next()
-            .filter(|_| resource.managed && resource.phase == Phase::Live);
+        let target = self.objects(resource).await?.into_iter().next();
+        let can_run_actions = resource.managed && resource.phase == Phase::Live;
         let is_in_git = resource.git.is_some()
             || routing::declared_git(&self.catalog(), &resource.offering, &resource.team).is_some();
         let offered = blueprint.actions.iter().map(|action| {
-            let is_barred = is_in_git && action.writes_to_cluster(&blueprint);
+            let is_blocked = is_in_git && action.writes_to_cluster(&blueprint);
             OfferedAction {
                 name: action.name.clone(),
                 title: action.title.clone(),
                 description: action.description.clone(),
-                available: !is_barred
+                available: can_run_actions
+                    && !is_blocked
                     && target.as_ref().is_some_and(|target| target.observed.actions.contains(&action.name)),
-                unavailable_because: is_barred.then(|| NOT_THROUGH_GIT.into()),
+                unavailable_because: is_blocked.then(|| NOT_THROUGH_GIT.into()),
                 schema: action.inputs.to_json_schema(),
             }
         });
         Ok(offered.collect())
     }
 
-    /// Newest first.
-    pub async fn products(&self, resource: &Resource) -> Result<Vec<ActionObject>> {
-        let made = objects::products(&mut *self.db.acquire().await?, resource.id)
+    /// The objects that the resource's actions have created, newest first.
+    pub async fn action_objects(&self, resource: &Resource) -> Result<Vec<ActionObject>> {
+        let created = objects::created_by_actions(&mut *self.db.acquire().await?, resource.id)
             .await?
             .into_iter()
             .filter(|object| object.uid.is_some());
-        let products = made.map(|object| ActionObject {
+        let listed = created.map(|object| ActionObject {
             owned: object.manifest["metadata"]["ownerReferences"].is_array(),
             kind: object.reference.kind.target.kind,
             name: object.reference.name,
@@ -91,6 +88,6 @@ impl Portal {
             reason: object.observed.reason,
             requested_at: object.claimed_at,
         });
-        Ok(products.collect())
+        Ok(listed.collect())
     }
 }

@@ -14,17 +14,18 @@ impl Portal {
     pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
         let resource = self.resource(actor, id).await?;
         actor.must_act_for(&resource.team, "resource")?;
-        let none = |why: &str| Conflict::NoCredentials.because(why);
-        let not_yet = || none("There are no credentials yet. Try again when the resource is ready.");
+        let no_credentials = |why: &str| Conflict::NoCredentials.because(why);
+        let not_yet =
+            || no_credentials("There are no credentials yet. Try again when the resource is ready.");
         if resource.phase == Phase::Deleted {
-            return Err(none("This resource has been deleted, and its credentials with it."));
+            return Err(no_credentials("This resource has been deleted, and its credentials with it."));
         }
         resource.must_be_managed()?;
         let cluster = self.clusters.get(&resource.cluster)?;
         let catalog = cluster.catalog();
-        let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| none("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
+        let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| no_credentials("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
         if !blueprint.has_credentials() {
-            return Err(none("This offering has no credentials."));
+            return Err(no_credentials("This offering has no credentials."));
         }
         let objects = self.objects(&resource).await?;
         let target = objects.first().ok_or_else(not_yet)?;
@@ -38,8 +39,8 @@ impl Portal {
         let name = blueprint.secret_name(&context.scope(&resource.inputs)).ok_or_else(not_yet)?;
         let secret = cluster.client.secret(&resource.namespace, &name).await?.ok_or_else(not_yet)?;
 
-        // The name proves nothing, since the requester may have chosen it.
-        let is_automat_manager = |uid: &String| {
+        // Check ownership. The Secret's name proves nothing, because the requester may have chosen it.
+        let belongs_to_resource = |uid: &String| {
             live["metadata"]["uid"] == *uid || objects.iter().any(|object| object.uid.as_ref() == Some(uid))
         };
         let owned = secret
@@ -49,14 +50,14 @@ impl Portal {
             .flatten()
             .map(|owner| &owner.uid)
             .chain(&secret.metadata.uid)
-            .any(is_automat_manager);
+            .any(belongs_to_resource);
         if !owned && !blueprint.matches_secret(context.scope(&resource.inputs), &json!(secret.metadata)) {
-            return Err(none(&format!(
+            return Err(no_credentials(&format!(
                 "The Secret {name} does not belong to this resource, so it is not shown. Ask the platform team to check the offering's credentials.match."
             )));
         }
-        let texts = secret_values(&secret);
-        let keys = blueprint.secret_keys(texts.keys().map(String::as_str).collect());
+        let values = secret_values(&secret);
+        let keys = blueprint.secret_keys(values.keys().map(String::as_str).collect());
         let detail = json!({"secret": name, "keys": keys});
         self.record(
             &mut *self.db.acquire().await?,
@@ -66,6 +67,6 @@ impl Portal {
             detail,
         )
         .await?;
-        Ok(keys.into_iter().filter_map(|key| Some((key.into(), texts.get(key)?.clone()))).collect())
+        Ok(keys.into_iter().filter_map(|key| Some((key.into(), values.get(key)?.clone()))).collect())
     }
 }

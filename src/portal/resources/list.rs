@@ -28,13 +28,13 @@ impl Portal {
         Ok(resource)
     }
 
-    // The rest take a `Resource`, which the caller can only have got through a check above.
+    // The methods below take a `Resource`, which a caller can only get through the access checks above.
 
     pub async fn latest_request(&self, resource: &Resource) -> Result<Option<Request>> {
         Ok(requests::latest(&mut *self.db.acquire().await?, resource.id).await?)
     }
 
-    pub async fn wait_for_readiness(&self, resource: &Resource) -> Result<Option<requests::Wait>> {
+    pub async fn wait_for_readiness(&self, resource: &Resource) -> Result<Option<requests::ReadinessWait>> {
         Ok(requests::wait_for_readiness(&mut *self.db.acquire().await?, resource).await?)
     }
 
@@ -46,7 +46,7 @@ impl Portal {
         Ok(revisions::list(&mut *self.db.acquire().await?, resource.id, window).await?)
     }
 
-    /// The resources that refer to it, and so keep it from being deleted.
+    /// The resources that refer to this one, and so block its deletion.
     pub async fn users(&self, resource: &Resource) -> Result<Vec<NamedResource>> {
         Ok(references::users_of(&mut *self.db.acquire().await?, resource.id).await?)
     }

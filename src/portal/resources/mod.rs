@@ -14,5 +14,5 @@ pub use self::{
 };
 pub(super) use self::{
     state::lock_state,
-    tree::{pod_failure, survey},
+    tree::{inspect_object, pod_failure},
 };

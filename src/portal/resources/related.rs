@@ -1,4 +1,4 @@
-//! What an offering has to tell beside a resource's objects: notes, and related objects such as backups.
+//! The extra content that an offering adds to a resource's page: notes, and related objects such as backups.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use crate::{
     portal::ClusterHandle,
 };
 
-const MOST_ITEMS: usize = 30;
+const MAX_ITEMS: usize = 30;
 
 #[derive(Serialize, ToSchema)]
 pub struct RelatedList {
@@ -34,48 +34,54 @@ pub struct RelatedItem {
     pub start_from: Option<(String, Value)>,
 }
 
-/// Also of a resource that has been deleted.
+/// Lists the related objects. This works for a deleted resource too.
 pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Result<Vec<RelatedList>> {
     let catalog = cluster.catalog();
-    let (context, mut lists) = (render::resource_context(&catalog, resource, &Value::Null), Vec::new());
+    let context = render::resource_context(&catalog, resource, &Value::Null);
+    let mut lists = Vec::new();
     for related in
         catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.page_content.related)
     {
         let listed = cluster.cached_list(&related.target, &resource.namespace).await?;
         let items = listed.iter().filter_map(|item| {
-            let scope = Some(context.scope(&resource.inputs).with("item", item))
-                .filter(|scope| related.includes(scope))?;
+            let scope = context.scope(&resource.inputs).with("item", item);
+            if !related.includes(&scope) {
+                return None;
+            }
             let verdict = health::assess(item, health::Context::default());
             Some(RelatedItem {
                 name: item["metadata"]["name"].as_str()?.into(),
                 created_at: item["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok()),
                 outputs: related.outputs(&scope).into(),
-                start_from: related
-                    .start_from(&scope, &resource.inputs)
-                    .filter(|_| verdict.health.is_healthy()),
+                start_from: if verdict.health.is_healthy() {
+                    related.start_from(&scope, &resource.inputs)
+                } else {
+                    None
+                },
                 health: verdict.health,
                 reason: verdict.reason,
             })
         });
         let mut items: Vec<_> = items.collect();
-        // What came after its end belongs to a later resource of the same name.
+        // An object created after the resource was deleted belongs to a later resource of the same name.
         items.retain(|item| {
             resource.health != Health::Deleted || item.created_at <= Some(resource.health_since)
         });
         items.sort_by_key(|item| std::cmp::Reverse(item.created_at));
-        items.truncate(MOST_ITEMS);
+        items.truncate(MAX_ITEMS);
         lists.push(RelatedList { title: related.title.clone(), items });
     }
     Ok(lists)
 }
 
-/// The notes whose text stands in an object that the target owns.
+/// The notes whose text is read from an object that the target owns.
 pub(super) async fn excerpts(
     cluster: &ClusterHandle,
     resource: &Resource,
     live: &Value,
 ) -> Result<Vec<Note>> {
-    let (catalog, mut notes) = (cluster.catalog(), Vec::new());
+    let catalog = cluster.catalog();
+    let mut notes = Vec::new();
     let Some(blueprint) = catalog.blueprint(&resource.offering) else { return Ok(notes) };
     let excerpts = blueprint
         .page_content

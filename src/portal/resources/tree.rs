@@ -1,4 +1,4 @@
-//! Reading what stands around an object: its children, its events and its YAML.
+//! Reads a resource's live details from the cluster: its tree of children, its events and its YAML.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -21,12 +21,12 @@ use crate::{
     store::objects,
 };
 
-/// A page is waiting, and has the stored facts to show meanwhile.
-const PATIENCE: Duration = Duration::from_secs(5);
-const MOST_NODES: usize = 200;
-const MOST_REFERENCES: usize = 50;
-const MOST_EVENTS: usize = 20;
-const DEEPEST: usize = 5;
+/// Short, because a page is waiting and can show the stored state instead.
+const INSPECT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_NODES: usize = 200;
+const MAX_REFERENCES: usize = 50;
+const MAX_EVENTS: usize = 20;
+const MAX_DEPTH: usize = 5;
 /// Children of these kinds are found by their owner references without the offering naming them.
 const WORKLOADS: [(&str, &str); 7] = [
     ("apps/v1", "Deployment"),
@@ -102,7 +102,7 @@ impl Node {
         }
     }
 
-    fn unseen(depth: usize, kind: &str, name: &str, health: Health, reason: &str) -> Self {
+    fn placeholder(depth: usize, kind: &str, name: &str, health: Health, reason: &str) -> Self {
         Self { depth, kind: kind.into(), name: name.into(), health, reason: reason.into(), uid: Value::Null }
     }
 }
@@ -129,12 +129,12 @@ impl ClusterEvent {
 }
 
 impl Portal {
-    /// For someone who is looking at the resource.
+    /// Reads the live details for a user who is viewing the resource.
     pub async fn inspect(&self, resource: &Resource) -> Result<Inspection> {
         let cluster = &*self.clusters.get(&resource.cluster)?;
         let objects = self.objects(resource).await?;
-        let inspection = async {
-            let mut whole =
+        let read = async {
+            let mut inspection =
                 Inspection { related: related::related(cluster, resource).await?, ..Inspection::default() };
             for object in objects.iter().filter(|object| object.uid.is_some()) {
                 let reference = &object.reference;
@@ -144,17 +144,17 @@ impl Portal {
                     .filter(|live| object.is(live))
                 {
                     Some(live) => {
-                        survey(cluster, resource, object, &live, &mut whole).await?;
+                        inspect_object(cluster, resource, object, &live, &mut inspection).await?;
                         if object.role == Role::Target {
-                            whole.notes = [
+                            inspection.notes = [
                                 related::excerpts(cluster, resource, &live).await?,
                                 related::notes(cluster, resource, &live, false),
                             ]
                             .concat();
-                            whole.notes_before_delete = related::notes(cluster, resource, &live, true);
+                            inspection.notes_before_delete = related::notes(cluster, resource, &live, true);
                         }
                     }
-                    None => whole.tree.push(Node::unseen(
+                    None => inspection.tree.push(Node::placeholder(
                         0,
                         &reference.kind.target.kind,
                         &reference.name,
@@ -163,12 +163,12 @@ impl Portal {
                     )),
                 }
             }
-            Ok::<_, Error>(whole)
+            Ok::<_, Error>(inspection)
         };
-        let inspection = tokio::time::timeout(PATIENCE, inspection)
+        let inspection = tokio::time::timeout(INSPECT_TIMEOUT, read)
             .await
             .map_err(|_| Error::ClusterUnreachable("it is slow to answer".into()))??;
-        // The line of why is worked out less and less often, and should not lag behind what a viewer sees here.
+        // Rechecks back off over time. Schedule one, so that the status reason does not lag behind these details.
         if !resource.health.is_healthy() || inspection.events.iter().any(|event| event.is_warning) {
             objects::recheck_soon(&mut *self.db.acquire().await?, resource.id).await?;
         }
@@ -176,17 +176,17 @@ impl Portal {
     }
 }
 
-/// Adds one of the resource's objects, with all that is under it.
-pub async fn survey(
+/// Adds one of the resource's objects to `inspection`, with its descendants and their events.
+pub async fn inspect_object(
     cluster: &ClusterHandle,
     resource: &Resource,
     object: &Object,
     live: &Value,
-    whole: &mut Inspection,
+    inspection: &mut Inspection,
 ) -> Result<()> {
     let catalog = cluster.catalog();
-    let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
-    let named = catalog
+    let blueprint = if object.role == Role::Target { catalog.blueprint(&resource.offering) } else { None };
+    let child_kinds = catalog
         .offerings
         .get(&resource.offering)
         .map(|listing| listing.offering.spec.child_kinds())
@@ -194,64 +194,63 @@ pub async fn survey(
     let mut kinds = WORKLOADS
         .map(|(api_version, kind)| Target { api_version: api_version.into(), kind: kind.into() })
         .to_vec();
-    kinds.extend(named.into_iter().filter(|kind| !kinds.contains(kind)).collect::<Vec<_>>());
+    kinds.extend(child_kinds.into_iter().filter(|kind| !kinds.contains(kind)).collect::<Vec<_>>());
     let mut candidates = Vec::new();
     for (kind, list) in kinds
         .iter()
         .zip(join_all(kinds.iter().map(|kind| cluster.cached_list(kind, &resource.namespace))).await)
     {
         match list {
-            Err(cluster::Error::Refused { .. }) if whole.unreadable.contains(&kind.kind) => {}
-            Err(cluster::Error::Refused { .. }) => whole.unreadable.push(kind.kind.clone()),
+            Err(cluster::Error::Refused { .. }) if inspection.unreadable.contains(&kind.kind) => {}
+            Err(cluster::Error::Refused { .. }) => inspection.unreadable.push(kind.kind.clone()),
             list => candidates.push(list?),
         }
     }
     let candidates: Vec<_> = candidates.iter().flat_map(|list| list.iter()).collect();
 
-    let first = whole.tree.len();
+    let first = inspection.tree.len();
     let root = Node::of(0, live);
-    whole.tree.push(Node {
+    inspection.tree.push(Node {
         health: object.observed.health.unwrap_or(root.health),
         reason: object.observed.reason.clone(),
         ..root
     });
-    let mut placed = HashSet::from([&live["metadata"]["uid"]]);
-    add_owned(&mut whole.tree, &mut placed, &candidates, live, 1);
+    let mut added_uids = HashSet::from([&live["metadata"]["uid"]]);
+    add_owned(&mut inspection.tree, &mut added_uids, &candidates, live, 1);
     if let Some(blueprint) = blueprint {
         let context = render::resource_context(&catalog, resource, live);
-        for child in selected(blueprint, &context, resource, &candidates) {
-            if whole.tree.len() < MOST_NODES && placed.insert(&child["metadata"]["uid"]) {
-                whole.tree.push(Node::of(1, child));
-                add_owned(&mut whole.tree, &mut placed, &candidates, child, 2);
+        for child in selected_children(blueprint, &context, resource, &candidates) {
+            if inspection.tree.len() < MAX_NODES && added_uids.insert(&child["metadata"]["uid"]) {
+                inspection.tree.push(Node::of(1, child));
+                add_owned(&mut inspection.tree, &mut added_uids, &candidates, child, 2);
             }
         }
         let references = blueprint.health_rules.references(&context.scope(&resource.inputs), None);
-        for (node, child) in all_referred(cluster, &references, 1, &resource.namespace, &kinds).await? {
-            whole.tree.extend(Some(node).filter(|node| !placed.contains(&node.uid)));
-            let Some((child, kind)) =
-                child.and_then(|child| Some((child.clone(), Target::deserialize(&*child).ok()?)))
-            else {
-                continue;
-            };
+        for (node, child) in read_references(cluster, &references, 1, &resource.namespace, &kinds).await? {
+            if !added_uids.contains(&node.uid) {
+                inspection.tree.push(node);
+            }
+            let Some(child) = child else { continue };
+            let Ok(kind) = Target::deserialize(&*child) else { continue };
             let below = blueprint
                 .health_rules
                 .references(&context.scope(&resource.inputs).with("item", &child), Some(&kind));
-            whole.tree.extend(
-                all_referred(cluster, &below, 2, &resource.namespace, &kinds)
+            inspection.tree.extend(
+                read_references(cluster, &below, 2, &resource.namespace, &kinds)
                     .await?
                     .into_iter()
                     .map(|(node, _)| node),
             );
         }
         let parts =
-            blueprint.health_rules.parts(&context.scope(&resource.inputs)).into_iter().take(MOST_NODES);
-        whole.tree.extend(parts.map(|part| {
+            blueprint.health_rules.parts(&context.scope(&resource.inputs)).into_iter().take(MAX_NODES);
+        inspection.tree.extend(parts.map(|part| {
             Node::of(
                 1,
                 &json!({"kind": part["kind"], "metadata": {"name": part["name"]}, "status": part["status"]}),
             )
         }));
-        whole.links.extend(
+        inspection.links.extend(
             blueprint
                 .health_rules
                 .links(&context.scope(&resource.inputs))
@@ -260,121 +259,121 @@ pub async fn survey(
         );
     }
     if object.role == Role::Target {
-        whole.conditions = live["status"]["conditions"].as_array().cloned().unwrap_or_default();
+        inspection.conditions = live["status"]["conditions"].as_array().cloned().unwrap_or_default();
     }
-    whole.yaml += &format!(
-        "{}{}",
-        if whole.yaml.is_empty() { "" } else { "---\n" },
-        yaml::print(&redacted(live.clone()))
-    );
-
+    if !inspection.yaml.is_empty() {
+        inspection.yaml += "---\n";
+    }
+    inspection.yaml += &yaml::print(&redacted(live.clone()));
     let events = cluster
         .cached_list(&Target { api_version: "v1".into(), kind: "Event".into() }, &resource.namespace)
         .await
         .unwrap_or_default();
-    let is_automat_manager = |event: &&Value| {
-        whole.tree[first..]
+    let is_about_tree = |event: &&Value| {
+        inspection.tree[first..]
             .iter()
             .any(|node| node.uid.is_string() && node.uid == event["involvedObject"]["uid"])
     };
-    whole
+    inspection
         .events
-        .extend(events.iter().filter(is_automat_manager).filter_map(ClusterEvent::of).collect::<Vec<_>>());
-    whole.events.sort_by_key(|event| std::cmp::Reverse(event.at));
-    whole.events.truncate(MOST_EVENTS);
+        .extend(events.iter().filter(is_about_tree).filter_map(ClusterEvent::of).collect::<Vec<_>>());
+    inspection.events.sort_by_key(|event| std::cmp::Reverse(event.at));
+    inspection.events.truncate(MAX_EVENTS);
     Ok(())
 }
 
-/// What a Pod of `owner` says is wrong. With `is_last_word`, it is read afresh.
-pub async fn pod_failure(cluster: &ClusterHandle, owner: &Value, is_last_word: bool) -> Option<String> {
-    let (kind, namespace) = (Kind::new("v1", "Pod", "pods"), owner["metadata"]["namespace"].as_str()?);
-    let pods = match is_last_word {
-        true => Arc::new(cluster.client.list(&kind, Some(namespace), None, MAX_LISTED).await.ok()?),
-        false => cluster.cached_list(&kind.target, namespace).await.ok()?,
+/// The status reason of an unhealthy Pod of `owner`. `skip_cache` lists the Pods from the API server.
+pub async fn pod_failure(cluster: &ClusterHandle, owner: &Value, skip_cache: bool) -> Option<String> {
+    let kind = Kind::new("v1", "Pod", "pods");
+    let namespace = owner["metadata"]["namespace"].as_str()?;
+    let pods = if skip_cache {
+        Arc::new(cluster.client.list(&kind, Some(namespace), None, MAX_LISTED).await.ok()?)
+    } else {
+        cluster.cached_list(&kind.target, namespace).await.ok()?
     };
     let nodes = pods.iter().filter(|pod| is_owned_by(pod, owner)).map(|pod| Node::of(1, pod));
     nodes.filter(|node| node.health.is_unhealthy()).map(|node| node.reason).next_back()
 }
 
-async fn all_referred(
+async fn read_references(
     cluster: &ClusterHandle,
     references: &[Value],
     depth: usize,
     namespace: &str,
-    named: &[Target],
+    allowed_kinds: &[Target],
 ) -> Result<Vec<(Node, Option<Arc<Value>>)>> {
     let reads = references
         .iter()
-        .take(MOST_REFERENCES)
-        .map(|reference| referred(cluster, reference, depth, namespace, named));
+        .take(MAX_REFERENCES)
+        .map(|reference| read_reference(cluster, reference, depth, namespace, allowed_kinds));
     join_all(reads).await.into_iter().collect()
 }
 
-/// A cluster-scoped object is nobody's in particular, so it counts only if its kind is among `named`.
-async fn referred(
+/// Reads a referenced object. A cluster-scoped one belongs to no team, so it is read only if its kind is in
+/// `allowed_kinds`.
+async fn read_reference(
     cluster: &ClusterHandle,
     reference: &Value,
     depth: usize,
     namespace: &str,
-    named: &[Target],
+    allowed_kinds: &[Target],
 ) -> Result<(Node, Option<Arc<Value>>)> {
-    let (target, name) = (
-        Target { api_version: text(&reference["apiVersion"]), kind: text(&reference["kind"]) },
-        text(&reference["name"]),
-    );
-    let unseen = |health, reason| Ok((Node::unseen(depth, &target.kind, &name, health, reason), None));
-    // The portal can read in every team's namespace, and a reference must not lend that to one team.
-    let is_cluster_wide =
-        !named.contains(&target) && matches!(cluster.cached_kind(&target).await, Ok(Some((_, false))));
+    let target = Target { api_version: text(&reference["apiVersion"]), kind: text(&reference["kind"]) };
+    let name = text(&reference["name"]);
+    let placeholder =
+        |health, reason| Ok((Node::placeholder(depth, &target.kind, &name, health, reason), None));
+    // The portal can read every team's namespace. A reference must not give one team that access.
+    let is_cluster_wide = !allowed_kinds.contains(&target)
+        && matches!(cluster.cached_kind(&target).await, Ok(Some((_, false))));
     if is_cluster_wide
         || reference["namespace"].as_str().is_some_and(|other| !other.is_empty() && other != namespace)
     {
-        return unseen(Health::Unknown, "It is outside the team's namespace.");
+        return placeholder(Health::Unknown, "It is outside the team's namespace.");
     }
     match cluster.cached_get(&target, namespace, &name).await {
         Ok(Some(child)) => Ok((Node::of(depth, &child), Some(child))),
-        Ok(None) => unseen(Health::Pending, "It does not exist yet."),
-        Err(cluster::Error::Refused { .. }) => unseen(Health::Unknown, "The portal may not read it."),
+        Ok(None) => placeholder(Health::Pending, "It does not exist yet."),
+        Err(cluster::Error::Refused { .. }) => placeholder(Health::Unknown, "The portal may not read it."),
         Err(outage) => Err(outage.into()),
     }
 }
 
 fn add_owned<'a>(
     tree: &mut Vec<Node>,
-    placed: &mut HashSet<&'a Value>,
+    added_uids: &mut HashSet<&'a Value>,
     candidates: &[&'a Value],
     owner: &Value,
     depth: usize,
 ) {
     for child in candidates {
-        if depth <= DEEPEST
-            && tree.len() < MOST_NODES
+        if depth <= MAX_DEPTH
+            && tree.len() < MAX_NODES
             && is_owned_by(child, owner)
-            && placed.insert(&child["metadata"]["uid"])
+            && added_uids.insert(&child["metadata"]["uid"])
         {
             tree.push(Node::of(depth, child));
-            add_owned(tree, placed, candidates, child, depth + 1);
+            add_owned(tree, added_uids, candidates, child, depth + 1);
         }
     }
 }
 
-/// The children that the offering names by their labels, or as the one that decides the health.
-fn selected<'a>(
+/// The children that match the offering's label selectors, and the child that decides the health.
+fn selected_children<'a>(
     blueprint: &Blueprint,
     context: &ExprContext,
     resource: &Resource,
     candidates: &[&'a Value],
 ) -> Vec<&'a Value> {
     let scope = context.scope(&resource.inputs);
-    let (selectors, deciding) =
-        (blueprint.health_rules.selectors(&scope), blueprint.health_rules.health_child(&scope));
+    let selectors = blueprint.health_rules.selectors(&scope);
+    let health_child = blueprint.health_rules.health_child(&scope);
     let is_selected = |child: &&Value| {
-        let (metadata, is_a) = (&child["metadata"], |target: &Target| {
-            child["kind"] == target.kind && child["apiVersion"] == target.api_version
-        });
+        let metadata = &child["metadata"];
+        let is_a =
+            |target: &Target| child["kind"] == target.kind && child["apiVersion"] == target.api_version;
         selectors.iter().any(|(target, labels)| {
             is_a(target) && labels.iter().all(|(key, value)| metadata["labels"][key] == *value)
-        }) || deciding.as_ref().is_some_and(|(target, name)| is_a(target) && metadata["name"] == *name)
+        }) || health_child.as_ref().is_some_and(|(target, name)| is_a(target) && metadata["name"] == *name)
     };
     candidates.iter().copied().filter(is_selected).collect()
 }

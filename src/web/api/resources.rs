@@ -84,7 +84,7 @@ pub async fn list_actions(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json
 /// What a resource's actions have made, with its health
 #[utoipa::path(get, path = "/resources/{id}/products", params(("id" = ResourceId, Path)), responses((status = 200, description = "The newest 20", body = Page<ActionObject>)))]
 pub async fn list_products(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<ActionObject>>> {
-    Ok(single_page(caller.products(&caller.resource(&caller.actor, id).await?).await?))
+    Ok(single_page(caller.action_objects(&caller.resource(&caller.actor, id).await?).await?))
 }
 
 /// The resources that refer to this one, and so keep it from being deleted

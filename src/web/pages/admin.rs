@@ -6,7 +6,7 @@ use axum::response::{Redirect, Response};
 use super::{Frame, PageContext, Section, filters};
 use crate::{
     portal::{Overview, Topic},
-    store::overview::{DAYS, TIMED, Timing},
+    store::overview::{DAYS, MAX_TIMED_REQUESTS, Timing},
     web::{extract::Fields, problem::Result, urls::Url},
 };
 
@@ -153,7 +153,7 @@ impl OverviewPage {
 
     fn quota_bars(&self) -> Vec<Bar> {
         let mut bars = Vec::new();
-        for (team, quota) in &self.overview.allowances {
+        for (team, quota) in &self.overview.quotas {
             let counts = quota.offerings.iter().map(|(offering, measure)| (Some(offering.as_str()), measure));
             for (offering, measure) in counts.chain([(None, &quota.monthly_cost)]) {
                 let Some(limit) = measure.limit else { continue };

@@ -12,7 +12,7 @@ use axum::{
 use super::{Frame, Section};
 use crate::{
     portal::Topic,
-    store::{attention::Attention, idempotency::Key},
+    store::{header::HeaderStatus, idempotency::Key},
     web::{
         extract::{Caller, Fields, idempotency_key},
         live,
@@ -73,7 +73,7 @@ impl Deref for PageContext {
 
 impl PageContext {
     pub async fn frame(&self, section: Section) -> Result<Frame> {
-        let Attention { pauses, undecided, unread } = self.attention(&self.actor).await?;
+        let HeaderStatus { pauses, undecided, unread } = self.header_status(&self.actor).await?;
         Ok(Frame {
             section,
             path: self.urls().received(&self.path),

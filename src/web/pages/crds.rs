@@ -18,7 +18,7 @@ struct ListPage {
 
 pub async fn list(ctx: PageContext) -> Result<Response> {
     let frame = ctx.frame(Section::Admin).await?;
-    let mut names = ctx.unoffered(&ctx.actor)?;
+    let mut names = ctx.unoffered_crds(&ctx.actor)?;
     names.retain(|name| name.contains(&frame.query.get("q").trim().to_lowercase()));
     respond(StatusCode::OK, ListPage { frame, names })
 }
@@ -33,7 +33,7 @@ struct ProposalPage {
 }
 
 pub async fn show(ctx: PageContext, Id(name): Id<String>) -> Result<Response> {
-    let proposal = ctx.propose(&ctx.actor, &name).await?.map(|proposal| {
+    let proposal = ctx.starter_offering(&ctx.actor, &name).await?.map(|proposal| {
         let controls = Controls::blank(&proposal.blueprint.inputs);
         (proposal, controls)
     });

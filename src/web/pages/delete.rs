@@ -28,7 +28,7 @@ struct DeletePage {
     plan: std::result::Result<Plan, Obstacle>,
     /// The live objects. `None` while the cluster is unreachable.
     inspection: Option<Inspection>,
-    products: Vec<ActionObject>,
+    action_objects: Vec<ActionObject>,
     script: Option<Script>,
     form: Fields,
     idempotency_key: uuid::Uuid,
@@ -62,7 +62,7 @@ async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<Str
     let frame = ctx.frame(Section::Resources).await?;
     let resource = ctx.resource(&ctx.actor, id).await?;
     let inspection = ctx.inspect(&resource).await.ok();
-    let products = ctx.products(&resource).await?;
+    let action_objects = ctx.action_objects(&resource).await?;
     respond(
         status,
         DeletePage {
@@ -71,7 +71,7 @@ async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<Str
             script: plan.as_ref().ok().map(|plan| Script::new(&command, plan, &ctx.settings.base_url())),
             plan,
             inspection,
-            products,
+            action_objects,
             form,
             idempotency_key: uuid::Uuid::new_v4(),
             error,

@@ -11,7 +11,7 @@ use crate::{
     portal::{ActionObject, Inspection, OfferedAction, Topic},
     store::{
         Page, Window,
-        requests::Wait,
+        requests::ReadinessWait,
         resources::Filter,
         timeline::{Entry, Kind},
     },
@@ -58,9 +58,9 @@ struct ResourcePage {
     latest_request: Option<Request>,
     timeline: Page<Entry>,
     operations: ResourceOperations,
-    readiness_wait: Option<Wait>,
+    readiness_wait: Option<ReadinessWait>,
     actions: Vec<OfferedAction>,
-    products: Vec<ActionObject>,
+    action_objects: Vec<ActionObject>,
     used_by: Vec<NamedResource>,
     /// `None` in fragments and streams, which must not put load on the cluster. `page.js` fetches the panel
     /// separately.
@@ -118,10 +118,10 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
     let resource = ctx.resource(&ctx.actor, id).await?;
     let frame = ctx.frame(Section::Resources).await?;
     let spec = frame.catalog.offerings.get(&resource.offering).map(|listing| &listing.offering.spec);
-    let mut products = ctx.products(&resource).await?;
+    let mut action_objects = ctx.action_objects(&resource).await?;
     // Leave out the kinds that the page already shows in a list of related objects.
-    products.retain(|product| {
-        !spec.is_some_and(|spec| spec.related.iter().any(|list| list.target.kind == product.kind))
+    action_objects.retain(|object| {
+        !spec.is_some_and(|spec| spec.related.iter().any(|list| list.target.kind == object.kind))
     });
     let page = ResourcePage {
         latest_request: ctx.latest_request(&resource).await?,
@@ -131,10 +131,10 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
             .into_iter()
             .filter(|action| action.available || action.unavailable_because.is_some())
             .collect(),
-        products,
+        action_objects,
         used_by: ctx.users(&resource).await?,
         operations: ctx.operations(&ctx.actor, &resource).await?,
-        readiness_wait: if resource.health.is_waiting_for_crd() {
+        readiness_wait: if resource.health.is_in_progress() {
             ctx.wait_for_readiness(&resource).await?
         } else {
             None

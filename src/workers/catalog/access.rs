@@ -1,4 +1,4 @@
-//! Finds out whether each team has its namespace, and the portal the rights that each offering needs.
+//! Checks that each team's namespace exists, and that the portal has the permissions that each offering needs.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,22 +15,22 @@ use crate::{
     model::Kind,
 };
 
-pub struct Access {
+pub struct AccessChecker {
     cluster: Cluster,
-    /// The portal can read its own Secrets there, so no team may have it.
+    /// No team may use this namespace, because it holds the portal's own Secrets.
     own_namespace: String,
-    /// Rights and namespaces that were found in order. They are not asked about again.
+    /// The teams and offering versions that have passed. They are not checked again.
     confirmed: HashSet<String>,
 }
 
-/// By name.
+/// Problems by team name and by offering name.
 #[derive(Default)]
 pub struct Problems {
     pub teams: HashMap<String, Problem>,
     pub offerings: HashMap<String, Problem>,
 }
 
-impl Access {
+impl AccessChecker {
     pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
         Self { cluster, own_namespace: own_namespace.into(), confirmed: HashSet::new() }
     }
@@ -42,11 +42,11 @@ impl Access {
             let problem = self.team_problem(listing, &teams).await?;
             problems.teams.extend(problem.map(|problem| (listing.name.clone(), problem)));
         }
-        // One role is bound in every team's namespace, so any that works stands for all.
+        // The same role is bound in every team's namespace, so checking one working namespace is enough.
         let working = catalog.teams.values().find(|listing| !problems.teams.contains_key(&listing.name));
         let namespace = working.map(|listing| listing.team.spec.namespace.as_str());
         for listing in catalog.offerings.values() {
-            let problem = self.rights_problem(listing, namespace).await?;
+            let problem = self.permissions_problem(listing, namespace).await?;
             problems.offerings.extend(problem.map(|problem| (listing.name.clone(), problem)));
         }
         Ok(problems)
@@ -93,37 +93,44 @@ impl Access {
         Ok(None)
     }
 
-    async fn rights_problem(
+    async fn permissions_problem(
         &mut self,
         listing: &Listing,
         namespace: Option<&str>,
     ) -> Result<Option<Problem>> {
-        let this_version = format!("{:?} {:?}", listing.offering.uid(), listing.offering.metadata.generation);
-        if self.confirmed.contains(&this_version) {
+        let offering_version =
+            format!("{:?} {:?}", listing.offering.uid(), listing.offering.metadata.generation);
+        if self.confirmed.contains(&offering_version) {
             return Ok(None);
         }
-        let rights = match self.cluster.required_permissions(&listing.offering.spec).await? {
-            Ok(rights) => rights,
+        let permissions = match self.cluster.required_permissions(&listing.offering.spec).await? {
+            Ok(permissions) => permissions,
             Err(problem) => return Ok(Some(problem)),
         };
-        let mut lacking = Vec::new();
-        for right in rights.iter().filter(|right| right.cluster_wide || namespace.is_some()) {
-            let place = if right.cluster_wide { "all" } else { "team" };
-            let denied =
-                self.cluster.denied_verbs(right, namespace.filter(|_| !right.cluster_wide)).await?.join(", ");
-            let resource = format!("{}.{}", right.plural, right.group);
-            lacking.extend(
-                (!denied.is_empty())
-                    .then(|| format!("{denied} {} in {place} namespaces", resource.trim_end_matches('.'))),
-            );
+        let mut missing = Vec::new();
+        for permission in &permissions {
+            let (scope, scope_name) = match namespace {
+                _ if permission.cluster_wide => (None, "all"),
+                Some(namespace) => (Some(namespace), "team"),
+                None => continue,
+            };
+            let denied = self.cluster.denied_verbs(permission, scope).await?.join(", ");
+            if !denied.is_empty() {
+                let resource = format!("{}.{}", permission.plural, permission.group);
+                missing
+                    .push(format!("{denied} {} in {scope_name} namespaces", resource.trim_end_matches('.')));
+            }
         }
-        if lacking.is_empty() {
-            self.confirmed.extend(namespace.map(|_| this_version));
+        if missing.is_empty() {
+            // Without a team namespace, only the cluster-wide permissions were checked.
+            if namespace.is_some() {
+                self.confirmed.insert(offering_version);
+            }
             return Ok(None);
         }
         Ok(Some(ProblemReason::RightsMissing.because(format!(
             "The portal may not {}. automat offering rbac prints the roles to apply.",
-            lacking.join(", nor ")
+            missing.join(", nor ")
         ))))
     }
 }

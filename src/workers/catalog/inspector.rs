@@ -1,4 +1,5 @@
-//! Finds out, with as few calls as it can, whether each team and offering will work on this cluster.
+//! Checks whether each team and offering will work on a cluster. It caches schemas and blueprints, to make few API
+//! requests.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,7 +9,7 @@ use std::{
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::access::Access;
+use super::access::AccessChecker;
 use crate::{
     catalog::{Blueprint, Catalog, KindSchemas, Listing, ProblemReason, Schema},
     cluster::{Cluster, Lookup, Result},
@@ -17,19 +18,19 @@ use crate::{
 };
 
 pub struct Inspector {
-    access: Access,
+    access: AccessChecker,
     compiler: Compiler,
 }
 
 struct Compiler {
     cluster: Cluster,
-    served: HashMap<Target, Served>,
+    served: HashMap<Target, ServedKind>,
     /// By offering UID.
     compiled: HashMap<String, Compiled>,
 }
 
 #[derive(Clone)]
-struct Served {
+struct ServedKind {
     kind: Kind,
     schema: Arc<Schema>,
     /// The resource version of the CRD that the schema came from.
@@ -45,22 +46,16 @@ struct Compiled {
 impl Inspector {
     pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
         Self {
-            access: Access::new(cluster.clone(), own_namespace),
+            access: AccessChecker::new(cluster.clone(), own_namespace),
             compiler: Compiler { cluster, served: HashMap::new(), compiled: HashMap::new() },
         }
     }
 
-    /// Fills in blueprints and problems. `definitions` is the metadata of the cluster's CRDs.
-    pub async fn inspect(
-        &mut self,
-        mut catalog: Catalog,
-        definitions: &BTreeMap<String, Value>,
-    ) -> Result<Catalog> {
-        // Side by side, since a start waits for both.
-        let (mut problems, blueprints) = tokio::try_join!(
-            self.access.problems(&catalog),
-            self.compiler.blueprints(&catalog, definitions)
-        )?;
+    /// Fills in blueprints and problems. `crds` holds the metadata of the cluster's CRDs.
+    pub async fn inspect(&mut self, mut catalog: Catalog, crds: &BTreeMap<String, Value>) -> Result<Catalog> {
+        // Run both concurrently, because startup waits for them.
+        let (mut problems, blueprints) =
+            tokio::try_join!(self.access.problems(&catalog), self.compiler.blueprints(&catalog, crds))?;
         for listing in catalog.teams.values_mut() {
             listing.problem = problems.teams.remove(&listing.name);
         }
@@ -68,16 +63,16 @@ impl Inspector {
             listing.blueprint = blueprint.as_ref().ok().cloned();
             listing.problem = blueprint.err().or(problems.offerings.remove(&listing.name));
         }
-        self.compiler.with_kinds(catalog, definitions).await
+        self.compiler.with_kinds(catalog, crds).await
     }
 }
 
 impl Compiler {
-    /// One for each offering, in their order.
+    /// One result for each offering, in the catalog's order.
     async fn blueprints(
         &mut self,
         catalog: &Catalog,
-        definitions: &BTreeMap<String, Value>,
+        crds: &BTreeMap<String, Value>,
     ) -> Result<Vec<Lookup<Arc<Blueprint>>>> {
         let offered = |target: &Target| {
             catalog
@@ -85,24 +80,20 @@ impl Compiler {
                 .values()
                 .any(|listing| listing.offering.spec.targets_with_places().any(|(_, used)| used == target))
         };
-        self.served.retain(|target, served| {
-            offered(target) && served.version == version_of(&served.kind, definitions)
-        });
-        let (mut earlier, mut blueprints) = (std::mem::take(&mut self.compiled), Vec::new());
+        self.served
+            .retain(|target, served| offered(target) && served.version == version_of(&served.kind, crds));
+        let mut cached = std::mem::take(&mut self.compiled);
+        let mut blueprints = Vec::new();
         for listing in catalog.offerings.values() {
-            let kinds = self.kinds_of(listing, definitions).await?;
-            blueprints.push(kinds.and_then(|kinds| self.compile(listing, kinds, &mut earlier)));
+            let kinds = self.kinds_of(listing, crds).await?;
+            blueprints.push(kinds.and_then(|kinds| self.compile(listing, kinds, &mut cached)));
         }
         Ok(blueprints)
     }
 
     /// Fills in the kinds that are watched, their schemas, and the CRDs that no offering uses.
-    async fn with_kinds(
-        &self,
-        mut catalog: Catalog,
-        definitions: &BTreeMap<String, Value>,
-    ) -> Result<Catalog> {
-        // A kind that the portal has no use for yet may be one that it has no right to watch.
+    async fn with_kinds(&self, mut catalog: Catalog, crds: &BTreeMap<String, Value>) -> Result<Catalog> {
+        // Skip offerings that wait for a CRD: the portal may not have permission to watch their other kinds yet.
         let watched = catalog
             .offerings
             .values()
@@ -111,7 +102,7 @@ impl Compiler {
         catalog.plurals = watched
             .filter_map(|target| Some((target.clone(), self.served.get(target)?.kind.plural.clone())))
             .collect();
-        catalog.crd_names = definitions.keys().cloned().collect();
+        catalog.crd_names = crds.keys().cloned().collect();
         catalog.schemas =
             self.served.iter().map(|(target, served)| (target.clone(), served.schema.clone())).collect();
         for target in catalog
@@ -128,14 +119,14 @@ impl Compiler {
             name.ends_with(".automat.internal")
                 || self.served.values().any(|served| served.kind.full_name() == name)
         };
-        catalog.unoffered_crds = definitions.keys().filter(|name| !is_used(name)).cloned().collect();
+        catalog.unoffered_crds = crds.keys().filter(|name| !is_used(name)).cloned().collect();
         Ok(catalog)
     }
 
     async fn kinds_of(
         &mut self,
         listing: &Listing,
-        definitions: &BTreeMap<String, Value>,
+        crds: &BTreeMap<String, Value>,
     ) -> Result<Lookup<KindSchemas>> {
         let mut kinds = KindSchemas::new();
         for (_, target) in listing.offering.spec.targets_with_places() {
@@ -144,7 +135,7 @@ impl Compiler {
                     Ok((kind, schema)) => {
                         _ = self.served.insert(
                             target.clone(),
-                            Served { version: version_of(&kind, definitions), kind, schema: schema.into() },
+                            ServedKind { version: version_of(&kind, crds), kind, schema: schema.into() },
                         )
                     }
                     Err(problem)
@@ -167,16 +158,16 @@ impl Compiler {
         &mut self,
         listing: &Listing,
         kinds: KindSchemas,
-        earlier: &mut HashMap<String, Compiled>,
+        cached: &mut HashMap<String, Compiled>,
     ) -> Lookup<Arc<Blueprint>> {
-        let (uid, generation) =
-            (listing.offering.uid().unwrap_or_default(), listing.offering.metadata.generation);
-        let unchanged = |earlier: &Compiled| {
-            earlier.generation == generation
-                && earlier.kinds.values().map(Arc::as_ptr).eq(kinds.values().map(Arc::as_ptr))
+        let uid = listing.offering.uid().unwrap_or_default();
+        let generation = listing.offering.metadata.generation;
+        let unchanged = |cached: &Compiled| {
+            cached.generation == generation
+                && cached.kinds.values().map(Arc::as_ptr).eq(kinds.values().map(Arc::as_ptr))
         };
-        let blueprint = match earlier.remove(&uid).filter(unchanged) {
-            Some(earlier) => earlier.blueprint,
+        let blueprint = match cached.remove(&uid).filter(unchanged) {
+            Some(cached) => cached.blueprint,
             None => Arc::new(Blueprint::compile(&listing.offering, &kinds).map_err(|mistakes| {
                 ProblemReason::Invalid
                     .because(mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
@@ -187,6 +178,6 @@ impl Compiler {
     }
 }
 
-fn version_of(kind: &Kind, definitions: &BTreeMap<String, Value>) -> Option<Value> {
-    definitions.get(&kind.full_name()).map(|definition| definition["metadata"]["resourceVersion"].clone())
+fn version_of(kind: &Kind, crds: &BTreeMap<String, Value>) -> Option<Value> {
+    crds.get(&kind.full_name()).map(|crd| crd["metadata"]["resourceVersion"].clone())
 }

@@ -1,3 +1,5 @@
+//! An in-memory copy of the objects of one cluster-scoped kind, kept current by a watch.
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::de::DeserializeOwned;
@@ -8,10 +10,11 @@ use crate::{cluster::WatchUpdate, portal::trim_metadata, workers::context::logge
 
 type Objects = BTreeMap<String, Value>;
 
-/// A copy of a few cluster-scoped objects, by name. It keeps what it has while the cluster is away.
+/// Holds the objects by name, and keeps them while the cluster is unreachable.
 pub struct Mirror {
     changes: Receiver<WatchUpdate>,
     objects: Objects,
+    /// The objects of a list that is still in progress.
     listing: Option<Objects>,
     /// `None` until the first list has succeeded or failed.
     current: Option<bool>,
@@ -34,7 +37,7 @@ impl Mirror {
         })
     }
 
-    pub fn has_heard(&self) -> bool {
+    pub fn has_first_result(&self) -> bool {
         self.current.is_some()
     }
 
@@ -51,13 +54,14 @@ impl Mirror {
         std::future::pending().await
     }
 
-    /// Takes in what has arrived, so that a burst is handled once.
+    /// Applies all queued updates, so that the caller handles several changes in one pass.
     pub fn drain(&mut self) {
         while let Ok(change) = self.changes.try_recv() {
             self.apply(change);
         }
     }
 
+    /// Returns true if the caller should be woken.
     fn apply(&mut self, change: WatchUpdate) -> bool {
         match change {
             WatchUpdate::Listing => self.listing = Some(Objects::new()),
@@ -67,14 +71,15 @@ impl Mirror {
             }
             WatchUpdate::Deleted(object) => _ = self.objects.remove(&name_of(&object)),
             WatchUpdate::Listed => {
-                (self.objects, self.current) = (self.listing.take().unwrap_or_default(), Some(true))
+                self.objects = self.listing.take().unwrap_or_default();
+                self.current = Some(true);
             }
             WatchUpdate::Lost(error) => {
-                let is_news = self.current.replace(false) != Some(false);
-                if is_news {
+                let is_newly_lost = self.current.replace(false) != Some(false);
+                if is_newly_lost {
                     tracing::warn!("Could not watch the catalog: {error}");
                 }
-                return is_news;
+                return is_newly_lost;
             }
         }
         self.listing.is_none()

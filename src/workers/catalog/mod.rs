@@ -1,9 +1,9 @@
-//! Keeps each cluster's catalog current: the local one in `follower`, and the others in `remotes`.
+//! Keeps each cluster's catalog current: the local one in `local`, and the others in `remotes`.
 
 mod access;
-mod follower;
 mod inspector;
+mod local;
 mod mirror;
 pub mod remotes;
 
-pub use self::follower::{Follower, inspect};
+pub use self::local::{CatalogSync, inspect};

@@ -1,4 +1,5 @@
-//! Keeps a portal for each `RemoteCluster`. Each has a task of its own, so a slow one holds up no other.
+//! Connects to each `RemoteCluster` and keeps its catalog current. Each cluster has its own task, so a slow one
+//! delays no other.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -10,7 +11,7 @@ use super::{inspector::Inspector, mirror::Mirror};
 use crate::{
     catalog::{Catalog, Listing},
     cluster::{Cluster, WatchDetail, WriteMode, secret_values},
-    crd::{Progress, ReconcileOutcome, RemoteCluster},
+    crd::{Progress, RemoteCluster},
     health::drift::FIELD_MANAGER,
     model::Kind,
     portal::{ClusterHandle, ConfigKind, Registration},
@@ -18,8 +19,8 @@ use crate::{
     workers::context::{Context, logged},
 };
 
-/// The portal may not watch Secrets, so a rotated one is found by reading it again.
-const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
+/// The portal may not watch Secrets, so it polls for a rotated kubeconfig. Catalog problems are rechecked as often.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 pub async fn run(context: Context, selector: Option<String>) {
     let mut registered = Mirror::new(
@@ -30,7 +31,7 @@ pub async fn run(context: Context, selector: Option<String>) {
         ),
         Vec::new(),
     );
-    let mut tasks = BTreeMap::<String, _>::new();
+    let mut tasks = BTreeMap::<String, (_, AbortOnDropHandle<()>)>::new();
     loop {
         registered.changed().await;
         registered.drain();
@@ -40,13 +41,12 @@ pub async fn run(context: Context, selector: Option<String>) {
         let wanted: BTreeMap<_, _> =
             registered.parsed::<RemoteCluster>().map(|remote| (remote.name_any(), remote)).collect();
         let identity = |remote: &RemoteCluster| (remote.uid(), remote.metadata.generation);
-        let gone: Vec<_> = tasks
+        let obsolete: Vec<_> = tasks
             .extract_if(.., |name, (known, _)| {
                 wanted.get(name).is_none_or(|remote| identity(remote) != *known)
             })
             .collect();
-        for (name, (_, task)) in gone {
-            let task: AbortOnDropHandle<()> = task;
+        for (name, (_, task)) in obsolete {
             task.abort();
             _ = task.await;
             context.clusters.register(&name, None);
@@ -56,7 +56,7 @@ pub async fn run(context: Context, selector: Option<String>) {
                 let context = context.clone();
                 let identity = identity(&remote);
                 let task =
-                    supervise("task for a remote cluster", move || attend(context.clone(), remote.clone()));
+                    supervise("task for a remote cluster", move || monitor(context.clone(), remote.clone()));
                 (identity, AbortOnDropHandle::new(tokio::spawn(task)))
             });
         }
@@ -70,134 +70,143 @@ pub async fn run(context: Context, selector: Option<String>) {
     }
 }
 
-async fn attend(context: Context, remote: Arc<RemoteCluster>) {
-    let (name, mut known, mut reported) =
-        (remote.name_any(), Registration::default(), remote.status.clone().unwrap_or_default());
-    let (mut kubeconfig, mut _following) = (None, None);
+/// Polls one cluster, and publishes whether it is reachable to the registry and to the RemoteCluster's status.
+async fn monitor(context: Context, remote: Arc<RemoteCluster>) {
+    let name = remote.name_any();
+    let kind = Kind::of::<RemoteCluster>();
     let local = &context.clusters.local().client;
-    let settings = &context.portal.settings;
+    let mut connection = Connection::default();
+    let mut written_status = remote.status.clone().unwrap_or_default();
     loop {
-        let reach = async {
-            let secret = &remote.spec.kubeconfig_secret;
-            let text = match local.secret(&settings.namespace, secret).await {
-                // What was read last goes on working while the local cluster is away.
-                Err(_) if kubeconfig.is_some() => kubeconfig.clone(),
-                read => read
-                    .map_err(|error| format!("its Secret cannot be read: {error}"))?
-                    .and_then(|secret| secret_values(&secret).remove("kubeconfig")),
-            };
-            if text != kubeconfig || known.handle.is_none() {
-                let before = known.handle.take();
-                (kubeconfig, _following) = (text.clone(), None);
-                let text = text.ok_or_else(|| {
-                    format!(
-                        "there is no Secret {secret} with the key kubeconfig in the namespace {}",
-                        settings.namespace
-                    )
-                })?;
-                let client = Cluster::from_kubeconfig(&text, settings.allow_kubeconfig_programs).await?;
-                let cluster = Arc::new(ClusterHandle::new(&name, client));
-                if let Some(before) = before {
-                    context.clusters.publish(&cluster, (*before.catalog()).clone());
-                }
-                known.handle = Some(cluster.clone());
-                let task_context = context.clone();
-                let task = supervise("catalog task of a remote cluster", move || {
-                    follow_catalog(task_context.clone(), cluster.clone())
-                });
-                _following = Some(AbortOnDropHandle::new(tokio::spawn(task)));
-                context.clusters.register(&name, Some(known.clone()));
-            }
-            known
-                .handle
-                .as_ref()
-                .ok_or("it has no kubeconfig")?
-                .client
-                .version()
-                .await
-                .map_err(|error| error.to_string())
-        };
-        let standing: ReconcileOutcome = match reach.await {
+        let probed = connection.probe(&context, &remote).await;
+        let registration = &mut connection.registration;
+        let outcome = match probed {
             Ok(version) => {
-                (known.version, known.outage) = (Some(version.clone()), None);
+                registration.version = Some(version.clone());
+                registration.outage = None;
                 Progress::Ready.because("Ready", format!("It is reachable, at {version}."))
             }
-            Err(why) => {
-                known.outage =
-                    Some((why.clone(), known.outage.map_or_else(chrono::Utc::now, |(_, since)| since)));
-                Progress::Unavailable.because("Unreachable", format!("It cannot be reached: {why}."))
+            Err(cause) => {
+                let since = registration.outage.as_ref().map_or_else(chrono::Utc::now, |(_, since)| *since);
+                registration.outage = Some((cause.clone(), since));
+                Progress::Unavailable.because("Unreachable", format!("It cannot be reached: {cause}."))
             }
         };
-        let (status, shown) =
-            (reported.updated(remote.metadata.generation, &standing), context.clusters.registration(&name));
-        if shown.is_none_or(|shown| {
-            (shown.version, shown.outage) != (known.version.clone(), known.outage.clone())
-        }) {
-            context.clusters.register(&name, Some(known.clone()));
+
+        let has_changed = context.clusters.registration(&name).is_none_or(|published| {
+            published.version != registration.version || published.outage != registration.outage
+        });
+        if has_changed {
+            context.clusters.register(&name, Some(registration.clone()));
         }
-        let kind = Kind::of::<RemoteCluster>();
-        if status != reported
-            && local
-                .patch_status(
-                    kind.cluster_scoped(&name),
-                    &json!({"status": status}),
-                    FIELD_MANAGER,
-                    WriteMode::Real,
-                )
-                .await
-                .is_ok()
-        {
-            reported = status;
+
+        let status = written_status.updated(remote.metadata.generation, &outcome);
+        if status != written_status {
+            let patch = json!({"status": status});
+            let written =
+                local.patch_status(kind.cluster_scoped(&name), &patch, FIELD_MANAGER, WriteMode::Real).await;
+            if written.is_ok() {
+                written_status = status;
+            }
         }
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// The offerings and teams that may go there, checked against that cluster's own CRDs and rights.
-async fn follow_catalog(context: Context, cluster: Arc<ClusterHandle>) {
+/// The client for one remote cluster, and the task that keeps its catalog current.
+#[derive(Default)]
+struct Connection {
+    registration: Registration,
+    /// The kubeconfig that was read last.
+    kubeconfig: Option<String>,
+    catalog_task: Option<AbortOnDropHandle<()>>,
+}
+
+impl Connection {
+    /// Reconnects if the kubeconfig has changed. Returns the cluster's version, or why it is unreachable.
+    async fn probe(&mut self, context: &Context, remote: &RemoteCluster) -> Result<String, String> {
+        let local = &context.clusters.local().client;
+        let namespace = &context.portal.settings.namespace;
+        let kubeconfig = match local.secret(namespace, &remote.spec.kubeconfig_secret).await {
+            Ok(secret) => secret.and_then(|secret| secret_values(&secret).remove("kubeconfig")),
+            // Keep using the last kubeconfig while the local cluster is unreachable.
+            Err(_) if self.kubeconfig.is_some() => self.kubeconfig.clone(),
+            Err(error) => return Err(format!("its Secret cannot be read: {error}")),
+        };
+        if kubeconfig != self.kubeconfig || self.registration.handle.is_none() {
+            self.kubeconfig = kubeconfig;
+            self.reconnect(context, remote).await?;
+        }
+        let cluster = self.registration.handle.as_ref().ok_or("it has no kubeconfig")?;
+        cluster.client.version().await.map_err(|error| error.to_string())
+    }
+
+    async fn reconnect(&mut self, context: &Context, remote: &RemoteCluster) -> Result<(), String> {
+        let name = remote.name_any();
+        let settings = &context.portal.settings;
+        let previous = self.registration.handle.take();
+        self.catalog_task = None;
+        let Some(kubeconfig) = &self.kubeconfig else {
+            return Err(format!(
+                "there is no Secret {} with the key kubeconfig in the namespace {}",
+                remote.spec.kubeconfig_secret, settings.namespace
+            ));
+        };
+        let client = Cluster::from_kubeconfig(kubeconfig, settings.allow_kubeconfig_programs).await?;
+        let cluster = Arc::new(ClusterHandle::new(&name, client));
+        if let Some(previous) = previous {
+            context.clusters.publish(&cluster, (*previous.catalog()).clone());
+        }
+        self.registration.handle = Some(cluster.clone());
+        let task_context = context.clone();
+        let task = supervise("catalog task of a remote cluster", move || {
+            sync_catalog(task_context.clone(), cluster.clone())
+        });
+        self.catalog_task = Some(AbortOnDropHandle::new(tokio::spawn(task)));
+        context.clusters.register(&name, Some(self.registration.clone()));
+        Ok(())
+    }
+}
+
+/// Publishes the offerings and teams that may use this cluster, checked against its own CRDs and permissions.
+async fn sync_catalog(context: Context, cluster: Arc<ClusterHandle>) {
+    let name = &cluster.name;
     let local = context.clusters.local();
-    let mut definitions =
-        Mirror::new(cluster.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
-    let (mut inspector, mut at_home) =
-        (Inspector::new(cluster.client.clone(), &context.portal.settings.namespace), local.catalog_changes());
+    let mut crds = Mirror::new(cluster.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
+    let mut inspector = Inspector::new(cluster.client.clone(), &context.portal.settings.namespace);
+    let mut local_changes = local.catalog_changes();
     loop {
-        let (known, name) = (cluster.catalog(), &cluster.name);
-        let bare = Catalog { is_current: definitions.is_current(), ..local.catalog().uncompiled_for(name) };
-        let inspected = if bare.is_current {
-            logged(
-                &format!("check the catalog on {name}"),
-                inspector.inspect(bare.clone(), definitions.objects()).await,
-            )
+        let previous = cluster.catalog();
+        let uncompiled = Catalog { is_current: crds.is_current(), ..local.catalog().uncompiled_for(name) };
+        let inspected = if uncompiled.is_current {
+            let inspected = inspector.inspect(uncompiled.clone(), crds.objects()).await;
+            logged(&format!("check the catalog on {name}"), inspected)
         } else {
             None
         };
-        let is_settled = inspected.as_ref().is_some_and(|catalog| {
-            catalog.offerings.values().all(|listing| listing.problem.is_none())
-                && catalog.teams.values().all(|team| team.problem.is_none())
-        });
-        // What it served last is still the best guess at a cluster that is away.
-        let kept = |listing: Listing| {
-            known
-                .offerings
-                .get(&listing.name)
-                .filter(|old| old.offering.spec == listing.offering.spec)
-                .cloned()
-                .unwrap_or(listing)
-        };
-        let offerings = bare.offerings.into_iter().map(|(name, listing)| (name, kept(listing))).collect();
-        context.clusters.publish(
-            &cluster,
-            inspected.unwrap_or_else(|| Catalog {
-                offerings,
-                teams: bare.teams,
-                is_current: false,
-                ..(*known).clone()
-            }),
-        );
+        let needs_recheck = inspected.as_ref().is_none_or(has_problems);
+        let catalog = inspected.unwrap_or_else(|| stale_catalog(uncompiled, &previous));
+        context.clusters.publish(&cluster, catalog);
         tokio::select! {
-            _ = at_home.changed() => {}
-            () = definitions.changed() => definitions.drain(),
-            () = tokio::time::sleep(BETWEEN_LOOKS), if !is_settled => {}
+            _ = local_changes.changed() => {}
+            () = crds.changed() => crds.drain(),
+            () = tokio::time::sleep(POLL_INTERVAL), if needs_recheck => {}
         }
     }
+}
+
+fn has_problems(catalog: &Catalog) -> bool {
+    catalog.offerings.values().any(|listing| listing.problem.is_some())
+        || catalog.teams.values().any(|team| team.problem.is_some())
+}
+
+/// The best guess for an unreachable cluster: each unchanged offering keeps its previous listing.
+fn stale_catalog(uncompiled: Catalog, previous: &Catalog) -> Catalog {
+    let keep_if_unchanged = |listing: Listing| match previous.offerings.get(&listing.name) {
+        Some(old) if old.offering.spec == listing.offering.spec => old.clone(),
+        _ => listing,
+    };
+    let offerings =
+        uncompiled.offerings.into_iter().map(|(name, listing)| (name, keep_if_unchanged(listing))).collect();
+    Catalog { offerings, teams: uncompiled.teams, is_current: false, ..previous.clone() }
 }

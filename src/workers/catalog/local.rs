@@ -1,5 +1,5 @@
-//! Keeps the catalog in step with the cluster's Offerings, Teams and CRDs, and says on each Offering
-//! and Team what is wrong with it.
+//! Keeps the local catalog in sync with the cluster's Offerings, Teams and CRDs, and writes each Offering's and
+//! Team's problem to its status.
 
 use std::{
     collections::HashMap,
@@ -23,37 +23,38 @@ use crate::{
     workers::context::{Context, logged},
 };
 
-/// Namespaces and rights are not watched. While one is lacking, it is checked at least this often.
-const LONGEST_RECHECK: Duration = Duration::from_secs(10);
+/// Namespaces and permissions are not watched. While one is missing, it is rechecked at least this often.
+const MAX_RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 /// How long discovery may lag behind a new CRD.
 const DISCOVERY_LAG: Duration = Duration::from_secs(5);
 
-/// Checks a catalog against a cluster once, and tells nobody.
+/// Checks a catalog against a cluster once, without publishing the result or writing any status.
 pub async fn inspect(
     cluster: &crate::cluster::Cluster,
     own_namespace: &str,
-    bare: Catalog,
+    uncompiled: Catalog,
 ) -> crate::cluster::Result<Catalog> {
-    let mut definitions = Mirror::new(cluster.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
-    while !definitions.has_heard() {
-        definitions.changed().await;
+    let mut crds = Mirror::new(cluster.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
+    while !crds.has_first_result() {
+        crds.changed().await;
     }
-    Inspector::new(cluster.clone(), own_namespace).inspect(bare, definitions.objects()).await
+    Inspector::new(cluster.clone(), own_namespace).inspect(uncompiled, crds.objects()).await
 }
 
-pub struct Follower {
+pub struct CatalogSync {
     context: Context,
     local: Arc<ClusterHandle>,
     selector: Option<String>,
     offerings: Mirror,
     teams: Mirror,
-    definitions: Mirror,
+    crds: Mirror,
     inspector: Inspector,
-    /// What this replica last said of each object, so that two which disagree do not overwrite each other for ever.
+    /// The status that this replica last wrote, by UID. It stops two replicas that disagree from overwriting each
+    /// other forever.
     reported: HashMap<String, (Option<i64>, Option<Problem>)>,
 }
 
-impl Follower {
+impl CatalogSync {
     /// Publishes the catalog as it was last stored, and starts watching.
     pub async fn new(context: Context, selector: Option<String>) -> anyhow::Result<Self> {
         let mut db = context.db.acquire().await?;
@@ -61,45 +62,42 @@ impl Follower {
         let mirror = |kind: Kind, known| {
             Mirror::new(local.client.watch(kind, selector.clone(), WatchDetail::Full), known)
         };
-        let follower = Self {
+        let sync = Self {
             offerings: mirror(
                 Kind::of::<Offering>(),
                 store::catalog::all(&mut db, ConfigKind::Offering.into()).await?,
             ),
             teams: mirror(Kind::of::<Team>(), store::catalog::all(&mut db, ConfigKind::Team.into()).await?),
-            definitions: Mirror::new(
-                local.client.watch(Kind::crds(), None, WatchDetail::Metadata),
-                Vec::new(),
-            ),
+            crds: Mirror::new(local.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new()),
             inspector: Inspector::new(local.client.clone(), &context.portal.settings.namespace),
             reported: HashMap::new(),
             context,
             local,
             selector,
         };
-        follower.publish(follower.uninspected());
-        Ok(follower)
+        sync.publish(sync.uninspected());
+        Ok(sync)
     }
 
-    /// Returns once the cluster has answered, one way or the other.
+    /// Returns once every initial list has succeeded or failed.
     pub async fn catch_up(&mut self) {
-        while ![&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.has_heard()) {
+        while ![&self.offerings, &self.teams, &self.crds].iter().all(|mirror| mirror.has_first_result()) {
             self.next_change().await;
         }
         logged("check the catalog", self.refresh().await);
     }
 
-    /// Runs `first`, or after a panic a new follower, because the old one's state cannot be trusted.
+    /// Runs `first`, or after a panic a new instance, because the old one's state cannot be trusted.
     pub async fn run_or_restart(mut first: Option<Self>, context: Context, selector: Option<String>) {
         loop {
             match first.take() {
-                Some(follower) => return follower.run().await,
+                Some(sync) => return sync.run().await,
                 None => {
                     first = logged("load the catalog", Self::new(context.clone(), selector.clone()).await)
                 }
             }
             if first.is_none() {
-                tokio::time::sleep(LONGEST_RECHECK).await;
+                tokio::time::sleep(MAX_RECHECK_INTERVAL).await;
             }
         }
     }
@@ -118,46 +116,47 @@ impl Follower {
                 .values()
                 .map(|listing| &listing.problem)
                 .chain(catalog.teams.values().map(|team| &team.problem));
-            let may_pass = problems.flatten().any(|problem| match problem.reason {
+            let may_resolve = problems.flatten().any(|problem| match problem.reason {
                 ProblemReason::RightsMissing | ProblemReason::NamespaceMissing => true,
                 ProblemReason::KindNotInstalled => changed_at.elapsed() < DISCOVERY_LAG,
                 ProblemReason::Invalid | ProblemReason::NamespaceTaken => false,
             });
-            let patience = if may_pass || !refreshed {
-                (changed_at.elapsed() / 2).clamp(Duration::from_millis(200), LONGEST_RECHECK)
+            let recheck_in = if may_resolve || !refreshed {
+                (changed_at.elapsed() / 2).clamp(Duration::from_millis(200), MAX_RECHECK_INTERVAL)
             } else {
                 Duration::MAX
             };
-            if timeout(patience, self.next_change()).await.is_ok() {
+            if timeout(recheck_in, self.next_change()).await.is_ok() {
                 changed_at = Instant::now();
             }
         }
     }
 
     async fn next_change(&mut self) {
-        // An offering's condition can depend on another cluster, which is looked at again now and then.
-        let is_concerned = self.context.portal.has_remote_clusters()
+        // An offering's status can depend on a remote cluster, which these watches do not cover, so poll for that.
+        let should_poll = self.context.portal.has_remote_clusters()
             && self.local.catalog().offerings.values().any(|listing| listing.problem.is_some());
-        let remote_change = tokio::time::sleep(if is_concerned { LONGEST_RECHECK } else { Duration::MAX });
+        let remote_change =
+            tokio::time::sleep(if should_poll { MAX_RECHECK_INTERVAL } else { Duration::MAX });
         tokio::select! {
             () = self.offerings.changed() => {}
             () = self.teams.changed() => {}
             () = remote_change => {}
-            () = self.definitions.changed() => {}
+            () = self.crds.changed() => {}
         }
-        for mirror in [&mut self.offerings, &mut self.teams, &mut self.definitions] {
+        for mirror in [&mut self.offerings, &mut self.teams, &mut self.crds] {
             mirror.drain();
         }
     }
 
     async fn refresh(&mut self) -> anyhow::Result<()> {
-        // Membership takes effect first, since what follows waits for the cluster.
+        // Publish the teams first, so that a membership change does not wait for the API requests below.
         let Catalog { teams, is_current, .. } = self.uninspected();
         self.publish(Catalog { teams, is_current, ..(*self.local.catalog()).clone() });
         if !is_current {
             return Ok(());
         }
-        let catalog = self.inspector.inspect(self.uninspected(), self.definitions.objects()).await?;
+        let catalog = self.inspector.inspect(self.uninspected(), self.crds.objects()).await?;
         self.publish(catalog.clone());
         if let Some(mut local) = self
             .context
@@ -175,7 +174,7 @@ impl Follower {
                 .await?;
         }
         for listing in catalog.offerings.values() {
-            self.report(
+            self.write_status(
                 &*listing.offering,
                 &listing.offering.status,
                 &self.context.clusters.first_working_listing(listing, |_| true).problem,
@@ -184,7 +183,7 @@ impl Follower {
             .await;
         }
         for listing in catalog.teams.values() {
-            self.report(
+            self.write_status(
                 &*listing.team,
                 &listing.team.status,
                 &listing.problem,
@@ -201,46 +200,42 @@ impl Follower {
         for team in catalog.teams.values_mut() {
             team.problem = known.teams.get(&team.name).and_then(|known| known.problem.clone());
         }
-        let is_current =
-            [&self.offerings, &self.teams, &self.definitions].iter().all(|mirror| mirror.is_current());
+        let is_current = [&self.offerings, &self.teams, &self.crds].iter().all(|mirror| mirror.is_current());
         Catalog { is_current, ..catalog }
     }
 
-    async fn report<K: kube::Resource<DynamicType = ()>>(
+    async fn write_status<K: kube::Resource<DynamicType = ()>>(
         &mut self,
         object: &K,
         status: &Option<Conditions>,
         problem: &Option<Problem>,
-        all_well: &str,
+        ready_message: &str,
     ) {
-        let (uid, generation) = (object.uid().unwrap_or_default(), object.meta().generation);
-        let verdict = (generation, problem.clone());
-        if self.reported.get(&uid) == Some(&verdict) {
+        let uid = object.uid().unwrap_or_default();
+        let generation = object.meta().generation;
+        let latest = (generation, problem.clone());
+        if self.reported.get(&uid) == Some(&latest) {
             return;
         }
-        let standing = match problem {
+        let outcome = match problem {
             Some(problem) => Progress::Stalled.because(problem.reason.into(), &problem.message),
-            None => Progress::Ready.because("Ready", all_well),
+            None => Progress::Ready.because("Ready", ready_message),
         };
         let old = status.clone().unwrap_or_default();
-        let new = old.updated(generation, &standing);
-        let (kind, name) = (Kind::of::<K>(), object.name_any());
-        if new == old
-            || logged(
-                "write a status",
-                self.local
-                    .client
-                    .patch_status(
-                        kind.cluster_scoped(&name),
-                        &json!({"status": new}),
-                        FIELD_MANAGER,
-                        WriteMode::Real,
-                    )
-                    .await,
-            )
-            .is_some()
-        {
-            self.reported.insert(uid, verdict);
+        let new = old.updated(generation, &outcome);
+        if new != old {
+            let kind = Kind::of::<K>();
+            let name = object.name_any();
+            let patch = json!({"status": new});
+            let written = self
+                .local
+                .client
+                .patch_status(kind.cluster_scoped(&name), &patch, FIELD_MANAGER, WriteMode::Real)
+                .await;
+            if logged("write a status", written).is_none() {
+                return;
+            }
         }
+        self.reported.insert(uid, latest);
     }
 }

@@ -1,4 +1,4 @@
-//! What waits for one person. Every page shows it, so it is one query.
+//! The pauses and counts in every page's header. One query reads them all, because it runs on every page.
 
 use sqlx::{PgConnection, types::Json};
 
@@ -6,11 +6,11 @@ use super::{Result, pauses::Pause, requests::Decider};
 use crate::model::PersonId;
 
 #[derive(Default)]
-pub struct Attention {
+pub struct HeaderStatus {
     pub pauses: Vec<Pause>,
-    /// Requests that wait for their decision.
+    /// Requests that wait for this person's decision.
     pub undecided: i64,
-    /// Notifications, counted up to 99.
+    /// Unread notifications, counted up to 99.
     pub unread: i64,
 }
 
@@ -19,7 +19,7 @@ pub async fn of(
     reader: Option<PersonId>,
     teams: Option<&[String]>,
     decider: Option<&Decider>,
-) -> Result<Attention> {
+) -> Result<HeaderStatus> {
     sqlx::query!(
         r#"select (select coalesce(jsonb_agg(p order by offering nulls first), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
                   case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4)) end as "undecided!",
@@ -33,7 +33,7 @@ pub async fn of(
         decider.map(|decider| &decider.approver_of[..]),
         teams,
     )
-    .map(|row| Attention { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
+    .map(|row| HeaderStatus { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
     .fetch_one(db)
     .await
 }
