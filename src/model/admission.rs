@@ -92,13 +92,17 @@ pub fn recheck(plan: &Plan, facts: Facts) -> Result<()> {
     if let Some(resource) = facts.resource {
         check_resource(plan, resource, facts)?;
     }
+    // The offering or the live objects may have changed since the plan was marked as destructive or not.
+    if facts.resource.is_some_and(|resource| resource.protected)
+        && let Some(caution) = cautions(plan, facts).into_iter().find(|caution| caution.destructive)
+    {
+        return Err(Conflict::Protected.because(format!(
+            "{} This would destroy data of a protected resource. Lift its protection first.",
+            caution.message
+        )));
+    }
     if let Some(removal) = plan.removal() {
         check_removal(removal, facts.resource)?;
-    }
-    // The offering or the live objects may have changed since the plan was marked as destructive or not.
-    let is_protected = facts.resource.is_some_and(|resource| resource.protected);
-    if is_protected && cautions(plan, facts).iter().any(|caution| caution.destructive) {
-        check_removal(Removal::Data, facts.resource)?;
     }
     if !plan.needs_offering() {
         return Ok(());
@@ -193,7 +197,9 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
         check_move_from_live(plan, facts)?;
         approvals = input_approvals(plan, &revised.inputs, &blueprint)?;
     }
-    if let Some(run) = plan.action.as_ref().filter(|_| !plan.is_noop) {
+    if let Some(run) = &plan.action
+        && !plan.terms.unchanged
+    {
         approvals.extend(action_approvals(run, &blueprint)?);
     }
     Ok(approvals)

@@ -84,3 +84,16 @@ pub fn cancellation(actor: &Actor, request: &Request) -> Result<Event> {
     lifecycle::next(request, &Event::Cancel)?;
     Ok(Event::Cancel)
 }
+
+/// Tells someone who cannot cancel an open request whom to ask.
+pub fn who_can_end(request: &Request) -> &'static str {
+    match request.state {
+        State::AwaitingApproval => {
+            "Its requester or a platform admin can cancel it, and an approver can reject it."
+        }
+        State::Queued if request.attempts > 0 => {
+            "If its delivery keeps failing, a platform admin can cancel it."
+        }
+        _ => "Its requester or a platform admin can cancel it.",
+    }
+}

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Changes, Conflict, Effect, Fate, LiveResource, Object, ObjectChange, Operation, Plan, Reference, Result,
-    Role, Step, plan::OverwrittenDrift, render,
+    Role, Step, Terms, plan::OverwrittenDrift, render,
 };
 use crate::{
     catalog::{Blueprint, ExprContext},
@@ -89,7 +89,7 @@ impl Plan {
     /// Removes the steps and the revision from an update that changes nothing.
     pub fn into_noop(self) -> Self {
         Self {
-            is_noop: true,
+            terms: Terms { unchanged: true, ..self.terms },
             steps: Vec::new(),
             revises: None,
             drift: OverwrittenDrift::default(),

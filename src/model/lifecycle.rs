@@ -73,6 +73,8 @@ pub enum WrongState {
         "Its pull request is merged. On the resource's page, put back what was approved, or keep the change."
     )]
     Merged,
+    #[error("What this request would do cannot be read from the database. Make a new request instead.")]
+    Unreadable,
 }
 
 impl From<WrongState> for Error {
@@ -96,7 +98,7 @@ impl Progress {
 /// Where the request for an admitted plan starts.
 pub fn start(plan: &Plan) -> Progress {
     let approvals_left = ApprovalsLeft::of(&plan.approvals);
-    let state = if plan.operation.is_immediate() || plan.is_noop {
+    let state = if plan.operation.is_immediate() || plan.terms.unchanged {
         State::Delivered
     } else {
         first_wait(!plan.checks.is_empty(), approvals_left)
@@ -115,6 +117,7 @@ pub fn next(request: &Request, event: &Event) -> std::result::Result<Progress, W
         (Checking, Event::ChecksPassed) => to(first_wait(false, request.approvals_left)),
         (Checking, Event::Approve(_) | Event::Reject(_)) => Err(WrongState::StillChecking),
 
+        (AwaitingApproval, Event::Approve(_)) if request.is_unreadable => Err(WrongState::Unreadable),
         (AwaitingApproval, Event::Approve(audience)) => {
             let approvals_left =
                 request.approvals_left.after(*audience).ok_or(WrongState::ApprovalNotNeeded)?;
@@ -156,6 +159,7 @@ pub fn can_retry(request: &Request) -> std::result::Result<(), WrongState> {
         (State::Failed, Some(Failure { code: FailureCode::MergedWithChanges, .. })) => {
             Err(WrongState::Merged)
         }
+        (State::Failed, _) if request.is_unreadable => Err(WrongState::Unreadable),
         (State::Failed, _) => Ok(()),
         (state, _) => Err(WrongState::NotFailed(state)),
     }

@@ -54,6 +54,8 @@ pub struct RequestOperations {
     /// Why the actor cannot approve or reject the request. `None` if they can.
     pub cannot_decide: Option<String>,
     pub cancel: bool,
+    /// Whom to ask instead, if the request is open and the actor cannot cancel it.
+    pub who_can_end: Option<&'static str>,
     pub retry: bool,
     /// Open the form again with the request's inputs.
     pub edit_again: bool,
@@ -63,9 +65,15 @@ impl RequestOperations {
     pub fn of(actor: &Actor, request: &Request) -> Self {
         let acts_for_team = actor.acts_for(&request.team);
         let has_form = matches!(request.operation, Operation::Create | Operation::Update);
+        let cancel = approvals::cancellation(actor, request).is_ok();
         Self {
             cannot_decide: approvals::decider(actor, request).err().map(|why| why.to_string()),
-            cancel: approvals::cancellation(actor, request).is_ok(),
+            cancel,
+            who_can_end: if cancel || request.is_final {
+                None
+            } else {
+                Some(approvals::who_can_end(request))
+            },
             retry: acts_for_team && lifecycle::can_retry(request).is_ok(),
             edit_again: acts_for_team && has_form && request.is_final && request.state != State::Delivered,
         }

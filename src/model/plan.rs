@@ -62,9 +62,6 @@ pub struct Plan {
     pub action: Option<ActionRun>,
     #[serde(skip)]
     pub growth: Growth,
-    /// Whether the plan asks for what the resource has already. Its request is delivered at once, with no revision.
-    #[serde(skip)]
-    pub is_noop: bool,
     /// Whether Automat deletes the resource because its lifetime has ended.
     #[serde(skip)]
     pub is_expiry: bool,
@@ -123,7 +120,6 @@ impl Plan {
             drift: OverwrittenDrift::default(),
             action: None,
             growth: Growth::default(),
-            is_noop: false,
             is_expiry: false,
             is_by_admin: false,
             reason: None,

@@ -5,8 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Actor, Check, CheckState, PersonId, RequestId, ResourceId, Result, Revised, Step, Terms, Time, Who,
-    text_enum,
+    Actor, Check, CheckState, PersonId, RequestId, ResourceId, Revised, Step, Terms, Time, Who, text_enum,
 };
 use crate::{catalog::Requirement, crd::Audience, values::humanize};
 
@@ -193,13 +192,6 @@ impl Request {
         self.removal() == Some(Removal::Orphan)
     }
 
-    /// Whether the request asked for the inputs that the resource had already.
-    pub fn is_noop(&self) -> bool {
-        matches!(self.operation, Operation::Update | Operation::Action)
-            && self.steps.is_empty()
-            && !self.is_unreadable
-    }
-
     /// Whether this is a create that ended before it delivered any object.
     pub fn never_created(&self) -> bool {
         self.operation == Operation::Create && self.is_final && self.steps_done == 0
@@ -233,15 +225,6 @@ impl Request {
             None => return None,
         };
         Some((self.terms.action.clone()?, call))
-    }
-
-    pub fn must_be_readable(&self) -> Result<()> {
-        if self.is_unreadable {
-            return Err(
-                anyhow::anyhow!("the stored steps or terms of request {} cannot be parsed", self.id).into()
-            );
-        }
-        Ok(())
     }
 
     pub fn failed_in_delivery(&self) -> bool {

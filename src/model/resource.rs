@@ -135,7 +135,7 @@ impl ResourceState {
     pub fn must_be_free_for(&self, request: Option<RequestId>, built_on: Option<i32>) -> Result<()> {
         if let Some(open) = self.open_request.as_ref().filter(|open| Some(open.id) != request) {
             return Err(Conflict::OpenRequest(open.id).because(format!(
-                "{} has an open request to {} it, by {}. Wait for that to end, or cancel it.",
+                "{} has an open request to {} it, by {}. That request must end first.",
                 open.name,
                 open.verb(),
                 open.requested_by.name

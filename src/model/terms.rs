@@ -15,6 +15,8 @@ pub struct Terms {
     pub action: Option<String>,
     /// How it differs from the revision before.
     pub changes: Option<Changes>,
+    /// Whether the resource is as requested already. Such a request is delivered at once, and makes no revision.
+    pub unchanged: bool,
     /// Null where it is applied directly.
     pub git: Option<InGit>,
     /// What the offering warns of.

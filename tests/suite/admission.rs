@@ -380,7 +380,10 @@ async fn protection_covers_destructive_changes() {
     };
     let change = async |inputs: Value| world.member.patch(&resource, json!({"inputs": inputs})).await;
     protect(true).await;
-    assert_has(change(json!({"database": false})).await.expect_problem(409, "protected"), "destroy data");
+    assert_has(
+        change(json!({"database": false})).await.expect_problem(409, "protected"),
+        "deletes the environment's database",
+    );
     world.done(change(json!({"size": "medium"})).await).await;
     protect(false).await;
     assert_eq!(world.done(change(json!({"database": false})).await).await["destructive"], true);
@@ -438,18 +441,29 @@ async fn an_open_request_is_linked_and_can_be_cancelled_to_go_on() {
     let for_approver = world.approver.page(&rotate).await;
     assert_eq!(for_approver.attributes("#open-request", "href"), [at(&waiting, "")]);
     assert_eq!(for_approver.texts("#cancel-open"), [""; 0]);
+    assert_has(for_approver.shown("#obstacle"), "an approver can reject it");
     let blocked = world
         .member
         .press(&world.member.page(&rotate).await.form().with("reason", "It leaked."), "review")
         .await;
-    assert_eq!((blocked.status, blocked.shown("#cancel-open")), (409, "Cancel it and go on".into()));
+    assert_eq!((blocked.status, blocked.shown("#cancel-open")), (409, "Cancel that request".into()));
     let freed = world.member.press(&blocked.form(), "cancel").await;
     assert_eq!((freed.texts("#obstacle").len(), freed.form().value("reason")), (0, Some("It leaked.")));
     assert_eq!(world.member.get(&at(&waiting, "")).await.json["state"], "cancelled");
+    assert_has(freed.shown("#cancelled"), "is cancelled");
     let review = world.member.press(&freed.form(), "review").await;
     let rotation =
         world.member.get(world.member.press(&review.form(), "submit").await.header("location")).await.json;
     world.state(&rotation, "delivered").await;
+
+    // If the other request has been delivered meanwhile, the page must not suggest that it was cancelled.
+    let delivered = block().await;
+    let blocked = world.member.page(&rotate).await;
+    assert_has(blocked.shown("#obstacle"), "It is awaiting approval, and changes Size.");
+    world.approver.post(&at(&delivered, "approve"), json!({})).await.expect(200);
+    world.state(&delivered, "delivered").await;
+    assert_has(world.member.press(&blocked.form(), "cancel").await.shown("#summary"), "was not cancelled");
+    world.done(world.member.patch(&resource, json!({"inputs": {"size": "small"}})).await).await;
 
     for page in [format!("{resource}/delete"), format!("{resource}/reapply")] {
         block().await;
@@ -478,6 +492,14 @@ async fn an_update_that_changes_nothing_makes_no_revision() {
         assert_has(world.member.page(&at(&request, "")).await.shown(".status"), "nothing was changed");
     }
     assert_eq!(world.kubectl.get(&world.widget("one")).await["metadata"]["resourceVersion"], version);
+
+    assert_has(
+        world.cli(&["update", &format!("{offering}/one"), "--set", "size=2"]).await.1,
+        "nothing changes",
+    );
+    let review =
+        world.member.press(&world.member.page(&format!("{resource}/edit")).await.form(), "review").await;
+    assert_has(review.shown("#unchanged"), "changes nothing");
 
     edit(&world, &offering, json!({"set": [{"path": "spec.tier", "value": "gold"}]})).await;
     let id = resource.rsplit('/').next().unwrap();

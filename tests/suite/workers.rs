@@ -77,6 +77,8 @@ async fn a_delivery_that_always_fails_is_visible_and_can_be_cancelled() {
         );
     }
 
+    world.member.post(&at(&unreadable, "retry"), json!({})).await.expect_problem(409, "wrong_state");
+
     // A worker that dies leaves its lease behind, and the next claim says so.
     world.pause(true).await;
     let orphaned = world.try_request("database", "orphaned", json!({})).await.expect(202);

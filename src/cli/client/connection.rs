@@ -152,7 +152,7 @@ impl ApiClient {
             Some(ErrorCode::Protected) => format!("{detail}\nUse automat protect --lift."),
             Some(ErrorCode::OpenRequest) => {
                 format!(
-                    "{detail}\nTo cancel it, run automat cancel {}",
+                    "{detail}\nIts requester or a platform admin can cancel it with: automat cancel {}",
                     problem["request_id"].as_str().unwrap_or("ID")
                 )
             }

@@ -238,11 +238,14 @@ pub fn outcome(item: &Value) -> String {
     )
 }
 
+const UNCHANGED: &str = "The resource is like this already, so nothing changes.";
+
 pub fn receipt(portal: &ApiClient, request: &Value) -> String {
     let end = request["expires_at"].as_str().map(|end| format!(" It now ends at {end}.")).unwrap_or_default();
     let state = text(&request["state"]).replace('_', " ");
+    let unchanged = if request["unchanged"] == true { format!(" {UNCHANGED}") } else { String::new() };
     format!(
-        "The request for {} is {state}.{end}\n{}/requests/{}\n",
+        "The request for {} is {state}.{end}{unchanged}\n{}/requests/{}\n",
         full_name(request),
         portal.url,
         text(&request["id"])
@@ -260,9 +263,10 @@ pub fn plan(plan: &Value) -> String {
     let cost = plan["monthly_cost"].as_f64().map(|cost| format!("It costs {cost} a month."));
     let comments = ["This is a dry run, and nothing was stored.".into()]
         .into_iter()
+        .chain((plan["unchanged"] == true).then(|| UNCHANGED.into()))
         .chain(changes)
         .chain(objects)
-        .chain(items(&plan["cautions"]).map(text))
+        .chain(items(&plan["cautions"]).map(|caution| format!("Warning: {}", text(caution))))
         .chain(approvals)
         .chain(cost);
     comments.map(|comment| format!("# {}\n", one_line(&comment))).collect::<String>()

@@ -1,3 +1,5 @@
+//! What admission refuses, and which approvals and cautions it gives.
+
 use super::*;
 
 const GUARDED_DELETE: &str = "{approvals: [{by: platform, operations: [delete]}]}";

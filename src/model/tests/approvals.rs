@@ -1,3 +1,5 @@
+//! Who may approve, reject and cancel.
+
 use super::*;
 use crate::{
     crd::Audience,

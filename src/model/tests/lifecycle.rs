@@ -1,3 +1,5 @@
+//! The states of a request.
+
 use strum::VariantArray;
 
 use super::*;

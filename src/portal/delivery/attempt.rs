@@ -33,7 +33,7 @@ impl Portal {
             Error::DatabaseUnreachable(_) => "The portal's database could not be reached.",
             Error::ClusterUnreachable(_) => "The cluster could not be reached.",
             _ => {
-                "Delivery failed because of an error in Automat. The portal's log has the cause, under this request's id."
+                "Delivery failed because of an error in Automat. The portal's log has the cause, under this request's reference."
             }
         };
         // If this fails too, the lease runs out, and the next claim records that the attempt did not finish.
@@ -45,7 +45,9 @@ impl Portal {
         let request = requests::get(&mut *self.db.acquire().await?, lease.request)
             .await?
             .ok_or(Error::NotFound("request"))?;
-        request.must_be_readable()?;
+        if request.is_unreadable {
+            return Err(anyhow::anyhow!("its stored steps or terms cannot be parsed").into());
+        }
         if let Some(failure) = routing::destination_changed(&self.catalog(), &request) {
             return self.conclude(lease, &request, Event::Fail(failure)).await;
         }

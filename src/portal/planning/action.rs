@@ -110,7 +110,7 @@ impl Portal {
                 Step { object, role, effect: Effect::Discard { uid: uid_of(&owned), recreated } }
             }
         };
-        plan.is_noop = false;
+        plan.terms.unchanged = false;
         plan.manifests.extend(step.body().cloned());
         plan.steps.push(step);
         Ok(plan)

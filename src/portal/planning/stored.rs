@@ -5,6 +5,7 @@ use sqlx::PgConnection;
 
 use super::dry_run::render_checks;
 use crate::{
+    model::lifecycle::WrongState,
     model::{
         ActionRun, Actor, Error, Operation, Plan, Request, Resource, Result, changes::overwritten_drift,
         offering, render,
@@ -20,7 +21,9 @@ impl Portal {
         db: &mut PgConnection,
         request: &Request,
     ) -> Result<Plan> {
-        request.must_be_readable()?;
+        if request.is_unreadable {
+            return Err(WrongState::Unreadable.into());
+        }
         let resource = resources::get(db, request.resource_id).await?.ok_or(Error::NotFound("resource"))?;
         let mut context = render::change_context(
             &self.catalog(),

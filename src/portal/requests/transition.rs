@@ -185,7 +185,7 @@ fn timeline_message(request: &Request, action: Action, remark: Option<&str>) -> 
     let outcome = match request.terms.expires_at {
         Some(end) => format!("carried out, until {}", end.format("%F %R UTC")),
         None if request.operation.is_immediate() => "carried out".into(),
-        None if request.is_noop() => "found nothing to change".into(),
+        None if request.terms.unchanged => "found nothing to change".into(),
         None => action.to_string().replace("request.", ""),
     };
     let ending = remark.map_or(".".into(), |remark| format!(": {remark}"));

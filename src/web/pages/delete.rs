@@ -7,8 +7,8 @@ use axum::{
 };
 
 use super::{
-    Frame, PageContext, Section, context::respond, obstacle::Obstacle, requests::redirect_to_request,
-    script::Script,
+    Frame, PageContext, Section, context::respond, filters, obstacle::Obstacle,
+    requests::redirect_to_request, script::Script,
 };
 use crate::{
     model::{Error, Plan, Resource, ResourceCommand, ResourceId},

@@ -2,32 +2,35 @@
 
 use super::PageContext;
 use crate::{
-    model::{Conflict, Error, RequestId, RequestOperations},
+    model::{Conflict, Error, Request, RequestId, RequestOperations, State},
     web::problem::Result,
 };
 
 pub struct Obstacle {
     pub message: String,
-    pub open_request: Option<RequestId>,
-    /// Whether the viewer may cancel `open_request`.
-    pub may_cancel: bool,
+    pub open_request: Option<(Request, RequestOperations)>,
 }
 
 impl PageContext {
     pub async fn obstacle(&self, error: &Error) -> Result<Obstacle> {
-        let open_request = error.blocking_request();
-        let may_cancel = match open_request {
-            Some(id) => RequestOperations::of(&self.actor, &self.request(&self.actor, id).await?).cancel,
-            None => false,
-        };
-        Ok(Obstacle { message: error.to_string(), open_request, may_cancel })
+        let mut open_request = None;
+        if let Some(id) = error.blocking_request() {
+            let request = self.request(&self.actor, id).await?;
+            let operations = RequestOperations::of(&self.actor, &request);
+            open_request = Some((request, operations));
+        }
+        Ok(Obstacle { message: error.to_string(), open_request })
     }
 
-    /// Cancels a request that is in the way. If it has ended or moved on meanwhile, the next page shows that.
-    pub async fn cancel_to_go_on(&self, id: RequestId) -> Result<()> {
-        match self.cancel(&self.actor, id, Some("Cancelled to make way for another request.")).await {
-            Ok(_) | Err(Error::Conflict(Conflict::WrongState, _)) => Ok(()),
-            Err(error) => Err(error.into()),
+    /// Cancels a request that is in the way. If it has ended in another way meanwhile, the error says so.
+    pub async fn cancel_to_go_on(&self, id: RequestId) -> crate::model::Result<()> {
+        let cancelled =
+            self.cancel(&self.actor, id, Some("Cancelled to make way for another request.")).await;
+        let Err(Error::Conflict(Conflict::WrongState, why)) = cancelled else { return cancelled.map(drop) };
+        // A double click has cancelled it already.
+        if self.request(&self.actor, id).await?.state == State::Cancelled {
+            return Ok(());
         }
+        Err(Conflict::WrongState.because(format!("The other request was not cancelled. {why}")))
     }
 }

@@ -84,18 +84,6 @@ impl RequestPage {
             "the steps that were delivered before stay"
         }
     }
-
-    fn who_can_end(&self) -> &'static str {
-        match self.request.state {
-            State::AwaitingApproval => {
-                "Its requester or a platform admin can cancel it, and an approver can reject it."
-            }
-            State::Queued if self.request.attempts > 0 => {
-                "If its delivery keeps failing, a platform admin can cancel it."
-            }
-            _ => "Its requester or a platform admin can cancel it.",
-        }
-    }
 }
 
 pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {

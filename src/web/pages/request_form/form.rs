@@ -49,6 +49,8 @@ pub struct Form {
     pub blueprint: Arc<Blueprint>,
     pub fields: Fields,
     pub draft: Draft,
+    /// The open request that this submission of the form has cancelled.
+    pub cancelled: Option<crate::model::RequestId>,
     /// Replaces the offering's input schema when a selected object, such as a template, defines some inputs.
     pub resolved_inputs: Option<crate::catalog::Inputs>,
 }
@@ -102,7 +104,15 @@ impl Form {
                 (change.listing.clone(), change.blueprint.clone())
             }
         };
-        Ok(Self { purpose, listing, blueprint, fields, draft: Draft::default(), resolved_inputs: None })
+        Ok(Self {
+            purpose,
+            listing,
+            blueprint,
+            fields,
+            draft: Draft::default(),
+            cancelled: None,
+            resolved_inputs: None,
+        })
     }
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {

@@ -115,7 +115,10 @@ pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fi
         Button::Submit => return submit(&ctx, &form).await,
         Button::Cancel => {
             let id = form.fields.get("blocking").parse().map_err(|_| Error::NotFound("request"))?;
-            ctx.cancel_to_go_on(id).await?;
+            if let Err(error) = ctx.cancel_to_go_on(id).await {
+                return show(&ctx, &form, Some(error), None).await;
+            }
+            form.cancelled = Some(id);
             None
         }
         Button::Add => Some(form.draft.add_row(&key)),
@@ -278,6 +281,10 @@ impl FormPage<'_> {
             .max
             .map(|longest| format!(", at most {}", format_duration_exact(longest)));
         format!("Such as 12h or 3d{}. It is then deleted, after a warning.", limit.unwrap_or_default())
+    }
+
+    fn obstacle_tone(&self) -> &'static str {
+        if self.attempt_failed { "bad" } else { "warn" }
     }
 
     fn has_summary(&self) -> bool {
