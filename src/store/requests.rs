@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::{PgConnection, types::Json};
+use strum::VariantArray;
 use utoipa::IntoParams;
 
 use super::{Page, Result, Window};
@@ -140,9 +141,12 @@ pub async fn open(db: &mut PgConnection, resource: ResourceId) -> Result<Option<
 
 /// The open request if there is one, else the one that ended last. Ignores extend, protect and unprotect.
 pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {
+    let immediate = Operation::VARIANTS.iter().filter(|operation| operation.is_immediate());
+    let immediate: Vec<_> = immediate.map(ToString::to_string).collect();
     let query = requests!(
-        "where resource_id = $1 and operation not in ('extend', 'protect', 'unprotect') order by finished_at desc nulls first, id desc limit 1",
-        resource.0
+        "where resource_id = $1 and operation <> all($2) order by finished_at desc nulls first, id desc limit 1",
+        resource.0,
+        &immediate
     );
     Ok(query.fetch_optional(db).await?.map(request!()))
 }
