@@ -124,6 +124,21 @@ fn compare(
     }
 }
 
+/// The live value for a path in the approved manifest. Named list items are matched by name, as in [`between`].
+pub fn live_value<'a>(mut approved: &Value, mut live: &'a Value, path: &Path) -> Option<&'a Value> {
+    for step in &path.0 {
+        (approved, live) = match step {
+            Step::Key(key) => (&approved[key], live.get(key)?),
+            Step::Index(index) if approved.as_array().is_some_and(|items| have_unique_names(items)) => {
+                let item = &approved[index];
+                (item, live.as_array()?.iter().find(|other| other["name"] == item["name"])?)
+            }
+            Step::Index(index) => (&approved[index], live.get(index)?),
+        };
+    }
+    Some(live)
+}
+
 fn have_unique_names(items: &[Value]) -> bool {
     let names: std::collections::HashSet<_> = items.iter().filter_map(|item| item["name"].as_str()).collect();
     !items.is_empty() && names.len() == items.len()

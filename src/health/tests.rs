@@ -241,6 +241,16 @@ fn drift_is_an_approved_value_that_is_no_longer_live() {
 }
 
 #[test]
+fn a_live_value_is_found_by_its_items_name() {
+    let approved = yaml("{disks: [{name: data, size: 10}, {name: logs, size: 2}], ports: [80]}");
+    let live = yaml("{disks: [{name: tmp, size: 1}, {name: data, size: 50}], ports: [81]}");
+    let at = |path: &str| drift::live_value(&approved, &live, &path.parse().unwrap()).cloned();
+    assert_eq!(at("disks[0].size"), Some(json!(50)));
+    assert_eq!(at("disks[1].size"), None);
+    assert_eq!(at("ports[0]"), Some(json!(81)));
+}
+
+#[test]
 fn a_missing_zero_is_drift_only_in_custom_kinds() {
     for (api_version, count) in [("apps/v1", 0), ("networking.k8s.io/v1", 0), ("example.com/v1", 1)] {
         let approved = json!({"apiVersion": api_version, "spec": {"paused": false}});

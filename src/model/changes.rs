@@ -120,7 +120,7 @@ pub fn overwritten_drift(
         for drift in drift::between(&object.manifest, found) {
             let path = drift.path.parse().unwrap_or_default();
             if let Some(input) = input_at(&path) {
-                set_from_live(&mut inputs, &input, &path, found);
+                set_from_live(&mut inputs, &input, &path, &object.manifest, found);
             } else if !drift.path.contains("automat.internal/")
                 && overwritten.iter().any(|other| other.path == drift.path)
             {
@@ -132,18 +132,19 @@ pub fn overwritten_drift(
             if let Some(input) = input_at(&path)
                 && Path(input.0[..first_index(&input)].to_vec()).get(&live.resource.inputs).is_none()
             {
-                set_from_live(&mut inputs, &input, &path, found);
+                set_from_live(&mut inputs, &input, &path, proposed, found);
             }
         }
     }
     OverwrittenDrift { inputs: (inputs != live.resource.inputs).then_some(inputs), other_paths }
 }
 
-/// Copies the live value at `path` to `input`. A list is copied whole, because its live items may be in other positions.
-fn set_from_live(inputs: &mut Value, input: &Path, path: &Path, live: &Value) {
+/// Copies the live value for `path` in `manifest` to `input`. A list is copied whole, because its live items may be in
+/// other positions.
+fn set_from_live(inputs: &mut Value, input: &Path, path: &Path, manifest: &Value, live: &Value) {
     let inside_list = input.0.len() - first_index(input);
     let input = Path(input.0[..first_index(input)].to_vec());
-    match Path(path.0[..path.0.len() - inside_list].to_vec()).get(live) {
+    match drift::live_value(manifest, live, &Path(path.0[..path.0.len() - inside_list].to_vec())) {
         Some(value) => input.set(inputs, value.clone()),
         None => input.remove(inputs),
     }
