@@ -68,7 +68,9 @@ pub fn decider(actor: &Actor, request: &Request) -> Result<(PersonId, Audience)>
             Conflict::WrongState.because("You have approved this already. It needs someone else too.")
         );
     }
-    lifecycle::next(request, &Event::Approve(audience))?;
+    // An unreadable request cannot be approved, but rejecting it frees its resource.
+    let decision = if request.is_unreadable { Event::Reject } else { Event::Approve };
+    lifecycle::next(request, &decision(audience))?;
     Ok((person, audience))
 }
 

@@ -3,7 +3,10 @@
 use super::*;
 use crate::{
     crd::Audience,
-    model::approvals::{Deciders, cancellation, decider},
+    model::{
+        approvals::{Deciders, cancellation, decider},
+        lifecycle,
+    },
 };
 
 fn waiting(approvals: &str, requester: &Actor) -> Sim {
@@ -39,6 +42,14 @@ fn each_person_counts_once_and_an_admin_stands_in_last() {
     assert_eq!(sim.request().approvals_left, ApprovalsLeft { team: 1, platform: 0 });
     sim.approve(&other_admin()).unwrap();
     assert_eq!(sim.request().state, State::Queued);
+}
+
+#[test]
+fn an_unreadable_request_can_be_rejected_but_not_approved() {
+    let request = Request { is_unreadable: true, ..waiting("[{by: team}]", &member()).request().clone() };
+    let (_, audience) = decider(&approver(), &request).unwrap();
+    assert_eq!(lifecycle::next(&request, &Event::Reject(audience)).unwrap().state, State::Rejected);
+    assert!(lifecycle::next(&request, &Event::Approve(audience)).is_err());
 }
 
 #[test]
