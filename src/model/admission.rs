@@ -1,4 +1,4 @@
-//! The one check that every request passes. It judges what a plan does, never at the route that built it.
+//! The one check that every request passes. It looks at what a plan does, never at the route that built it.
 //!
 //! | The plan | Needs |
 //! |---|---|
@@ -18,7 +18,7 @@ use super::{
     allow, lifetime, offering, placement,
 };
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, FieldErrorKind, Listing, Requirement},
+    catalog::{Blueprint, Catalog, ExprContext, FieldErrorKind, Inputs, Listing, Requirement},
     crd::{ApprovedOperation, Audience, Caution, OfferingSpec},
 };
 
@@ -117,6 +117,11 @@ pub fn recheck(plan: &Plan, facts: Facts) -> Result<()> {
     Ok(())
 }
 
+/// Whether [`recheck`] needs the live objects. They decide if a destructive caution applies, which protection refuses.
+pub fn needs_live_state(is_protected: bool, offering: &OfferingSpec) -> bool {
+    is_protected && offering.cautions.iter().any(|caution| caution.destructive)
+}
+
 fn check_resource(plan: &Plan, resource: &ResourceState, facts: Facts) -> Result<()> {
     if plan.operation != Operation::Adopt {
         resource.must_be_managed()?;
@@ -189,7 +194,7 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
     let mut approvals = Vec::new();
     if let Some(revised) = &plan.revises {
         if revised.offering_version != blueprint.version {
-            check_field_limits(&revised.inputs, &blueprint)?;
+            check_field_limits(&revised.inputs, &blueprint.inputs)?;
         }
         let violations =
             blueprint.policy.violations(&plan.context.scope(&revised.inputs), &blueprint.inputs.schema);
@@ -207,8 +212,8 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
 
 /// Checks inputs that were validated against an earlier version of the offering, for a lowered `maximum` or the like.
 /// Inputs that the offering has gained or lost since do not count, because the stored manifests do not change.
-fn check_field_limits(inputs: &Value, blueprint: &Blueprint) -> Result<()> {
-    let mut errors = blueprint.inputs.check(inputs, &[]);
+fn check_field_limits(inputs: &Value, declared: &Inputs) -> Result<()> {
+    let mut errors = declared.check(inputs, &[]);
     errors.retain(|error| error.kind == FieldErrorKind::Invalid);
     Error::if_any(errors)
 }
@@ -281,9 +286,10 @@ pub fn input_approvals(plan: &Plan, inputs: &Value, blueprint: &Blueprint) -> Re
     Ok(approvals)
 }
 
-/// Checks an action's rules, and gives its approvals.
+/// Checks an action's field limits and rules, and gives its approvals.
 fn action_approvals(run: &ActionRun, blueprint: &Blueprint) -> Result<Vec<Requirement>> {
     let action = offering::action(blueprint, &run.name)?;
+    check_field_limits(&run.call.inputs, &action.inputs)?;
     let scope = run.context.scope(&run.call.inputs);
     Error::if_any(action.policy.violations(&scope, &action.inputs.schema).map_err(Error::offering_fault)?)?;
     action.policy.requirements(ApprovedOperation::Update, &scope).map_err(Error::offering_fault)

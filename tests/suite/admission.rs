@@ -9,6 +9,8 @@ tests![
     the_last_approval_repeats_the_hard_checks,
     the_last_approval_reads_the_live_state_of_a_protected_resource,
     a_retry_runs_a_new_check_and_the_hard_checks_follow_it,
+    passed_checks_read_the_live_state_of_a_protected_resource,
+    a_retry_meets_todays_picks,
     an_action_requests_nothing_on_a_closed_cluster,
     an_action_that_deletes_meets_the_guards_of_a_delete,
     a_change_needs_the_approval_of_the_action_that_makes_it,
@@ -138,6 +140,9 @@ async fn a_retried_change_and_action_meet_todays_policy() {
     )
     .await;
     assert_eq!(retry().await.errors()["to"], "Too far.");
+    edit(&world, &offering, resize(json!({"fields": [{"name": "to", "path": "spec.size", "maximum": 3}]})))
+        .await;
+    assert_has(text(&retry().await.errors()["to"]), "3");
     edit(
         &world,
         &offering,
@@ -203,6 +208,43 @@ async fn a_retry_runs_a_new_check_and_the_hard_checks_follow_it() {
     let error = world.state(&request, "failed").await["error"].clone();
     assert_eq!(error["code"], "no_longer_allowed");
     assert_has(text(&error["message"]), "no longer in the catalog");
+}
+
+async fn passed_checks_read_the_live_state_of_a_protected_resource() {
+    let cautions = "cautions: [{when: inputs.size < previous.size, message: It shrinks., destructive: true}]";
+    let (world, offering) = world_with(cautions).await;
+    let resource = world.deliver(&offering, "one", json!({})).await;
+    world.member.post(&format!("{resource}/protect"), json!({})).await.expect(202);
+    let target = json!({"apiVersion": format!("{}.example.com/v1", world.id), "kind": "Widget"});
+    edit(&world, &offering, json!({"checks": [{"name": "lint", "target": target}]})).await;
+    let change =
+        world.member.patch(&resource, json!({"inputs": {"size": 2}, "overwrite": true})).await.expect(202);
+    let mut check;
+    until!({
+        let widgets = each(&world.kubectl.get(&world.widget("")).await, "metadata");
+        check = widgets.into_iter().find(|widget| widget["name"] != "one");
+        check.is_some()
+    });
+    world.kubectl.patch(&world.widget("one"), json!({"spec": {"size": 5}})).await;
+    world.report(text(&check.unwrap()["name"]), json!({"phase": "Succeeded"})).await;
+    let error = world.state(&change, "failed").await["error"].clone();
+    assert_eq!(error["code"], "no_longer_allowed");
+    assert_has(text(&error["message"]), "It shrinks.");
+    assert_eq!(world.kubectl.get(&world.widget("one")).await["spec"]["size"], 5);
+}
+
+async fn a_retry_meets_todays_picks() {
+    let world = World::new().await;
+    world.define_widget(WIDGET).await;
+    let fields = |tiers: &str| json!({"fields": [{"name": "tier", "path": "spec.tier", "default": "gold", "pick": {"expr": tiers}}]});
+    let offering = world.offer("widget", &fields("['gold', 'silver']").to_string()).await;
+    let request = failed_create(&world, &offering, "one").await;
+    let retry = async || world.member.post(&at(&request, "retry"), json!({})).await;
+    edit(&world, &offering, fields("['silver']")).await;
+    assert_has(text(&retry().await.errors()["tier"]), "silver");
+    edit(&world, &offering, fields("['gold']")).await;
+    retry().await.expect(200);
+    world.state(&request, "delivered").await;
 }
 
 async fn the_last_approval_repeats_the_hard_checks() {

@@ -87,6 +87,9 @@ async fn a_cluster_that_is_down_holds_up_no_other() {
     for number in 0..8 {
         waiting.push(request(&format!("w{number}"), &name, json!({})).await.expect(202));
     }
+    // Approving a change to a protected resource needs its cluster only if a caution is destructive.
+    world.member.post(&format!("{far}/protect"), json!({})).await.expect(202);
+    waiting.push(world.member.patch(&far, json!({"inputs": {"note": "b"}})).await.expect(202));
     remote.process.stop(Signal::SIGINT).await;
     let silent = std::net::TcpListener::bind(
         text(&kubeconfig["clusters"][0]["cluster"]["server"]).trim_start_matches("https://"),
@@ -110,7 +113,18 @@ async fn a_cluster_that_is_down_holds_up_no_other() {
     }
     world.health(&far, "ready").await;
 
+    let check = json!({"name": "lint", "target": {"apiVersion": format!("{group}/v1"), "kind": "Widget"}});
+    world.kubectl.patch(&format!("offering {offering}"), json!({"spec": {"checks": [check]}})).await;
+    let preview = json!({"offering": offering, "team": world.team, "name": "checked", "cluster": name});
+    until!(world.member.post("/requests?dry_run=true", preview.clone()).await.json["checks"][0].is_string());
+    let checked = request("checked", &name, json!({})).await.expect(202);
+
     world.kubectl.run(&format!("delete remotecluster {name}")).await;
+    until!(
+        world.member.get(&at(&checked, "")).await.json["checks"][0]["message"]
+            .to_string()
+            .contains("not registered")
+    );
     assert_has(text(&world.health(&far, "unknown").await["reason"]), "not registered");
     assert_eq!(there.get(&world.widget("one")).await["spec"]["zone"], "a");
     world.apply(registration).await;

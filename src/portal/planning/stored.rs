@@ -7,7 +7,7 @@ use super::dry_run::render_checks;
 use crate::{
     model::lifecycle::WrongState,
     model::{
-        ActionRun, Actor, Error, Operation, Plan, Request, Resource, Result, changes::overwritten_drift,
+        ActionRun, Error, Operation, Plan, Request, Resource, ResourceId, Result, changes::overwritten_drift,
         offering, render,
     },
     portal::{ClusterHandle, Portal},
@@ -43,11 +43,7 @@ impl Portal {
     }
 
     /// The request's plan with the live target and its drift, and the action that it runs.
-    pub(in crate::portal) async fn stored_plan_with_live_state(
-        &self,
-        actor: &Actor,
-        request: &Request,
-    ) -> Result<Plan> {
+    pub(in crate::portal) async fn stored_plan_with_live_state(&self, request: &Request) -> Result<Plan> {
         let mut plan = self.stored_plan(&mut *self.db.acquire().await?, request).await?;
         if !plan.needs_offering() {
             return Ok(plan);
@@ -55,14 +51,14 @@ impl Portal {
         let cluster = self.clusters.get(&request.cluster)?;
         let blueprint = cluster.catalog().blueprint(&request.offering).cloned();
         if request.operation != Operation::Create {
-            let live = self.read_live(&cluster, &self.resource(actor, request.resource_id).await?).await?;
+            let live = self.read_live(&cluster, &self.stored_resource(request.resource_id).await?).await?;
             plan.context.object = live.target_or_null().clone();
             if request.steps_done == 0 {
                 plan.drift = overwritten_drift(&live, blueprint.as_deref(), &plan.steps);
             }
         }
         if let Some((name, call)) = request.action_call() {
-            let subject = self.resource(actor, call.resource).await?;
+            let subject = self.stored_resource(call.resource).await?;
             let context = if subject.id == request.resource_id {
                 plan.context.clone()
             } else {
@@ -82,23 +78,37 @@ impl Portal {
     }
 
     /// The plan for retrying the request. It has the checks that the offering asks for today.
-    pub(in crate::portal) async fn plan_retry(&self, actor: &Actor, request: &Request) -> Result<Plan> {
-        let mut plan = self.stored_plan_with_live_state(actor, request).await?;
+    pub(in crate::portal) async fn plan_retry(&self, request: &Request) -> Result<Plan> {
+        let mut plan = self.stored_plan_with_live_state(request).await?;
         // Admission refuses a retry that needs an offering which is gone or broken.
         let served = self.clusters.catalog_or_local(&request.cluster);
         let Some(blueprint) = served.blueprint(&request.offering) else { return Ok(plan) };
+        let has_begun = request.steps_done > 0;
         if let Some(run) = &plan.action
-            && request.operation == Operation::Action
-            && request.steps_done == 0
+            && !has_begun
         {
-            let resource = self.resource(actor, request.resource_id).await?;
-            offering::must_be_available(offering::action(blueprint, &run.name)?, &run.context, &resource)?;
+            let action = offering::action(blueprint, &run.name)?;
+            if request.operation == Operation::Action {
+                let resource = self.stored_resource(request.resource_id).await?;
+                offering::must_be_available(action, &run.context, &resource)?;
+            }
+            let cluster = self.clusters.get(&request.cluster)?;
+            self.check_picks(&cluster, &action.inputs, &run.context, &run.call.inputs, &Value::Null).await?;
         }
         if let Some(revised) = &plan.revises {
             let cluster = self.clusters.get(&request.cluster)?;
+            if !has_begun {
+                let context = &plan.context;
+                self.check_picks(&cluster, &blueprint.inputs, context, &revised.inputs, &context.previous)
+                    .await?;
+            }
             plan.checks = render_checks(&cluster, blueprint, &plan.context, &revised.inputs).await?;
         }
         Ok(plan)
+    }
+
+    async fn stored_resource(&self, id: ResourceId) -> Result<Resource> {
+        resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))
     }
 
     /// The resource's target object, or null if it has gone.

@@ -4,11 +4,11 @@ use super::locks::{lock_actor, lock_request};
 use crate::{
     crd::Audience,
     model::{
-        Actor, Conflict, Plan, Request, RequestId, Result, State, Time, approvals,
+        Actor, Conflict, Request, RequestId, Result, Time, approvals,
         lifecycle::{self, Event},
         normalize_note,
     },
-    portal::{Portal, resources::lock_state},
+    portal::Portal,
     store::{self, decisions, requests},
 };
 
@@ -30,7 +30,8 @@ impl Portal {
     ) -> Result<Request> {
         let request = self.request(actor, id).await?;
         let comment = normalize_note("comment", comment)?;
-        let live_plan = self.live_plan_if_protected(actor, &request, decision).await?;
+        let (_, audience) = approvals::decider(actor, &request)?;
+        let live_plan = self.live_plan_if_needed(&request, &decision(audience)).await?;
         let mut tx = self.db.begin().await?;
         lock_actor(&mut tx, actor).await?;
         let request = lock_request(&mut tx, &request).await?;
@@ -39,36 +40,12 @@ impl Portal {
             return Err(Conflict::WrongState.because("This request has waited too long, and has lapsed."));
         }
         let event = decision(audience);
-        if lifecycle::next(&request, &event)?.state == State::Queued {
-            // The resource and the catalog may have changed while the request waited.
-            let plan = match live_plan {
-                Some(plan) => plan,
-                None => self.stored_plan(&mut tx, &request).await?,
-            };
-            let state = lock_state(&mut tx, request.resource_id).await?;
-            self.recheck(&mut tx, &plan, Some(&state)).await?;
-        }
+        self.recheck_before_queueing(&mut tx, &request, &event, live_plan).await?;
         let is_approval = matches!(event, Event::Approve(_));
         decisions::insert(&mut tx, id, person, &actor.who.name, is_approval, comment.as_deref()).await?;
         let request = self.transition(&mut tx, actor, &request, event, comment.as_deref()).await?;
         tx.commit().await?;
         Ok(request)
-    }
-
-    /// Whether a change destroys data depends on the live objects, so the last approval on a protected resource reads
-    /// them. That happens before the transaction, which must not wait for the cluster. Other decisions need no cluster.
-    async fn live_plan_if_protected(
-        &self,
-        actor: &Actor,
-        request: &Request,
-        decision: fn(Audience) -> Event,
-    ) -> Result<Option<Plan>> {
-        let (_, audience) = approvals::decider(actor, request)?;
-        let is_last_approval = lifecycle::next(request, &decision(audience))?.state == State::Queued;
-        if !is_last_approval || !self.resource(actor, request.resource_id).await?.protected {
-            return Ok(None);
-        }
-        self.stored_plan_with_live_state(actor, request).await.map(Some)
     }
 
     pub fn lapses_at(&self, request: &Request) -> Time {

@@ -11,14 +11,8 @@ use crate::{
     cluster::{self, WriteMode},
     crd::CHECK_LABEL,
     health::{Health, Verdict},
-    model::{
-        Actor, CheckState, Error, FailureCode, Reference, Request, Result, State,
-        lifecycle::{self, Event},
-    },
-    portal::{
-        ClusterHandle, Portal,
-        resources::{lock_state, pod_failure},
-    },
+    model::{Actor, CheckState, Error, FailureCode, Plan, Reference, Request, Result, lifecycle::Event},
+    portal::{ClusterHandle, Portal, resources::pod_failure},
     store::{
         checks::{self, Run},
         requests,
@@ -37,6 +31,21 @@ struct Outcome {
     uid: Option<String>,
 }
 
+impl Outcome {
+    /// The run goes on, and shows what it waits for.
+    fn waiting_on(error: &Error, uid: Option<String>) -> Self {
+        let message = match error {
+            Error::ClusterUnreachable(cause) => unreachable_message(cause),
+            error => error.to_string(),
+        };
+        Self { state: CheckState::Running, message, uid }
+    }
+}
+
+fn unreachable_message(cause: &str) -> String {
+    format!("The cluster cannot be reached ({cause}). Automat keeps trying.")
+}
+
 impl Portal {
     pub async fn claim_checks(&self) -> Result<Vec<Run>> {
         Ok(checks::claim(&mut *self.db.acquire().await?).await?)
@@ -47,12 +56,18 @@ impl Portal {
         let request = requests::get(&mut *self.db.acquire().await?, run.request)
             .await?
             .ok_or(Error::NotFound("request"))?;
-        let cluster = self.clusters.get(&request.cluster)?;
-        let is_running = run.state == CheckState::Running
-            && self.record_check(&run, &request, poll(&cluster, &run).await).await?;
+        let cluster = self.clusters.get(&request.cluster);
+        let mut is_running = run.state == CheckState::Running;
+        if is_running {
+            let outcome = match &cluster {
+                Ok(cluster) => poll(cluster, &run).await,
+                Err(error) => Outcome::waiting_on(error, None),
+            };
+            is_running = self.record_check(&run, &request, outcome).await?;
+        }
         let wait = if is_running {
             Some(POLL_INTERVAL)
-        } else if clean_up(&cluster, &run).await.is_err() {
+        } else if clean_up(&*cluster?, &run).await.is_err() {
             Some(CLEANUP_RETRY_INTERVAL)
         } else {
             None
@@ -61,7 +76,17 @@ impl Portal {
     }
 
     /// Stores the outcome, and moves the request on if that decides it. Returns whether the run is still going.
-    async fn record_check(&self, run: &Run, request: &Request, outcome: Outcome) -> Result<bool> {
+    async fn record_check(&self, run: &Run, request: &Request, mut outcome: Outcome) -> Result<bool> {
+        let mut live_plan = None;
+        if outcome.state == CheckState::Passed {
+            match self.live_plan_if_needed(request, &Event::ChecksPassed).await {
+                Ok(plan) => live_plan = plan,
+                Err(error @ (Error::ClusterUnreachable(_) | Error::Conflict(..))) => {
+                    outcome = Outcome::waiting_on(&error, outcome.uid);
+                }
+                Err(error) => return Err(error),
+            }
+        }
         let Outcome { state, message, uid } = outcome;
         let mut tx = self.db.begin().await?;
         lock_request(&mut tx, request).await?;
@@ -74,7 +99,7 @@ impl Portal {
                 .because(format!("The check \"{}\" failed: {message}", run.spec.title));
             self.transition(&mut tx, &Actor::system(), &request, Event::Fail(failure), None).await?;
         } else if request.checks.iter().all(|check| check.state == CheckState::Passed) {
-            let event = self.after_checks(&mut tx, &request).await?;
+            let event = self.after_checks(&mut tx, &request, live_plan).await?;
             self.transition(&mut tx, &Actor::system(), &request, event, None).await?;
         } else if state != run.state || message != run.message {
             signals::send(&mut tx, ChangeSignal::Resource { id: request.resource_id, team: request.team })
@@ -84,14 +109,14 @@ impl Portal {
         Ok(state == CheckState::Running)
     }
 
-    /// A request that needs no approval goes straight into the queue, so the hard checks are repeated here.
-    async fn after_checks(&self, tx: &mut PgConnection, request: &Request) -> Result<Event> {
-        if lifecycle::next(request, &Event::ChecksPassed)?.state != State::Queued {
-            return Ok(Event::ChecksPassed);
-        }
-        let plan = self.stored_plan(tx, request).await?;
-        let state = lock_state(tx, request.resource_id).await?;
-        match self.recheck(tx, &plan, Some(&state)).await {
+    /// The event for a request whose checks have all passed.
+    async fn after_checks(
+        &self,
+        tx: &mut PgConnection,
+        request: &Request,
+        live_plan: Option<Plan>,
+    ) -> Result<Event> {
+        match self.recheck_before_queueing(tx, request, &Event::ChecksPassed, live_plan).await {
             Ok(()) => Ok(Event::ChecksPassed),
             Err(Error::Conflict(_, why) | Error::Forbidden(why)) => {
                 Ok(Event::Fail(FailureCode::NoLongerAllowed.because(why)))
@@ -110,9 +135,7 @@ async fn poll(cluster: &ClusterHandle, run: &Run) -> Outcome {
             judge(cluster, run, &live).await
         }
         Ok(None) => Health::Failed.because(format!("{object} was removed before it ended.")),
-        Err(cluster::Error::Outage(cause)) => {
-            Health::Unknown.because(format!("The cluster cannot be reached ({cause}). Automat keeps trying."))
-        }
+        Err(cluster::Error::Outage(cause)) => Health::Unknown.because(unreachable_message(&cause)),
         Err(refusal) => Health::Failed.because(refusal.to_string()),
     };
     let (state, message) = match verdict.health {

@@ -7,6 +7,7 @@ mod cancel;
 mod checks;
 mod list;
 mod locks;
+mod recheck;
 mod retry;
 mod submit;
 mod transition;

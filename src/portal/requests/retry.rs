@@ -30,7 +30,7 @@ impl Portal {
     async fn readmit(&self, actor: &Actor, request: &Request, comment: Option<&str>) -> Result<Request> {
         // This is repeated under the lock. Checking first spares the cluster, and gives the clearer error.
         retryable_state(&mut *self.db.acquire().await?, request).await?;
-        let mut plan = self.plan_retry(actor, request).await?;
+        let mut plan = self.plan_retry(request).await?;
 
         let mut tx = self.db.begin().await?;
         lock_actor(&mut tx, actor).await?;
