@@ -158,6 +158,12 @@ spec:
                               OpenAPI format.
                             nullable: true
                             type: string
+                          from:
+                            description: >-
+                              CEL over `object` that reads the value back from a live object, for a field
+                              that only feeds expressions.
+                            nullable: true
+                            type: string
                           help:
                             nullable: true
                             type: string
@@ -596,6 +602,11 @@ spec:
                         - path
                         type: object
                       type: array
+                    skipReadiness:
+                      description: >-
+                        Lets the resource be ready before this object is, as for an Ingress that no
+                        controller answers.
+                      type: boolean
                     target:
                       properties:
                         apiVersion:
@@ -745,6 +756,12 @@ spec:
                       description: >-
                         quantity, duration, cron (five fields), cron-seconds (six), multiline, or an
                         OpenAPI format.
+                      nullable: true
+                      type: string
+                    from:
+                      description: >-
+                        CEL over `object` that reads the value back from a live object, for a field
+                        that only feeds expressions.
                       nullable: true
                       type: string
                     help:
@@ -899,7 +916,7 @@ spec:
                     nullable: true
                     type: string
                   reason:
-                    description: CEL that gives the line of why.
+                    description: CEL that gives the status reason.
                     nullable: true
                     type: string
                   succeeded:
@@ -1065,6 +1082,19 @@ spec:
                             type: string
                         type: object
                       type: array
+                    selectBy:
+                      description: Lets the API server leave out the objects that belong to other resources.
+                      nullable: true
+                      properties:
+                        label:
+                          type: string
+                        value:
+                          description: CEL that gives the label's value for this resource.
+                          type: string
+                      required:
+                      - label
+                      - value
+                      type: object
                     startFrom:
                       description: A button beside each healthy item, which opens the offering's form.
                       nullable: true

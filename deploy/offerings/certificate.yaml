@@ -11,8 +11,14 @@ spec:
   target: {apiVersion: cert-manager.io/v1, kind: Certificate}
   fields:
     - {name: hosts, path: spec.dnsNames, required: true, help: "Each under the team's own domain, TEAM.example.com."}
-    - {name: days, title: Valid for days, default: 90, minimum: 7, maximum: 365}
-    - {name: algorithm, path: spec.privateKey.algorithm, enum: [ECDSA, RSA], default: ECDSA, help: RSA suits older clients.}
+    - {name: days, title: Valid for days, default: 90, minimum: 7, maximum: 365, from: int(seconds(object.spec.duration)) / 86400}
+    - name: algorithm
+      path: spec.privateKey.algorithm
+      enum: [ECDSA, RSA]
+      default: ECDSA
+      help: RSA suits older clients.
+      # A certificate that names no algorithm has an RSA key.
+      from: object.spec.?privateKey.?algorithm.orValue('RSA')
   set:
     - {path: spec.secretName, expr: name + '-tls'}
     - {path: spec.duration, expr: string(inputs.days * 24) + 'h'}

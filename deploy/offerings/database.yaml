@@ -67,6 +67,7 @@ spec:
       apiVersion: automat.internal/v1alpha1
       kind: DatabaseBackup
       where: item.spec.database == name
+      selectBy: {label: automat.internal/database, value: name}
       outputs:
         - {name: size, expr: item.status.size}
         - {name: kept_until_at_least, expr: item.status.expiresAt}

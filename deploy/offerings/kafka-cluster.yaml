@@ -10,7 +10,7 @@ spec:
   icon: stream
   target: {apiVersion: kafka.strimzi.io/v1, kind: Kafka}
   fields:
-    - {name: nodes, enum: [1, 3, 5], default: 1, immutable: true, help: Three or more survive the loss of one.}
+    - {name: nodes, enum: [1, 3, 5], default: 1, immutable: true, help: Three or more survive the loss of one., from: "int(object.spec.kafka.config['default.replication.factor'])"}
     - {name: storage, default: 20Gi, help: For each node. It can grow later.}
   set:
     - {path: spec.kafka.listeners, value: [{name: tls, port: 9093, type: internal, tls: true, authentication: {type: scram-sha-512}}]}
@@ -32,6 +32,8 @@ spec:
   cost: {monthly: "double(inputs.nodes) * (60.0 + quantity(inputs.storage) / quantity('10Gi'))"}
   companions:
     - name: nodes
+      # The Kafka object reports the readiness of its nodes.
+      skipReadiness: true
       target: {apiVersion: kafka.strimzi.io/v1, kind: KafkaNodePool}
       set:
         - {path: metadata.labels.strimzi.io/cluster, expr: name}

@@ -12,8 +12,8 @@ spec:
   fields:
     - {name: kafka, path: metadata.labels.strimzi.io/cluster, title: Kafka cluster, required: true, immutable: true, pick: {offering: kafka-cluster}}
     - {name: partitions, path: spec.partitions, default: 3, maximum: 120, help: "There can be more later, and never fewer."}
-    - {name: retention_days, default: 7, minimum: 1, maximum: 365}
-    - {name: compact, default: false, title: Keep the latest message of each key instead}
+    - {name: retention_days, default: 7, minimum: 1, maximum: 365, from: "int(object.spec.config['retention.ms']) / 86400000"}
+    - {name: compact, default: false, title: Keep the latest message of each key instead, from: "object.spec.config['cleanup.policy'].contains('compact')"}
   set:
     - {path: 'spec.config["retention.ms"]', expr: string(inputs.retention_days * 86400000)}
     - {path: 'spec.config["cleanup.policy"]', expr: "inputs.compact ? 'compact' : 'delete'"}

@@ -11,8 +11,16 @@ spec:
   target: {apiVersion: kafka.strimzi.io/v1, kind: KafkaUser}
   fields:
     - {name: kafka, path: metadata.labels.strimzi.io/cluster, title: Kafka cluster, required: true, immutable: true, pick: {offering: kafka-cluster}}
-    - {name: topic, required: true, pick: {apiVersion: kafka.strimzi.io/v1, kind: KafkaTopic, where: "item.metadata.labels['strimzi.io/cluster'] == inputs.kafka"}}
-    - {name: access, enum: [read, write, both], default: read}
+    - name: topic
+      required: true
+      pick: {apiVersion: kafka.strimzi.io/v1, kind: KafkaTopic, where: "item.metadata.labels['strimzi.io/cluster'] == inputs.kafka"}
+      from: object.spec.authorization.acls.filter(acl, acl.resource.type == 'topic')[0].resource.name
+    - name: access
+      enum: [read, write, both]
+      default: read
+      from: >-
+        object.spec.authorization.acls.filter(acl, acl.resource.type == 'topic')
+          .map(acl, !('Write' in acl.operations) ? 'read' : 'Read' in acl.operations ? 'both' : 'write')[0]
   set:
     - {path: spec.authentication.type, value: scram-sha-512}
     - {path: spec.authorization.type, value: simple}

@@ -12,13 +12,14 @@ spec:
   fields:
     - {name: pipeline, path: spec.pipelineRef.name, required: true, immutable: true, help: "", pick: {apiVersion: tekton.dev/v1, kind: Pipeline}}
     - name: parameters
+      from: object.spec.params
       immutable: true
       describedBy:
         field: pipeline
         expr: >-
           item.spec.params.map(p, {'name': p.name, 'type': p.?type.orValue(has(p.properties) ? 'object' : null),
             'help': p.?description.orValue(null), 'default': p.?default.orValue(null), 'enum': p.?enum.orValue([]), 'required': !has(p.default)})
-    - {name: minutes, title: Time limit in minutes, default: 60, minimum: 1, maximum: 720, immutable: true}
+    - {name: minutes, title: Time limit in minutes, default: 60, minimum: 1, maximum: 720, immutable: true, from: int(seconds(object.spec.timeouts.pipeline)) / 60}
   set:
     - {path: spec.params, expr: "inputs.parameters.map(k, k).sort().map(k, {'name': k, 'value': inputs.parameters[k]})"}
     - {path: spec.timeouts.pipeline, expr: string(inputs.minutes) + 'm'}

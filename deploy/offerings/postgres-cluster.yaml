@@ -10,12 +10,22 @@ spec:
   icon: database
   target: {apiVersion: postgresql.cnpg.io/v1, kind: Cluster}
   fields:
-    - {name: version, title: PostgreSQL version, enum: ["15", "16", "17", "18"], default: "17"}
+    - name: version
+      title: PostgreSQL version
+      enum: ["15", "16", "17", "18"]
+      default: "17"
+      from: >-
+        (has(object.spec.imageName) ? object.spec.imageName : object.status.image).split('/').reverse()[0].split(':')[1].substring(0, 2)
     - {name: replicas, path: spec.instances, default: 1, maximum: 5, help: Three or more survive the loss of a node.}
     - {name: storage, path: spec.storage.size, default: 10Gi, help: For each replica. It can grow later.}
     - {name: schedule, title: Backup schedule, format: cron, default: "0 2 * * *", help: In UTC.}
     - {name: retention, path: spec.backup.retentionPolicy, default: 30d, help: "How long backups are kept, such as 30d, 8w or 6m."}
     - {name: monitoring, default: false, title: Collect metrics}
+    - name: image_tag
+      section: Image
+      pattern: ^[0-9]{2}[.-][-._a-z0-9]{1,60}$
+      help: Pins a minor version, such as 17.4. It applies while it begins with the PostgreSQL version.
+      from: "[object.spec.imageName.split('/').reverse()[0].split(':')[1]].filter(tag, tag.matches('^[0-9]{2}[.-][-._a-z0-9]+$'))[0]"
     - name: from_backup
       path: spec.bootstrap.recovery.backup.name
       section: Restore
@@ -30,7 +40,8 @@ spec:
       when: has(inputs.from_backup)
       help: A time after that backup. Without one, everything that was archived is replayed.
   set:
-    - {path: spec.imageName, expr: "'ghcr.io/cloudnative-pg/postgresql:' + inputs.version"}
+    - path: spec.imageName
+      expr: "'ghcr.io/cloudnative-pg/postgresql:' + (inputs.?image_tag.orValue('').startsWith(inputs.version) ? inputs.image_tag : inputs.version)"
     - {path: spec.enableSuperuserAccess, value: false}
     - {path: spec.backup.barmanObjectStore.destinationPath, expr: "'s3://postgres-backups/' + team.namespace"}
     - {path: spec.backup.barmanObjectStore.s3Credentials.inheritFromIAMRole, value: true}
@@ -47,11 +58,17 @@ spec:
   cautions:
     - when: previous.version != inputs.version
       message: A new major version stops the whole cluster while it upgrades. Take a backup afterwards.
+    - when: operation == 'adopt' && !has(previous.version)
+      message: The cluster does not say which version it runs. Check the version, since another one stops it for an upgrade.
+    - when: operation == 'adopt' && object.spec.?backup.hasValue() && !has(previous.retention)
+      message: The cluster has kept its backups for good so far. From now on, those older than the retention are deleted.
   approvals:
     - {when: "inputs.replicas > 3 || quantity(inputs.storage) > quantity('500Gi')", by: team}
   cost: {monthly: "double(inputs.replicas) * (40.0 + quantity(inputs.storage) / quantity('10Gi'))"}
   companions:
+    # Neither kind reports whether it is ready.
     - name: backups
+      skipReadiness: true
       target: {apiVersion: postgresql.cnpg.io/v1, kind: ScheduledBackup}
       set:
         - {path: spec.cluster.name, expr: name}
@@ -60,6 +77,7 @@ spec:
     - name: metrics
       when: inputs.monitoring
       optional: true
+      skipReadiness: true
       target: {apiVersion: monitoring.coreos.com/v1, kind: PodMonitor}
       set:
         - {path: spec.selector.matchLabels, expr: "{'cnpg.io/cluster': name}"}
@@ -93,6 +111,7 @@ spec:
       apiVersion: postgresql.cnpg.io/v1
       kind: Backup
       where: item.spec.cluster.name == name
+      selectBy: {label: cnpg.io/cluster, value: name}
       outputs: [{name: finished, expr: item.status.stoppedAt}]
       startFrom: {title: Restore, inputs: "{'from_backup': item.metadata.name, 'point_in_time': null}"}
   actions:

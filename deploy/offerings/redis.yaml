@@ -10,8 +10,17 @@ spec:
   icon: database
   target: {apiVersion: redis.redis.opstreelabs.in/v1beta2, kind: Redis}
   fields:
-    - {name: memory, enum: [256Mi, 1Gi, 4Gi], default: 256Mi}
-    - {name: persistent, default: false, title: Keep the data across restarts, immutable: true}
+    - name: memory
+      enum: [256Mi, 1Gi, 4Gi]
+      default: 256Mi
+      from: >-
+        [object.spec.kubernetesConfig.resources].map(r, r.?limits.?memory.hasValue() ? r.limits.memory : r.requests.memory)
+          .map(size, (['256Mi', '1Gi', '4Gi'].filter(choice, quantity(choice) == quantity(size)) + [size])[0])[0]
+    - name: persistent
+      default: false
+      title: Keep the data across restarts
+      immutable: true
+      from: object.spec.?storage.?volumeClaimTemplate.?spec.?resources.?requests.hasValue()
   set:
     - {path: spec.kubernetesConfig.image, value: "quay.io/opstree/redis:v7.0.15"}
     - {path: spec.kubernetesConfig.redisSecret, expr: "{'name': name + '-auth', 'key': 'password'}"}
@@ -24,6 +33,11 @@ spec:
   presets:
     - {title: Cache, inputs: {memory: 1Gi, persistent: false}}
     - {title: Store, inputs: {memory: 4Gi, persistent: true}}
+  cautions:
+    - when: operation == 'adopt' && !object.spec.kubernetesConfig.?resources.?limits.?memory.hasValue()
+      message: The server has had no memory limit so far, and gets one. Check that its data fits.
+    - when: operation == 'adopt' && !has(object.spec.kubernetesConfig.redisSecret)
+      message: The server has had no password so far, and gets one. Its clients must then send it.
   cost: {monthly: "{'256Mi': 5, '1Gi': 15, '4Gi': 50}[inputs.memory]"}
   outputs:
     - {name: host, expr: "name + '.' + team.namespace + '.svc'"}

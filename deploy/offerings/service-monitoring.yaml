@@ -30,6 +30,7 @@ spec:
   companions:
     - name: alerts
       when: inputs.alert
+      skipReadiness: true
       target: {apiVersion: monitoring.coreos.com/v1, kind: PrometheusRule}
       set:
         # Only names go into the query, and a name cannot hold a quote.

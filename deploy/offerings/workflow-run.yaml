@@ -16,6 +16,7 @@ spec:
       immutable: true
       pick: {apiVersion: argoproj.io/v1alpha1, kind: WorkflowTemplate}
     - name: parameters
+      from: object.spec.arguments.parameters
       immutable: true
       describedBy:
         field: template
@@ -23,7 +24,7 @@ spec:
           item.spec.arguments.parameters.map(p, {'name': p.name, 'type': 'string', 'help': p.?description.orValue(null),
             'default': p.?value.orValue(p.?default.orValue(null)), 'enum': p.?enum.orValue([]),
             'required': !has(p.value) && !has(p.default) && !has(p.valueFrom)})
-    - {name: hours, title: Time limit in hours, default: 4, minimum: 1, maximum: 72, immutable: true}
+    - {name: hours, title: Time limit in hours, default: 4, minimum: 1, maximum: 72, immutable: true, from: object.spec.activeDeadlineSeconds / 3600}
   set:
     - {path: spec.arguments.parameters, expr: "inputs.parameters.map(k, k).sort().map(k, {'name': k, 'value': inputs.parameters[k]})"}
     - {path: spec.activeDeadlineSeconds, expr: inputs.hours * 3600}

@@ -15,6 +15,7 @@ spec:
       required: true
       pick: {apiVersion: argoproj.io/v1alpha1, kind: WorkflowTemplate}
     - name: parameters
+      from: object.spec.workflowSpec.arguments.parameters
       describedBy:
         field: template
         expr: >-
@@ -43,7 +44,11 @@ spec:
       object.spec.?suspend.orValue(false) ? 'No run is started.'
       : (object.?status.?conditions.orValue([]).filter(c, c.status == 'True').map(c, c.message) + ['It is scheduled.'])[0]
   related:
-    - {title: Runs, apiVersion: argoproj.io/v1alpha1, kind: Workflow, where: "item.metadata.labels['workflows.argoproj.io/cron-workflow'] == name"}
+    - title: Runs
+      apiVersion: argoproj.io/v1alpha1
+      kind: Workflow
+      where: item.metadata.labels['workflows.argoproj.io/cron-workflow'] == name
+      selectBy: {label: workflows.argoproj.io/cron-workflow, value: name}
   actions:
     - name: suspend
       when: "!object.spec.?suspend.orValue(false)"

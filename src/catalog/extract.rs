@@ -5,8 +5,21 @@ use serde_json::{Value, json};
 
 use super::{Blueprint, ExprContext, FieldError, Path, Step};
 
-/// Prefixes of the labels and annotations that kubectl and Automat add. They are never inputs.
-const IGNORED_PREFIXES: [&str; 2] = ["automat.internal/", "kubectl.kubernetes.io/"];
+/// Prefixes of the labels and annotations by which tools keep track of an object.
+const BOOKKEEPING_PREFIXES: [&str; 6] = [
+    "automat.internal/",
+    "kubectl.kubernetes.io/",
+    "argocd.argoproj.io/tracking-id",
+    "kustomize.toolkit.fluxcd.io/name",
+    "helm.toolkit.fluxcd.io/name",
+    "meta.helm.sh/",
+];
+
+/// Whether the path is a label or an annotation that a tool has added for itself. It is never an input.
+pub fn is_bookkeeping(path: &Path) -> bool {
+    matches!(&path.0[..], [Step::Key(metadata), _, Step::Key(key)]
+        if metadata == "metadata" && BOOKKEEPING_PREFIXES.iter().any(|prefix| key.starts_with(prefix)))
+}
 
 impl Blueprint {
     /// Whether `given` is a whole manifest rather than a set of inputs.
@@ -30,15 +43,7 @@ impl Blueprint {
                 ))],
             );
         }
-        let mut inputs = json!({});
-        let mut unmatched = Vec::new();
-        for part in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]]
-            .map(Path::of)
-            .into_iter()
-            .chain(other_top_level_paths(manifest))
-        {
-            self.extract_at(manifest, part, &mut inputs, &mut unmatched);
-        }
+        let (inputs, mut unmatched) = self.inputs_and_rest(manifest);
         // A value that no input controls is fine if the offering renders the same value itself.
         let manifests = self
             .inputs
@@ -57,6 +62,26 @@ impl Blueprint {
         (inputs, errors.collect())
     }
 
+    /// The inputs that a live object has values for.
+    pub fn inputs_of(&self, live: &Value) -> Value {
+        self.inputs_and_rest(live).0
+    }
+
+    /// The inputs in an object, and the paths that no input fills directly.
+    fn inputs_and_rest(&self, object: &Value) -> (Value, Vec<Path>) {
+        let mut inputs = json!({});
+        let mut rest = Vec::new();
+        for part in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]]
+            .map(Path::of)
+            .into_iter()
+            .chain(other_top_level_paths(object))
+        {
+            self.extract_at(object, part, &mut inputs, &mut rest);
+        }
+        json_patch::merge(&mut inputs, &self.inputs.read_back(object).into());
+        (inputs, rest)
+    }
+
     /// Copies the value at `path` into `inputs` if one input controls all of it, and otherwise descends into
     /// it. Adds the paths that no input controls to `unmatched`.
     fn extract_at(&self, manifest: &Value, path: Path, inputs: &mut Value, unmatched: &mut Vec<Path>) {
@@ -65,14 +90,15 @@ impl Blueprint {
         let has_controlled_parts = controlled()
             .any(|controlled| controlled.strip_prefix(&path).is_some_and(|rest| !rest.is_empty()));
         let is_set = self.target.settings.iter().any(|(set, _)| *set == path);
-        let input = if has_controlled_parts || is_set { None } else { self.inputs.input_for_path(&path) };
+        let has_bookkeeping =
+            value.as_object().is_some_and(|fields| fields.keys().any(|key| is_bookkeeping(&path.key(key))));
+        let is_whole = !has_controlled_parts && !is_set && !has_bookkeeping;
+        let input = if is_whole { self.inputs.input_for_path(&path) } else { None };
         match (input, value) {
             (Some(input), _) => input.set(inputs, value.clone()),
             (None, Value::Object(fields)) => {
-                let keys = fields
-                    .keys()
-                    .filter(|key| !IGNORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
-                keys.for_each(|key| self.extract_at(manifest, path.key(key), inputs, unmatched));
+                let paths = fields.keys().map(|key| path.key(key)).filter(|path| !is_bookkeeping(path));
+                paths.for_each(|path| self.extract_at(manifest, path, inputs, unmatched));
             }
             (None, Value::Array(items)) if has_controlled_parts => (0..items.len())
                 .for_each(|index| self.extract_at(manifest, path.index(index), inputs, unmatched)),

@@ -89,7 +89,11 @@ impl Inputs {
             let pick_expr =
                 field.pick.as_ref().and_then(|pick| pick.expr.as_deref().or(pick.where_.as_deref()));
             let pick_expr = compiler.optional_expr(&format!("{place}.pick"), pick_expr);
-            declared.push(Input { field: field.clone(), path, when, pick_expr, description });
+            let from = compiler.optional_expr(&format!("{place}.from"), field.from.as_deref());
+            if from.as_ref().is_some_and(|from| from.variables().iter().any(|name| name != "object")) {
+                compiler.error(&format!("{place}.from"), "This expression can read only object.");
+            }
+            declared.push(Input { field: field.clone(), path, from, when, pick_expr, description });
         }
         for (name, property) in std::mem::take(&mut schema.properties) {
             if properties.insert(name.clone(), property).is_some() {

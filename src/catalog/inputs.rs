@@ -21,6 +21,7 @@ pub struct Inputs {
 pub(super) struct Input {
     pub field: Field,
     pub path: Option<Path>,
+    pub from: Option<Expr>,
     pub when: Option<Expr>,
     /// A pick's `expr` or `where`.
     pub pick_expr: Option<Expr>,
@@ -206,6 +207,38 @@ impl Inputs {
             .strip_prefix(&Path::of(&["spec"]))
             .filter(|rest| self.exposes_spec && self.schema.at(rest).is_some());
         declared.min_by_key(|input| input.0.len()).or(exposed.map(|rest| Path(rest.to_vec())))
+    }
+
+    /// The inputs that fill `path` or a part of it, each with its own path in the manifest. An input inside a list
+    /// stands for the whole list, because the live items may be in other positions.
+    pub fn overlapping(&self, path: &Path) -> Vec<(Path, Path)> {
+        if let Some(input) = self.input_for_path(path) {
+            let whole = input.up_to_list();
+            let path = path.truncated(path.0.len() + whole.0.len() - input.0.len());
+            return vec![(whole, path)];
+        }
+        let inside = self.declared.iter().filter_map(|input| {
+            let own = input.path.as_ref().filter(|own| own.starts_with(path))?;
+            Some((Path::of(&[&input.field.name]), own.clone()))
+        });
+        inside.collect()
+    }
+
+    /// The value of each input that has a `from` expression. It is null if the object has none.
+    pub fn read_back(&self, object: &Value) -> Map<String, Value> {
+        let scope = std::cell::LazyCell::new(|| Scope::default().with("object", object));
+        let read = |input: &Input| {
+            let value = match scope.value(input.from.as_ref()?).unwrap_or_default() {
+                // CEL cannot build a map from a list, which is how engines store a template's parameters.
+                Value::Array(pairs) if input.description.is_some() => pairs
+                    .iter()
+                    .filter_map(|pair| Some((pair["name"].as_str()?, pair.get("value")?.clone())))
+                    .collect(),
+                value => value,
+            };
+            Some((input.field.name.clone(), value))
+        };
+        self.declared.iter().filter_map(read).collect()
     }
 
     /// The input that `expr` reads, if it reads exactly one.

@@ -36,9 +36,10 @@ pub use actions::{Action, RenderedAction};
 pub use blueprint::{Blueprint, ExprContext};
 pub use checks::assess_check;
 pub use compile::{Diagnostic, KindSchemas};
+pub use extract::is_bookkeeping;
 pub use inputs::{Inputs, PickField};
 pub use lifetime::Lifetime;
-pub use page_content::{Excerpt, Note};
+pub use page_content::{Excerpt, Note, Related};
 pub use policy::{Policy, Requirement};
 pub use schema::{Schema, Shape, number};
 pub use validate::{FieldError, FieldErrorKind, Place};
@@ -137,6 +138,17 @@ impl Catalog {
 
     pub fn blueprint(&self, offering: &str) -> Option<&Arc<Blueprint>> {
         self.offerings.get(offering)?.blueprint.as_ref()
+    }
+
+    /// The schema of a kind in this version, or else in any version that an offering uses.
+    pub fn schema(&self, target: &Target) -> Option<&Schema> {
+        let of_kind = || self.schemas.iter().find(|(other, _)| other.is_same_kind(target));
+        self.schemas.get(target).or_else(|| Some(of_kind()?.1)).map(Arc::as_ref)
+    }
+
+    /// The version of a kind that an offering uses.
+    pub fn offered_version(&self, offering: &str, kind: &Target) -> Option<&Target> {
+        self.offerings.get(offering)?.offering.spec.targets().find(|target| target.is_same_kind(kind))
     }
 
     /// The offering's title, or its name if it is no longer in the catalog.

@@ -11,6 +11,8 @@ use super::{
 };
 use crate::crd::{self, OfferingSpec, Target};
 
+const MAX_LABEL_LENGTH: usize = 63;
+
 pub struct PageContent {
     notes: Vec<CompiledNote>,
     pub related: Vec<Related>,
@@ -45,6 +47,8 @@ pub struct Related {
     pub title: String,
     pub target: Target,
     filter: Expr,
+    /// A label, and the expression for its value.
+    select_by: Option<(String, Expr)>,
     outputs: NamedExprs,
     start_from: Option<(String, Expr)>,
 }
@@ -98,6 +102,12 @@ impl PageContent {
                         compiler.expr(&format!("{place}.startFrom.inputs"), &start.inputs)?,
                     ))
                 }),
+                select_by: related.select_by.as_ref().and_then(|by| {
+                    if !is_label_text(&by.label.replacen('/', "", 1)) {
+                        compiler.error(&format!("{place}.selectBy.label"), "This is not the key of a label.");
+                    }
+                    Some((by.label.clone(), compiler.expr(&format!("{place}.selectBy.value"), &by.value)?))
+                }),
                 filter: compiler.expr(&format!("{place}.where"), &related.where_)?,
             })
         });
@@ -143,8 +153,23 @@ impl PageContent {
     }
 }
 
-/// Each method needs a scope in which `item` is the related object.
+fn is_label_text(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}
+
 impl Related {
+    /// The label selectors that together cover the list. `None` selects every object.
+    pub fn label_selectors(&self, scope: &Scope) -> Vec<Option<String>> {
+        let selectors = self.select_by.as_ref().and_then(|(label, expr)| {
+            let value = scope.value(expr).ok()?;
+            let value =
+                value.as_str().filter(|value| is_label_text(value) && value.len() <= MAX_LABEL_LENGTH)?;
+            Some(vec![Some(format!("{label}={value}")), Some(format!("!{label}"))])
+        });
+        selectors.unwrap_or(vec![None])
+    }
+
+    /// This and the following methods need a scope in which `item` is the related object.
     pub fn includes(&self, scope: &Scope) -> bool {
         scope.eval_bool(&self.filter).unwrap_or(false)
     }

@@ -1,13 +1,13 @@
 //! Kubernetes' structural schemas: the subset of OpenAPI that a CRD may use.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::{Step, expr::Expr, formats::Format};
-use crate::crd::ValueType;
+use crate::{crd::ValueType, health::Hints};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -53,9 +53,14 @@ pub struct Schema {
     pub list_type: Option<String>,
     #[serde(rename = "x-kubernetes-list-map-keys")]
     pub list_keys: Vec<String>,
+    #[serde(rename = "x-kubernetes-map-type")]
+    pub map_type: Option<String>,
     /// Whether the schema has the rule `self == oldSelf`: once the value is set, it cannot change.
     #[serde(rename = "x-kubernetes-validations", deserialize_with = "has_immutability_rule")]
     pub immutable: bool,
+    /// What the CRD declares about its status. Only the schema of a whole object has it.
+    #[serde(skip)]
+    pub health_hints: Option<Arc<Hints>>,
 }
 
 /// The kind of value that a schema describes. It decides which control the form uses.

@@ -86,7 +86,7 @@ async fn list_all<K: kube::Resource<DynamicType = ()> + DeserializeOwned>(
     cluster: &Cluster,
     selector: Option<&str>,
 ) -> Result<Vec<Arc<K>>> {
-    let listed = cluster.list(&Kind::of::<K>(), None, selector, u16::MAX.into()).await;
+    let listed = cluster.list_all(&Kind::of::<K>(), selector).await;
     let listed = listed.with_context(|| {
         format!(
             "Cannot list {}. Check that the chart is installed, and any AUTOMAT_CATALOG_SELECTOR",

@@ -16,7 +16,7 @@ pub struct Cluster {
     pub(super) client: Client,
 }
 
-type BuiltRequest = std::result::Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+pub(super) type BuiltRequest = std::result::Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 impl Cluster {
     pub fn new(mut config: Config) -> Result<Self> {
@@ -54,6 +54,7 @@ pub(super) async fn with_timeout<T>(call: impl Future<Output = kube::Result<T>>)
     Ok(response.map_err(|_| Error::Outage(format!("no answer within {} s", REQUEST_TIMEOUT.as_secs())))??)
 }
 
+/// Use it on the result of `Cluster::following`, whose 404 means that the object or its whole kind is gone.
 pub(super) fn not_found_as_none<T>(response: Result<T>) -> Result<Option<T>> {
     match response {
         Err(error) if error.code() == Some(404) => Ok(None),

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     catalog::{Problem, ProblemReason, Schema, names},
     crd::Target,
+    health::Hints,
     model::Kind,
 };
 
@@ -41,7 +42,9 @@ pub fn kind_from_crd(definition: &Value, version: Option<&str>) -> Lookup<(Kind,
         &text(&spec["names"]["plural"]),
     );
     let found = found.ok_or_else(|| kind_not_installed(&kind.target))?;
-    check_offerable(kind, spec["scope"] == "Namespaced", &found["schema"]["openAPIV3Schema"])
+    let (kind, schema) =
+        check_offerable(kind, spec["scope"] == "Namespaced", &found["schema"]["openAPIV3Schema"])?;
+    Ok((kind, Schema { health_hints: Some(Hints::of_crd_version(found).into()), ..schema }))
 }
 
 fn check_offerable(kind: Kind, namespaced: bool, openapi: &Value) -> Lookup<(Kind, Schema)> {
@@ -62,7 +65,13 @@ impl Cluster {
     /// Looks up a target's kind and schema, or the reason why an offering cannot use it.
     pub async fn offerable_kind(&self, target: &Target) -> Result<Lookup<(Kind, Schema)>> {
         let Some((kind, namespaced)) = self.discover(target).await? else {
-            return Ok(Err(kind_not_installed(target)));
+            return Ok(Err(match self.discover_other_version(target).await? {
+                Some((served, _)) => ProblemReason::KindNotInstalled.because(format!(
+                    "The cluster has no {} in {}, but serves it in {}. Change the target's apiVersion.",
+                    target.kind, target.api_version, served.target.api_version
+                )),
+                None => kind_not_installed(target),
+            }));
         };
         if let Some(definition) = self.get(Kind::crds().cluster_scoped(&kind.full_name())).await? {
             return Ok(kind_from_crd(&definition, Some(target.version())));
@@ -76,7 +85,7 @@ impl Cluster {
     /// Like `offerable_kind`, for the storage version of the CRD called `name`.
     pub async fn kind_of_crd(&self, name: &str) -> Result<Lookup<(Kind, Schema)>> {
         let definitions = Kind::crds();
-        let names = self.list_names(&definitions, None, None).await?;
+        let names = self.list_names(&definitions).await?;
         if names.iter().any(|known| known == name)
             && let Some(definition) = self.get(definitions.cluster_scoped(name)).await?
         {
@@ -90,7 +99,7 @@ impl Cluster {
 
     /// The kind as the cluster serves it, and whether it is namespaced.
     pub async fn discover(&self, target: &Target) -> Result<Option<(Kind, bool)>> {
-        let list: Option<APIResourceList> = match self.get_api_document(target, "").await {
+        let list: Option<APIResourceList> = match self.get_document(&format!("/{}", api_path(target))).await {
             // An aggregated API that is down must not block the offerings that do not use it.
             Err(error) if error.is_service_unavailable() => None,
             list => list?,
@@ -102,7 +111,7 @@ impl Cluster {
     }
 
     async fn built_in_schema(&self, target: &Target) -> Result<Option<Value>> {
-        let document: Option<Value> = self.get_api_document(target, "/openapi/v3").await?;
+        let document: Option<Value> = self.get_document(&format!("/openapi/v3/{}", api_path(target))).await?;
         let Some(schemas) =
             document.as_ref().and_then(|document| document["components"]["schemas"].as_object())
         else {
@@ -113,16 +122,9 @@ impl Cluster {
         Ok(root.map(|root| to_structural(root, schemas, 0)))
     }
 
-    async fn get_api_document<T: serde::de::DeserializeOwned>(
-        &self,
-        target: &Target,
-        prefix: &str,
-    ) -> Result<Option<T>> {
+    pub(super) async fn get_document<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         // A mistyped apiVersion may not be valid in a URL. The cluster cannot serve such a version.
-        let Ok(request) = http::Request::get(format!("{prefix}/{}", api_path(target))).body(Vec::new())
-        else {
-            return Ok(None);
-        };
+        let Ok(request) = http::Request::get(path).body(Vec::new()) else { return Ok(None) };
         not_found_as_none(self.call(Ok(request)).await)
     }
 }

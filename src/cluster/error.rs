@@ -4,11 +4,16 @@
 
 use serde_json::Value;
 
+const NO_VERSION: &str = "it serves no version of";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// There was no usable response. A retry may succeed.
     #[error("{0}")]
     Outage(String),
+    /// The API server has no such kind in this version. That says nothing about any object.
+    #[error("{0}")]
+    NotServed(String),
     /// The API server refused the API request.
     #[error("{message}")]
     Refused {
@@ -25,6 +30,7 @@ impl Error {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Outage(_) => None,
+            Self::NotServed(_) => Some(404),
             Self::Refused { code, .. } => Some(*code),
         }
     }
@@ -40,16 +46,15 @@ impl Error {
         if complaints.is_empty() { vec![(String::new(), self.to_string())] } else { complaints }
     }
 
-    /// The fields that made an apply conflict, as pairs of a field path and its field manager.
-    pub fn conflicts(&self) -> Vec<(String, String)> {
-        let Self::Refused { code: 409, causes, .. } = self else { return Vec::new() };
-        let conflicts = causes.iter().filter_map(|(field, message)| {
-            Some((
-                field.trim_start_matches('.').into(),
-                message.strip_prefix("conflict with \"")?.split('"').next()?.into(),
-            ))
-        });
-        conflicts.collect()
+    /// The outage of a kind whose CRD exists, but serves no version.
+    pub(super) fn no_version_served(kind: &str) -> Self {
+        Self::Outage(format!("{NO_VERSION} {kind}"))
+    }
+
+    /// Whether the cluster answers, but not for this kind.
+    pub fn is_unserved(&self) -> bool {
+        matches!(self, Self::NotServed(_))
+            || matches!(self, Self::Outage(cause) if cause.starts_with(NO_VERSION))
     }
 
     /// Whether this is a 403 from RBAC, and not from an admission policy or a quota.
@@ -74,6 +79,10 @@ impl From<kube::Error> for Error {
             if status.message.contains("failed to create typed patch object") { 422 } else { status.code };
         if matches!(code, 401 | 408 | 429 | 500..) && !status.message.contains("denied the request") {
             return Self::Outage(status.message);
+        }
+        // A 404 for an object or a namespace names it. One for an unknown path does not.
+        if code == 404 && status.details.as_ref().is_none_or(|details| details.name.is_empty()) {
+            return Self::NotServed(status.message);
         }
         let causes = status.details.into_iter().flat_map(|details| details.causes);
         Self::Refused {

@@ -11,6 +11,7 @@ mod kubeconfig;
 mod permissions;
 mod read;
 mod secrets;
+mod versions;
 mod watch;
 mod write;
 
@@ -19,7 +20,8 @@ pub use self::{
     discovery::{Lookup, kind_from_crd},
     error::{Error, Result},
     kubeconfig::kubeconfig,
+    read::Selector,
     secrets::secret_values,
     watch::{WatchDetail, WatchUpdate},
-    write::{OnConflict, WriteMode},
+    write::WriteMode,
 };

@@ -9,62 +9,82 @@ use super::{
 };
 use crate::model::{Kind, ObjectRef};
 
-const MAX_NAMES: u32 = 1000;
+const PAGE_SIZE: u32 = 500;
+
+/// The objects of a kind that the API server selects.
+#[derive(Clone, Copy, Default)]
+pub struct Selector<'a> {
+    /// `None` for all namespaces.
+    pub namespace: Option<&'a str>,
+    /// A label selector.
+    pub labels: Option<&'a str>,
+    pub name: Option<&'a str>,
+}
+
+impl<'a> Selector<'a> {
+    pub fn in_namespace(namespace: &'a str) -> Self {
+        Self { namespace: Some(namespace), ..Self::default() }
+    }
+}
 
 impl Cluster {
+    /// The object is in another API version if the requested one is no longer served.
     pub async fn get(&self, object: ObjectRef<'_>) -> Result<Option<Value>> {
-        // A requester may have chosen the name, and it becomes part of a URL, so it must be a valid object
-        // name.
-        if !object.name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            || !object.name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
-        {
+        if !is_object_name(object.name) {
             return Ok(None);
         }
-        not_found_as_none(
-            self.call(object.kind.requests(object.namespace).get(object.name, &GetParams::default())).await,
-        )
+        let get = |kind: &Kind| kind.requests(object.namespace).get(object.name, &GetParams::default());
+        Ok(not_found_as_none(self.following(object.kind, get).await)?.map(|(live, _)| live))
     }
 
-    /// Lists up to `limit` objects.
-    pub async fn list(
+    /// Lists every selected object, a page at a time. Only what `keep` returns stays in memory.
+    pub async fn list<T>(
         &self,
         kind: &Kind,
-        namespace: Option<&str>,
-        selector: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<Value>> {
-        let params = ListParams {
-            label_selector: selector.map(Into::into),
-            limit: Some(limit),
+        selector: Selector<'_>,
+        mut keep: impl FnMut(Value) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let mut kept = Vec::new();
+        if selector.name.is_some_and(|name| !is_object_name(name)) {
+            return Ok(kept);
+        }
+        let mut params = ListParams {
+            label_selector: selector.labels.map(Into::into),
+            field_selector: selector.name.map(|name| format!("metadata.name={name}")),
+            limit: Some(PAGE_SIZE),
             ..ListParams::default()
         };
-        Ok(kind.take_items(&mut self.call(kind.requests(namespace).list(&params)).await?))
+        loop {
+            let (mut page, served) =
+                self.following(kind, |kind| kind.requests(selector.namespace).list(&params)).await?;
+            kept.extend(served.take_items(&mut page).into_iter().filter_map(&mut keep));
+            params.continue_token = continue_token(&page);
+            if params.continue_token.is_none() {
+                return Ok(kept);
+            }
+        }
     }
 
-    /// Lists every object of a kind, with no limit. Use it only for Automat's own configuration.
-    pub async fn list_all(&self, kind: &Kind, selector: Option<&str>) -> Result<Vec<Value>> {
-        let params = ListParams { label_selector: selector.map(Into::into), ..ListParams::default() };
-        Ok(kind.take_items(&mut self.call(kind.requests(None).list(&params)).await?))
+    /// Lists every object of a kind whole. Use it only for Automat's own configuration.
+    pub async fn list_all(&self, kind: &Kind, labels: Option<&str>) -> Result<Vec<Value>> {
+        self.list(kind, Selector { labels, ..Selector::default() }, Some).await
     }
 
-    /// Lists the names of up to `MAX_NAMES` objects.
-    pub async fn list_names(
-        &self,
-        kind: &Kind,
-        namespace: Option<&str>,
-        selector: Option<&str>,
-    ) -> Result<Vec<String>> {
-        let params = ListParams {
-            label_selector: selector.map(Into::into),
-            limit: Some(MAX_NAMES),
-            ..ListParams::default()
-        };
-        let list: Value = self.call(kind.requests(namespace).list_metadata(&params)).await?;
-        Ok(list["items"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|item| Some(item["metadata"]["name"].as_str()?.into()))
-            .collect())
+    /// Lists the names of a cluster-scoped kind's objects, without reading the objects.
+    pub(super) async fn list_names(&self, kind: &Kind) -> Result<Vec<String>> {
+        let list: Value = self.call(kind.requests(None).list_metadata(&ListParams::default())).await?;
+        let items = list["items"].as_array().into_iter().flatten();
+        Ok(items.filter_map(|item| Some(item["metadata"]["name"].as_str()?.into())).collect())
     }
+}
+
+/// The token for the next page of a list, if there is one.
+pub(super) fn continue_token(page: &Value) -> Option<String> {
+    page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into)
+}
+
+/// A requester may have chosen the name, and it becomes part of a URL.
+fn is_object_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
 }

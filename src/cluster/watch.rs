@@ -11,6 +11,7 @@ use tokio::{sync::mpsc, time::timeout};
 use super::{
     client::{Cluster, with_timeout},
     error::{Error, Result},
+    read::continue_token,
 };
 use crate::{model::Kind, supervise::supervise};
 
@@ -73,8 +74,8 @@ impl Watch {
         loop {
             let error = match self.list().await {
                 Err(error) => error,
-                Ok(mut version) => loop {
-                    if let Err(error) = self.watch_from(&mut version).await {
+                Ok((served, mut version)) => loop {
+                    if let Err(error) = self.watch_from(&served, &mut version).await {
                         break error;
                     }
                     backoff = Duration::ZERO;
@@ -90,38 +91,36 @@ impl Watch {
         }
     }
 
-    async fn list(&self) -> Result<String> {
-        let requests = self.kind.requests(None);
+    /// Returns the kind in the API version that was listed, and the list's resource version.
+    async fn list(&self) -> Result<(Kind, String)> {
         let mut params = ListParams {
             label_selector: self.selector.clone(),
             limit: Some(PAGE_SIZE),
             ..ListParams::default()
         };
         loop {
-            let request = if self.detail == WatchDetail::Full {
-                requests.list(&params)
-            } else {
-                requests.list_metadata(&params)
+            let request = |kind: &Kind| match self.detail {
+                WatchDetail::Full => kind.requests(None).list(&params),
+                WatchDetail::Metadata => kind.requests(None).list_metadata(&params),
             };
-            let mut page: Value = self.cluster.call(request).await?;
+            let (mut page, served) = self.cluster.following(&self.kind, request).await?;
             if params.continue_token.is_none() {
                 self.send(WatchUpdate::Listing).await;
             }
-            for item in self.kind.take_items(&mut page) {
+            for item in served.take_items(&mut page) {
                 self.send(WatchUpdate::Present(item)).await;
             }
-            params.continue_token =
-                page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into);
+            params.continue_token = continue_token(&page);
             if params.continue_token.is_none() {
                 self.send(WatchUpdate::Listed).await;
-                return Ok(version_of(&page));
+                return Ok((served, version_of(&page)));
             }
         }
     }
 
     /// Runs one watch from `version` until the API server ends it.
-    async fn watch_from(&self, version: &mut String) -> Result<()> {
-        let requests = self.kind.requests(None);
+    async fn watch_from(&self, kind: &Kind, version: &mut String) -> Result<()> {
+        let requests = kind.requests(None);
         let params = WatchParams {
             label_selector: self.selector.clone(),
             timeout: Some(WATCH_TIMEOUT_SECONDS),

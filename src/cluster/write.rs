@@ -1,7 +1,7 @@
 //! Writes to the cluster. Each write has a precondition on the state that it expects, so a delayed write does
 //! no harm.
 
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, ValidationDirective};
 use serde_json::{Value, json};
 
 use super::{
@@ -9,24 +9,22 @@ use super::{
     error::Result,
 };
 use crate::{
-    health::drift::{FIELD_MANAGER, is_automat_manager},
-    model::ObjectRef,
+    model::{Kind, ObjectRef, live::FIELD_MANAGER},
     values::Path,
 };
-
-/// What an apply does about fields that others manage.
-#[derive(Clone, Copy, PartialEq)]
-pub enum OnConflict {
-    /// The apply is forced, and takes the fields over.
-    Force,
-    /// The apply fails with a 409 that names the fields.
-    Fail,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum WriteMode {
     Real,
     DryRun,
+}
+
+/// How a body is merged into the object.
+#[derive(Clone, Copy)]
+enum Method {
+    Apply,
+    MergePatch,
+    StatusPatch,
 }
 
 impl Cluster {
@@ -37,13 +35,7 @@ impl Cluster {
         // This makes the apply create-only: no live object has version 1, and the API server ignores the
         // version if there is no object.
         manifest["metadata"]["resourceVersion"] = json!("1");
-        let params = PatchParams { dry_run: mode == WriteMode::DryRun, ..PatchParams::apply(FIELD_MANAGER) };
-        self.call(object.kind.requests(object.namespace).patch(
-            object.name,
-            &params,
-            &Patch::Apply(&manifest),
-        ))
-        .await
+        self.write(object, Method::Apply, &manifest, FIELD_MANAGER, mode).await
     }
 
     /// Creates an object with a POST, which needs no `patch` permission. Fails with 409 if the object exists.
@@ -54,21 +46,20 @@ impl Cluster {
     }
 
     /// Applies a manifest over exactly the state in `live`. Fails with 409 if the object has since changed or
-    /// been deleted.
+    /// been deleted. It takes over fields from other managers, so the caller must have checked `live` for those.
     pub async fn apply(
         &self,
         object: ObjectRef<'_>,
         manifest: &Value,
         live: &Value,
-        claim: OnConflict,
         mode: WriteMode,
     ) -> Result<Value> {
-        let error = match self.apply_once(object, manifest, live, claim, mode).await {
+        let error = match self.apply_once(object, manifest, live, mode).await {
             Err(error) if error.code() == Some(422) => error,
             outcome => return outcome,
         };
         // When an apply removes the last field of a nested object, the API server turns that object into null
-        // and then rejects it. Work around that by removing those fields with a merge patch first.
+        // and then rejects it. Work around that by removing those fields first.
         let mut emptied = Vec::new();
         for (field, message) in error.clone().field_errors() {
             let path = Path::from_api_server(&field, manifest);
@@ -81,14 +72,10 @@ impl Cluster {
             return Ok(manifest.clone());
         }
         let fields = emptied.iter().flat_map(|path| {
-            path.get(live)
-                .and_then(Value::as_object)
-                .into_iter()
-                .flatten()
-                .map(|(key, _)| path.key(key).to_string())
+            path.get(live).and_then(Value::as_object).into_iter().flatten().map(|(key, _)| path.key(key))
         });
-        let live = self.remove_fields(object, live, fields.collect()).await?;
-        self.apply_once(object, manifest, &live, claim, mode).await
+        let live = self.remove_fields(object, live.clone(), &fields.collect::<Vec<_>>()).await?;
+        self.apply_once(object, manifest, &live, mode).await
     }
 
     async fn apply_once(
@@ -96,7 +83,6 @@ impl Cluster {
         object: ObjectRef<'_>,
         manifest: &Value,
         live: &Value,
-        claim: OnConflict,
         mode: WriteMode,
     ) -> Result<Value> {
         let mut manifest = manifest.clone();
@@ -105,59 +91,21 @@ impl Cluster {
         {
             manifest["metadata"][field] = live["metadata"][field].clone();
         }
-        let send = async |force| {
-            let params = PatchParams {
-                dry_run: mode == WriteMode::DryRun,
-                force,
-                ..PatchParams::apply(FIELD_MANAGER)
-            };
-            self.call(object.kind.requests(object.namespace).patch(
-                object.name,
-                &params,
-                &Patch::Apply(&manifest),
-            ))
-            .await
-        };
-        let only_with_ourselves = |conflicts: Vec<(String, String)>| {
-            !conflicts.is_empty() && conflicts.iter().all(|(_, manager)| is_automat_manager(manager))
-        };
-        match send(claim == OnConflict::Force).await {
-            Err(error) if only_with_ourselves(error.conflicts()) => send(true).await,
-            outcome => outcome,
-        }
+        self.write(object, Method::Apply, &manifest, FIELD_MANAGER, mode).await
     }
 
-    /// Removes other field managers from the fields that we apply. Otherwise our next change to those fields
-    /// would conflict.
-    pub async fn remove_co_managers(&self, object: ObjectRef<'_>, live: Value) -> Result<Value> {
-        let mut managers = live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
-        let ours = managers
-            .iter()
-            .find(|entry| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply")
-            .cloned()
-            .unwrap_or_default();
-        for entry in managers
-            .iter_mut()
-            .filter(|entry| entry["manager"] != FIELD_MANAGER && entry["fieldsV1"].is_object())
-        {
-            subtract(&mut entry["fieldsV1"], &ours["fieldsV1"]);
-        }
-        if live["metadata"]["managedFields"].as_array() == Some(&managers) {
+    /// Removes the paths from the object in the given order, if it is still as in `live`.
+    pub async fn remove_fields(&self, object: ObjectRef<'_>, live: Value, paths: &[Path]) -> Result<Value> {
+        if paths.is_empty() {
             return Ok(live);
         }
-        let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
-        self.patch(object, &patch, FIELD_MANAGER, WriteMode::Real).await
-    }
-
-    pub async fn remove_fields(
-        &self,
-        object: ObjectRef<'_>,
-        live: &Value,
-        fields: Vec<String>,
-    ) -> Result<Value> {
+        let mut wanted = live.clone();
+        paths.iter().for_each(|path| path.remove(&mut wanted));
         let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
-        for path in fields.iter().filter_map(|field| field.parse::<Path>().ok()) {
-            path.set(&mut patch, Value::Null);
+        for path in paths {
+            // A merge patch cannot reach into a list, so it replaces the list.
+            let reachable = path.up_to_list();
+            reachable.set(&mut patch, reachable.get(&wanted).cloned().unwrap_or_default());
         }
         self.patch(object, &patch, FIELD_MANAGER, WriteMode::Real).await
     }
@@ -170,16 +118,22 @@ impl Cluster {
         manager: &str,
         mode: WriteMode,
     ) -> Result<Value> {
-        self.call(object.kind.requests(object.namespace).patch(
-            object.name,
-            &merge_params(manager, mode),
-            &Patch::Merge(patch),
-        ))
-        .await
+        self.write(object, Method::MergePatch, patch, manager, mode).await
     }
 
-    /// Removes all other field managers, except those of the status. Otherwise a field that we stop applying
-    /// would stay on the object.
+    /// Sends a JSON merge patch to the object's status.
+    pub async fn patch_status(
+        &self,
+        object: ObjectRef<'_>,
+        patch: &Value,
+        manager: &str,
+        mode: WriteMode,
+    ) -> Result<Value> {
+        self.write(object, Method::StatusPatch, patch, manager, mode).await
+    }
+
+    /// Removes all other field managers, except those of the status. Otherwise the values that an object had before
+    /// its adoption would look like later changes by others.
     pub async fn remove_other_managers(&self, object: ObjectRef<'_>, live: &Value) -> Result<Value> {
         let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
         let kept: Vec<_> = managers
@@ -193,47 +147,43 @@ impl Cluster {
     pub async fn delete(&self, object: ObjectRef<'_>, uid: &str) -> Result<()> {
         let same_uid = Preconditions { uid: Some(uid.into()), resource_version: None };
         let params = DeleteParams::background().preconditions(same_uid);
-        match not_found_as_none(
-            self.call::<Value>(object.kind.requests(object.namespace).delete(object.name, &params)).await,
-        ) {
+        let delete = |kind: &Kind| kind.requests(object.namespace).delete(object.name, &params);
+        match not_found_as_none(self.following::<Value>(object.kind, delete).await) {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
         }
     }
 
-    /// Sends a JSON merge patch to the object's status.
-    pub async fn patch_status(
+    /// If the object's API version is no longer served, the body goes to one that is. The API server then rejects a
+    /// field that it does not know, instead of dropping it.
+    async fn write(
         &self,
         object: ObjectRef<'_>,
-        patch: &Value,
+        method: Method,
+        body: &Value,
         manager: &str,
         mode: WriteMode,
     ) -> Result<Value> {
-        let params = merge_params(manager, mode);
-        self.call(object.kind.requests(object.namespace).patch_subresource(
-            "status",
-            object.name,
-            &params,
-            &Patch::Merge(patch),
-        ))
-        .await
+        let request = |kind: &Kind| {
+            let mut body = body.clone();
+            if let Some(api_version) = body.get_mut("apiVersion") {
+                *api_version = json!(kind.target.api_version);
+            }
+            let params = PatchParams {
+                field_manager: Some(manager.into()),
+                dry_run: mode == WriteMode::DryRun,
+                force: matches!(method, Method::Apply),
+                field_validation: (kind != object.kind).then_some(ValidationDirective::Strict),
+            };
+            let requests = kind.requests(object.namespace);
+            match method {
+                Method::Apply => requests.patch(object.name, &params, &Patch::Apply(body)),
+                Method::MergePatch => requests.patch(object.name, &params, &Patch::Merge(body)),
+                Method::StatusPatch => {
+                    requests.patch_subresource("status", object.name, &params, &Patch::Merge(body))
+                }
+            }
+        };
+        Ok(self.following(object.kind, request).await?.0)
     }
-}
-
-fn merge_params(manager: &str, mode: WriteMode) -> PatchParams {
-    PatchParams {
-        field_manager: Some(manager.into()),
-        dry_run: mode == WriteMode::DryRun,
-        ..PatchParams::default()
-    }
-}
-
-/// Removes one set of managed fields from another.
-fn subtract(fields: &mut Value, removed: &Value) {
-    let Some(fields) = fields.as_object_mut() else { return };
-    fields.retain(|key, children| {
-        let Some(removed) = removed.get(key) else { return true };
-        subtract(children, removed);
-        children.as_object().is_some_and(|remaining| !remaining.is_empty())
-    });
 }

@@ -1,11 +1,14 @@
-//! Assesses the health of Kubernetes objects, and finds drift. This module does no I/O.
+//! Assesses the health of Kubernetes objects. This module does no I/O.
 //!
 //! [`assess`] turns an object into a [`Verdict`]: a health and a status reason. A deletion in progress comes
 //! first, then the offering's own rules, then exact rules for built-in kinds (`workloads`), and last the
 //! general rules for any other kind (`rules`).
 
-pub mod drift;
+mod conditions;
+mod counts;
+mod hints;
 mod keywords;
+mod parts;
 pub mod reason;
 mod rules;
 mod status;
@@ -16,6 +19,7 @@ mod workloads;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::hints::Hints;
 use self::status::ObjectStatus;
 
 #[derive(
@@ -94,7 +98,9 @@ pub fn one_line(text: &str) -> String {
 
 /// What is known about an object apart from its own status.
 #[derive(Default)]
-pub struct Context {
+pub struct Context<'a> {
+    /// What the CRD of the object's kind declares.
+    pub hints: Option<&'a Hints>,
     /// The object's kind has no status, so the object is ready as soon as it exists.
     pub is_statusless: bool,
     /// The verdict of the offering's own health rules, if one of them matched.
@@ -102,7 +108,7 @@ pub struct Context {
 }
 
 pub fn assess(object: &Value, context: Context) -> Verdict {
-    let status = ObjectStatus::of(object);
+    let status = ObjectStatus::of(object, context.hints);
     if let Some(deleting) = rules::deleting(&status) {
         return deleting;
     }

@@ -131,6 +131,8 @@ fn built_in_kinds_have_exact_rules() {
         (claim, "phase: Lost", Failed),
         (load_balancer, "", Progressing),
         (load_balancer, "loadBalancer: {ingress: [{}]}", Ready),
+        ("apiVersion: networking.k8s.io/v1, kind: Ingress", "loadBalancer: {}", Progressing),
+        ("apiVersion: networking.k8s.io/v1, kind: Ingress", "loadBalancer: {ingress: [{}]}", Ready),
         ("apiVersion: v1, kind: ConfigMap", "", Ready),
     ];
     for (kind, status, health) in cases {
@@ -183,7 +185,7 @@ fn an_offerings_verdict_yields_only_to_deletion_and_a_stale_status() {
 
 #[test]
 fn a_kind_without_a_status_is_ready_once_it_exists() {
-    assert_eq!(assess(&json!({}), Context { is_statusless: true, declared: None }).health, Ready);
+    assert_eq!(assess(&json!({}), Context { is_statusless: true, ..Context::default() }).health, Ready);
 }
 
 #[test]
@@ -219,73 +221,173 @@ fn a_wait_is_slow_at_twice_the_usual_time_and_ten_seconds_over_it() {
     }
 }
 
-#[test]
-fn drift_is_an_approved_value_that_is_no_longer_live() {
-    let cases: &[(&str, &str, &[&str])] = &[
-        ("{a: 1}", "{a: 1, added: 2}", &[]),
-        ("{a: 1}", "{a: 2}", &["spec.a"]),
-        ("{a: {b: 1}}", "{}", &["spec.a.b"]),
-        ("{size: 1Gi, cpu: 0.5, every: 1h}", "{size: 1024Mi, cpu: 500m, every: 1h0m0s}", &[]),
-        ("{version: '1.1'}", "{version: '1.10'}", &["spec.version"]),
-        ("{list: [{name: a, v: 1}]}", "{list: [{name: sidecar}, {name: a, v: 1}]}", &[]),
-        ("{list: [{name: a, v: 1}]}", "{list: [{name: sidecar}, {name: a, v: 2}]}", &["spec.list[0].v"]),
-        ("{list: [{name: a}]}", "{list: [{name: b}]}", &["spec.list[0]"]),
-        ("{list: [1, 2]}", "{list: [1, 2, 3]}", &["spec.list"]),
-        ("{list: []}", "{}", &[]),
-    ];
-    for (approved, live, paths) in cases {
-        let drifts = drift::between(&json!({"spec": yaml(approved)}), &json!({"spec": yaml(live)}));
-        let found: Vec<_> = drifts.iter().map(|drift| drift.path.as_str()).collect();
-        assert_eq!(found, *paths, "{approved} against {live}");
+/// Checks each status, written in YAML, against its expected health.
+#[track_caller]
+fn assert_statuses(cases: &[(&str, Health)]) {
+    for (status, health) in cases {
+        assert_eq!(
+            verdict_of(&format!("{{metadata: {{generation: 2}}, status: {status}}}")).health,
+            *health,
+            "{status}"
+        );
     }
 }
 
 #[test]
-fn a_live_value_is_found_by_its_items_name() {
-    let approved = yaml("{disks: [{name: data, size: 10}, {name: logs, size: 2}], ports: [80]}");
-    let live = yaml("{disks: [{name: tmp, size: 1}, {name: data, size: 50}], ports: [81]}");
-    let at = |path: &str| drift::live_value(&approved, &live, &path.parse().unwrap()).cloned();
-    assert_eq!(at("disks[0].size"), Some(json!(50)));
-    assert_eq!(at("disks[1].size"), None);
-    assert_eq!(at("ports[0]"), Some(json!(81)));
-}
-
-#[test]
-fn a_missing_zero_is_drift_only_in_custom_kinds() {
-    for (api_version, count) in [("apps/v1", 0), ("networking.k8s.io/v1", 0), ("example.com/v1", 1)] {
-        let approved = json!({"apiVersion": api_version, "spec": {"paused": false}});
-        assert_eq!(drift::between(&approved, &json!({"spec": {}})).len(), count, "{api_version}");
-    }
-}
-
-#[test]
-fn drift_hides_the_values_of_a_secret() {
-    let drifts =
-        drift::between(&yaml("{kind: Secret, data: {key: old}}"), &yaml("{kind: Secret, data: {key: new}}"));
-    assert_eq!(json!([drifts[0].approved, drifts[0].live]), json!(["(hidden)", "(hidden)"]));
-}
-
-/// A live object in which `manager` has set `spec.replicas` to 5.
-fn scaled_by(manager: &str) -> Value {
-    let fields = json!([{"manager": manager, "fieldsV1": {"f:spec": {"f:replicas": {}}}}]);
-    json!({"metadata": {"managedFields": fields}, "spec": {"replicas": 5}})
-}
-
-#[test]
-fn drift_names_its_manager_and_ignores_actions() {
-    let approved = yaml("spec: {replicas: 1}");
-    assert_eq!(drift::between(&approved, &scaled_by("kubectl"))[0].manager.as_deref(), Some("kubectl"));
-    assert_eq!(drift::between(&approved, &scaled_by("automat-action-scale")), []);
-}
-
-#[test]
-fn a_removed_field_stays_if_another_manager_owns_it() {
-    let approved = yaml("spec: {replicas: 1}");
-    let next = yaml("spec: {}");
-    assert_eq!(
-        drift::owned_by_others(&approved, &next, &scaled_by("hpa")),
-        [("spec.replicas".into(), "hpa".into())]
+fn conditions_further_down_count() {
+    let accepted = "{type: Accepted, status: 'True'}";
+    let refused = "{type: Accepted, status: 'False', reason: NoMatchingParent}";
+    assert_statuses(&[
+        (&format!("{{parents: [{{conditions: [{accepted}]}}]}}"), Ready),
+        (&format!("{{parents: [{{conditions: [{accepted}]}}, {{conditions: [{refused}]}}]}}"), Degraded),
+        (&format!("{{conditions: [{accepted}], listeners: [{{conditions: [{refused}]}}]}}"), Degraded),
+        (&format!("{{byNamespace: {{a: {{conditions: [{refused}]}}}}}}"), Degraded),
+        (
+            "{parents: [{conditions: [{type: ResolvedRefs, status: 'False', reason: BackendNotFound}]}]}",
+            Degraded,
+        ),
+        ("{parents: [{conditions: [{type: Accepted, status: Unknown, reason: Pending}]}]}", Progressing),
+        ("{parents: [{conditions: [{type: Accepted, status: 'True', observedGeneration: 1}]}]}", Progressing),
+        (
+            &format!("{{listeners: [{{conditions: [{accepted}, {{type: Conflicted, status: 'False'}}]}}]}}"),
+            Ready,
+        ),
+        (
+            &format!("{{listeners: [{{conditions: [{accepted}, {{type: Conflicted, status: 'True'}}]}}]}}"),
+            Degraded,
+        ),
+        ("{parents: []}", Unknown),
+    ]);
+    let verdict = verdict_of(
+        "status: {listeners: [{name: https, conditions: [{type: Valid, status: 'False', message: No key}]}]}",
     );
-    assert_eq!(drift::owned_by_others(&approved, &next, &scaled_by("automat")), []);
-    assert_eq!(drift::owned_by_others(&approved, &approved, &scaled_by("hpa")), []);
+    assert_eq!(verdict.reason, "status.listeners[0] (https): No key");
+}
+
+#[test]
+fn states_further_down_count() {
+    assert_statuses(&[
+        ("{components: {api: {state: Running}, db: {state: Ready}}}", Ready),
+        ("{components: {api: {state: Running}, db: {state: Failed}}}", Degraded),
+        ("{memberStatuses: {a: Healthy, b: Unreachable}}", Degraded),
+        ("{scale: {statusReplicas: 2/2}}", Ready),
+        ("{scale: {statusReplicas: 1/2}}", Progressing),
+        ("{phase: Humming, components: {api: {state: Running}}}", Unknown),
+    ]);
+}
+
+#[test]
+fn a_boolean_can_be_the_only_verdict() {
+    assert_statuses(&[
+        ("{healthy: true}", Ready),
+        ("{isReady: 'True'}", Ready),
+        ("{clusterProvisioned: true}", Ready),
+        ("{completed: true}", Succeeded),
+        ("{healthy: false}", Degraded),
+        ("{provisioned: false}", Progressing),
+        ("{apiReady: true, storeReady: false}", Progressing),
+        ("{ready: true, backupReady: false}", Ready),
+        ("{failed: true}", Failed),
+        ("{ready: true, hasErrors: true}", Degraded),
+        ("{ready: true, hasErrors: false}", Ready),
+        ("{ready: true, upgrading: true}", Progressing),
+        ("{paused: true}", Suspended),
+        ("{updateAvailable: true}", Unknown),
+        ("{tlsEnabled: true}", Unknown),
+    ]);
+}
+
+#[test]
+fn bad_news_in_one_field_outweighs_good_news_in_another() {
+    assert_statuses(&[
+        ("{phase: Ready, health: red}", Degraded),
+        ("{phase: Ready, health: green}", Ready),
+        ("{phase: Ready, health: unknown}", Unknown),
+        ("{phase: Running, healthy: false}", Degraded),
+        ("{phase: Running, syncStatus: Failed}", Degraded),
+        ("{phase: Running, errors: [{message: Disk full}]}", Degraded),
+        ("{phase: Running, errors: [], error: ''}", Ready),
+        ("{phase: Running, backupStatus: Completed}", Ready),
+        ("{phase: Running, expectedMachines: 3, currentHealthy: 1}", Progressing),
+        ("{phase: Running, availableAddresses: 1, totalAddresses: 9}", Ready),
+        ("{conditions: [{type: Complete, status: 'True', reason: BackupFailed}]}", Failed),
+        ("{conditions: [{type: Complete, status: 'True', reason: CompletedWithoutErrors}]}", Succeeded),
+        ("{conditions: [{type: Ready, status: 'True', reason: PartiallyAvailable}]}", Degraded),
+        ("{conditions: [{type: Ready, status: 'True', reason: NotRequired}]}", Ready),
+        ("{conditions: [{type: Ready, status: 'True'}, {type: Healthy, status: 'False'}]}", Degraded),
+        (
+            "{conditions: [{type: Ready, status: 'True'}, {type: LastRun, status: 'False', reason: ApplyFailure}]}",
+            Degraded,
+        ),
+    ]);
+}
+
+#[test]
+fn past_phases_are_not_read_as_the_present() {
+    let step = |name: &str, day: u8| {
+        format!("{{type: {name}, status: 'True', lastTransitionTime: '2030-01-0{day}'}}")
+    };
+    assert_statuses(&[
+        ("{phase: Running, phaseTransitions: [{phase: Pending}, {phase: Failed}, {phase: Running}]}", Ready),
+        (
+            "{phase: Running, seen: [{phase: Pending, at: '2030-01-01'}, {phase: Running, at: '2030-01-02'}]}",
+            Ready,
+        ),
+        ("{phase: Running, members: [{name: a, phase: Pending, at: '2030-01-01'}]}", Progressing),
+        ("{phases: [{phase: Ready, time: '2030-01-02'}, {phase: Pending, time: '2030-01-01'}]}", Ready),
+        ("{phases: [Ready, Failed]}", Failed),
+        (&format!("{{conditions: [{}, {}]}}", step("Initializing", 1), step("Ready", 2)), Ready),
+        (&format!("{{conditions: [{}, {}]}}", step("Ready", 1), step("Upgrading", 2)), Progressing),
+        (&format!("{{state: ready, conditions: [{}, {}]}}", step("Error", 1), step("Ready", 2)), Ready),
+        (&format!("{{conditions: [{}, {}]}}", step("Degraded", 1), step("Ready", 2)), Degraded),
+        ("{phase: Ready, lastError: Disk full}", Ready),
+        ("{lastError: Disk full}", Degraded),
+    ]);
+}
+
+#[test]
+fn conditions_are_read_in_unusual_forms() {
+    assert_statuses(&[
+        ("{conditions: {Ready: {status: 'True'}}}", Ready),
+        ("{conditions: {ready: false}}", Degraded),
+        ("{condition: {type: Ready, status: 'True'}}", Ready),
+        ("{conditions: [{type: Backup, status: Failed}]}", Failed),
+        ("{conditions: [{type: Mirrored, status: 'True', reason: Success}]}", Ready),
+        ("{conditions: [{type: Mirrored, status: 'True'}]}", Unknown),
+        ("{conditions: [{type: Degraded, status: 'False'}]}", Ready),
+        ("{conditions: [{type: Running, status: 'False'}, {type: Complete, status: 'True'}]}", Succeeded),
+    ]);
+}
+
+#[test]
+fn printer_columns_and_enums_say_which_fields_matter() {
+    let version = yaml(
+        r#"
+additionalPrinterColumns:
+  - {name: Health, jsonPath: .status.summary.colour}
+  - {name: Ready, jsonPath: .status.lit}
+  - {name: Wired, jsonPath: '.status.conditions[?(@.type=="Wired")].status'}
+  - {name: Owner, jsonPath: .status.owner}
+schema: {openAPIV3Schema: {properties: {status: {properties: {mood: {enum: [Pending, Humming, Broken]}}}}}}"#,
+    );
+    let hints = Hints::of_crd_version(&version);
+    let cases = [
+        ("{summary: {colour: green}}", Ready),
+        ("{phase: Ready, summary: {colour: red}}", Degraded),
+        ("{lit: true}", Ready),
+        ("{phase: Ready, lit: false}", Progressing),
+        ("{conditions: [{type: Wired, status: 'True'}]}", Ready),
+        ("{phase: Ready, conditions: [{type: Wired, status: 'False'}]}", Degraded),
+        ("{mood: Humming}", Ready),
+        ("{phase: Ready, mood: Broken}", Degraded),
+        ("{phase: Ready, owner: failed-payments}", Ready),
+    ];
+    for (status, health) in cases {
+        let object = json!({"status": yaml(status)});
+        assert_eq!(
+            assess(&object, Context { hints: Some(&hints), ..Context::default() }).health,
+            health,
+            "{status}"
+        );
+    }
 }

@@ -21,7 +21,16 @@ pub fn assess(status: &ObjectStatus) -> Option<Verdict> {
         {
             return Some(Health::Progressing.because("Waiting for its load balancer."));
         }
-        ("v1", "Service" | "ConfigMap" | "Secret" | "ServiceAccount") => {
+        ("networking.k8s.io/v1", "Ingress") if status.raw["loadBalancer"]["ingress"].is_null() => {
+            return Some(
+                Health::Progressing.because("Waiting for an ingress controller to give it an address."),
+            );
+        }
+        ("networking.k8s.io/v1", "Ingress") => return Some(Health::Ready.because("It has an address.")),
+        // The statuses of these kinds hold no verdict.
+        ("v1", "Service" | "ConfigMap" | "Secret" | "ServiceAccount" | "ResourceQuota" | "LimitRange")
+        | ("networking.k8s.io/v1", "NetworkPolicy")
+        | ("policy/v1", "PodDisruptionBudget") => {
             return Some(Health::Ready.because("It exists."));
         }
         _ => return None,

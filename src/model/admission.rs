@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     ActionRun, Actor, Conflict, Error, Operation, Plan, QuotaUsage, Removal, ResourceState, Result, WhoKind,
-    allow, lifetime, offering, placement,
+    allow, applier::Applier, lifetime, offering, placement,
 };
 use crate::{
     catalog::{Blueprint, Catalog, ExprContext, FieldErrorKind, Inputs, Listing, Requirement},
@@ -239,11 +239,16 @@ fn check_move_from_live(plan: &Plan, facts: Facts) -> Result<()> {
 
 /// The offering's cautions for the plan. They describe what happens in the cluster, so they start from the live values.
 fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
+    let applier = Applier::of(&plan.context.object).filter(|_| plan.operation == Operation::Adopt);
+    let mut cautions = Vec::from_iter(applier.map(|applier| Caution {
+        when: String::new(),
+        message: applier.warning(),
+        destructive: false,
+    }));
     let declared = facts.last_seen.map_or(&[][..], |spec| &spec.cautions);
     if declared.is_empty() {
-        return Vec::new();
+        return cautions;
     }
-    let mut cautions = Vec::new();
     if let (Some(blueprint), Some(inputs)) = (facts.blueprint(), plan.proposed_inputs()) {
         cautions
             .extend(blueprint.policy.cautions(&plan.context_from_live().scope(inputs)).into_iter().cloned());

@@ -1,42 +1,64 @@
-//! Compares a rendered plan with what was approved and what is live, and turns its steps into changes.
+//! Turns a rendered plan's steps into changes of the live objects, and says what those changes are.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Changes, Conflict, Effect, Fate, LiveResource, Object, ObjectChange, Operation, Plan, Reference, Result,
-    Role, Step, Terms, plan::OverwrittenDrift, render,
+    Role, Step, Terms,
+    live::{LiveChange, LiveObject},
+    plan::OverwrittenDrift,
+    render,
 };
 use crate::{
-    catalog::{Blueprint, ExprContext},
+    catalog::{Catalog, ExprContext},
     crd::{RESOURCE_LABEL, REVISION_ANNOTATION, revision_of},
-    health::{drift, one_line},
-    values::{Difference, Path, differences},
+    health::one_line,
+    values::{Difference, differences},
 };
 
 impl Plan {
     /// Turns the rendered steps into applies over the live objects, and deletes the companions that are dropped.
-    /// With `yields`, a field that someone else manages stops the plan.
-    pub fn applied_over(mut self, live: &LiveResource, blueprint: &Blueprint, yields: bool) -> Result<Self> {
+    /// With `yields`, a value that someone else has written stops the plan.
+    pub fn applied_over(mut self, live: &LiveResource, catalog: &Catalog, yields: bool) -> Result<Self> {
         let resource = &live.resource;
         let approved: Vec<_> = live.objects.iter().map(|(object, _)| object).collect();
-        self.terms.changes = Some(Changes {
-            inputs: differences(&resource.inputs, &self.inputs),
-            objects: object_changes(&approved, &self.steps),
-            monthly_cost_before: resource.monthly_cost,
-        });
+        let mut objects = object_changes(&approved, &self.steps);
         for step in &mut self.steps {
-            let found = live.objects.iter().find(|(object, _)| object.reference.is_same(&step.object));
-            let (Some((object, Some(live))), Some(manifest)) = (found, step.manifest()) else { continue };
-            let held = drift::owned_by_others(&object.manifest, manifest, live);
-            if yields && resource.git.is_none() && !held.is_empty() {
-                return Err(Conflict::ContestedField.because(contested(&step.object, held)));
+            let (Some((object, found)), Some(manifest)) = (live.find(catalog, &step.object), step.manifest())
+            else {
+                continue;
+            };
+            let applied = found.applying(manifest, !yields);
+            // With Git delivery the sync manages the fields, and delivery looks for edits in the files instead.
+            if let Some(contested) = applied.contested.filter(|_| yields && resource.git.is_none()) {
+                return Err(Conflict::ContestedField.because(contested));
             }
-            step.effect = write_effect(manifest.clone(), Some(live), &object.manifest, yields);
+            let mut takes_over = None;
+            if self.operation == Operation::Adopt {
+                takes_over = object.uid.clone().filter(|_| object.role == Role::Companion);
+                // Nothing was approved before, so the object differs by what it gains.
+                let title = step.object.to_string();
+                objects.iter_mut().filter(|change| change.object == title).for_each(|change| {
+                    change.fields.clone_from(&applied.additions);
+                });
+            }
+            step.effect = Effect::Apply {
+                manifest: manifest.clone(),
+                untouched: applied.untouched,
+                yields,
+                takes_over,
+            };
         }
         if self.steps.first().is_none_or(|target| !matches!(target.effect, Effect::Apply { .. })) {
             return Err(Conflict::OfferingNotReady
                 .because("The offering now makes another kind of object than this resource has."));
         }
+        objects.retain(|change| change.fate != Fate::Changed || !change.fields.is_empty());
+        self.terms.changes = Some(Changes {
+            inputs: differences(&self.context.previous, &self.inputs),
+            objects,
+            monthly_cost_before: resource.monthly_cost,
+        });
         let deletions: Vec<_> = dropped(&approved, &self.steps)
             .map(|object| Step {
                 object: object.reference.clone(),
@@ -45,29 +67,53 @@ impl Plan {
             })
             .collect();
         self.steps.extend(deletions);
-        self.drift = overwritten_drift(live, Some(blueprint), &self.steps);
-        Ok(self)
+        Ok(self.compared_with(live, catalog))
     }
 
     /// A plan that applies the approved manifests again, over any drift. It works while the offering is broken.
-    pub fn reapplication(live: &LiveResource, blueprint: Option<&Blueprint>, context: ExprContext) -> Self {
+    pub fn reapplication(live: &LiveResource, catalog: &Catalog, context: ExprContext) -> Self {
         let resource = &live.resource;
-        let applies = live.objects.iter().map(|(object, live)| Step {
-            object: object.reference.clone(),
-            role: object.role,
-            effect: write_effect(object.manifest.clone(), live.as_ref(), &Value::Null, false),
+        let applies = live.objects.iter().map(|(object, _)| {
+            let manifest = object.manifest.clone();
+            let kind = object.reference.kind.in_version(manifest["apiVersion"].as_str().unwrap_or_default());
+            let effect = match live.find(catalog, &object.reference) {
+                Some((_, found)) => {
+                    let untouched = found.applying(&manifest, true).untouched;
+                    Effect::Apply { manifest, untouched, yields: false, takes_over: None }
+                }
+                None => Effect::Create { manifest },
+            };
+            Step { object: Reference { kind, ..object.reference.clone() }, role: object.role, effect }
         });
+        let blueprint = catalog.blueprint(&resource.offering);
         let secrets =
             blueprint.map(|blueprint| render::secret_steps(blueprint, &resource.namespace, &resource.name));
         let steps: Vec<_> = applies.chain(secrets.unwrap_or_default()).collect();
-        Self {
+        let plan = Self {
             manifests: steps.iter().filter_map(Step::manifest).cloned().collect(),
             monthly_cost: resource.monthly_cost,
             inputs: resource.inputs.clone(),
-            drift: overwritten_drift(live, blueprint, &steps),
             steps,
             ..Self::on(resource, Operation::Reapply, context)
+        };
+        plan.compared_with(live, catalog)
+    }
+
+    fn compared_with(mut self, live: &LiveResource, catalog: &Catalog) -> Self {
+        self.terms.live_changes = live_changes(live, catalog, &self.steps);
+        self.drift = overwritten_drift(live, catalog, &self.steps);
+        self
+    }
+
+    /// Fails for an adoption that would change live values without the requester's `overwrite`.
+    pub fn must_be_confirmed(&self) -> Result<()> {
+        if !self.lacks_overwrite {
+            return Ok(());
         }
+        Err(Conflict::WouldOverwrite.because(format!(
+            "Adopting it would change {}. Give inputs that keep those values, or ask to overwrite them.",
+            in_words(&self.terms.live_changes)
+        )))
     }
 
     /// Whether the inputs, the cost, the manifests and the live objects are all as this update wants them.
@@ -77,19 +123,17 @@ impl Plan {
                 && changes.objects.is_empty()
                 && changes.monthly_cost_before == self.monthly_cost
         });
-        let has_not_drifted = |(object, found): &(Object, Option<Value>)| {
-            let Some(found) = found else { return false };
-            live.awaits_sync(object, found) || drift::between(&object.manifest, found).is_empty()
-        };
         // A delivery that failed halfway leaves companions at an earlier revision.
-        let is_whole = live.objects.iter().all(|(object, _)| revision_of(&object.manifest) == self.built_on);
-        is_as_approved && is_whole && live.objects.iter().all(has_not_drifted)
+        let is_whole = |(object, found): &(Object, Option<Value>)| {
+            found.is_some() && revision_of(&object.manifest) == self.built_on
+        };
+        is_as_approved && live.objects.iter().all(is_whole) && !self.drift.is_reverted
     }
 
     /// Removes the steps and the revision from an update that changes nothing.
     pub fn into_noop(self) -> Self {
         Self {
-            terms: Terms { unchanged: true, ..self.terms },
+            terms: Terms { unchanged: true, live_changes: Vec::new(), ..self.terms },
             steps: Vec::new(),
             revises: None,
             drift: OverwrittenDrift::default(),
@@ -99,72 +143,56 @@ impl Plan {
     }
 }
 
+impl Step {
+    /// The live values that this step changes or removes.
+    pub fn live_changes(&self, found: LiveObject) -> Vec<LiveChange> {
+        match &self.effect {
+            Effect::Apply { manifest, yields, .. } => found.applying(manifest, !yields).changes,
+            Effect::Patch { patch, .. } => found.patching(patch),
+            Effect::Delete => found.deleting(),
+            Effect::Create { .. } | Effect::Generate { .. } | Effect::Discard { .. } => Vec::new(),
+        }
+    }
+}
+
+/// The live values of the resource's own objects that the steps change or remove.
+pub fn live_changes(live: &LiveResource, catalog: &Catalog, steps: &[Step]) -> Vec<LiveChange> {
+    let of_step = |step: &Step| Some(step.live_changes(live.find(catalog, &step.object)?.1));
+    steps.iter().filter_map(of_step).flatten().collect()
+}
+
+/// Lists changes in one line, as in `spec.size from 4 to 1, and spec.note from "a" to nothing`.
+pub fn in_words<'a>(changes: impl IntoIterator<Item = &'a LiveChange>) -> String {
+    let describe = |LiveChange { path, live, proposed, .. }: &LiveChange| match proposed {
+        Value::Null => format!("{path} from {live} to nothing"),
+        _ => format!("{path} from {live} to {proposed}"),
+    };
+    one_line(&changes.into_iter().map(describe).collect::<Vec<_>>().join(", and "))
+}
+
 /// The drift that the steps would overwrite.
-pub fn overwritten_drift(
-    live: &LiveResource,
-    blueprint: Option<&Blueprint>,
-    steps: &[Step],
-) -> OverwrittenDrift {
-    let mut inputs = live.resource.inputs.clone();
-    let mut other_paths = Vec::new();
-    for (object, found) in &live.objects {
-        let proposed =
-            steps.iter().find(|step| step.object.is_same(&object.reference)).and_then(Step::manifest);
-        let (Some(found), Some(proposed)) = (found, proposed) else { continue };
-        if live.awaits_sync(object, found) {
+pub fn overwritten_drift(live: &LiveResource, catalog: &Catalog, steps: &[Step]) -> OverwrittenDrift {
+    let mut drift = OverwrittenDrift::default();
+    // An object that is not managed has nothing approved to drift from.
+    for step in steps.iter().filter(|_| live.resource.managed) {
+        let (Some((object, found)), Effect::Apply { manifest, yields, .. }) =
+            (live.find(catalog, &step.object), &step.effect)
+        else {
+            continue;
+        };
+        if live.awaits_sync(object, found.live) {
             continue;
         }
-        let blueprint = blueprint.filter(|_| object.role == Role::Target);
-        let input_at = |path: &Path| blueprint?.inputs.input_for_path(path);
-        let overwritten = drift::between(proposed, found);
-        for drift in drift::between(&object.manifest, found) {
-            let path = drift.path.parse().unwrap_or_default();
-            if let Some(input) = input_at(&path) {
-                set_from_live(&mut inputs, &input, &path, &object.manifest, found);
-            } else if !drift.path.contains("automat.internal/")
-                && overwritten.iter().any(|other| other.path == drift.path)
-            {
-                other_paths.push(drift.path);
-            }
+        let applied = found.applying(manifest, !yields);
+        if object.role == Role::Target {
+            let approved = &live.resource.inputs;
+            drift.inputs =
+                Some(found.inputs_before(approved, manifest, &applied)).filter(|live| live != approved);
         }
-        // Someone may also have set a field that no earlier revision had.
-        for path in overwritten.iter().filter_map(|drift| drift.path.parse().ok()) {
-            if let Some(input) = input_at(&path)
-                && Path(input.0[..first_index(&input)].to_vec()).get(&live.resource.inputs).is_none()
-            {
-                set_from_live(&mut inputs, &input, &path, proposed, found);
-            }
-        }
+        drift.is_reverted |= applied.reverts_drift;
+        drift.other_paths.extend(applied.drift_outside_inputs);
     }
-    OverwrittenDrift { inputs: (inputs != live.resource.inputs).then_some(inputs), other_paths }
-}
-
-/// Copies the live value for `path` in `manifest` to `input`. A list is copied whole, because its live items may be in
-/// other positions.
-fn set_from_live(inputs: &mut Value, input: &Path, path: &Path, manifest: &Value, live: &Value) {
-    let inside_list = input.0.len() - first_index(input);
-    let input = Path(input.0[..first_index(input)].to_vec());
-    match drift::live_value(manifest, live, &Path(path.0[..path.0.len() - inside_list].to_vec())) {
-        Some(value) => input.set(inputs, value.clone()),
-        None => input.remove(inputs),
-    }
-}
-
-/// The position of the path's first list index, or its length if it has none.
-fn first_index(path: &Path) -> usize {
-    path.0.iter().position(|step| matches!(step, crate::values::Step::Index(_))).unwrap_or(path.0.len())
-}
-
-/// Gives the input that fills the drifted path its live value, if an input fills it.
-pub fn set_input_from_live(inputs: &mut Value, blueprint: &Blueprint, drift: &drift::Drift) {
-    let Some(input) = drift.path.parse().ok().and_then(|path| blueprint.inputs.input_for_path(&path)) else {
-        return;
-    };
-    if drift.live.is_null() {
-        input.remove(inputs);
-    } else {
-        input.set(inputs, drift.live.clone());
-    }
+    drift
 }
 
 fn dropped<'a>(approved: &'a [&Object], steps: &[Step]) -> impl Iterator<Item = &'a Object> {
@@ -193,29 +221,4 @@ pub fn object_changes(approved: &[&Object], steps: &[Step]) -> Vec<ObjectChange>
     changes
         .extend(dropped(approved, steps).map(|object| change(&object.reference, Fate::Removed, Vec::new())));
     changes
-}
-
-/// Creates the object if it is missing, and otherwise applies over it.
-/// Fields that `approved` has and `manifest` lacks are removed, so they are not listed as untouched.
-fn write_effect(manifest: Value, live: Option<&Value>, approved: &Value, yields: bool) -> Effect {
-    let Some(live) = live else { return Effect::Create { manifest } };
-    // The live spec takes the place of what is approved, so that each field beyond the manifest shows as absent.
-    let live_spec = json!({"apiVersion": live["apiVersion"], "spec": live["spec"]});
-    let stays = |extra: &drift::Drift| {
-        extra.live.is_null()
-            && extra.path.parse::<Path>().ok().is_none_or(|path| path.get(approved).is_none())
-    };
-    let untouched = drift::between(&live_spec, &manifest)
-        .into_iter()
-        .filter(stays)
-        .map(|extra| one_line(&format!("{}: {}", extra.path, extra.approved)))
-        .collect();
-    Effect::Apply { manifest, untouched, yields }
-}
-
-/// The message for fields that someone else manages. `held` pairs each field with its manager.
-pub fn contested(object: &Reference, held: Vec<(String, String)>) -> String {
-    let held = held.into_iter().filter(|(_, manager)| !drift::is_automat_manager(manager));
-    let held: Vec<_> = held.map(|(field, manager)| format!("{manager} manages {field}")).collect();
-    format!("In {object}, {}. Put that back or keep it first, or ask to overwrite it.", held.join(", and "))
 }

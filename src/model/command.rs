@@ -48,8 +48,7 @@ pub enum ResourceCommand {
     },
     Reapply,
     AcceptDrift,
-    /// Holds a merge patch over the inputs that are read from the object.
-    Adopt(Value),
+    Adopt(Adoption),
     /// Holds the time to add, such as `2d`.
     Extend(Option<String>),
     Protect(bool),
@@ -60,6 +59,13 @@ pub struct Update {
     /// The revision that the caller saw.
     pub built_on: Option<i32>,
     /// Whether to take over the fields that someone else manages.
+    pub overwrite: bool,
+}
+
+pub struct Adoption {
+    /// A merge patch applies over the inputs that are read from the object.
+    pub inputs: NewInputs,
+    /// Whether the adoption may change live values.
     pub overwrite: bool,
 }
 

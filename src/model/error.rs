@@ -51,6 +51,7 @@ pub enum Conflict {
     NoCredentials,
     NotManaged,
     ContestedField,
+    WouldOverwrite,
     ActionUnavailable,
     Protected,
     InUse,

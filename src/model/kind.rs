@@ -25,6 +25,10 @@ impl Kind {
         Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
     }
 
+    pub fn in_version(&self, api_version: &str) -> Self {
+        Self::new(api_version, &self.target.kind, &self.plural)
+    }
+
     /// The name that kubectl and CRDs use, such as `clusters.postgresql.cnpg.io`.
     pub fn full_name(&self) -> String {
         format!("{}.{}", self.plural, self.target.group()).trim_end_matches('.').into()

@@ -6,6 +6,7 @@
 
 mod actor;
 pub mod admission;
+pub mod applier;
 pub mod approvals;
 pub mod changes;
 mod checks;
@@ -15,6 +16,7 @@ mod ids;
 mod kind;
 pub mod lifecycle;
 pub mod lifetime;
+pub mod live;
 mod object;
 pub mod offering;
 mod operations;
@@ -36,7 +38,7 @@ pub(crate) use self::text_enum::text_enum;
 pub use self::{
     actor::{Actor, Origin, Scope, TeamRole, Who, WhoKind},
     checks::{Check, CheckSpec, CheckState},
-    command::{Command, CreateResource, NewInputs, ResourceCommand, Update, normalize_note},
+    command::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update, normalize_note},
     error::{Conflict, Error, Result, allow},
     ids::{DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
     kind::{Kind, ObjectRef},
@@ -46,8 +48,8 @@ pub use self::{
     plan::{ActionRun, Plan},
     quota::{Growth, QuotaUsage, Usage},
     request::{
-        ActionCall, ApprovalsLeft, Decision, Failure, FailureCode, Operation, Removal, Request,
-        RequestContext, State,
+        ActionCall, ActionOutcome, ApprovalsLeft, Decision, Failure, FailureCode, Operation, Removal,
+        Request, RequestContext, State,
     },
     resource::{LiveResource, NamedResource, Phase, Resource, ResourceState, StoredResource},
     routing::Destination,

@@ -58,6 +58,10 @@ pub struct Plan {
     pub revises: Option<Revised>,
     #[serde(skip)]
     pub drift: OverwrittenDrift,
+    /// Whether the plan is an adoption that changes live values without the requester's `overwrite`. It can be
+    /// reviewed, but not submitted.
+    #[serde(skip)]
+    pub lacks_overwrite: bool,
     #[serde(skip)]
     pub action: Option<ActionRun>,
     #[serde(skip)]
@@ -82,6 +86,8 @@ pub struct OverwrittenDrift {
     pub inputs: Option<Value>,
     /// The drifted paths that no input fills directly.
     pub other_paths: Vec<String>,
+    /// Whether the plan reverts any drift at all.
+    pub is_reverted: bool,
 }
 
 /// The action that a plan runs, and what the action's expressions see.
@@ -118,6 +124,7 @@ impl Plan {
             revision: 1,
             revises: None,
             drift: OverwrittenDrift::default(),
+            lacks_overwrite: false,
             action: None,
             growth: Growth::default(),
             is_expiry: false,
@@ -198,9 +205,9 @@ impl Plan {
         ExprContext { previous, ..self.context.clone() }
     }
 
-    /// A plan with a caution must not be submitted by a single click.
+    /// A plan that has a caution, or that reverts drift, must not be submitted by a single click.
     pub fn needs_review(&self) -> bool {
-        !self.terms.cautions.is_empty()
+        !self.terms.cautions.is_empty() || self.drift.is_reverted
     }
 
     /// A hash that shows whether the plan has changed between its review and its submission.
@@ -211,9 +218,10 @@ impl Plan {
         } else {
             json!(self.manifests)
         };
-        let Terms { lifetime_seconds, cautions, .. } = &self.terms;
+        let Terms { lifetime_seconds, cautions, live_changes, .. } = &self.terms;
+        let live: Vec<_> = live_changes.iter().map(|change| (&change.path, &change.live)).collect();
         let mut plan =
-            json!([sent, self.approvals, self.monthly_cost, lifetime_seconds, cautions, self.built_on]);
+            json!([sent, live, self.approvals, self.monthly_cost, lifetime_seconds, cautions, self.built_on]);
         plan.sort_all_objects();
         hex::encode(Sha256::digest(plan.to_string()))
     }

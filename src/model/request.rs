@@ -5,8 +5,10 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Actor, Check, CheckState, PersonId, RequestId, ResourceId, Revised, Step, Terms, Time, Who, text_enum,
+    Actor, Check, CheckState, Effect, PersonId, RequestId, ResourceId, Revised, Role, Step, Terms, Time, Who,
+    changes::in_words, live::LiveChange, text_enum,
 };
+use crate::health::Health;
 use crate::{catalog::Requirement, crd::Audience, values::humanize};
 
 text_enum! {
@@ -83,6 +85,7 @@ pub enum FailureCode {
     OutcomeUnknown,
     RefusedByCluster,
     RefusedByGit,
+    WouldOverwrite,
     /// A code that a newer replica stored during an upgrade.
     #[serde(untagged)]
     Other(String),
@@ -128,6 +131,8 @@ pub struct Request {
     #[serde(skip)]
     pub awaiting_since: Time,
     pub error: Option<Failure>,
+    /// What has become of the object that its action created. Null for any other request, and until the object is seen.
+    pub outcome: Option<ActionOutcome>,
     /// What holds up a queued request.
     pub delayed_by: Option<String>,
     #[schema(value_type = String, format = DateTime)]
@@ -161,6 +166,15 @@ pub struct Request {
     pub is_unreadable: bool,
 }
 
+/// The last known state of an object that an action created. It outlasts the object.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ActionOutcome {
+    /// Its kind and name.
+    pub object: String,
+    pub health: Health,
+    pub reason: String,
+}
+
 /// What a retry needs in order to evaluate the offering's expressions again. It is stored as JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -186,6 +200,37 @@ impl Request {
             (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
             (operation, _) => operation.to_string(),
         }
+    }
+
+    /// The steps that are still to be delivered and that can change live values.
+    pub fn steps_that_change_values(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().skip(self.steps_done).filter(|step| match step.effect {
+            Effect::Apply { .. } | Effect::Patch { .. } => true,
+            // A deletion removes the whole resource, which needs no list of values.
+            Effect::Delete => self.operation != Operation::Delete,
+            _ => false,
+        })
+    }
+
+    /// The failure of an adoption that would now change a live value that its requester has not confirmed.
+    pub fn unconfirmed(&self, changes: &[LiveChange]) -> Option<Failure> {
+        let unseen = self.terms.unrecorded(changes);
+        (self.operation == Operation::Adopt && !unseen.is_empty()).then(|| {
+            FailureCode::WouldOverwrite.because(format!(
+                "The object has changed since this was requested. Adopting it would now change {}. Adopt it again.",
+                in_words(unseen)
+            ))
+        })
+    }
+
+    /// What has become of the object that the request's action created, if it created one.
+    pub fn action_outcome(&self) -> Option<ActionOutcome> {
+        let step = self.steps.iter().take(self.steps_done).find(|step| step.role == Role::Product)?;
+        Some(self.outcome.clone().unwrap_or_else(|| ActionOutcome {
+            object: step.object.to_string(),
+            health: Health::Unknown,
+            reason: "The portal has not seen its status.".into(),
+        }))
     }
 
     pub fn is_orphaning(&self) -> bool {

@@ -5,11 +5,12 @@ use serde_json::Value;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::{Conflict, InGit, Object, Operation, Request, RequestId, ResourceId, Result, Time, text_enum};
-use crate::{
-    crd::revision_of,
-    health::{Health, drift::Drift},
+use super::{
+    Conflict, InGit, Object, Operation, Reference, Request, RequestId, ResourceId, Result, Time,
+    live::{Drift, LiveObject},
+    text_enum,
 };
+use crate::{catalog::Catalog, crd::revision_of, health::Health};
 
 text_enum! {
     /// How far the portal has taken a resource. Health says how it is doing.
@@ -215,9 +216,19 @@ impl LiveResource {
             Some((object, Some(live))) => Ok((object, live)),
             _ => {
                 Err(Conflict::WrongState
-                    .because("Its object is missing from the cluster. Make it again first."))
+                    .because("Its object is missing from the cluster. Recreate it first."))
             }
         }
+    }
+
+    /// One of the resource's objects with its live state, unless it is missing.
+    pub fn find<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+        reference: &Reference,
+    ) -> Option<(&'a Object, LiveObject<'a>)> {
+        let (object, live) = self.objects.iter().find(|(object, _)| object.reference.is_same(reference))?;
+        Some((object, LiveObject::of(catalog, &self.resource, object, live.as_ref()?)))
     }
 
     pub fn target_or_null(&self) -> &Value {

@@ -1,8 +1,9 @@
 //! A resource's health, which follows from its phase, its latest request and what was observed of its objects.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Object, Operation, Phase, Request, Role, State, StoredResource};
+use super::{Object, Operation, Phase, Request, Role, State, StoredResource, live::Drift};
 use crate::{
     crd::revision_of,
     health::{Health, Verdict, one_line},
@@ -35,19 +36,25 @@ pub fn while_live(resource: &StoredResource, objects: &[Object]) -> Verdict {
         |object: &Object| object.uid.is_none() && revision_of(&object.manifest) > Some(resource.revision);
     let companions =
         || objects.iter().filter(|object| object.role == Role::Companion && !is_only_requested(object));
-    // Many companions never report readiness, so only a companion in trouble counts against the resource.
-    for companion in companions() {
-        let verdict = object_verdict(resource, companion);
-        if verdict.health.is_unhealthy() {
-            return Health::Degraded.because(format!("{}: {}", companion.reference, verdict.reason));
-        }
+    let verdicts: Vec<_> = companions().map(|object| (object, object_verdict(resource, object))).collect();
+    let because = |health: Health, (companion, verdict): &(&Object, Verdict)| {
+        health.because(format!("{}: {}", companion.reference, verdict.reason))
+    };
+    if let Some(unhealthy) = verdicts.iter().find(|(_, verdict)| verdict.health.is_unhealthy()) {
+        return because(Health::Degraded, unhealthy);
     }
     let is_unsynced =
         |object: &Object| object.uid.is_none() || object.observed.revision < Some(resource.revision);
     if resource.git.is_some() && companions().any(is_unsynced) {
         return Health::Progressing.because(awaiting_sync(resource));
     }
-    target
+    match verdicts.iter().find(|(_, verdict)| !verdict.health.is_healthy()) {
+        Some(unready) if matches!(unready.1.health, Health::Unknown | Health::Suspended) => {
+            because(unready.1.health, unready)
+        }
+        Some(unready) => because(Health::Progressing, unready),
+        None => target,
+    }
 }
 
 fn object_verdict(resource: &StoredResource, object: &Object) -> Verdict {
@@ -121,15 +128,20 @@ pub fn drift_of(resource: &StoredResource, objects: &[Object]) -> Value {
 }
 
 pub fn drift_in_words(drift: &Value) -> String {
-    let changes = drift.as_array().into_iter().flatten().map(|change| {
-        let path = change["path"].as_str().unwrap_or_default();
-        let by = change["manager"].as_str().unwrap_or("Someone");
-        if change["live"].is_null() {
-            format!("{path} was removed.")
-        } else {
-            format!("{by} changed {path} from {} to {}.", change["approved"], change["live"])
+    let drift = Vec::<Drift>::deserialize(drift).unwrap_or_default();
+    let describe = |Drift { path, approved, live, manager, changed_at, .. }: &Drift| {
+        let by = manager.as_ref().map_or("Someone".into(), |manager| format!("The tool {manager}"));
+        let at =
+            changed_at.map(|time| time.format(" (%Y-%m-%d %H:%M:%S UTC)").to_string()).unwrap_or_default();
+        match (approved, live) {
+            (_, Value::Null) => format!("{path} was removed."),
+            (Value::Null, _) => format!("{by} set {path} to {live}.{at}"),
+            _ => format!("{by} changed {path} from {approved} to {live}.{at}"),
         }
-    });
-    let changes = one_line(&changes.collect::<Vec<_>>().join(" "));
-    if changes.is_empty() { "It matches what was approved again.".into() } else { changes }
+    };
+    if drift.is_empty() {
+        return "It matches what was approved again.".into();
+    }
+    let changes = one_line(&drift.iter().map(describe).collect::<Vec<_>>().join(" "));
+    format!("{changes} The cluster's audit log names the person.")
 }

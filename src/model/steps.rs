@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Reference, Role};
+use super::{Kind, Reference, Role};
 use crate::values::Path;
 
 /// One thing that delivery does to the cluster.
@@ -30,6 +30,9 @@ pub enum Effect {
         /// Whether a field that someone else manages stops the apply.
         #[serde(default)]
         yields: bool,
+        /// The UID of an object that an adoption takes over as a companion.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        takes_over: Option<String>,
     },
     Delete,
     /// An action's JSON merge patch, for the object with this UID.
@@ -88,6 +91,15 @@ impl Step {
     /// What is sent to the cluster.
     pub fn body(&self) -> Option<&Value> {
         if let Effect::Patch { patch, .. } = &self.effect { Some(patch) } else { self.manifest() }
+    }
+
+    /// This step for another version of its kind. The API server rejects any field that this version lacks.
+    pub fn in_version(mut self, kind: &Kind) -> Self {
+        if let Effect::Create { manifest } | Effect::Apply { manifest, .. } = &mut self.effect {
+            manifest["apiVersion"] = json!(kind.target.api_version);
+        }
+        self.object.kind = kind.clone();
+        self
     }
 
     pub fn deletes_for_good(&self) -> bool {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{ResourceId, Time, text_enum};
+use super::{ResourceId, Time, live::LiveChange, text_enum};
 use crate::{catalog::Note, crd::GitDestination, values::Difference};
 
 /// What only some operations have.
@@ -15,6 +15,8 @@ pub struct Terms {
     pub action: Option<String>,
     /// How it differs from the revision before.
     pub changes: Option<Changes>,
+    /// Each live value that delivery changes or removes. Delivery updates those that have changed since the request.
+    pub live_changes: Vec<LiveChange>,
     /// Whether the resource is as requested already. Such a request is delivered at once, and makes no revision.
     pub unchanged: bool,
     /// Null where it is applied directly.
@@ -76,6 +78,22 @@ pub struct InGit {
     pub commit_url: Option<String>,
     pub pull_request: Option<u64>,
     pub pull_request_url: Option<String>,
+}
+
+impl Terms {
+    /// The changes that are not among the recorded ones.
+    pub fn unrecorded<'a>(&self, changes: &'a [LiveChange]) -> Vec<&'a LiveChange> {
+        changes.iter().filter(|change| !self.live_changes.contains(change)).collect()
+    }
+
+    /// Records the changes, each in place of an earlier record for the same value.
+    pub fn record(&mut self, changes: &[LiveChange]) {
+        let is_replaced = |earlier: &LiveChange| {
+            changes.iter().any(|change| (&change.object, &change.path) == (&earlier.object, &earlier.path))
+        };
+        self.live_changes.retain(|earlier| !is_replaced(earlier));
+        self.live_changes.extend_from_slice(changes);
+    }
 }
 
 impl InGit {

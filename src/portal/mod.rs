@@ -42,7 +42,7 @@ pub use self::{
     clusters::{ClusterHandle, ClusterReport, Clusters, Registration},
     dashboard::Overview,
     delivery::PauseCommand,
-    maintenance::{BulkUpdate, BulkUpdateResult},
+    maintenance::{BulkAdoptionResult, BulkUpdate, BulkUpdateResult, Candidates},
     notifications::{PreferenceChange, SendTest},
     offerings::{ConfigKind, ShippedOffering, StarterOffering, trim_metadata},
     planning::{ChangeForm, CreateForm},

@@ -31,7 +31,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde::Serialize;
-use serde_json::Value;
 use sqlx::{
     ConnectOptions, Connection, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
@@ -113,16 +112,4 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
 
 pub async fn now(db: &mut PgConnection) -> Result<Time> {
     sqlx::query_scalar!(r#"select clock() as "now!""#).fetch_one(db).await
-}
-
-/// Removes NUL characters, which PostgreSQL cannot store, from a value that came from the cluster.
-pub fn storable(value: Value) -> Value {
-    match value {
-        Value::String(text) => text.replace('\0', "").into(),
-        Value::Array(items) => items.into_iter().map(storable).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (key.replace('\0', ""), storable(value))).collect()
-        }
-        other => other,
-    }
 }

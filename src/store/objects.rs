@@ -152,6 +152,7 @@ pub async fn record_write(
         sqlx::query,
         "update objects set awaited_generation = case when $6::text is null or uid = $6 then awaited_generation end,
                             uid = coalesce($6, uid), manifest = coalesce($7, manifest),
+                            api_version = coalesce($7 ->> 'apiVersion', api_version),
                             (look_at, urgent) = (select case when as_expected then least(look_at, now() + interval '1 second') else now() end,
                                                         urgent or not as_expected
                                                  from coalesce($6 = coalesce(uid, $6) and manifest = coalesce($7, manifest), false) as_expected),

@@ -10,8 +10,9 @@ use super::{Page, Result, Window};
 use crate::{
     catalog::Requirement,
     model::{
-        Actor, ApprovalsLeft, Check, Decision, Failure, Operation, PersonId, Plan, Request, RequestContext,
-        RequestId, Resource, ResourceId, State, Step, Terms, Time, Who, WhoKind, lifecycle::Progress,
+        ActionOutcome, Actor, ApprovalsLeft, Check, Decision, Failure, Operation, PersonId, Plan, Reference,
+        Request, RequestContext, RequestId, Resource, ResourceId, State, Step, Terms, Time, Who, WhoKind,
+        lifecycle::Progress, live::LiveChange,
     },
 };
 
@@ -42,7 +43,7 @@ macro_rules! requests {
             r#"select id, operation as "operation: Operation", state as "state: State", offering, team, name, cluster,
                       inputs, reason, requester_id, requester_name, requester_kind as "requester_kind: WhoKind",
                       resource_id, revision, steps, steps_done, attempts, withdrawn,
-                      error as "error: Json<Failure>", delayed_by, created_at, finished_at, monthly_cost,
+                      error as "error: Json<Failure>", outcome as "outcome: Json<ActionOutcome>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
                       team_approvals_left, platform_approvals_left, terms, revises, context, sent_on,
                       exists (select from pauses_of(requests.offering)) as "is_paused!",
@@ -98,6 +99,7 @@ macro_rules! request {
                 awaiting_since: row.awaiting_since,
                 person: row.person_id,
                 error: row.error.map(|error| error.0),
+                outcome: row.outcome.map(|outcome| outcome.0),
                 last_attempt_failed: row.delayed_by.is_some(),
                 delayed_by: if is_paused {
                     Some("It waits, because delivery is paused.".into())
@@ -360,4 +362,40 @@ pub async fn set_progress(db: &mut PgConnection, id: RequestId, progress: &Progr
 pub async fn set_terms(db: &mut PgConnection, id: RequestId, terms: &Terms) -> Result<()> {
     sqlx::query!("update requests set terms = $2 where id = $1", id.0, json!(terms)).execute(db).await?;
     Ok(())
+}
+
+/// Adds to a request's record of the live values that it changes. Only the worker that delivers it may call this.
+pub async fn record_live_changes(db: &mut PgConnection, id: RequestId, changes: &[LiveChange]) -> Result<()> {
+    let Some(Request { mut terms, .. }) = get(db, id).await? else { return Ok(()) };
+    terms.record(changes);
+    set_terms(db, id, &terms).await
+}
+
+/// Records the outcome on the request whose action created `object`.
+pub async fn set_outcome(
+    db: &mut PgConnection,
+    resource: ResourceId,
+    object: &Reference,
+    outcome: &ActionOutcome,
+) -> Result<()> {
+    let step = json!([{"role": "product", "object": {"kind": object.kind.target.kind, "name": object.name}}]);
+    sqlx::query!(
+        "update requests set outcome = $3
+         where id = (select id from requests where resource_id = $1 and steps @> $2 order by id desc limit 1)",
+        resource.0,
+        step,
+        json!(outcome),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Whether the resource has been adopted, or is being adopted.
+pub async fn is_adopted(db: &mut PgConnection, resource: ResourceId) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from requests where resource_id = $1 and operation = 'adopt') as "is_adopted!""#,
+        resource.0
+    );
+    query.fetch_one(db).await
 }

@@ -1,5 +1,7 @@
 //! Resources. `Resource` is a row as users see it, and `StoredResource` is the locked row that writers work on.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::Value;
 use sqlx::PgConnection;
@@ -27,9 +29,11 @@ pub struct Filter {
     pub behind: Option<bool>,
     /// Whether it is a run that has ended. Left out: those show only when `name` or `health` is given.
     pub finished: Option<bool>,
+    /// False for the objects that were found in the cluster and can be adopted.
+    pub managed: Option<bool>,
 }
 
-/// Selects resources as users see them: health is `unknown` while the watch of their kind is not current.
+/// Selects resources as users see them: health is `unknown` while the watch of one of their kinds is not current.
 macro_rules! resources {
     ($rest:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query_as!(
@@ -48,8 +52,10 @@ macro_rules! resources {
                                      || ' UTC: ' || s.cause || '. It was last ' || r.health || '.', r.reason) as shown_reason,
                             coalesce(s.since, r.health_since) as shown_since
                      from resources r
-                     left join stale_kinds s on (s.cluster, s.api_group, s.kind) = (r.cluster, r.api_group, r.kind)
-                                            and r.phase = 'live') r "# + $rest
+                     left join stale_kinds k on (k.cluster, k.api_group, k.kind) = (r.cluster, r.api_group, r.kind)
+                                            and r.phase = 'live'
+                     left join stale_companions c on c.resource_id = r.id and r.phase = 'live'
+                     cross join lateral (select coalesce(k.since, c.since) as since, coalesce(k.cause, c.cause) as cause) s) r "# + $rest
             $(, $argument)*
         )
     };
@@ -81,7 +87,7 @@ pub async fn list(
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
            and ($5::text is null or case $5 when 'unknown' then shown_health = $5 else health = $5 and shown_health <> 'unknown' end)
            and ($6::text is null or name || ' ' || offering like $6)
-           and ($10::bool is null or finished = $10)
+           and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12)
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
         teams,
@@ -95,6 +101,7 @@ pub async fn list(
         filter.behind,
         finished,
         filter.cluster,
+        filter.managed,
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
@@ -224,6 +231,34 @@ pub async fn set_in_trouble(db: &mut PgConnection, id: ResourceId, in_trouble: b
         in_trouble
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// Records whether the notice of the resource's latest change of health was withheld. Returns true if that is a change.
+pub async fn set_notice_withheld(db: &mut PgConnection, id: ResourceId, is_withheld: bool) -> Result<bool> {
+    let query = sqlx::query!(
+        "update resources set notice_withheld = $2 where id = $1 and notice_withheld <> $2",
+        id.0,
+        is_withheld
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+/// Locks one resource whose notice was withheld, and whose health has been the same for `stable_for`.
+pub async fn lock_settled(db: &mut PgConnection, stable_for: Duration) -> Result<Option<ResourceId>> {
+    let query = sqlx::query_scalar!(
+        "select id from resources where notice_withheld and health_since <= clock() - make_interval(secs => $1)
+         limit 1 for no key update skip locked",
+        stable_for.as_secs_f64(),
+    );
+    Ok(query.fetch_optional(db).await?.map(Into::into))
+}
+
+/// Updates the inputs that are read from the object of a resource that is not managed.
+pub async fn set_found_inputs(db: &mut PgConnection, id: ResourceId, inputs: &Value) -> Result<()> {
+    sqlx::query!("update resources set inputs = $2 where id = $1 and not managed", id.0, inputs)
+        .execute(db)
+        .await?;
+    Ok(())
 }
 
 pub async fn set_git(db: &mut PgConnection, id: ResourceId, git: &InGit) -> Result<()> {

@@ -33,6 +33,14 @@ pub fn differences(before: &Value, after: &Value) -> Vec<Difference> {
     .collect()
 }
 
+/// The JSON merge patch that turns `before` into `after`.
+pub fn merge_patch(before: &Value, after: &Value) -> Value {
+    let (Some(old), Some(new)) = (before.as_object(), after.as_object()) else { return after.clone() };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    changed.map(|(key, value)| (key.clone(), merge_patch(&before[key], value))).chain(removed).collect()
+}
+
 /// Every value in `root` that is not an object with fields, with its path. Lists and `{}` are leaves.
 pub fn leaves(root: &Value) -> Vec<(Path, &Value)> {
     let fields = root.as_object().into_iter().flatten();

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub use diff::{Difference, differences, leaves};
+pub use diff::{Difference, differences, leaves, merge_patch};
 pub use path::{Path, Step};
 
 /// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
@@ -34,6 +34,18 @@ pub fn parse_quantity(text: &str) -> Option<f64> {
 /// Formats a value for people: a string without quotes, and anything else as JSON.
 pub fn display_value(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Removes NUL characters, which PostgreSQL cannot store, from a value that came from the cluster.
+pub fn storable(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.replace('\0', "").into(),
+        Value::Array(items) => items.into_iter().map(storable).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (key.replace('\0', ""), storable(value))).collect()
+        }
+        other => other,
+    }
 }
 
 /// Turns an identifier into a label: `maxSyncReplicas` into "Max sync replicas", and `serverCASecret` into

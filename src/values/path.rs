@@ -38,6 +38,31 @@ impl Path {
         self.0.strip_prefix(&ancestor.0[..])
     }
 
+    /// Whether this path is `ancestor`, or lies below it.
+    pub fn starts_with(&self, ancestor: &Self) -> bool {
+        self.0.starts_with(&ancestor.0)
+    }
+
+    /// Whether one of the two paths contains the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.starts_with(other) || other.starts_with(self)
+    }
+
+    /// The path's first `length` steps.
+    pub fn truncated(&self, length: usize) -> Self {
+        Self(self.0.iter().take(length).cloned().collect())
+    }
+
+    /// The path's last step, if that is a key.
+    pub fn last_key(&self) -> Option<&str> {
+        if let Some(Step::Key(key)) = self.0.last() { Some(key) } else { None }
+    }
+
+    /// The path up to its first list index.
+    pub fn up_to_list(&self) -> Self {
+        Self(self.0.iter().take_while(|step| matches!(step, Step::Key(_))).cloned().collect())
+    }
+
     pub fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(value, |value, step| match step {
             Step::Key(key) => value.get(key),

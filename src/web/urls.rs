@@ -65,6 +65,7 @@ pages! {
     REAPPLY, reapply(id: ResourceId) = "/resources/{id}/reapply";
     ACCEPT_DRIFT, accept_drift(id: ResourceId) = "/resources/{id}/accept-drift";
     ADOPT, adopt(id: ResourceId) = "/resources/{id}/adopt";
+    ADOPTIONS, adoptions() = "/adoptions";
     DELETE, delete(id: ResourceId) = "/resources/{id}/delete";
 
     NOTIFICATIONS, notifications() = "/notifications";

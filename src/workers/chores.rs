@@ -16,6 +16,7 @@ pub async fn run(Context { portal, db, clusters, .. }: Context) {
     let deadlines = async || {
         logged("lapse old requests", portal.lapse_overdue().await);
         logged("attend to lifetimes", portal.enforce_lifetimes().await);
+        logged("notify of resources that have stopped flapping", portal.notify_settled().await);
     };
     let find_outdated = async {
         let mut catalog = clusters.changes();

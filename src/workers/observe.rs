@@ -201,21 +201,12 @@ async fn watch_kind(
     loop {
         // A restarted watch lists every object, which recovers any change that could not be recorded.
         let task = watch_until_error(&context, &cluster, epoch, &kind, &recheck_due);
-        let outcome = match AssertUnwindSafe(task).catch_unwind().await {
-            Ok(outcome) => outcome,
-            // The same object may cause the panic again, so the kind's health must read as stale meanwhile.
-            Err(_) => {
-                set_watch_state(
-                    &context,
-                    &cluster.name,
-                    epoch,
-                    &kind,
-                    Some("the observer met an internal error"),
-                )
-                .await
-            }
-        };
-        logged("record what the cluster said", outcome);
+        if let Ok(outcome) = AssertUnwindSafe(task).catch_unwind().await {
+            logged("record what the cluster said", outcome);
+        }
+        // The same object may stop the watch again, so the kind's health must read as stale meanwhile.
+        let cause = Some("the portal could not record what the cluster reported");
+        logged("mark a kind as stale", set_watch_state(&context, &cluster.name, epoch, &kind, cause).await);
         sleep(RETRY_INTERVAL).await;
     }
 }
@@ -274,20 +265,16 @@ async fn watch_until_error(
                 .await?;
                 // Objects that were deleted while there was no watch must be marked missing before the kind counts
                 // as current.
-                while logged(
-                    "recheck absent objects",
-                    portal.recheck_next(cluster, epoch, kind, Rechecks::Urgent).await,
-                ) == Some(true)
-                {}
+                while portal.recheck_next(cluster, epoch, kind, Rechecks::Urgent).await? {}
                 set_watch_state(context, &cluster.name, epoch, kind, None).await?;
             }
             WatchUpdate::Lost(error) => {
                 let cause = match error.code() {
+                    _ if error.is_unserved() => format!("the cluster no longer serves {}", kind.full_name()),
                     None if cluster.name == crate::crd::LOCAL_CLUSTER => {
                         "the cluster cannot be reached".into()
                     }
                     None => format!("the cluster {} cannot be reached", cluster.name),
-                    Some(404) => format!("the cluster no longer serves {}", kind.full_name()),
                     Some(_) => format!("the portal may not watch {}", kind.full_name()),
                 };
                 set_watch_state(context, &cluster.name, epoch, kind, Some(&cause)).await?;

@@ -36,7 +36,7 @@ fn shell(world: &World, script: &str) -> Command {
 }
 
 /// The exit code, the standard output, and the standard error.
-async fn run(world: &World, script: &str) -> (i32, String, String) {
+pub async fn run(world: &World, script: &str) -> (i32, String, String) {
     let output = shell(world, script).output().await.unwrap();
     (
         output.status.code().unwrap(),
@@ -45,7 +45,7 @@ async fn run(world: &World, script: &str) -> (i32, String, String) {
     )
 }
 
-async fn printed(world: &World, script: &str) -> String {
+pub async fn printed(world: &World, script: &str) -> String {
     let (code, said, complaints) = run(world, script).await;
     assert_eq!(code, 0, "{script}: {said}{complaints}");
     said

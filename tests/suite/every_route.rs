@@ -50,6 +50,8 @@ GET /resources/{id}/accept-drift            404 403 403
 POST /resources/{id}/accept-drift           404 403 403  member request.submitted
 GET /resources/{id}/adopt                   404 403 403
 POST /resources/{id}/adopt                  404 403 403  member request.submitted
+GET /adoptions                              200 200 200
+POST /adoptions                             404 403 403  member request.submitted
 GET /resources/{id}/delete                  404 403 403
 POST /resources/{id}/delete                 404 403 403  member request.submitted
 GET /tokens                                 200 200 200
@@ -84,6 +86,7 @@ GET /api/v1/resources/{id}                  404 200 200
 DELETE /api/v1/resources/{id}               404 403 403  member request.submitted
 POST /api/v1/resources/{id}/reapply         404 403 403  member request.submitted
 POST /api/v1/resources/{id}/accept-drift    404 403 403  member request.submitted
+POST /api/v1/adoptions                      404 403 403  member request.submitted
 POST /api/v1/resources/{id}/adopt           404 403 403  member request.submitted
 PATCH /api/v1/resources/{id}                404 403 403  member request.submitted
 PUT /api/v1/resources/{id}                  404 403 403  member request.submitted
@@ -200,7 +203,7 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
             request["id"].clone()
         }
         ("/requests", _) => waiting().await["id"].clone(),
-        ("/resources", "/adopt") => {
+        _ if pattern.ends_with("/adopt") || pattern == "/adoptions" => {
             world.apply(&format!("{{apiVersion: automat.internal/v1alpha1, kind: Database, metadata: {{name: {name}, namespace: team-pay-WORLD}}, spec: {{}}}}")).await;
             world
                 .member
@@ -251,12 +254,12 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
                 .collect()
         }
         ("POST", "/resources/{id}/delete") => json!({"confirm": name, "once": name}),
-        ("POST", "/resources/{id}/adopt" | "/resources/{id}/reapply" | "/resources/{id}/accept-drift")
-            if pattern == route.pattern =>
-        {
+        ("POST", "/resources/{id}/reapply" | "/resources/{id}/accept-drift") if pattern == route.pattern => {
             world.member.page(&pattern.replace("{id}", text(&id))).await.form().fields.into_iter().collect()
         }
-        ("POST", "/resources/{id}/edit" | "/resources/{id}/actions/{action}") if pattern == route.pattern => {
+        ("POST", "/resources/{id}/edit" | "/resources/{id}/adopt" | "/resources/{id}/actions/{action}")
+            if pattern == route.pattern =>
+        {
             let form = world
                 .member
                 .page(&pattern.replace("{id}", text(&id)).replace("{action}", "rotate-password"))
@@ -278,6 +281,8 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
         }
         ("PATCH" | "PUT", _) => json!({"inputs": {"size": "medium"}}),
         ("POST", "/resources/{id}/roll-back") => json!({"to": 1}),
+        ("POST", "/adoptions") if pattern == route.pattern => json!({"resource": id}),
+        ("POST", "/adoptions") => json!({"resources": [id]}),
         ("POST", "/admin/behind/{name}") => json!({"resource": id}),
         ("POST", "/offerings/{name}/updates") => json!({"resources": [id]}),
         ("POST", "/tokens") => json!({"name": name, "team": world.team}),

@@ -1,14 +1,8 @@
-//! Judging saved objects, and telling drift from what is not.
-
-use automat::health::drift;
+//! Assessing the health of saved objects.
 
 use crate::support::*;
 
-tests![
-    the_general_rules_agree_with_argo_cd[Corpus],
-    each_rule_gives_its_verdict,
-    only_a_changed_approved_value_is_drift
-];
+tests![the_general_rules_agree_with_argo_cd[Corpus], each_rule_gives_its_verdict,];
 
 async fn judged(files: &[std::path::PathBuf]) -> Vec<Value> {
     let output = automat(&["health", "--output", "json"]).args(files).output().await.unwrap();
@@ -42,7 +36,7 @@ async fn the_general_rules_agree_with_argo_cd() {
         "Of {} objects: {agreement:.1}% agree, {false_comfort:.1}% of the unhealthy are called healthy, {recognised:.1}% of the healthy are recognised",
         expected.len()
     );
-    assert!(agreement >= 88.0 && false_comfort <= 6.0 && recognised >= 75.0);
+    assert!(agreement >= 92.0 && false_comfort <= 4.5 && recognised >= 84.0);
 }
 
 const CASES: &str = "
@@ -98,16 +92,4 @@ async fn each_rule_gives_its_verdict() {
         each(&json!(judged(&[file]).await), "health"),
         cases.as_array().unwrap().iter().map(|case| case[0].clone()).collect::<Vec<_>>()
     );
-}
-
-async fn only_a_changed_approved_value_is_drift() {
-    let approved = yaml(
-        "{apiVersion: example.com/v1, spec: {disk: 1Gi, cpu: 1, every: 1h, version: '1.1', on: false, tags: [a], parts: [{name: main, size: 1}]}}",
-    );
-    let same = "{spec: {disk: 1024Mi, cpu: 1000m, every: 1h0m0s, version: '1.1', on: false, tags: [a], added: x, parts: [{name: sidecar}, {name: main, size: 1, mode: default}]}}";
-    assert_eq!(drift::between(&approved, &yaml(same)), []);
-    let changed = "{spec: {disk: 1G, cpu: 1, every: 1h, version: '1.10', tags: [a, b], parts: [{name: sidecar}, {name: main, size: 2}]}}";
-    let paths: Vec<_> =
-        drift::between(&approved, &yaml(changed)).into_iter().map(|drift| drift.path).collect();
-    assert_eq!(paths, ["spec.disk", "spec.version", "spec.on", "spec.tags", "spec.parts[0].size"]);
 }

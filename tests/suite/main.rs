@@ -7,6 +7,7 @@ mod support;
 mod actions;
 mod admin;
 mod admission;
+mod adoption;
 mod api;
 mod approvals;
 mod audit;
@@ -24,6 +25,7 @@ mod corpus;
 mod databases;
 mod delivery;
 mod dev;
+mod drift;
 mod environments;
 mod every_route;
 mod faults;
@@ -36,6 +38,7 @@ mod lifetimes;
 mod limits;
 mod manual;
 mod notifications;
+mod observation;
 mod operation;
 mod parsers;
 mod policy;
@@ -48,6 +51,7 @@ mod status;
 mod streams;
 mod tokens;
 mod totals;
+mod versions;
 mod workers;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
@@ -102,6 +106,10 @@ fn main() -> ExitCode {
         admin::tests(),
         totals::tests(),
         changes::tests(),
+        versions::tests(),
+        observation::tests(),
+        drift::tests(),
+        adoption::tests(),
         admission::tests(),
         workers::tests(),
         layout::tests(),

@@ -11,3 +11,8 @@ pub fn text(value: &Value) -> String {
 pub fn full_name(item: &Value) -> String {
     format!("{}/{}", text(&item["offering"]), text(&item["name"]))
 }
+
+/// The items of a list, or of a page.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().or(list["items"].as_array()).into_iter().flatten()
+}

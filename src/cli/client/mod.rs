@@ -1,5 +1,6 @@
 //! The client commands, such as `automat request`. They use only the portal's REST API.
 
+mod adopt;
 mod apply;
 mod args;
 mod change;
@@ -71,6 +72,9 @@ pub enum Command {
         /// Show the runs that have ended
         #[arg(long)]
         finished: bool,
+        /// With false, show only the objects that were made elsewhere and can be adopted
+        #[arg(long, value_name = "true|false")]
+        managed: Option<bool>,
         #[command(flatten)]
         scope: ScopeArgs,
     },
@@ -215,9 +219,9 @@ pub enum Command {
     /// Make the live values a new revision
     #[command(after_help = examples(&["accept-drift database/orders --dry-run"]))]
     AcceptDrift(ResourceRequestArgs),
-    /// Take over an object that was made elsewhere
-    #[command(after_help = examples(&["adopt database/legacy --wait"]))]
-    Adopt(ResourceRequestArgs),
+    /// Take over an object that was made elsewhere, or all the clean ones
+    #[command(after_help = examples(&["adopt database/legacy --wait", "adopt database/legacy --set retention=2h --overwrite", "adopt --all --dry-run", "adopt database --all"]))]
+    Adopt(adopt::Options),
     /// Call any route of the REST API, and print the answer
     #[command(after_help = examples(&["api /teams", r#"api POST /pauses '{"reason": "Incident"}'"#]))]
     Api {
@@ -236,9 +240,10 @@ pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Login { .. } => Ok(()),
         Command::Catalog { offering, format } => show::catalog(portal, offering.as_deref(), &format).await,
-        Command::List { offering, health, finished, scope } => {
+        Command::List { offering, health, finished, managed, scope } => {
             let finished = if finished { Some(true) } else { None };
-            let filters = json!({"offering": offering, "health": health, "finished": finished});
+            let filters =
+                json!({"offering": offering, "health": health, "finished": finished, "managed": managed});
             show::list(portal, filters, &scope).await
         }
         Command::Get(target) => show::resource(portal, &target).await,
@@ -292,7 +297,7 @@ pub async fn run(command: Command) -> Result<()> {
         Command::AcceptDrift(args) => {
             change::post_to_resource(portal, &args, "accept-drift", json!({})).await
         }
-        Command::Adopt(args) => change::post_to_resource(portal, &args, "adopt", json!({})).await,
+        Command::Adopt(options) => adopt::run(portal, &options).await,
         Command::Api { words } => raw::run(portal, &words).await,
     }
 }

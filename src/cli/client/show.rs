@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     args::{FormatArgs, ResourceArgs, ScopeArgs},
     connection::{ApiClient, ErrorCode, has_error_code, path_segment},
-    json::{full_name, text},
+    json::{full_name, items, text},
 };
 use crate::{
     catalog::{names, yaml},
@@ -14,10 +14,6 @@ use crate::{
     health::one_line,
     values::format_duration,
 };
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().or(list["items"].as_array()).into_iter().flatten()
-}
 
 fn age(time: &Value) -> String {
     let at = time.as_str().and_then(|time| time.parse::<crate::model::Time>().ok());
@@ -191,10 +187,15 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
             ("commit".into(), git["commit_url"].as_str().map_or_else(|| text(&git["commit"]), Into::into)),
         ];
         let drift = items(&resource["drift"]).map(|drift| {
-            (
-                format!("drift.{}", text(&drift["path"])),
-                format!("{} instead of {}", drift["live"], drift["approved"]),
-            )
+            let by = drift["manager"].as_str().map(|manager| {
+                format!(
+                    ", changed with the tool {manager} at {}",
+                    drift["changed_at"].as_str().unwrap_or("an unknown time")
+                )
+            });
+            let value =
+                format!("{} instead of {}{}", drift["live"], drift["approved"], by.unwrap_or_default());
+            (format!("drift.{}", text(&drift["path"])), value)
         });
         let available = items(&actions)
             .filter(|action| action["available"] == true)
@@ -212,6 +213,7 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
             .chain(fields(resource, "inputs"))
             .chain(fields(resource, "outputs"))
             .chain(drift)
+            .chain(items(&resource["drift"]).take(1).map(|_| ("drift".into(), WHO_CHANGED_IT.into())))
             .chain([("actions".into(), available)])
             .chain(unavailable)
             .chain([("page".into(), page)]);
@@ -238,6 +240,7 @@ pub fn outcome(item: &Value) -> String {
     )
 }
 
+const WHO_CHANGED_IT: &str = "The cluster's audit log names the person who made each change.";
 const UNCHANGED: &str = "The resource is like this already, so nothing changes.";
 
 pub fn receipt(portal: &ApiClient, request: &Value) -> String {
@@ -252,12 +255,38 @@ pub fn receipt(portal: &ApiClient, request: &Value) -> String {
     )
 }
 
+/// One sentence for each live value that a plan changes.
+pub fn live_changes(plan: &Value) -> Vec<String> {
+    let describe = |change: &Value| {
+        let after =
+            if change["proposed"].is_null() { "(removed)".into() } else { change["proposed"].to_string() };
+        format!(
+            "Live {} of {}: {} -> {after}",
+            text(&change["path"]),
+            text(&change["object"]),
+            change["live"]
+        )
+    };
+    items(&plan["live_changes"]).map(describe).collect()
+}
+
+/// One sentence for a new object, or for each new value of an object.
+pub fn additions(change: &Value) -> Vec<String> {
+    if change["fate"] == "added" {
+        return vec![format!("Adds the {}.", text(&change["object"]))];
+    }
+    let added = items(&change["fields"]).filter(|field| field["before"].is_null());
+    added.map(|field| format!("Adds {}: {}", text(&field["path"]), field["after"])).collect()
+}
+
 /// Formats a dry run as valid YAML: the manifests, with everything else in comments.
 pub fn plan(plan: &Value) -> String {
     let changes = items(&plan["changes"]["inputs"])
         .map(|change| format!("{}: {} -> {}", text(&change["path"]), change["before"], change["after"]));
-    let objects = items(&plan["changes"]["objects"])
-        .map(|change| format!("{} is {}.", text(&change["object"]), text(&change["fate"])));
+    let objects = items(&plan["changes"]["objects"]).flat_map(|change| {
+        let fate = format!("{} is {}.", text(&change["object"]), text(&change["fate"]));
+        std::iter::once(fate).chain(additions(change).into_iter().filter(|_| change["fate"] != "added"))
+    });
     let approvals = items(&plan["approvals"])
         .map(|approval| format!("It needs {} {} approval.", approval["count"], text(&approval["by"])));
     let cost = plan["monthly_cost"].as_f64().map(|cost| format!("It costs {cost} a month."));
@@ -266,6 +295,7 @@ pub fn plan(plan: &Value) -> String {
         .chain((plan["unchanged"] == true).then(|| UNCHANGED.into()))
         .chain(changes)
         .chain(objects)
+        .chain(live_changes(plan))
         .chain(items(&plan["cautions"]).map(|caution| format!("Warning: {}", text(caution))))
         .chain(approvals)
         .chain(cost);

@@ -18,7 +18,7 @@ pub struct HealthRules {
     /// Also says that the kind runs to an end, after which the resource is no longer live.
     pub succeeded: Option<String>,
     pub ready: Option<String>,
-    /// CEL that gives the line of why.
+    /// CEL that gives the status reason.
     pub reason: Option<String>,
     /// The child whose health is the object's, when none of the above is true.
     pub child: Option<HealthChild>,
@@ -94,10 +94,21 @@ pub struct Related {
     /// CEL that says whether `item`, an object in the team's namespace, is one of them.
     #[serde(rename = "where")]
     pub where_: String,
+    /// Lets the API server leave out the objects that belong to other resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub select_by: Option<SelectBy>,
     /// CEL over `item`.
     #[serde(default)]
     pub outputs: Vec<Output>,
     pub start_from: Option<StartFrom>,
+}
+
+/// A label that tells which resource an object belongs to. `where` decides for an object without the label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SelectBy {
+    pub label: String,
+    /// CEL that gives the label's value for this resource.
+    pub value: String,
 }
 
 /// A button beside each healthy item, which opens the offering's form.

@@ -128,6 +128,11 @@ impl Target {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// Whether both name one kind, in whichever version.
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.group() == other.group()
+    }
+
     pub fn version(&self) -> &str {
         self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
     }
@@ -140,6 +145,9 @@ pub struct Field {
     pub name: String,
     /// Where the value goes in the object. Left out: it only feeds expressions.
     pub path: Option<String>,
+    /// CEL over `object` that reads the value back from a live object, for a field that only feeds expressions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
     #[serde(rename = "type")]
     pub type_: Option<ValueType>,
     pub title: Option<String>,
@@ -252,6 +260,7 @@ pub struct Setting {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Companion {
     /// The object is called NAME-COMPANION.
     pub name: String,
@@ -260,6 +269,9 @@ pub struct Companion {
     /// Lets the offering work without this kind. Only a request that needs it is then refused.
     #[serde(default)]
     pub optional: bool,
+    /// Lets the resource be ready before this object is, as for an Ingress that no controller answers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_readiness: bool,
     pub target: Target,
     #[serde(default)]
     pub set: Vec<Setting>,

@@ -219,7 +219,7 @@ impl Sim {
         let mut inputs = resource.inputs.clone();
         json_patch::merge(&mut inputs, patch);
         let plan = Plan { revision: resource.revision + 1, ..self.plan(operation) };
-        self.render(plan, &inputs)?.applied_over(&self.live, self.blueprint(), false)
+        self.render(plan, &inputs)?.applied_over(&self.live, &self.catalog, false)
     }
 
     fn update(&self, patch: &str) -> Plan {
@@ -231,11 +231,7 @@ impl Sim {
     }
 
     fn reapply(&self) -> Plan {
-        Plan::reapplication(
-            &self.live,
-            self.facts(None).listing.and_then(|listing| listing.blueprint.as_deref()),
-            self.context(Operation::Reapply),
-        )
+        Plan::reapplication(&self.live, &self.catalog, self.context(Operation::Reapply))
     }
 
     fn delete(&self) -> Plan {
@@ -385,6 +381,7 @@ fn stored(plan: &Plan, actor: &Actor) -> Request {
         checks: Vec::new(),
         awaiting_since: Time::UNIX_EPOCH,
         error,
+        outcome: None,
         delayed_by: None,
         created_at: Time::UNIX_EPOCH,
         finished_at: None,

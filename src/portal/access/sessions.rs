@@ -13,9 +13,9 @@ use crate::{
         audit::{Action, Subject},
         people::{self, Identity, Person, SessionLimits},
         signals::{self, ChangeSignal},
-        storable,
         tokens::{self, Token},
     },
+    values::storable,
 };
 
 #[derive(Clone)]

@@ -7,10 +7,10 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::ttl_cache::TtlCache;
+use super::{summary::Summary, ttl_cache::TtlCache};
 use crate::{
     catalog::Catalog,
-    cluster::{self, Cluster},
+    cluster::{self, Cluster, Selector},
     crd::Target,
     model::Kind,
 };
@@ -18,7 +18,6 @@ use crate::{
 const KIND_TTL: Duration = Duration::from_secs(60);
 const OBJECT_TTL: Duration = Duration::from_secs(3);
 const CHOICES_TTL: Duration = Duration::from_secs(5);
-pub const MAX_LISTED: u32 = 1000;
 
 pub struct ClusterHandle {
     pub name: String,
@@ -34,7 +33,8 @@ struct ClusterCache {
     /// Each kind, and whether it is namespaced.
     kinds: TtlCache<Target, cluster::Result<Option<(Kind, bool)>>>,
     /// By kind and namespace.
-    lists: TtlCache<(Target, String), cluster::Result<Arc<Vec<Value>>>>,
+    summaries: TtlCache<(Target, String), cluster::Result<Arc<Vec<Summary>>>>,
+    lists: TtlCache<String, cluster::Result<Arc<Vec<Value>>>>,
     objects: TtlCache<ObjectKey, cluster::Result<Option<Arc<Value>>>>,
     choices: TtlCache<String, Option<Vec<String>>>,
 }
@@ -43,6 +43,7 @@ impl ClusterHandle {
     pub fn new(name: &str, client: Cluster) -> Self {
         let cache = ClusterCache {
             kinds: TtlCache::new(KIND_TTL),
+            summaries: TtlCache::new(OBJECT_TTL),
             lists: TtlCache::new(OBJECT_TTL),
             objects: TtlCache::new(OBJECT_TTL),
             choices: TtlCache::new(CHOICES_TTL),
@@ -58,21 +59,46 @@ impl ClusterHandle {
         self.catalog.subscribe()
     }
 
-    /// The kind, and whether it is namespaced. A kind that was not found is looked up again, since it may be new.
+    /// The kind in a served version, and whether it is namespaced. A kind that was not found is looked up again, since
+    /// it may be new.
     pub async fn cached_kind(&self, target: &Target) -> cluster::Result<Option<(Kind, bool)>> {
-        match self.cache.kinds.get(target.clone(), self.client.discover(target)).await {
+        match self.cache.kinds.get(target.clone(), self.client.discover_any_version(target)).await {
             Ok(Some(found)) => Ok(Some(found)),
-            _ => self.client.discover(target).await,
+            _ => self.client.discover_any_version(target).await,
         }
     }
 
-    pub async fn cached_list(&self, target: &Target, namespace: &str) -> cluster::Result<Arc<Vec<Value>>> {
+    /// Lists the selected objects of a namespaced kind, and keeps what `keep` returns.
+    pub async fn list<T>(
+        &self,
+        target: &Target,
+        selector: Selector<'_>,
+        keep: impl FnMut(Value) -> Option<T>,
+    ) -> cluster::Result<Vec<T>> {
+        let Some((kind, true)) = self.cached_kind(target).await? else { return Ok(Vec::new()) };
+        self.client.list(&kind, selector, keep).await
+    }
+
+    /// Every object of a kind in a namespace, in brief.
+    pub async fn cached_summaries(
+        &self,
+        target: &Target,
+        namespace: &str,
+    ) -> cluster::Result<Arc<Vec<Summary>>> {
         let read = async {
-            let Some((kind, true)) = self.cached_kind(target).await? else { return Ok(Arc::default()) };
-            let items = self.client.list(&kind, Some(namespace), None, MAX_LISTED).await?;
-            Ok(Arc::new(items.into_iter().map(redacted).collect()))
+            let summarize = |object: Value| Some(Summary::of(&object));
+            self.list(target, Selector::in_namespace(namespace), summarize).await.map(Arc::new)
         };
-        self.cache.lists.get((target.clone(), namespace.into()), read).await
+        self.cache.summaries.get((target.clone(), namespace.into()), read).await
+    }
+
+    /// Shares one reading of a list between callers with the same `key`.
+    pub async fn cached_list(
+        &self,
+        key: String,
+        read: impl Future<Output = cluster::Result<Vec<Value>>>,
+    ) -> cluster::Result<Arc<Vec<Value>>> {
+        self.cache.lists.get(key, async { read.await.map(Arc::new) }).await
     }
 
     pub async fn cached_get(

@@ -2,10 +2,11 @@
 
 mod handle;
 mod registry;
+mod summary;
 mod ttl_cache;
 
-pub(super) use self::handle::{MAX_LISTED, redacted};
 pub use self::{
     handle::ClusterHandle,
     registry::{ClusterReport, Clusters, Registration},
 };
+pub(super) use self::{handle::redacted, summary::Summary};

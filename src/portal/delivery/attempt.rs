@@ -51,8 +51,8 @@ impl Portal {
         if let Some(failure) = routing::destination_changed(&self.catalog(), &request) {
             return self.conclude(lease, &request, Event::Fail(failure)).await;
         }
-        if let Some(git) = &request.terms.git {
-            return self.deliver_to_git(lease, &request, git).await;
+        if let Some(git) = request.terms.git.clone() {
+            return self.deliver_to_git(lease, request, &git).await;
         }
         match self.clusters.get(&request.cluster) {
             Ok(cluster) => self.deliver_to_cluster(&cluster, lease, request).await,

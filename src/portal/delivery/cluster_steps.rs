@@ -5,17 +5,17 @@ use serde_json::{Value, json};
 use sqlx::PgPool;
 
 use crate::{
-    cluster::{self, Cluster, OnConflict, WriteMode},
+    catalog::Catalog,
+    cluster::{self, Cluster, WriteMode},
     crd::{ACTION_ANNOTATION, CREATED_FOR_LABEL, revision_of},
-    health::drift::{self, ACTION_MANAGER},
     model::{
         Effect, Failure, FailureCode, Object, Operation, Pin, Reference, Request, Role, Step,
-        changes::contested,
+        live::{ACTION_MANAGER, LiveChange, LiveObject},
     },
     store::{
         objects,
         queue::{self, Lease},
-        requests,
+        requests, resources,
     },
 };
 
@@ -57,14 +57,9 @@ impl StepError {
     }
 
     /// Classifies the error of a write that had a `resourceVersion` precondition.
-    fn of_write(object: &Reference, error: cluster::Error) -> Self {
-        match (error.code(), error.conflicts()) {
-            (Some(409), conflicts) if conflicts.is_empty() => {
-                Self::Outage(format!("the object keeps changing: {error}"))
-            }
-            (Some(409), conflicts) => {
-                Self::refusal(FailureCode::ContestedField, contested(object, conflicts))
-            }
+    fn of_write(error: cluster::Error) -> Self {
+        match error.code() {
+            Some(409) => Self::Outage(format!("the object keeps changing: {error}")),
             _ => error.into(),
         }
     }
@@ -89,6 +84,7 @@ impl From<sqlx::Error> for StepError {
 pub(super) struct StepRunner<'a> {
     pub db: &'a PgPool,
     pub client: &'a Cluster,
+    pub catalog: &'a Catalog,
     pub lease: Lease,
     pub request: &'a Request,
 }
@@ -106,6 +102,7 @@ impl StepRunner<'_> {
                     return Ok(StepResult::of(&live));
                 }
                 self.must_be_unchanged(unless_changed).await?;
+                self.record(&step.live_changes(LiveObject::unmanaged(self.catalog, &live))).await?;
                 self.patch_once(&step.object, patch, *of_status, &live).await
             }
             (Effect::Discard { uid, .. }, _) => {
@@ -123,8 +120,9 @@ impl StepRunner<'_> {
             (Effect::Create { manifest }, Some(object)) => {
                 self.create_once(&step.object, manifest, object).await
             }
-            (Effect::Apply { manifest, yields, .. }, Some(object)) => {
-                self.apply(&step.object, manifest, *yields, object).await
+            (Effect::Apply { manifest, yields, takes_over, .. }, Some(object)) => {
+                let object = Object { uid: object.uid.clone().or(takes_over.clone()), ..object.clone() };
+                self.apply(&step.object, manifest, *yields, &object).await
             }
             (Effect::Delete, Some(object)) => {
                 let live = self.client.get(address).await?.filter(|live| object.is(live));
@@ -168,31 +166,33 @@ impl StepRunner<'_> {
         {
             return Err(StepError::Outage("it has a later revision".into()));
         }
-        let conflicts = drift::owned_by_others(&object.manifest, manifest, &live);
-        if yields && !conflicts.is_empty() {
-            return Err(StepError::refusal(FailureCode::ContestedField, contested(reference, conflicts)));
+        let resource = resources::get(&mut *self.db.acquire().await?, object.resource_id).await?;
+        let resource = resource.ok_or_else(|| StepError::gone(reference))?;
+        let applied = LiveObject::of(self.catalog, &resource, object, &live).applying(manifest, !yields);
+        if let Some(contested) = applied.contested.filter(|_| yields) {
+            return Err(StepError::refusal(FailureCode::ContestedField, contested));
         }
+        self.record(&applied.changes).await?;
         let changed = async {
-            if yields {
-                return self.client.apply(address, manifest, &live, OnConflict::Fail, WriteMode::Real).await;
-            }
-            // Server-side apply keeps a dropped field while another manager owns it, so remove such fields first.
-            let live = if conflicts.is_empty() {
-                live
-            } else {
-                self.client
-                    .remove_fields(address, &live, conflicts.into_iter().map(|(field, _)| field).collect())
-                    .await?
-            };
-            let applied =
-                self.client.apply(address, manifest, &live, OnConflict::Force, WriteMode::Real).await?;
-            if self.request.operation == Operation::Adopt {
-                self.client.remove_other_managers(address, &applied).await
-            } else {
-                self.client.remove_co_managers(address, applied).await
+            let live = self.client.remove_fields(address, live, &applied.removals).await?;
+            let live = self.client.apply(address, manifest, &live, WriteMode::Real).await?;
+            match self.request.operation {
+                Operation::Adopt => self.client.remove_other_managers(address, &live).await,
+                _ => Ok(live),
             }
         };
-        changed.await.map(|live| StepResult::of(&live)).map_err(|error| StepError::of_write(reference, error))
+        changed.await.map(|live| StepResult::of(&live)).map_err(StepError::of_write)
+    }
+
+    /// Records the live values that a step is about to change, since they may have changed while the request waited.
+    async fn record(&self, changes: &[LiveChange]) -> std::result::Result<(), StepError> {
+        if let Some(failure) = self.request.unconfirmed(changes) {
+            return Err(StepError::Refused(failure));
+        }
+        if !self.request.terms.unrecorded(changes).is_empty() {
+            requests::record_live_changes(&mut *self.db.acquire().await?, self.request.id, changes).await?;
+        }
+        Ok(())
     }
 
     /// Creates a Secret with random values. They are never stored outside the cluster.
@@ -212,6 +212,12 @@ impl StepRunner<'_> {
                     && live["metadata"]["ownerReferences"].is_array() =>
             {
                 return Err(StepError::Outage(format!("the earlier {secret} has not gone yet")));
+            }
+            // An adopted object came with its Secret, which its clients already use.
+            Some(_)
+                if requests::is_adopted(&mut *self.db.acquire().await?, self.request.resource_id).await? =>
+            {
+                return Ok(StepResult::default());
             }
             Some(_) => {
                 return Err(StepError::refusal(
@@ -233,7 +239,7 @@ impl StepRunner<'_> {
             .post(secret.address(), &manifest, WriteMode::Real)
             .await
             .map(|_| StepResult::default())
-            .map_err(|error| StepError::of_write(secret, error))
+            .map_err(StepError::of_write)
     }
 
     async fn must_be_unchanged(&self, pins: &[Pin]) -> std::result::Result<(), StepError> {
@@ -284,7 +290,7 @@ impl StepRunner<'_> {
         if sent.as_ref().is_err_and(|error| error.code().is_some()) && self.request.sent_on.is_none() {
             queue::set_sent_on(&mut *self.db.acquire().await?, self.lease, None).await?;
         }
-        sent.map(|live| StepResult::of(&live)).map_err(|error| StepError::of_write(reference, error))
+        sent.map(|live| StepResult::of(&live)).map_err(StepError::of_write)
     }
 }
 

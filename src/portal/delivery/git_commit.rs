@@ -134,7 +134,7 @@ impl GitDelivery<'_> {
                 {
                     let edits = describe_differences(&file, approved, found.as_ref()).join("; ");
                     return Err(Refused(format!(
-                        "Someone has edited it there: {edits}. Put that back or keep it first, or ask to overwrite it."
+                        "Someone has edited it there: {edits}. Revert or accept that change first, or ask to overwrite it."
                     )));
                 }
                 _ => files.push((file, step.manifest().map(yaml::print))),

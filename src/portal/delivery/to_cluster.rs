@@ -11,7 +11,7 @@ use crate::{
     model::{Effect, Object, Operation, Phase, Request, Result, Role, Step, lifecycle::Event},
     portal::{ClusterHandle, Portal},
     store::{objects, queue::Lease, resources},
-    values::leaves,
+    values::{Path, leaves},
 };
 
 impl Portal {
@@ -21,7 +21,8 @@ impl Portal {
         lease: Lease,
         request: Request,
     ) -> Result<()> {
-        let runner = StepRunner { db: &self.db, client: &cluster.client, lease, request: &request };
+        let catalog = &cluster.catalog();
+        let runner = StepRunner { db: &self.db, client: &cluster.client, catalog, lease, request: &request };
         let mut last_step = None;
         for (position, step) in request.steps.iter().enumerate().skip(request.steps_done) {
             let object =
@@ -135,7 +136,7 @@ async fn record_step(
 /// What an action patched counts as approved, for the fields that the manifest has.
 fn with_patch(manifest: &Value, patch: &Value) -> Value {
     let mut manifest = manifest.clone();
-    for (path, value) in leaves(patch) {
+    for (path, value) in leaves(patch).into_iter().filter(|(path, _)| *path != Path::of(&["apiVersion"])) {
         match path.get(&manifest) {
             Some(_) if value.is_null() => path.remove(&mut manifest),
             Some(_) => path.set(&mut manifest, value.clone()),

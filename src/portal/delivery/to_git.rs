@@ -9,7 +9,8 @@ use crate::{
     git::{self, Credentials, Error::Refused, Forge},
     health::one_line,
     model::{
-        Actor, Effect, FailureCode, InGit, Object, Operation, Request, Result, State, Terms, lifecycle::Event,
+        Actor, Effect, Failure, FailureCode, InGit, Object, Operation, Request, Result, State, Step, Terms,
+        lifecycle::Event,
     },
     portal::{Portal, requests::lock_request},
     store::{
@@ -24,7 +25,15 @@ const MIN_POLL_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(60);
 
 impl Portal {
-    pub(super) async fn deliver_to_git(&self, lease: Lease, request: &Request, git: &InGit) -> Result<()> {
+    pub(super) async fn deliver_to_git(&self, lease: Lease, mut request: Request, git: &InGit) -> Result<()> {
+        let unconfirmed = tokio::select! {
+            unconfirmed = self.align_with_cluster(&mut request) => unconfirmed?,
+            () = self.renew_until_lost(lease) => return Ok(()),
+        };
+        if let Some(failure) = unconfirmed {
+            return self.conclude(lease, &request, Event::Fail(failure)).await;
+        }
+        let request = &request;
         let objects = objects::of(&mut *self.db.acquire().await?, request.resource_id).await?;
         let outcome = tokio::select! {
             outcome = self.push_or_propose(request, git, &objects) => outcome,
@@ -41,7 +50,7 @@ impl Portal {
                     Event::Deliver
                 } else {
                     Event::Fail(FailureCode::MergedWithChanges.because(format!(
-                        "What was merged is not what was approved: {}. The sync applies it all the same, so put it back or keep it.",
+                        "What was merged is not what was approved: {}. The sync applies it all the same, so revert or accept the change.",
                         one_line(&unapproved.join("; "))
                     )))
                 }
@@ -63,6 +72,38 @@ impl Portal {
             }
         };
         self.conclude(lease, request, event).await
+    }
+
+    /// Updates the request's record of live changes. Returns a failure if it may not make one of them.
+    async fn align_with_cluster(&self, request: &mut Request) -> Result<Option<Failure>> {
+        self.move_to_served_versions(request).await;
+        if request.state != State::Queued {
+            return Ok(None);
+        }
+        let changes = match self.live_changes_now(request).await {
+            // Git takes any other change even while the cluster cannot be read.
+            Err(_) if request.operation != Operation::Adopt => return Ok(None),
+            changes => changes?,
+        };
+        let failure = request.unconfirmed(&changes);
+        request.terms.record(&changes);
+        Ok(failure)
+    }
+
+    /// A sync cannot apply a manifest whose API version was retired while the request waited.
+    async fn move_to_served_versions(&self, request: &mut Request) {
+        let Ok(cluster) = self.clusters.get(&request.cluster) else { return };
+        let catalog = cluster.catalog();
+        // The catalog has a schema for each version that is both offered and served.
+        let is_in_doubt = |step: &&mut Step| {
+            step.manifest().is_some() && !catalog.schemas.contains_key(&step.object.kind.target)
+        };
+        for step in request.steps.iter_mut().filter(is_in_doubt) {
+            if let Ok(Some((served, _))) = cluster.client.discover_any_version(&step.object.kind.target).await
+            {
+                *step = step.clone().in_version(&served);
+            }
+        }
     }
 
     async fn push_or_propose(
@@ -121,6 +162,7 @@ impl Portal {
         pull: git::PullRequest,
     ) -> Result<()> {
         let mut tx = self.db.begin().await?;
+        let terms = &request.terms;
         let request = lock_request(&mut tx, request).await?;
         let age = (store::now(&mut tx).await? - request.created_at).to_std().unwrap_or_default();
         // The request was withdrawn during this attempt, so its pull request is closed at once.
@@ -132,8 +174,7 @@ impl Portal {
         if queue::poll_later(&mut tx, lease, wait).await? && request.state == State::Queued {
             let git =
                 InGit { pull_request: Some(pull.number), pull_request_url: Some(pull.url), ..git.clone() };
-            requests::set_terms(&mut tx, request.id, &Terms { git: Some(git), ..request.terms.clone() })
-                .await?;
+            requests::set_terms(&mut tx, request.id, &Terms { git: Some(git), ..terms.clone() }).await?;
             self.transition(&mut tx, &Actor::system(), &request, Event::PullRequestOpened, None).await?;
         }
         Ok(tx.commit().await?)

@@ -1,6 +1,10 @@
-//! Requests that time or an edited offering calls for: expiring resources, and updating outdated ones.
+//! Requests for many resources at once: expiring them, updating outdated ones, and adopting existing objects.
 
+mod adoptions;
 mod expiry;
 mod outdated;
 
-pub use self::outdated::{BulkUpdate, BulkUpdateResult};
+pub use self::{
+    adoptions::{BulkAdoptionResult, Candidates},
+    outdated::{BulkUpdate, BulkUpdateResult},
+};

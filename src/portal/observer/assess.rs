@@ -7,15 +7,17 @@ use serde_json::{Value, json};
 use sqlx::PgPool;
 
 use crate::{
+    catalog::Catalog,
     cluster,
     crd::{Target, revision_of},
-    health::{self, Health, Verdict, drift, reason},
-    model::{Object, ObservedState, Resource, Result, Role, render},
+    health::{self, Health, Verdict, reason},
+    model::{Object, ObservedState, Resource, Result, Role, live::LiveObject, render},
     portal::{
         ClusterHandle,
         resources::{Inspection, inspect_object},
     },
-    store::{self, requests, storable},
+    store::{self, requests},
+    values::storable,
 };
 
 const MIN_RECHECK_SECONDS: f64 = 4.0;
@@ -64,13 +66,19 @@ pub(super) async fn assess(
         runs_to_completion |= health_rules.runs_to_completion();
     }
 
-    let is_statusless = match catalog.schemas.get(&object.reference.kind.target) {
+    let schema = catalog.schema(&object.reference.kind.target);
+    let hints = schema.and_then(|schema| schema.health_hints.as_deref());
+    let is_statusless = match schema {
         Some(schema) => schema.property("status").is_none_or(|status| status.has_no_fields()),
         None => live["status"].is_null() && object.observed.health == Some(Health::Ready),
     };
-    let built_in = health::assess(live, health::Context { is_statusless, declared: None });
+    let built_in = health::assess(live, health::Context { hints, is_statusless, declared: None });
     let declared = declared_verdict(cluster, &resource.namespace, &rules, built_in).await?;
-    let verdict = health::assess(live, health::Context { is_statusless, declared });
+    let mut verdict = health::assess(live, health::Context { hints, is_statusless, declared });
+    let is_waiting = verdict.health.is_in_progress() || verdict.health == Health::Unknown;
+    if is_waiting && skips_readiness(&catalog, resource, object) {
+        verdict = Health::Ready.because("It exists, and its offering does not wait for it to be ready.");
+    }
 
     let revision = if resource.managed { revision_of(live) } else { None };
     let mut drift = Vec::new();
@@ -81,7 +89,7 @@ pub(super) async fn assess(
                 .await?
                 .is_some_and(|latest| Some(latest.revision) == revision);
         if !is_being_delivered && verdict.health != Health::Deleting {
-            drift = drift::between(&object.manifest, live);
+            drift = LiveObject::of(&catalog, resource, object, live).drift();
         }
     }
     let companion = (object.role == Role::Companion).then(|| object.reference.to_string());
@@ -100,6 +108,16 @@ pub(super) async fn assess(
         actions,
         drift: storable(json!(drift)),
         follows: rules.health_child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
+    })
+}
+
+/// Whether the object is a companion that the resource does not wait for.
+fn skips_readiness(catalog: &Catalog, resource: &Resource, object: &Object) -> bool {
+    let listing = catalog.offerings.get(&resource.offering).filter(|_| object.role == Role::Companion);
+    listing.iter().flat_map(|listing| &listing.offering.spec.companions).any(|companion| {
+        companion.skip_readiness
+            && companion.target.is_same_kind(&object.reference.kind.target)
+            && object.reference.name == format!("{}-{}", resource.name, companion.name)
     })
 }
 

@@ -7,22 +7,27 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::assess::{assess, diagnose};
+use super::{
+    action_result::record_action_result,
+    assess::{assess, diagnose},
+};
 use crate::{
     cluster,
-    health::Health,
-    model::{Kind, Object, ObservedState, Reference, Resource, Result, Role},
-    portal::{ClusterHandle, Portal, notifications::notices, resources::status},
+    health::{Health, one_line},
+    model::{Error, Kind, Object, ObservedState, Reference, Resource, Result, Role},
+    portal::{ClusterHandle, Portal, resources::status},
     store::{
         objects::{self, Rechecks},
         observer::Epoch,
         resources, timeline,
     },
+    values::storable,
 };
 
 /// Gives a short-lived state time to end before the first recheck.
 const FIRST_RECHECK_DELAY: Duration = Duration::from_secs(1);
-const REFUSED_RECHECK_INTERVAL: Duration = Duration::from_secs(15);
+/// The wait before an object that could not be read or assessed is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_secs(15);
 
 struct Observation<'a> {
     observed: ObservedState,
@@ -31,22 +36,54 @@ struct Observation<'a> {
     is_recheck: bool,
     recheck_in: Option<Duration>,
     warnings: Vec<String>,
+    /// The new inputs of an object that is not managed, if they have changed.
+    found_inputs: Option<Value>,
 }
 
 impl Observation<'_> {
     /// The result of a recheck that could not read the resource's own object.
     fn without_object(observed: ObservedState, recheck_in: Option<Duration>) -> Self {
-        Self { observed, uid: None, is_recheck: true, recheck_in, warnings: Vec::new() }
+        Self { observed, uid: None, is_recheck: true, recheck_in, warnings: Vec::new(), found_inputs: None }
     }
 
     fn differs_from(&self, object: &Object) -> bool {
-        self.observed != object.observed || self.uid.is_some_and(|uid| object.uid.as_deref() != Some(uid))
+        self.observed != object.observed
+            || self.found_inputs.is_some()
+            || self.uid.is_some_and(|uid| object.uid.as_deref() != Some(uid))
     }
 }
 
 impl Portal {
     /// Records a watch event. With `is_deleted`, `live` is the object's last state.
+    ///
+    /// An error that concerns only this object marks it as unknown, and does not stop the watch of its kind.
     pub async fn observe(
+        &self,
+        cluster: &ClusterHandle,
+        epoch: Epoch,
+        kind: &Kind,
+        live: &Value,
+        is_deleted: bool,
+    ) -> Result<()> {
+        let error = match self.try_observe(cluster, epoch, kind, live, is_deleted).await {
+            Err(error) if !matches!(error, Error::DatabaseUnreachable(_)) => error,
+            outcome => return outcome,
+        };
+        let reference = Reference::to(kind, live);
+        let found = objects::find(&mut *self.db.acquire().await?, &cluster.name, &reference).await?;
+        match found {
+            Some(object) => self.record_failure(epoch, &object, &error).await,
+            None => {
+                tracing::warn!(
+                    "Could not list {reference} in {} as a resource: {error}",
+                    reference.namespace
+                );
+                Ok(())
+            }
+        }
+    }
+
+    async fn try_observe(
         &self,
         cluster: &ClusterHandle,
         epoch: Epoch,
@@ -68,7 +105,10 @@ impl Portal {
             }
             // Same name, different object. Either ours was replaced, or this is a late event about an earlier
             // resource.
-            Some(object) if object.uid.is_some() => self.recheck_object(cluster, epoch, &object).await,
+            Some(object) if object.uid.is_some() => {
+                let live = cluster.client.get(reference.address()).await?;
+                self.record_recheck(cluster, epoch, &object, live).await
+            }
             None if !is_deleted && self.register_unmanaged(cluster, &reference, live).await? => {
                 let found = objects::find(&mut *self.db.acquire().await?, &cluster.name, &reference).await?;
                 match found {
@@ -100,10 +140,9 @@ impl Portal {
                 && object.is(live)
                 && !is_health_child_kind(cluster, kind)
                 && let Some(resource) = resources.iter().find(|resource| resource.id == object.resource_id)
-                && !self
-                    .observation_of(cluster, resource, object, Some(live), false)
-                    .await?
-                    .differs_from(object)
+                && let Ok(observation) =
+                    self.observation_of(cluster, resource, object, Some(live), false).await
+                && !observation.differs_from(object)
             {
                 continue;
             }
@@ -122,25 +161,57 @@ impl Portal {
     ) -> Result<bool> {
         let due = objects::next_due(&mut *self.db.acquire().await?, &cluster.name, kind, rechecks).await?;
         let Some(object) = due else { return Ok(false) };
-        self.recheck_object(cluster, epoch, &object).await?;
-        Ok(true)
-    }
-
-    async fn recheck_object(&self, cluster: &ClusterHandle, epoch: Epoch, object: &Object) -> Result<()> {
-        let live = match cluster.client.get(object.reference.address()).await {
-            // One object that cannot be read must not hold up the others of its kind.
+        // The watch's version of the kind, so that a recheck and a watch event give the same result.
+        let Reference { namespace, name, .. } = &object.reference;
+        let live = match cluster.client.get(kind.in_namespace(namespace, name)).await {
             Err(cluster::Error::Refused { message, .. }) => {
-                let observed = ObservedState {
-                    health: Some(Health::Unknown),
-                    reason: format!("The portal cannot read it: {message}"),
-                    explanation: None,
-                    ..object.observed.clone()
-                };
-                let observation = Observation::without_object(observed, Some(REFUSED_RECHECK_INTERVAL));
-                return self.store_observation(epoch, object, observation).await;
+                let reason = format!("The portal cannot read it: {message}");
+                return self.record_unknown(epoch, &object, &reason).await.map(|()| true);
             }
             live => live?,
         };
+        match self.record_recheck(cluster, epoch, &object, live).await {
+            // One object that cannot be assessed must not hold up the others of its kind.
+            Err(error) if !matches!(error, Error::DatabaseUnreachable(_)) => {
+                self.record_failure(epoch, &object, &error).await?
+            }
+            outcome => outcome?,
+        }
+        Ok(true)
+    }
+
+    async fn record_failure(&self, epoch: Epoch, object: &Object, error: &Error) -> Result<()> {
+        let reason = match error {
+            Error::Internal(cause) => {
+                tracing::error!("Could not assess {}: {cause:#}", object.reference);
+                "The portal could not assess it, because of an internal error. Its log has the cause.".into()
+            }
+            Error::ClusterUnreachable(cause) => format!("The portal could not assess it: {cause}."),
+            _ => format!("The portal could not assess it. {error}"),
+        };
+        self.record_unknown(epoch, object, &reason).await
+    }
+
+    /// Marks the object's health as not current, and tries again later.
+    async fn record_unknown(&self, epoch: Epoch, object: &Object, reason: &str) -> Result<()> {
+        let observed = ObservedState {
+            health: Some(Health::Unknown),
+            reason: one_line(reason),
+            explanation: None,
+            ..object.observed.clone()
+        };
+        self.store_observation(epoch, object, Observation::without_object(observed, Some(RETRY_INTERVAL)))
+            .await
+    }
+
+    /// Records whatever has the object's name now.
+    async fn record_recheck(
+        &self,
+        cluster: &ClusterHandle,
+        epoch: Epoch,
+        object: &Object,
+        live: Option<Value>,
+    ) -> Result<()> {
         let other = match live {
             Some(other) if !object.is(&other) => other,
             ours => return self.record_observation(cluster, epoch, object, ours.as_ref(), true).await,
@@ -181,8 +252,18 @@ impl Portal {
         live: Option<&'a Value>,
         is_recheck: bool,
     ) -> Result<Observation<'a>> {
-        // An unmanaged object that has gained an owner is no longer a resource of its own.
-        let live = live.filter(|live| resource.managed || live["metadata"]["ownerReferences"].is_null());
+        let mut live = live;
+        let mut found_inputs = None;
+        if let Some(found) = live.filter(|_| !resource.managed) {
+            let catalog = cluster.catalog();
+            let inputs =
+                catalog.blueprint(&resource.offering).map(|blueprint| storable(blueprint.inputs_of(found)));
+            found_inputs = inputs.filter(|inputs| *inputs != resource.inputs && object.role == Role::Target);
+            // An object that has become another's child is no longer a resource of its own.
+            if self.is_child(cluster, found).await? {
+                live = None;
+            }
+        }
         let mut observed = match live {
             Some(live) => assess(&self.db, cluster, resource, object, live).await?,
             None => missing(object, "It was removed from the cluster, and not through the portal."),
@@ -208,7 +289,7 @@ impl Portal {
             recheck_in = Some(FIRST_RECHECK_DELAY);
         }
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
-        Ok(Observation { observed, uid, is_recheck, recheck_in, warnings })
+        Ok(Observation { observed, uid, is_recheck, recheck_in, warnings, found_inputs })
     }
 
     async fn store_observation(
@@ -219,7 +300,7 @@ impl Portal {
     ) -> Result<()> {
         let changed = observation.differs_from(object);
         let resource = object.resource_id;
-        let Observation { observed, uid, is_recheck, recheck_in, warnings } = observation;
+        let Observation { observed, uid, is_recheck, recheck_in, warnings, found_inputs } = observation;
         if !changed && !is_recheck {
             return Ok(());
         }
@@ -232,6 +313,9 @@ impl Portal {
         if is_stored {
             if object.role == Role::Product && changed {
                 record_action_result(&mut tx, object, &observed).await?;
+            }
+            if let Some(inputs) = &found_inputs {
+                resources::set_found_inputs(&mut tx, resource, inputs).await?;
             }
             let mut has_warned = false;
             for warning in warnings.iter().rev() {
@@ -247,11 +331,9 @@ impl Portal {
 
 /// Whether some offering takes its health from a child of this kind.
 fn is_health_child_kind(cluster: &ClusterHandle, kind: &Kind) -> bool {
-    cluster
-        .catalog()
-        .offerings
-        .values()
-        .any(|listing| listing.offering.spec.health_child_kind() == Some(&kind.target))
+    cluster.catalog().offerings.values().any(|listing| {
+        listing.offering.spec.health_child_kind().is_some_and(|child| child.is_same_kind(&kind.target))
+    })
 }
 
 fn missing(object: &Object, reason: &str) -> ObservedState {
@@ -268,27 +350,4 @@ fn is_settled(observed: &ObservedState) -> bool {
     observed
         .health
         .is_none_or(|health| health.is_healthy() || matches!(health, Health::Missing | Health::Suspended))
-}
-
-/// Records the result of an action's object in the timeline, which outlasts the object.
-async fn record_action_result(
-    tx: &mut sqlx::PgConnection,
-    object: &Object,
-    observed: &ObservedState,
-) -> Result<()> {
-    match observed.health {
-        Some(Health::Missing) => objects::release_one(tx, &object.cluster, &object.reference).await?,
-        Some(health)
-            if (health.is_healthy() || health.is_unhealthy())
-                && object.observed.health != observed.health =>
-        {
-            let message = format!("{}: {}", object.reference, observed.reason);
-            let entry = timeline::New { health: Some(health), ..timeline::Kind::Product.entry(&message) };
-            if timeline::add_observation(tx, object.resource_id, entry).await? && health == Health::Failed {
-                notices::of_resource(tx, object.resource_id, crate::crd::Event::Failed, &message).await?;
-            }
-        }
-        _ => {}
-    }
-    Ok(())
 }

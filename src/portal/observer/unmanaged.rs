@@ -3,18 +3,29 @@
 use serde_json::{Value, json};
 
 use crate::{
-    catalog::{ExprContext, ProblemReason},
+    catalog::ProblemReason,
+    cluster::Selector,
     crd::{OFFERING_LABEL, RESOURCE_LABEL},
     model::{Actor, Phase, Reference, ResourceId, Result, Role},
-    portal::{ClusterHandle, Portal, resources::status},
+    portal::{
+        ClusterHandle, Portal,
+        resources::{parent_of, status},
+    },
     store::{
         audit::{Action, Subject},
-        objects, requests, resources, storable, timeline,
+        objects, requests, resources, timeline,
     },
+    values::storable,
 };
 
 impl Portal {
-    /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it has no owner. Returns
+    /// Whether the object has an owner, or was applied for one of the portal's resources.
+    pub(super) async fn is_child(&self, cluster: &ClusterHandle, live: &Value) -> Result<bool> {
+        Ok(!live["metadata"]["ownerReferences"].is_null()
+            || parent_of(&self.db, &cluster.name, live).await?.is_some())
+    }
+
+    /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it is no child. Returns
     /// true if it did.
     pub(in crate::portal) async fn register_unmanaged(
         &self,
@@ -46,27 +57,17 @@ impl Portal {
             (metadata["labels"][OFFERING_LABEL] != listing.name, listing.offering.spec.deprecated.is_some())
         });
         let Some(listing) = listing else { return Ok(false) };
-        if !metadata["ownerReferences"].is_null() || !metadata["deletionTimestamp"].is_null() {
+        if !metadata["deletionTimestamp"].is_null() || self.is_child(cluster, live).await? {
             return Ok(false);
         }
         let earlier =
             metadata["labels"][RESOURCE_LABEL].as_str().and_then(|id| id.parse::<ResourceId>().ok());
         // A late watch event can be about an object whose deletion is already recorded.
-        if earlier.is_some()
-            && cluster
-                .client
-                .get(reference.address())
-                .await?
-                .is_none_or(|now| now["metadata"]["uid"] != metadata["uid"])
-        {
+        if earlier.is_some() && !still_exists(cluster, reference, &metadata["uid"]).await? {
             return Ok(false);
         }
-        let context =
-            ExprContext { name: reference.name.clone(), ..ExprContext::default() }.with_team(Some(team));
-        let inputs = listing
-            .blueprint
-            .as_ref()
-            .map_or(json!({}), |blueprint| storable(blueprint.extract(live, &context).0));
+        let inputs =
+            listing.blueprint.as_ref().map_or(json!({}), |blueprint| storable(blueprint.inputs_of(live)));
 
         let id = ResourceId::generate();
         let mut tx = self.db.begin().await?;
@@ -121,4 +122,11 @@ impl Portal {
         tx.commit().await?;
         Ok(true)
     }
+}
+
+/// It lists by name, because the portal may list every watched kind, even where it has lost the permission to get.
+async fn still_exists(cluster: &ClusterHandle, reference: &Reference, uid: &Value) -> Result<bool> {
+    let selector = Selector { name: Some(&reference.name), ..Selector::in_namespace(&reference.namespace) };
+    let has_uid = |live: Value| Some(live["metadata"]["uid"] == *uid);
+    Ok(cluster.client.list(&reference.kind, selector, has_uid).await?.contains(&true))
 }

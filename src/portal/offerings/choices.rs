@@ -7,13 +7,15 @@ use sqlx::PgConnection;
 
 use crate::{
     catalog::{Blueprint, ExprContext, FieldError, Inputs, PickField, Schema, expr::EvalError, form::Picks},
+    cluster::{self, Selector},
     model::{Actor, Error, ResourceId, Result},
     portal::{ClusterHandle, Portal},
     store::{references, resources},
     values::Path,
 };
 
-const MAX_CHOICES: u32 = 2000;
+/// A field with more choices than this takes text, so that none is out of reach.
+const MAX_CHOICES: usize = 5000;
 
 impl Portal {
     /// The choices for a form's fields. A list that cannot be read now is left out, and its field takes text.
@@ -30,7 +32,10 @@ impl Portal {
             return picks;
         }
         for picking in declared.picks() {
-            let read = async { self.choices_of(&cluster, &picking, context, inputs).await.ok() };
+            let read = async {
+                let names = self.choices_of(&cluster, &picking, context, inputs, None).await;
+                names.ok().filter(|names| names.len() <= MAX_CHOICES)
+            };
             let names = match picking.from.target() {
                 Some(_) => cluster.cached_choices(cache_key(&picking, context, inputs), read).await,
                 None => read.await,
@@ -59,27 +64,35 @@ impl Portal {
         for picking in declared.picks() {
             let mut picked = picking.picked(inputs);
             picked.retain(|name| !picking.picked(previous).contains(name));
-            if picked.is_empty() {
+            let mut unknown = Vec::new();
+            for name in picked {
+                let found = self.choices_of(cluster, &picking, context, inputs, Some(name)).await?;
+                unknown.extend(Some(name).filter(|name| !found.iter().any(|choice| choice == name)));
+            }
+            if unknown.is_empty() {
                 continue;
             }
+            // The whole list is read only to say what could be picked instead.
             let path = Path::of(&[picking.field]);
-            let choices = self.choices_of(cluster, &picking, context, inputs).await?;
+            let choices = self.choices_of(cluster, &picking, context, inputs, None).await?;
             if choices.is_empty() {
                 errors.push(FieldError::at(&path, "There is nothing to pick from yet."));
             }
             let schema =
                 Schema { choices: choices.into_iter().map(Into::into).collect(), ..Schema::default() };
-            errors.extend(picked.iter().flat_map(|name| schema.check(&json!(name), &path)));
+            errors.extend(unknown.iter().flat_map(|name| schema.check(&json!(name), &path)));
         }
         Error::if_any(errors)
     }
 
+    /// With `name`, the cluster is asked only for the object with that name.
     async fn choices_of(
         &self,
         cluster: &ClusterHandle,
         picking: &PickField<'_>,
         context: &ExprContext,
         inputs: &Value,
+        name: Option<&str>,
     ) -> Result<Vec<String>> {
         if let Some(offering) = &picking.from.offering {
             let db = &mut *self.db.acquire().await?;
@@ -93,15 +106,18 @@ impl Portal {
             })?;
             return Ok(listed.as_array().into_iter().flatten().filter_map(text).collect());
         }
-        let mut items = list_pickable(cluster, picking, context).await?;
-        if let Some(condition) = picking.expr {
-            items.retain(|item| {
-                context.scope(inputs).with("item", item).eval_bool(condition).unwrap_or(false)
-            });
+        let pickable = |item: Value| {
+            let is_met =
+                |condition| context.scope(inputs).with("item", &item).eval_bool(condition).unwrap_or(false);
+            let choice = (text(&item["metadata"]["creationTimestamp"]), text(&item["metadata"]["name"])?);
+            picking.expr.is_none_or(is_met).then_some(choice)
+        };
+        let mut choices = list_pickable(cluster, picking, context, name, pickable).await?;
+        if picking.expr.is_some() {
             // Of objects that are picked by their state, such as backups, the newest is the likeliest choice.
-            items.sort_by_cached_key(|item| std::cmp::Reverse(text(&item["metadata"]["creationTimestamp"])));
+            choices.sort_by(|(a, _), (b, _)| b.cmp(a));
         }
-        Ok(items.iter().filter_map(|item| text(&item["metadata"]["name"])).collect())
+        Ok(choices.into_iter().map(|(_, name)| name).collect())
     }
 }
 
@@ -128,12 +144,12 @@ pub async fn tailored_inputs<'a>(
             && let Some(target) = picking.from.target()
             && !context.namespace.is_empty()
         {
-            let find =
-                |items: &[Value]| items.iter().find(|item| item["metadata"]["name"] == *picked).cloned();
-            let mut item = find(&cluster.cached_list(&target, &context.namespace).await?);
+            let read = || list_pickable(cluster, &picking, context, Some(picked), Some);
+            let key = format!("{target:?} {picked:?} in {}", context.namespace);
+            let mut item = cluster.cached_list(key, read()).await?.first().cloned();
             if item.is_none() {
-                // The cached list may be older than the object.
-                item = find(&list_pickable(cluster, &picking, context).await?);
+                // The cached result may be older than the object.
+                item = read().await?.pop();
             }
             let Some(item) = item else { continue };
             match context.scope(inputs).with("item", &item).value(expr) {
@@ -149,15 +165,21 @@ pub async fn tailored_inputs<'a>(
     Ok(tailored)
 }
 
-async fn list_pickable(
+/// One object is listed by its name too, because an offering grants only `list` for a kind that is picked from.
+async fn list_pickable<T>(
     cluster: &ClusterHandle,
     picking: &PickField<'_>,
     context: &ExprContext,
-) -> Result<Vec<Value>> {
+    name: Option<&str>,
+    keep: impl FnMut(Value) -> Option<T>,
+) -> cluster::Result<Vec<T>> {
     let Some(target) = picking.from.target() else { return Ok(Vec::new()) };
     let Some((kind, is_namespaced)) = cluster.cached_kind(&target).await? else { return Ok(Vec::new()) };
     let namespace = is_namespaced.then_some(context.namespace.as_str());
-    Ok(cluster.client.list(&kind, namespace, picking.from.selector.as_deref(), MAX_CHOICES).await?)
+    cluster
+        .client
+        .list(&kind, Selector { namespace, labels: picking.from.selector.as_deref(), name }, keep)
+        .await
 }
 
 /// The team's resources that the inputs pick.

@@ -17,8 +17,9 @@ use crate::{
     portal::Portal,
     store::{
         audit::{Action, Subject},
-        catalog, storable,
+        catalog,
     },
+    values::storable,
 };
 
 #[derive(Clone, Copy, strum::IntoStaticStr)]

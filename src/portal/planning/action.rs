@@ -8,7 +8,8 @@ use crate::{
     crd::{CREATED_FOR_LABEL, Target},
     model::{
         ActionCall, ActionRun, Actor, Conflict, CreateResource, Effect, Error, Operation, Pin, Plan,
-        Reference, RequestId, Resource, ResourceState, Result, Role, Step, offering, render,
+        Reference, RequestId, Resource, ResourceState, Result, Role, Step, live::LiveObject, offering,
+        render,
     },
     portal::Portal,
     values::leaves,
@@ -77,7 +78,7 @@ impl Portal {
             RenderedAction::Patch { of, of_status, patch, inputs } => {
                 let (evidence, unless_changed) = change.pinned_notes(context, &action.unless_changed).await?;
                 if let Some(inputs) = &inputs {
-                    plan = change.plan_revision(Operation::Action, inputs, true).await?;
+                    plan = change.plan_revision(Operation::Action, inputs, false).await?;
                     if self.is_noop(change, &plan).await? {
                         plan = plan.into_noop();
                     }
@@ -86,14 +87,13 @@ impl Portal {
                 if inputs.is_some() && patch == json!({}) {
                     return Ok(plan);
                 }
-                let (object, role, uid) = match of {
-                    Some((kind, name)) => {
-                        let (object, role, owned) = change.owned_object(&kind, &name).await?;
-                        (object, role, uid_of(&owned))
-                    }
-                    None => (target.reference.clone(), Role::Target, uid_of(live)),
+                let (object, role, patched) = match of {
+                    Some((kind, name)) => change.owned_object(&kind, &name).await?,
+                    None => (target.reference.clone(), Role::Target, live.clone()),
                 };
                 let patch = addressed_patch(&object, &patch);
+                plan.terms.record(&LiveObject::unmanaged(&change.catalog, &patched).patching(&patch));
+                let uid = uid_of(&patched);
                 Step { object, role, effect: Effect::Patch { patch, of_status, uid, unless_changed } }
             }
             RenderedAction::Create { mut manifest, owned } => {

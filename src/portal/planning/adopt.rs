@@ -1,27 +1,58 @@
 //! Plans the adoption of an object that was created outside Automat.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::update::{Change, patched};
+use super::update::Change;
 use crate::{
-    model::{Conflict, Operation, Plan, Result, render},
-    store::storable,
+    model::{Adoption, Conflict, Object, Operation, Plan, Result, Role, Step},
+    portal::{Portal, resources::parent_of},
+    values::storable,
 };
 
+impl Portal {
+    pub(super) async fn plan_adopt(&self, mut change: Change, adoption: &Adoption) -> Result<Plan> {
+        let resource = &change.live.resource;
+        let live = change.must_be_adoptable()?;
+        if let Some(parent) = parent_of(&self.db, &resource.cluster, live).await? {
+            return Err(Conflict::WrongState
+                .because(format!("This object belongs to the {parent}. Change that resource instead.")));
+        }
+        let inputs = storable(self.new_inputs(resource, &adoption.inputs).await?);
+        let plan = change.render_revision(Operation::Adopt, &inputs).await?;
+        for step in plan.steps.iter().filter(|step| step.role == Role::Companion) {
+            change.take_over(step).await?;
+        }
+        let mut plan = plan.applied_over(&change.live, &change.catalog, false)?;
+        plan.lacks_overwrite = !adoption.overwrite && !plan.terms.live_changes.is_empty();
+        plan.terms.lifetime_seconds = change.blueprint.lifetime.default.map(|lifetime| lifetime.as_secs());
+        Ok(plan)
+    }
+}
+
 impl Change {
-    /// `patch` is a merge patch over the inputs that are read from the object.
-    pub async fn plan_adopt(&self, patch: &Value) -> Result<Plan> {
-        let resource = &self.live.resource;
-        if resource.managed {
+    /// Returns the live object.
+    pub fn must_be_adoptable(&self) -> Result<&Value> {
+        if self.live.resource.managed {
             return Err(Conflict::WrongState.because("This resource is managed here already."));
         }
-        let (_, live) =
-            self.live.target().map_err(|_| Conflict::WrongState.because("Its object has gone."))?;
-        let (inputs, _) =
-            self.blueprint.extract(live, &render::resource_context(&self.catalog, resource, live));
-        let mut plan = self.plan_revision(Operation::Adopt, &storable(patched(inputs, patch)), false).await?;
-        plan.terms.changes = None;
-        plan.terms.lifetime_seconds = self.blueprint.lifetime.default.map(|lifetime| lifetime.as_secs());
-        Ok(plan)
+        let target = self.live.target().map_err(|_| Conflict::WrongState.because("Its object has gone."))?;
+        Ok(target.1)
+    }
+
+    /// Adds the step's companion to the live objects, if it exists already and has no owner.
+    async fn take_over(&mut self, step: &Step) -> Result<()> {
+        let found = self.cluster.client.get(step.object.address()).await?;
+        let Some(live) = found.filter(|live| live["metadata"]["ownerReferences"].is_null()) else {
+            return Ok(());
+        };
+        let companion = Object {
+            reference: step.object.clone(),
+            role: Role::Companion,
+            manifest: json!({}),
+            uid: live["metadata"]["uid"].as_str().map(Into::into),
+            ..self.live.target()?.0.clone()
+        };
+        self.live.objects.push((companion, Some(live)));
+        Ok(())
     }
 }

@@ -68,7 +68,7 @@ impl Portal {
             ResourceCommand::Update(update) => self.plan_update(&load(update.built_on).await?, update).await,
             ResourceCommand::Reapply => self.plan_reapply(actor, resource, state).await,
             ResourceCommand::AcceptDrift => load(None).await?.plan_accept_drift().await,
-            ResourceCommand::Adopt(inputs) => load(None).await?.plan_adopt(inputs).await,
+            ResourceCommand::Adopt(adoption) => self.plan_adopt(load(None).await?, adoption).await,
             ResourceCommand::RunAction { action, inputs } => {
                 self.plan_action(actor, resource, state, action, inputs).await
             }

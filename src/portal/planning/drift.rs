@@ -1,17 +1,14 @@
 //! Plans the two ways to resolve drift: reverting it, and accepting it.
 
-use std::sync::Arc;
-
 use super::update::Change;
 use crate::{
     catalog::FieldError,
-    health::drift,
     model::{
-        Actor, Conflict, Error, Operation, Plan, Resource, ResourceState, Result, Role, Step,
-        changes::set_input_from_live, render,
+        Actor, Conflict, Error, Operation, Plan, Resource, ResourceState, Result, Role, live::LiveObject,
+        render,
     },
     portal::Portal,
-    values::Path,
+    values::{Path, storable},
 };
 
 impl Portal {
@@ -33,7 +30,7 @@ impl Portal {
             Operation::Reapply,
             actor.as_requester(),
         );
-        Ok(Plan::reapplication(&live, catalog.blueprint(&resource.offering).map(Arc::as_ref), context))
+        Ok(Plan::reapplication(&live, &catalog, context))
     }
 }
 
@@ -41,38 +38,40 @@ impl Change {
     /// Makes the live values the inputs of a new revision.
     pub async fn plan_accept_drift(&self) -> Result<Plan> {
         let mut inputs = self.live.resource.inputs.clone();
-        let mut accepted = Vec::new();
-        for (object, live) in &self.live.objects {
-            let Some(live) = live else {
-                return Err(Conflict::WrongState
-                    .because(format!("{} is missing. Make it again first.", object.reference)));
+        let mut drifted = Vec::new();
+        for (object, _) in &self.live.objects {
+            let reference = &object.reference;
+            let Some((_, found)) = self.live.find(&self.catalog, reference) else {
+                return Err(
+                    Conflict::WrongState.because(format!("{reference} is missing. Recreate it first."))
+                );
             };
-            for drift in drift::between(&object.manifest, live) {
-                if live["kind"] == "Secret" {
-                    return Err(Conflict::WrongState.because(
-                        "A change to a Secret cannot be kept, since the portal stores no secrets.",
-                    ));
-                }
-                if object.role == Role::Target {
-                    set_input_from_live(&mut inputs, &self.blueprint, &drift);
-                }
-                accepted.push((&object.reference, live, drift.path));
+            let drift = found.drift();
+            if !drift.is_empty() && found.live["kind"] == "Secret" {
+                return Err(Conflict::WrongState
+                    .because("A change to a Secret cannot be accepted, since the portal stores no secrets."));
             }
+            if object.role == Role::Target {
+                inputs = found.drifted_inputs(&inputs);
+            }
+            drifted.extend(drift.into_iter().map(|drift| (reference, found, drift.path)));
         }
-        if accepted.is_empty() {
+        if drifted.is_empty() {
             return Err(Conflict::WrongState.because("Nothing differs from what was approved."));
         }
-        let plan = self.plan_revision(Operation::AcceptDrift, &inputs, false).await?;
+        let plan = self.plan_revision(Operation::AcceptDrift, &storable(inputs), false).await?;
 
         // A value that no input controls would be reverted, which is the opposite of what was asked.
         let mut errors = Vec::new();
-        for (reference, live, path) in accepted {
-            let manifest = plan.steps.iter().find(|step| step.object == *reference).and_then(Step::manifest);
+        for (reference, found, path) in drifted {
+            let step = plan.steps.iter().find(|step| step.object.is_same(reference));
             let is_reverted =
-                |manifest| drift::between(manifest, live).iter().any(|drift| drift.path == path);
-            if !path.contains("automat.internal/") && manifest.is_some_and(is_reverted) {
+                |approved| LiveObject { approved, ..found }.drift().iter().any(|drift| drift.path == path);
+            if !path.contains("automat.internal/")
+                && step.and_then(|step| step.manifest()).is_some_and(is_reverted)
+            {
                 let message = format!(
-                    "The offering decides {path} of {reference}, so that change cannot be kept. Put it back instead."
+                    "The offering decides {path} of {reference}, so that change cannot be accepted. Revert it instead."
                 );
                 errors.push(FieldError::at(&Path::default(), message));
             }

@@ -7,12 +7,11 @@ use serde_json::Value;
 
 use crate::{
     catalog::{Blueprint, ExprContext, FieldError},
-    cluster::{self, Cluster, OnConflict, WriteMode},
+    cluster::{self, Cluster, WriteMode},
     crd::Target,
-    health::drift::ACTION_MANAGER,
     model::{
         CheckSpec, Conflict, Effect, Error, Operation, Plan, Reference, Result, Role, Step,
-        changes::contested,
+        live::ACTION_MANAGER,
     },
     portal::{ClusterHandle, Portal, offerings::referenced_resources},
     store::objects,
@@ -104,12 +103,9 @@ async fn check_secrets_absent(client: &Cluster, blueprint: &Blueprint, plan: &Pl
 async fn dry_run(client: &Cluster, blueprint: Option<&Blueprint>, plan: &Plan) -> Result<()> {
     let mut errors = Vec::new();
     for (position, step) in plan.steps.iter().filter(|step| step.body().is_some()).enumerate() {
-        let Err(error) = dry_run_step(client, step, plan.terms.git.is_some()).await else { continue };
+        let Err(error) = dry_run_step(client, step).await else { continue };
         if error.is_rbac_denial() || matches!(error.code(), None | Some(404)) {
             return Err(error.into());
-        }
-        if matches!(step.effect, Effect::Apply { .. }) && !error.conflicts().is_empty() {
-            return Err(Conflict::ContestedField.because(contested(&step.object, error.conflicts())));
         }
         if error.code() == Some(409) {
             return Err(step.object.name_taken());
@@ -141,15 +137,11 @@ async fn dry_run(client: &Cluster, blueprint: Option<&Blueprint>, plan: &Plan) -
 }
 
 /// Sends no resource version, because a status write in between is no reason to refuse.
-async fn dry_run_step(client: &Cluster, step: &Step, is_in_git: bool) -> cluster::Result<Value> {
+async fn dry_run_step(client: &Cluster, step: &Step) -> cluster::Result<Value> {
     let at = step.object.address();
     match &step.effect {
         Effect::Create { manifest } => client.create(at, manifest, WriteMode::DryRun).await,
-        Effect::Apply { manifest, yields, .. } => {
-            // With Git delivery the sync manages the fields, so its ownership is no conflict.
-            let claim = if *yields && !is_in_git { OnConflict::Fail } else { OnConflict::Force };
-            client.apply(at, manifest, &Value::Null, claim, WriteMode::DryRun).await
-        }
+        Effect::Apply { manifest, .. } => client.apply(at, manifest, &Value::Null, WriteMode::DryRun).await,
         Effect::Patch { patch, of_status: true, .. } => {
             client.patch_status(at, patch, ACTION_MANAGER, WriteMode::DryRun).await
         }

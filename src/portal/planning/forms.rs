@@ -116,6 +116,17 @@ impl Portal {
         Ok(ChangeForm { resource, listing, blueprint: change.blueprint, context })
     }
 
+    /// The form that adopts a resource. The resource's inputs are those that its live object has.
+    pub async fn adoption_form(&self, actor: &Actor, id: ResourceId) -> Result<ChangeForm> {
+        let resource = self.resource(actor, id).await?;
+        actor.must_act_for(&resource.team, "resource")?;
+        let change = self.load_change_even_if_busy(actor, &resource).await?;
+        change.must_be_adoptable()?;
+        let context = change.context(Operation::Adopt);
+        let listing = offering::find(&change.catalog, actor, &resource.offering)?.clone();
+        Ok(ChangeForm { resource: change.live.resource, listing, blueprint: change.blueprint, context })
+    }
+
     /// The offering as the team's cluster serves it, and what its expressions would see there.
     /// Without a team that the actor can see, the offering is the one that the catalog lists.
     pub fn offering_for_team(

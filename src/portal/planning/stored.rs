@@ -7,7 +7,9 @@ use super::dry_run::render_checks;
 use crate::{
     model::lifecycle::WrongState,
     model::{
-        ActionRun, Error, Operation, Plan, Request, Resource, ResourceId, Result, changes::overwritten_drift,
+        ActionRun, Error, Operation, Plan, Request, Resource, ResourceId, Result,
+        changes::overwritten_drift,
+        live::{LiveChange, LiveObject},
         offering, render,
     },
     portal::{ClusterHandle, Portal},
@@ -49,12 +51,11 @@ impl Portal {
             return Ok(plan);
         }
         let cluster = self.clusters.get(&request.cluster)?;
-        let blueprint = cluster.catalog().blueprint(&request.offering).cloned();
         if request.operation != Operation::Create {
             let live = self.read_live(&cluster, &self.stored_resource(request.resource_id).await?).await?;
             plan.context.object = live.target_or_null().clone();
             if request.steps_done == 0 {
-                plan.drift = overwritten_drift(&live, blueprint.as_deref(), &plan.steps);
+                plan.drift = overwritten_drift(&live, &cluster.catalog(), &plan.steps);
             }
         }
         if let Some((name, call)) = request.action_call() {
@@ -75,6 +76,28 @@ impl Portal {
             plan.action = Some(ActionRun { name, call, context });
         }
         Ok(plan)
+    }
+
+    /// The live values that a request would change if it were delivered now.
+    pub async fn live_changes_now(&self, request: &Request) -> Result<Vec<LiveChange>> {
+        let mut changes = Vec::new();
+        if request.steps_that_change_values().next().is_none() {
+            return Ok(changes);
+        }
+        let resource = self.stored_resource(request.resource_id).await?;
+        let cluster = self.clusters.get(&request.cluster)?;
+        let catalog = cluster.catalog();
+        let objects = self.objects(&resource).await?;
+        for step in request.steps_that_change_values() {
+            let Some(live) = cluster.client.get(step.object.address()).await? else { continue };
+            changes.extend(step.live_changes(
+                match objects.iter().find(|own| own.reference.is_same(&step.object)) {
+                    Some(object) => LiveObject::of(&catalog, &resource, object, &live),
+                    None => LiveObject::unmanaged(&catalog, &live),
+                },
+            ));
+        }
+        Ok(changes)
     }
 
     /// The plan for retrying the request. It has the checks that the offering asks for today.

@@ -12,6 +12,7 @@ use crate::{
     },
     portal::{ClusterHandle, Portal, offerings::tailored_inputs},
     store::revisions,
+    values::storable,
 };
 
 /// A resource that is about to be changed, and everything that its planners need.
@@ -45,18 +46,33 @@ impl Portal {
         resource: &Resource,
     ) -> Result<Change> {
         let cluster = self.clusters.get(&resource.cluster)?;
-        let live = self.read_live(&cluster, resource).await?;
+        let mut live = self.read_live(&cluster, resource).await?;
         let catalog = cluster.catalog();
         if !catalog.offerings.contains_key(&resource.offering) {
             return Err(offering::removed(&resource.offering));
         }
         let blueprint = offering::usable(offering::find(&catalog, actor, &resource.offering)?)?;
+        // An object that is not managed has only the inputs that can be read from it.
+        if !resource.managed {
+            live.resource.inputs = storable(blueprint.inputs_of(live.target_or_null()));
+        }
         Ok(Change { cluster, catalog, blueprint, live, requester: actor.as_requester() })
     }
 
     pub(super) async fn plan_update(&self, change: &Change, update: &Update) -> Result<Plan> {
         let resource = &change.live.resource;
-        let inputs = match &update.inputs {
+        let inputs = self.new_inputs(resource, &update.inputs).await?;
+        let plan = change.plan_revision(Operation::Update, &inputs, !update.overwrite).await?;
+        // Someone may have edited the files in Git, which only a delivery can find out.
+        let overwrites_git = update.overwrite && resource.git.is_some();
+        if !overwrites_git && self.is_noop(change, &plan).await? {
+            return Ok(plan.into_noop());
+        }
+        Ok(plan)
+    }
+
+    pub(super) async fn new_inputs(&self, resource: &Resource, inputs: &NewInputs) -> Result<Value> {
+        Ok(match inputs {
             NewInputs::Whole(inputs) => inputs.clone(),
             NewInputs::MergePatch(patch) => patched(resource.inputs.clone(), patch),
             NewInputs::OfRevision(number) => {
@@ -65,14 +81,7 @@ impl Portal {
                     .ok_or_else(|| FieldError::on("to", format!("This resource has no revision {number}.")))?
                     .inputs
             }
-        };
-        let plan = change.plan_revision(Operation::Update, &inputs, !update.overwrite).await?;
-        // Someone may have edited the files in Git, which only a delivery can find out.
-        let overwrites_git = update.overwrite && resource.git.is_some();
-        if !overwrites_git && self.is_noop(change, &plan).await? {
-            return Ok(plan.into_noop());
-        }
-        Ok(plan)
+        })
     }
 
     /// Whether delivering the revision would leave the cluster and Git exactly as they are.
@@ -99,8 +108,12 @@ impl Change {
         render::change_context(&self.catalog, &self.live.resource, target, operation, self.requester.clone())
     }
 
-    /// Plans the next revision. With `yields`, a field that someone else manages stops it.
+    /// Plans the next revision. With `yields`, a value that someone else has written stops it.
     pub async fn plan_revision(&self, operation: Operation, inputs: &Value, yields: bool) -> Result<Plan> {
+        self.render_revision(operation, inputs).await?.applied_over(&self.live, &self.catalog, yields)
+    }
+
+    pub async fn render_revision(&self, operation: Operation, inputs: &Value) -> Result<Plan> {
         let resource = &self.live.resource;
         self.live.target()?;
         let plan = Plan {
@@ -108,13 +121,12 @@ impl Change {
             ..Plan::on(resource, operation, self.context(operation))
         };
         let declared = tailored_inputs(&self.cluster, &self.blueprint.inputs, &plan.context, inputs).await?;
-        plan.rendered(&self.catalog, &self.blueprint, &declared, inputs, resource.monthly_cost, Vec::new())?
-            .applied_over(&self.live, &self.blueprint, yields)
+        plan.rendered(&self.catalog, &self.blueprint, &declared, inputs, resource.monthly_cost, Vec::new())
     }
 }
 
 /// Applies a JSON merge patch. A null patch changes nothing.
-pub(super) fn patched(mut inputs: Value, patch: &Value) -> Value {
+fn patched(mut inputs: Value, patch: &Value) -> Value {
     if !patch.is_null() {
         json_patch::merge(&mut inputs, patch);
     }

@@ -78,6 +78,7 @@ impl Portal {
                 "It changed while you were looking, so nothing was sent. This is what it gives now.",
             ));
         }
+        plan.must_be_confirmed()?;
         let mut tx = self.db.begin().await?;
         lock_actor(&mut tx, actor).await?;
         if let Some(key) = key {

@@ -2,6 +2,7 @@
 
 mod actions;
 mod credentials;
+mod events;
 mod list;
 mod related;
 mod state;
@@ -13,6 +14,6 @@ pub use self::{
     tree::Inspection,
 };
 pub(super) use self::{
-    state::lock_state,
+    state::{lock_state, parent_of},
     tree::{inspect_object, pod_failure},
 };

@@ -5,10 +5,11 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    catalog::Note,
+    catalog::{ExprContext, Note, Related},
+    cluster::{self, Selector},
     health::{self, Health},
-    model::{Resource, Result, Time, render},
-    portal::ClusterHandle,
+    model::{Object, Resource, Result, Time, live::LiveObject, render},
+    portal::{ClusterHandle, clusters::redacted},
 };
 
 const MAX_ITEMS: usize = 30;
@@ -18,6 +19,8 @@ pub struct RelatedList {
     pub title: String,
     /// The newest 30.
     pub items: Vec<RelatedItem>,
+    /// How many there are in all.
+    pub total: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,12 +45,10 @@ pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Res
     for related in
         catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.page_content.related)
     {
-        let listed = cluster.cached_list(&related.target, &resource.namespace).await?;
+        let key = format!("list {} of {}", lists.len(), resource.id);
+        let listed = cluster.cached_list(key, read_related(cluster, resource, related, &context)).await?;
         let items = listed.iter().filter_map(|item| {
             let scope = context.scope(&resource.inputs).with("item", item);
-            if !related.includes(&scope) {
-                return None;
-            }
             let verdict = health::assess(item, health::Context::default());
             Some(RelatedItem {
                 name: item["metadata"]["name"].as_str()?.into(),
@@ -68,10 +69,28 @@ pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Res
             resource.health != Health::Deleted || item.created_at <= Some(resource.health_since)
         });
         items.sort_by_key(|item| std::cmp::Reverse(item.created_at));
+        let total = items.len();
         items.truncate(MAX_ITEMS);
-        lists.push(RelatedList { title: related.title.clone(), items });
+        lists.push(RelatedList { title: related.title.clone(), items, total });
     }
     Ok(lists)
+}
+
+async fn read_related(
+    cluster: &ClusterHandle,
+    resource: &Resource,
+    related: &Related,
+    context: &ExprContext,
+) -> cluster::Result<Vec<Value>> {
+    let scope = || context.scope(&resource.inputs);
+    let selectors = related.label_selectors(&scope());
+    let mut items = Vec::new();
+    for labels in selectors {
+        let selector = Selector { labels: labels.as_deref(), ..Selector::in_namespace(&resource.namespace) };
+        let keep = |item| Some(redacted(item)).filter(|item| related.includes(&scope().with("item", item)));
+        items.extend(cluster.list(&related.target, selector, keep).await?);
+    }
+    Ok(items)
 }
 
 /// The notes whose text is read from an object that the target owns.
@@ -93,21 +112,24 @@ pub(super) async fn excerpts(
     Ok(notes)
 }
 
+/// The offering's notes. They describe the object as it is, so their `inputs` have the live values.
 pub(super) fn notes(
     cluster: &ClusterHandle,
     resource: &Resource,
+    target: &Object,
     live: &Value,
     before_delete: bool,
 ) -> Vec<Note> {
     let catalog = cluster.catalog();
-    let scope = render::resource_context(&catalog, resource, live).scope(&resource.inputs);
+    let inputs = LiveObject::of(&catalog, resource, target, live).live_inputs(&resource.inputs);
+    let scope = render::resource_context(&catalog, resource, live).scope(&inputs);
     catalog
         .blueprint(&resource.offering)
         .map(|blueprint| blueprint.page_content.notes(&scope, before_delete))
         .unwrap_or_default()
 }
 
-pub(super) fn is_owned_by(child: &Value, owner: &Value) -> bool {
+fn is_owned_by(child: &Value, owner: &Value) -> bool {
     let mut owners = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
     owners.any(|reference| reference["uid"] == owner["metadata"]["uid"])
 }

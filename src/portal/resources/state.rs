@@ -1,11 +1,15 @@
 //! Loads what planning and admission need to know about a resource.
 
-use sqlx::PgConnection;
+use serde_json::Value;
+use sqlx::{PgConnection, PgPool};
 
 use crate::{
-    model::{LiveResource, Resource, ResourceId, ResourceState, Result, StoredResource},
+    model::{
+        LiveResource, Reference, Resource, ResourceId, ResourceState, Result, StoredResource,
+        applier::Applier,
+    },
     portal::{ClusterHandle, Portal},
-    store::{references, requests, resources},
+    store::{objects, references, requests, resources},
 };
 
 /// Locks the resource until the transaction ends, and reads its state.
@@ -17,6 +21,15 @@ pub async fn lock_state(db: &mut PgConnection, id: ResourceId) -> Result<Resourc
     Ok(ResourceState { phase, revision, managed, protected, expires_at, expired, open_request, users })
 }
 
+/// The resource's object for which Argo CD, Flux or Helm has applied `live`, if there is one.
+pub async fn parent_of(db: &PgPool, cluster: &str, live: &Value) -> Result<Option<Reference>> {
+    let Some(applier) = Applier::of(live) else { return Ok(None) };
+    let parent = objects::find(&mut *db.acquire().await?, cluster, &applier.reference()).await?;
+    // An application can manage its own manifest.
+    let parent = parent.filter(|parent| !parent.is(live) && !parent.is_missing());
+    Ok(parent.map(|parent| parent.reference))
+}
+
 impl Portal {
     /// Reads each of a live resource's objects from the cluster.
     pub(in crate::portal) async fn read_live(
@@ -26,7 +39,13 @@ impl Portal {
     ) -> Result<LiveResource> {
         resource.phase.must_be_live()?;
         let mut objects = Vec::new();
-        for object in self.objects(resource).await? {
+        let catalog = cluster.catalog();
+        for mut object in self.objects(resource).await? {
+            // The offering's expressions and manifests are written for its own version of the kind.
+            let kind = &mut object.reference.kind;
+            if let Some(offered) = catalog.offered_version(&resource.offering, &kind.target) {
+                *kind = kind.in_version(&offered.api_version);
+            }
             let mut live = cluster.client.get(object.reference.address()).await?;
             match &live {
                 Some(found) if !object.is(found) => return Err(object.reference.name_taken()),

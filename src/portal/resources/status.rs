@@ -1,5 +1,7 @@
 //! Stores a resource's health, outputs and drift, and records their changes. `model::status` has the rules.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
@@ -7,13 +9,16 @@ use crate::{
     crd::Event,
     health::{Health, Verdict, one_line},
     model::{Object, Phase, ResourceId, Result, StoredResource, status},
-    portal::notifications::notices,
+    portal::{Portal, notifications::notices},
     store::{
         objects, requests, resources,
         signals::{self, ChangeSignal},
         timeline,
     },
 };
+
+/// How long a flapping resource must keep one health before that is notified.
+const SETTLED_AFTER: Duration = Duration::from_secs(30);
 
 /// Recomputes the status, records any change, and wakes the pages that show the resource.
 pub async fn refresh(tx: &mut PgConnection, id: ResourceId) -> Result<()> {
@@ -112,10 +117,26 @@ async fn record_health(tx: &mut PgConnection, id: ResourceId, verdict: &Verdict)
     }
     let is_flapping = !timeline::add_observation(tx, id, entry).await?;
     let is_first_ready = verdict.health.is_healthy() && requests::mark_ready(tx, id).await?;
-    if is_first_ready || !is_flapping {
+    let is_withheld = is_flapping && !is_first_ready;
+    resources::set_notice_withheld(tx, id, is_withheld).await?;
+    if !is_withheld {
         notices::of_health(tx, id, verdict, is_first_ready).await?;
     }
     Ok(())
+}
+
+impl Portal {
+    /// Sends the notice for each flapping resource whose health has settled.
+    pub async fn notify_settled(&self) -> Result<()> {
+        loop {
+            let mut tx = self.db.begin().await?;
+            let Some(id) = resources::lock_settled(&mut tx, SETTLED_AFTER).await? else { return Ok(()) };
+            let resource = resources::lock(&mut tx, id).await?;
+            resources::set_notice_withheld(&mut tx, id, false).await?;
+            notices::of_health(&mut tx, id, &resource.health.because(resource.reason), false).await?;
+            tx.commit().await?;
+        }
+    }
 }
 
 async fn record_drift(tx: &mut PgConnection, id: ResourceId, before: &Value, drift: &Value) -> Result<()> {

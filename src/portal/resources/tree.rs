@@ -1,22 +1,29 @@
 //! Reads a resource's live details from the cluster: its tree of children, its events and its YAML.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::related::{self, RelatedList, is_owned_by};
+use super::{
+    events::{self, ClusterEvent},
+    related::{self, RelatedList},
+};
 use crate::{
     catalog::{Blueprint, ExprContext, Note, yaml},
-    cluster,
+    cluster::{self, Selector},
     crd::Target,
-    health::{self, Health, one_line},
-    model::{Error, Kind, Object, Resource, Result, Role, Time, render},
+    health::Health,
+    model::{Error, Object, Resource, Result, Role, applier::Applier, render},
     portal::{
         ClusterHandle, Portal,
-        clusters::{MAX_LISTED, redacted},
+        clusters::{Summary, redacted},
     },
     store::objects,
 };
@@ -44,7 +51,9 @@ pub struct Inspection {
     pub tree: Vec<Node>,
     /// Kinds in which there may be more children, and which the portal may not read.
     pub unreadable: Vec<String>,
-    /// Newest first.
+    /// How many more children it has than the tree shows.
+    pub omitted: usize,
+    /// The newest 20.
     pub events: Vec<ClusterEvent>,
     /// The target's.
     #[schema(value_type = Vec<Object>)]
@@ -70,15 +79,6 @@ pub struct Node {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct ClusterEvent {
-    pub is_warning: bool,
-    pub about: String,
-    pub message: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Time,
-}
-
-#[derive(Serialize, ToSchema)]
 pub struct Link {
     pub title: String,
     pub url: String,
@@ -89,42 +89,19 @@ fn text(value: &Value) -> String {
 }
 
 impl Node {
-    fn of(depth: usize, object: &Value) -> Self {
-        let verdict = health::assess(object, health::Context::default());
-        let metadata = &object["metadata"];
+    fn of(depth: usize, object: &Summary) -> Self {
         Self {
             depth,
-            kind: text(&object["kind"]),
-            name: text(&metadata["name"]),
-            health: verdict.health,
-            reason: verdict.reason,
-            uid: metadata["uid"].clone(),
+            kind: object.target.kind.clone(),
+            name: object.name.clone(),
+            health: object.verdict.health,
+            reason: object.verdict.reason.clone(),
+            uid: object.uid.clone(),
         }
     }
 
     fn placeholder(depth: usize, kind: &str, name: &str, health: Health, reason: &str) -> Self {
         Self { depth, kind: kind.into(), name: name.into(), health, reason: reason.into(), uid: Value::Null }
-    }
-}
-
-impl ClusterEvent {
-    fn of(event: &Value) -> Option<Self> {
-        let times = [
-            &event["series"]["lastObservedTime"],
-            &event["lastTimestamp"],
-            &event["eventTime"],
-            &event["metadata"]["creationTimestamp"],
-        ];
-        Some(Self {
-            at: times.into_iter().find_map(|time| time.as_str()?.parse().ok())?,
-            is_warning: event["type"] == "Warning",
-            about: format!(
-                "{} {}",
-                text(&event["involvedObject"]["kind"]),
-                text(&event["involvedObject"]["name"])
-            ),
-            message: one_line(event["message"].as_str().or(event["reason"].as_str())?),
-        })
     }
 }
 
@@ -148,10 +125,11 @@ impl Portal {
                         if object.role == Role::Target {
                             inspection.notes = [
                                 related::excerpts(cluster, resource, &live).await?,
-                                related::notes(cluster, resource, &live, false),
+                                related::notes(cluster, resource, object, &live, false),
                             ]
                             .concat();
-                            inspection.notes_before_delete = related::notes(cluster, resource, &live, true);
+                            inspection.notes_before_delete =
+                                related::notes(cluster, resource, object, &live, true);
                         }
                     }
                     None => inspection.tree.push(Node::placeholder(
@@ -198,7 +176,7 @@ pub async fn inspect_object(
     let mut candidates = Vec::new();
     for (kind, list) in kinds
         .iter()
-        .zip(join_all(kinds.iter().map(|kind| cluster.cached_list(kind, &resource.namespace))).await)
+        .zip(join_all(kinds.iter().map(|kind| cluster.cached_summaries(kind, &resource.namespace))).await)
     {
         match list {
             Err(cluster::Error::Refused { .. }) if inspection.unreadable.contains(&kind.kind) => {}
@@ -206,25 +184,40 @@ pub async fn inspect_object(
             list => candidates.push(list?),
         }
     }
+    // What Argo CD or Flux applies for this object can be of any kind that is offered.
+    if Applier::is_kind(&object.reference.kind) {
+        let offered = catalog.offerings.values().filter(|listing| listing.is_working());
+        let offered: BTreeSet<_> = offered.map(|listing| &listing.offering.spec.target).collect();
+        let others = offered.into_iter().filter(|kind| !kinds.contains(kind) && kind.kind != "Secret");
+        let lists = join_all(others.map(|kind| cluster.cached_summaries(kind, &resource.namespace))).await;
+        candidates.extend(lists.into_iter().flatten());
+    }
     let candidates: Vec<_> = candidates.iter().flat_map(|list| list.iter()).collect();
 
     let first = inspection.tree.len();
-    let root = Node::of(0, live);
+    let root = Node::of(0, &Summary::of(live));
     inspection.tree.push(Node {
         health: object.observed.health.unwrap_or(root.health),
         reason: object.observed.reason.clone(),
         ..root
     });
     let mut added_uids = HashSet::from([&live["metadata"]["uid"]]);
-    add_owned(&mut inspection.tree, &mut added_uids, &candidates, live, 1);
-    if let Some(blueprint) = blueprint {
-        let context = render::resource_context(&catalog, resource, live);
-        for child in selected_children(blueprint, &context, resource, &candidates) {
-            if inspection.tree.len() < MAX_NODES && added_uids.insert(&child["metadata"]["uid"]) {
-                inspection.tree.push(Node::of(1, child));
-                add_owned(&mut inspection.tree, &mut added_uids, &candidates, child, 2);
-            }
+    add_owned(&mut inspection.tree, &mut added_uids, &candidates, &live["metadata"]["uid"], 1);
+    let is_applied = |child: &&Summary| {
+        !child.has_owner() && child.applier.as_ref().is_some_and(|applier| applier.is_same(&object.reference))
+    };
+    let mut selected: Vec<_> = candidates.iter().copied().filter(is_applied).collect();
+    let context = render::resource_context(&catalog, resource, live);
+    selected.extend(
+        blueprint.iter().flat_map(|blueprint| selected_children(blueprint, &context, resource, &candidates)),
+    );
+    for child in selected {
+        if added_uids.insert(&child.uid) {
+            inspection.tree.push(Node::of(1, child));
+            add_owned(&mut inspection.tree, &mut added_uids, &candidates, &child.uid, 2);
         }
+    }
+    if let Some(blueprint) = blueprint {
         let references = blueprint.health_rules.references(&context.scope(&resource.inputs), None);
         for (node, child) in read_references(cluster, &references, 1, &resource.namespace, &kinds).await? {
             if !added_uids.contains(&node.uid) {
@@ -235,6 +228,7 @@ pub async fn inspect_object(
             let below = blueprint
                 .health_rules
                 .references(&context.scope(&resource.inputs).with("item", &child), Some(&kind));
+            inspection.omitted += below.len().saturating_sub(MAX_REFERENCES);
             inspection.tree.extend(
                 read_references(cluster, &below, 2, &resource.namespace, &kinds)
                     .await?
@@ -242,13 +236,12 @@ pub async fn inspect_object(
                     .map(|(node, _)| node),
             );
         }
-        let parts =
-            blueprint.health_rules.parts(&context.scope(&resource.inputs)).into_iter().take(MAX_NODES);
-        inspection.tree.extend(parts.map(|part| {
-            Node::of(
-                1,
-                &json!({"kind": part["kind"], "metadata": {"name": part["name"]}, "status": part["status"]}),
-            )
+        inspection.omitted += references.len().saturating_sub(MAX_REFERENCES);
+        let parts = blueprint.health_rules.parts(&context.scope(&resource.inputs));
+        inspection.tree.extend(parts.iter().map(|part| {
+            let part =
+                json!({"kind": part["kind"], "metadata": {"name": part["name"]}, "status": part["status"]});
+            Node::of(1, &Summary::of(&part))
         }));
         inspection.links.extend(
             blueprint
@@ -265,34 +258,46 @@ pub async fn inspect_object(
         inspection.yaml += "---\n";
     }
     inspection.yaml += &yaml::print(&redacted(live.clone()));
-    let events = cluster
-        .cached_list(&Target { api_version: "v1".into(), kind: "Event".into() }, &resource.namespace)
-        .await
-        .unwrap_or_default();
-    let is_about_tree = |event: &&Value| {
-        inspection.tree[first..]
-            .iter()
-            .any(|node| node.uid.is_string() && node.uid == event["involvedObject"]["uid"])
-    };
-    inspection
-        .events
-        .extend(events.iter().filter(is_about_tree).filter_map(ClusterEvent::of).collect::<Vec<_>>());
+    inspection.omitted += shorten(&mut inspection.tree, first);
+    let uids: Vec<_> = inspection.tree[first..].iter().map(|node| &node.uid).collect();
+    let events = events::about(cluster, &resource.namespace, &uids).await;
+    inspection.events.extend(events);
     inspection.events.sort_by_key(|event| std::cmp::Reverse(event.at));
     inspection.events.truncate(MAX_EVENTS);
     Ok(())
 }
 
+/// Cuts the nodes from `first` on to [`MAX_NODES`], and returns how many it left out. Healthy ones go first.
+fn shorten(tree: &mut Vec<Node>, first: usize) -> usize {
+    let excess = (tree.len() - first).saturating_sub(MAX_NODES);
+    let mut left = excess;
+    let mut kept: Vec<Node> = Vec::new();
+    // Going backwards, a node has a kept child exactly if the last kept node is deeper.
+    for node in tree.drain(first..).rev() {
+        let has_child = kept.last().is_some_and(|last| last.depth > node.depth);
+        if left > 0 && node.depth > 0 && node.health.is_healthy() && !has_child {
+            left -= 1;
+        } else {
+            kept.push(node);
+        }
+    }
+    tree.extend(kept.into_iter().rev().take(MAX_NODES));
+    excess
+}
+
 /// The status reason of an unhealthy Pod of `owner`. `skip_cache` lists the Pods from the API server.
 pub async fn pod_failure(cluster: &ClusterHandle, owner: &Value, skip_cache: bool) -> Option<String> {
-    let kind = Kind::new("v1", "Pod", "pods");
+    let kind = Target { api_version: "v1".into(), kind: "Pod".into() };
     let namespace = owner["metadata"]["namespace"].as_str()?;
     let pods = if skip_cache {
-        Arc::new(cluster.client.list(&kind, Some(namespace), None, MAX_LISTED).await.ok()?)
+        let summarize = |pod: Value| Some(Summary::of(&pod));
+        Arc::new(cluster.list(&kind, Selector::in_namespace(namespace), summarize).await.ok()?)
     } else {
-        cluster.cached_list(&kind.target, namespace).await.ok()?
+        cluster.cached_summaries(&kind, namespace).await.ok()?
     };
-    let nodes = pods.iter().filter(|pod| is_owned_by(pod, owner)).map(|pod| Node::of(1, pod));
-    nodes.filter(|node| node.health.is_unhealthy()).map(|node| node.reason).next_back()
+    let has_failed =
+        |pod: &&Summary| pod.is_owned_by(&owner["metadata"]["uid"]) && pod.verdict.health.is_unhealthy();
+    pods.iter().rfind(has_failed).map(|pod| pod.verdict.reason.clone())
 }
 
 async fn read_references(
@@ -331,7 +336,7 @@ async fn read_reference(
         return placeholder(Health::Unknown, "It is outside the team's namespace.");
     }
     match cluster.cached_get(&target, namespace, &name).await {
-        Ok(Some(child)) => Ok((Node::of(depth, &child), Some(child))),
+        Ok(Some(child)) => Ok((Node::of(depth, &Summary::of(&child)), Some(child))),
         Ok(None) => placeholder(Health::Pending, "It does not exist yet."),
         Err(cluster::Error::Refused { .. }) => placeholder(Health::Unknown, "The portal may not read it."),
         Err(outage) => Err(outage.into()),
@@ -341,18 +346,14 @@ async fn read_reference(
 fn add_owned<'a>(
     tree: &mut Vec<Node>,
     added_uids: &mut HashSet<&'a Value>,
-    candidates: &[&'a Value],
-    owner: &Value,
+    candidates: &[&'a Summary],
+    owner_uid: &Value,
     depth: usize,
 ) {
     for child in candidates {
-        if depth <= MAX_DEPTH
-            && tree.len() < MAX_NODES
-            && is_owned_by(child, owner)
-            && added_uids.insert(&child["metadata"]["uid"])
-        {
+        if depth <= MAX_DEPTH && child.is_owned_by(owner_uid) && added_uids.insert(&child.uid) {
             tree.push(Node::of(depth, child));
-            add_owned(tree, added_uids, candidates, child, depth + 1);
+            add_owned(tree, added_uids, candidates, &child.uid, depth + 1);
         }
     }
 }
@@ -362,18 +363,16 @@ fn selected_children<'a>(
     blueprint: &Blueprint,
     context: &ExprContext,
     resource: &Resource,
-    candidates: &[&'a Value],
-) -> Vec<&'a Value> {
+    candidates: &[&'a Summary],
+) -> Vec<&'a Summary> {
     let scope = context.scope(&resource.inputs);
     let selectors = blueprint.health_rules.selectors(&scope);
     let health_child = blueprint.health_rules.health_child(&scope);
-    let is_selected = |child: &&Value| {
-        let metadata = &child["metadata"];
-        let is_a =
-            |target: &Target| child["kind"] == target.kind && child["apiVersion"] == target.api_version;
+    let is_selected = |child: &&Summary| {
+        let is_a = |target: &Target| child.target.is_same_kind(target);
         selectors.iter().any(|(target, labels)| {
-            is_a(target) && labels.iter().all(|(key, value)| metadata["labels"][key] == *value)
-        }) || health_child.as_ref().is_some_and(|(target, name)| is_a(target) && metadata["name"] == *name)
+            is_a(target) && labels.iter().all(|(key, value)| child.labels[key] == *value)
+        }) || health_child.as_ref().is_some_and(|(target, name)| is_a(target) && child.name == *name)
     };
     candidates.iter().copied().filter(is_selected).collect()
 }

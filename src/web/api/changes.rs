@@ -6,15 +6,16 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
+    Paging,
     requests::{DryRun, IdempotencyKey, Submitted, submit},
     single_page,
 };
 use crate::{
-    model::{NewInputs, ResourceCommand, ResourceId, Update},
-    portal::{BulkUpdate, BulkUpdateResult},
-    store::Page,
+    model::{self, NewInputs, ResourceCommand, ResourceId, Update},
+    portal::{BulkAdoptionResult, BulkUpdate, BulkUpdateResult, Candidates},
+    store::{Page, resources::Filter},
     web::{
-        extract::{Caller, Id, JsonBody, Query},
+        extract::{Caller, Id, JsonBody, ListQuery, Query},
         problem::Result,
     },
 };
@@ -212,6 +213,9 @@ pub struct Adoption {
     #[serde(default)]
     #[schema(value_type = Option<Object>)]
     inputs: Value,
+    /// Adopt it even if that changes live values, instead of answering 409.
+    #[serde(default)]
+    overwrite: bool,
     reason: Option<String>,
 }
 
@@ -221,7 +225,41 @@ pub async fn adopt(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    JsonBody(Adoption { inputs, reason }, key): JsonBody<Adoption>,
+    JsonBody(Adoption { inputs, overwrite, reason }, key): JsonBody<Adoption>,
 ) -> Result<Response> {
-    submit(&caller, ResourceCommand::Adopt(inputs).on(resource, reason), dry_run, key).await
+    let adoption = model::Adoption { inputs: NewInputs::MergePatch(inputs), overwrite };
+    submit(&caller, ResourceCommand::Adopt(adoption).on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct BulkAdoptionQuery {
+    offering: Option<String>,
+    team: Option<String>,
+    cluster: Option<String>,
+    /// Say which objects are clean, but store nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BulkAdoption {
+    /// Up to 200. Left out: one page of the unmanaged resources that match the query.
+    resources: Option<Vec<ResourceId>>,
+    reason: Option<String>,
+}
+
+/// Request the adoption of each object that can be adopted with no live value changed
+#[utoipa::path(post, path = "/adoptions", params(BulkAdoptionQuery, Paging), request_body = Option<BulkAdoption>, responses((status = 200, description = "For each object, its request or why it got none", body = Page<BulkAdoptionResult>)))]
+pub async fn adopt_in_bulk(
+    caller: Caller,
+    ListQuery(query, window): ListQuery<BulkAdoptionQuery, ResourceId>,
+    JsonBody(BulkAdoption { resources, reason }, _): JsonBody<BulkAdoption>,
+) -> Result<Json<Page<BulkAdoptionResult>>> {
+    let BulkAdoptionQuery { offering, team, cluster, dry_run } = query;
+    let matching = Candidates::Matching(Filter { offering, team, cluster, ..Filter::default() }, window);
+    let candidates = resources.map_or(matching, Candidates::Named);
+    Ok(Json(caller.adopt_in_bulk(&caller.actor, candidates, reason.as_deref(), dry_run).await?))
 }

@@ -78,6 +78,7 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(changes::reapply))
         .routes(routes!(changes::accept_drift))
         .routes(routes!(changes::adopt))
+        .routes(routes!(changes::adopt_in_bulk))
         .routes(routes!(changes::raise_updates))
         .routes(routes!(resources::list_revisions))
         .routes(routes!(resources::list_actions))

@@ -1,5 +1,5 @@
-//! The review page for resolving a difference between the cluster and Automat's records: revert drift,
-//! accept drift, or adopt an object that was created elsewhere.
+//! The review page for resolving a difference between the cluster and Automat's records: revert drift, or
+//! accept it.
 
 use askama::Template;
 use axum::{
@@ -39,7 +39,6 @@ struct ReviewPage {
 pub enum Resolution {
     Reapply,
     AcceptDrift,
-    Adopt,
 }
 
 impl Resolution {
@@ -47,7 +46,6 @@ impl Resolution {
         let command = match self {
             Self::Reapply => ResourceCommand::Reapply,
             Self::AcceptDrift => ResourceCommand::AcceptDrift,
-            Self::Adopt => ResourceCommand::Adopt(Default::default()),
         };
         command.on(resource, Some(reason))
     }
@@ -110,17 +108,13 @@ async fn show(
 impl ReviewPage {
     fn title_and_description(&self) -> (&'static str, &'static str) {
         match self.resolution {
-            Resolution::Adopt => (
-                "Adopt it",
-                "The portal takes the object over and applies this to it. What the offering does not cover stays as it is.",
-            ),
-            Resolution::AcceptDrift => ("Keep it", "The live values become the inputs of a new revision."),
+            Resolution::AcceptDrift => ("Accept the change", "The live values become the inputs of a new revision."),
             Resolution::Reapply if self.resource.health == Health::Missing => (
-                "Make it again",
+                "Recreate",
                 "What was approved is created anew. Data that went with the old object does not come back.",
             ),
             Resolution::Reapply => {
-                ("Put it back", "What was approved is applied again, over the changes that others made.")
+                ("Revert", "What was approved is applied again, over the changes that others made.")
             }
         }
     }

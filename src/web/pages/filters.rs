@@ -3,7 +3,12 @@
 use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
-use crate::{catalog::display_value, model::Time, values::humanize, web::urls::Urls};
+use crate::{
+    catalog::display_value,
+    model::{Time, live::LiveChange},
+    values::{Difference, humanize},
+    web::urls::Urls,
+};
 
 const ICONS: [&str; 8] = ["box", "database", "terminal", "stream", "key", "cloud", "chart", "workflow"];
 
@@ -114,4 +119,15 @@ pub fn has_choice(value: &str, choices: &[(String, String)]) -> bool {
 
 pub fn field(object: &Value, name: &str) -> String {
     object.get(name).map(display_value).unwrap_or_default()
+}
+
+/// Groups live changes by their object, as rows for a table of differences.
+pub fn by_object(changes: &[LiveChange]) -> Vec<(&str, Vec<Difference>)> {
+    let row = |change: &LiveChange| Difference {
+        path: change.path.clone(),
+        before: change.live.clone(),
+        after: change.proposed.clone(),
+    };
+    let groups = changes.chunk_by(|a, b| a.object == b.object);
+    groups.map(|group| (group[0].object.as_str(), group.iter().map(row).collect())).collect()
 }

@@ -2,6 +2,7 @@
 //! without JavaScript.
 
 mod admin;
+mod adoptions;
 mod audit;
 mod catalog;
 mod context;
@@ -80,8 +81,10 @@ fn private() -> Vec<Route> {
         post(pattern::REAPPLY, |ctx, id, form| drift::submit(ctx, id, form, Resolution::Reapply)),
         get(pattern::ACCEPT_DRIFT, |ctx, id| drift::review(ctx, id, Resolution::AcceptDrift)),
         post(pattern::ACCEPT_DRIFT, |ctx, id, form| drift::submit(ctx, id, form, Resolution::AcceptDrift)),
-        get(pattern::ADOPT, |ctx, id| drift::review(ctx, id, Resolution::Adopt)),
-        post(pattern::ADOPT, |ctx, id, form| drift::submit(ctx, id, form, Resolution::Adopt)),
+        get(pattern::ADOPT, request_form::open_adoption),
+        post(pattern::ADOPT, request_form::handle_adoption),
+        get(pattern::ADOPTIONS, adoptions::review),
+        post(pattern::ADOPTIONS, adoptions::submit),
         get(pattern::DELETE, delete::confirm),
         post(pattern::DELETE, delete::submit),
         get(pattern::NOTIFICATIONS, notifications::list),

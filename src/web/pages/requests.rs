@@ -6,7 +6,7 @@ use axum::response::{Redirect, Response};
 use super::{Frame, PageContext, Section, filters, sign_in::safe_next_path};
 use crate::{
     catalog::yaml,
-    model::{Operation, Request, RequestId, RequestOperations, Resource, State, Time},
+    model::{ActionOutcome, Operation, Request, RequestId, RequestOperations, Resource, State, Time},
     portal::Topic,
     store::{Page, requests::Filter},
     web::{
@@ -73,9 +73,20 @@ struct RequestPage {
     frame: Frame,
     request: Request,
     resource: Resource,
+    outcome: Option<ActionOutcome>,
+    /// Whether the live changes are those of the time of the request, because the cluster cannot be read.
+    is_live_unread: bool,
 }
 
 impl RequestPage {
+    fn live_changes_title(&self) -> &'static str {
+        match self.request.state {
+            State::Delivered => "Live values that it changed",
+            _ if self.request.is_final => "Live values that it was to change",
+            _ => "Live values that will change",
+        }
+    }
+
     /// A retried request may have delivered some steps before it failed.
     fn what_was_changed(&self) -> &'static str {
         if self.request.steps_done == 0 {
@@ -89,12 +100,22 @@ impl RequestPage {
 pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
     let topic = Topic::Resource(ctx.request(&ctx.actor, id).await?.resource_id);
     let render = move |ctx: PageContext| async move {
-        let request = ctx.request(&ctx.actor, id).await?;
+        let mut request = ctx.request(&ctx.actor, id).await?;
+        let mut is_live_unread = false;
+        // An approver must see the values as they are now, and not as they were at the request.
+        if request.state == State::AwaitingApproval {
+            match ctx.live_changes_now(&request).await {
+                Ok(changes) => request.terms.live_changes = changes,
+                Err(_) => is_live_unread = true,
+            }
+        }
         let resource = ctx.resource(&ctx.actor, request.resource_id).await?;
         let page = RequestPage {
             frame: ctx.frame(Section::Requests).await?,
             operations: RequestOperations::of(&ctx.actor, &request),
             lapses_at: ctx.lapses_at(&request),
+            outcome: request.action_outcome(),
+            is_live_unread,
             request,
             resource,
         };

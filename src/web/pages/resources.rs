@@ -30,6 +30,12 @@ struct ListPage {
     offerings: Vec<(String, String)>,
 }
 
+impl ListPage {
+    fn lists_unmanaged(&self) -> bool {
+        self.page.items.iter().any(|resource| !resource.managed)
+    }
+}
+
 pub async fn list(
     ctx: PageContext,
     ListQuery(filter, window): ListQuery<Filter, ResourceId>,

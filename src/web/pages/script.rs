@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{Command, NewInputs, Plan, ResourceCommand},
-    values::shell_quote,
+    values::{merge_patch, shell_quote},
     web::urls::API_PREFIX,
 };
 
@@ -23,7 +23,8 @@ impl Script {
                 ("POST", "/requests".into(), vec!["request", &create.offering, &plan.name], body)
             }
             Command::OnResource { resource: id, command, reason } => {
-                let (method, path_suffix, args, mut body) = describe_resource_command(command, &resource);
+                let (method, path_suffix, args, mut body) =
+                    describe_resource_command(command, plan, &resource);
                 body["reason"] = json!(reason);
                 (method, format!("/resources/{id}{path_suffix}"), args, body)
             }
@@ -71,6 +72,7 @@ impl Script {
 /// Returns the HTTP method, the path after `/resources/{id}`, the CLI arguments, and the JSON body.
 fn describe_resource_command<'a>(
     command: &'a ResourceCommand,
+    plan: &Plan,
     resource: &'a str,
 ) -> (&'static str, String, Vec<&'a str>, Value) {
     let without_body = |verb| ("POST", format!("/{verb}"), vec![verb, resource], json!({}));
@@ -92,7 +94,12 @@ fn describe_resource_command<'a>(
         }
         ResourceCommand::Reapply => without_body("reapply"),
         ResourceCommand::AcceptDrift => without_body("accept-drift"),
-        ResourceCommand::Adopt(_) => without_body("adopt"),
+        ResourceCommand::Adopt(_) => {
+            let patch =
+                Some(merge_patch(&plan.context.previous, &plan.inputs)).filter(|patch| *patch != json!({}));
+            let body = json!({"inputs": patch, "overwrite": !plan.terms.live_changes.is_empty()});
+            ("POST", "/adopt".into(), vec!["adopt", resource], body)
+        }
         ResourceCommand::Extend(_) => without_body("extend"),
         ResourceCommand::Protect(_) => without_body("protect"),
     }

@@ -111,9 +111,9 @@ impl Compiler {
             .filter(|listing| listing.problem.is_none())
             .filter_map(|listing| listing.offering.spec.health_child_kind())
         {
-            catalog
-                .plurals
-                .extend(self.cluster.discover(target).await?.map(|(kind, _)| (kind.target, kind.plural)));
+            catalog.plurals.extend(
+                self.cluster.discover_any_version(target).await?.map(|(kind, _)| (kind.target, kind.plural)),
+            );
         }
         let is_used = |name: &str| {
             name.ends_with(".automat.internal")

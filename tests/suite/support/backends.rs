@@ -85,6 +85,16 @@ impl Kubectl {
         if output.status.success() { Ok(said(output.stdout)) } else { Err(said(output.stderr)) }
     }
 
+    /// A client for more API requests than kubectl can make in good time.
+    pub async fn client(&self) -> kube::Client {
+        let kubeconfig = kube::config::Kubeconfig::read_from(&self.config).unwrap();
+        kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+            .await
+            .unwrap()
+            .try_into()
+            .unwrap()
+    }
+
     pub async fn try_run(&self, line: &str) -> Result<String, String> {
         self.attempt(&line.split_whitespace().collect::<Vec<_>>(), "").await
     }

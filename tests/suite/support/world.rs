@@ -258,6 +258,22 @@ impl World {
             .await;
     }
 
+    /// Changes a widget's spec as the field manager `manager`.
+    pub async fn edit(&self, name: &str, manager: &str, spec: Value) {
+        self.kubectl
+            .patch(&format!("{} --field-manager={manager}", self.widget(name)), json!({"spec": spec}))
+            .await;
+    }
+
+    /// Waits until an object that was made outside the portal is listed, and gives its resource's path.
+    pub async fn found(&self, name: &str) -> String {
+        let list = self
+            .admin
+            .wait_for(&format!("/resources?name={name}"), |list| list["items"][0].is_object())
+            .await;
+        format!("/resources/{}", text(&list["items"][0]["id"]))
+    }
+
     pub async fn sql(&self, statements: &str) -> String {
         sql(&self.settings["AUTOMAT_DATABASE_URL"], statements).await.unwrap()
     }

@@ -34,11 +34,15 @@ pub struct FormPath {
     name: Option<String>,
     id: Option<String>,
     action: Option<String>,
+    /// Set by the route, not by the path.
+    #[serde(skip)]
+    pub is_adoption: bool,
 }
 
 pub enum Purpose {
     Create(CreateForm),
     Change(ChangeForm),
+    Adopt(ChangeForm),
     /// The string is the action's name.
     RunAction(ChangeForm, String),
 }
@@ -68,9 +72,10 @@ pub struct ParsedForm<'a> {
 
 impl Form {
     async fn new(ctx: &PageContext, path: FormPath, mut fields: Fields) -> Result<Self> {
-        let purpose = match path.id {
+        let id = path.id.map(|id| id.parse()).transpose().map_err(|_| Error::NotFound("resource"))?;
+        let purpose = match id {
+            Some(id) if path.is_adoption => Purpose::Adopt(ctx.adoption_form(&ctx.actor, id).await?),
             Some(id) => {
-                let id = id.parse().map_err(|_| Error::NotFound("resource"))?;
                 let change = ctx.change_form(&ctx.actor, id, path.action.as_deref()).await?;
                 if fields.get("revision").is_empty() {
                     fields.0.push(("revision".into(), change.resource.revision.to_string()));
@@ -100,7 +105,7 @@ impl Form {
         };
         let (listing, blueprint) = match &purpose {
             Purpose::Create(create) => (create.listing.clone(), create.blueprint.clone()),
-            Purpose::Change(change) | Purpose::RunAction(change, _) => {
+            Purpose::Change(change) | Purpose::Adopt(change) | Purpose::RunAction(change, _) => {
                 (change.listing.clone(), change.blueprint.clone())
             }
         };
@@ -156,7 +161,7 @@ impl Form {
         }
         let preset = query.take("preset");
         let mut form = Self::new(ctx, path, query).await?;
-        let given = given.or(form.previous_inputs().cloned()).unwrap_or_default();
+        let given = given.or(form.initial_inputs().cloned()).unwrap_or_default();
         form.resolve_inputs(ctx, &given).await;
         form.reset_draft(&given);
         form.apply_preset(&preset.unwrap_or_default());
@@ -308,6 +313,8 @@ impl Form {
 
     /// The fields that the review page keeps in hidden inputs, to submit them or to return to the form.
     pub fn hidden_fields(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.fields.iter().filter(|(name, _)| !SUBMISSION_FIELDS.contains(name))
+        // An adoption's review asks for `overwrite` itself, beside the values that it would change.
+        let is_asked = move |name: &str| name == "overwrite" && self.is_adoption();
+        self.fields.iter().filter(move |(name, _)| !SUBMISSION_FIELDS.contains(name) && !is_asked(name))
     }
 }

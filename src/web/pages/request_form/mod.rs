@@ -1,4 +1,4 @@
-//! The request form and its review page. One form creates a resource, changes one, or runs an action.
+//! The request form and its review page. One form creates, changes or adopts a resource, or runs an action.
 //!
 //! The server keeps no form state. Every button posts the whole form to the same URL, and the `do` field
 //! names the [`Button`] that was pressed.
@@ -104,6 +104,24 @@ pub async fn open(ctx: PageContext, Params(path): Params<FormPath>, query: Field
     show(&ctx, &Form::prefilled(&ctx, path, query).await?, None, None).await
 }
 
+pub async fn open_adoption(
+    ctx: PageContext,
+    Params(mut path): Params<FormPath>,
+    query: Fields,
+) -> Result<Response> {
+    path.is_adoption = true;
+    open(ctx, Params(path), query).await
+}
+
+pub async fn handle_adoption(
+    ctx: PageContext,
+    Params(mut path): Params<FormPath>,
+    fields: Fields,
+) -> Result<Response> {
+    path.is_adoption = true;
+    handle(ctx, Params(path), fields).await
+}
+
 pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fields) -> Result<Response> {
     let mut form = Form::submitted(&ctx, path, fields).await?;
     let (word, key) = Key::split(form.fields.get("do"));
@@ -178,6 +196,9 @@ async fn submit(ctx: &PageContext, form: &Form) -> Result<Response> {
     {
         Ok(request) => Ok(redirect_to_request(ctx, request).into_response()),
         Err(Error::Conflict(Conflict::StaleRevision, _)) => review(ctx, form, true).await,
+        Err(Error::Conflict(Conflict::WouldOverwrite, _)) => {
+            Ok((StatusCode::CONFLICT, review(ctx, form, false).await?).into_response())
+        }
         Err(error) => show(ctx, form, Some(error), None).await,
     }
 }

@@ -1,11 +1,12 @@
-//! The parts of the form that depend on its purpose: creating a resource, changing one, or running an action.
+//! The parts of the form that depend on its purpose: creating, changing or adopting a resource, or running an
+//! action.
 
 use serde_json::Value;
 
 use super::form::{Form, Purpose};
 use crate::{
     catalog::{Action, ExprContext, Inputs},
-    model::{Command, CreateResource, NewInputs, ResourceCommand, Update},
+    model::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update},
     portal::ChangeForm,
     web::pages::{PageContext, Section},
 };
@@ -14,7 +15,9 @@ impl Form {
     pub fn existing(&self) -> Option<&ChangeForm> {
         match &self.purpose {
             Purpose::Create(_) => None,
-            Purpose::Change(existing) | Purpose::RunAction(existing, _) => Some(existing),
+            Purpose::Change(existing) | Purpose::Adopt(existing) | Purpose::RunAction(existing, _) => {
+                Some(existing)
+            }
         }
     }
 
@@ -33,11 +36,22 @@ impl Form {
         if let Purpose::Change(existing) = &self.purpose { Some(&existing.resource.inputs) } else { None }
     }
 
+    pub fn is_adoption(&self) -> bool {
+        matches!(self.purpose, Purpose::Adopt(_))
+    }
+
+    /// The inputs that the form opens with.
+    pub fn initial_inputs(&self) -> Option<&Value> {
+        self.existing().filter(|_| self.action().is_none()).map(|existing| &existing.resource.inputs)
+    }
+
     /// `name` is what has been entered as the name of a new resource.
     pub fn expr_context(&self, ctx: &PageContext, name: &str) -> ExprContext {
         match &self.purpose {
             Purpose::Create(create) => create.context(&ctx.actor, name),
-            Purpose::Change(existing) | Purpose::RunAction(existing, _) => existing.context.clone(),
+            Purpose::Change(existing) | Purpose::Adopt(existing) | Purpose::RunAction(existing, _) => {
+                existing.context.clone()
+            }
         }
     }
 
@@ -54,16 +68,21 @@ impl Form {
 
     pub fn command(&self, values: &CreateResource) -> Command {
         let CreateResource { inputs, reason, .. } = values.clone();
+        let overwrite = !self.fields.get("overwrite").is_empty();
         match &self.purpose {
             Purpose::Create(_) => Command::Create(values.clone()),
             Purpose::RunAction(existing, action) => {
                 ResourceCommand::RunAction { action: action.clone(), inputs }.on(existing.resource.id, reason)
             }
+            Purpose::Adopt(existing) => {
+                let adoption = Adoption { inputs: NewInputs::Whole(inputs), overwrite };
+                ResourceCommand::Adopt(adoption).on(existing.resource.id, reason)
+            }
             Purpose::Change(existing) => {
                 let update = Update {
                     inputs: NewInputs::Whole(inputs),
                     built_on: self.fields.get("revision").parse().ok(),
-                    overwrite: !self.fields.get("overwrite").is_empty(),
+                    overwrite,
                 };
                 ResourceCommand::Update(update).on(existing.resource.id, reason)
             }
@@ -77,12 +96,15 @@ impl Form {
     pub fn title(&self) -> String {
         match (self.action(), self.existing()) {
             (Some(action), Some(existing)) => format!("{}: {}", action.title, existing.resource.name),
-            (_, Some(existing)) => format!("Change {}", existing.resource.name),
+            (_, Some(existing)) => self.submit_label(&existing.resource.name),
             _ => self.listing.offering.spec.title.clone(),
         }
     }
 
     pub fn description(&self) -> &str {
+        if self.is_adoption() {
+            return "These inputs were read from the live object. What the offering does not cover stays as it is.";
+        }
         let description =
             self.action().map_or(&self.listing.offering.spec.description, |action| &action.description);
         description.as_deref().unwrap_or_default()
@@ -92,6 +114,7 @@ impl Form {
     pub fn submit_label(&self, name: &str) -> String {
         match (self.action(), self.existing()) {
             (Some(action), _) => action.title.clone(),
+            _ if self.is_adoption() => format!("Adopt {name}"),
             (_, Some(_)) => format!("Change {name}"),
             _ => format!("Request {name}"),
         }

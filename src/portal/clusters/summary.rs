@@ -1,0 +1,45 @@
+//! What a resource's tree needs to know about an object. A namespace can hold thousands, so the rest is not kept.
+
+use serde_json::Value;
+
+use crate::{
+    crd::Target,
+    health::{self, Verdict},
+    model::{Reference, applier::Applier},
+};
+
+pub struct Summary {
+    pub target: Target,
+    pub name: String,
+    pub uid: Value,
+    pub labels: Value,
+    pub verdict: Verdict,
+    /// The Argo CD or Flux object that applied it.
+    pub applier: Option<Reference>,
+    owner_uids: Vec<Value>,
+}
+
+impl Summary {
+    pub fn of(object: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let metadata = &object["metadata"];
+        let owners = metadata["ownerReferences"].as_array().into_iter().flatten();
+        Self {
+            target: Target { api_version: text(&object["apiVersion"]), kind: text(&object["kind"]) },
+            name: text(&metadata["name"]),
+            uid: metadata["uid"].clone(),
+            labels: metadata["labels"].clone(),
+            verdict: health::assess(object, health::Context::default()),
+            applier: Applier::of(object).map(|applier| applier.reference()),
+            owner_uids: owners.map(|owner| owner["uid"].clone()).collect(),
+        }
+    }
+
+    pub fn has_owner(&self) -> bool {
+        !self.owner_uids.is_empty()
+    }
+
+    pub fn is_owned_by(&self, uid: &Value) -> bool {
+        self.owner_uids.contains(uid)
+    }
+}
