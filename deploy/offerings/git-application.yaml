@@ -14,7 +14,7 @@ spec:
     - {name: repository, path: spec.source.repoURL, required: true, pattern: "^https://[^@\\s]+$", help: "Its https address, with no password in it."}
     - {name: folder, path: spec.source.path, default: ".", help: ""}
     - {name: revision, path: spec.source.targetRevision, default: HEAD, help: "A branch, a tag or a commit."}
-    - {name: automatic, default: false, title: Sync on every commit, from: object.spec.?syncPolicy.?automated.hasValue()}
+    - {name: automatic, default: false, title: Sync on every commit, from: "object.spec.?syncPolicy.?automated.hasValue()"}
   set:
     - {path: spec.project, expr: team.name}
     - {path: spec.destination, expr: "{'server': 'https://kubernetes.default.svc', 'namespace': team.namespace}"}

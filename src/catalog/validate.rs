@@ -9,6 +9,9 @@ use serde_json::{Map, Value};
 use super::{Path, Schema, Shape, display_value, names};
 use crate::crd::ValueType;
 
+/// A pick can have thousands of choices.
+const MAX_LISTED_CHOICES: usize = 30;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldError {
     pub place: Place,
@@ -135,7 +138,9 @@ impl Schema {
         if !self.choices.is_empty() && !self.choices.iter().any(same) {
             let choices: Vec<_> = self.choices.iter().map(display_value).collect();
             let suggestion = names::suggestion(&display_value(value), choices.iter().map(String::as_str));
-            return Some(format!("Choose one of: {}.{suggestion}", choices.join(", ")));
+            let (listed, rest) = choices.split_at(choices.len().min(MAX_LISTED_CHOICES));
+            let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
+            return Some(format!("Choose one of: {}{more}.{suggestion}", listed.join(", ")));
         }
         match value {
             Value::Number(number) => self.number_error(number),

@@ -55,7 +55,9 @@ pub fn drop_past_steps(conditions: &mut Vec<Condition>, is_well: bool) {
         let is_step = condition
             .meaning
             .is_some_and(|meaning| meaning == Meaning::Working || (is_well && meaning.is_bad()));
-        !is_step || condition.time.is_none_or(|time| time >= arrival)
+        // These two are standard conditions, which stay true from one rollout to the next.
+        let is_standard = condition.is("Progressing") || condition.is("Reconciling");
+        !is_step || is_standard || condition.time.is_none_or(|time| time >= arrival)
     });
 }
 

@@ -108,10 +108,11 @@ impl<'a> ObjectStatus<'a> {
         self.summary().is_some_and(|summary| summary.is_true == Some(true))
     }
 
-    /// Whether the summary condition or a main state says that the object works.
+    /// Whether the summary condition, a main state or a main flag says that the object works.
     pub fn has_good_news(&self) -> bool {
         self.is_declared_ready()
             || self.states.iter().any(|state| state.is_main && state.meaning == Some(Meaning::Good))
+            || self.flags.iter().any(|flag| flag.is_main && flag.is_true && flag.meaning == Meaning::Good)
     }
 
     /// A verdict of `health`, if one of the state fields has this meaning.

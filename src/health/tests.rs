@@ -338,6 +338,7 @@ fn past_phases_are_not_read_as_the_present() {
         ("{phases: [Ready, Failed]}", Failed),
         (&format!("{{conditions: [{}, {}]}}", step("Initializing", 1), step("Ready", 2)), Ready),
         (&format!("{{conditions: [{}, {}]}}", step("Ready", 1), step("Upgrading", 2)), Progressing),
+        (&format!("{{conditions: [{}, {}]}}", step("Progressing", 1), step("Available", 2)), Progressing),
         (&format!("{{state: ready, conditions: [{}, {}]}}", step("Error", 1), step("Ready", 2)), Ready),
         (&format!("{{conditions: [{}, {}]}}", step("Degraded", 1), step("Ready", 2)), Degraded),
         ("{phase: Ready, lastError: Disk full}", Ready),

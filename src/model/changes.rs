@@ -5,14 +5,13 @@ use serde_json::Value;
 use super::{
     Changes, Conflict, Effect, Fate, LiveResource, Object, ObjectChange, Operation, Plan, Reference, Result,
     Role, Step, Terms,
-    live::{LiveChange, LiveObject},
+    live::{LiveChange, LiveObject, in_words},
     plan::OverwrittenDrift,
     render,
 };
 use crate::{
     catalog::{Catalog, ExprContext},
     crd::{RESOURCE_LABEL, REVISION_ANNOTATION, revision_of},
-    health::one_line,
     values::{Difference, differences},
 };
 
@@ -159,15 +158,6 @@ impl Step {
 pub fn live_changes(live: &LiveResource, catalog: &Catalog, steps: &[Step]) -> Vec<LiveChange> {
     let of_step = |step: &Step| Some(step.live_changes(live.find(catalog, &step.object)?.1));
     steps.iter().filter_map(of_step).flatten().collect()
-}
-
-/// Lists changes in one line, as in `spec.size from 4 to 1, and spec.note from "a" to nothing`.
-pub fn in_words<'a>(changes: impl IntoIterator<Item = &'a LiveChange>) -> String {
-    let describe = |LiveChange { path, live, proposed, .. }: &LiveChange| match proposed {
-        Value::Null => format!("{path} from {live} to nothing"),
-        _ => format!("{path} from {live} to {proposed}"),
-    };
-    one_line(&changes.into_iter().map(describe).collect::<Vec<_>>().join(", and "))
 }
 
 /// The drift that the steps would overwrite.

@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 
 use super::{
     Actor, Check, CheckState, Effect, PersonId, RequestId, ResourceId, Revised, Role, Step, Terms, Time, Who,
-    changes::in_words, live::LiveChange, text_enum,
+    live::{LiveChange, in_words},
+    text_enum,
 };
 use crate::health::Health;
 use crate::{catalog::Requirement, crd::Audience, values::humanize};

@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{
-    Conflict, InGit, Object, Operation, Reference, Request, RequestId, ResourceId, Result, Time,
+    Conflict, InGit, Object, Operation, Reference, Request, RequestId, ResourceId, Result, Role, Time,
     live::{Drift, LiveObject},
     text_enum,
 };
@@ -202,6 +202,19 @@ fn must_be_managed(managed: bool) -> Result<()> {
     }
     Err(Conflict::NotManaged
         .because("This object was made elsewhere, and the portal leaves it alone. Adopt it first."))
+}
+
+impl<'a> LiveObject<'a> {
+    /// One of the resource's objects.
+    pub fn of(catalog: &'a Catalog, resource: &Resource, object: &'a Object, live: &'a Value) -> Self {
+        let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
+        Self {
+            approved: &object.manifest,
+            blueprint: blueprint.map(AsRef::as_ref),
+            is_in_git: resource.git.is_some(),
+            ..Self::unmanaged(catalog, live)
+        }
+    }
 }
 
 /// A resource with its objects, the target first. Each object has its live state, unless it is missing.

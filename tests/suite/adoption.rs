@@ -329,5 +329,7 @@ async fn two_hundred_objects_are_imported_with_no_live_value_changed() {
             "{path} was {old}, and is {new}"
         );
     }
-    until!(world.sql("select count(*)::text from resources where managed and (observed_revision is distinct from revision or drift <> '[]')").await == "0");
+    let unsettled = "select string_agg(format('%s %s %s', name, reason, drift), ' ') from resources
+                     where managed and (observed_revision is distinct from revision or drift <> '[]')";
+    until!(world.sql(unsettled).await.is_empty(), "{}", world.sql(unsettled).await);
 }

@@ -49,6 +49,9 @@ async fn every_page_is_accessible_and_fits() {
     world.done(world.member.patch(&database, json!({"inputs": {"size": "small"}})).await).await;
     world.health(&database, "ready").await;
     let waiting = world.try_request("database", "large", json!({"size": "large"})).await.expect(202);
+    let by_hand = "kind: Database, metadata: {name: by-hand, namespace: team-pay-WORLD}, spec: {}";
+    world.apply(&format!("{{apiVersion: automat.internal/v1alpha1, {by_hand}}}")).await;
+    let adoption = format!("{}/adopt", world.found("by-hand").await);
     let crd = format!("widgets.{}.example.com", world.id);
     until!(world.admin.page("/admin/crds").await.texts(".name").contains(&crd));
 
@@ -64,6 +67,7 @@ async fn every_page_is_accessible_and_fits() {
                 _ => "member",
             };
             let path = pattern
+                .replace("/resources/{id}/adopt", &adoption)
                 .replace("/resources/{id}", &database)
                 .replace("/requests/{id}", &at(&waiting, ""))
                 .replace("{id}", text(&waiting["requested_by"]["id"]))

@@ -90,7 +90,7 @@ async fn a_value_set_in_place_of_an_unset_input_is_drift() {
     let by_hand = yaml("{copy: {to: [other]}, zones: [b, a], users: [{login: b}, {login: a}]}");
     world.edit("one", "kubectl-patch", by_hand.clone()).await;
     let drift = observed(&world, &resource, "one").await["drift"].clone();
-    assert_eq!(each(&drift, "path"), ["spec.zones", "spec.users[0]", "spec.copy.to"]);
+    assert_eq!(each(&drift, "path"), ["spec.users[0]", "spec.zones", "spec.copy.to"]);
     assert_eq!(
         json!([drift[2]["approved"], drift[2]["live"], drift[2]["manager"]]),
         json!([null, ["other"], "kubectl-patch"])
@@ -167,8 +167,9 @@ async fn reviews_and_approvals_show_live_changes_and_the_request_keeps_them() {
         "Live values that it changed",
     );
 
+    observed(&world, &resource, "one").await;
     world.edit("one", "operator", json!({"memory": "4Gi"})).await;
-    let acted = world.done(world.act(&resource, "shrink", json!({})).await).await;
+    let acted = world.act(&resource, "shrink", json!({})).await.expect(202);
     assert_eq!(rows(&acted["live_changes"]), json!([["spec.memory", "4Gi", "1Mi"]]));
 }
 

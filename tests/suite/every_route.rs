@@ -408,6 +408,11 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
     let credentials = Client::with_token(&world.url, text(&token["secret"])).credentials(&database).await;
     world.admin.post("/pauses", json!({"reason": MARKUP})).await.expect(200);
 
+    let metadata = json!({"name": "by-hand", "namespace": world.namespace});
+    let by_hand = json!({"apiVersion": "WORLD.example.com/v1", "kind": "Widget", "metadata": metadata, "spec": {"note": MARKUP}});
+    world.apply(&by_hand.to_string()).await;
+    let adoption = format!("{}/adopt", world.found("by-hand").await);
+
     let mut pages = Vec::new();
     let typed: String = form_urlencoded::byte_serialize(MARKUP.as_bytes()).collect();
     for route in routes().into_iter().filter(|route| {
@@ -420,6 +425,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
         };
         let path = route
             .pattern
+            .replace("/resources/{id}/adopt", &adoption)
             .replace("{id}", text(id))
             .replace("shipped/{name}", "shipped/redis")
             .replace("{name}", &offering)

@@ -399,6 +399,7 @@ async fn a_request_is_neither_stuck_nor_done_by_halves() {
     world.report("one", json!({"conditions": [{"type": "Ready", "status": "True"}]})).await;
     assert_has(text(&world.health(&resource, "progressing").await["reason"]), "Waiting for the sync");
     sync("one-aide").await;
+    world.report("one-aide", json!({"phase": "Ready"})).await;
     world.health(&resource, "ready").await;
 
     in_folder(

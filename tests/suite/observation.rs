@@ -173,8 +173,9 @@ related:
         json!([each(&inspection["related"][1], "name").len(), each(&inspection["tree"], "name").len()]),
         json!([30, 200])
     );
-    until!(world.member.page(&resource).await.shown("main").contains("These are the newest 30 of 210."));
-    until!(world.member.page(&resource).await.shown("main").contains("There are 11 more"));
+    let page = world.member.page(&format!("{resource}/tree")).await.shown("body");
+    assert_has(&page, "These are the newest 30 of 210.");
+    assert_has(&page, "There are 11 more");
 
     world.deliver(&offering, "restored", json!({"source": "z-99"})).await;
     for name in ["z-unfit", "z-absent", "z-1,metadata.name!=x"] {

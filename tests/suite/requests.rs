@@ -133,7 +133,7 @@ async fn errors_land_on_their_fields_and_what_was_typed_stays() {
 
     world.offer("widget", "{fields: [{name: copies, path: spec.replicas}, {name: tag, path: spec.label}], set: [{path: spec.tier, value: gold}]}").await;
     let changed = visitor.press(&review.form(), "submit").await;
-    assert_has(changed.shown(".note"), "The offering changed");
+    assert_has(changed.shown(".note"), "changed while you were looking");
     let form = changed.form();
     let clicks = join_all([visitor.press(&form, "submit"), visitor.press(&form, "submit")]).await;
     assert_eq!(clicks[0].header("location"), clicks[1].header("location"));
@@ -214,6 +214,7 @@ outputs: [{name: address, expr: object.status.address}, {name: absent, expr: obj
 
     let mut events = world.member.events(&format!("/api/v1{resource}/events")).await;
     assert_has(events.next().await.unwrap(), "\"health\":\"pending\"");
+    world.report("a-spare", json!({"phase": "Ready"})).await;
     world.report("a", json!({"address": "a.internal", "conditions": [{"type": "Ready", "status": "True", "message": "Serving."}]})).await;
     let ready: Value = serde_json::from_str(&events.next_with("\"health\":\"ready\"").await).unwrap();
     assert_eq!(

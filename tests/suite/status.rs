@@ -148,7 +148,7 @@ async fn drift_is_put_back_or_kept_through_policy() {
     let drift = edit(json!({"size": 12, "disk": "1024Mi", "note": "added"}), 1).await;
     assert_eq!(
         drift,
-        json!([{"path": "spec.size", "approved": 1, "live": 12, "manager": "kubectl-patch", "object": null}])
+        json!([{"path": "spec.size", "approved": 1, "live": 12, "manager": "kubectl-patch", "changed_at": text(&drift[0]["changed_at"]), "object": null}])
     );
     assert_has(world.member.post(&accept, json!({})).await.text, "Too large.");
     edit(json!({"size": 2, "tier": "tin"}), 2).await;
@@ -170,9 +170,9 @@ async fn drift_is_put_back_or_kept_through_policy() {
         })
         .await;
     assert_eq!(kept["inputs"], json!({"size": 7, "disk": "1Gi"}));
-    assert!(
-        each(&world.member.get(&format!("{resource}/timeline")).await.json, "message")
-            .contains(&json!("kubectl-patch changed spec.size from 1 to 7."))
+    assert_has(
+        world.member.get(&format!("{resource}/timeline")).await.text,
+        "The tool kubectl-patch changed spec.size from 1 to 7.",
     );
 
     // A revision that no request has does not switch the comparison off.
@@ -281,7 +281,7 @@ async fn a_page_follows_a_resource_through_failure_and_drift() {
         .env("KUBECACHEDIR", world.folder.path())
         .env("KUBE_EDITOR", "sed -i s/size:.1/size:\\ 3/");
     assert!(edit.arg("edit").args(world.widget("a").split(' ')).output().await.unwrap().status.success());
-    browser.sees("#drift", "Changed by kubectl-edit").await;
+    browser.sees("#drift", "Changed with the tool kubectl-edit").await;
     // The panel has been refreshed, and is still open and in focus.
     browser.sees("#live-yaml", "size: 3").await;
     assert_eq!(browser.run("return document.activeElement.matches('#live-yaml summary')").await, true);

@@ -25,6 +25,15 @@ pub struct LiveChange {
     pub proposed: Value,
 }
 
+/// Lists changes in one line, as in `spec.size from 4 to 1, and spec.note from "a" to nothing`.
+pub fn in_words<'a>(changes: impl IntoIterator<Item = &'a LiveChange>) -> String {
+    let describe = |LiveChange { path, live, proposed, .. }: &LiveChange| match proposed {
+        Value::Null => format!("{path} from {live} to nothing"),
+        _ => format!("{path} from {live} to {proposed}"),
+    };
+    one_line(&changes.into_iter().map(describe).collect::<Vec<_>>().join(", and "))
+}
+
 /// What applying a manifest does to a live object.
 pub struct Applied {
     pub changes: Vec<LiveChange>,

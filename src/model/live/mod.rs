@@ -15,11 +15,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::{
-    changes::LiveChange,
+    changes::{LiveChange, in_words},
     drift::Drift,
     managers::{ACTION_MANAGER, FIELD_MANAGER},
 };
-use super::{Object, Resource, Role};
 use crate::{
     catalog::{Blueprint, Catalog, Schema},
     crd::Target,
@@ -41,16 +40,6 @@ pub struct LiveObject<'a> {
 }
 
 impl<'a> LiveObject<'a> {
-    pub fn of(catalog: &'a Catalog, resource: &Resource, object: &'a Object, live: &'a Value) -> Self {
-        let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
-        Self {
-            approved: &object.manifest,
-            blueprint: blueprint.map(AsRef::as_ref),
-            is_in_git: resource.git.is_some(),
-            ..Self::unmanaged(catalog, live)
-        }
-    }
-
     /// An object for which nothing was approved.
     pub fn unmanaged(catalog: &'a Catalog, live: &'a Value) -> Self {
         let schema = Target::deserialize(live).ok().and_then(|target| catalog.schema(&target));

@@ -80,7 +80,7 @@ fn an_update_changes_nothing_only_if_everything_is_as_it_wants() {
 }
 
 #[test]
-fn a_resource_is_as_healthy_as_its_target_unless_a_companion_is_in_trouble() {
+fn a_resource_is_ready_only_when_its_target_and_its_companions_are() {
     use Health::*;
     let resource = StoredResource {
         team: TEAM.into(),
@@ -100,7 +100,8 @@ fn a_resource_is_as_healthy_as_its_target_unless_a_companion_is_in_trouble() {
     };
     for (target, companion, revision, expected) in [
         (Ready, Ready, 1, Ready),
-        (Ready, Pending, 1, Ready),
+        (Ready, Pending, 1, Progressing),
+        (Ready, Unknown, 1, Unknown),
         (Ready, Missing, 1, Degraded),
         (Progressing, Failed, 1, Progressing),
         (Ready, Ready, 0, Progressing),

@@ -9,7 +9,7 @@ use sqlx::PgPool;
 use crate::{
     catalog::Catalog,
     cluster,
-    crd::{Target, revision_of},
+    crd::{RESOURCE_LABEL, Target, revision_of},
     health::{self, Health, Verdict, reason},
     model::{Object, ObservedState, Resource, Result, Role, live::LiveObject, render},
     portal::{
@@ -80,7 +80,9 @@ pub(super) async fn assess(
         verdict = Health::Ready.because("It exists, and its offering does not wait for it to be ready.");
     }
 
-    let revision = if resource.managed { revision_of(live) } else { None };
+    // An unmanaged object may have an earlier resource's revision. An adoption stamps it before it is managed.
+    let is_stamped = live["metadata"]["labels"][RESOURCE_LABEL] == resource.id.to_string();
+    let revision = if resource.managed || is_stamped { revision_of(live) } else { None };
     let mut drift = Vec::new();
     if let Some(approved) = revision_of(&object.manifest) {
         // A delivery writes to the cluster before it is recorded. In between, a difference is not drift.

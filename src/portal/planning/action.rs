@@ -78,7 +78,7 @@ impl Portal {
             RenderedAction::Patch { of, of_status, patch, inputs } => {
                 let (evidence, unless_changed) = change.pinned_notes(context, &action.unless_changed).await?;
                 if let Some(inputs) = &inputs {
-                    plan = change.plan_revision(Operation::Action, inputs, false).await?;
+                    plan = change.plan_revision(Operation::Action, inputs, true).await?;
                     if self.is_noop(change, &plan).await? {
                         plan = plan.into_noop();
                     }

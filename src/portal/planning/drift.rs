@@ -48,8 +48,9 @@ impl Change {
             };
             let drift = found.drift();
             if !drift.is_empty() && found.live["kind"] == "Secret" {
-                return Err(Conflict::WrongState
-                    .because("A change to a Secret cannot be accepted, since the portal stores no secrets."));
+                return Err(Conflict::WrongState.because(
+                    "A change to a Secret cannot be accepted, since the portal stores no secrets.",
+                ));
             }
             if object.role == Role::Target {
                 inputs = found.drifted_inputs(&inputs);

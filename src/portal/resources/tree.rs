@@ -28,8 +28,8 @@ use crate::{
     store::objects,
 };
 
-/// Short, because a page is waiting and can show the stored state instead.
-const INSPECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Long enough to list a namespace that has tens of thousands of objects.
+const INSPECT_TIMEOUT: Duration = Duration::from_secs(25);
 const MAX_NODES: usize = 200;
 const MAX_REFERENCES: usize = 50;
 const MAX_EVENTS: usize = 20;

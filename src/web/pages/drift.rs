@@ -108,7 +108,9 @@ async fn show(
 impl ReviewPage {
     fn title_and_description(&self) -> (&'static str, &'static str) {
         match self.resolution {
-            Resolution::AcceptDrift => ("Accept the change", "The live values become the inputs of a new revision."),
+            Resolution::AcceptDrift => {
+                ("Accept the change", "The live values become the inputs of a new revision.")
+            }
             Resolution::Reapply if self.resource.health == Health::Missing => (
                 "Recreate",
                 "What was approved is created anew. Data that went with the old object does not come back.",

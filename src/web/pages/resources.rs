@@ -1,5 +1,7 @@
 //! Pages that show resources: the list, one resource with its live objects, and its credentials.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use indexmap::IndexMap;
@@ -21,6 +23,9 @@ use crate::{
         urls::{Url, Urls},
     },
 };
+
+/// A page waits this long for its cluster panel. After that it shows the stored state, and `page.js` fetches the panel.
+const PANEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Template)]
 #[template(path = "resources.html")]
@@ -91,13 +96,14 @@ impl ClusterPanel {
     }
 }
 
-async fn cluster_panel(ctx: &PageContext, resource: &Resource) -> Result<ClusterPanel> {
-    let inspection = match ctx.inspect(resource).await {
-        Err(Error::ClusterUnreachable(_)) => {
+async fn cluster_panel(ctx: &PageContext, resource: &Resource, timeout: Duration) -> Result<ClusterPanel> {
+    let inspection = match tokio::time::timeout(timeout, ctx.inspect(resource)).await {
+        Err(_) => Err("Its objects are still being read from the cluster.".into()),
+        Ok(Err(Error::ClusterUnreachable(_))) => {
             Err("The cluster cannot be reached, so its objects cannot be shown.".into())
         }
-        Err(error @ Error::Conflict(..)) => Err(error.to_string()),
-        inspection => Ok(inspection?),
+        Ok(Err(error @ Error::Conflict(..))) => Err(error.to_string()),
+        Ok(inspection) => Ok(inspection?),
     };
     Ok(ClusterPanel {
         inspection,
@@ -109,7 +115,7 @@ async fn cluster_panel(ctx: &PageContext, resource: &Resource) -> Result<Cluster
 
 /// Renders only the cluster panel, so that an open page can refresh it.
 pub async fn tree(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
-    respond(StatusCode::OK, cluster_panel(&ctx, &ctx.resource(&ctx.actor, id).await?).await?)
+    respond(StatusCode::OK, cluster_panel(&ctx, &ctx.resource(&ctx.actor, id).await?, Duration::MAX).await?)
 }
 
 pub async fn show(
@@ -145,7 +151,11 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
         } else {
             None
         },
-        cluster: if ctx.is_fragment() { None } else { Some(cluster_panel(&ctx, &resource).await?) },
+        cluster: if ctx.is_fragment() {
+            None
+        } else {
+            Some(cluster_panel(&ctx, &resource, PANEL_TIMEOUT).await?)
+        },
         timeline: ctx.recent_timeline(&resource, window).await?,
         frame,
         resource,
