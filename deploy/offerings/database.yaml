@@ -29,7 +29,7 @@ spec:
       field: retention
       message: Write a number of hours, days or weeks, like 12h, 30d or 8w.
   cautions:
-    - when: operation == 'update' && seconds(inputs.?retention.orValue('30d')) < seconds(previous.?retention.orValue('30d'))
+    - when: operation in ['update', 'adopt'] && seconds(inputs.?retention.orValue('30d')) < seconds(previous.?retention.orValue('30d'))
       message: Backups that are older than the new retention are deleted at once, except the last good one.
       destructive: true
   approvals:

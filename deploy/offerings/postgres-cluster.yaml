@@ -62,6 +62,10 @@ spec:
       message: The cluster does not say which version it runs. Check the version, since another one stops it for an upgrade.
     - when: operation == 'adopt' && object.spec.?backup.hasValue() && !has(previous.retention)
       message: The cluster has kept its backups for good so far. From now on, those older than the retention are deleted.
+    - when: >-
+        operation == 'adopt' && object.spec.?backup.?barmanObjectStore.hasValue()
+          && !object.spec.backup.barmanObjectStore.?s3Credentials.?inheritFromIAMRole.orValue(false)
+      message: The cluster's backups use credentials of their own, and this offering adds an IAM role. CloudNativePG refuses to have both.
   approvals:
     - {when: "inputs.replicas > 3 || quantity(inputs.storage) > quantity('500Gi')", by: team}
   cost: {monthly: "double(inputs.replicas) * (40.0 + quantity(inputs.storage) / quantity('10Gi'))"}

@@ -119,6 +119,12 @@ impl Inputs {
             .collect()
     }
 
+    /// The defaults of the inputs that an object can have, by their `path` or their `from`.
+    pub fn readable_defaults(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let readable = self.declared.iter().filter(|input| input.path.is_some() || input.from.is_some());
+        readable.filter_map(|input| Some((input.field.name.as_str(), input.field.default.as_ref()?)))
+    }
+
     /// Applies the defaults, and drops the inputs that a `when` hides. Returns the resulting inputs and the
     /// names of the hidden ones.
     pub fn resolve(

@@ -238,13 +238,9 @@ fn check_move_from_live(plan: &Plan, facts: Facts) -> Result<()> {
 }
 
 /// The offering's cautions for the plan. They describe what happens in the cluster, so they start from the live values.
-fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
-    let applier = Applier::of(&plan.context.object).filter(|_| plan.operation == Operation::Adopt);
-    let mut cautions = Vec::from_iter(applier.map(|applier| Caution {
-        when: String::new(),
-        message: applier.warning(),
-        destructive: false,
-    }));
+pub fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
+    let warning = |message| Caution { when: String::new(), message, destructive: false };
+    let mut cautions: Vec<_> = adoption_warnings(plan, facts).into_iter().map(warning).collect();
     let declared = facts.last_seen.map_or(&[][..], |spec| &spec.cautions);
     if declared.is_empty() {
         return cautions;
@@ -268,6 +264,28 @@ fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
         cautions.iter_mut().for_each(|caution| caution.destructive = false);
     }
     cautions
+}
+
+/// What an adoption risks without changing a live value.
+fn adoption_warnings(plan: &Plan, facts: Facts) -> Vec<String> {
+    if plan.operation != Operation::Adopt {
+        return Vec::new();
+    }
+    let mut warnings = Vec::from_iter(Applier::of(&plan.context.object).map(|applier| applier.warning()));
+    warnings.extend_from_slice(&plan.takeover_warnings);
+    // Where the object sets nothing, its operator has a default of its own, which may not be the offering's.
+    let filled_in = facts.blueprint().into_iter().flat_map(|blueprint| blueprint.inputs.readable_defaults());
+    let filled_in: Vec<_> = filled_in
+        .filter(|(name, default)| plan.context.previous.get(name).is_none() && plan.inputs[name] == **default)
+        .map(|(name, default)| format!("{name} {default}"))
+        .collect();
+    if !filled_in.is_empty() {
+        warnings.push(format!(
+            "The object does not set every input, and gets the offering's defaults: {}. Check that it runs that way today.",
+            filled_in.join(", ")
+        ));
+    }
+    warnings
 }
 
 /// The approvals for giving the resource these inputs.

@@ -56,7 +56,8 @@ impl Plan {
         self.terms.changes = Some(Changes {
             inputs: differences(&self.context.previous, &self.inputs),
             objects,
-            monthly_cost_before: resource.monthly_cost,
+            // An adopted object has been running, and costing, all along.
+            monthly_cost_before: if resource.managed { resource.monthly_cost } else { self.monthly_cost },
         });
         let deletions: Vec<_> = dropped(&approved, &self.steps)
             .map(|object| Step {
@@ -110,7 +111,7 @@ impl Plan {
             return Ok(());
         }
         Err(Conflict::WouldOverwrite.because(format!(
-            "Adopting it would change {}. Give inputs that keep those values, or ask to overwrite them.",
+            "Adopting it would change {}. Give inputs that keep those values, or ask to overwrite them. To keep a value that no input sets, use another offering.",
             in_words(&self.terms.live_changes)
         )))
     }

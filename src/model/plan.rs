@@ -62,6 +62,9 @@ pub struct Plan {
     /// reviewed, but not submitted.
     #[serde(skip)]
     pub lacks_overwrite: bool,
+    /// The warnings about the companions that an adoption takes over from another tool.
+    #[serde(skip)]
+    pub takeover_warnings: Vec<String>,
     #[serde(skip)]
     pub action: Option<ActionRun>,
     #[serde(skip)]
@@ -125,6 +128,7 @@ impl Plan {
             revises: None,
             drift: OverwrittenDrift::default(),
             lacks_overwrite: false,
+            takeover_warnings: Vec::new(),
             action: None,
             growth: Growth::default(),
             is_expiry: false,

@@ -131,8 +131,9 @@ pub fn drift_in_words(drift: &Value) -> String {
     let drift = Vec::<Drift>::deserialize(drift).unwrap_or_default();
     let describe = |Drift { path, approved, live, manager, changed_at, .. }: &Drift| {
         let by = manager.as_ref().map_or("Someone".into(), |manager| format!("The tool {manager}"));
-        let at =
-            changed_at.map(|time| time.format(" (%Y-%m-%d %H:%M:%S UTC)").to_string()).unwrap_or_default();
+        let at = changed_at
+            .map(|time| time.format(" (at or before %Y-%m-%d %H:%M:%S UTC)").to_string())
+            .unwrap_or_default();
         match (approved, live) {
             (_, Value::Null) => format!("{path} was removed."),
             (Value::Null, _) => format!("{by} set {path} to {live}.{at}"),

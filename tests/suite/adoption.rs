@@ -12,6 +12,7 @@ tests![
     an_adoption_fails_if_the_object_changed_while_it_waited,
     inputs_can_be_corrected_on_the_page_and_on_the_command_line,
     objects_of_sync_tools_are_warned_of_or_left_to_their_parent,
+    an_existing_companion_is_taken_over_with_a_warning_of_its_tool,
     two_hundred_objects_are_imported_with_no_live_value_changed[Corpus],
 ];
 
@@ -99,7 +100,9 @@ async fn an_adoption_fails_if_the_object_changed_while_it_waited() {
     let old = world.found("old").await;
     let request = world.member.post(&format!("{old}/adopt"), json!({"overwrite": true})).await.expect(202);
     world.edit("old", "kubectl-edit", json!({"image": "db:10"})).await;
-    assert_has(world.approver.page(&at(&request, "")).await.shown("#live-changes"), "spec.image db:10 db:9");
+    let page = world.approver.page(&at(&request, "")).await;
+    assert_has(page.shown("#live-changes"), "spec.image db:10 db:9");
+    assert_has(page.shown(".caution"), "this request will fail");
     world.approver.post(&at(&request, "approve"), json!({})).await.expect(200);
     assert_eq!(world.state(&request, "failed").await["error"]["code"], "would_overwrite");
     world.member.post(&at(&request, "retry"), json!({})).await.expect(200);
@@ -199,17 +202,41 @@ async fn objects_of_sync_tools_are_warned_of_or_left_to_their_parent() {
         .await;
 
     make(&world, "clean", "", "{image: 'db:15'}").await;
+    make(&world, "unset", "", "{other: a}").await;
     make(&world, "differs", "", "{image: 'db:15', bucket: own}").await;
     world.found("differs").await;
     let page = world.member.page("/adoptions").await;
     assert_eq!(page.texts("#clean label.check"), ["clean"]);
     assert_has(page.shown("#rest"), "spec.bucket would change from own to shared");
     assert_has(page.shown("#rest"), "Argo CD manages");
+    assert_has(page.shown("#rest"), r#"gets the offering's defaults: version "17""#);
     let form = page.form();
     assert_has(world.member.press(&form, "").await.shown("#requested"), "Adopt clean");
     world.member.wait_for(&world.found("clean").await, |resource| resource["managed"] == true).await;
     assert_has(world.member.press(&form, "").await.shown("#rest"), "managed here already");
     assert_eq!(world.outsider.post("/adoptions", json!({})).await.expect(200)["items"], json!([]));
+}
+
+async fn an_existing_companion_is_taken_over_with_a_warning_of_its_tool() {
+    let world = World::new().await;
+    world.define_widget(SPEC).await;
+    world.define("Gadget", SPEC).await;
+    let companion = "{name: aide, target: {apiVersion: WORLD.example.com/v1, kind: Gadget}, set: [{path: spec.keep, value: 1h}]}";
+    world
+        .offer("widget", &format!("{{fields: [{{name: keep, path: spec.keep}}], companions: [{companion}]}}"))
+        .await;
+    make(&world, "old", "", "{keep: 2h}").await;
+    let metadata =
+        "{name: old-aide, namespace: team-pay-WORLD, annotations: {meta.helm.sh/release-name: shop}}";
+    world
+        .apply(&format!(
+            "{{apiVersion: WORLD.example.com/v1, kind: Gadget, metadata: {metadata}, spec: {{keep: 1h}}}}"
+        ))
+        .await;
+    let adopted =
+        world.done(world.member.post(&format!("{}/adopt", world.found("old").await), json!({})).await).await;
+    assert_has(text(&adopted["cautions"][0]), "Gadget old-aide: Helm manages");
+    assert_eq!(adopted["live_changes"], json!([]));
 }
 
 /// An object as a team would have written it, and whether it is clean. Those from 200 on differ from what their

@@ -152,7 +152,7 @@ async fn the_edit_form_keeps_what_is_locked_and_shows_the_plan() {
     assert_eq!(page.texts(".locked label"), ["Zone", "Region"]);
     assert_eq!((page.form().value("inputs.note"), page.form().value("inputs.zone")), (Some("first"), None));
     let review = world.member.press(&page.form().with("inputs.storage", "12Gi"), "review").await;
-    assert_has(review.shown("#changes"), "Storage10Gi12Gi");
+    assert_has(review.shown("#changes"), "Storage 10Gi 12Gi");
     assert_eq!(review.shown("#cost-change"), "It costs $2 a month more: $12 instead of $10.");
     let request = world
         .member

@@ -130,6 +130,7 @@ async fn a_value_set_in_place_of_an_unset_input_is_drift() {
 async fn reviews_and_approvals_show_live_changes_and_the_request_keeps_them() {
     let (world, offering) = widgets(
         "{exposeSpec: true, approvals: [{when: inputs.retries > 8, by: team}],
+          cautions: [{when: previous.retries == 7, message: It was seven.}],
           actions: [{name: shrink, patch: {set: [{path: spec.memory, value: 1Mi}]}}]}",
     )
     .await;
@@ -157,6 +158,11 @@ async fn reviews_and_approvals_show_live_changes_and_the_request_keeps_them() {
     assert_eq!(rows(&request["live_changes"]), json!([["spec.retries", 6, 9]]));
     world.edit("one", "kubectl-edit", json!({"retries": 7})).await;
     assert_has(world.approver.page(&at(&request, "")).await.shown("#live-changes"), "spec.retries 7 9");
+    let now = world.approver.get(&at(&request, "")).await.expect(200);
+    assert_eq!(
+        json!([rows(&now["live_changes"]), now["cautions"]]),
+        json!([[["spec.retries", 7, 9]], ["It was seven."]])
+    );
     world.approver.post(&at(&request, "approve"), json!({})).await.expect(200);
     assert_eq!(
         rows(&world.state(&request, "delivered").await["live_changes"]),

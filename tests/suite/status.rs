@@ -152,7 +152,7 @@ async fn drift_is_put_back_or_kept_through_policy() {
     );
     assert_has(world.member.post(&accept, json!({})).await.text, "Too large.");
     edit(json!({"size": 2, "tier": "tin"}), 2).await;
-    assert_has(world.member.post(&accept, json!({})).await.text, "The offering decides spec.tier");
+    assert_has(world.member.post(&accept, json!({})).await.text, "No input can be read from spec.tier");
     world.state(&world.member.post(&reapply, json!({})).await.expect(202), "delivered").await;
     assert_eq!(
         world.kubectl.get(&widget).await["spec"],

@@ -248,6 +248,14 @@ pub async fn delete(
     };
     let Some(file) = file else {
         let resource = portal.resource(&target.unwrap_or_default(), &scope.place).await?;
+        if !orphan && (submit.dry_run || (!yes && stdin().is_terminal())) {
+            // A resource can be deleted while its cluster cannot be read.
+            let inspection =
+                portal.get(&format!("/resources/{}/tree", text(&resource["id"]))).await.unwrap_or_default();
+            for note in inspection["notes_before_delete"].as_array().into_iter().flatten() {
+                eprintln!("{}", crate::health::one_line(&text(&note["text"])));
+            }
+        }
         confirm(&full_name(&resource))?;
         return submit
             .send_and_report(

@@ -68,6 +68,11 @@ impl WaitArgs {
         for caution in request["cautions"].as_array().into_iter().flatten().filter_map(Value::as_str) {
             eprintln!("Warning: {}", crate::health::one_line(caution));
         }
+        if request["operation"] == "adopt" {
+            show::live_changes(request)
+                .iter()
+                .for_each(|change| eprintln!("{}", crate::health::one_line(change)));
+        }
         if !self.wait {
             return format.show(request, |request| show::receipt(portal, request));
         }

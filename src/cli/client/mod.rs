@@ -134,7 +134,7 @@ pub enum Command {
         /// As for apply. Those that are gone already are passed over
         #[arg(long, short)]
         file: Option<PathBuf>,
-        /// Only forget it, and leave its objects running
+        /// Only stop managing it, and leave its objects running
         #[arg(long)]
         orphan: bool,
         /// Do not ask, even on a terminal

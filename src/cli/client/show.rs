@@ -157,7 +157,13 @@ pub async fn history(
             text(&request["id"]),
             full_name(request),
             operation,
-            text(&request["state"]),
+            match request["outcome"]["health"]
+                .as_str()
+                .filter(|health| !["ready", "succeeded"].contains(health))
+            {
+                Some(outcome) => format!("{}, {outcome}", text(&request["state"])),
+                None => text(&request["state"]),
+            },
             text(&request["requested_by"]["name"]),
             age(&request["created_at"]),
         ]
@@ -189,7 +195,7 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         let drift = items(&resource["drift"]).map(|drift| {
             let by = drift["manager"].as_str().map(|manager| {
                 format!(
-                    ", changed with the tool {manager} at {}",
+                    ", changed with the tool {manager} at or before {}",
                     drift["changed_at"].as_str().unwrap_or("an unknown time")
                 )
             });

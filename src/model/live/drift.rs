@@ -72,7 +72,21 @@ impl<'a> LiveObject<'a> {
         if !mismatch.is_extra() {
             return self.writer_of(mismatch) != Some(Writer::Action);
         }
-        self.is_set_by_others(mismatch) && (mismatch.is_replaced || self.is_at_input(mismatch))
+        self.is_set_by_others(mismatch)
+            && (mismatch.is_replaced || self.is_at_input(mismatch) || self.changes_an_input(mismatch))
+    }
+
+    /// Whether some input's `from` would give another value without this extra one, and the group that came with it.
+    fn changes_an_input(&self, extra: &Mismatch) -> bool {
+        let Some(blueprint) = self.blueprint.filter(|_| !is_bookkeeping(&extra.path)) else { return false };
+        let with = blueprint.inputs.read_back(self.live);
+        // Nothing is approved yet for an object that is being adopted, so all of it would count as one group.
+        if with.is_empty() || self.approved.get("kind").is_none() {
+            return false;
+        }
+        let mut without = self.live.clone();
+        extra.live_path.truncated(extra.shared_steps.max(1) + 1).remove(&mut without);
+        blueprint.inputs.read_back(&without) != with
     }
 
     /// Whether someone chose this extra value. A value with no manager came from a default or a webhook.

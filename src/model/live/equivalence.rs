@@ -1,7 +1,10 @@
 //! Decides whether two values mean the same. Operators decode an object into Go types and write it back, which
 //! changes how values are written and drops the empty ones.
 
+use std::sync::LazyLock;
+
 use chrono::{DateTime, SubsecRound};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::{
@@ -19,10 +22,27 @@ pub fn are_equivalent(a: &Value, b: &Value, schema: Option<&Schema>) -> bool {
     // The versions `1.1` and `1.10` differ, and so do two large integers that round to one float.
     let is_exact = (has_no_unit(a) && has_no_unit(b) && !is_quantity) || (a.is_i64() && b.is_i64());
     let amount = |value: &Value| value.as_f64().or_else(|| parse_quantity(value.as_str()?));
-    let duration = |value: &Value| humantime::parse_duration(value.as_str()?).ok();
+    let duration = |value: &Value| nanoseconds(value.as_str()?);
     // Kubernetes writes a time in UTC, to the second.
     let time = |value: &Value| Some(DateTime::parse_from_rfc3339(value.as_str()?).ok()?.trunc_subsecs(0));
     (!is_exact && agree(amount, a, b)) || agree(duration, a, b) || agree(time, a, b)
+}
+
+/// Reads a duration as Go does, with the days and weeks that Prometheus adds.
+fn nanoseconds(text: &str) -> Option<i128> {
+    static PART: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^([0-9]*\.?[0-9]*)(ns|us|µs|μs|ms|s|m|h|d|w)").expect("it is valid"));
+    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let mut total = 0.0;
+    loop {
+        let (part, [amount, unit]) = PART.captures(rest)?.extract();
+        let unit = humantime::parse_duration(&format!("1{}", unit.replace(['µ', 'μ'], "u"))).ok()?;
+        total += amount.parse::<f64>().ok()? * unit.as_nanos() as f64;
+        rest = &rest[part.len()..];
+        if rest.is_empty() {
+            return Some(if text.starts_with('-') { -total } else { total }.round() as i128);
+        }
+    }
 }
 
 fn agree<T: PartialEq>(read: impl Fn(&Value) -> Option<T>, a: &Value, b: &Value) -> bool {

@@ -107,6 +107,9 @@ fn an_equal_form_is_no_drift_no_live_change_and_no_conflict() {
         ("{group: {on: false}}", "{}"),
         ("{text: 4h}", "{text: 4h0m0s}"),
         ("{text: 1.5h}", "{text: 1h30m0s}"),
+        ("{text: -1h}", "{text: -1h0m0s}"),
+        ("{text: .5h}", "{text: 30m0s}"),
+        ("{text: 24h}", "{text: 1d}"),
         ("{text: 1024Mi}", "{text: 1Gi}"),
         ("{text: '2030-01-01T02:00:00.5+02:00'}", "{text: '2030-01-01T00:00:00Z'}"),
         ("{cpu: '0.5'}", "{cpu: 500m}"),
@@ -135,6 +138,9 @@ fn a_change_in_meaning_is_drift() {
         ("{group: {on: true}}", "{}", "spec.group.on"),
         ("{text: '1.1'}", "{text: '1.10'}", "spec.text"),
         ("{text: 1Gi}", "{text: 1G}", "spec.text"),
+        ("{text: 1M}", "{text: 30.44d}", "spec.text"),
+        ("{text: 1h}", "{text: -1h}", "spec.text"),
+        ("{}", "{fixed: '5'}", "spec.fixed"),
         ("{mode: 1m}", "{mode: 60s}", "spec.mode"),
         ("{retries: 0}", "{retries: 3}", "spec.retries"),
         ("{switch: {}}", "{}", "spec.switch"),
@@ -167,7 +173,7 @@ fn a_value_at_an_unset_input_is_drift_unless_the_operator_or_a_default_put_it_th
         ("{count: 2}", "automat-action", false),
         ("{retries: 3}", "kubectl-patch", false),
         ("{steps: [{name: a}]}", "kubectl-patch", false),
-        ("{fixed: '1'}", "kubectl-patch", false),
+        ("{text: a}", "kubectl-patch", false),
     ];
     for (live, manager, is_drift) in cases {
         assert_eq!(!Case::new("{}", live).by(manager).drift().is_empty(), is_drift, "{live} by {manager}");

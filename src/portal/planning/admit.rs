@@ -62,7 +62,7 @@ impl Portal {
             .map_or(Ok(()), |usage| usage.must_fit(&plan.offering, plan.growth))
     }
 
-    async fn with_facts<T>(
+    pub(super) async fn with_facts<T>(
         &self,
         db: &mut PgConnection,
         plan: &Plan,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::update::Change;
 use crate::{
-    model::{Adoption, Conflict, Object, Operation, Plan, Result, Role, Step},
+    model::{Adoption, Conflict, Object, Operation, Plan, Result, Role, Step, applier::Applier},
     portal::{Portal, resources::parent_of},
     values::storable,
 };
@@ -23,6 +23,11 @@ impl Portal {
             change.take_over(step).await?;
         }
         let mut plan = plan.applied_over(&change.live, &change.catalog, false)?;
+        let companions = change.live.objects.iter().skip(1);
+        let warning = |(object, live): &(Object, Option<Value>)| {
+            Some(format!("{}: {}", object.reference, Applier::of(live.as_ref()?)?.warning()))
+        };
+        plan.takeover_warnings = companions.filter_map(warning).collect();
         plan.lacks_overwrite = !adoption.overwrite && !plan.terms.live_changes.is_empty();
         plan.terms.lifetime_seconds = change.blueprint.lifetime.default.map(|lifetime| lifetime.as_secs());
         Ok(plan)
@@ -39,12 +44,16 @@ impl Change {
         Ok(target.1)
     }
 
-    /// Adds the step's companion to the live objects, if it exists already and has no owner.
+    /// Adds the step's companion to the live objects, if it exists already.
     async fn take_over(&mut self, step: &Step) -> Result<()> {
         let found = self.cluster.client.get(step.object.address()).await?;
-        let Some(live) = found.filter(|live| live["metadata"]["ownerReferences"].is_null()) else {
-            return Ok(());
-        };
+        let Some(live) = found else { return Ok(()) };
+        if !live["metadata"]["ownerReferences"].is_null() {
+            return Err(Conflict::NameTaken.because(format!(
+                "The offering needs a {}, and one exists that has another owner. Remove it or its owner reference first.",
+                step.object
+            )));
+        }
         let companion = Object {
             reference: step.object.clone(),
             role: Role::Companion,

@@ -72,7 +72,7 @@ impl Change {
                 && step.and_then(|step| step.manifest()).is_some_and(is_reverted)
             {
                 let message = format!(
-                    "The offering decides {path} of {reference}, so that change cannot be accepted. Revert it instead."
+                    "No input can be read from {path} of {reference}, so that change cannot be accepted. Revert it, or change the inputs yourself and ask to overwrite the rest."
                 );
                 errors.push(FieldError::at(&Path::default(), message));
             }

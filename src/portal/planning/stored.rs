@@ -7,7 +7,7 @@ use super::dry_run::render_checks;
 use crate::{
     model::lifecycle::WrongState,
     model::{
-        ActionRun, Error, Operation, Plan, Request, Resource, ResourceId, Result,
+        ActionRun, Effect, Error, Operation, Plan, Request, Resource, ResourceId, Result, State, admission,
         changes::overwritten_drift,
         live::{LiveChange, LiveObject},
         offering, render,
@@ -79,10 +79,40 @@ impl Portal {
     }
 
     /// The live values that a request would change if it were delivered now.
-    pub async fn live_changes_now(&self, request: &Request) -> Result<Vec<LiveChange>> {
+    pub(in crate::portal) async fn live_changes_now(&self, request: &Request) -> Result<Vec<LiveChange>> {
+        Ok(self.forecast(request).await?.0)
+    }
+
+    /// Brings the live changes and the cautions of a request that awaits approval up to date, so that an approver
+    /// sees the object as it is now.
+    pub async fn update_for_approval(&self, request: &mut Request) -> Result<()> {
+        if request.state != State::AwaitingApproval || request.steps_that_change_values().next().is_none() {
+            return Ok(());
+        }
+        let (changes, contested) = self.forecast(request).await?;
+        let plan = self.stored_plan_with_live_state(request).await?;
+        let db = &mut *self.db.acquire().await?;
+        let cautions =
+            self.with_facts(db, &plan, None, |facts| Ok(admission::cautions(&plan, facts))).await?;
+        let obstacle = request.unconfirmed(&changes).map(|failure| failure.message).or(contested);
+        let obstacle =
+            obstacle.map(|obstacle| format!("As things stand, this request will fail. {obstacle}"));
+        let terms = &mut request.terms;
+        for caution in cautions.into_iter().map(|caution| caution.message).chain(obstacle) {
+            if !terms.cautions.contains(&caution) {
+                terms.cautions.push(caution);
+            }
+        }
+        terms.live_changes = changes;
+        Ok(())
+    }
+
+    /// The request's live changes as of now, and why it would stop at a contested field.
+    async fn forecast(&self, request: &Request) -> Result<(Vec<LiveChange>, Option<String>)> {
         let mut changes = Vec::new();
+        let mut contested = None;
         if request.steps_that_change_values().next().is_none() {
-            return Ok(changes);
+            return Ok((changes, contested));
         }
         let resource = self.stored_resource(request.resource_id).await?;
         let cluster = self.clusters.get(&request.cluster)?;
@@ -90,14 +120,16 @@ impl Portal {
         let objects = self.objects(&resource).await?;
         for step in request.steps_that_change_values() {
             let Some(live) = cluster.client.get(step.object.address()).await? else { continue };
-            changes.extend(step.live_changes(
-                match objects.iter().find(|own| own.reference.is_same(&step.object)) {
-                    Some(object) => LiveObject::of(&catalog, &resource, object, &live),
-                    None => LiveObject::unmanaged(&catalog, &live),
-                },
-            ));
+            let found = match objects.iter().find(|own| own.reference.is_same(&step.object)) {
+                Some(object) => LiveObject::of(&catalog, &resource, object, &live),
+                None => LiveObject::unmanaged(&catalog, &live),
+            };
+            changes.extend(step.live_changes(found));
+            if let (Effect::Apply { manifest, yields: true, .. }, None) = (&step.effect, &request.terms.git) {
+                contested = contested.or(found.applying(manifest, false).contested);
+            }
         }
-        Ok(changes)
+        Ok((changes, contested))
     }
 
     /// The plan for retrying the request. It has the checks that the offering asks for today.

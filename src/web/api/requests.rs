@@ -18,6 +18,8 @@ use crate::{
     },
 };
 
+const LIVE_READ_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -79,7 +81,10 @@ pub async fn list_requests(
 /// One request
 #[utoipa::path(get, path = "/requests/{id}", params(("id" = RequestId, Path)), responses((status = 200, description = "The request", body = Request)))]
 pub async fn get_request(caller: Caller, Id(id): Id<RequestId>) -> Result<Json<Request>> {
-    Ok(Json(caller.request(&caller.actor, id).await?))
+    let mut request = caller.request(&caller.actor, id).await?;
+    // The history must stay readable while the cluster is not, so the stored values do then.
+    _ = tokio::time::timeout(LIVE_READ_TIMEOUT, caller.update_for_approval(&mut request)).await;
+    Ok(Json(request))
 }
 
 #[derive(Deserialize, ToSchema)]

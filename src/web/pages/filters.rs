@@ -27,6 +27,12 @@ pub fn time_or_text(text: &str, _: &dyn Values) -> Result<Safe<String>> {
     }))
 }
 
+/// Renders a path so that a line can break after each dot, and not inside a name.
+#[filter_fn]
+pub fn breakable(path: &str, _: &dyn Values) -> Result<Safe<String>> {
+    Ok(Safe(askama::filters::escape(path, askama::filters::Html)?.to_string().replace('.', ".<wbr>")))
+}
+
 fn time_element(at: &Time) -> String {
     // Avoid chrono's format strings: they are slow, and a list has many timestamps.
     let exact = at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);

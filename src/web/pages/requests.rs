@@ -101,14 +101,7 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
     let topic = Topic::Resource(ctx.request(&ctx.actor, id).await?.resource_id);
     let render = move |ctx: PageContext| async move {
         let mut request = ctx.request(&ctx.actor, id).await?;
-        let mut is_live_unread = false;
-        // An approver must see the values as they are now, and not as they were at the request.
-        if request.state == State::AwaitingApproval {
-            match ctx.live_changes_now(&request).await {
-                Ok(changes) => request.terms.live_changes = changes,
-                Err(_) => is_live_unread = true,
-            }
-        }
+        let is_live_unread = ctx.update_for_approval(&mut request).await.is_err();
         let resource = ctx.resource(&ctx.actor, request.resource_id).await?;
         let page = RequestPage {
             frame: ctx.frame(Section::Requests).await?,
