@@ -4,12 +4,22 @@ WORKDIR /source
 COPY . .
 RUN cargo install --locked --path . --root /installed
 
-FROM debian:trixie-slim
-# git delivers to repositories, and pg_dump and pg_restore make and restore backups.
+# A server needs the pg_dump and pg_restore of its own major version.
+FROM debian:trixie-slim AS clients
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git postgresql-client \
+    && apt-get install --yes --no-install-recommends ca-certificates python3-pip \
+    && pip install --break-system-packages "py-rattler>=0.20,<1"
+COPY src/dev/install.py /source/src/dev/
+COPY deploy/postgres-clients.sh /source/deploy/
+RUN /source/deploy/postgres-clients.sh /usr/lib/postgresql 14 15 16 17 18
+
+FROM debian:trixie-slim
+# git delivers to repositories.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --no-create-home --home-dir /tmp automat
+COPY --from=clients /usr/lib/postgresql /usr/lib/postgresql
 COPY --from=build /installed/bin/automat /usr/local/bin/automat
 USER 65532:65532
 ENTRYPOINT ["automat"]

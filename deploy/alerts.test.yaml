@@ -9,7 +9,10 @@ tests:
       - {series: 'automat_http_requests_total{status="200"}', values: 0+100x41}
       - {series: 'automat_http_requests_total{status="503"}', values: 0x20 50+50x20}
       - {series: 'automat_deliveries_total{outcome="failed"}', values: 0x20 1+1x20}
+      - {series: 'automat_last_good_backup_age_seconds{schedule="kept"}', values: 500000x41}
+      - {series: 'automat_last_good_backup_age_seconds{schedule="missed"}', values: 90000x20 100000x20}
+      - {series: automat_expiry_held, values: 0x20 1x20}
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 19m, exp_samples: []}
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 40m, exp_samples: [{value: 5}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 40m, exp_samples: [{value: 7}]}
       - {expr: 'count(ALERTS{alertstate="firing", alertname="AutomatDown"})', eval_time: 60m, exp_samples: [{value: 1}]}

@@ -30,3 +30,13 @@ groups:
         expr: sum(increase(automat_deliveries_total{outcome="failed"}[15m])) > 5
         labels: {severity: warning}
         annotations: {summary: Deliveries keep failing. The Platform page lists them.}
+      - alert: AutomatBackupsFailing
+        expr: max(automat_last_good_backup_age_seconds{schedule="missed"}) > 26 * 3600
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: A database misses its scheduled backups and has had no good one for over a day. The Platform page lists it.}
+      - alert: AutomatExpiryHeld
+        expr: max(automat_expiry_held) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: Nothing expires since the portal's database was restored. Review what is due on the Platform page.}

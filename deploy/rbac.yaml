@@ -27,6 +27,7 @@ metadata:
 rules:
   - {apiGroups: [automat.internal], resources: [offerings, teams, remoteclusters], verbs: [get, list, watch]}
   - {apiGroups: [automat.internal], resources: [offerings/status, teams/status, remoteclusters/status], verbs: [patch]}
+  - {apiGroups: [automat.internal], resources: [databaseservers], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
 ---
@@ -83,10 +84,18 @@ rules:
   - apiGroups: [automat.internal]
     resources: [databases, databasebackups, devenvironments]
     verbs: [get, list, watch, create, patch, delete]
+  - {apiGroups: [automat.internal], resources: [databaselogins], verbs: [get, list, watch, patch]}
   - apiGroups: [automat.internal]
-    resources: [databases/status, databasebackups/status, devenvironments/status, databaseservers/status]
+    resources: [databases/status, databasebackups/status, databaselogins/status, devenvironments/status, databaseservers/status]
     verbs: [patch]
-  - {apiGroups: [automat.internal], resources: [databases/finalizers, devenvironments/finalizers], verbs: [update]}
+  - apiGroups: [automat.internal]
+    resources: [databases/finalizers, databaselogins/finalizers, devenvironments/finalizers]
+    verbs: [update]
+  # To keep the data when one of these CRDs is deleted.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [databases.automat.internal, databasebackups.automat.internal]
+    verbs: [get]
   - {apiGroups: [""], resources: [namespaces, secrets], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [resourcequotas, limitranges, serviceaccounts], verbs: [list, watch, create, update, patch]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [developer], verbs: [create]}

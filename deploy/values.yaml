@@ -78,6 +78,7 @@ offerings:
   cloud-database: false
   cloud-database-claim: false
   database: true
+  database-login: true
   dev-environment: true
   git-application: false
   helm-app: false

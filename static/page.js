@@ -82,10 +82,27 @@ document.addEventListener("submit", async (event) => {
   const target = document.getElementById(form.dataset.into ?? "");
   if (!target) return;
   event.preventDefault();
+  const version = versionOf(target);
   const response = await fetch(form.action, { method: "POST", headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
-  if (response?.ok || response?.status === 409) target.innerHTML = await response.text();
-  else form.submit();
+  if (!response?.ok && response?.status !== 409) return form.submit();
+  target.innerHTML = await response.text();
+  target.dataset.revealedAt = version;
+  clearOutdatedCredentials();
 });
+
+/** @param {Element} element @returns {string} */
+function versionOf(element) {
+  return element.closest("[data-version]")?.getAttribute("data-version") ?? "";
+}
+
+/** A rotation makes revealed credentials wrong, so they go as soon as the resource changes. @returns {void} */
+function clearOutdatedCredentials() {
+  const revealed = document.querySelector("[data-revealed-at]");
+  if (!(revealed instanceof HTMLElement) || revealed.dataset.revealedAt === versionOf(revealed)) return;
+  delete revealed.dataset.revealedAt;
+  revealed.innerHTML = '<p class="note">The resource has changed, so its credentials may have too. Reveal them again.</p>';
+}
+page.addEventListener("htmx:after:swap", clearOutdatedCredentials);
 
 // A panel with data-from="URL" shows live objects. Streams never read the cluster, so the panel is fetched
 // separately: soon after the page changes, and at an interval while the page is visible.

@@ -409,6 +409,11 @@ spec:
                       description: CEL. It is available only while this is true.
                       nullable: true
                       type: string
+                    whileDeleting:
+                      description: >-
+                        Offers it only while the object is being deleted, as for a waiver. It then
+                        needs the approvals of a delete too.
+                      type: boolean
                   required:
                   - name
                   type: object
@@ -1678,6 +1683,11 @@ spec:
                       bucket:
                         pattern: ^[A-Za-z0-9][-._A-Za-z0-9]*$
                         type: string
+                      checksums:
+                        description: >-
+                          Sends a SHA-256 checksum with each upload. A bucket with Object Lock requires
+                          that.
+                        type: boolean
                       endpoint:
                         description: "The service's URL. Left out: Amazon's."
                         nullable: true
@@ -1688,16 +1698,17 @@ spec:
                         nullable: true
                         type: string
                       region:
-                        description: "Left out: us-east-1."
+                        description: "Left out: the controller's AWS_REGION, or else us-east-1."
                         nullable: true
                         pattern: ^[-_A-Za-z0-9]+$
                         type: string
                       secret:
-                        description: A Secret in Automat's namespace with accessKeyId and secretAccessKey.
+                        description: |-
+                          A Secret in Automat's namespace with accessKeyId, secretAccessKey and perhaps sessionToken. Left out: the
+                          controller's workload identity, from the standard AWS variables.
                         type: string
                     required:
                     - bucket
-                    - secret
                     type: object
                 type: object
                 x-kubernetes-validations:
@@ -1718,8 +1729,12 @@ spec:
                 type: integer
               sslMode:
                 default: verify-full
+                description: >-
+                  verify-ca checks the certificate against ca.crt, but not the host name, as
+                  Cloud SQL needs.
                 enum:
                 - verify-full
+                - verify-ca
                 - disable
                 type: string
             required:
@@ -1730,6 +1745,12 @@ spec:
             description: The part of a status that all our kinds share.
             nullable: true
             properties:
+              clientVersion:
+                description: The major version of the pg_dump and pg_restore that are used for this server.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               conditions:
                 default: []
                 items:
@@ -1790,6 +1811,36 @@ spec:
                 description: Databases that every role, and so every tenant, may connect to.
                 items:
                   type: string
+                type: array
+              unclaimedDatabases:
+                default: []
+                description: >-
+                  Databases that Automat created on the server, and that no Database in this
+                  cluster owns. The first 200.
+                items:
+                  properties:
+                    connections:
+                      description: How many connections are open.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    id:
+                      description: The UID of the Database that owned it.
+                      type: string
+                    name:
+                      description: Its name on the server.
+                      type: string
+                    released:
+                      description: >-
+                        NAMESPACE/NAME of the Database that released it. Without this, a Database in
+                        another cluster may still own it.
+                      nullable: true
+                      type: string
+                  required:
+                  - connections
+                  - id
+                  - name
+                  type: object
                 type: array
               version:
                 nullable: true
@@ -1861,6 +1912,13 @@ spec:
                     pattern: ^\S+( +\S+){4}$
                     type: string
                 type: object
+              claim:
+                description: >-
+                  The id of an earlier Database with this name, whose data this one takes over.
+                  See status.existing.
+                maxLength: 253
+                nullable: true
+                type: string
               copyTo:
                 description: Application namespaces of the team that get a copy of the Secret.
                 items:
@@ -1935,10 +1993,23 @@ spec:
             description: The part of a status that all our kinds share.
             nullable: true
             properties:
+              backupFailure:
+                description: Why the scheduled backups, or the last backup before a drop, do not work.
+                nullable: true
+                type: string
               backups:
                 description: Whether the server has a store for backups.
                 nullable: true
                 type: boolean
+              claimedFrom:
+                description: The UID of the earlier Database whose data it has claimed.
+                nullable: true
+                type: string
+              closedAt:
+                description: When applications were locked out for the last backup.
+                format: date-time
+                nullable: true
+                type: string
               conditions:
                 default: []
                 items:
@@ -2014,11 +2085,32 @@ spec:
                   made.
                 nullable: true
                 type: string
+              existing:
+                description: The data of an earlier Database with this name, which this one can claim.
+                nullable: true
+                properties:
+                  id:
+                    description: The value for spec.claim.
+                    type: string
+                  released:
+                    description: >-
+                      Whether its Database gave it up. If not, a Database in another cluster may
+                      still own it.
+                    type: boolean
+                required:
+                - id
+                - released
+                type: object
               host:
                 nullable: true
                 type: string
               lastBackup:
-                description: The newest good DatabaseBackup.
+                description: The newest completed DatabaseBackup that has not failed its verification.
+                nullable: true
+                type: string
+              lastGoodBackupAt:
+                description: When the newest verified backup was completed.
+                format: date-time
                 nullable: true
                 type: string
               measuredAt:
@@ -2054,8 +2146,19 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              privateCa:
+                description: >-
+                  Whether the server's certificate comes from a private CA, which the Secret has
+                  as ca.crt.
+                nullable: true
+                type: boolean
               restoredFrom:
                 description: The DatabaseBackup that it started from. Set once the restore is done.
+                nullable: true
+                type: string
+              retryAt:
+                description: When a last backup that failed is tried again.
+                format: date-time
                 nullable: true
                 type: string
               rotations:
@@ -2109,6 +2212,9 @@ spec:
       type: string
     - jsonPath: .status.size
       name: Size
+      type: string
+    - jsonPath: .status.verifiedAt
+      name: Verified
       type: string
     - jsonPath: .status.expiresAt
       name: Expires
@@ -2205,8 +2311,8 @@ spec:
                 type: string
               expiresAt:
                 description: >-
-                  When it is removed, unless it is the last good backup of a database that still
-                  exists.
+                  When it is removed, unless it is the newest or the newest verified backup of a
+                  database that still exists.
                 format: date-time
                 nullable: true
                 type: string
@@ -2230,6 +2336,10 @@ spec:
                 description: The database's retention, as last seen.
                 nullable: true
                 type: string
+              searchPath:
+                description: The owner's search_path at the time of the dump.
+                nullable: true
+                type: string
               server:
                 description: The DatabaseServer whose store holds the file.
                 nullable: true
@@ -2238,10 +2348,170 @@ spec:
                 description: The file's size, such as "7.6 MiB".
                 nullable: true
                 type: string
+              verificationFailure:
+                description: Why it could not be restored into a scratch database.
+                nullable: true
+                type: string
+              verifiedAt:
+                description: When it was restored into a scratch database.
+                format: date-time
+                nullable: true
+                type: string
             type: object
         required:
         - spec
         title: DatabaseBackup
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: databaselogins.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: DatabaseLogin
+    plural: databaselogins
+    singular: databaselogin
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.database
+      name: Database
+      type: string
+    - jsonPath: .spec.access
+      name: Access
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A read-only or read-write login for a Database, with a password of its own.
+        properties:
+          spec:
+            description: A read-only or read-write login for a Database, with a password of its own.
+            properties:
+              access:
+                default: read-only
+                description: >-
+                  read-only can select from every table. read-write can also insert, update and
+                  delete. Neither can change the schema.
+                enum:
+                - read-only
+                - read-write
+                type: string
+              database:
+                description: The Database, in the same namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: A login's database cannot change.
+                  rule: self == oldSelf
+            required:
+            - database
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              notes:
+                default: []
+                description: Where the login can do more than its access says.
+                items:
+                  type: string
+                type: array
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              privateCa:
+                description: >-
+                  Whether the server's certificate comes from a private CA, which the Secret has
+                  as ca.crt.
+                nullable: true
+                type: boolean
+              secret:
+                description: The Secret with the connection details.
+                nullable: true
+                type: string
+              server:
+                description: The server, recorded before the role is created on it.
+                nullable: true
+                type: string
+              username:
+                description: The name of the role.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: DatabaseLogin
         type: object
     served: true
     storage: true

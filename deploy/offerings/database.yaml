@@ -32,6 +32,10 @@ spec:
     - when: operation in ['update', 'adopt'] && seconds(inputs.?retention.orValue('30d')) < seconds(previous.?retention.orValue('30d'))
       message: Backups that are older than the new retention are deleted at once, except the last good one.
       destructive: true
+    - when: operation == 'recreate' && !has(inputs.from_backup)
+      message: The new database is empty. To get the data back, start from a backup instead. If the server still has the old data, the database waits for you to claim that.
+    - when: operation == 'recreate' && has(inputs.from_backup)
+      message: The new database has the rows of the backup that it starts from, and nothing that was written after that.
   approvals:
     - {when: inputs.size == 'large', by: team}
   cost:
@@ -44,10 +48,11 @@ spec:
     - {name: connections, expr: object.status.connections}
     - {name: size_on_disk, expr: object.status.sizeOnDisk}
     - {name: next_backup, expr: object.status.nextBackupAt}
+    - {name: last_good_backup, expr: object.status.lastGoodBackupAt}
     - {name: secret, expr: object.status.secret}
   credentials:
     secret: name + '-credentials'
-    keys: [uri, host, port, dbname, username, password, ca.crt]
+    keys: [uri, verified_uri, host, port, dbname, username, password, ca.crt]
   actions:
     - name: rotate-password
       title: Rotate the password
@@ -62,6 +67,20 @@ spec:
       create:
         target: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup}
         set: [{path: spec.database, expr: name}]
+    - name: waive-backup
+      title: Waive the last backup
+      description: Lets the deletion finish without a last backup. What was written since the newest backup is then gone for good.
+      whileDeleting: true
+      patch:
+        set: [{path: metadata.annotations.automat.internal/skip-last-backup, value: "true"}]
+    - name: claim
+      title: Claim the data
+      description: Takes over the data that an earlier database with this name left on the server. Its password changes.
+      when: has(object.status.existing)
+      # Data that was not released may belong to another cluster that shares the server.
+      approvals: [{when: "!object.status.existing.released", by: platform}]
+      patch:
+        set: [{path: spec.claim, expr: object.status.existing.id}]
   related:
     - title: Backups
       apiVersion: automat.internal/v1alpha1
@@ -70,6 +89,7 @@ spec:
       selectBy: {label: automat.internal/database, value: name}
       outputs:
         - {name: size, expr: item.status.size}
+        - {name: verified, expr: item.status.verifiedAt}
         - {name: kept_until_at_least, expr: item.status.expiresAt}
       startFrom: {title: Restore, inputs: "{'from_backup': item.metadata.name}"}
   notes:
@@ -77,15 +97,27 @@ spec:
     - when: "!object.status.backups"
       expr: "'There are no backups of this database, because its server has no backup store. The platform team can add one.'"
     - title: For a Deployment's container
-      when: has(object.status.secret)
+      when: has(object.status.secret) && !object.status.?privateCa.orValue(false)
       expr: "{'env': [{'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': object.status.secret, 'key': 'uri'}}}]}"
+    - title: For a Deployment's pod
+      when: object.status.privateCa
+      expr: >-
+        {'containers': [{
+          'name': 'app',
+          'env': [
+            {'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': object.status.secret, 'key': 'verified_uri'}}},
+            {'name': 'PGSSLROOTCERT', 'value': '/etc/database-ca/ca.crt'}],
+          'volumeMounts': [{'name': 'database-ca', 'mountPath': '/etc/database-ca', 'readOnly': true}]}],
+         'volumes': [{'name': 'database-ca', 'secret': {'secretName': object.status.secret, 'items': [{'key': 'ca.crt', 'path': 'ca.crt'}]}}]}
     - beforeDelete: true
       expr: "'The copies of its Secret go too, in ' + inputs.copy_to.join(', ') + '.'"
     - beforeDelete: true
       expr: >-
-        object.status.backups
-          ? 'A last backup is taken first. It stays on this database\'s page for ' + inputs.?retention.orValue('30d') + ', and you can restore it from there.'
-          : 'There is no backup. The data is gone for good.'
+        !object.status.backups ? 'There is no backup, because the server has no backup store. The data is gone for good.'
+          : object.metadata.?annotations[?'automat.internal/skip-last-backup'].orValue('') == 'true'
+            ? 'The last backup has been waived with an annotation. What was written since the newest backup is gone for good.'
+            : 'Applications are disconnected. A last backup is taken first, and the database is dropped only once a test has restored it. The backup stays on this database\'s page for '
+              + inputs.?retention.orValue('30d') + ', and you can restore it from there.'
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

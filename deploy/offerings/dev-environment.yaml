@@ -23,6 +23,10 @@ spec:
     - when: previous.database && !inputs.database
       message: This deletes the environment's database. Where its server keeps backups, a last one is taken first.
       destructive: true
+    - when: operation == 'recreate' && inputs.database && !has(inputs.from_backup)
+      message: The new environment's database is empty. To get the data back, start from a backup instead.
+    - when: operation == 'recreate' && has(inputs.from_backup)
+      message: The new environment's database has the rows of the backup that it starts from, and nothing that was written after that.
   lifetime: {default: 7d, max: 30d}
   cost:
     monthly: "{'small': 20, 'medium': 40, 'large': 80}[inputs.size] + (inputs.database ? 10 : 0)"
@@ -48,6 +52,13 @@ spec:
       when: object.spec.asleep
       patch:
         set: [{path: spec.asleep, value: false}]
+    - name: waive-backup
+      title: Waive the last backup
+      description: Lets the deletion finish without a last backup. What was written since the newest backup is then gone for good.
+      whileDeleting: true
+      when: object.spec.database
+      patch:
+        set: [{path: metadata.annotations.automat.internal/skip-last-backup, value: "true"}]
   notes:
     - expr: object.status.notes.join(' ')
     - beforeDelete: true
@@ -57,7 +68,7 @@ spec:
       apiVersion: automat.internal/v1alpha1
       kind: DatabaseBackup
       where: item.spec.database.matches('^env-' + name + '-[0-9a-f]{8}$')
-      outputs: [{name: kept_until_at_least, expr: item.status.expiresAt}]
+      outputs: [{name: verified, expr: item.status.verifiedAt}, {name: kept_until_at_least, expr: item.status.expiresAt}]
       startFrom: {title: Restore, inputs: "{'database': true, 'from_backup': item.metadata.name}"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -23,6 +23,8 @@ pub struct Action {
     pub policy: Policy,
     /// The names of the notes whose text must not change between submission and delivery.
     pub unless_changed: Vec<String>,
+    /// Whether the action is a part of a deletion, and available only during one.
+    pub while_deleting: bool,
     when: Option<Expr>,
     effect: Effect,
 }
@@ -184,14 +186,16 @@ impl Action {
             unless_changed: spec.unless_changed().cloned().collect(),
             policy: Policy::of_action(compiler, place, spec, &inputs.schema),
             when: compiler.optional_expr(&format!("{place}.when"), spec.when.as_deref()),
+            while_deleting: spec.while_deleting,
             effect: effect?,
             inputs,
         })
     }
 
-    /// Whether the action's `when` is true. `scope` must hold the resource's inputs, not the action's.
-    pub fn is_available(&self, scope: &Scope) -> bool {
-        scope.eval_when(self.when.as_ref()).unwrap_or(false)
+    /// Whether the state of the live `object` allows the action. `scope` must hold the resource's inputs, not the action's.
+    pub fn is_available(&self, scope: &Scope, object: &Value) -> bool {
+        (!self.while_deleting || object["metadata"]["deletionTimestamp"].is_string())
+            && scope.eval_when(self.when.as_ref()).unwrap_or(false)
     }
 
     /// Whether the action requests a new resource. It then leaves this resource unchanged, so it can run

@@ -15,7 +15,7 @@ use super::{
     page_content::PageContent,
     policy::Policy,
 };
-use crate::crd::{Offering, Output, Setting, Target, ValueType};
+use crate::crd::{self, Offering, Output, Setting, Target, ValueType};
 
 /// The schema of each kind that an offering names.
 pub type KindSchemas = BTreeMap<Target, Arc<Schema>>;
@@ -273,6 +273,8 @@ fn check_writable(path: &Path, object: &Schema, part: Part) -> Result<(), String
     match keys[..] {
         ["status", _, ..] if part == Part::Status => {}
         _ if part == Part::Status => return Err("A path in a status patch begins with \"status.\".".into()),
+        // This one is an instruction for Automat's controller.
+        ["metadata", "annotations", crd::SKIP_FINAL_BACKUP] => {}
         ["metadata", "labels" | "annotations", key] if key.starts_with("automat.internal/") => {
             return Err("Keys under automat.internal/ are the portal's own.".into());
         }

@@ -178,6 +178,10 @@ impl Related {
         scope.values(&self.outputs)
     }
 
+    pub fn can_start_from(&self) -> bool {
+        self.start_from.is_some()
+    }
+
     /// The title of the button, and the inputs that its form opens with.
     pub fn start_from(&self, scope: &Scope, inputs: &Value) -> Option<(String, Value)> {
         let (title, expr) = self.start_from.as_ref()?;

@@ -12,6 +12,7 @@ use crate::{
     cluster::{Cluster, secret_values},
     crd::{LOCAL_CLUSTER, Offering, RemoteCluster, Team},
     model::Kind,
+    portal::ServerReport,
     store, workers,
 };
 
@@ -161,6 +162,19 @@ async fn check_catalog(
             Some(problem) => Err(anyhow::anyhow!("{}", problem.message)),
         };
         report.add(format!("{kind} {subject} on {name}"), outcome);
+    }
+    match ServerReport::read_all(cluster, options.catalog_selector.as_deref()).await {
+        Ok(servers) => {
+            for server in servers {
+                let outcome = server
+                    .problem()
+                    .map_or(Ok(server.summary()), |problem| Err(anyhow::anyhow!("{problem}")));
+                report.add(format!("database server {} on {name}", server.name), outcome);
+            }
+        }
+        // Another cluster's account may have the permissions of an earlier release.
+        Err(error) if error.is_rbac_denial() && name != LOCAL_CLUSTER => {}
+        Err(error) => report.add(format!("database servers on {name}"), Err(error.into())),
     }
     Ok(())
 }

@@ -78,7 +78,13 @@ enum Command {
     #[command(
         after_help = "Examples:\n  automat migrate --database-url postgres://automat@db.example.com/automat"
     )]
-    Migrate(Database),
+    Migrate {
+        #[command(flatten)]
+        database: Database,
+        /// The database has been restored from a backup. Nothing expires until an admin has reviewed what is due
+        #[arg(long)]
+        restored: bool,
+    },
     /// Judge saved objects, with no cluster
     #[command(after_help = "Examples:\n  kubectl get certificates -o yaml | automat health -")]
     Health(health::Options),
@@ -175,7 +181,15 @@ async fn run(command: Command) -> Result<()> {
             // answering.
             controllers::run(cluster_config().await?, settings, stop_signal()?).await
         }
-        Command::Migrate(database) => database.migrate().await,
+        Command::Migrate { database, restored } => {
+            database.migrate().await?;
+            if restored {
+                let mut db = store::pool(&database.database_url)?.acquire().await?;
+                store::lifetimes::hold_if_restored(&mut db, true).await?;
+                print("Expiry is held. Review what is due under Platform, and resume it there.\n")?;
+            }
+            Ok(())
+        }
         Command::Health(options) => health::run(options),
         Command::Offering(command) => offering::run(command).await,
         Command::Audit(command) => audit::run(command).await,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Debug};
 
-use k8s_openapi::{ByteString, api::core::v1::Secret};
+use k8s_openapi::{ByteString, NamespaceResourceScope, api::core::v1::Secret};
 use kube::{
     Api, Resource, ResourceExt,
     api::{
@@ -81,10 +81,32 @@ impl Context {
     /// Reads a Secret in the owner's namespace. Fails if it exists but belongs to something else.
     pub async fn owned_secret(&self, owner: &impl Resource, name: &str) -> Result<Option<Secret>> {
         match self.namespaced_api::<Secret>(owner).get_opt(name).await? {
-            Some(secret) if !is_owned_by(&secret, owner) => Err(name_taken("Secret", name)),
+            Some(secret) if !is_owned_by(&secret, owner) && !has_lost_its_owner(&secret) => {
+                Err(name_taken("Secret", name))
+            }
             secret => Ok(secret),
         }
     }
+
+    /// Sets one of an object's annotations, unless it has that value already.
+    pub async fn annotate<K>(&self, object: &K, key: &str, value: &str) -> Result<()>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned,
+    {
+        if object.annotations().get(key).is_none_or(|current| current != value) {
+            let patch = Patch::Merge(json!({"metadata": {"uid": object.uid(), "annotations": {key: value}}}));
+            let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+            self.namespaced_api::<K>(object).patch(&object.name_any(), &params, &patch).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Tools that restore a cluster remove owner references. A copy of a Secret has none either, but has a label of ours.
+fn has_lost_its_owner(secret: &Secret) -> bool {
+    secret.owner_references().is_empty()
+        && secret.labels().get(MANAGED_BY).is_some_and(|manager| manager == "automat")
+        && !secret.labels().keys().any(|key| key.starts_with("automat.internal/"))
 }
 
 /// Starts the manifest of a child that is garbage-collected with `owner`.

@@ -1,13 +1,17 @@
 //! The state that all controllers share.
 
+use std::{collections::HashMap, sync::Mutex, time::Instant};
+
 use k8s_openapi::{
     NamespaceResourceScope,
     api::core::v1::{Namespace, Secret},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{
-    Api, Client, Resource, ResourceExt,
+    Api, Client, CustomResourceExt, Resource, ResourceExt,
     runtime::reflector::{ObjectRef, Store},
 };
+use tokio::sync::{Notify, OnceCell};
 
 use super::{
     error::Result,
@@ -24,6 +28,13 @@ pub struct Context {
     pub logins: LoginCache,
     pub dumps: Jobs<DumpSummary>,
     pub restores: Jobs<()>,
+    /// The verifications of last backups, by the UID of their `Database`.
+    pub final_verifications: Jobs<()>,
+    /// Wakes the verifier of all other backups.
+    pub has_unverified_backup: Notify,
+    /// When each bucket was last found to be writable, by its settings.
+    pub bucket_checks: Mutex<HashMap<String, Instant>>,
+    cluster_id: OnceCell<String>,
     /// A cache of the Secrets in Automat's own namespace.
     platform_secrets: Store<Secret>,
 }
@@ -42,6 +53,10 @@ impl Context {
             logins: LoginCache::default(),
             dumps: Jobs::new(),
             restores: Jobs::new(),
+            final_verifications: Jobs::new(),
+            has_unverified_backup: Notify::new(),
+            bucket_checks: Mutex::default(),
+            cluster_id: OnceCell::new(),
             platform_secrets,
         }
     }
@@ -63,9 +78,22 @@ impl Context {
         Api::namespaced(self.client.clone(), object.meta().namespace.as_deref().unwrap_or_default())
     }
 
-    pub async fn is_namespace_terminating(&self, object: &impl Resource) -> Result<bool> {
+    /// Whether the object is deleted only because its namespace or its CRD is. Nobody has then asked to destroy its data.
+    pub async fn is_swept_away<K: Resource + CustomResourceExt>(&self, object: &K) -> Result<bool> {
         let namespaces = Api::<Namespace>::all(self.client.clone());
         let namespace = namespaces.get_metadata(&object.namespace().unwrap_or_default()).await?;
-        Ok(namespace.metadata.deletion_timestamp.is_some())
+        let definitions = Api::<CustomResourceDefinition>::all(self.client.clone());
+        let definition = definitions.get_metadata(K::crd_name()).await?;
+        Ok(namespace.metadata.deletion_timestamp.is_some()
+            || definition.metadata.deletion_timestamp.is_some())
+    }
+
+    /// Tells this cluster from one that was restored from its backup. It is the UID of Automat's namespace.
+    pub async fn cluster_id(&self) -> Result<&str> {
+        let read = async || {
+            let namespaces = Api::<Namespace>::all(self.client.clone());
+            Result::Ok(namespaces.get_metadata(&self.settings.namespace).await?.uid().unwrap_or_default())
+        };
+        Ok(self.cluster_id.get_or_try_init(read).await?)
     }
 }

@@ -8,6 +8,9 @@ pub enum ReconcileError {
     /// A backup file does not match its checksum. The restore also marks the backup as failed.
     #[error("The backup's file has changed since it was made, so it is not restored. Use another backup.")]
     ChecksumMismatch,
+    /// `pg_dump` or `pg_restore` failed because of what the database or the dump contains.
+    #[error("{0}")]
+    ProgramFailed(String),
     #[error("{}", .0.message)]
     NotReady(ReconcileOutcome),
 }
@@ -19,6 +22,7 @@ impl ReconcileError {
     pub fn state(&self) -> ReconcileOutcome {
         match self {
             Self::ChecksumMismatch => Progress::Stalled.because("FileDamaged", self.to_string()),
+            Self::ProgramFailed(message) => Progress::Stalled.because("ProgramFailed", message),
             Self::NotReady(state) => state.clone(),
         }
     }

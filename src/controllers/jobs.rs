@@ -1,4 +1,4 @@
-//! Background jobs that take longer than one reconcile: dumps and restores. A job stops when the controller
+//! Background jobs that take longer than one reconcile: dumps, restores and verifications. A job stops when the controller
 //! does, so every job must be safe to restart.
 
 use std::{
@@ -20,7 +20,7 @@ const MAX_CONCURRENT_JOBS: usize = 4;
 /// How long a reconcile waits for a job, so that a small job finishes in the reconcile that started it.
 const POLL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Stops a hung job from holding its permit forever.
-const JOB_TIMEOUT: Duration = Duration::from_hours(12);
+pub const JOB_TIMEOUT: Duration = Duration::from_hours(12);
 const STALLED_RETRY_INTERVAL: Duration = Duration::from_mins(5);
 
 /// The result of a dump job.

@@ -1,10 +1,11 @@
-//! The controllers for `Database`, `DatabaseServer`, `DatabaseBackup`, `DevEnvironment` and each `Team`'s
-//! namespace. They talk to the cluster, to database servers and to backup stores, and never to the portal.
+//! The controllers for `Database`, `DatabaseServer`, `DatabaseBackup`, `DatabaseLogin`, `DevEnvironment` and each
+//! `Team`'s namespace. They talk to the cluster, to database servers and to backup stores, and never to the portal.
 //!
 //! Imports point down this list:
 //!
 //! ```text
-//! database, database_server, environment, team    one controller each
+//! database, database_login, database_server,
+//! environment, team                               one controller each
 //! backup                                          its controller, and the backups and restores of a Database
 //! reconcile, credentials                          the shared reconcile loop; server and tenant logins
 //! children                                        applying and deleting child objects
@@ -18,6 +19,7 @@ mod children;
 mod context;
 mod credentials;
 mod database;
+mod database_login;
 mod database_server;
 mod environment;
 mod error;
@@ -75,6 +77,7 @@ async fn run_while_leader(context: &Arc<Context>, stop: &CancellationToken) -> a
         // The next leader restarts these jobs.
         context.dumps.cancel_all();
         context.restores.cancel_all();
+        context.final_verifications.cancel_all();
     }
     Ok(())
 }
@@ -86,6 +89,7 @@ async fn run_controllers(context: &Arc<Context>) -> anyhow::Error {
         failure = supervise("Database controller", database::run(context)) => failure,
         failure = supervise("DatabaseServer controller", database_server::run(context)) => failure,
         failure = supervise("DatabaseBackup controller", backup::run(context)) => failure,
+        failure = supervise("DatabaseLogin controller", database_login::run(context)) => failure,
         failure = supervise("DevEnvironment controller", environment::run(context)) => failure,
     }
 }

@@ -22,6 +22,14 @@ pub struct Settings {
     /// The folder with pg_dump and pg_restore [default: search PATH]
     #[arg(long, env = "AUTOMAT_TOOLS_DIR", value_name = "DIR")]
     pub tools_dir: Option<PathBuf>,
+    /// The folder with pg_dump and pg_restore for further versions of PostgreSQL, each in VERSION/bin
+    #[arg(
+        long,
+        env = "AUTOMAT_POSTGRES_VERSIONS_DIR",
+        default_value = "/usr/lib/postgresql",
+        value_name = "DIR"
+    )]
+    pub postgres_versions_dir: PathBuf,
     /// The domain below which dev environments get their DNS names
     #[arg(
         long,

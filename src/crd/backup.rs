@@ -23,6 +23,7 @@ pub const DATABASE_LABEL: &str = "automat.internal/database";
     printcolumn = r#"{"name":"Database","type":"string","jsonPath":".spec.database"}"#,
     printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
     printcolumn = r#"{"name":"Size","type":"string","jsonPath":".status.size"}"#,
+    printcolumn = r#"{"name":"Verified","type":"string","jsonPath":".status.verifiedAt"}"#,
     printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.expiresAt"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
@@ -69,8 +70,32 @@ pub struct DatabaseBackupStatus {
     pub completed_at: Option<Time>,
     /// The database's retention, as last seen.
     pub retention: Option<String>,
-    /// When it is removed, unless it is the last good backup of a database that still exists.
+    /// When it is removed, unless it is the newest or the newest verified backup of a database that still exists.
     pub expires_at: Option<Time>,
+    /// The owner's search_path at the time of the dump.
+    pub search_path: Option<String>,
+    // The verifier writes the next two. They are left out when empty, so that a reconcile never clears them.
+    /// When it was restored into a scratch database.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified_at: Option<Time>,
+    /// Why it could not be restored into a scratch database.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verification_failure: Option<String>,
+}
+
+impl DatabaseBackupStatus {
+    pub fn is_completed(&self) -> bool {
+        self.phase == BackupPhase::Completed
+    }
+
+    /// Whether its file is in the store, and has been restored successfully.
+    pub fn is_verified(&self) -> bool {
+        self.is_completed() && self.verified_at.is_some()
+    }
+
+    pub fn awaits_verification(&self) -> bool {
+        self.is_completed() && self.verified_at.is_none() && self.verification_failure.is_none()
+    }
 }
 
 /// When a database is backed up, and for how long the backups stay.
@@ -104,11 +129,16 @@ pub struct S3Store {
     /// The service's URL. Left out: Amazon's.
     #[schemars(regex(pattern = r"^https?://\S+$"))]
     pub endpoint: Option<String>,
-    /// Left out: us-east-1.
+    /// Left out: the controller's AWS_REGION, or else us-east-1.
     #[schemars(regex(pattern = r"^[-_A-Za-z0-9]+$"))]
     pub region: Option<String>,
     /// The folder in the bucket.
     pub prefix: Option<String>,
-    /// A Secret in Automat's namespace with accessKeyId and secretAccessKey.
+    /// A Secret in Automat's namespace with accessKeyId, secretAccessKey and perhaps sessionToken. Left out: the
+    /// controller's workload identity, from the standard AWS variables.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub secret: String,
+    /// Sends a SHA-256 checksum with each upload. A bucket with Object Lock requires that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checksums: bool,
 }

@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{BackupPolicy, BackupStore, Conditions};
 
+/// With the value `true`, this annotation lets a `Database` be dropped without a last backup.
+pub const SKIP_FINAL_BACKUP: &str = "automat.internal/skip-last-backup";
+/// This annotation on a `DatabaseServer` lists the ids of the unclaimed databases to drop.
+pub const DROP_UNCLAIMED: &str = "automat.internal/drop-unclaimed";
+
 /// A PostgreSQL server on which Automat may make databases.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -33,6 +38,7 @@ pub struct DatabaseServerSpec {
     /// The database that the admin role connects to.
     #[serde(default = "maintenance_database")]
     pub admin_database: String,
+    /// verify-ca checks the certificate against ca.crt, but not the host name, as Cloud SQL needs.
     #[serde(default)]
     pub ssl_mode: SslMode,
     /// Takes the databases that name no server.
@@ -56,6 +62,7 @@ fn maintenance_database() -> String {
 pub enum SslMode {
     #[default]
     VerifyFull,
+    VerifyCa,
     Disable,
 }
 
@@ -68,6 +75,23 @@ pub struct DatabaseServerStatus {
     /// Databases that every role, and so every tenant, may connect to.
     #[serde(default)]
     pub open_databases: Vec<String>,
+    /// The major version of the pg_dump and pg_restore that are used for this server.
+    pub client_version: Option<u32>,
+    /// Databases that Automat created on the server, and that no Database in this cluster owns. The first 200.
+    #[serde(default)]
+    pub unclaimed_databases: Vec<UnclaimedDatabase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnclaimedDatabase {
+    /// Its name on the server.
+    pub name: String,
+    /// The UID of the Database that owned it.
+    pub id: String,
+    /// NAMESPACE/NAME of the Database that released it. Without this, a Database in another cluster may still own it.
+    pub released: Option<String>,
+    /// How many connections are open.
+    pub connections: u32,
 }
 
 /// A PostgreSQL database with its own owner role, on a shared server.
@@ -118,6 +142,10 @@ pub struct DatabaseSpec {
     #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "The backup that a database started from cannot change."}]))]
     pub from_backup: Option<String>,
+    /// The id of an earlier Database with this name, whose data this one takes over. See status.existing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub claim: Option<String>,
 }
 
 // The extensions that PostgreSQL marks as trusted, which a database's owner may install.
@@ -187,12 +215,34 @@ pub struct DatabaseStatus {
     pub measured_at: Option<Time>,
     /// Whether the server has a store for backups.
     pub backups: Option<bool>,
-    /// The newest good DatabaseBackup.
+    /// The newest completed DatabaseBackup that has not failed its verification.
     pub last_backup: Option<String>,
+    /// When the newest verified backup was completed.
+    pub last_good_backup_at: Option<Time>,
+    /// Why the scheduled backups, or the last backup before a drop, do not work.
+    pub backup_failure: Option<String>,
     pub next_backup_at: Option<Time>,
     /// The DatabaseBackup that it started from. Set once the restore is done.
     pub restored_from: Option<String>,
+    /// Whether the server's certificate comes from a private CA, which the Secret has as ca.crt.
+    pub private_ca: Option<bool>,
+    /// The data of an earlier Database with this name, which this one can claim.
+    pub existing: Option<ExistingData>,
+    /// The UID of the earlier Database whose data it has claimed.
+    pub claimed_from: Option<String>,
+    /// When applications were locked out for the last backup.
+    pub closed_at: Option<Time>,
+    /// When a last backup that failed is tried again.
+    pub retry_at: Option<Time>,
     /// What was asked for and cannot be had.
     #[serde(default)]
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExistingData {
+    /// The value for spec.claim.
+    pub id: String,
+    /// Whether its Database gave it up. If not, a Database in another cluster may still own it.
+    pub released: bool,
 }

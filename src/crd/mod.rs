@@ -6,6 +6,7 @@
 mod backup;
 mod conditions;
 mod database;
+mod database_login;
 mod delivery;
 mod dev_environment;
 mod offering;
@@ -16,6 +17,7 @@ use kube::CustomResourceExt;
 pub use backup::*;
 pub use conditions::*;
 pub use database::*;
+pub use database_login::*;
 pub use delivery::*;
 pub use dev_environment::*;
 pub use offering::*;
@@ -40,6 +42,7 @@ pub fn definitions_as_yaml() -> String {
         DatabaseServer::crd(),
         Database::crd(),
         DatabaseBackup::crd(),
+        DatabaseLogin::crd(),
         DevEnvironment::crd(),
     ];
     serde_saphyr::to_string_multiple(&definitions).expect("a CRD can be written as YAML")

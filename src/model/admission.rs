@@ -5,7 +5,7 @@
 //! | Adds a resource | An offering that is open to the team, a placement that the team may use, and quota |
 //! | Sets inputs | The offering's rules, cautions and approvals, and those of any action for the same change |
 //! | Moves a live value back to an approved input | The rules and cautions of that move, and no second approval |
-//! | Deletes an object, or gives an existing resource a lifetime | No protection, no user, and the approvals of a delete |
+//! | Deletes an object, helps a deletion along, or gives an existing resource a lifetime | No protection, no user, and the approvals of a delete |
 //! | Has a destructive caution | No protection |
 //!
 //! [`admit`] runs at submission and again at a retry. Its hard checks, [`recheck`], are repeated under the
@@ -71,7 +71,7 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     }
     recheck(plan, facts)?;
     let mut admission = Admission::default();
-    if plan.operation == Operation::Reapply {
+    if plan.operation == Operation::Reapply && plan.revises.is_none() {
         check_move_from_live(plan, facts)?;
     } else if plan.needs_offering() {
         admission.approvals = apply_offering(actor, plan, facts)?;
@@ -137,6 +137,9 @@ fn check_resource(plan: &Plan, resource: &ResourceState, facts: Facts) -> Result
             Err(Conflict::WrongState.because("The resource is no longer past its end, so it stays."))
         }
         Operation::Create | Operation::Delete => resource.must_be_free_for(Some(plan.id), plan.built_on),
+        Operation::Action if plan.terms.while_deleting => {
+            resource.must_be_free_for(Some(plan.id), plan.built_on)
+        }
         Operation::Update
         | Operation::Action
         | Operation::Reapply
@@ -246,8 +249,11 @@ pub fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
         return cautions;
     }
     if let (Some(blueprint), Some(inputs)) = (facts.blueprint(), plan.proposed_inputs()) {
-        cautions
-            .extend(blueprint.policy.cautions(&plan.context_from_live().scope(inputs)).into_iter().cloned());
+        let mut context = plan.context_from_live();
+        if plan.is_recreation() {
+            context.operation = "recreate".into();
+        }
+        cautions.extend(blueprint.policy.cautions(&context.scope(inputs)).into_iter().cloned());
     }
     if !plan.drift.other_paths.is_empty() {
         cautions.push(Caution {
@@ -260,7 +266,7 @@ pub fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
             destructive: facts.blueprint().is_none() && declared.iter().any(|caution| caution.destructive),
         });
     }
-    if plan.operation == Operation::Create {
+    if plan.operation == Operation::Create || plan.is_recreation() {
         cautions.iter_mut().for_each(|caution| caution.destructive = false);
     }
     cautions

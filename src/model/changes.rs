@@ -48,7 +48,12 @@ impl Plan {
                 takes_over,
             };
         }
-        if self.steps.first().is_none_or(|target| !matches!(target.effect, Effect::Apply { .. })) {
+        if self
+            .steps
+            .first()
+            .zip(approved.first())
+            .is_none_or(|(step, target)| !step.object.is_same(&target.reference))
+        {
             return Err(Conflict::OfferingNotReady
                 .because("The offering now makes another kind of object than this resource has."));
         }

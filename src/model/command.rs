@@ -46,7 +46,8 @@ pub enum ResourceCommand {
     Delete {
         orphan: bool,
     },
-    Reapply,
+    /// Holds a merge patch for the inputs, which only the recreation of a missing object takes.
+    Reapply(Value),
     AcceptDrift,
     Adopt(Adoption),
     /// Holds the time to add, such as `2d`.
@@ -81,7 +82,7 @@ impl ResourceCommand {
             Self::Update(_) => Operation::Update,
             Self::RunAction { .. } => Operation::Action,
             Self::Delete { .. } => Operation::Delete,
-            Self::Reapply => Operation::Reapply,
+            Self::Reapply(_) => Operation::Reapply,
             Self::AcceptDrift => Operation::AcceptDrift,
             Self::Adopt(_) => Operation::Adopt,
             Self::Extend(_) => Operation::Extend,

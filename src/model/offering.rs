@@ -45,7 +45,7 @@ pub fn action<'a>(blueprint: &'a Blueprint, name: &str) -> Result<&'a Action> {
 
 /// Fails unless the action's `when` holds for the resource.
 pub fn must_be_available(action: &Action, context: &ExprContext, resource: &Resource) -> Result<()> {
-    if action.is_available(&context.scope(&json!({}))) {
+    if action.is_available(&context.scope(&json!({})), &context.object) {
         return Ok(());
     }
     let message =

@@ -38,7 +38,7 @@ impl ResourceOperations {
             change: is_live,
             reapply: is_live && matches!(resource.health, Health::Missing | Health::Degraded),
             resolve_drift: is_live && !resource.drift.is_empty(),
-            run_actions: is_live,
+            run_actions: is_live || (resource.managed && resource.phase == Phase::Deleting),
             reveal_credentials: is_managed && has_credentials && resource.phase != Phase::Requested,
             extend: is_live && resource.expires_at.is_some(),
             toggle_protection: is_live

@@ -190,6 +190,11 @@ impl Plan {
         self.operation != Operation::Delete && !self.operation.is_immediate()
     }
 
+    /// Whether the plan creates the missing target of an existing resource.
+    pub fn is_recreation(&self) -> bool {
+        self.operation.is_recreation(&self.steps)
+    }
+
     pub fn removal(&self) -> Option<Removal> {
         Removal::of(self.operation, &self.steps, &self.terms)
     }
@@ -198,6 +203,7 @@ impl Plan {
     pub fn proposed_inputs(&self) -> Option<&Value> {
         match &self.revises {
             Some(revised) => Some(&revised.inputs),
+            None if self.is_recreation() => Some(&self.inputs),
             None if self.operation == Operation::Reapply && self.drift.inputs.is_some() => Some(&self.inputs),
             None => None,
         }

@@ -77,7 +77,8 @@ impl Plan {
         cost_before: Option<f64>,
         errors: Vec<FieldError>,
     ) -> Result<Self> {
-        let is_change = !self.operation.adds_resource();
+        // A reapply is rendered only to recreate an object, which can then have other immutable inputs.
+        let is_change = !self.operation.adds_resource() && self.operation != Operation::Reapply;
         let inputs = valid_inputs(declared, &blueprint.policy, given, &self.context, is_change, errors)?;
         let manifests = blueprint.render(&inputs, &self.context).map_err(Error::offering_fault)?;
         Error::if_any(blueprint.check_manifests(&manifests))?;

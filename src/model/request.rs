@@ -29,6 +29,11 @@ text_enum! {
 }
 
 impl Operation {
+    pub(super) fn is_recreation(self, steps: &[Step]) -> bool {
+        self == Self::Reapply
+            && steps.first().is_some_and(|target| matches!(target.effect, super::Effect::Create { .. }))
+    }
+
     /// Whether the operation changes only Automat's own records, and so is carried out at submission.
     pub fn is_immediate(self) -> bool {
         matches!(self, Self::Extend | Self::Protect | Self::Unprotect)
@@ -277,6 +282,11 @@ impl Request {
         self.state == State::Failed && self.checks.iter().all(|check| check.state == CheckState::Passed)
     }
 
+    /// Whether it creates the missing target of an existing resource.
+    pub fn is_recreation(&self) -> bool {
+        self.operation.is_recreation(&self.steps)
+    }
+
     /// Such as "Create orders" or "Rotate password: orders".
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
@@ -293,7 +303,7 @@ pub enum Removal {
     Resource,
     /// Automat stops managing the resource, and its objects stay.
     Orphan,
-    /// A companion, or an object that an action deletes.
+    /// A companion, an object that an action deletes, or what an action gives up during a deletion.
     Part,
     /// An existing object gets a lifetime, at whose end it is deleted.
     Lifetime,
@@ -306,7 +316,7 @@ impl Removal {
         match operation {
             Operation::Delete if steps.is_empty() => Some(Self::Orphan),
             Operation::Delete => Some(Self::Resource),
-            _ if steps.iter().any(Step::deletes_for_good) => Some(Self::Part),
+            _ if terms.while_deleting || steps.iter().any(Step::deletes_for_good) => Some(Self::Part),
             Operation::Adopt if terms.lifetime_seconds.is_some() => Some(Self::Lifetime),
             _ if terms.destructive => Some(Self::Data),
             _ => None,

@@ -34,7 +34,8 @@ pub fn declared_git(catalog: &Catalog, offering: &str, team: &str) -> Option<Git
 impl Plan {
     /// Sends the plan through Git if the resource is there already (`current`), or its offering or team says so.
     pub fn routed(mut self, catalog: &Catalog, current: Option<&InGit>) -> Result<Self> {
-        if self.steps.is_empty() {
+        // Git no longer has an object that is being deleted, so an action on it goes to the cluster.
+        if self.steps.is_empty() || self.terms.while_deleting {
             return Ok(self);
         }
         // An action can plan a new resource, which does not follow the one that the action was run on.
@@ -106,7 +107,11 @@ pub fn destination_changed(catalog: &Catalog, request: &Request) -> Option<Failu
     let declared = declared_git(catalog, &request.offering, &request.team)?;
     let has_changed = match &request.terms.git {
         Some(git) => request.operation == Operation::Create && git.destination.url != declared.url,
-        None => request.operation != Operation::Delete && !request.steps.is_empty(),
+        None => {
+            request.operation != Operation::Delete
+                && !request.steps.is_empty()
+                && !request.terms.while_deleting
+        }
     };
     let message =
         format!("Since this was requested, delivery has moved to {}. Make a new request.", declared.url);

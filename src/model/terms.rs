@@ -13,6 +13,8 @@ use crate::{catalog::Note, crd::GitDestination, values::Difference};
 pub struct Terms {
     /// The action that it runs, or that asked for it.
     pub action: Option<String>,
+    /// Whether that action is a part of a deletion that is under way.
+    pub while_deleting: bool,
     /// How it differs from the revision before.
     pub changes: Option<Changes>,
     /// Each live value that delivery changes or removes. Delivery updates those that have changed since the request.

@@ -1,6 +1,6 @@
 //! Prometheus metrics. Every label takes its values from a fixed set, and none names a team or a resource.
 
-use std::{sync::atomic::AtomicU64, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
     encoding::text::encode,
@@ -17,9 +17,16 @@ use strum::VariantArray;
 
 use crate::{
     health::Health,
-    model::{Result, State},
-    store::{overview, tallies},
+    model::{Result, State, Time},
+    store::{
+        self, lifetimes,
+        overview::{self, BackupState},
+        tallies,
+    },
 };
+
+/// A backup that is this overdue has been missed, as when the controller is down.
+const MAX_BACKUP_DELAY: Duration = Duration::from_mins(10);
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -119,8 +126,31 @@ impl Metrics {
             "Live resources",
             gauges_by_label("health", Health::VARIANTS, &tallies::by_health(db).await?),
         );
+        let ages = oldest_backups(&overview::backup_states(db).await?, store::now(db).await?);
+        registry.register(
+            "last_good_backup_age_seconds",
+            "Age of the oldest last good backup, among the resources whose schedule is kept or missed",
+            gauges_by_label("schedule", &["kept", "missed"], &ages),
+        );
+        let is_held = lifetimes::held_since(db).await?.is_some();
+        registry.register("expiry_held", "Whether expiry waits for an admin's review", gauge(is_held.into()));
         Ok(())
     }
+}
+
+/// The greatest age in seconds of a last good backup, for the schedules that are kept and for those that are missed. A weekly
+/// backup is old without anything being wrong.
+fn oldest_backups(states: &[BackupState], now: Time) -> Vec<(&'static str, i64)> {
+    let time = |text: &Option<String>| text.as_ref()?.parse::<Time>().ok();
+    let mut oldest = BTreeMap::new();
+    for state in states {
+        let is_missed = state.health.is_unhealthy()
+            || time(&state.next_backup).is_some_and(|due| due + MAX_BACKUP_DELAY < now);
+        let age = (now - time(&state.last_good_backup).unwrap_or(state.created_at)).num_seconds();
+        let greatest = oldest.entry(if is_missed { "missed" } else { "kept" }).or_insert(0);
+        *greatest = age.max(*greatest);
+    }
+    oldest.into_iter().collect()
 }
 
 fn gauge(value: f64) -> Gauge<f64, AtomicU64> {

@@ -53,6 +53,8 @@ pub enum Action {
     DeliveryPaused,
     #[strum(serialize = "delivery.resumed")]
     DeliveryResumed,
+    #[strum(serialize = "expiry.resumed")]
+    ExpiryResumed,
     #[strum(serialize = "offering.changed")]
     OfferingChanged,
     #[strum(serialize = "offering.removed")]

@@ -63,13 +63,14 @@ pub async fn warn_next(db: &mut PgConnection) -> Result<Option<(ResourceId, Time
 }
 
 /// The resources past their expiry time, in order of id from `after`. Skips those that are in use, and those whose
-/// delivery is paused.
+/// delivery is paused. There are none while expiry is held.
 pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result<Vec<ResourceId>> {
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources r
            where phase = 'live' and warned and not expired and expires_at <= clock() and ($1::uuid is null or id > $1)
              and not exists (select from users_of(r.id))
              and not exists (select from pauses_of(r.offering))
+             and exists (select from expiry_hold where since is null and written_by = xmin)
            order by id limit 100"#,
         after as _,
     )
@@ -89,4 +90,60 @@ pub async fn mark_expired(db: &mut PgConnection, id: ResourceId) -> Result<bool>
 pub async fn unmark_expired(db: &mut PgConnection, id: ResourceId) -> Result<()> {
     sqlx::query!("update resources set expired = false where id = $1", id.0).execute(db).await?;
     Ok(())
+}
+
+/// Holds expiry if the database has been restored from a dump, or with `is_restored` in any case. Returns whether that
+/// began a hold.
+pub async fn hold_if_restored(db: &mut PgConnection, is_restored: bool) -> Result<bool> {
+    let query = sqlx::query!(
+        "update expiry_hold set since = clock(), written_by = pg_current_xact_id()::xid where since is null and ($1 or written_by <> xmin)",
+        is_restored
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1)
+}
+
+pub async fn held_since(db: &mut PgConnection) -> Result<Option<Time>> {
+    sqlx::query_scalar!("select since from expiry_hold").fetch_one(db).await
+}
+
+/// Returns false if expiry was not held. What is due gets a new warning, so that its team has time to extend it.
+pub async fn release_hold(db: &mut PgConnection) -> Result<bool> {
+    sqlx::query_scalar!(
+        r#"with released as (update expiry_hold set since = null, written_by = pg_current_xact_id()::xid where since is not null returning 1),
+                warned as (update resources set warned = false from released
+                           where phase = 'live' and warned and not expired and expires_at < clock() + interval '1 hour')
+           select exists (select from released) as "released!""#
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// A resource that has a lifetime.
+#[derive(serde::Serialize, utoipa::ToSchema)]
+pub struct Expiring {
+    pub id: ResourceId,
+    pub offering: String,
+    pub team: String,
+    pub name: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Time,
+}
+
+/// The resources that expire first, and how many have a lifetime in all.
+pub async fn expiring(db: &mut PgConnection, limit: i64) -> Result<(Vec<Expiring>, i64)> {
+    let rows = sqlx::query!(
+        r#"select id, offering, team, name, expires_at as "expires_at!", count(*) over () as "total!"
+           from resources where phase = 'live' and expires_at is not null order by expires_at limit $1"#,
+        limit
+    );
+    let rows = rows.fetch_all(db).await?;
+    let total = rows.first().map_or(0, |row| row.total);
+    let expiring = rows.into_iter().map(|row| Expiring {
+        id: row.id.into(),
+        offering: row.offering,
+        team: row.team,
+        name: row.name,
+        expires_at: row.expires_at,
+    });
+    Ok((expiring.collect(), total))
 }

@@ -3,7 +3,10 @@
 use sqlx::PgConnection;
 
 use super::Result;
-use crate::model::State;
+use crate::{
+    health::Health,
+    model::{State, Time},
+};
 
 /// How many days the statistics cover.
 pub const DAYS: i32 = 30;
@@ -72,6 +75,25 @@ pub async fn timings(db: &mut PgConnection, wait: Wait) -> Result<Vec<Timing>> {
         wait == Wait::Approval,
         DAYS,
         MAX_TIMED_REQUESTS,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// What the outputs `next_backup` and `last_good_backup` say of a resource that has a backup schedule.
+pub struct BackupState {
+    pub next_backup: Option<String>,
+    pub last_good_backup: Option<String>,
+    pub created_at: Time,
+    pub health: Health,
+}
+
+pub async fn backup_states(db: &mut PgConnection) -> Result<Vec<BackupState>> {
+    sqlx::query_as!(
+        BackupState,
+        r#"select outputs ->> 'next_backup' as next_backup, outputs ->> 'last_good_backup' as last_good_backup, created_at,
+                  health as "health: Health"
+           from resources where outputs ? 'next_backup' and phase = 'live'"#
     )
     .fetch_all(db)
     .await

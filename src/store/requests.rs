@@ -280,7 +280,8 @@ pub async fn wait_for_readiness(db: &mut PgConnection, resource: &Resource) -> R
 
 /// Records when a new resource first became healthy. Returns false if that was already recorded.
 pub async fn mark_ready(db: &mut PgConnection, resource: ResourceId) -> Result<bool> {
-    let marked = sqlx::query!("update requests set ready_at = clock() where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null", resource.0).execute(db).await?;
+    let marked = sqlx::query!("update requests set ready_at = clock() where resource_id = $1 and state = 'delivered' and ready_at is null
+                                 and (operation = 'create' or (operation = 'reapply' and steps -> 0 ->> 'effect' = 'create'))", resource.0).execute(db).await?;
     Ok(marked.rows_affected() > 0)
 }
 
@@ -398,4 +399,11 @@ pub async fn is_adopted(db: &mut PgConnection, resource: ResourceId) -> Result<b
         resource.0
     );
     query.fetch_one(db).await
+}
+
+/// Whether the resource began with a request, and was not found in the cluster.
+pub async fn was_created(db: &mut PgConnection, resource: ResourceId) -> Result<bool> {
+    sqlx::query_scalar!(r#"select exists (select from requests where resource_id = $1 and operation = 'create') as "exists!""#, resource.0)
+        .fetch_one(db)
+        .await
 }

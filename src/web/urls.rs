@@ -83,6 +83,8 @@ pages! {
     SHIPPED_OFFERING, shipped_offering(name: str) = "/admin/shipped/{name}";
     CRDS, crds() = "/admin/crds";
     CRD, crd(name: str) = "/admin/crds/{name}";
+    RESUME_EXPIRY, resume_expiry() = "/admin/expiry/resume";
+    DATABASE_SERVERS, database_servers() = "/admin/databases";
     PEOPLE, people() = "/admin/people";
     PERSON, person(id: PersonId) = "/admin/people/{id}";
     OFFBOARD, offboard(id: PersonId) = "/admin/people/{id}/offboard";

@@ -1,7 +1,5 @@
 //! Backing up, restoring and expiring, through the API server.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-
 use crate::support::*;
 
 tests![
@@ -11,16 +9,14 @@ tests![
     a_restore_that_fails_leaves_nothing,
     the_schedule_is_followed_and_retention_spares_the_last_good_backup,
     deletion_waits_for_the_last_backup,
-    deleting_a_namespace_does_not_hang_and_leaves_the_dumps,
     backups_go_to_s3_and_come_back,
     a_killed_controller_finishes_a_rotation_and_a_dump,
-    dumps_and_restores_verify_tls,
 ];
 
 const ROWS: &str = "create table t as select n, md5(n::text) from generate_series(1, 1000) n";
 const COUNT: &str = "select count(*) from t";
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
-const BLOCKED_DUMP: &str = "from pg_stat_activity where application_name = 'automat-pg_dump' and usename = current_user and wait_event_type = 'Lock'";
+pub const BLOCKED_DUMP: &str = "from pg_stat_activity where application_name = 'automat-pg_dump' and usename = current_user and wait_event_type = 'Lock'";
 
 async fn a_deleted_database_comes_back_from_its_last_backup() {
     let team = Tenancy::new().await;
@@ -127,12 +123,11 @@ async fn a_broken_dump_is_never_good() {
 async fn a_restore_that_fails_leaves_nothing() {
     let team = Tenancy::new().await;
     let uri = team.database("orders", json!({})).await;
-    // Policies are restored after the rows, and this one's role goes with its database.
-    sql(&uri, &format!("{ROWS}; create policy p on t to current_user using (true)")).await.unwrap();
-    team.back_up("orders", "nightly").await;
-    team.delete("database orders").await;
+    sql(&uri, crate::verification::UNRESTORABLE).await.unwrap();
+    team.put("DatabaseBackup", "nightly", json!({"database": "orders"})).await;
+    team.reaches("databasebackup nightly", "Unrestorable").await;
     team.put("Database", "copy", json!({"fromBackup": "nightly"})).await;
-    assert_has(team.says("database copy", "ProgramFailed").await, "does not exist");
+    assert_has(team.says("database copy", "ProgramFailed").await, "violates check constraint");
     assert!(team.get("secret copy-credentials").await.is_null());
     let marker = format!("automat:{}", text(&team.get("database copy").await["metadata"]["uid"]));
     let owned = format!(
@@ -188,20 +183,11 @@ async fn deletion_waits_for_the_last_backup() {
     team.annotate("database scratch", "automat.internal/skip-last-backup=true").await;
     team.gone("database scratch").await;
     std::fs::remove_file(in_the_way).unwrap();
+    team.edit_status("database orders", json!({"retryAt": LONG_AGO})).await;
     team.gone("database orders").await;
     assert!(
         each(&team.get("databasebackup").await, "status").iter().any(|status| status["phase"] == "Completed")
     );
-}
-
-async fn deleting_a_namespace_does_not_hang_and_leaves_the_dumps() {
-    let team = Tenancy::new().await;
-    let name = sql(&team.database("orders", json!({})).await, "select current_database()").await.unwrap();
-    team.back_up("orders", "nightly").await;
-    let file = team.file_of("nightly").await;
-    team.delete(&format!("team {}", team.namespace)).await;
-    team.delete(&format!("namespace {}", team.namespace)).await;
-    assert!(file.exists() && !shared().await.has_database(&name).await);
 }
 
 async fn backups_go_to_s3_and_come_back() {
@@ -222,6 +208,7 @@ async fn backups_go_to_s3_and_come_back() {
         json!({"bucket": S3::BUCKET, "endpoint": s3.endpoint, "prefix": "prod/", "secret": team.namespace});
     let server = team.server(json!({"backupStore": {"folder": null, "s3": store}})).await;
     let uri = team.database("orders", json!({"server": server})).await;
+    assert_has(team.says(&format!("databaseserver {server}"), "StoreUnavailable").await, "must exist");
     // More than one part, even when compressed.
     let rows = "create table t as select (select string_agg(sha512((n * 1000 + i)::text::bytea), '') from generate_series(1, 1000) i) as noise from generate_series(1, 300) n";
     sql(&uri, rows).await.unwrap();
@@ -276,42 +263,5 @@ async fn a_killed_controller_finishes_a_rotation_and_a_dump() {
         sql(&team.database("copy", json!({"fromBackup": "nightly"})).await, COUNT).await.unwrap(),
         "1000"
     );
-    backends.stop().await;
-}
-
-async fn dumps_and_restores_verify_tls() {
-    let backends = Shared::start().await;
-    let team = Tenancy::on(&backends).await;
-    // PostgreSQL borrows the control plane's certificate, which is for 127.0.0.1.
-    let (keys, data) = (backends.folder.path().join("kubernetes"), backends.folder.path().join("postgres"));
-    for name in ["server.crt", "server.key"] {
-        std::fs::copy(keys.join(name), data.join(name)).unwrap();
-        std::fs::set_permissions(data.join(name), std::fs::Permissions::from_mode(0o600)).unwrap();
-        std::os::unix::fs::chown(data.join(name), Some(data.metadata().unwrap().uid()), None).unwrap();
-    }
-    backends.as_superuser("alter system set ssl = on").await;
-    backends.as_superuser("select pg_reload_conf()").await;
-    let server = team.server(json!({"sslMode": "verify-full"})).await;
-    team.put("Database", "orders", json!({"server": server})).await;
-    until!(team.says("database orders", "ServerUnreachable").await.contains("certificate"));
-    assert_has(team.health("database orders").await, "degraded");
-
-    let authority = std::fs::read_to_string(keys.join("ca.crt")).unwrap();
-    team.kubectl
-        .patch("secret local-postgres -n automat", json!({"stringData": {"ca.crt": authority}}))
-        .await;
-    let uri = team.database("orders", json!({"server": server})).await.replace("verify-full", "disable");
-    sql(&uri, ROWS).await.unwrap();
-    let lock = hold(&uri, "lock table t").await;
-    team.put("DatabaseBackup", "nightly", json!({"database": "orders"})).await;
-    until!(
-        sql(&uri, &format!("select ssl::text from pg_stat_ssl where pid = (select pid {BLOCKED_DUMP})"))
-            .await
-            .unwrap()
-            == "true"
-    );
-    drop(lock);
-    let copy = team.database("copy", json!({"server": server, "fromBackup": "nightly"})).await;
-    assert_eq!(sql(&copy.replace("verify-full", "disable"), COUNT).await.unwrap(), "1000");
     backends.stop().await;
 }

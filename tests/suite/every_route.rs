@@ -61,6 +61,8 @@ GET /audit                                  403 200 403
 GET /admin                                  403 200 403
 POST /admin/pause                           403 403 403  admin delivery.paused
 POST /admin/resume                          403 403 403  admin delivery.resumed
+POST /admin/expiry/resume                   403 403 403  admin expiry.resumed
+GET /admin/databases                        403 200 403
 GET /admin/engines                          403 200 403
 GET /admin/shipped/{name}                   403 200 403
 GET /admin/crds                             403 200 403
@@ -122,6 +124,8 @@ PATCH /api/v1/me/preferences                200 200 403  member preferences.chan
 GET /api/v1/dispatches                      403 200 403
 POST /api/v1/dispatches                     403 403 403  admin notification.tested
 GET /api/v1/clusters                        403 200 403
+GET /api/v1/expiry                          403 200 403
+POST /api/v1/expiry/resume                  403 403 403  admin expiry.resumed
 GET /api/v1/pauses                          200 200 200
 POST /api/v1/pauses                         403 403 403  admin delivery.paused
 POST /api/v1/pauses/resume                  403 403 403  admin delivery.resumed
@@ -266,6 +270,10 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
                 .await
                 .form();
             world.member.press(&form, "review").await.form().with("do", "submit").fields.into_iter().collect()
+        }
+        (_, "/expiry/resume" | "/admin/expiry/resume") => {
+            world.sql("update expiry_hold set since = now()").await;
+            json!({})
         }
         (_, "/me/preferences") => json!({"email": false}),
         ("POST", "/dispatches" | "/admin/notifications") => {

@@ -22,6 +22,8 @@ use crate::support::*;
 tests![nothing_is_lost_or_done_twice];
 
 const USERS: usize = 8;
+/// These wait for backups and restores, while the others keep requests flowing.
+const DATABASE_USERS: usize = 3;
 
 #[derive(Clone, Copy, Debug, strum::VariantArray)]
 enum Fault {
@@ -53,6 +55,8 @@ struct Load<'a> {
     ended: Mutex<BTreeMap<String, String>>,
     /// The spec and generation of each widget that should exist, and the spec's size of each database.
     wanted: Mutex<BTreeMap<String, (Value, u64)>>,
+    /// How many deleted databases have been restored, with every row.
+    restored: AtomicU64,
 }
 
 impl Load<'_> {
@@ -120,10 +124,61 @@ impl Load<'_> {
         (end == "delivered").then_some(request)
     }
 
-    async fn one_life(&self) {
+    /// Runs SQL as a database's owner, once the database is ready and until it answers.
+    async fn in_database(&self, resource: &str, statements: &str) -> String {
+        let mut patience = Patience::lasting(300);
+        loop {
+            let (_, credentials) = self
+                .call(&self.world.member, Method::POST, &format!("{resource}/credentials"), json!({}))
+                .await;
+            let outcome = match credentials["uri"].as_str() {
+                Some(uri) => sql(uri, statements).await,
+                None => Err(credentials.to_string()),
+            };
+            match outcome {
+                Ok(answer) => return answer,
+                Err(error) => assert!(patience.wait().await, "{resource}: {error}"),
+            }
+        }
+    }
+
+    /// Adds rows until there are `count`. Repeating that is harmless.
+    async fn fill(&self, resource: &str, count: usize) {
+        let rows = format!("insert into t select generate_series(1, {count}) on conflict do nothing");
+        self.in_database(resource, &format!("create table if not exists t (n int primary key); {rows}"))
+            .await;
+    }
+
+    /// Restores a deleted database from its last backup, and checks that it has every row.
+    async fn restore(&self, name: &str, resource: &str, rows: usize) {
+        self.wait_for(resource, "health", "deleted").await;
+        let mut patience = Patience::lasting(300);
+        let backup = loop {
+            let (_, tree) =
+                self.call(&self.world.member, Method::GET, &format!("{resource}/tree"), Value::Null).await;
+            let mut backups = tree["related"][0]["items"].as_array().into_iter().flatten();
+            match backups.find(|backup| {
+                text(&backup["name"]).contains("-last-") && backup["outputs"]["verified"].is_string()
+            }) {
+                Some(last) => break last["name"].clone(),
+                None => assert!(patience.wait().await, "{name} has no verified last backup: {tree}"),
+            }
+        };
+        let copy = format!("{name}-copy");
+        let order = self.world.order("database", &copy, json!({"from_backup": backup}));
+        let request = self.ask(Method::POST, "/requests", order, None).await.unwrap();
+        self.wanted.lock().unwrap().insert(copy, (json!("small"), 1));
+        assert_eq!(
+            self.in_database(&resource_of(&request), "select count(*) from t").await,
+            rows.to_string(),
+            "{name}"
+        );
+        self.restored.fetch_add(1, Relaxed);
+    }
+
+    async fn one_life(&self, is_database: bool) {
         let number = self.lives.fetch_add(1, Relaxed);
         let mut random = StdRng::seed_from_u64(self.seed << 32 | number);
-        let is_database = number.is_multiple_of(5);
         let (offering, name) = (if is_database { "database" } else { &self.widget }, format!("r{number}"));
         let mut resource = None::<String>;
         for step in 0..3 {
@@ -150,9 +205,20 @@ impl Load<'_> {
                 wanted.insert(name.clone(), (size, generation + 1));
             }
         }
-        if let Some(resource) = resource.filter(|_| random.random_bool(0.6)) {
+        let Some(resource) = resource else { return };
+        let rows = random.random_range(2..5000);
+        if is_database {
+            // The rows after this backup are only in the last one.
+            self.fill(&resource, rows / 2).await;
+            self.ask(Method::POST, &format!("{resource}/actions/back-up"), json!({}), None).await;
+            self.fill(&resource, rows).await;
+        }
+        if random.random_bool(if is_database { 0.8 } else { 0.6 }) {
             self.ask(Method::DELETE, &resource, json!({}), None).await;
             self.wanted.lock().unwrap().remove(&name);
+            if is_database {
+                self.restore(&name, &resource, rows).await;
+            }
         }
     }
 }
@@ -181,12 +247,13 @@ async fn nothing_is_lost_or_done_twice() {
         is_calm: false.into(),
         ended: Mutex::default(),
         wanted: Mutex::default(),
+        restored: 0.into(),
     };
 
     let (began, mut takeovers) = (Instant::now(), Vec::new());
-    let users = futures::future::join_all([(); USERS].map(async |()| {
+    let users = futures::future::join_all((0..USERS).map(async |user| {
         while !load.is_calm.load(Relaxed) || (load.ended.lock().unwrap().len() as u64) < requests {
-            load.one_life().await;
+            load.one_life(user < DATABASE_USERS).await;
         }
     }));
     let havoc = async {
@@ -297,13 +364,20 @@ async fn nothing_is_lost_or_done_twice() {
             "select string_agg({name}, ' ' order by {name}) from {catalog} where {name} !~ '^(pg_.*|postgres|template.|automat|automat_admin|{})$'",
             world.id
         );
-        assert_eq!(backends.as_superuser(&query).await, tenants.join(" "), "{catalog}");
+        // A scratch database goes when its verification ends, or at the next check of its server.
+        until!(
+            backends.as_superuser(&query).await == tenants.join(" "),
+            "{}",
+            backends.as_superuser(&query).await
+        );
     }
+    let restored = load.restored.load(Relaxed);
+    assert!(restored > 0);
     assert_eq!(world.miscounted().await, "");
     let (code, verdict) = world.cli(&["audit", "verify"]).await;
     assert_eq!(code, 0, "{verdict}");
     println!(
-        "Seed {seed}: {} requests and {faults} faults in {:.0?}. The slowest of {} takeovers from a frozen observer took {:.1?}. {verdict}",
+        "Seed {seed}: {} requests, {restored} restores and {faults} faults in {:.0?}. The slowest of {} takeovers from a frozen observer took {:.1?}. {verdict}",
         ended.len(),
         began.elapsed(),
         takeovers.len(),

@@ -36,21 +36,25 @@ mod install;
 mod layout;
 mod lifetimes;
 mod limits;
+mod logins;
 mod manual;
 mod notifications;
 mod observation;
 mod operation;
 mod parsers;
 mod policy;
+mod recovery;
 mod release;
 mod requests;
 mod round_trip;
+mod servers;
 mod shipped;
 mod sign_in;
 mod status;
 mod streams;
 mod tokens;
 mod totals;
+mod verification;
 mod versions;
 mod workers;
 
@@ -77,6 +81,7 @@ fn main() -> ExitCode {
         dev::tests(),
         manual::tests(),
         shipped::tests(),
+        servers::tests(),
         api::tests(),
         clusters::tests(),
         git::tests(),
@@ -93,6 +98,9 @@ fn main() -> ExitCode {
         environments::tests(),
         databases::tests(),
         backups::tests(),
+        verification::tests(),
+        recovery::tests(),
+        logins::tests(),
         browser::tests(),
         boundaries::tests(),
         catalog::tests(),

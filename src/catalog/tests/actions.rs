@@ -76,7 +76,7 @@ fn a_request_starts_from_the_resources_inputs() {
 fn an_action_is_available_only_while_its_condition_is_true() {
     let blueprint = with_action("when: inputs.count > 1, patch: {}");
     for (inputs, is_available) in [("count: 2", true), ("count: 1", false), ("{}", false)] {
-        assert_eq!(blueprint.actions[0].is_available(&scope(inputs)), is_available, "{inputs}");
+        assert_eq!(blueprint.actions[0].is_available(&scope(inputs), &json!({})), is_available, "{inputs}");
     }
 }
 

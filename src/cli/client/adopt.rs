@@ -12,7 +12,7 @@ use super::{
     json::{full_name, items, text},
     show, wait,
 };
-use crate::{cli::output::table, values::merge_patch};
+use crate::cli::output::table;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -43,12 +43,7 @@ pub async fn run(portal: &ApiClient, options: &Options) -> Result<()> {
 async fn adopt_one(portal: &ApiClient, name: &str, options: &Options) -> Result<()> {
     let Options { input_args, scope, submit, .. } = options;
     let resource = portal.resource(name, &scope.place).await?;
-    let mut body = json!({});
-    if !input_args.is_empty() {
-        let found = &resource["inputs"];
-        let inputs = input_args.for_offering(portal, &text(&resource["offering"]), &resource, found).await?;
-        body["inputs"] = merge_patch(found, &inputs);
-    }
+    let mut body = input_args.as_patch_for(portal, &resource).await?;
     if options.overwrite {
         body["overwrite"] = true.into();
     }

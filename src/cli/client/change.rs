@@ -164,6 +164,13 @@ pub async fn run_action(
 }
 
 /// Submits a request through `POST /resources/{id}/{route}`.
+pub async fn reapply(portal: &ApiClient, args: &ResourceRequestArgs, input_args: &InputArgs) -> Result<()> {
+    let resource = portal.resource(&args.target.resource, &args.target.scope.place).await?;
+    let body = input_args.as_patch_for(portal, &resource).await?;
+    let path = format!("/resources/{}/reapply", text(&resource["id"]));
+    args.submit.send_and_report(portal, Method::POST, &path, body, &args.target.scope.format).await
+}
+
 pub async fn post_to_resource(
     portal: &ApiClient,
     ResourceRequestArgs { target, submit }: &ResourceRequestArgs,

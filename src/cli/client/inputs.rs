@@ -77,6 +77,17 @@ impl InputArgs {
         Ok(inputs)
     }
 
+    /// A request body whose `inputs` is a merge patch for the resource's. It is empty if no input was given.
+    pub async fn as_patch_for(&self, portal: &ApiClient, resource: &Value) -> Result<Value> {
+        if self.is_empty() {
+            return Ok(json!({}));
+        }
+        let current = &resource["inputs"];
+        let offering = resource["offering"].as_str().unwrap_or_default();
+        let inputs = self.for_offering(portal, offering, resource, current).await?;
+        Ok(json!({"inputs": crate::values::merge_patch(current, &inputs)}))
+    }
+
     /// Builds the inputs for an offering. A picked object can add inputs to the schema, so the schema is
     /// fetched again once the picks are known.
     pub async fn for_offering(

@@ -213,9 +213,14 @@ pub enum Command {
         #[arg(long)]
         lift: bool,
     },
-    /// Undo drift, or make a missing object again
-    #[command(after_help = examples(&["reapply database/orders --wait"]))]
-    Reapply(ResourceRequestArgs),
+    /// Revert drift, or recreate a missing object, perhaps with other inputs
+    #[command(after_help = examples(&["reapply database/orders --wait", "reapply database/orders --set from_backup=orders-last-1a2b3c4d"]))]
+    Reapply {
+        #[command(flatten)]
+        args: ResourceRequestArgs,
+        #[command(flatten)]
+        input_args: InputArgs,
+    },
     /// Make the live values a new revision
     #[command(after_help = examples(&["accept-drift database/orders --dry-run"]))]
     AcceptDrift(ResourceRequestArgs),
@@ -293,7 +298,7 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Protect { args, lift } => {
             change::post_to_resource(portal, &args, "protect", json!({"protected": !lift})).await
         }
-        Command::Reapply(args) => change::post_to_resource(portal, &args, "reapply", json!({})).await,
+        Command::Reapply { args, input_args } => change::reapply(portal, &args, &input_args).await,
         Command::AcceptDrift(args) => {
             change::post_to_resource(portal, &args, "accept-drift", json!({})).await
         }

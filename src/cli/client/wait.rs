@@ -165,6 +165,8 @@ impl Progress {
         let operation = Operation::deserialize(&request["operation"]).unwrap_or(Operation::Other);
         let (good, bad): (&[_], &[_]) = match operation {
             Operation::Delete => (&[Health::Deleted], &[]),
+            // An object that was deleted with kubectl leaves its resource missing.
+            _ if request["while_deleting"] == true => (&[Health::Deleted, Health::Missing], &[]),
             // These change only the portal's records, so there is nothing more to wait for.
             Operation::Extend | Operation::Protect | Operation::Unprotect => return portal.get(&path).await,
             Operation::Other => (

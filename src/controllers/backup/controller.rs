@@ -11,10 +11,13 @@ use kube::{
 use serde_json::json;
 
 use super::{
-    objects::database_label,
+    clients::Client,
+    objects::{database_label, is_final},
+    record::Record,
     retention::{expiry, is_expired, must_keep, retention_of},
     store::{self, BackupFile},
     transfer,
+    verification::verify_in_background,
 };
 use crate::{
     controllers::{
@@ -42,16 +45,27 @@ pub async fn run(context: &Arc<Context>) {
     let controller = Controller::new(Api::<DatabaseBackup>::all(client.clone()), watcher::Config::default());
     let by_database = related_objects(&controller, |backup, database: &Database| {
         backup.status.as_ref().is_some_and(|status| {
-            status.database_uid == database.metadata.uid
-                && (status.retention.as_deref() != Some(retention_of(database)) || is_expired(status))
+            is_of(status, database)
+                && (status.database_uid != database.metadata.uid
+                    || status.retention.as_deref() != Some(retention_of(database))
+                    || is_expired(status))
         })
     });
-    run_controller(
-        controller.watches(Api::all(client.clone()), watcher::Config::default(), by_database),
-        context,
-        reconcile_with_finalizer,
-    )
-    .await;
+    let verifier = verify_in_background(context, controller.store());
+    let controller = controller.watches(Api::all(client.clone()), watcher::Config::default(), by_database);
+    tokio::select! {
+        () = run_controller(controller, context, reconcile_with_finalizer) => {}
+        () = verifier => {}
+    }
+}
+
+/// Whether the backup was taken of this database, or of the one whose data it has claimed.
+fn is_of(backup: &DatabaseBackupStatus, database: &Database) -> bool {
+    let claimed = database.status.as_ref().and_then(|status| status.claimed_from.as_ref());
+    backup
+        .database_uid
+        .as_ref()
+        .is_some_and(|uid| [database.metadata.uid.as_ref(), claimed].contains(&Some(uid)))
 }
 
 impl Reconcile for DatabaseBackup {
@@ -76,9 +90,11 @@ impl Reconcile for DatabaseBackup {
                 .patch(&self.name_any(), &PatchParams::default(), &patch)
                 .await?;
         }
+        if let Some(record) = Record::of(self).filter(|_| !status.phase.is_finished()) {
+            *status = record.into_status();
+        }
         let database = context.namespaced_api::<Database>(self).get_opt(&self.spec.database).await?;
-        let database = database
-            .filter(|database| status.database_uid.is_none() || status.database_uid == database.metadata.uid);
+        let database = database.filter(|database| status.database_uid.is_none() || is_of(status, database));
         if let Some(database) = &database {
             status.database_uid = database.uid();
             status.retention = Some(retention_of(database).into());
@@ -109,21 +125,23 @@ impl Reconcile for DatabaseBackup {
         if is_expired(status) && matches!(must_keep(context, self, database.as_ref()).await, Ok(false)) {
             _ = delete(&context.namespaced_api(self), self).await;
         }
-        Ok(match status.phase {
-            BackupPhase::Completed => completed(),
-            _ => failed(status.failure.clone().unwrap_or_default()),
-        })
+        if !status.is_completed() {
+            return Ok(failed(status.failure.clone().unwrap_or_default()));
+        }
+        if status.awaits_verification() {
+            context.has_unverified_backup.notify_one();
+        }
+        Record::save(context, self, status).await?;
+        Ok(completed(status))
     }
 
     async fn clean_up(&self, context: &Context, status: &mut DatabaseBackupStatus) -> Result<()> {
         context.dumps.cancel(&self.uid().unwrap_or_default()).await;
-        // Deleting a namespace drops its databases. Keep the dump files, so that one mistake cannot destroy
-        // both.
-        if context.is_namespace_terminating(self).await? {
-            tracing::info!(
-                "The file of the backup {} stays in the store, as its namespace is being deleted",
-                self.name_any()
-            );
+        let cluster = context.cluster_id().await?;
+        // The cluster that took the backup may still exist, and rely on the file.
+        let is_borrowed = Record::of(self).is_some_and(|record| record.cluster != cluster);
+        if is_borrowed || context.is_swept_away(self).await? {
+            tracing::info!("The file of the backup {} stays in the store", self.name_any());
             return Ok(());
         }
         match store::file_of(context, self, status).await? {
@@ -142,11 +160,13 @@ impl DatabaseBackup {
         status: &mut DatabaseBackupStatus,
     ) -> Result<Option<ReconcileOutcome>> {
         let uid = self.uid().unwrap_or_default();
-        let may_wait = self
-            .metadata
-            .creation_timestamp
-            .as_ref()
-            .is_some_and(|created| seconds_since(created) < DATABASE_TIMEOUT_SECONDS);
+        // Applications are locked out during a last backup, so it gives up at once.
+        let may_wait = !is_final(self)
+            && self
+                .metadata
+                .creation_timestamp
+                .as_ref()
+                .is_some_and(|created| seconds_since(created) < DATABASE_TIMEOUT_SECONDS);
         let started = if context.dumps.contains(&uid) {
             Ok(())
         } else {
@@ -163,7 +183,7 @@ impl DatabaseBackup {
                 status.phase = BackupPhase::Completed;
                 status.size = Some(format_size(dump.bytes));
                 status.checksum = Some(dump.checksum);
-                Some(completed())
+                Some(completed(status))
             }
             Err(error) => {
                 context.dumps.cancel(&uid).await;
@@ -193,13 +213,22 @@ impl DatabaseBackup {
         let store = store
             .ok_or_else(|| failed(format!("The server {} has no store for backups.", login.server.name)))?;
         let file = BackupFile::new(context, self, store).await?;
-        login.check().await?;
+        let description = login.describe().await?;
+        if let tables @ [first, ..] = &description.forced_tables[..] {
+            return Err(failed(format!(
+                "FORCE ROW LEVEL SECURITY hides rows of {} from the owner, so a dump would leave them out. Run ALTER TABLE {first} NO FORCE ROW LEVEL SECURITY, and give applications a DatabaseLogin, to which the policies still apply.",
+                tables.join(", ")
+            ))
+            .into());
+        }
+        let client = Client::find(&context.settings, description.major_version).await?;
+        status.search_path = Some(description.search_path);
         // Record the server first, so that `clean_up` can find the file even after a crash.
         status.phase = BackupPhase::Running;
         status.server = Some(login.server.name.clone());
         status.conditions = status.conditions.updated(self.metadata.generation, &dumping());
         write_status(&context.namespaced_api(self), self, status).await?;
-        let dump = transfer::dump(context.settings.tools_dir.clone(), login, file);
+        let dump = transfer::dump(client, login, file);
         context.dumps.start(&self.uid().unwrap_or_default(), dump);
         Ok(())
     }
@@ -209,8 +238,16 @@ fn dumping() -> ReconcileOutcome {
     Progress::Reconciling.because("Dumping", "The database is being dumped.")
 }
 
-fn completed() -> ReconcileOutcome {
-    Progress::Ready.because("Completed", "The backup can be restored.")
+fn completed(status: &DatabaseBackupStatus) -> ReconcileOutcome {
+    match (&status.verified_at, &status.verification_failure) {
+        (Some(_), _) => Progress::Ready.because("Completed", "A test has restored the backup."),
+        (None, Some(cause)) => {
+            Progress::Stalled.because("Unrestorable", format!("The backup cannot be restored. {cause}"))
+        }
+        (None, None) => {
+            Progress::Ready.because("Completed", "The dump is in the store. No test has restored it yet.")
+        }
+    }
 }
 
 fn failed(cause: String) -> ReconcileOutcome {

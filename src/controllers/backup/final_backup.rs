@@ -1,54 +1,77 @@
-//! The backup that is taken before a `Database` is dropped.
+//! The backup that is taken, and verified, before a `Database` is dropped.
 
 use kube::ResourceExt;
 
-use super::objects::{backup_name, belongs_to, create_backup};
+use super::{
+    objects::{backup_name, belongs_to, create_backup},
+    verification::verify,
+};
 use crate::{
     controllers::{
         children::delete,
         context::Context,
         error::{Result, name_taken},
-        units::seconds_since,
     },
-    crd::{BackupPhase, Database, DatabaseBackup, Progress},
+    crd::{Database, DatabaseBackup},
 };
 
-/// This annotation lets a `Database` be dropped without a final backup.
-pub const SKIP_FINAL_BACKUP: &str = "automat.internal/skip-last-backup";
-const RETRY_INTERVAL_SECONDS: i64 = 60;
+pub enum FinalBackup {
+    Dumping,
+    Verifying,
+    Verified,
+    /// Holds the cause.
+    Failed(String),
+}
 
-/// Starts the final backup, or checks on it. Returns `Ok` only once it has completed.
-pub async fn take_final_backup(context: &Context, database: &Database) -> Result<()> {
-    let backups = context.namespaced_api::<DatabaseBackup>(database);
-    let uid = database.uid().unwrap_or_default();
-    let name = backup_name(database, format!("last-{uid:.8}"));
-    let waiting =
-        || Progress::Reconciling.because("TakingLastBackup", format!("Taking the last backup, {name}."));
-    let Some(backup) = backups.get_opt(&name).await? else {
-        create_backup(context, database, &name).await?;
-        return Err(waiting().into());
+fn name_of(database: &Database) -> String {
+    backup_name(database, format!("last-{:.8}", database.uid().unwrap_or_default()))
+}
+
+/// Starts the last backup or its verification, or checks on them.
+pub async fn take_final_backup(context: &Context, database: &Database) -> Result<FinalBackup> {
+    let name = name_of(database);
+    let Some(backup) = context.namespaced_api::<DatabaseBackup>(database).get_opt(&name).await? else {
+        create_backup(context, database, &name, true).await?;
+        return Ok(FinalBackup::Dumping);
     };
-    let Some(status) = &backup.status else { return Err(waiting().into()) };
-    // A failed backup is deleted in order to retry. Keep reporting its failure until it is gone.
-    if backup.metadata.deletion_timestamp.is_some() && status.phase != BackupPhase::Failed {
-        return Err(waiting().into());
+    let status = backup.status.as_ref().filter(|_| backup.metadata.deletion_timestamp.is_none());
+    let Some(status) = status.filter(|status| status.phase.is_finished()) else {
+        return Ok(FinalBackup::Dumping);
+    };
+    if let Some(cause) = &status.failure {
+        return Ok(FinalBackup::Failed(format!("The backup {name} failed. {cause}")));
     }
-    let blocked = |cause: &str| {
-        let message = format!(
-            "The database stays until its last backup, {name}, succeeds. {cause} It is tried again. To delete the database without one, annotate it with {SKIP_FINAL_BACKUP}=true."
-        );
-        Err(Progress::Unavailable.because("LastBackupFailed", message).into())
-    };
-    match status.phase {
-        BackupPhase::Completed if belongs_to(&backup, database) => Ok(()),
-        BackupPhase::Completed => Err(name_taken("DatabaseBackup", &name)),
-        BackupPhase::Failed => {
-            if status.completed_at.as_ref().is_none_or(|end| seconds_since(end) >= RETRY_INTERVAL_SECONDS) {
-                delete(&backups, &backup).await?;
-            }
-            blocked(status.failure.as_deref().unwrap_or_default())
+    if !belongs_to(&backup, database) {
+        return Ok(FinalBackup::Failed(name_taken("DatabaseBackup", &name).to_string()));
+    }
+    if let Some(cause) = &status.verification_failure {
+        return Ok(FinalBackup::Failed(format!("The backup {name} cannot be restored. {cause}")));
+    }
+    if status.is_verified() {
+        return Ok(FinalBackup::Verified);
+    }
+    let uid = database.uid().unwrap_or_default();
+    let attempt = async {
+        if !context.final_verifications.contains(&uid) {
+            context.final_verifications.start(&uid, verify(context, &backup).await?);
         }
-        _ if status.conditions.is_true("Reconciling") => Err(waiting().into()),
-        _ => blocked(status.conditions.message()),
+        context.final_verifications.outcome(&uid).await
+    };
+    // The job writes its result to the backup, which triggers the next reconcile.
+    Ok(match attempt.await {
+        Ok(_) => FinalBackup::Verifying,
+        Err(error) => FinalBackup::Failed(format!("The backup {name} could not be verified. {error}")),
+    })
+}
+
+/// Deletes an earlier attempt, which lacks what has been written since. Returns whether it is gone.
+pub async fn discard_final_backup(context: &Context, database: &Database) -> Result<bool> {
+    context.final_verifications.cancel(&database.uid().unwrap_or_default()).await;
+    let backups = context.namespaced_api::<DatabaseBackup>(database);
+    match backups.get_opt(&name_of(database)).await? {
+        Some(backup) if backup.spec.database == database.name_any() => {
+            delete(&backups, &backup).await.map(|()| false)
+        }
+        _ => Ok(true),
     }
 }

@@ -2,18 +2,26 @@
 //!
 //! A backup has no owner reference, because it must outlive its database.
 
+mod archive;
+mod bucket;
+mod clients;
 mod controller;
 mod final_backup;
 mod objects;
+mod process;
+mod record;
 mod restore;
 mod retention;
 mod schedule;
 mod store;
 mod transfer;
+mod verification;
 
 pub use self::{
+    clients::Client,
     controller::run,
-    final_backup::{SKIP_FINAL_BACKUP, take_final_backup},
+    final_backup::{FinalBackup, discard_final_backup, take_final_backup},
     restore::restore,
     schedule::follow_schedule,
+    store::check_store,
 };

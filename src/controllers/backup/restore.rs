@@ -1,12 +1,8 @@
 //! Restores a backup into a new database.
 
-use kube::{
-    ResourceExt,
-    api::{Patch, PatchParams},
-};
-use serde_json::json;
+use kube::ResourceExt;
 
-use super::{store, transfer};
+use super::{objects::mark_damaged, store, transfer};
 use crate::{
     controllers::{
         context::Context,
@@ -31,12 +27,8 @@ pub async fn restore(context: &Context, database: &Database, login: &Login, back
         || Progress::Reconciling.because("Restoring", format!("Restoring the backup {backup}.")).into();
     let outcome = context.restores.outcome(&uid).await;
     if let Err(ReconcileError::ChecksumMismatch) = outcome {
-        // Remove the checksum, so that the backup is never marked as completed again.
-        let status = json!({"status": {"phase": BackupPhase::Failed, "checksum": null, "failure": "Its file has changed since it was made."}});
-        context
-            .namespaced_api::<DatabaseBackup>(database)
-            .patch_status(backup, &PatchParams::default(), &Patch::Merge(status))
-            .await?;
+        let backups = context.namespaced_api::<DatabaseBackup>(database);
+        mark_damaged(&backups, &backups.get(backup).await?).await?;
     }
     outcome?.ok_or_else(restoring)
 }
@@ -67,12 +59,7 @@ async fn start(context: &Context, database: &Database, login: &Login, name: &str
     let file = store::file_of(context, &backup, &status)
         .await?
         .ok_or_else(|| unusable("is in a store that is no longer registered"))?;
-    let work = transfer::restore(
-        context.settings.tools_dir.clone(),
-        login.clone(),
-        file,
-        status.checksum.unwrap_or_default(),
-    );
+    let work = transfer::restore(context.settings.clone(), login.clone(), file, status);
     context.restores.start(&database.uid().unwrap_or_default(), work);
     Ok(())
 }

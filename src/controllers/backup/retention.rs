@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{ResourceExt, api::ListParams};
 
 use super::{
-    objects::{backups_of, latest_completed},
+    objects::{backups_of, newest},
     store,
 };
 use crate::{
@@ -32,18 +32,24 @@ pub fn is_expired(status: &DatabaseBackupStatus) -> bool {
     status.expires_at.as_ref().is_some_and(|end| seconds_since(end) >= 0)
 }
 
-/// Whether a backup is the last usable one of a database that still exists, or a restore is waiting for it.
+/// Whether a backup is the newest, or the newest verified one, of a database that still exists, or a restore is waiting for it.
 pub async fn must_keep(
     context: &Context,
     backup: &DatabaseBackup,
     database: Option<&Database>,
 ) -> Result<bool> {
-    if backup.status.as_ref().is_none_or(|status| status.checksum.is_none()) {
+    let Some(status) = backup.status.as_ref().filter(|status| status.checksum.is_some()) else {
         return Ok(false);
-    }
+    };
     if let Some(database) = database {
-        let has_replacement = match latest_completed(&backups_of(context, database).await?) {
-            Some(latest) => latest.uid() != backup.uid() && store::is_file_intact(context, latest).await?,
+        let can_replace = match status.verified_at {
+            Some(_) => DatabaseBackupStatus::is_verified,
+            None => DatabaseBackupStatus::is_completed,
+        };
+        let has_replacement = match newest(&backups_of(context, database).await?, can_replace) {
+            Some((latest, _)) => {
+                latest.uid() != backup.uid() && store::is_file_intact(context, latest).await?
+            }
             None => false,
         };
         if !has_replacement {

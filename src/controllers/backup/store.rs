@@ -1,28 +1,33 @@
 //! A backup's file, in an S3 bucket or a local folder.
 
-use std::{fmt::Display, os::unix::fs::DirBuilderExt, path::PathBuf, time::Duration};
-
-use futures::{Stream, TryStreamExt};
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, ResourceExt};
-use object_store::{
-    ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart, aws::AmazonS3Builder,
-    local::LocalFileSystem, path::Path,
+use std::{
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+    sync::PoisonError,
+    time::{Duration, Instant},
 };
 
+use futures::{Stream, TryStreamExt};
+use kube::{Api, ResourceExt};
+use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart, local::LocalFileSystem, path::Path};
+
+use super::{
+    bucket::{self, store_unavailable},
+    record::Record,
+};
 use crate::{
-    cluster::secret_values,
     controllers::{
         context::Context,
         error::{ReconcileError, Result},
         units::format_size,
     },
-    crd::{BackupStore, DatabaseBackup, DatabaseBackupStatus, DatabaseServer, Progress, S3Store},
+    crd::{BackupStore, DatabaseBackup, DatabaseBackupStatus, DatabaseServer, Progress},
 };
 
 /// S3 allows 10,000 parts per upload, so this size allows a dump of 156 GiB.
 const PART_SIZE: usize = 16 << 20;
-const READ_TIMEOUT: Duration = Duration::from_mins(5);
+/// Each check costs API requests, and leaves a version behind in a versioned bucket.
+const BUCKET_CHECK_INTERVAL: Duration = Duration::from_mins(15);
 
 pub struct BackupFile {
     store: Box<dyn ObjectStore>,
@@ -44,21 +49,19 @@ impl From<object_store::Error> for ReconcileError {
     }
 }
 
-fn store_unavailable(cause: impl Display) -> ReconcileError {
-    Progress::Unavailable
-        .because("StoreUnavailable", format!("The backup store cannot be used: {cause:.400}."))
-        .into()
-}
-
 impl BackupFile {
-    /// The path contains only the backup's namespace and UID, so no edit to a spec or status can point it at
-    /// another backup's file.
+    /// The path contains only the backup's namespace and a UID, so no edit to the object can point it at
+    /// another team's file.
     pub async fn new(context: &Context, backup: &DatabaseBackup, store: &BackupStore) -> Result<Self> {
-        let name =
-            format!("{}/{}.dump", backup.namespace().unwrap_or_default(), backup.uid().unwrap_or_default());
+        let uid =
+            Record::of(backup).map(|record| record.file.to_string()).or(backup.uid()).unwrap_or_default();
+        Self::at(context, store, &format!("{}/{uid}.dump", backup.namespace().unwrap_or_default())).await
+    }
+
+    async fn at(context: &Context, store: &BackupStore, name: &str) -> Result<Self> {
         match (&store.s3, &store.folder) {
             (Some(s3), _) => Ok(Self {
-                store: open_bucket(context, s3).await?,
+                store: bucket::open(context, s3).await?,
                 path: format!("{}/{name}", s3.prefix.as_deref().unwrap_or_default()).into(),
                 staged: None,
             }),
@@ -137,33 +140,21 @@ pub async fn is_file_intact(context: &Context, backup: &DatabaseBackup) -> Resul
     }
 }
 
-async fn open_bucket(context: &Context, s3: &S3Store) -> Result<Box<dyn ObjectStore>> {
-    let namespace = &context.settings.namespace;
-    let secret = &s3.secret;
-    let found = Api::<Secret>::namespaced(context.client.clone(), namespace).get_opt(secret).await?;
-    let values = found.as_ref().map(secret_values).unwrap_or_default();
-    // The credentials go into an HTTP header, and `object_store` panics on characters that a header cannot
-    // hold.
-    let value = |key: &str| {
-        values.get(key).map(|value| value.trim()).filter(|value| value.chars().all(|c| c.is_ascii_graphic()))
-    };
-    let (id, key) = value("accessKeyId").zip(value("secretAccessKey")).ok_or_else(|| {
-        store_unavailable(format!("the Secret {secret} in namespace {namespace} must exist, with an accessKeyId and a secretAccessKey"))
-    })?;
-    // Set no overall timeout, because a download takes as long as the restore that reads it.
-    let client =
-        ClientOptions::new().with_timeout_disabled().with_read_timeout(READ_TIMEOUT).with_allow_http(true);
-    let mut builder = AmazonS3Builder::new()
-        .with_bucket_name(&s3.bucket)
-        .with_region(s3.region.as_deref().unwrap_or("us-east-1"))
-        .with_access_key_id(id)
-        .with_secret_access_key(key)
-        .with_client_options(client)
-        .with_retry(RetryConfig { max_retries: 5, ..RetryConfig::default() });
-    if let Some(endpoint) = &s3.endpoint {
-        let url =
-            url::Url::parse(endpoint).map_err(|error| store_unavailable(format!("{endpoint}: {error}")))?;
-        builder = builder.with_endpoint(url.as_str().trim_end_matches('/'));
+/// Writes, reads and deletes a small file, so that a broken store shows before a backup needs it.
+pub async fn check_store(context: &Context, store: &BackupStore) -> Result<()> {
+    let settings = format!("{store:?}");
+    let checks = || context.bucket_checks.lock().unwrap_or_else(PoisonError::into_inner);
+    if checks().get(&settings).is_some_and(|at| at.elapsed() < BUCKET_CHECK_INTERVAL) {
+        return Ok(());
     }
-    Ok(Box::new(builder.build()?))
+    let file = BackupFile::at(context, store, &format!(".check-{}", rand::random::<u64>())).await?;
+    let mut upload = file.upload().await?;
+    upload.write(b"Automat checks that it can write here.\n");
+    upload.finish().await?;
+    let read = file.size().await;
+    read.and(file.remove().await)?;
+    if store.s3.is_some() {
+        checks().insert(settings, Instant::now());
+    }
+    Ok(())
 }

@@ -5,7 +5,7 @@ use kube::{Api, ResourceExt, api::ListParams};
 use crate::{
     cluster::secret_values,
     controllers::{context::Context, error::Result, postgres::Server},
-    crd::{DatabaseServer, Progress},
+    crd::{DatabaseServer, Progress, SslMode},
 };
 
 /// Finds the server called `name`. Without a name, finds the default server, or the only one.
@@ -36,6 +36,11 @@ pub async fn load_server(context: &Context, server: &DatabaseServer) -> Result<S
         );
         return Err(Progress::Unavailable.because("NoAdminSecret", message).into());
     };
+    if server.spec.ssl_mode == SslMode::VerifyCa && !values.contains_key("ca.crt") {
+        let message =
+            format!("With sslMode verify-ca, the Secret {secret_name} needs the server's CA as ca.crt.");
+        return Err(Progress::Unavailable.because("NoCertificateAuthority", message).into());
+    }
     Ok(Server {
         name: server.name_any(),
         spec: server.spec.clone(),

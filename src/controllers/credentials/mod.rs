@@ -1,4 +1,4 @@
-//! The credentials for database servers: each server's admin login, and each `Database`'s own login.
+//! The credentials for database servers: each server's admin login, and the logins for each `Database`.
 
 mod admin;
 mod password;
@@ -6,5 +6,5 @@ mod tenant;
 
 pub use self::{
     admin::{find_server, is_admin_secret_unchanged, load_server},
-    tenant::{tenant_login, tenant_of},
+    tenant::{extra_login, extra_role_of, tenant_login, tenant_of},
 };

@@ -18,8 +18,7 @@ use crate::{
 const SEED_SECRET: &str = "automat-password-seed";
 const MIN_SEED_BYTES: usize = 32;
 
-pub async fn derive(context: &Context, marker: &str, rotations: Option<u32>) -> Result<SecretString> {
-    let subject = rotations.map_or(marker.into(), |count| format!("{marker}/{count}"));
+pub async fn derive(context: &Context, subject: &str) -> Result<SecretString> {
     let seed = get_or_create_seed(context)
         .await?
         .data

@@ -6,34 +6,33 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
+    api::ListParams,
     runtime::{Controller, reflector::ObjectRef, watcher},
 };
+use sqlx::Connection;
 
 use super::{
-    drift_check,
+    claim, deletion, drift_check,
     secret_copies::{self, COPY_LABEL},
     usage,
 };
 use crate::{
     controllers::{
-        backup::{self, SKIP_FINAL_BACKUP},
+        backup,
         children::{managed_objects, owned_manifest, secret_data},
         context::Context,
-        credentials::{find_server, tenant_login, tenant_of},
+        credentials::{extra_role_of, find_server, tenant_login, tenant_of},
         error::Result,
         intervals::SLOW_RESYNC_INTERVAL,
-        postgres::{Server, connection_limit},
+        postgres::{ExtraRole, Login, Server, connection_limit},
         reconcile::{Reconcile, reconcile_with_finalizer, related_objects, run_controller, write_status},
         units::seconds_since,
     },
     crd::{
-        Conditions, Database, DatabaseBackup, DatabaseServer, DatabaseStatus, Progress, ReconcileOutcome,
-        Team,
+        Conditions, Database, DatabaseBackup, DatabaseLogin, DatabaseServer, DatabaseStatus, Progress,
+        ReconcileOutcome, Team,
     },
 };
-
-/// Connections added to the limit on deletion, so that the final backup can connect.
-const FINAL_BACKUP_CONNECTIONS: u16 = 5;
 
 pub async fn run(context: &Arc<Context>) {
     let client = &context.client;
@@ -81,20 +80,32 @@ impl Reconcile for Database {
         let copy_to = secret_copies::remove_disallowed(context, self, status).await?;
         let secret_name = format!("{}-credentials", self.name_any());
         context.owned_secret(self, &secret_name).await?;
-        let server = find_server(context, status.server.as_deref().or(self.spec.server.as_deref())).await?;
+        let earlier = claim::earlier_server(context, self).await?;
+        let server =
+            find_server(context, status.server.as_deref().or(self.spec.server.as_deref()).or(earlier))
+                .await?;
         status.backups = Some(server.spec.backup_store.is_some());
         self.record_intent(context, &server, status).await?;
+        claim::take_over_existing(context, self, &server, status).await?;
 
         let login = tenant_login(context, self, server, status).await?;
         let limit = connection_limit(self.spec.size);
-        tenant_of(self).ensure(&login, limit, status.database.is_some()).await?;
-        if let Some(backup) = &self.spec.from_backup
-            && status.database.is_none()
-        {
-            backup::restore(context, self, &login, backup).await?;
-            status.restored_from = Some(backup.clone());
+        let tenant = tenant_of(self);
+        tenant.ensure(&login, limit, status.database.is_some()).await?;
+        if status.database.is_some() {
+            self.disable_stray_logins(context, &login).await?;
+        } else {
+            tenant.take_public_schema(&login).await?;
+            if let Some(backup) = &self.spec.from_backup {
+                backup::restore(context, self, &login, backup).await?;
+                status.restored_from = Some(backup.clone());
+            }
+            // Record that there may be data before anyone gets the password. Without this, no last backup is taken.
+            status.database = Some(login.name.clone());
+            write_status(&context.namespaced_api(self), self, status).await?;
         }
-        status.database = Some(login.name.clone());
+        claim::record(context, self, &login.server).await?;
+        status.private_ca = Some(login.server.has_private_ca());
         status.connection_limit = Some(limit);
         status.host = Some(login.server.spec.host.clone());
         status.port = Some(login.server.spec.port);
@@ -105,7 +116,7 @@ impl Reconcile for Database {
         let mut notes = secret_copies::ensure(context, self, &secret_name, &login, &copy_to, status).await;
         status.secret = Some(secret_name);
 
-        notes.extend(login.install_extensions(&self.spec.extensions).await?);
+        notes.extend(login.set_up(&self.spec.extensions).await?);
         notes.extend(backup::follow_schedule(context, self, status).await?);
         usage::update(self, &login.server, status).await?;
         let message = format!("The database accepts up to {limit} connections. {}", notes.join(" "));
@@ -115,21 +126,7 @@ impl Reconcile for Database {
     }
 
     async fn clean_up(&self, context: &Context, status: &mut DatabaseStatus) -> Result<()> {
-        let uid = self.uid().unwrap_or_default();
-        context.logins.remove(&uid);
-        context.restores.cancel(&uid).await;
-        let Some(server) = &status.server else { return Ok(()) };
-        let server = find_server(context, Some(server)).await?;
-        let tenant = tenant_of(self);
-        if self.needs_final_backup(context, &server, status).await? {
-            // Repair the login first. The tenant may have changed its password, and its applications may be
-            // using every connection.
-            let login = tenant_login(context, self, server.clone(), status).await?;
-            tenant.ensure(&login, connection_limit(self.spec.size) + FINAL_BACKUP_CONNECTIONS, true).await?;
-            backup::take_final_backup(context, self).await?;
-        }
-        tenant.remove(&server).await?;
-        secret_copies::remove_except(context, self, &[]).await
+        deletion::clean_up(context, self, status).await
     }
 }
 
@@ -160,17 +157,18 @@ impl Database {
         write_status(&context.namespaced_api(self), self, status).await
     }
 
-    async fn needs_final_backup(
-        &self,
-        context: &Context,
-        server: &Server,
-        status: &DatabaseStatus,
-    ) -> Result<bool> {
-        Ok(status.database.is_some()
-            && server.spec.backup_store.is_some()
-            && self.annotations().get(SKIP_FINAL_BACKUP).is_none_or(|skip| skip != "true")
-            // Nothing can be created in a namespace that is being deleted.
-            && !context.is_namespace_terminating(self).await?
-            && tenant_of(self).exists(server).await?)
+    /// Disables each login whose object has gone without its finalizer, as in a restore of the cluster.
+    async fn disable_stray_logins(&self, context: &Context, owner: &Login) -> Result<()> {
+        let mut db = owner.server.connect_as_admin().await?;
+        let roles = ExtraRole::all_of(&mut db, &owner.database).await?;
+        if !roles.is_empty() {
+            let logins = context.namespaced_api::<DatabaseLogin>(self).list(&ListParams::default()).await?;
+            for role in
+                roles.iter().filter(|role| logins.iter().all(|login| extra_role_of(login).name != role.name))
+            {
+                role.disable(&mut db).await?;
+            }
+        }
+        Ok(db.close().await?)
     }
 }

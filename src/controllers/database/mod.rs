@@ -1,7 +1,9 @@
 //! The `Database` controller: a database and its owner role on a shared server, and a Secret with the
 //! credentials.
 
+mod claim;
 mod controller;
+mod deletion;
 mod drift_check;
 mod secret_copies;
 mod usage;

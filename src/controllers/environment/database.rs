@@ -14,7 +14,7 @@ use crate::{
         context::Context,
         error::{ReconcileError, Result, name_taken},
     },
-    crd::{Database, DevEnvironment, DevEnvironmentStatus, Progress},
+    crd::{Database, DevEnvironment, DevEnvironmentStatus, Progress, SKIP_FINAL_BACKUP},
 };
 
 /// Creates or deletes the database to match the spec. Returns its Secret, or `None` if no database is wanted.
@@ -106,6 +106,9 @@ pub async fn remove(context: &Context, environment: &DevEnvironment) -> Result<O
     let databases = context.namespaced_api::<Database>(environment);
     match databases.get_opt(&namespace_name(environment)).await? {
         Some(database) if is_owned_by(&database, environment) => {
+            if let Some(waiver) = environment.annotations().get(SKIP_FINAL_BACKUP) {
+                context.annotate(&database, SKIP_FINAL_BACKUP, waiver).await?;
+            }
             delete(&databases, &database).await?;
             Ok(Some(database))
         }

@@ -26,10 +26,15 @@ pub struct Server {
 }
 
 impl Server {
-    /// Connects to the admin database. The admin role never connects to a tenant's database, because the
-    /// tenant could run code as the admin there.
+    /// Connects to the admin database. The admin role never connects to a database that a tenant has
+    /// used, because the tenant could run code as the admin there.
     pub async fn connect_as_admin(&self) -> sqlx::Result<PgConnection> {
         self.connect(&self.admin_username, &self.admin_password, &self.spec.admin_database).await
+    }
+
+    /// Whether connections are verified against `ca_certificate`, and not against the public CAs.
+    pub fn has_private_ca(&self) -> bool {
+        self.spec.ssl_mode != SslMode::Disable && self.ca_certificate.is_some()
     }
 
     pub async fn connect(
@@ -40,6 +45,7 @@ impl Server {
     ) -> sqlx::Result<PgConnection> {
         let ssl_mode = match self.spec.ssl_mode {
             SslMode::VerifyFull => PgSslMode::VerifyFull,
+            SslMode::VerifyCa => PgSslMode::VerifyCa,
             SslMode::Disable => PgSslMode::Disable,
         };
         let mut options = PgConnectOptions::new_without_pgpass()

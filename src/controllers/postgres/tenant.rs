@@ -4,13 +4,13 @@
 //! marker are set on the role, where the tenant cannot change them.
 
 use postgres_protocol::escape::{escape_identifier, escape_literal};
-use secrecy::ExposeSecret;
 use sqlx::{Connection, PgConnection};
 
 use super::{
+    extra_role::ExtraRole,
     login::Login,
     server::Server,
-    sql::{execute, is_too_many_connections, is_wrong_password},
+    sql::{disconnect, drop_role, execute},
 };
 use crate::{
     controllers::error::{Result, name_taken},
@@ -52,7 +52,7 @@ impl Tenant {
     /// With `was_created`, a missing database is an error. Recreating it empty would hide that its data is
     /// lost.
     pub async fn ensure(&self, login: &Login, limit: u16, was_created: bool) -> Result<()> {
-        let Login { server, password, .. } = login;
+        let server = &login.server;
         let mut db = server.connect_as_admin().await?;
         let name = escape_identifier(&self.name);
         let state = self.query_state(&mut db).await?;
@@ -75,14 +75,10 @@ impl Tenant {
         if !self.owns(&state) {
             return Err(name_taken("role or database", &self.name));
         }
-        // Send a SCRAM verifier, so that the password never appears in the server's logs.
-        let verifier = || {
-            escape_literal(&postgres_protocol::password::scram_sha_256(password.expose_secret().as_bytes()))
-        };
         if state.role_limit.is_none() {
             // These statements run in one transaction, so the role never exists without its marker.
             let marker = escape_literal(&self.marker);
-            let verifier = verifier();
+            let verifier = login.verifier();
             let create = format!("create role {name} login connection limit {limit} password {verifier}");
             execute(
                 &mut db,
@@ -109,15 +105,41 @@ impl Tenant {
             )
             .await?;
         }
-        match login.connect().await {
-            Ok(connection) => connection.close().await?,
-            // At the connection limit the server refuses before it checks the password, so the password may
-            // be wrong too.
-            Err(error) if is_too_many_connections(&error) || is_wrong_password(&error) => {
-                execute(&mut db, format!("alter role {name} password {}", verifier())).await?
-            }
-            Err(error) => return Err(error.into()),
+        login.repair_password(&mut db).await?;
+        Ok(db.close().await?)
+    }
+
+    /// Gives the tenant the schema `public`, where the server's template gives it to another role, as on Azure and before
+    /// PostgreSQL 15. Call it only before the tenant has used the database, since the admin connects to it.
+    pub async fn take_public_schema(&self, login: &Login) -> Result<()> {
+        let is_owner = "select coalesce((select pg_has_role(nspowner, 'usage') from pg_namespace where nspname = 'public'), true)";
+        let mut own = login.connect().await?;
+        let is_owned = sqlx::query_scalar(is_owner).fetch_one(&mut own).await?;
+        own.close().await?;
+        if is_owned {
+            return Ok(());
         }
+        let server = &login.server;
+        let mut admin = server.connect(&server.admin_username, &server.admin_password, &self.name).await?;
+        execute(&mut admin, "set search_path = pg_catalog").await?;
+        if sqlx::query_scalar(is_owner).fetch_one(&mut admin).await? {
+            let name = escape_identifier(&self.name);
+            execute(
+                &mut admin,
+                format!("revoke create on schema public from public; alter schema public owner to {name}"),
+            )
+            .await?;
+        }
+        Ok(admin.close().await?)
+    }
+
+    /// Disables the further logins, and ends every application's connections. The owner's password must have changed.
+    pub async fn lock_out_applications(&self, server: &Server) -> Result<()> {
+        let mut db = server.connect_as_admin().await?;
+        for role in ExtraRole::all_of(&mut db, &self.name).await? {
+            role.disable(&mut db).await?;
+        }
+        disconnect(&mut db, &self.name, &["automat-controller", "automat-pg_dump"]).await?;
         Ok(db.close().await?)
     }
 
@@ -151,7 +173,7 @@ impl Tenant {
         Ok((bytes.unsigned_abs(), connections.unsigned_abs()))
     }
 
-    /// Drops the database and the role, unless they belong to something else.
+    /// Drops the database and its roles, unless they belong to something else.
     pub async fn remove(&self, server: &Server) -> Result<()> {
         let mut db = server.connect_as_admin().await?;
         let name = escape_identifier(&self.name);
@@ -164,18 +186,10 @@ impl Tenant {
                 }
                 execute(&mut db, format!("drop database {name} with (force)")).await?;
             }
-            // The role cannot be dropped if another tenant has granted it a privilege. Disable and rename it
-            // instead.
-            if execute(&mut db, format!("drop role {name}")).await.is_err() {
-                let new_name = escape_identifier(&format!("dropped_{}", self.marker));
-                execute(
-                    &mut db,
-                    format!(
-                        "alter role {name} nologin password null; alter role {name} rename to {new_name}"
-                    ),
-                )
-                .await?;
+            for role in ExtraRole::all_of(&mut db, &self.name).await? {
+                role.remove(&mut db).await?;
             }
+            drop_role(&mut db, &self.name).await?;
         }
         Ok(db.close().await?)
     }
@@ -188,7 +202,7 @@ impl Tenant {
     async fn query_state(&self, db: &mut PgConnection) -> Result<TenantState> {
         let query = sqlx::query_as!(
             TenantState,
-            r#"select shobj_description(r.oid, 'pg_authid') as marker, r.rolconnlimit as "role_limit?", r.rolcanlogin as "can_log_in?",
+            r#"select split_part(shobj_description(r.oid, 'pg_authid'), ' ', 1) as marker, r.rolconnlimit as "role_limit?", r.rolcanlogin as "can_log_in?",
                       pg_get_userbyid(d.datdba)::text as owner,
                       d.datallowconn and d.datconnlimit = -1 and has_database_privilege(d.datdba, d.oid, 'connect')
                                      and not has_database_privilege('public', d.oid, 'connect') as fenced,

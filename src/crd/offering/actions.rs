@@ -19,6 +19,9 @@ pub struct Action {
     pub description: Option<String>,
     /// CEL. It is available only while this is true.
     pub when: Option<String>,
+    /// Offers it only while the object is being deleted, as for a waiver. It then needs the approvals of a delete too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub while_deleting: bool,
     /// Its inputs. A path leads into the object that it patches or creates.
     #[serde(default)]
     pub fields: Vec<Field>,

@@ -1,6 +1,7 @@
-//! Summaries that span features: the platform overview, and the counts in every page's header.
+//! Summaries that span features: the platform overview, the database servers, and the counts in every page's header.
 
+mod database_servers;
 mod header;
 mod overview;
 
-pub use self::overview::Overview;
+pub use self::{database_servers::ServerReport, overview::Overview};

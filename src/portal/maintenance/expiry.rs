@@ -17,6 +17,7 @@ use crate::{
 impl Portal {
     /// Gives the warnings that are due, and requests the deletion of each resource that has expired.
     pub async fn enforce_lifetimes(&self) -> Result<()> {
+        self.hold_expiry_if_restored().await?;
         lifetimes::begin_round(&mut *self.db.acquire().await?).await?;
         while self.warn_next().await? {}
         let mut after = None;

@@ -2,9 +2,11 @@
 
 mod adoptions;
 mod expiry;
+mod expiry_hold;
 mod outdated;
 
 pub use self::{
     adoptions::{BulkAdoptionResult, Candidates},
+    expiry_hold::ExpiryHold,
     outdated::{BulkUpdate, BulkUpdateResult},
 };

@@ -59,7 +59,7 @@ pub async fn of_request(
     add(tx, &request.team, event, &audience, &item).await
 }
 
-/// `is_first_ready` is true when a new resource becomes healthy for the first time.
+/// `is_first_ready` is true when a new or recreated object becomes healthy for the first time.
 pub async fn of_health(
     tx: &mut PgConnection,
     id: ResourceId,
@@ -75,7 +75,13 @@ pub async fn of_health(
     };
     let has_changed = resources::set_in_trouble(tx, id, event != Event::Recovered).await?;
     if is_first_ready {
-        let requester = requests::latest(tx, id).await?.and_then(|request| request.person);
+        let latest = requests::latest(tx, id).await?;
+        // The team was told that it was missing, and must not take a new object for the old one.
+        if let Some(recreation) = latest.as_ref().filter(|request| request.is_recreation()) {
+            let detail = format!("It was recreated as a new object. {}", recreation.terms.cautions.join(" "));
+            return of_resource(tx, id, Event::Ready, detail.trim_end()).await;
+        }
+        let requester = latest.and_then(|request| request.person);
         of_resource_for(tx, id, Event::Ready, Audience::Requester(requester), &verdict.reason).await
     } else if has_changed || event != Event::Recovered {
         of_resource(tx, id, event, &verdict.reason).await

@@ -55,7 +55,7 @@ pub(super) async fn assess(
         outputs = Value::Object(blueprint.outputs(&scope));
         let health = health_rules.health(&scope);
         let reason = health_rules.reason(&scope);
-        let available = blueprint.actions.iter().filter(|action| action.is_available(&scope));
+        let available = blueprint.actions.iter().filter(|action| action.is_available(&scope, live));
         actions = available.map(|action| action.name.clone()).collect();
         rules = RuleResults {
             health,

@@ -27,7 +27,10 @@ impl Portal {
         let served = self.clusters.get(&resource.cluster)?.catalog();
         let blueprint = offering::usable(offering::find(&served, actor, &resource.offering)?)?;
         let action = offering::action(&blueprint, name)?;
-        let change = if action.creates_resource() {
+        let change = if action.while_deleting {
+            self.load_change_even_if_busy(actor, resource).await?
+        } else if action.creates_resource() {
+            resource.phase.must_be_live()?;
             self.load_change_even_if_busy(actor, resource).await?
         } else {
             self.load_change(actor, resource, state, None).await?
@@ -46,6 +49,7 @@ impl Portal {
             action.render(&blueprint, &inputs, &context, &suffix).map_err(Error::offering_fault)?;
         let mut plan = self.plan_rendered_action(actor, &change, action, &context, rendered).await?;
         plan.id = id;
+        plan.terms.while_deleting = action.while_deleting;
         plan.terms.action = Some(action.name.clone());
         if plan.operation == Operation::Action {
             plan.inputs = inputs.clone();

@@ -66,7 +66,7 @@ impl Portal {
         let load = |built_on| self.load_change(actor, resource, state, built_on);
         match command {
             ResourceCommand::Update(update) => self.plan_update(&load(update.built_on).await?, update).await,
-            ResourceCommand::Reapply => self.plan_reapply(actor, resource, state).await,
+            ResourceCommand::Reapply(patch) => self.plan_reapply(actor, resource, state, patch).await,
             ResourceCommand::AcceptDrift => load(None).await?.plan_accept_drift().await,
             ResourceCommand::Adopt(adoption) => self.plan_adopt(load(None).await?, adoption).await,
             ResourceCommand::RunAction { action, inputs } => {

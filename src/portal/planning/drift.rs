@@ -1,6 +1,8 @@
 //! Plans the two ways to resolve drift: reverting it, and accepting it.
 
-use super::update::Change;
+use serde_json::Value;
+
+use super::update::{Change, patched};
 use crate::{
     catalog::FieldError,
     model::{
@@ -12,14 +14,26 @@ use crate::{
 };
 
 impl Portal {
-    /// Applies the approved manifests again. This also recreates a missing object.
+    /// Applies the approved manifests again. This also recreates a missing object, perhaps with other inputs.
     pub(super) async fn plan_reapply(
         &self,
         actor: &Actor,
         resource: &Resource,
         state: &ResourceState,
+        patch: &Value,
     ) -> Result<Plan> {
+        let inputs = patched(resource.inputs.clone(), patch);
+        if inputs != resource.inputs {
+            let change = self.load_change(actor, resource, state, None).await?;
+            if change.live.target().is_ok() {
+                return Err(Conflict::WrongState.because(
+                    "Only a missing object can be recreated with other inputs. Change this resource instead.",
+                ));
+            }
+            return change.plan_revision(Operation::Reapply, &inputs, false).await;
+        }
         state.must_be_free_for(None, Some(resource.revision))?;
+        resource.phase.must_be_live()?;
         let cluster = self.clusters.get(&resource.cluster)?;
         let live = self.read_live(&cluster, resource).await?;
         let catalog = cluster.catalog();

@@ -24,6 +24,10 @@ impl Portal {
         // Only a reapply gets this far while its offering is broken.
         let catalog = cluster.catalog();
         let blueprint = catalog.blueprint(&plan.offering).map(Arc::as_ref);
+        // A new object reads what it picks again, such as a backup that may have expired since.
+        if let Some(blueprint) = blueprint.filter(|_| plan.is_recreation()) {
+            self.check_picks(&cluster, &blueprint.inputs, &plan.context, &plan.inputs, &Value::Null).await?;
+        }
         if let (Some(revised), Some(blueprint)) = (&mut plan.revises, blueprint) {
             let context = &plan.context;
             plan.checks = render_checks(&cluster, blueprint, context, &revised.inputs).await?;

@@ -106,10 +106,13 @@ impl Portal {
         actor.must_act_for(&resource.team, "resource")?;
         resource.must_be_managed()?;
         let change = self.load_change_even_if_busy(actor, &resource).await?;
+        let action = action.map(|name| offering::action(&change.blueprint, name)).transpose()?;
+        if action.is_none_or(|action| !action.while_deleting) {
+            resource.phase.must_be_live()?;
+        }
         change.live.target()?;
         let mut context = change.context(Operation::Update);
-        if let Some(name) = action {
-            offering::action(&change.blueprint, name)?;
+        if action.is_some() {
             context = render::action_context(context, RequestId::generate(), chrono::Utc::now());
         }
         let listing = offering::find(&change.catalog, actor, &resource.offering)?.clone();

@@ -26,7 +26,7 @@ pub(super) struct Change {
 }
 
 impl Portal {
-    /// Loads a resource that has no open request and is at the revision `built_on`.
+    /// Loads a live resource that has no open request and is at the revision `built_on`.
     ///
     /// Admission checks that too. It is checked first here, because a busy resource may have no objects to read yet.
     pub(super) async fn load_change(
@@ -37,6 +37,7 @@ impl Portal {
         built_on: Option<i32>,
     ) -> Result<Change> {
         state.must_be_free_for(None, built_on.or(Some(resource.revision)))?;
+        resource.phase.must_be_live()?;
         self.load_change_even_if_busy(actor, resource).await
     }
 
@@ -115,7 +116,9 @@ impl Change {
 
     pub async fn render_revision(&self, operation: Operation, inputs: &Value) -> Result<Plan> {
         let resource = &self.live.resource;
-        self.live.target()?;
+        if operation != Operation::Reapply {
+            self.live.target()?;
+        }
         let plan = Plan {
             revision: resource.revision + 1,
             ..Plan::on(resource, operation, self.context(operation))
@@ -126,7 +129,7 @@ impl Change {
 }
 
 /// Applies a JSON merge patch. A null patch changes nothing.
-fn patched(mut inputs: Value, patch: &Value) -> Value {
+pub(super) fn patched(mut inputs: Value, patch: &Value) -> Value {
     if !patch.is_null() {
         json_patch::merge(&mut inputs, patch);
     }

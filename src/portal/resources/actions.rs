@@ -55,16 +55,18 @@ impl Portal {
             return Ok(Vec::new());
         };
         let target = self.objects(resource).await?.into_iter().next();
-        let can_run_actions = resource.managed && resource.phase == Phase::Live;
         let is_in_git = resource.git.is_some()
             || routing::declared_git(&self.catalog(), &resource.offering, &resource.team).is_some();
         let offered = blueprint.actions.iter().map(|action| {
-            let is_blocked = is_in_git && action.writes_to_cluster(&blueprint);
+            let fits_phase =
+                resource.phase == Phase::Live || (resource.phase == Phase::Deleting && action.while_deleting);
+            let is_blocked = is_in_git && !action.while_deleting && action.writes_to_cluster(&blueprint);
             OfferedAction {
                 name: action.name.clone(),
                 title: action.title.clone(),
                 description: action.description.clone(),
-                available: can_run_actions
+                available: resource.managed
+                    && fits_phase
                     && !is_blocked
                     && target.as_ref().is_some_and(|target| target.observed.actions.contains(&action.name)),
                 unavailable_because: is_blocked.then(|| NOT_THROUGH_GIT.into()),

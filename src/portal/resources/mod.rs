@@ -4,6 +4,7 @@ mod actions;
 mod credentials;
 mod events;
 mod list;
+mod recreation;
 mod related;
 mod state;
 pub(super) mod status;
@@ -11,6 +12,7 @@ mod tree;
 
 pub use self::{
     actions::{ActionObject, OfferedAction},
+    recreation::{Origin, Source},
     tree::Inspection,
 };
 pub(super) use self::{

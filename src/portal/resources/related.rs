@@ -1,5 +1,6 @@
 //! The extra content that an offering adds to a resource's page: notes, and related objects such as backups.
 
+use chrono::SubsecRound;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -9,7 +10,8 @@ use crate::{
     cluster::{self, Selector},
     health::{self, Health},
     model::{Object, Resource, Result, Time, live::LiveObject, render},
-    portal::{ClusterHandle, clusters::redacted},
+    portal::{ClusterHandle, Portal, clusters::redacted},
+    store::requests,
 };
 
 const MAX_ITEMS: usize = 30;
@@ -30,6 +32,8 @@ pub struct RelatedItem {
     pub reason: String,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub created_at: Option<Time>,
+    /// Whether it is older than the resource, and so belongs to an earlier one with the same name.
+    pub is_earlier: bool,
     #[schema(value_type = Object)]
     pub outputs: Value,
     /// The button that starts a new resource from it, and the inputs for that.
@@ -37,10 +41,44 @@ pub struct RelatedItem {
     pub start_from: Option<(String, Value)>,
 }
 
-/// Lists the related objects. This works for a deleted resource too.
-pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Result<Vec<RelatedList>> {
+fn created_at(object: &Value) -> Option<Time> {
+    object["metadata"]["creationTimestamp"].as_str()?.parse().ok()
+}
+
+impl Portal {
+    /// Lists the related objects. This works for a deleted resource too.
+    pub(super) async fn related(
+        &self,
+        cluster: &ClusterHandle,
+        resource: &Resource,
+    ) -> Result<Vec<RelatedList>> {
+        if cluster
+            .catalog()
+            .blueprint(&resource.offering)
+            .is_none_or(|blueprint| blueprint.page_content.related.is_empty())
+        {
+            return Ok(Vec::new());
+        }
+        if requests::was_created(&mut *self.db.acquire().await?, resource.id).await? {
+            return list_related(cluster, resource, resource.created_at).await;
+        }
+        // An object that was found in the cluster is older than its resource.
+        let mut since = None;
+        if let Some(Object { reference, .. }) = self.objects(resource).await?.first() {
+            let live =
+                cluster.cached_get(&reference.kind.target, &reference.namespace, &reference.name).await?;
+            since = live.and_then(|live| created_at(&live));
+        }
+        list_related(cluster, resource, since.map_or(Time::MIN_UTC, |at| at.min(resource.created_at))).await
+    }
+}
+
+/// The objects from before `since` are marked as earlier.
+async fn list_related(cluster: &ClusterHandle, resource: &Resource, since: Time) -> Result<Vec<RelatedList>> {
     let catalog = cluster.catalog();
     let context = render::resource_context(&catalog, resource, &Value::Null);
+    // Kubernetes drops fractions of a second.
+    let since = since.trunc_subsecs(0);
     let mut lists = Vec::new();
     for related in
         catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.page_content.related)
@@ -50,9 +88,11 @@ pub(super) async fn related(cluster: &ClusterHandle, resource: &Resource) -> Res
         let items = listed.iter().filter_map(|item| {
             let scope = context.scope(&resource.inputs).with("item", item);
             let verdict = health::assess(item, health::Context::default());
+            let created_at = created_at(item);
             Some(RelatedItem {
+                is_earlier: created_at.is_some_and(|at| at < since),
                 name: item["metadata"]["name"].as_str()?.into(),
-                created_at: item["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok()),
+                created_at,
                 outputs: related.outputs(&scope).into(),
                 start_from: if verdict.health.is_healthy() {
                     related.start_from(&scope, &resource.inputs)

@@ -5,7 +5,7 @@ use sqlx::{PgConnection, PgPool};
 
 use crate::{
     model::{
-        LiveResource, Reference, Resource, ResourceId, ResourceState, Result, StoredResource,
+        LiveResource, Phase, Reference, Resource, ResourceId, ResourceState, Result, StoredResource,
         applier::Applier,
     },
     portal::{ClusterHandle, Portal},
@@ -31,13 +31,15 @@ pub async fn parent_of(db: &PgPool, cluster: &str, live: &Value) -> Result<Optio
 }
 
 impl Portal {
-    /// Reads each of a live resource's objects from the cluster.
+    /// Reads each object of a resource that is live or being deleted from the cluster.
     pub(in crate::portal) async fn read_live(
         &self,
         cluster: &ClusterHandle,
         resource: &Resource,
     ) -> Result<LiveResource> {
-        resource.phase.must_be_live()?;
+        if resource.phase != Phase::Deleting {
+            resource.phase.must_be_live()?;
+        }
         let mut objects = Vec::new();
         let catalog = cluster.catalog();
         for mut object in self.objects(resource).await? {

@@ -112,7 +112,7 @@ impl Portal {
         let objects = self.objects(resource).await?;
         let read = async {
             let mut inspection =
-                Inspection { related: related::related(cluster, resource).await?, ..Inspection::default() };
+                Inspection { related: self.related(cluster, resource).await?, ..Inspection::default() };
             for object in objects.iter().filter(|object| object.uid.is_some()) {
                 let reference = &object.reference;
                 match cluster

@@ -1,11 +1,11 @@
-//! API routes for tokens, people, delivery pauses and clusters.
+//! API routes for tokens, people, delivery pauses, the hold on expiry and clusters.
 
 use axum::{Json, http::StatusCode};
 
 use super::{Paging, single_page};
 use crate::{
     model::{PersonId, TokenId},
-    portal::{CreateToken, IssuedToken, PauseCommand, PersonDetails},
+    portal::{CreateToken, ExpiryHold, IssuedToken, PauseCommand, PersonDetails},
     store::{
         Page,
         pauses::Pause,
@@ -85,6 +85,19 @@ pub async fn pause(caller: Caller, JsonBody(body, _): JsonBody<PauseCommand>) ->
 #[utoipa::path(post, path = "/pauses/resume", request_body = Option<PauseCommand>, responses((status = 200, description = "The pauses that are left", body = Page<Pause>)))]
 pub async fn resume(caller: Caller, JsonBody(body, _): JsonBody<PauseCommand>) -> Result<Json<Page<Pause>>> {
     Ok(single_page(caller.set_paused(&caller.actor, &body, false).await?))
+}
+
+/// Whether expiry is held since the portal's database was restored, and what is due, for admins and auditors
+#[utoipa::path(get, path = "/expiry", responses((status = 200, description = "The hold", body = ExpiryHold)))]
+pub async fn get_expiry_hold(caller: Caller) -> Result<Json<ExpiryHold>> {
+    Ok(Json(caller.expiry_hold(&caller.actor).await?))
+}
+
+/// Let resources expire again, for admins. Those that are due get a new warning first
+#[utoipa::path(post, path = "/expiry/resume", responses((status = 200, description = "The hold, which has ended", body = ExpiryHold)))]
+pub async fn resume_expiry(caller: Caller) -> Result<Json<ExpiryHold>> {
+    caller.resume_expiry(&caller.actor).await?;
+    get_expiry_hold(caller).await
 }
 
 /// The clusters, each with its version and offerings, for admins and auditors

@@ -184,15 +184,25 @@ pub async fn delete_resource(
     submit(&caller, ResourceCommand::Delete { orphan }.on(resource, reason), dry_run, key).await
 }
 
-/// Request that what was approved is applied again, which undoes drift or makes a missing object anew
-#[utoipa::path(post, path = "/resources/{id}/reapply", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reason>, responses(Submitted))]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reapplication {
+    /// Only for a missing object: a merge patch for the inputs that it is recreated with.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>, example = json!({}))]
+    inputs: Value,
+    reason: Option<String>,
+}
+
+/// Request that what was approved is applied again, which reverts drift or recreates a missing object
+#[utoipa::path(post, path = "/resources/{id}/reapply", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Reapplication>, responses(Submitted))]
 pub async fn reapply(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    JsonBody(Reason { reason }, key): JsonBody<Reason>,
+    JsonBody(Reapplication { inputs, reason }, key): JsonBody<Reapplication>,
 ) -> Result<Response> {
-    submit(&caller, ResourceCommand::Reapply.on(resource, reason), dry_run, key).await
+    submit(&caller, ResourceCommand::Reapply(inputs).on(resource, reason), dry_run, key).await
 }
 
 /// Request that the live values become a new revision, through the usual rules and approvals

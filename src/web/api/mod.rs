@@ -97,6 +97,8 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(access::reinstate))
         .routes(routes!(access::list_pauses, access::pause))
         .routes(routes!(access::resume))
+        .routes(routes!(access::get_expiry_hold))
+        .routes(routes!(access::resume_expiry))
         .routes(routes!(access::list_clusters))
         .routes(routes!(notifications::list_notifications))
         .routes(routes!(notifications::get_preferences, notifications::change_preferences))

@@ -5,7 +5,7 @@ use axum::response::{Redirect, Response};
 
 use super::{Frame, PageContext, Section, filters};
 use crate::{
-    portal::{Overview, Topic},
+    portal::{ExpiryHold, Overview, Topic},
     store::overview::{DAYS, MAX_TIMED_REQUESTS, Timing},
     web::{extract::Fields, problem::Result, urls::Url},
 };
@@ -15,6 +15,7 @@ use crate::{
 struct OverviewPage {
     frame: Frame,
     overview: Overview,
+    expiry: ExpiryHold,
     clusters: Vec<crate::portal::ClusterReport>,
     offerings: Vec<(String, String)>,
 }
@@ -43,6 +44,7 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
         Ok(OverviewPage {
             frame: ctx.frame(Section::Admin).await?,
             overview,
+            expiry: ctx.expiry_hold(&ctx.actor).await?,
             clusters: ctx.cluster_reports(&ctx.actor)?,
             offerings: ctx.offering_choices(),
         }
@@ -58,6 +60,11 @@ pub async fn pause(ctx: PageContext, form: Fields) -> Result<Redirect> {
 
 pub async fn resume(ctx: PageContext, form: Fields) -> Result<Redirect> {
     ctx.set_paused(&ctx.actor, &form.deserialize()?, false).await?;
+    Ok(ctx.urls().admin().redirect())
+}
+
+pub async fn resume_expiry(ctx: PageContext) -> Result<Redirect> {
+    ctx.resume_expiry(&ctx.actor).await?;
     Ok(ctx.urls().admin().redirect())
 }
 

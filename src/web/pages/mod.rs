@@ -7,6 +7,7 @@ mod audit;
 mod catalog;
 mod context;
 mod crds;
+mod database_servers;
 mod delete;
 mod drift;
 mod engines;
@@ -99,6 +100,8 @@ fn private() -> Vec<Route> {
         get(pattern::ADMIN, admin::show),
         post(pattern::PAUSE, admin::pause),
         post(pattern::RESUME, admin::resume),
+        post(pattern::RESUME_EXPIRY, admin::resume_expiry),
+        get(pattern::DATABASE_SERVERS, database_servers::list),
         get(pattern::OUTDATED, outdated::list),
         post(pattern::OUTDATED, outdated::request_updates),
         get(pattern::ENGINES, engines::guide),

@@ -78,6 +78,20 @@ struct ResourcePage {
     cluster: Option<ClusterPanel>,
 }
 
+impl ResourcePage {
+    fn shows_actions(&self) -> bool {
+        self.operations.run_actions
+            && self.actions.iter().any(|action| action.available || action.unavailable_because.is_some())
+    }
+
+    /// Changes whenever the credentials may have: with each request, and with each change of health. `page.js` then
+    /// clears the ones that were revealed.
+    fn credentials_version(&self) -> String {
+        let request = self.latest_request.as_ref().map(|request| format!("{} {}", request.id, request.state));
+        format!("{} {}", self.resource.health_since.timestamp_micros(), request.unwrap_or_default())
+    }
+}
+
 #[derive(Template)]
 #[template(path = "cluster_panel.html")]
 struct ClusterPanel {

@@ -92,7 +92,10 @@ fn describe_resource_command<'a>(
         ResourceCommand::Delete { .. } => {
             ("DELETE", String::new(), vec!["delete", resource, "--yes"], json!({}))
         }
-        ResourceCommand::Reapply => without_body("reapply"),
+        ResourceCommand::Reapply(patch) => {
+            let patch = Some(patch).filter(|_| plan.revises.is_some());
+            ("POST", "/reapply".into(), vec!["reapply", resource], json!({"inputs": patch}))
+        }
         ResourceCommand::AcceptDrift => without_body("accept-drift"),
         ResourceCommand::Adopt(_) => {
             let patch =

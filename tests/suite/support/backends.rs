@@ -175,7 +175,7 @@ impl Shared {
         let folder = scratch();
         let dev = Dev::start(folder.path(), &["--backends-only", "--listen", &free_port().to_string()]).await;
         let kubectl = dev.kubectl();
-        kubectl.run("label offerings database dev-environment world=all").await;
+        kubectl.run("label offerings database database-login dev-environment world=all").await;
         let state: Value =
             serde_json::from_slice(&std::fs::read(folder.path().join("state.json")).unwrap()).unwrap();
         Self {
@@ -199,8 +199,13 @@ impl Shared {
     }
 
     pub fn controller(&self, flags: &[&str]) -> Process {
+        Process::start(self.controller_command().args(flags))
+    }
+
+    pub fn controller_command(&self) -> Command {
         let mut command = automat(&["controller", "--tools-dir", &self.env["AUTOMAT_TOOLS_DIR"]]);
-        Process::start(command.args(flags).env("KUBECONFIG", &self.controller_kubeconfig))
+        command.env("KUBECONFIG", &self.controller_kubeconfig);
+        command
     }
 
     pub async fn dev_id(&self) -> u32 {

@@ -28,7 +28,8 @@ pub fn tied(program: &str, arguments: &[&str]) -> Command {
         .stdin(Stdio::null())
         .kill_on_drop(true);
     for (name, _) in std::env::vars().filter(|(name, _)| {
-        name.starts_with("AUTOMAT_") && !["AUTOMAT_TOOLS_DIR", "AUTOMAT_CACHE_DIR"].contains(&name.as_str())
+        (name.starts_with("AUTOMAT_") || name.starts_with("AWS_"))
+            && !["AUTOMAT_TOOLS_DIR", "AUTOMAT_CACHE_DIR"].contains(&name.as_str())
     }) {
         command.env_remove(name);
     }

@@ -1,11 +1,11 @@
-//! A webhook receiver and a mail server, on loopback.
+//! Servers on loopback that keep what they are sent.
 
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, StatusCode, Uri};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::TcpListener,
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -64,7 +64,41 @@ impl Receiver<Call> {
     }
 }
 
+impl Receiver<Call> {
+    /// Answers every call with the same text.
+    pub async fn answering(answer: String) -> Self {
+        Self::serving(async |listener, received| {
+            let answer = async move |uri: Uri, headers: HeaderMap, body: String| {
+                received.lock().unwrap().push(Call { path: uri.to_string(), headers, body });
+                answer
+            };
+            axum::serve(listener, axum::Router::new().fallback(answer)).await.unwrap();
+        })
+        .await
+    }
+}
+
 impl Receiver<String> {
+    /// Passes connections on to `upstream`, and keeps what is sent to it.
+    pub async fn tap(upstream: String) -> Self {
+        Self::serving(async move |listener, received| {
+            while let Ok((near, _)) = listener.accept().await {
+                let (mut near_in, mut near_out) = near.into_split();
+                let (mut far_in, mut far_out) = TcpStream::connect(&upstream).await.unwrap().into_split();
+                tokio::spawn(async move { tokio::io::copy(&mut far_in, &mut near_out).await });
+                let received = Arc::clone(&received);
+                tokio::spawn(async move {
+                    let mut buffer = vec![0; 1 << 16];
+                    while let Ok(length @ 1..) = near_in.read(&mut buffer).await {
+                        received.lock().unwrap().push(String::from_utf8_lossy(&buffer[..length]).into());
+                        _ = far_out.write_all(&buffer[..length]).await;
+                    }
+                });
+            }
+        })
+        .await
+    }
+
     /// Keeps each conversation from its first line to the end of the mail.
     pub async fn mail() -> Self {
         Self::serving(async |listener, received| {

@@ -23,6 +23,11 @@ impl Tenancy {
         team
     }
 
+    /// The namespace of a world's own team.
+    pub fn of(world: &World) -> Self {
+        Self { kubectl: world.kubectl.clone(), namespace: world.namespace.clone() }
+    }
+
     pub async fn put(&self, kind: &str, name: &str, spec: Value) {
         let metadata = json!({"name": name, "namespace": self.namespace});
         let object = json!({"apiVersion": "automat.internal/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec});
@@ -119,6 +124,28 @@ impl Tenancy {
         self.reaches(&format!("databasebackup {name}"), "Completed").await
     }
 
+    /// Takes a backup, and waits until a test has restored it.
+    pub async fn back_up_and_verify(&self, database: &str, name: &str) {
+        self.back_up(database, name).await;
+        let backup = format!("databasebackup {name}");
+        until!(self.status(&backup).await["verifiedAt"].is_string(), "{}", self.status(&backup).await);
+    }
+
+    /// The name of the one last backup of the database.
+    pub async fn last_backup(&self, database: &str) -> String {
+        let selector = format!("automat.internal/database={database},automat.internal/last-backup");
+        let backups = self.get(&format!("databasebackup --selector={selector}")).await;
+        assert_eq!(each(&backups, "spec").len(), 1);
+        text(&backups["items"][0]["metadata"]["name"]).into()
+    }
+
+    /// Creates a login, and gives its URI.
+    pub async fn login(&self, name: &str, database: &str, access: &str) -> String {
+        self.put("DatabaseLogin", name, json!({"database": database, "access": access})).await;
+        self.reaches(&format!("databaselogin {name}"), "Available").await;
+        self.secret(&format!("{name}-login"), "uri").await
+    }
+
     /// Registers the local PostgreSQL again under the team's name, with these changes.
     pub async fn server(&self, changes: Value) -> &str {
         let mut spec = self.kubectl.get("databaseserver local").await["spec"].take();
@@ -128,10 +155,10 @@ impl Tenancy {
         &self.namespace
     }
 
-    /// Where the local server keeps a backup.
+    /// Where a backup's server keeps its file.
     pub async fn file_of(&self, backup: &str) -> std::path::PathBuf {
-        let server = self.kubectl.get("databaseserver local").await;
         let backup = self.get(&format!("databasebackup {backup}")).await;
+        let server = self.kubectl.get(&format!("databaseserver {}", text(&backup["status"]["server"]))).await;
         format!(
             "{}/{}/{}.dump",
             text(&server["spec"]["backupStore"]["folder"]),
