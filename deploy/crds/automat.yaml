@@ -1067,6 +1067,12 @@ spec:
                   properties:
                     apiVersion:
                       type: string
+                    isEarlier:
+                      description: |-
+                        CEL over `item` and `object` that says whether it belongs to an earlier object with this name. Left out, or without a
+                        value: whether it is older than the resource.
+                      nullable: true
+                      type: string
                     kind:
                       type: string
                     outputs:
@@ -1113,6 +1119,10 @@ spec:
                       - inputs
                       - title
                       type: object
+                    time:
+                      description: "CEL over `item` that gives the time by which it is sorted. Left out, or without a value: its creation."
+                      nullable: true
+                      type: string
                     title:
                       type: string
                     where:
@@ -2318,6 +2328,13 @@ spec:
                 type: string
               failure:
                 description: Why it failed.
+                nullable: true
+                type: string
+              lastCopySince:
+                description: >-
+                  When it was found to be the last copy of a database that is gone. Its retention
+                  then counts from this time.
+                format: date-time
                 nullable: true
                 type: string
               observedGeneration:

@@ -35,7 +35,7 @@ spec:
     - when: operation == 'recreate' && !has(inputs.from_backup)
       message: The new database is empty. To get the data back, start from a backup instead. If the server still has the old data, the database waits for you to claim that.
     - when: operation == 'recreate' && has(inputs.from_backup)
-      message: The new database has the rows of the backup that it starts from, and nothing that was written after that.
+      message: The new database has the rows of the backup that it starts from, and nothing that was written after that. If the server still has the old data, nothing is restored, and the database waits for you to claim that.
   approvals:
     - {when: inputs.size == 'large', by: team}
   cost:
@@ -57,19 +57,19 @@ spec:
     - name: rotate-password
       title: Rotate the password
       description: The old password stops working for new connections, and open ones stay. Restart applications so that they read the new one.
-      when: has(object.status.database)
+      when: has(object.status.database) && !has(object.metadata.deletionTimestamp)
       patch:
         set: [{path: spec.passwordRotation, expr: request.id}]
     - name: back-up
       title: Back up now
       description: Takes a dump, which you can restore into a new database.
-      when: has(object.status.database) && object.status.backups
+      when: has(object.status.database) && object.status.backups && !has(object.metadata.deletionTimestamp)
       create:
         target: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup}
         set: [{path: spec.database, expr: name}]
     - name: waive-backup
       title: Waive the last backup
-      description: Lets the deletion finish without a last backup. What was written since the newest backup is then gone for good.
+      description: Lets the deletion finish without a last backup. Only earlier backups stay. If there is none, all the data is gone for good.
       whileDeleting: true
       patch:
         set: [{path: metadata.annotations.automat.internal/skip-last-backup, value: "true"}]
@@ -87,6 +87,9 @@ spec:
       kind: DatabaseBackup
       where: item.spec.database == name
       selectBy: {label: automat.internal/database, value: name}
+      # An object that comes back from a backup of the cluster has a new creation time.
+      time: item.status.completedAt
+      isEarlier: item.status.databaseUid != object.metadata.uid
       outputs:
         - {name: size, expr: item.status.size}
         - {name: verified, expr: item.status.verifiedAt}
@@ -113,7 +116,10 @@ spec:
       expr: "'The copies of its Secret go too, in ' + inputs.copy_to.join(', ') + '.'"
     - beforeDelete: true
       expr: >-
-        !object.status.backups ? 'There is no backup, because the server has no backup store. The data is gone for good.'
+        has(object.status.existing) ? 'It has not claimed the data on the server, so that stays there, unclaimed.'
+          : object.status.conditions.exists(c, c.reason == 'DatabaseMissing')
+            ? 'Its database has vanished, so no last backup can be taken. Its newest backup, if it has one, stays for another retention.'
+          : !object.status.backups ? 'There is no backup, because the server has no backup store. The data is gone for good.'
           : object.metadata.?annotations[?'automat.internal/skip-last-backup'].orValue('') == 'true'
             ? 'The last backup has been waived with an annotation. What was written since the newest backup is gone for good.'
             : 'Applications are disconnected. A last backup is taken first, and the database is dropped only once a test has restored it. The backup stays on this database\'s page for '

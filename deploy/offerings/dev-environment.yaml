@@ -54,7 +54,7 @@ spec:
         set: [{path: spec.asleep, value: false}]
     - name: waive-backup
       title: Waive the last backup
-      description: Lets the deletion finish without a last backup. What was written since the newest backup is then gone for good.
+      description: Lets the deletion finish without a last backup. Only earlier backups stay. If there is none, all the data is gone for good.
       whileDeleting: true
       when: object.spec.database
       patch:
@@ -68,6 +68,7 @@ spec:
       apiVersion: automat.internal/v1alpha1
       kind: DatabaseBackup
       where: item.spec.database.matches('^env-' + name + '-[0-9a-f]{8}$')
+      time: item.status.completedAt
       outputs: [{name: verified, expr: item.status.verifiedAt}, {name: kept_until_at_least, expr: item.status.expiresAt}]
       startFrom: {title: Restore, inputs: "{'database': true, 'from_backup': item.metadata.name}"}
 ---

@@ -49,6 +49,8 @@ pub struct Related {
     filter: Expr,
     /// A label, and the expression for its value.
     select_by: Option<(String, Expr)>,
+    time: Option<Expr>,
+    is_earlier: Option<Expr>,
     outputs: NamedExprs,
     start_from: Option<(String, Expr)>,
 }
@@ -95,6 +97,9 @@ impl PageContent {
             Some(Related {
                 title: related.title.clone(),
                 target: related.target.clone(),
+                time: compiler.optional_expr(&format!("{place}.time"), related.time.as_deref()),
+                is_earlier: compiler
+                    .optional_expr(&format!("{place}.isEarlier"), related.is_earlier.as_deref()),
                 outputs: compiler.outputs(&place, &related.outputs),
                 start_from: related.start_from.as_ref().and_then(|start| {
                     Some((
@@ -176,6 +181,14 @@ impl Related {
 
     pub fn outputs(&self, scope: &Scope) -> Map<String, Value> {
         scope.values(&self.outputs)
+    }
+
+    pub fn time(&self, scope: &Scope) -> Option<chrono::DateTime<chrono::Utc>> {
+        scope.value(self.time.as_ref()?).ok()?.as_str()?.parse().ok()
+    }
+
+    pub fn is_earlier(&self, scope: &Scope) -> Option<bool> {
+        scope.eval_bool(self.is_earlier.as_ref()?).ok()
     }
 
     pub fn can_start_from(&self) -> bool {

@@ -109,10 +109,9 @@ async fn unclaimed_databases(
         unclaimed.retain(|tenant| !owners.contains(&tenant.id));
     }
     let named = object.annotations().get(DROP_UNCLAIMED).map_or("", String::as_str);
-    // A database that was not released and has connections probably belongs to another cluster.
+    // A database that was not released may belong to another cluster.
     let is_doomed = |tenant: &mut UnclaimedDatabase| {
-        named.split(',').any(|id| id.trim() == tenant.id)
-            && (tenant.released.is_some() || tenant.connections == 0)
+        named.split(',').any(|id| id.trim() == tenant.id) && tenant.released.is_some()
     };
     for tenant in unclaimed.extract_if(.., is_doomed).collect::<Vec<_>>() {
         tracing::warn!(

@@ -41,8 +41,17 @@ impl From<ReconcileOutcome> for ReconcileError {
 
 impl From<kube::Error> for ReconcileError {
     fn from(error: kube::Error) -> Self {
-        let message =
-            if let kube::Error::Api(status) = &error { status.message.clone() } else { error.to_string() };
+        let message = match &error {
+            // A 404 for an object names it in its details.
+            kube::Error::Api(status)
+                if status.code == 404
+                    && status.details.as_ref().is_none_or(|details| details.name.is_empty()) =>
+            {
+                "One of Automat's CRDs is not installed. The platform team must apply them again.".into()
+            }
+            kube::Error::Api(status) => status.message.clone(),
+            _ => error.to_string(),
+        };
         Progress::Unavailable.because("ClusterError", message).into()
     }
 }

@@ -72,6 +72,8 @@ pub struct DatabaseBackupStatus {
     pub retention: Option<String>,
     /// When it is removed, unless it is the newest or the newest verified backup of a database that still exists.
     pub expires_at: Option<Time>,
+    /// When it was found to be the last copy of a database that is gone. Its retention then counts from this time.
+    pub last_copy_since: Option<Time>,
     /// The owner's search_path at the time of the dump.
     pub search_path: Option<String>,
     // The verifier writes the next two. They are left out when empty, so that a reconcile never clears them.

@@ -9,7 +9,7 @@ use super::{BackupPolicy, BackupStore, Conditions};
 
 /// With the value `true`, this annotation lets a `Database` be dropped without a last backup.
 pub const SKIP_FINAL_BACKUP: &str = "automat.internal/skip-last-backup";
-/// This annotation on a `DatabaseServer` lists the ids of the unclaimed databases to drop.
+/// This annotation on a `DatabaseServer` lists the ids of the released databases to drop.
 pub const DROP_UNCLAIMED: &str = "automat.internal/drop-unclaimed";
 
 /// A PostgreSQL server on which Automat may make databases.

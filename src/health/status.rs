@@ -185,9 +185,8 @@ impl<'a> State<'a> {
     fn of(key: &str, value: &'a Value) -> Option<Self> {
         let words = split_words(key);
         // A field such as `ready` can hold a word instead of a boolean.
-        if !is_state_field(key)
-            && !(words.len() == 1 && has_any(&words, "ready healthy") && boolean(value).is_none())
-        {
+        let is_worded_flag = words.len() == 1 && has_any(&words, "ready healthy") && boolean(value).is_none();
+        if !is_state_field(key) && !is_worded_flag {
             return None;
         }
         let inner = || ["state", "status", "phase", "type"].iter().find_map(|inner| value[inner].as_str());

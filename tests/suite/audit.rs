@@ -123,7 +123,7 @@ async fn entries_say_who_and_from_where() {
         (edits.len(), &edit["before"]["members"], &edit["after"]["members"]),
         (3, &json!(["search"]), &json!(["everyone"]))
     );
-    assert_eq!(world.audited("offering.changed").await.len(), 2);
+    assert_eq!(world.audited("offering.changed").await.len(), 3);
 }
 
 async fn exports_are_whole_and_stay_text() {

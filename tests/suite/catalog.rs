@@ -14,7 +14,10 @@ async fn an_offering_follows_its_crd_and_says_what_is_wrong() {
     let name = world.draft_offering("widget", spec).await;
     let (object, path) = (format!("offering {name}"), format!("/offerings/{name}"));
     assert_has(world.condition(&object, "KindNotInstalled").await, "The cluster has no Widget");
-    assert_eq!(each(&world.member.get("/offerings").await.json, "name"), ["database", "dev-environment"]);
+    assert_eq!(
+        each(&world.member.get("/offerings").await.json, "name"),
+        ["database", "database-login", "dev-environment"]
+    );
     world.try_request(&name, "a", json!({})).await.expect_problem(409, "offering_not_ready");
 
     world.define("Widget", "{type: object, properties: {color: {type: string}}}").await;

@@ -55,7 +55,7 @@ async fn a_cluster_that_is_down_holds_up_no_other() {
     until!(world.member.get(&format!("/offerings/{offering}?team={}&cluster={name}", world.team)).await.json["schema"]["properties"]["zone"].is_object());
     assert_eq!(
         world.admin.get("/clusters").await.json["items"][1]["offerings"],
-        json!(["database", "dev-environment", offering])
+        json!(["database", "database-login", "dev-environment", offering])
     );
     assert_has(text(&request("one", "local", json!({"zone": "a"})).await.errors()["zone"]), "no input");
 

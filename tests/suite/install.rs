@@ -17,7 +17,13 @@ async fn bare_cluster(folder: &std::path::Path) -> (Dev, String) {
         kubectl.get("databaseserver local").await,
         kubectl.get("secret local-postgres --namespace=automat").await,
     );
-    let files = ["offerings/database.yaml", "offerings/dev-environment.yaml", "rbac.yaml", "crds"];
+    let files = [
+        "offerings/database.yaml",
+        "offerings/database-login.yaml",
+        "offerings/dev-environment.yaml",
+        "rbac.yaml",
+        "crds",
+    ];
     kubectl
         .run(&format!("delete {}", files.map(|file| format!("--filename={CHART}/{file}")).join(" ")))
         .await;

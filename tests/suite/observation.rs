@@ -159,7 +159,7 @@ related:
         let request = http::Request::post(&path).header("content-type", "application/json");
         client.request_text(request.body(gadget.to_string().into_bytes()).unwrap()).await.unwrap();
     };
-    let gadgets: Vec<_> = others.chain(own).chain([unfit]).map(|gadget| create(gadget)).collect();
+    let gadgets: Vec<_> = others.chain(own).chain([unfit]).map(create).collect();
     stream::iter(gadgets).buffer_unordered(8).count().await;
 
     let inspection = world

@@ -127,7 +127,7 @@ async fn a_database_and_its_backups_come_back_with_new_uids() {
         }
         team.kubectl.attempt(&["create", "--filename=-"], &object.to_string()).await.unwrap();
     }
-    backends.start_controller(&[]).await;
+    let controller = backends.controller(&[]);
 
     team.reaches("database shop", "Available").await;
     assert_eq!(sql(&team.secret("shop-credentials", "uri").await, COUNT).await.unwrap(), "11");
@@ -147,6 +147,16 @@ async fn a_database_and_its_backups_come_back_with_new_uids() {
     team.put("Database", "other", json!({"claim": id})).await;
     team.reaches("database other", "Available").await;
     assert_eq!(sql(&team.secret("other-credentials", "uri").await, COUNT).await.unwrap(), "10");
+
+    // An object that goes before the controller has seen its deletion leaves its data unclaimed.
+    let copy = team.status("database copy").await["database"].take();
+    controller.signal(Signal::SIGSTOP);
+    team.kubectl
+        .patch(&format!("database copy -n {}", team.namespace), json!({"metadata": {"finalizers": null}}))
+        .await;
+    team.delete("database copy").await;
+    controller.signal(Signal::SIGCONT);
+    until!(each(&team.status("databaseserver local").await["unclaimedDatabases"], "name") == [copy.clone()]);
     backends.stop().await;
 }
 
@@ -156,7 +166,11 @@ async fn recreating_a_database_offers_its_last_backup_first() {
     sql(&team.database("source", json!({})).await, ROWS).await.unwrap();
     team.back_up("source", "original").await;
     let resource = world.ready("database", "shop", json!({"from_backup": "original"})).await;
-    sql(&uri_of(&world, &resource).await, "insert into t values (11)").await.unwrap();
+    let analyst = team.login("analyst", "shop", "read-only").await;
+    let role = sql(&analyst, "select current_user::text").await.unwrap();
+    let policy =
+        format!("alter table t enable row level security; create policy p on t to {role} using (true)");
+    sql(&uri_of(&world, &resource).await, &format!("insert into t values (11); {policy}")).await.unwrap();
     let reapply = format!("{resource}/reapply");
     world
         .member
@@ -185,6 +199,8 @@ async fn recreating_a_database_offers_its_last_backup_first() {
         json!([last, 2, []])
     );
     assert_eq!(sql(&uri_of(&world, &resource).await, COUNT).await.unwrap(), "11");
+    until!(sql(&analyst, COUNT).await.as_deref() == Ok("11"));
+    until!(world.member.page(&resource).await.texts(".earlier").len() == 1);
     until!(world.member.get("/notifications").await.text.contains("It was recreated as a new object."));
     assert!(!each(&world.member.get("/notifications").await.json, "event").contains(&json!("recovered")));
 

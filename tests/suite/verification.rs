@@ -8,6 +8,7 @@ tests![
     forced_row_security_fails_the_backup_with_its_remedy,
     rows_written_during_a_deletion_are_refused_or_kept,
     failing_scheduled_backups_are_reported_and_the_verified_one_is_kept,
+    an_old_backup_outlasts_a_database_that_goes_without_a_last_one,
     a_scratch_database_does_not_outlive_a_crash,
 ];
 
@@ -23,6 +24,7 @@ select json_build_array(
     (select count(*) from lines_2029), (select json_agg(t order by key) from totals t), (select json_agg(t) from busy t),
     (select json_agg(t) from log t), (select lo_get(content) from files), (select last_value from log_id_seq),
     (select json_agg(json_build_array(polname, polroles = array[current_user::regrole::oid], obj_description(oid)) order by polname) from pg_policy),
+    has_function_privilege('public', 'wipe()', 'execute'), (select count(*) from pg_default_acl where defaclobjtype = 'f'),
     (select count(*) from pg_indexes where schemaname = 'app'))::text"#;
 
 /// Fills a database, deletes it, and compares what its last backup restores.
@@ -191,6 +193,24 @@ async fn failing_scheduled_backups_are_reported_and_the_verified_one_is_kept() {
     world.health(&resource, "ready").await;
     team.gone(&good).await;
     until!(age("kept").await < 86400 && age("missed").await == 0);
+}
+
+async fn an_old_backup_outlasts_a_database_that_goes_without_a_last_one() {
+    let team = Tenancy::new().await;
+    team.database("shop", json!({})).await;
+    let (backup, long_ago) = ("databasebackup only", "2020-01-01T00:00:00Z");
+    team.back_up_and_verify("shop", "only").await;
+    team.edit_status(backup, json!({"completedAt": long_ago})).await;
+    until!(team.status(backup).await["expiresAt"] == "2020-01-31T00:00:00Z");
+    team.annotate("database shop", "automat.internal/skip-last-backup=true").await;
+    team.delete("database shop").await;
+
+    until!(team.status(backup).await["lastCopySince"].is_string());
+    let end: chrono::DateTime<chrono::Utc> = text(&team.status(backup).await["expiresAt"]).parse().unwrap();
+    assert_eq!((end - chrono::Utc::now()).num_days(), 29);
+    assert!(team.file_of("only").await.exists());
+    team.edit_status(backup, json!({"lastCopySince": long_ago})).await;
+    team.gone(backup).await;
 }
 
 async fn a_scratch_database_does_not_outlive_a_crash() {

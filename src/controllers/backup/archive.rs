@@ -5,6 +5,7 @@
 //! - It empties `search_path`, so a function that calls another without a schema name fails as soon as a check, an index
 //!   or a generated column uses it.
 //! - A row security policy names roles, and the new database has another owner.
+//! - It restores all privileges or none. The grants name other roles, but a function that was closed to `PUBLIC` must stay so.
 //! - It refuses the format of a newer `pg_dump`, even for a dump of an old server.
 //!
 //! This reads `pg_dump`'s custom format, versions 1.14 to 1.16. The data follows the table of contents, and is not touched.
@@ -35,14 +36,13 @@ pub struct Destination<'a> {
     pub stand_in: &'a str,
 }
 
-/// Adapts the start of a dump. Returns `None` if `start` ends before the table of contents does. A dump in another format
-/// is returned as it is.
+/// Adapts the start of a dump. Returns `None` if `start` ends before the table of contents does, or is in another format.
 pub fn adapt(start: &[u8], destination: &Destination) -> Option<Vec<u8>> {
     let mut reader = Reader { bytes: start, position: 0, edits: Vec::new() };
     let header = reader.take(MAGIC.len() + 5)?;
     // After the minor version come the revision, the sizes of an integer and of an offset, and the format.
     let Some(&[version @ OLDEST..=WITH_RELATION_KIND, _, 4, 8, 1]) = header.strip_prefix(MAGIC) else {
-        return Some(start.into());
+        return None;
     };
     let readable = match destination.client_version {
         ..=15 => OLDEST,
@@ -69,6 +69,9 @@ pub fn adapt(start: &[u8], destination: &Destination) -> Option<Vec<u8>> {
             b"POLICY" => reader
                 .edits
                 .push((definition_at, encode_text(&with_new_roles(definition, owner, destination)))),
+            b"ACL" | b"DEFAULT ACL" => {
+                reader.edits.push((definition_at, encode_text(&function_revocations(definition))))
+            }
             _ => {}
         }
     }
@@ -105,6 +108,18 @@ fn with_new_roles(statement: &[u8], owner: &[u8], destination: &Destination) -> 
     POLICY
         .replace(statement, |found: &Captures| [&found[1], &ROLE.replace_all(&found[2], &new_role)].concat())
         .into()
+}
+
+/// Of these statements, the ones that close functions to `PUBLIC`. A default then applies to the new owner.
+fn function_revocations(statements: &[u8]) -> Vec<u8> {
+    static REVOCATION: LazyLock<Regex> = LazyLock::new(|| {
+        let default = format!("(ALTER DEFAULT PRIVILEGES )FOR ROLE {IDENTIFIER} ");
+        let revocation = r#"REVOKE ALL ON (?:FUNCTION|PROCEDURE)(?:"[^"]*"|[^";])* FROM PUBLIC;\n"#;
+        Regex::new(&format!("(?m-u)^(?:{default})?({revocation})")).expect("it is valid")
+    });
+    let mut kept = Vec::new();
+    REVOCATION.captures_iter(statements).for_each(|found| found.expand(b"$1$2", &mut kept));
+    kept
 }
 
 #[derive(Clone, Copy)]
@@ -241,10 +256,10 @@ mod tests {
     }
 
     #[test]
-    fn a_short_start_asks_for_more_and_another_format_passes_unchanged() {
+    fn a_short_start_and_another_format_are_not_adapted() {
         let destination = Destination { client_version: 18, search_path: "", roles: &[], stand_in: "admin" };
         assert_eq!(adapt(b"PGDMP\x01\x10\x00\x04\x08\x01\x01", &destination), None);
         let future = b"PGDMP\x01\x63\x00\x04\x08\x01\x01";
-        assert_eq!(adapt(future, &destination).unwrap(), future);
+        assert_eq!(adapt(future, &destination), None);
     }
 }

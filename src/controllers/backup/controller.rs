@@ -91,12 +91,13 @@ impl Reconcile for DatabaseBackup {
                 .await?;
         }
         if let Some(record) = Record::of(self).filter(|_| !status.phase.is_finished()) {
-            *status = record.into_status();
+            *status = record.status;
         }
         let database = context.namespaced_api::<Database>(self).get_opt(&self.spec.database).await?;
         let database = database.filter(|database| status.database_uid.is_none() || is_of(status, database));
         if let Some(database) = &database {
             status.database_uid = database.uid();
+            status.last_copy_since = None;
             status.retention = Some(retention_of(database).into());
         }
         if !status.phase.is_finished() {
@@ -122,7 +123,9 @@ impl Reconcile for DatabaseBackup {
             }
         }
         // Errors are ignored here: the next reconcile retries, and the backup stays usable until then.
-        if is_expired(status) && matches!(must_keep(context, self, database.as_ref()).await, Ok(false)) {
+        if is_expired(status)
+            && matches!(must_keep(context, self, database.as_ref(), status).await, Ok(false))
+        {
             _ = delete(&context.namespaced_api(self), self).await;
         }
         if !status.is_completed() {

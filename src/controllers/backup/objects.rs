@@ -17,10 +17,21 @@ const MAX_LABEL_LENGTH: usize = 63;
 
 /// Lists a database's backups, oldest first. Backups of an earlier database with the same name are left out.
 pub async fn backups_of(context: &Context, database: &Database) -> Result<Vec<DatabaseBackup>> {
-    let labelled =
-        ListParams::default().labels(&format!("{DATABASE_LABEL}={}", database_label(&database.name_any())));
-    let mut backups = context.namespaced_api::<DatabaseBackup>(database).list(&labelled).await?.items;
-    backups.retain(|backup| backup.metadata.deletion_timestamp.is_none() && belongs_to(backup, database));
+    backups_by_uid(context.namespaced_api(database), &database.name_any(), &database.metadata.uid).await
+}
+
+/// Like [`backups_of`], for a database that may have gone.
+pub async fn backups_by_uid(
+    api: Api<DatabaseBackup>,
+    database: &str,
+    uid: &Option<String>,
+) -> Result<Vec<DatabaseBackup>> {
+    let labelled = ListParams::default().labels(&format!("{DATABASE_LABEL}={}", database_label(database)));
+    let mut backups = api.list(&labelled).await?.items;
+    backups.retain(|backup| {
+        backup.metadata.deletion_timestamp.is_none()
+            && backup.status.as_ref().is_some_and(|status| status.database_uid == *uid)
+    });
     backups.sort_by_key(age_order);
     Ok(backups)
 }

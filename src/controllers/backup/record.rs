@@ -1,7 +1,6 @@
 //! Keeps what identifies a backup's file in an annotation. An object that comes back from a backup of the cluster has a
 //! new UID and usually no status, and would otherwise lose its file and dump today's data under its old name.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -9,13 +8,12 @@ use uuid::Uuid;
 
 use crate::{
     controllers::{context::Context, error::Result},
-    crd::{BackupPhase, DatabaseBackup, DatabaseBackupStatus},
+    crd::{Conditions, DatabaseBackup, DatabaseBackupStatus},
 };
 
 const ANNOTATION: &str = "automat.internal/dump";
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Record {
     /// The name of the object. A copy with another name is a new backup.
     name: String,
@@ -23,13 +21,7 @@ pub struct Record {
     pub file: Uuid,
     /// The cluster that the object was in then. Only that one may remove the file.
     pub cluster: String,
-    server: Option<String>,
-    database_uid: Option<String>,
-    size: Option<String>,
-    checksum: Option<String>,
-    completed_at: Option<Time>,
-    retention: Option<String>,
-    search_path: Option<String>,
+    pub status: DatabaseBackupStatus,
 }
 
 impl Record {
@@ -51,44 +43,8 @@ impl Record {
                 context.cluster_id().await?.into(),
             ),
         };
-        let DatabaseBackupStatus {
-            server,
-            database_uid,
-            size,
-            checksum,
-            completed_at,
-            retention,
-            search_path,
-            ..
-        } = status.clone();
-        let name = backup.name_any();
-        let record = Self {
-            name,
-            file,
-            cluster,
-            server,
-            database_uid,
-            size,
-            checksum,
-            completed_at,
-            retention,
-            search_path,
-        };
+        let status = DatabaseBackupStatus { conditions: Conditions::default(), ..status.clone() };
+        let record = Self { name: backup.name_any(), file, cluster, status };
         context.annotate(backup, ANNOTATION, &json!(record).to_string()).await
-    }
-
-    pub fn into_status(self) -> DatabaseBackupStatus {
-        let Self { server, database_uid, size, checksum, completed_at, retention, search_path, .. } = self;
-        DatabaseBackupStatus {
-            phase: BackupPhase::Completed,
-            server,
-            database_uid,
-            size,
-            checksum,
-            completed_at,
-            retention,
-            search_path,
-            ..DatabaseBackupStatus::default()
-        }
     }
 }

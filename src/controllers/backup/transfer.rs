@@ -22,7 +22,7 @@ use crate::{
 };
 
 const MAX_CONCURRENT_PARTS: usize = 2;
-/// A larger table of contents goes to `pg_restore` unchanged, so that it cannot exhaust the controller's memory.
+/// A larger table of contents, or one in an unknown format, goes to `pg_restore` unchanged. The limit bounds the controller's memory.
 const MAX_CONTENTS_BYTES: usize = 32 << 20;
 
 pub async fn dump(client: Client, login: Login, file: BackupFile) -> Result<DumpSummary> {
@@ -109,9 +109,12 @@ pub async fn restore(
             next_attempt = start.len() * 2;
         }
     }
-    let start = archive::adapt(&start, &destination).unwrap_or(start);
+    let mut flags = vec!["--single-transaction", "--no-owner", "--no-tablespaces"];
+    match archive::adapt(&start, &destination) {
+        Some(adapted) => start = adapted,
+        None => flags.push("--no-privileges"),
+    }
 
-    let flags = ["--single-transaction", "--no-owner", "--no-privileges", "--no-tablespaces"];
     let mut process = Process::start(&client, "pg_restore", &flags, &login)?;
     let input = process.child.stdin.take();
     let feed = async {

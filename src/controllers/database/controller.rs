@@ -6,13 +6,11 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
-    api::ListParams,
     runtime::{Controller, reflector::ObjectRef, watcher},
 };
-use sqlx::Connection;
 
 use super::{
-    claim, deletion, drift_check,
+    claim, deletion, drift_check, logins,
     secret_copies::{self, COPY_LABEL},
     usage,
 };
@@ -21,16 +19,16 @@ use crate::{
         backup,
         children::{managed_objects, owned_manifest, secret_data},
         context::Context,
-        credentials::{extra_role_of, find_server, tenant_login, tenant_of},
+        credentials::{find_server, tenant_login, tenant_of},
         error::Result,
         intervals::SLOW_RESYNC_INTERVAL,
-        postgres::{ExtraRole, Login, Server, connection_limit},
+        postgres::{Server, connection_limit},
         reconcile::{Reconcile, reconcile_with_finalizer, related_objects, run_controller, write_status},
         units::seconds_since,
     },
     crd::{
-        Conditions, Database, DatabaseBackup, DatabaseLogin, DatabaseServer, DatabaseStatus, Progress,
-        ReconcileOutcome, Team,
+        Conditions, Database, DatabaseBackup, DatabaseServer, DatabaseStatus, Progress, ReconcileOutcome,
+        Team,
     },
 };
 
@@ -93,10 +91,11 @@ impl Reconcile for Database {
         let tenant = tenant_of(self);
         tenant.ensure(&login, limit, status.database.is_some()).await?;
         if status.database.is_some() {
-            self.disable_stray_logins(context, &login).await?;
+            logins::disable_strays(context, self, &login).await?;
         } else {
             tenant.take_public_schema(&login).await?;
             if let Some(backup) = &self.spec.from_backup {
+                logins::create_roles(context, self, &login).await?;
                 backup::restore(context, self, &login, backup).await?;
                 status.restored_from = Some(backup.clone());
             }
@@ -155,20 +154,5 @@ impl Database {
         status.password_rotation = requested.clone();
         status.conditions = status.conditions.updated(self.metadata.generation, &intent);
         write_status(&context.namespaced_api(self), self, status).await
-    }
-
-    /// Disables each login whose object has gone without its finalizer, as in a restore of the cluster.
-    async fn disable_stray_logins(&self, context: &Context, owner: &Login) -> Result<()> {
-        let mut db = owner.server.connect_as_admin().await?;
-        let roles = ExtraRole::all_of(&mut db, &owner.database).await?;
-        if !roles.is_empty() {
-            let logins = context.namespaced_api::<DatabaseLogin>(self).list(&ListParams::default()).await?;
-            for role in
-                roles.iter().filter(|role| logins.iter().all(|login| extra_role_of(login).name != role.name))
-            {
-                role.disable(&mut db).await?;
-            }
-        }
-        Ok(db.close().await?)
     }
 }

@@ -31,7 +31,13 @@ pub fn drifted_databases(
     databases: Store<Database>,
 ) -> impl Stream<Item = ObjectRef<Database>> {
     let ticks = stream::repeat(()).then(|()| tokio::time::sleep(RESYNC_INTERVAL));
-    let checks = ticks.flat_map(move |()| stream::iter(databases.state())).map(move |database| {
+    let shared = context.clone();
+    let rounds = ticks.flat_map(move |()| {
+        let all = databases.state();
+        shared.logins.keep_only(&all.iter().filter_map(|database| database.uid()).collect());
+        stream::iter(all)
+    });
+    let checks = rounds.map(move |database| {
         let context = context.clone();
         async move {
             match tokio::time::timeout(RECONCILE_TIMEOUT, is_in_sync(&context, &database)).await {

@@ -5,6 +5,7 @@ mod claim;
 mod controller;
 mod deletion;
 mod drift_check;
+mod logins;
 mod secret_copies;
 mod usage;
 

@@ -1,7 +1,7 @@
 //! SQL that runs inside a tenant's database. It always runs as the tenant, never as the admin.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -195,6 +195,11 @@ impl LoginCache {
 
     pub fn remove(&self, uid: &str) {
         self.lock().remove(uid);
+    }
+
+    /// Forgets the databases that are not among these. An object can go without its finalizer having run.
+    pub fn keep_only(&self, uids: &HashSet<String>) {
+        self.lock().retain(|uid, _| uids.contains(uid));
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Login>> {

@@ -97,6 +97,13 @@ pub struct Related {
     /// Lets the API server leave out the objects that belong to other resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub select_by: Option<SelectBy>,
+    /// CEL over `item` that gives the time by which it is sorted. Left out, or without a value: its creation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    /// CEL over `item` and `object` that says whether it belongs to an earlier object with this name. Left out, or without a
+    /// value: whether it is older than the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_earlier: Option<String>,
     /// CEL over `item`.
     #[serde(default)]
     pub outputs: Vec<Output>,

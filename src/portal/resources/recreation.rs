@@ -19,7 +19,7 @@ pub struct Source {
 
 pub enum Origin {
     /// One of the offering's related objects that has a `startFrom`.
-    Related(RelatedItem),
+    Related(Box<RelatedItem>),
     /// What the resource first started from, by its name.
     Original(String),
     Nothing,
@@ -35,7 +35,11 @@ impl Portal {
         let (mut sources, earlier): (Vec<_>, Vec<_>) = items
             .filter_map(|item| {
                 let inputs = merge_patch(&resource.inputs, &item.start_from.as_ref()?.1);
-                Some(Source { key: format!("related/{}", item.name), inputs, origin: Origin::Related(item) })
+                Some(Source {
+                    key: format!("related/{}", item.name),
+                    inputs,
+                    origin: Origin::Related(item.into()),
+                })
             })
             .partition(|source| !matches!(&source.origin, Origin::Related(item) if item.is_earlier));
 

@@ -9,7 +9,7 @@ use crate::{
     catalog::{ExprContext, Note, Related},
     cluster::{self, Selector},
     health::{self, Health},
-    model::{Object, Resource, Result, Time, live::LiveObject, render},
+    model::{Object, Reference, Resource, Result, Time, live::LiveObject, render},
     portal::{ClusterHandle, Portal, clusters::redacted},
     store::requests,
 };
@@ -59,24 +59,30 @@ impl Portal {
         {
             return Ok(Vec::new());
         }
-        if requests::was_created(&mut *self.db.acquire().await?, resource.id).await? {
-            return list_related(cluster, resource, resource.created_at).await;
+        let mut live = None;
+        if let Some(target) = self.objects(resource).await?.first() {
+            let Reference { kind, namespace, name } = &target.reference;
+            live = cluster.cached_get(&kind.target, namespace, name).await?.filter(|live| target.is(live));
         }
+        let live = live.as_deref().unwrap_or(&Value::Null);
         // An object that was found in the cluster is older than its resource.
-        let mut since = None;
-        if let Some(Object { reference, .. }) = self.objects(resource).await?.first() {
-            let live =
-                cluster.cached_get(&reference.kind.target, &reference.namespace, &reference.name).await?;
-            since = live.and_then(|live| created_at(&live));
-        }
-        list_related(cluster, resource, since.map_or(Time::MIN_UTC, |at| at.min(resource.created_at))).await
+        let since = match requests::was_created(&mut *self.db.acquire().await?, resource.id).await? {
+            true => resource.created_at,
+            false => created_at(live).map_or(Time::MIN_UTC, |at| at.min(resource.created_at)),
+        };
+        list_related(cluster, resource, live, since).await
     }
 }
 
-/// The objects from before `since` are marked as earlier.
-async fn list_related(cluster: &ClusterHandle, resource: &Resource, since: Time) -> Result<Vec<RelatedList>> {
+/// Unless the offering can tell, the objects from before `since` are marked as earlier.
+async fn list_related(
+    cluster: &ClusterHandle,
+    resource: &Resource,
+    live: &Value,
+    since: Time,
+) -> Result<Vec<RelatedList>> {
     let catalog = cluster.catalog();
-    let context = render::resource_context(&catalog, resource, &Value::Null);
+    let context = render::resource_context(&catalog, resource, live);
     // Kubernetes drops fractions of a second.
     let since = since.trunc_subsecs(0);
     let mut lists = Vec::new();
@@ -88,9 +94,9 @@ async fn list_related(cluster: &ClusterHandle, resource: &Resource, since: Time)
         let items = listed.iter().filter_map(|item| {
             let scope = context.scope(&resource.inputs).with("item", item);
             let verdict = health::assess(item, health::Context::default());
-            let created_at = created_at(item);
+            let created_at = related.time(&scope).or(created_at(item));
             Some(RelatedItem {
-                is_earlier: created_at.is_some_and(|at| at < since),
+                is_earlier: related.is_earlier(&scope).unwrap_or(created_at.is_some_and(|at| at < since)),
                 name: item["metadata"]["name"].as_str()?.into(),
                 created_at,
                 outputs: related.outputs(&scope).into(),

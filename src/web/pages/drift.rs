@@ -149,9 +149,10 @@ impl ReviewPage {
             Resolution::AcceptDrift => {
                 ("Accept the change", "The live values become the inputs of a new revision.")
             }
-            Resolution::Reapply if self.resource.health == Health::Missing => {
-                ("Recreate", "A new object is created. The old object's data does not come back by itself.")
-            }
+            Resolution::Reapply if self.resource.health == Health::Missing => (
+                "Recreate",
+                "A new object is created. It has only what it starts from, and nothing else of the old one.",
+            ),
             Resolution::Reapply => {
                 ("Revert", "What was approved is applied again, over the changes that others made.")
             }

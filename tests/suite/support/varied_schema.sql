@@ -38,3 +38,6 @@ create function note_it() returns trigger language plpgsql as 'begin insert into
 create trigger noted after insert on people for each row execute function note_it();
 insert into people (name, mood) values ('Third', 'busy');
 create table files as select lo_from_bytea(0, '\x00ff'::bytea) as content;
+create function wipe() returns void security definer language sql as 'delete from app.log';
+revoke execute on function wipe from public;
+alter default privileges revoke execute on functions from public;
