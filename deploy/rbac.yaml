@@ -53,10 +53,20 @@ metadata:
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
-  # For the tree under a resource, and the line that says why it is not ready.
+---
+# What the portal reads for a resource's tree, status reason and logs. In a dev environment it may do no more than this.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: automat-portal-workloads
+  labels: {automat.internal/aggregate-to-team: "true"}
+rules:
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims, services, events], verbs: [get, list]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [get, list]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets, replicasets], verbs: [get, list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list]}
 ---
 # What a team may do in its dev environments: workloads, but no quotas, policies, RBAC or Automat's kinds.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -73,8 +83,16 @@ rules:
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: *write}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *write}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *write}
-  - {apiGroups: [""], resources: [pods/log, events, endpoints, resourcequotas, limitranges], verbs: [get, list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: *write}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *write}
+  # Commands such as "kubectl get all" and "kubectl rollout history" read these.
+  - apiGroups: [""]
+    resources: [pods/log, events, endpoints, resourcequotas, limitranges, replicationcontrollers]
+    verbs: &read [get, list, watch]
+  - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: *read}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: *read}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: *read}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *read}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -103,12 +121,15 @@ rules:
   # To put environments to sleep, and wake them.
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, patch]}
+  # To say in an environment's status that a workload inside is failing.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [watch]}
   - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: [list, create, patch, delete]}
   - {apiGroups: [externaldns.k8s.io], resources: [dnsendpoints], verbs: [list, create, patch, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, patch]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [automat-portal-team, automat-environment-tenant]
+    resourceNames: [automat-portal-team, automat-portal-workloads, automat-environment-tenant]
     verbs: [bind]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -33,6 +33,13 @@ portal:
     limits: {memory: 512Mi}
   nodeSelector: {}
   tolerations: []
+  # These six are as for the controller.
+  serviceAccountAnnotations: {}
+  podAnnotations: {}
+  podLabels: {}
+  podSecurityContext: {}
+  volumes: []
+  volumeMounts: []
 
 controller:
   # It provides databases, dev environments and the teams' namespaces.
@@ -46,6 +53,16 @@ controller:
     limits: {memory: 512Mi}
   nodeSelector: {}
   tolerations: []
+  # For a cloud identity, such as eks.amazonaws.com/role-arn.
+  serviceAccountAnnotations: {}
+  podAnnotations: {}
+  podLabels: {}
+  # Added to the pod's security context. Most volumes need fsGroup: 65532 to be writable.
+  podSecurityContext: {}
+  # Further volumes, such as one for a folder backup store. With any, an upgrade stops the old controller before it
+  # starts the new one, since a volume may attach to only one node.
+  volumes: []
+  volumeMounts: []
 
 ingress:
   enabled: false
@@ -91,5 +108,6 @@ offerings:
   service-monitoring: false
   storage-bucket: false
   terraform-module: false
+  web-app: false
   workflow-run: false
   workflow-schedule: false

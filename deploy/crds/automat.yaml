@@ -154,8 +154,8 @@ spec:
                             type: array
                           format:
                             description: >-
-                              quantity, duration, cron (five fields), cron-seconds (six), multiline, or an
-                              OpenAPI format.
+                              quantity, duration, cron (five fields), cron-seconds (six), time-zone,
+                              multiline, or an OpenAPI format.
                             nullable: true
                             type: string
                           from:
@@ -171,6 +171,20 @@ spec:
                             default: false
                             description: It is chosen with the first request, and cannot be changed.
                             type: boolean
+                          itemType:
+                            description: >-
+                              The type of a list's items or of an object's values, for a field whose type
+                              does not come from the CRD.
+                            enum:
+                            - string
+                            - integer
+                            - number
+                            - boolean
+                            - array
+                            - object
+                            - null
+                            nullable: true
+                            type: string
                           maxLength:
                             format: uint32
                             minimum: 0.0
@@ -555,6 +569,12 @@ spec:
                         selector.
                       nullable: true
                       type: string
+                    namespace:
+                      description: |-
+                        Instead: CEL that names a namespace whose workloads and routes are all children. One of the namespace's labels must
+                        have the object's UID as its value.
+                      nullable: true
+                      type: string
                     parts:
                       description: "Instead: CEL that gives parts which are no objects of their own, each with a kind, a name and a status."
                       nullable: true
@@ -668,6 +688,22 @@ spec:
                     description: "Left out: applied directly."
                     nullable: true
                     properties:
+                      author:
+                        description: >-
+                          The author and committer of the commits, for a server whose push rules check
+                          them.
+                        nullable: true
+                        properties:
+                          email:
+                            pattern: ^[^<>@\s]+@[^<>@\s]+$
+                            type: string
+                          name:
+                            default: Automat
+                            pattern: ^[^<>\s][^<>\n]*$
+                            type: string
+                        required:
+                        - email
+                        type: object
                       branch:
                         default: main
                         pattern: ^[A-Za-z0-9_][-A-Za-z0-9_./]*$
@@ -676,12 +712,16 @@ spec:
                         default: ""
                         description: "The folder that Automat writes in. Left out: the top of the repository."
                         type: string
+                      placeholder:
+                        description: "Left out or true: an empty ConfigMap takes the place of a namespace's last manifest, so that the sync can prune that."
+                        nullable: true
+                        type: boolean
                       pullRequest:
                         description: "Left out: it pushes to the branch."
                         nullable: true
                         properties:
                           apiUrl:
-                            description: "Left out: the provider's usual one on the repository's host."
+                            description: "Left out: the provider's usual one on the repository's host. A GitLab under a sub-path needs it."
                             nullable: true
                             type: string
                           provider:
@@ -759,8 +799,8 @@ spec:
                       type: array
                     format:
                       description: >-
-                        quantity, duration, cron (five fields), cron-seconds (six), multiline, or an
-                        OpenAPI format.
+                        quantity, duration, cron (five fields), cron-seconds (six), time-zone,
+                        multiline, or an OpenAPI format.
                       nullable: true
                       type: string
                     from:
@@ -776,6 +816,20 @@ spec:
                       default: false
                       description: It is chosen with the first request, and cannot be changed.
                       type: boolean
+                    itemType:
+                      description: >-
+                        The type of a list's items or of an object's values, for a field whose type
+                        does not come from the CRD.
+                      enum:
+                      - string
+                      - integer
+                      - number
+                      - boolean
+                      - array
+                      - object
+                      - null
+                      nullable: true
+                      type: string
                     maxLength:
                       format: uint32
                       minimum: 0.0
@@ -1330,6 +1384,22 @@ spec:
                     description: "Left out: applied directly."
                     nullable: true
                     properties:
+                      author:
+                        description: >-
+                          The author and committer of the commits, for a server whose push rules check
+                          them.
+                        nullable: true
+                        properties:
+                          email:
+                            pattern: ^[^<>@\s]+@[^<>@\s]+$
+                            type: string
+                          name:
+                            default: Automat
+                            pattern: ^[^<>\s][^<>\n]*$
+                            type: string
+                        required:
+                        - email
+                        type: object
                       branch:
                         default: main
                         pattern: ^[A-Za-z0-9_][-A-Za-z0-9_./]*$
@@ -1338,12 +1408,16 @@ spec:
                         default: ""
                         description: "The folder that Automat writes in. Left out: the top of the repository."
                         type: string
+                      placeholder:
+                        description: "Left out or true: an empty ConfigMap takes the place of a namespace's last manifest, so that the sync can prune that."
+                        nullable: true
+                        type: boolean
                       pullRequest:
                         description: "Left out: it pushes to the branch."
                         nullable: true
                         properties:
                           apiUrl:
-                            description: "Left out: the provider's usual one on the repository's host."
+                            description: "Left out: the provider's usual one on the repository's host. A GitLab under a sub-path needs it."
                             nullable: true
                             type: string
                           provider:
@@ -2576,9 +2650,9 @@ spec:
             description: A fenced namespace for a team to work in.
             properties:
               asleep:
-                description: >-
-                  Scales Deployments and StatefulSets to zero and suspends CronJobs, until it is
-                  turned off.
+                description: |-
+                  Scales Deployments and StatefulSets to zero and suspends CronJobs, until it is turned off. With a schedule, a change of
+                  this value holds until the next scheduled change.
                 nullable: true
                 type: boolean
               database:
@@ -2601,6 +2675,46 @@ spec:
                 default: false
                 description: Has Prometheus scrape the port called "metrics" of every pod.
                 type: boolean
+              schedule:
+                description: When the environment is awake. It sleeps at all other times.
+                nullable: true
+                properties:
+                  days:
+                    description: "The days on which it wakes. Left out: Monday to Friday."
+                    items:
+                      enum:
+                      - Mon
+                      - Tue
+                      - Wed
+                      - Thu
+                      - Fri
+                      - Sat
+                      - Sun
+                      type: string
+                    maxItems: 7
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  sleepAt:
+                    description: >-
+                      A time of day, such as 19:00. One that is not after the waking time is on the
+                      next day.
+                    pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                  timeZone:
+                    description: >-
+                      An IANA time zone, such as Europe/Berlin. The schedule follows its
+                      daylight-saving time.
+                    type: string
+                  wakeAt:
+                    description: A time of day, such as 08:00.
+                    pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                    type: string
+                required:
+                - sleepAt
+                - timeZone
+                - wakeAt
+                type: object
               size:
                 default: small
                 description: "Sets the quota: 2 CPUs and 4 GiB for small, 4 and 8 for medium, 8 and 16 for large."
@@ -2608,6 +2722,12 @@ spec:
                 - small
                 - medium
                 - large
+                type: string
+              sleepRequest:
+                description: >-
+                  Any new value makes asleep count as changed, so that it can override the
+                  schedule a second time.
+                nullable: true
                 type: string
             type: object
           status:
@@ -2682,6 +2802,27 @@ spec:
                 description: The DNS name, while it is published.
                 nullable: true
                 type: string
+              manualSleep:
+                description: >-
+                  The last change of spec.asleep or spec.sleepRequest that the controller has
+                  seen.
+                nullable: true
+                properties:
+                  asleep:
+                    type: boolean
+                  request:
+                    nullable: true
+                    type: string
+                  since:
+                    description: >-
+                      When the controller saw it. It is removed once the schedule has taken over
+                      again.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - asleep
+                type: object
               monitored:
                 default: false
                 description: Whether it has a PodMonitor.
@@ -2693,6 +2834,11 @@ spec:
                 description: >-
                   Proves that the namespace is this environment's, even after its labels were
                   edited.
+                nullable: true
+                type: string
+              nextChangeAt:
+                description: When the schedule next wakes the environment, or puts it to sleep.
+                format: date-time
                 nullable: true
                 type: string
               notes:

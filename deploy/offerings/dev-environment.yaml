@@ -19,6 +19,16 @@ spec:
       pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
     - {name: monitoring, path: spec.monitoring, title: Collect metrics, default: false}
     - {name: dns, path: spec.dns, title: Add a DNS name, default: false}
+    - name: scheduled
+      title: Sleep outside working hours
+      help: Its workloads are scaled to zero while it sleeps. You can wake it at any time.
+      section: Sleep
+      type: boolean
+      from: "has(object.spec.schedule) ? true : null"
+    - {name: time_zone, path: spec.schedule.timeZone, section: Sleep, when: inputs.scheduled, required: true, format: time-zone}
+    - {name: wake_at, path: spec.schedule.wakeAt, section: Sleep, when: inputs.scheduled, default: "08:00"}
+    - {name: sleep_at, path: spec.schedule.sleepAt, section: Sleep, when: inputs.scheduled, default: "19:00"}
+    - {name: days, path: spec.schedule.days, section: Sleep, when: inputs.scheduled}
   cautions:
     - when: previous.database && !inputs.database
       message: This deletes the environment's database. Where its server keeps backups, a last one is taken first.
@@ -38,20 +48,22 @@ spec:
     reason: object.status.conditions[0].message
   children:
     - {apiVersion: automat.internal/v1alpha1, kind: Database}
+    - {namespace: object.status.namespace}
   credentials:
     secret: name + '-kubeconfig'
     keys: [kubeconfig, database_uri]
   actions:
     - name: sleep
-      description: Scales the workloads to zero. The data and the lifetime stay as they are.
-      when: "!object.spec.?asleep.orValue(false)"
+      description: Scales the workloads to zero. The data and the lifetime stay as they are. A schedule wakes it again.
+      # The status is right only once the controller has seen the latest change.
+      when: "!(object.?status.?observedGeneration.orValue(0) == object.metadata.generation ? object.status.asleep : object.spec.?asleep.orValue(false))"
       patch:
-        set: [{path: spec.asleep, value: true}]
+        set: [{path: spec.asleep, value: true}, {path: spec.sleepRequest, expr: request.id}]
     - name: wake
-      description: Brings the workloads back to the counts that they had.
-      when: object.spec.asleep
+      description: Brings the workloads back to the counts that they had. With a schedule, it stays awake until it is next due to sleep.
+      when: "object.?status.?observedGeneration.orValue(0) == object.metadata.generation ? object.status.asleep : object.spec.asleep"
       patch:
-        set: [{path: spec.asleep, value: false}]
+        set: [{path: spec.asleep, value: false}, {path: spec.sleepRequest, expr: request.id}]
     - name: waive-backup
       title: Waive the last backup
       description: Lets the deletion finish without a last backup. Only earlier backups stay. If there is none, all the data is gone for good.

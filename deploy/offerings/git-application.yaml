@@ -16,6 +16,8 @@ spec:
     - {name: revision, path: spec.source.targetRevision, default: HEAD, help: "A branch, a tag or a commit."}
     - {name: automatic, default: false, title: Sync on every commit, from: "object.spec.?syncPolicy.?automated.hasValue()"}
   set:
+    # Without this, Argo CD leaves the workloads running when the Application is deleted.
+    - {path: metadata.finalizers, value: [resources-finalizer.argocd.argoproj.io]}
     - {path: spec.project, expr: team.name}
     - {path: spec.destination, expr: "{'server': 'https://kubernetes.default.svc', 'namespace': team.namespace}"}
     - {path: spec.syncPolicy, expr: "inputs.automatic ? {'automated': {'prune': true, 'selfHeal': true}} : null"}
@@ -25,6 +27,16 @@ spec:
   # A repository can hold any workload, so someone looks at a new one.
   approvals:
     - {when: "inputs.repository != previous.?repository.orValue('')", by: platform}
+  cautions:
+    - when: >-
+        operation in ['adopt', 'update'] && !object.metadata.?finalizers.orValue([]).exists(f, f.startsWith('resources-finalizer.argocd.argoproj.io'))
+      message: From now on, deleting the application also deletes everything that it has deployed.
+  notes:
+    - beforeDelete: true
+      expr: >-
+        object.metadata.?finalizers.orValue([]).exists(f, f.startsWith('resources-finalizer.argocd.argoproj.io'))
+          ? 'Argo CD deletes everything that the application has deployed, including its volumes.'
+          : 'What the application has deployed keeps running, because it lacks Argo CD\'s finalizer. To have that deleted too, update it first.'
   outputs:
     - {name: sync, expr: object.status.sync.status}
     - {name: commit, expr: object.status.sync.revision}
@@ -43,11 +55,18 @@ spec:
         + (object.status.?operationState.?phase.orValue('') in ['Failed', 'Error'] ? [object.status.operationState.message] : [])
         + ['Argo CD calls it ' + object.status.health.status + ' and ' + object.status.sync.status + '.'])[0]
   children:
-    - parts: "object.status.resources.map(r, {'kind': r.kind, 'name': r.name, 'status': {'phase': r.?health.?status.orValue(r.status)}})"
+    # Argo CD 3 no longer stores the health of each resource, so the portal reads the objects themselves.
+    - references: >-
+        object.status.resources.map(r, {
+          'apiVersion': (r.?group.orValue('') == '' ? '' : r.group + '/') + r.version,
+          'kind': r.kind, 'name': r.name, 'namespace': r.?namespace.orValue('')})
   actions:
     - name: sync
       title: Sync now
+      description: Applies the folder as it is now, and deletes what is no longer in it.
       when: "!has(object.operation)"
+      fields:
+        - {name: prune, path: operation.sync.prune, type: boolean, default: true, title: Delete what is no longer in Git, help: ""}
       patch:
         set:
           - {path: operation.sync.syncStrategy.hook, value: {}}
@@ -68,3 +87,7 @@ metadata:
   labels: {automat.internal/aggregate-to-team: "true"}
 rules:
   - {apiGroups: [argoproj.io], resources: [applications], verbs: [get, list, create, patch, delete]}
+  # To show the health of what applications commonly have besides workloads. Add the other kinds that yours have.
+  - {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get]}

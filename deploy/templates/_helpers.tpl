@@ -27,11 +27,18 @@ metadata:
   labels: {{ $labels }}
 spec:
   replicas: {{ $own.replicas }}
+  {{- /* Changing the type to Recreate would fail on a Deployment that has the defaults of a rolling update. */}}
+  {{- if and $own.volumes (eq .component "controller") }}
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}}
+  {{- else }}
+  strategy: {rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}}
+  {{- end }}
   selector:
     matchLabels: {{ $labels }}
   template:
     metadata:
-      labels: {{ $labels }}
+      labels: {{ merge (fromYaml $labels) (default dict $own.podLabels) | toJson }}
+      annotations: {{ default dict $own.podAnnotations | toJson }}
     spec:
       serviceAccountName: automat-{{ .component }}
       enableServiceLinks: false
@@ -40,9 +47,7 @@ spec:
       tolerations: {{ toJson $own.tolerations }}
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {{ $labels }}}}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ mergeOverwrite (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) (default dict $own.podSecurityContext) | toJson }}
       containers:
         - name: {{ .component }}
           image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .top.Chart.AppVersion) | quote }}
@@ -75,9 +80,15 @@ spec:
             {{- if $values.authoritiesConfigMap }}
             - {name: authorities, mountPath: /etc/automat/authorities}
             {{- end }}
+            {{- range $own.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
         {{- with $values.authoritiesConfigMap }}
         - {name: authorities, configMap: {name: {{ quote . }}}}
+        {{- end }}
+        {{- range $own.volumes }}
+        - {{ toJson . }}
         {{- end }}
 {{- end }}

@@ -6,6 +6,11 @@
 {{- $names := $.Values.portal.readableSecrets }}
 {{- $_ := set $object "rules" (ternary list (list (set (first $object.rules) "resourceNames" $names)) (empty $names)) }}
 {{- end }}
+{{- if eq $object.kind "ServiceAccount" }}
+{{- with (get $.Values (trimPrefix "automat-" $object.metadata.name)).serviceAccountAnnotations }}
+{{- $_ := set $object.metadata "annotations" . }}
+{{- end }}
+{{- end }}
 {{- if and (ne $object.kind "Namespace") (or $.Values.controller.enabled (ne $object.metadata.name "automat-controller")) }}
 ---
 {{ toYaml $object }}

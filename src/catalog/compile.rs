@@ -46,6 +46,8 @@ pub(super) struct Compiler {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
     Object,
+    /// The object and its finalizers, which neither an input nor a patch may change.
+    Template,
     Status,
 }
 
@@ -198,7 +200,7 @@ impl Compiler {
             );
             Arc::new(Schema::anything())
         });
-        let settings = self.settings(&format!("{place}.set"), settings, &schema, Part::Object);
+        let settings = self.settings(&format!("{place}.set"), settings, &schema, Part::Template);
         ObjectTemplate { target: target.clone(), schema, settings }
     }
 
@@ -279,9 +281,10 @@ fn check_writable(path: &Path, object: &Schema, part: Part) -> Result<(), String
             return Err("Keys under automat.internal/ are the portal's own.".into());
         }
         ["metadata", "labels" | "annotations", ..] => {}
+        ["metadata", "finalizers"] if part == Part::Template => {}
         ["metadata" | "apiVersion" | "kind" | "status", ..] => {
             return Err(format!(
-                "An offering cannot set {path}. Of the metadata, only labels and annotations are open."
+                "An offering cannot set {path}. Of the metadata, only labels and annotations are open, and finalizers as a whole list under set."
             ));
         }
         _ => {}

@@ -186,6 +186,19 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
         }
         _ => {}
     }
+    if let Some(item) = field.item_type.map(|type_| Box::new(Schema::of(type_))) {
+        match schema.type_ {
+            Some(ValueType::Array) if typed.is_none() => schema.items = Some(item),
+            Some(ValueType::Object) if typed.is_none() => {
+                schema.free_form = false;
+                schema.additional_properties = Some(item);
+            }
+            _ => compiler.error(
+                &format!("{place}.itemType"),
+                "Only a field of type array or object takes this, and only if its type does not come from the CRD.",
+            ),
+        }
+    }
     for choice in &field.choices {
         if let Some(error) = schema.check(choice, &Path::default()).first() {
             compiler.error(&format!("{place}.enum"), format!("The schema refuses {choice}. {error}"));

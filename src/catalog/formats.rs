@@ -15,7 +15,7 @@ use croner::{
 };
 use regex::Regex;
 
-use crate::values::{format_duration, parse_quantity};
+use crate::values::{format_duration, parse_quantity, parse_time_zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -27,6 +27,7 @@ pub enum Format {
     Multiline,
     Date,
     DateTime,
+    TimeZone,
     Byte,
     Ipv4,
     Ipv6,
@@ -40,6 +41,7 @@ impl Format {
             Self::Quantity | Self::Multiline => return None,
             Self::Duration => return duration_error(text),
             Self::Cron | Self::CronSeconds => return self.parse_schedule(text).err(),
+            Self::TimeZone => return parse_time_zone(text).err(),
             Self::Date => (text.parse::<NaiveDate>().is_ok(), "Write a date like 2030-01-31."),
             Self::DateTime => (
                 DateTime::parse_from_rfc3339(text).is_ok(),

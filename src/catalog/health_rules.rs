@@ -22,6 +22,7 @@ pub struct HealthRules {
     /// An expression with a kind is evaluated for each child of that kind, and one without for the target.
     references: Vec<(Option<Target>, Expr)>,
     parts: Vec<Expr>,
+    namespaces: Vec<Expr>,
     links: Vec<(String, Expr)>,
 }
 
@@ -48,12 +49,17 @@ impl HealthRules {
         let mut selectors = Vec::new();
         let mut references = Vec::new();
         let mut parts = Vec::new();
+        let mut namespaces = Vec::new();
         for (index, children) in spec.children.iter().enumerate() {
             let place = format!("spec.children[{index}]");
             parts.extend(compiler.optional_expr(&format!("{place}.parts"), children.parts.as_deref()));
             let names_objects = children.target().is_some() || children.references.is_some();
-            if names_objects == children.parts.is_some() {
-                compiler.error(&place, "Give references, or apiVersion and kind, or else parts.");
+            namespaces
+                .extend(compiler.optional_expr(&format!("{place}.namespace"), children.namespace.as_deref()));
+            let forms = [names_objects, children.parts.is_some(), children.namespace.is_some()];
+            if forms.into_iter().filter(|is_given| *is_given).count() != 1 {
+                compiler
+                    .error(&place, "Give references, or apiVersion and kind, or else parts or a namespace.");
             }
             let selector = compiler.optional_expr(&format!("{place}.selector"), children.selector.as_deref());
             selectors.extend(children.target().zip(selector));
@@ -80,6 +86,7 @@ impl HealthRules {
             selectors,
             references,
             parts,
+            namespaces,
         }
     }
 
@@ -126,6 +133,11 @@ impl HealthRules {
     /// Tree entries that are not objects, such as a workflow's steps. Each has `kind`, `name` and `status`.
     pub fn parts(&self, scope: &Scope) -> Vec<Value> {
         flattened_values(scope, self.parts.iter())
+    }
+
+    /// The namespaces that the offering says belong to the object.
+    pub fn namespaces(&self, scope: &Scope) -> Vec<String> {
+        self.namespaces.iter().filter_map(|expr| non_empty_text(scope, expr)).collect()
     }
 
     /// Whether the offering has a `succeeded` rule, which means that its resources run to completion.

@@ -7,7 +7,7 @@ use super::{
     FieldError, Path, Schema, Step,
     expr::{Expr, Scope},
 };
-use crate::crd::{Field, Pick};
+use crate::crd::{Field, Pick, ValueType};
 
 #[derive(Clone)]
 pub struct Inputs {
@@ -235,8 +235,8 @@ impl Inputs {
         let scope = std::cell::LazyCell::new(|| Scope::default().with("object", object));
         let read = |input: &Input| {
             let value = match scope.value(input.from.as_ref()?).unwrap_or_default() {
-                // CEL cannot build a map from a list, which is how engines store a template's parameters.
-                Value::Array(pairs) if input.description.is_some() => pairs
+                // CEL cannot build a map from a list, which is how objects store parameters and variables.
+                Value::Array(pairs) if input.field.type_ == Some(ValueType::Object) => pairs
                     .iter()
                     .filter_map(|pair| Some((pair["name"].as_str()?, pair.get("value")?.clone())))
                     .collect(),

@@ -115,6 +115,12 @@ impl Schema {
         };
         let mut metadata = Self::of(ValueType::Object);
         metadata.properties.extend([("labels".into(), labels.clone()), ("annotations".into(), labels)]);
+        let finalizers = Self {
+            items: Some(Self::of(ValueType::String).into()),
+            list_type: Some("set".into()),
+            ..Self::of(ValueType::Array)
+        };
+        metadata.properties.insert("finalizers".into(), finalizers);
         schema.properties.insert("metadata".into(), metadata);
         Ok(schema)
     }

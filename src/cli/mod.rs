@@ -12,7 +12,7 @@ mod output;
 mod serve;
 mod settings;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
@@ -124,6 +124,11 @@ impl Database {
 }
 
 pub fn main() -> ExitCode {
+    // In a container, pid 1 must reap orphans, such as git's helpers. The container runtime has its own stop timeout.
+    if let Err(error) = pid1::Pid1Settings::new().timeout(Duration::MAX).launch() {
+        eprintln!("{error}");
+        return ExitCode::FAILURE;
+    }
     if let mistakes @ [_, ..] = &settings::mistakes()[..] {
         eprintln!("{}", mistakes.join("\n"));
         return ExitCode::FAILURE;

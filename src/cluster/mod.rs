@@ -8,6 +8,7 @@ mod discovery;
 mod error;
 mod kind;
 mod kubeconfig;
+mod logs;
 mod permissions;
 mod read;
 mod secrets;
@@ -20,6 +21,7 @@ pub use self::{
     discovery::{Lookup, kind_from_crd},
     error::{Error, Result},
     kubeconfig::kubeconfig,
+    logs::{LogStream, end_of_log},
     read::Selector,
     secrets::secret_values,
     watch::{WatchDetail, WatchUpdate},

@@ -50,13 +50,34 @@ pub struct GitDestination {
     pub secret: Option<String>,
     /// Left out: it pushes to the branch.
     pub pull_request: Option<PullRequests>,
+    /// The author and committer of the commits, for a server whose push rules check them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
+    /// Left out or true: an empty ConfigMap takes the place of a namespace's last manifest, so that the sync can prune that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placeholder: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Author {
+    #[serde(default = "automat")]
+    #[schemars(regex(pattern = r"^[^<>\s][^<>\n]*$"))]
+    pub name: String,
+    #[schemars(regex(pattern = r"^[^<>@\s]+@[^<>@\s]+$"))]
+    pub email: String,
+}
+
+impl Default for Author {
+    fn default() -> Self {
+        Self { name: automat(), email: "automat@automat.internal".into() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PullRequests {
     pub provider: Provider,
-    /// Left out: the provider's usual one on the repository's host.
+    /// Left out: the provider's usual one on the repository's host. A GitLab under a sub-path needs it.
     pub api_url: Option<String>,
 }
 
@@ -66,6 +87,10 @@ pub enum Provider {
     GitHub,
     GitLab,
     Gitea,
+}
+
+fn automat() -> String {
+    "Automat".into()
 }
 
 fn main_branch() -> String {

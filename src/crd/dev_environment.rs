@@ -1,5 +1,6 @@
 //! `DevEnvironment`: an isolated namespace with a quota, and an optional database, monitoring and DNS name.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,9 +42,56 @@ pub struct DevEnvironmentSpec {
     /// Gives the environment a DNS name.
     #[serde(default)]
     pub dns: bool,
-    /// Scales Deployments and StatefulSets to zero and suspends CronJobs, until it is turned off.
+    /// Scales Deployments and StatefulSets to zero and suspends CronJobs, until it is turned off. With a schedule, a change of
+    /// this value holds until the next scheduled change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asleep: Option<bool>,
+    /// Any new value makes asleep count as changed, so that it can override the schedule a second time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep_request: Option<String>,
+    /// When the environment is awake. It sleeps at all other times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<SleepSchedule>,
+}
+
+const TIME_OF_DAY: &str = "^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SleepSchedule {
+    /// The days on which it wakes. Left out: Monday to Friday.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 7))]
+    pub days: Option<Vec<Day>>,
+    /// A time of day, such as 08:00.
+    #[schemars(regex(pattern = TIME_OF_DAY))]
+    pub wake_at: String,
+    /// A time of day, such as 19:00. One that is not after the waking time is on the next day.
+    #[schemars(regex(pattern = TIME_OF_DAY))]
+    pub sleep_at: String,
+    /// An IANA time zone, such as Europe/Berlin. The schedule follows its daylight-saving time.
+    pub time_zone: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Day {
+    Mon,
+    Tue,
+    Wed,
+    Thu,
+    Fri,
+    Sat,
+    Sun,
+}
+
+/// The last change of spec.asleep or spec.sleepRequest that the controller has seen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ManualSleep {
+    pub asleep: bool,
+    pub request: Option<String>,
+    /// When the controller saw it. It is removed once the schedule has taken over again.
+    pub since: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -67,6 +115,9 @@ pub struct DevEnvironmentStatus {
     pub monitored: bool,
     #[serde(default)]
     pub asleep: bool,
+    pub manual_sleep: Option<ManualSleep>,
+    /// When the schedule next wakes the environment, or puts it to sleep.
+    pub next_change_at: Option<Time>,
     /// What was asked for and cannot be had.
     #[serde(default)]
     pub notes: Vec<String>,

@@ -18,7 +18,11 @@ use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 
 use self::{child::Children, folder::DataFolder};
-pub use self::{child::Launch, options::Options, tools::Tools};
+pub use self::{
+    child::Launch,
+    options::Options,
+    tools::{PACKAGES, Tools},
+};
 use crate::{portal::DEV_ROLES, store, values::shell_quote};
 
 /// The backends of one data folder.

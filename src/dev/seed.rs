@@ -23,11 +23,12 @@ use crate::{
 };
 
 const RBAC: &str = include_str!("../../deploy/rbac.yaml");
-const SAMPLES: [(&str, &str); 4] = [
+const SAMPLES: [(&str, &str); 5] = [
     ("teams", include_str!("../../deploy/dev/teams.yaml")),
     ("database", include_str!("../../deploy/offerings/database.yaml")),
     ("database-login", include_str!("../../deploy/offerings/database-login.yaml")),
     ("dev-environment", include_str!("../../deploy/offerings/dev-environment.yaml")),
+    ("web-app", include_str!("../../deploy/offerings/web-app.yaml")),
 ];
 const APPLY: &str = "apply --server-side --field-manager=automat-dev --filename=-";
 

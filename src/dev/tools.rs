@@ -19,7 +19,8 @@ use tokio::process::Command;
 use super::{folder::user_folder, options::Options};
 
 /// Existing data folders depend on PostgreSQL's major version. Changing it needs an upgrade step.
-const PACKAGES: [&str; 4] = ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-client=1.34", "postgresql=18"];
+pub const PACKAGES: [&str; 4] =
+    ["etcd=3.4", "kubernetes-server=1.34", "kubernetes-client=1.34", "postgresql=18"];
 const PROGRAMS: [&str; 9] = [
     "etcd",
     "kube-apiserver",

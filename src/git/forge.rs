@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use reqwest::{Certificate, Client, Method, header::HeaderMap, redirect::Policy};
+use reqwest::{Client, Method, header::HeaderMap};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{
     credentials::Credentials,
     error::{Error, Result},
+    http,
     urls::without_git_suffix,
 };
 use crate::crd::{Provider, PullRequests};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_PAGES: usize = 20;
 /// GitHub asks clients to wait at least this long when a rate limit response gives no time.
 const DEFAULT_RATE_LIMIT_DELAY: Duration = Duration::from_secs(60);
@@ -60,18 +60,13 @@ impl<'a> Forge<'a> {
             Provider::GitHub => (format!("{origin}/api/v3"), format!("repos/{owner}/{name}/pulls")),
             Provider::Gitea => (format!("{origin}{root}/api/v1"), format!("repos/{owner}/{name}/pulls")),
             Provider::GitLab => {
-                (format!("{origin}/api/v4"), format!("projects/{}/merge_requests", path.replace('/', "%2F")))
+                let project = gitlab_project(path, settings.api_url.as_deref());
+                (
+                    format!("{origin}/api/v4"),
+                    format!("projects/{}/merge_requests", project.replace('/', "%2F")),
+                )
             }
         };
-        let ca_certificates = credentials
-            .ca_certificate
-            .iter()
-            .flat_map(|pem| Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default());
-        let http = Client::builder()
-            .redirect(Policy::none())
-            .timeout(REQUEST_TIMEOUT)
-            .user_agent("automat")
-            .tls_certs_merge(ca_certificates);
         Ok(Self {
             provider: settings.provider,
             pulls_url: format!(
@@ -79,7 +74,7 @@ impl<'a> Forge<'a> {
                 settings.api_url.as_deref().unwrap_or(&default_api).trim_end_matches('/')
             ),
             owner: owner.into(),
-            http: http.build().map_err(|error| unusable(&error.to_string()))?,
+            http: http::client(credentials)?,
             credentials,
         })
     }
@@ -166,7 +161,7 @@ impl<'a> Forge<'a> {
     ) -> Result<PullRequest> {
         let not_found = || {
             Error::Refused(format!(
-                "{url} was not found. Check the address, and that the token may see the repository."
+                "{url} was not found. Check that the token may see the repository. If the server is under a sub-path, set apiUrl."
             ))
         };
         self.parse_pull_request(&self.call(method, url, body).await?.ok_or_else(not_found)?.0)
@@ -209,9 +204,7 @@ impl<'a> Forge<'a> {
                 .header("accept", "application/vnd.github+json")
                 .header("x-github-api-version", "2022-11-28");
         }
-        let outage = |error: reqwest::Error| {
-            Error::Outage(self.credentials.redact(&anyhow::Error::from(error).root_cause().to_string()), None)
-        };
+        let outage = |error| http::outage(self.credentials, error);
         if let Some(body) = body {
             request = request.json(&body);
         }
@@ -236,10 +229,20 @@ impl<'a> Forge<'a> {
             200..300 => Ok(Some((found, headers))),
             404 => Ok(None),
             403 | 429 if delay.is_some() => Err(Error::Outage(message, delay)),
-            500.. => Err(Error::Outage(message, None)),
+            408 | 425 | 499.. => Err(Error::Outage(message, None)),
             _ => Err(Error::Refused(message)),
         }
     }
+}
+
+/// A GitLab project's path. Groups can nest, so only the API's URL tells which part of `path` is the server's sub-path.
+fn gitlab_project<'a>(path: &'a str, api_url: Option<&str>) -> &'a str {
+    let without_root = || {
+        let api_url = Url::parse(api_url?).ok()?;
+        let root = api_url.path().trim_matches('/').strip_suffix("api/v4")?;
+        path.strip_prefix(root)
+    };
+    without_root().unwrap_or(path)
 }
 
 fn next_page(headers: &HeaderMap) -> Option<String> {
@@ -259,4 +262,36 @@ fn rate_limit_delay(headers: &HeaderMap) -> Option<Duration> {
     };
     let seconds = number("retry-after").or(until_reset("x-")).or(until_reset(""))?;
     Some(Duration::from_secs(seconds.clamp(1, 3600).unsigned_abs()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gitlab_sub_path_is_no_part_of_the_project() {
+        let cases = [
+            ("https://h/group/sub/live", None, "https://h/api/v4/projects/group%2Fsub%2Flive"),
+            (
+                "https://h/group/live.git",
+                Some("https://api.h/api/v4"),
+                "https://api.h/api/v4/projects/group%2Flive",
+            ),
+            (
+                "https://h/git/group/live.git",
+                Some("https://h/git/api/v4/"),
+                "https://h/git/api/v4/projects/group%2Flive",
+            ),
+            (
+                "https://h/gitops/live.git",
+                Some("https://h/git/api/v4"),
+                "https://h/git/api/v4/projects/gitops%2Flive",
+            ),
+        ];
+        for (repository, api_url, project) in cases {
+            let settings = PullRequests { provider: Provider::GitLab, api_url: api_url.map(Into::into) };
+            let pulls_url = Forge::new(repository, &settings, &Credentials::default()).unwrap().pulls_url;
+            assert_eq!(pulls_url, format!("{project}/merge_requests"));
+        }
+    }
 }

@@ -3,7 +3,9 @@
 
 mod credentials;
 mod error;
+mod failure;
 mod forge;
+mod http;
 mod repository;
 mod urls;
 

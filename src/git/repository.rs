@@ -3,18 +3,25 @@
 
 use std::{
     collections::HashMap,
-    process::{ExitStatus, Stdio},
-    sync::{Arc, Mutex, PoisonError},
+    process::Stdio,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, process::Command, sync::OwnedMutexGuard};
 
 use super::{
     credentials::Credentials,
     error::{Error, Result},
+    failure::Failure,
+    http,
 };
+use crate::crd::Author;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const INHERITED_VARIABLES: [&str; 8] = [
@@ -27,19 +34,6 @@ const INHERITED_VARIABLES: [&str; 8] = [
     "no_proxy",
     "NO_PROXY",
 ];
-/// Parts of git's messages that indicate a temporary network or server error.
-const TRANSIENT_ERRORS: [&str; 10] = [
-    "could not resolve",
-    "failed to connect",
-    "timed out",
-    "connection re",
-    "recv failure",
-    "empty reply",
-    "error: 5",
-    "error: 429",
-    "unexpected",
-    "cannot lock",
-];
 
 type CloneFolder = Arc<tokio::sync::Mutex<Option<TempDir>>>;
 
@@ -50,44 +44,19 @@ pub struct Clones(Mutex<HashMap<String, CloneFolder>>);
 /// Exclusive access to one clone. Other tasks wait in `open` until this is dropped.
 pub struct Repository<'a> {
     url: &'a str,
+    /// Set once the server has redirected `url`.
+    redirected_url: OnceLock<String>,
     credentials: &'a Credentials,
     folder: OwnedMutexGuard<Option<TempDir>>,
 }
 
-/// Why git failed. Its exit code does not say, so this is read from its messages, which `LC_ALL=C` keeps in
-/// English.
-enum Failure {
-    BadCredentials,
-    NoSuchRef(String),
-    Transient(String),
-    Other(String),
-}
+/// Ends a process group when it is dropped. Killing only git would leave its HTTP helper waiting on a silent server.
+struct ProcessGroup(Option<u32>);
 
-impl Failure {
-    fn classify(status: ExitStatus, stderr: String) -> Self {
-        let was_killed = status.code().is_none();
-        if was_killed {
-            Self::Transient(stderr)
-        } else if stderr.contains("could not read Username") {
-            Self::BadCredentials
-        } else if TRANSIENT_ERRORS.iter().any(|text| stderr.to_lowercase().contains(text)) {
-            Self::Transient(stderr)
-        } else if stderr.contains("couldn't find remote ref") {
-            Self::NoSuchRef(stderr)
-        } else {
-            Self::Other(stderr)
-        }
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::BadCredentials => {
-                Self::Refused("It wants other credentials. Check the Secret of the delivery.".into())
-            }
-            Failure::NoSuchRef(stderr) | Failure::Other(stderr) => Self::Refused(stderr),
-            Failure::Transient(stderr) => Self::Outage(stderr, None),
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        if let Some(id) = self.0.and_then(|id| id.try_into().ok()) {
+            _ = killpg(Pid::from_raw(id), Signal::SIGKILL);
         }
     }
 }
@@ -100,7 +69,12 @@ impl Clones {
     pub async fn open<'a>(&self, url: &'a str, credentials: &'a Credentials) -> Result<Repository<'a>> {
         let folder =
             self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(url.into()).or_default().clone();
-        let mut repository = Repository { url, credentials, folder: folder.lock_owned().await };
+        let mut repository = Repository {
+            url,
+            redirected_url: OnceLock::new(),
+            credentials,
+            folder: folder.lock_owned().await,
+        };
         if repository.folder.as_ref().is_none_or(|folder| !folder.path().join("HEAD").exists()) {
             *repository.folder = Some(TempDir::with_prefix("automat-git-").map_err(cannot_run)?);
             repository.git(&["init", "--bare", "--template="], "").await?;
@@ -118,12 +92,8 @@ impl Repository<'_> {
     /// The outer error means that git could not run to its end, and the inner one that it ran and failed.
     async fn run(&self, arguments: &[&str], input: &str) -> Result<std::result::Result<String, Failure>> {
         let folder = self.folder.as_ref().map(TempDir::path).unwrap_or(std::path::Path::new("/nonexistent"));
-        let mut settings = vec![
-            ("user.name", "Automat".to_owned()),
-            ("user.email", "automat@automat.internal".into()),
-            ("http.followRedirects", "false".into()),
-            ("gc.autoDetach", "false".into()),
-        ];
+        let mut settings =
+            vec![("http.followRedirects", "false".to_owned()), ("gc.autoDetach", "false".into())];
         // The credentials go in the environment, because other users can read a process's arguments.
         if !self.credentials.token.is_empty() {
             settings.push((
@@ -158,13 +128,16 @@ impl Repository<'_> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .kill_on_drop(true);
+            .process_group(0);
         let execute = async {
             let mut child = command.spawn()?;
+            let mut group = ProcessGroup(child.id());
             if let Some(mut stdin) = child.stdin.take() {
                 stdin.write_all(input.as_bytes()).await?;
             }
-            child.wait_with_output().await
+            let output = child.wait_with_output().await;
+            group.0 = None;
+            output
         };
         let output = tokio::time::timeout(COMMAND_TIMEOUT, execute)
             .await
@@ -173,15 +146,33 @@ impl Repository<'_> {
         if output.status.success() {
             return Ok(Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into()));
         }
-        let stderr = self.credentials.redact(&String::from_utf8_lossy(&output.stderr));
-        Ok(Err(Failure::classify(output.status, stderr)))
+        // The report of a push comes first, so that a hook's long message cannot cut it off.
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].join(&b'\n')).into_owned();
+        Ok(Err(Failure::classify(self.credentials.redact(&said))))
+    }
+
+    /// Runs `fetch` or `push` with one refspec, and follows a redirect.
+    async fn exchange(
+        &self,
+        command: &[&str],
+        refspec: &str,
+    ) -> Result<std::result::Result<String, Failure>> {
+        loop {
+            let url = self.redirected_url.get().map_or(self.url, String::as_str);
+            match self.run(&[command, &["--", url, refspec]].concat(), "").await? {
+                Err(Failure::Redirected(_)) if self.redirected_url.get().is_none() => {
+                    _ = self.redirected_url.set(http::redirected_url(self.url, self.credentials).await?);
+                }
+                outcome => return Ok(outcome),
+            }
+        }
     }
 
     /// Fetches a branch. Returns its latest commit, or `None` if the branch does not exist.
     pub async fn fetch(&self, branch: &str) -> Result<Option<String>> {
         let tracking_ref = format!("refs/remotes/origin/{branch}");
         let refspec = format!("+refs/heads/{branch}:{tracking_ref}");
-        match self.run(&["fetch", "--quiet", "--no-tags", "--", self.url, &refspec], "").await? {
+        match self.exchange(&["fetch", "--quiet", "--no-tags"], &refspec).await? {
             Ok(_) => self.git(&["rev-parse", "--verify", &tracking_ref], "").await.map(Some),
             Err(Failure::NoSuchRef(_)) => Ok(None),
             Err(failure) => Err(failure.into()),
@@ -207,6 +198,13 @@ impl Repository<'_> {
         Ok(listed.split_terminator('\0').map(Into::into).collect())
     }
 
+    /// The paths of all the files below a folder.
+    pub async fn files_in(&self, commit: &str, folder: &str) -> Result<Vec<String>> {
+        let listed =
+            self.git(&["ls-tree", "-r", "-z", "--name-only", "--end-of-options", commit, folder], "").await?;
+        Ok(listed.split_terminator('\0').map(Into::into).collect())
+    }
+
     pub async fn read(&self, commit: &str, path: &str) -> Result<Option<String>> {
         let entry = self.git(&["ls-tree", "--end-of-options", commit, path], "").await?;
         match entry.split_whitespace().nth(2) {
@@ -221,6 +219,7 @@ impl Repository<'_> {
         &self,
         parent: Option<&str>,
         files: &[(String, Option<String>)],
+        author: &Author,
         message: &str,
     ) -> Result<Option<String>> {
         self.git(&["read-tree", parent.unwrap_or("--empty")], "").await?;
@@ -230,7 +229,15 @@ impl Repository<'_> {
                 // `update-index --add` refuses to replace an existing file or symbolic link with a folder.
                 Some(content) => {
                     let blob = self.git(&["hash-object", "-w", "--stdin"], content).await?;
-                    self.git(&["update-index", "--add", "--cacheinfo", "100644", &blob, path], "").await?
+                    match self
+                        .run(&["update-index", "--add", "--cacheinfo", "100644", &blob, path], "")
+                        .await?
+                    {
+                        Err(Failure::Outage(cause)) if cause.contains("cannot add") => {
+                            return Err(Error::Refused(cause));
+                        }
+                        added => added?,
+                    }
                 }
                 None => {
                     self.git(
@@ -245,16 +252,16 @@ impl Repository<'_> {
         if tree == before {
             return Ok(None);
         }
-        let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
-        self.git(&["commit-tree", &tree].into_iter().chain(parent).collect::<Vec<_>>(), message)
-            .await
-            .map(Some)
+        let (name, email) = (format!("user.name={}", author.name), format!("user.email={}", author.email));
+        let mut arguments = vec!["-c", &name, "-c", &email, "commit-tree", &tree];
+        arguments.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
+        self.git(&arguments, message).await.map(Some)
     }
 
     /// Pushes without force, so it fails if the branch has moved.
     pub async fn push(&self, commit: &str, branch: &str) -> Result<()> {
-        self.git(&["push", "--quiet", "--", self.url, &format!("{commit}:refs/heads/{branch}")], "")
-            .await
-            .map(drop)
+        self.exchange(&["push", "--quiet", "--porcelain"], &format!("{commit}:refs/heads/{branch}"))
+            .await??;
+        Ok(())
     }
 }

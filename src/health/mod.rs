@@ -9,6 +9,7 @@ mod counts;
 mod hints;
 mod keywords;
 mod parts;
+mod pods;
 pub mod reason;
 mod rules;
 mod status;
@@ -19,8 +20,8 @@ mod workloads;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::hints::Hints;
 use self::status::ObjectStatus;
+pub use self::{hints::Hints, pods::failing_container};
 
 #[derive(
     Clone,

@@ -1,9 +1,7 @@
 //! Exact health rules for Kubernetes' built-in kinds, whose statuses are documented.
 
-use serde_json::Value;
-
 use super::{
-    Health, Verdict, rules,
+    Health, Verdict, pods, rules,
     status::{ObjectStatus, integer},
 };
 
@@ -11,9 +9,10 @@ use super::{
 pub fn assess(status: &ObjectStatus) -> Option<Verdict> {
     let rule = match (status.object["apiVersion"].as_str()?, status.object["kind"].as_str()?) {
         ("apps/v1", "Deployment" | "StatefulSet" | "ReplicaSet") => replicated,
+        ("apps/v1", "DaemonSet") => daemon_set,
         ("batch/v1", "Job") => job,
         ("batch/v1", "CronJob") => return Some(rules::suspended(status).unwrap_or_else(|| cron_job(status))),
-        ("v1", "Pod") => pod,
+        ("v1", "Pod") => pods::assess,
         ("v1", "PersistentVolumeClaim") => volume_claim,
         ("v1", "Service")
             if status.object["spec"]["type"] == "LoadBalancer"
@@ -65,6 +64,8 @@ fn replicated(status: &ObjectStatus) -> Verdict {
     } else if count("updatedReplicas") < to_update {
         Health::Progressing
             .because(format!("{} of {to_update} replicas are up to date.", count("updatedReplicas")))
+    } else if count("replicas") > desired && kind == "Deployment" && ready < count("replicas") {
+        Health::Progressing.because("A new replica is not ready, so the old ones keep running.")
     } else if count("replicas") > desired {
         Health::Progressing.because("Old replicas are still stopping.")
     } else {
@@ -91,41 +92,14 @@ fn cron_job(status: &ObjectStatus) -> Verdict {
     }
 }
 
-fn pod(status: &ObjectStatus) -> Verdict {
-    let containers = || {
-        ["initContainerStatuses", "containerStatuses"]
-            .into_iter()
-            .flat_map(|field| status.raw[field].as_array().into_iter().flatten())
-    };
-    let described = |container: &Value, state: &str| {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let state = &container["state"][state];
-        format!(
-            "Container {}: {}. {}",
-            text(&container["name"]),
-            text(&state["reason"]),
-            text(&state["message"])
-        )
-    };
-    let is_stuck = |container: &&Value| {
-        container["state"]["waiting"]["reason"]
-            .as_str()
-            .is_some_and(|reason| !["ContainerCreating", "PodInitializing"].contains(&reason))
-    };
-    let crashed = containers()
-        .find(|container| integer(&container["state"]["terminated"]["exitCode"]) > Some(0))
-        .map(|container| described(container, "terminated"));
-    let unscheduled = status.condition("PodScheduled").filter(|scheduled| scheduled.is_true == Some(false));
-    match (status.raw["phase"].as_str(), containers().find(is_stuck), unscheduled) {
-        (Some("Succeeded"), ..) => Health::Succeeded.because("It ran to completion."),
-        (Some("Failed"), ..) => {
-            Health::Failed.because(crashed.as_deref().or(status.message()).unwrap_or("It has failed."))
-        }
-        (_, Some(stuck), _) => Health::Degraded.because(described(stuck, "waiting")),
-        (.., Some(unscheduled)) => unscheduled.verdict(Health::Progressing),
-        _ if status.is_declared_ready() => Health::Ready.because("Its containers are ready."),
-        _ => Health::Progressing.because(status.message().unwrap_or("It is starting.")),
+fn daemon_set(status: &ObjectStatus) -> Verdict {
+    let [desired, updated, ready] = ["desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable"]
+        .map(|field| status.count(&[field]).unwrap_or(0));
+    if updated < desired && status.object["spec"]["updateStrategy"]["type"] != "OnDelete" {
+        return Health::Progressing.because(format!("{updated} of {desired} pods are up to date."));
     }
+    (if ready < desired { Health::Progressing } else { Health::Ready })
+        .because(format!("{ready} of {desired} pods are ready."))
 }
 
 fn volume_claim(status: &ObjectStatus) -> Verdict {

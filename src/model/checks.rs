@@ -51,6 +51,8 @@ pub struct Check {
     pub title: String,
     pub state: CheckState,
     pub message: String,
+    /// For a week after it has failed: the pod to ask `GET /resources/{id}/logs` for.
+    pub pod: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub started_at: Option<Time>,
     #[schema(value_type = Option<String>, format = DateTime)]

@@ -49,6 +49,7 @@ pub enum Conflict {
     OfferingDeprecated,
     TeamNotReady,
     NoCredentials,
+    NoLogs,
     NotManaged,
     ContestedField,
     WouldOverwrite,

@@ -16,6 +16,8 @@ pub struct ResourceOperations {
     pub resolve_drift: bool,
     pub run_actions: bool,
     pub reveal_credentials: bool,
+    /// Logs can hold credentials, so they have the same readers.
+    pub read_logs: bool,
     pub extend: bool,
     /// Protect the resource, or lift its protection.
     pub toggle_protection: bool,
@@ -40,6 +42,7 @@ impl ResourceOperations {
             resolve_drift: is_live && !resource.drift.is_empty(),
             run_actions: is_live || (resource.managed && resource.phase == Phase::Deleting),
             reveal_credentials: is_managed && has_credentials && resource.phase != Phase::Requested,
+            read_logs: true,
             extend: is_live && resource.expires_at.is_some(),
             toggle_protection: is_live
                 && lifetime::must_allow_protection(last_seen, resource.expires_at).is_ok(),
@@ -59,6 +62,7 @@ pub struct RequestOperations {
     pub retry: bool,
     /// Open the form again with the request's inputs.
     pub edit_again: bool,
+    pub read_logs: bool,
 }
 
 impl RequestOperations {
@@ -74,6 +78,7 @@ impl RequestOperations {
             } else {
                 Some(approvals::who_can_end(request))
             },
+            read_logs: acts_for_team,
             retry: acts_for_team && lifecycle::can_retry(request).is_ok(),
             edit_again: acts_for_team && has_form && request.is_final && request.state != State::Delivered,
         }

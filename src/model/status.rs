@@ -1,5 +1,7 @@
 //! A resource's health, which follows from its phase, its latest request and what was observed of its objects.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,6 +13,19 @@ use crate::{
 
 /// The status reason of a resource whose first request is queued.
 pub const UNDELIVERED: &str = "Waiting to be delivered to the cluster.";
+
+/// Argo CD polls Git every three minutes by default.
+const MAX_SYNC_DELAY: Duration = Duration::from_mins(5);
+
+/// How soon the files of a finished run must leave Git, since a sync would run it again once the cluster has removed it.
+/// Where the manifest tells when that will be, the files go first.
+pub fn retirement_delay(target: &Object) -> Option<Duration> {
+    if target.is_missing() {
+        return Some(Duration::ZERO);
+    }
+    let ttl = Duration::from_secs(target.manifest["spec"]["ttlSecondsAfterFinished"].as_u64()?);
+    Some(ttl - (ttl / 2).min(MAX_SYNC_DELAY))
+}
 
 /// Whether all of the resource's objects have been observed to be absent.
 pub fn all_missing(objects: &[Object]) -> bool {
@@ -67,6 +82,9 @@ fn object_verdict(resource: &StoredResource, object: &Object) -> Verdict {
         None if !resource.managed => Health::Unknown.because("It has just been found, and not judged yet."),
         None if object.uid.is_none() => Health::Missing.because("It was never delivered. Retry the request."),
         None => Health::Pending.because("Delivered. Waiting for the cluster's first word on it."),
+        Some(Health::Missing) if resource.finished && resource.git.is_some() => resource
+            .health
+            .because("The run has ended, and the cluster has removed it. Its file is still in Git."),
         Some(Health::Missing) => Health::Missing.because(observed.best_reason()),
         Some(_) if is_older && resource.git.is_some() => Health::Progressing.because(awaiting_sync(resource)),
         Some(_) if is_older => Health::Progressing

@@ -29,6 +29,8 @@ pub enum Action {
     ResourceExpiring,
     #[strum(serialize = "credentials.read")]
     CredentialsRead,
+    #[strum(serialize = "logs.read")]
+    LogsRead,
     #[strum(serialize = "session.started")]
     SessionStarted,
     #[strum(serialize = "session.ended")]

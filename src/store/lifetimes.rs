@@ -62,12 +62,25 @@ pub async fn warn_next(db: &mut PgConnection) -> Result<Option<(ResourceId, Time
     query.map(|row| (row.id.into(), row.expires_at)).fetch_optional(db).await
 }
 
-/// The resources past their expiry time, in order of id from `after`. Skips those that are in use, and those whose
-/// delivery is paused. There are none while expiry is held.
+/// Has a finished run deleted after `delay` at the latest.
+pub async fn retire_within(db: &mut PgConnection, id: ResourceId, delay: Duration) -> Result<()> {
+    sqlx::query!(
+        "update resources set retire_at = least(retire_at, clock() + make_interval(secs => $2)) where id = $1",
+        id.0,
+        delay.as_secs_f64()
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The resources past their expiry time, and the runs that are due to leave Git, in order of id from `after`. Skips those
+/// that are in use, and those whose delivery is paused. There are none while expiry is held.
 pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result<Vec<ResourceId>> {
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources r
-           where phase = 'live' and warned and not expired and expires_at <= clock() and ($1::uuid is null or id > $1)
+           where phase = 'live' and not expired and ($1::uuid is null or id > $1)
+             and (warned and expires_at <= clock() or retire_at <= clock() and not protected)
              and not exists (select from users_of(r.id))
              and not exists (select from pauses_of(r.offering))
              and exists (select from expiry_hold where since is null and written_by = xmin)
@@ -81,7 +94,8 @@ pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result
 /// Returns false if the resource has been extended, or another replica marked it first.
 pub async fn mark_expired(db: &mut PgConnection, id: ResourceId) -> Result<bool> {
     let query = sqlx::query!(
-        "update resources set expired = true where id = $1 and phase = 'live' and warned and not expired and expires_at <= clock()",
+        "update resources set expired = true where id = $1 and phase = 'live' and not expired
+           and (warned and expires_at <= clock() or retire_at <= clock() and not protected)",
         id.0
     );
     Ok(query.execute(db).await?.rows_affected() == 1)

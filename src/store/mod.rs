@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod catalog;
+pub mod check_logs;
 pub mod checks;
 pub mod decisions;
 pub mod dispatches;

@@ -49,7 +49,8 @@ macro_rules! requests {
                       exists (select from pauses_of(requests.offering)) as "is_paused!",
                       coalesce(awaiting_since, created_at) as "awaiting_since!",
                       (select coalesce(jsonb_agg(c order by c.name), '[]')
-                       from (select distinct on (name) name, spec ->> 'title' as title, state, message, started_at, finished_at
+                       from (select distinct on (name) name, spec ->> 'title' as title, state, message, started_at, finished_at,
+                                    (select min(pod) from check_logs where check_id = checks.id) as pod
                              from checks where request_id = requests.id order by name, id desc) c) as "checks!: Json<Vec<Check>>",
                       (select coalesce(jsonb_agg(d order by d.at), '[]') from decisions d where d.request_id = requests.id)
                           as "decisions!: Json<Vec<Decision>>"

@@ -32,7 +32,11 @@ use axum::{
 use ipnet::IpNet;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tower_http::{catch_panic::CatchPanicLayer, compression::CompressionLayer, csrf::CsrfLayer};
+use tower_http::{
+    catch_panic::CatchPanicLayer,
+    compression::{CompressionLayer, DefaultPredicate, Predicate, predicate::NotForContentType},
+    csrf::CsrfLayer,
+};
 
 pub(crate) use self::probes::liveness_router;
 pub use self::{api::openapi, pages::routes as page_routes};
@@ -138,7 +142,11 @@ fn router(app: App) -> Router {
         .merge(probes::router())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(from_fn(middleware::add_security_headers))
-        .layer(CompressionLayer::new())
+        // Compression would hold back the lines of a log that is being followed.
+        .layer(
+            CompressionLayer::new()
+                .compress_when(DefaultPredicate::new().and(NotForContentType::const_new("text/plain"))),
+        )
         .with_state(app)
 }
 

@@ -56,6 +56,7 @@ pages! {
     RESOURCE, resource(id: ResourceId) = "/resources/{id}";
     CREDENTIALS, credentials(id: ResourceId) = "/resources/{id}/credentials";
     TREE, tree(id: ResourceId) = "/resources/{id}/tree";
+    LOGS, logs(id: ResourceId) = "/resources/{id}/logs";
     EDIT, edit(id: ResourceId) = "/resources/{id}/edit";
     ACTION, action(id: ResourceId, action: str) = "/resources/{id}/actions/{action}";
     REVISIONS, revisions(id: ResourceId) = "/resources/{id}/revisions";
@@ -120,10 +121,14 @@ impl Urls {
         self.url(format!("/static/{}", encode_path(file))).query("v", assets::fingerprint(file))
     }
 
-    // API routes are declared on their handlers. A test checks these three against the OpenAPI document.
+    // API routes are declared on their handlers. A test checks these against the OpenAPI document.
 
     pub fn api_request(&self, id: &RequestId) -> Url {
         self.url(format!("{API_PREFIX}/requests/{id}"))
+    }
+
+    pub fn api_logs(&self, id: &ResourceId) -> Url {
+        self.url(format!("{API_PREFIX}/resources/{id}/logs"))
     }
 
     pub fn api_audit(&self) -> Url {
@@ -249,7 +254,8 @@ mod tests {
     fn api_links_lead_to_documented_routes() {
         let urls = Urls::new("");
         let id = RequestId::generate();
-        for url in [urls.api_request(&id), urls.api_audit(), urls.api_document()] {
+        for url in [urls.api_request(&id), urls.api_logs(&id.0.into()), urls.api_audit(), urls.api_document()]
+        {
             let pattern = url.to_string().replace(&id.to_string(), "{id}");
             assert!(crate::web::openapi()["paths"][&pattern]["get"].is_object(), "{pattern}");
         }

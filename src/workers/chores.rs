@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::context::{Context, logged};
-use crate::store::{idempotency, tallies};
+use crate::store::{check_logs, idempotency, tallies};
 
 pub async fn run(Context { portal, db, clusters, .. }: Context) {
     let seal = async || {
@@ -33,6 +33,10 @@ pub async fn run(Context { portal, db, clusters, .. }: Context) {
         logged(
             "remove old notifications",
             async { crate::store::notifications::delete_old(&mut *db.acquire().await?).await }.await,
+        );
+        logged(
+            "remove old logs of checks",
+            async { check_logs::delete_old(&mut *db.acquire().await?).await }.await,
         );
         logged("remove old sessions", portal.delete_old_sessions().await);
         logged(

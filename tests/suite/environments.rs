@@ -8,6 +8,9 @@ tests![
     the_kubeconfig_works_inside_its_fence_only,
     an_environment_heals_keeps_its_data_and_cleans_up,
     sleep_stops_workloads_and_waking_restores_their_counts,
+    everyday_work_succeeds_and_a_stuck_deletion_names_its_cause,
+    the_page_shows_workloads_and_routes,
+    a_schedule_decides_until_someone_wakes_it,
     monitoring_and_dns_come_with_their_crds[Corpus],
 ];
 
@@ -175,4 +178,151 @@ async fn monitoring_and_dns_come_with_their_crds() {
     assert!(team.reaches("devenv feature", "Available").await["hostname"].is_null());
     assert_eq!(team.kubectl.run(&format!("get {both} --output=name")).await, "");
     backends.stop().await;
+}
+
+async fn everyday_work_succeeds_and_a_stuck_deletion_names_its_cause() {
+    let world = World::new().await;
+    let resource = world.ready("dev-environment", "one", json!({})).await;
+    let namespace = text(&world.member.get(&resource).await.json["outputs"]["namespace"]).to_owned();
+    let tenant = as_tenant(&world, &resource).await;
+    until!(
+        tenant.get("resourcequota automat").await["status"]["used"].is_object()
+            && tenant.get("serviceaccount default").await.is_object()
+    );
+    let pod = async |name: &str, resources: &str| {
+        let pod = format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}, spec: {{containers: [{{name: c, image: i, resources: {resources}}}]}}}}"
+        );
+        tenant.attempt(&["create", "--filename=-"], &yaml(&pod).to_string()).await
+    };
+    pod("large", "{requests: {memory: 1Gi}}").await.unwrap();
+    assert_has(pod("over", "{limits: {memory: 3500Mi}}").await.unwrap_err(), "exceeded quota");
+    assert_has(
+        pod("burst", "{requests: {memory: 1Mi}, limits: {memory: 5Gi}}").await.unwrap_err(),
+        "maximum memory usage",
+    );
+    for number in 0..7 {
+        pod(&format!("plain-{number}"), "{}").await.unwrap();
+    }
+    tenant.run("create poddisruptionbudget all --selector=a=b --max-unavailable=1").await;
+    tenant.run("get all,controllerrevisions,endpointslices,events.events.k8s.io").await;
+    assert_has(tenant.try_run("auth can-i create daemonsets").await.unwrap_or("no".into()), "no");
+
+    tenant
+        .apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: held, finalizers: [demo.example/hold]}")
+        .await;
+    world.member.delete(&resource).await.expect(202);
+    let stuck = world
+        .member
+        .wait_for(&resource, |resource| text(&resource["reason"]).contains("demo.example/hold"))
+        .await;
+    assert_has(text(&stuck["reason"]), "configmaps");
+    world
+        .kubectl
+        .patch(&format!("configmap held -n {namespace}"), json!({"metadata": {"finalizers": null}}))
+        .await;
+    world.health(&resource, "deleted").await;
+}
+
+async fn the_page_shows_workloads_and_routes() {
+    let world = World::new().await;
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
+    let routes = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "httproutes.gateway.networking.k8s.io", "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
+        "spec": {"group": "gateway.networking.k8s.io", "scope": "Namespaced", "names": {"kind": "HTTPRoute", "plural": "httproutes"}, "versions": [version]},
+    });
+    _ = world.kubectl.attempt(&["create", "--filename=-"], &routes.to_string()).await;
+    world.kubectl.run("wait --for=condition=Established crd/httproutes.gateway.networking.k8s.io").await;
+    let resource = world.ready("dev-environment", "one", json!({})).await;
+    let namespace = text(&world.member.get(&resource).await.json["outputs"]["namespace"]).to_owned();
+    let tenant = as_tenant(&world, &resource).await;
+    until!(tenant.try_run("run api --image=api").await.is_ok());
+    tenant.run("create ingress web --rule=web.example.com/shop*=web:80,tls=web").await;
+    tenant.apply("apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: api}\nspec: {parentRefs: [{name: edge}], hostnames: [api.example.com], rules: [{}]}").await;
+    let crashed = json!({"name": "api", "image": "api", "imageID": "", "ready": false, "restartCount": 3, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}});
+    let status = json!({"status": {"phase": "Running", "containerStatuses": [crashed]}});
+    world.kubectl.patch(&format!("pod api -n {namespace} --subresource=status"), status).await;
+
+    let cause = "Container api: OOMKilled, at its memory limit of 1Gi.";
+    let found = world.member.wait_for(&resource, |resource| text(&resource["reason"]).contains(cause)).await;
+    assert_eq!(found["health"], "ready");
+    until!(world.member.page(&resource).await.shown("#tree").contains(cause));
+    until!(
+        world.member.page(&resource).await.attributes("#tree a.url", "href")
+            == ["https://web.example.com/shop", "https://api.example.com/"]
+    );
+    assert_eq!(world.member.page(&resource).await.texts("#tree a.logs"), ["Logs"]);
+    assert_eq!(world.visitor("auditor").await.page(&resource).await.texts("#tree a.logs"), [""; 0]);
+
+    // A resource that merely names the namespace gets neither its workloads nor their logs.
+    world.define_widget("{type: object, properties: {note: {type: string}}}").await;
+    let offering = world
+        .offer("nosy", "{fields: [{name: note, path: spec.note}], children: [{namespace: object.spec.note}]}")
+        .await;
+    let nosy = world.deliver(&offering, "nosy", json!({"note": namespace})).await;
+    world
+        .member
+        .wait_for(&format!("{nosy}/tree"), |found| each(&found["tree"], "kind") == ["Widget", "Namespace"])
+        .await;
+    world.member.get(&format!("{nosy}/logs?pod=api")).await.expect_problem(404, "not_found");
+    world.member.get(&format!("{nosy}/logs")).await.expect_problem(409, "no_logs");
+    assert_has(
+        text(&world.member.get(&format!("{resource}/logs?container=x")).await.errors()["container"]),
+        "It has api.",
+    );
+    assert_has(
+        text(&world.member.get(&format!("{resource}/logs?tail=99999")).await.errors()["tail"]),
+        "at most 10000",
+    );
+}
+
+async fn a_schedule_decides_until_someone_wakes_it() {
+    let world = World::new().await;
+    // Tokyo has no daylight-saving time.
+    let in_tokyo = |minutes: i64| {
+        (chrono::Utc::now() + chrono::TimeDelta::minutes(9 * 60 + minutes)).format("%H:%M").to_string()
+    };
+    let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+    let mut inputs = json!({"scheduled": true, "time_zone": "Tokyo", "wake_at": in_tokyo(120), "sleep_at": in_tokyo(240), "days": days});
+    assert_has(
+        text(&world.try_request("dev-environment", "one", inputs.clone()).await.errors()["time_zone"]),
+        "Did you mean Asia/Tokyo?",
+    );
+    inputs["time_zone"] = json!("Asia/Tokyo");
+    let resource = world.deliver("dev-environment", "one", inputs.clone()).await;
+    assert_has(
+        text(&world.health(&resource, "suspended").await["reason"]),
+        &format!("{}, Asia/Tokyo time", text(&inputs["wake_at"])),
+    );
+    world.act(&resource, "sleep", json!({})).await.expect_problem(409, "action_unavailable");
+    world.done(world.act(&resource, "wake", json!({})).await).await;
+    let awake = world.health(&resource, "ready").await;
+    assert_has(text(&awake["reason"]), &format!("{}, Asia/Tokyo time", text(&inputs["sleep_at"])));
+    assert_eq!(awake["drift"], json!([]));
+
+    // Once a scheduled change has passed since the waking, the schedule decides again. It can then be woken a second time.
+    let object = format!("devenv one -n {}", world.namespace);
+    let yesterday =
+        (chrono::Utc::now() - chrono::TimeDelta::days(1)).to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+    world
+        .kubectl
+        .patch(
+            &format!("{object} --subresource=status"),
+            json!({"status": {"manualSleep": {"since": yesterday}}}),
+        )
+        .await;
+    world.health(&resource, "suspended").await;
+    world.done(world.act(&resource, "wake", json!({})).await).await;
+    world.health(&resource, "ready").await;
+
+    // Nothing but the clock wakes this one.
+    json_patch::merge(&mut inputs, &json!({"wake_at": in_tokyo(1)}));
+    let timed = world.ready("dev-environment", "two", inputs).await;
+    world.done(world.member.patch(&timed, json!({"inputs": {"scheduled": false}})).await).await;
+    assert!(
+        world.kubectl.get(&format!("devenv two -n {}", world.namespace)).await["spec"]["schedule"].is_null()
+    );
 }

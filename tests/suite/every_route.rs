@@ -34,6 +34,7 @@ GET /resources                              200 200 200
 GET /resources/{id}                         404 200 200
 POST /resources/{id}/credentials            404 403 403  member credentials.read
 GET /resources/{id}/tree                    404 200 200
+GET /resources/{id}/logs                    404 403 403
 GET /resources/{id}/edit                    404 403 403
 POST /resources/{id}/edit                   404 403 403  member request.submitted
 GET /resources/{id}/actions/{action}        404 403 403
@@ -102,6 +103,8 @@ GET /api/v1/resources/{id}/products         404 200 200
 GET /api/v1/resources/{id}/users            404 200 200
 POST /api/v1/offerings/{name}/updates       403 403 403  admin request.submitted
 GET /api/v1/resources/{id}/tree             404 200 200
+GET /api/v1/resources/{id}/pods             404 200 200
+GET /api/v1/resources/{id}/logs             404 403 403
 GET /api/v1/resources/{id}/timeline         404 200 200
 GET /api/v1/resources/{id}/events           404 200 200
 POST /api/v1/resources/{id}/credentials     404 403 403  member credentials.read

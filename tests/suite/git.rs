@@ -1,9 +1,8 @@
-//! Delivery through Git. `kubectl apply` of a checkout stands in for the sync.
+//! Delivery through Git. `kubectl apply` of a checkout stands in for the sync. `end_to_end` has a real Argo CD.
 
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use tokio::process::Command;
 
 use crate::support::*;
 
@@ -12,6 +11,8 @@ tests![
     parallel_requests_and_other_pushes_lose_nothing,
     github_and_gitlab_are_spoken_to_as_documented,
     a_request_is_neither_stuck_nor_done_by_halves,
+    a_redirect_is_followed_on_the_same_server_only,
+    push_rules_can_be_met_and_a_finished_run_leaves_git,
 ];
 
 const OFFERING: &str = "
@@ -22,14 +23,7 @@ actions:
   - {name: poke, patch: {set: [{path: metadata.annotations.poked, expr: request.id}]}}";
 
 async fn in_folder(world: &World, script: &str) -> String {
-    let mut command = Command::new("sh");
-    command.current_dir(world.folder.path()).args(["-ec", script]).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    command.envs(["AUTHOR", "COMMITTER"].into_iter().flat_map(|who| {
-        [(format!("GIT_{who}_NAME"), "Colleague"), (format!("GIT_{who}_EMAIL"), "colleague@example.com")]
-    }));
-    let output = command.output().await.unwrap();
-    assert!(output.status.success(), "{script}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    as_colleague(world.folder.path(), script).await
 }
 
 async fn offer_through(world: &World, name: &str, git: Value) -> String {
@@ -175,7 +169,10 @@ async fn a_resource_lives_its_life_by_pull_request() {
     let deletion = proposed(world.member.delete(&resource).await).await;
     gitea.merge(&deletion).await;
     assert_has(text(&world.health(&resource, "deleting").await["reason"]), "Waiting for the sync");
-    assert_eq!(in_folder(&world, "cd checkout; git pull -q; git ls-files").await, "README.md\n");
+    assert_eq!(
+        in_folder(&world, "cd checkout; git pull -q; git ls-files").await,
+        format!("README.md\nlive/local/{}/configmap/automat-placeholder.yaml\n", world.namespace)
+    );
     world.kubectl.run(&format!("delete {}", world.widget("one"))).await;
     world.health(&resource, "deleted").await;
     let kept = world.sql("select (select string_agg(r::text, '') from requests r) || (select string_agg(a::text, '') from audit a)").await;
@@ -418,4 +415,79 @@ async fn a_request_is_neither_stuck_nor_done_by_halves() {
     world.health(&resource, "missing").await;
     let (code, said) = world.cli(&retry).await;
     assert!(code == 0 && said.contains("deleted"), "{said}");
+}
+
+async fn a_redirect_is_followed_on_the_same_server_only() {
+    let gitea = Gitea::start().await;
+    let world = world_with_token(&gitea.token).await;
+    let moved = gitea.call(reqwest::Method::PATCH, "", json!({"name": "renamed"})).await;
+    assert_eq!(moved.status, 200);
+    let link = Proxy::with_tls(&gitea.address).await;
+    let ca = std::fs::read_to_string(Proxy::authority().await).unwrap();
+    world
+        .kubectl
+        .patch(&format!("secret {}-git -n automat", world.id), json!({"stringData": {"ca.crt": ca}}))
+        .await;
+    let url = format!("https://{}/{}", link.address, Gitea::REPOSITORY);
+    let offering = offer_through(&world, "moved", json!({"url": url, "secret": "WORLD-git"})).await;
+
+    // The TLS connection drops during the handshake.
+    link.cut();
+    let request = world.try_request(&offering, "one", json!({})).await.expect(202);
+    world
+        .admin
+        .wait_for(&at(&request, ""), |request| {
+            request["delayed_by"].to_string().contains("cannot be reached")
+        })
+        .await;
+    link.mend();
+    world.state(&request, "delivered").await;
+
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/live", listener.local_addr().unwrap());
+    let elsewhere = format!("{}/info/refs?service=git-upload-pack", gitea.url());
+    let router = axum::Router::new().fallback(async move || axum::response::Redirect::temporary(&elsewhere));
+    let _serving =
+        tokio_util::task::AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
+    let offering = offer_through(&world, "away", json!({"url": url, "secret": "WORLD-git"})).await;
+    let request = world.try_request(&offering, "two", json!({})).await.expect(202);
+    assert_has(
+        text(&world.state(&request, "failed").await["error"]["message"]),
+        &format!("It redirects to {}.", gitea.url()),
+    );
+}
+
+async fn push_rules_can_be_met_and_a_finished_run_leaves_git() {
+    let world = world_with_token("unused").await;
+    let url = bare_repository(&world).await;
+    let hook = "#!/bin/sh\nread old new ref\n[ \"$(git log -1 --format='%ae %ce' $new)\" = 'bot@example.com bot@example.com' ] || { echo 'Unexpected author'; exit 1; }";
+    world.file("live.git/hooks/pre-receive", hook);
+    in_folder(&world, "chmod +x live.git/hooks/pre-receive").await;
+    let plain = offer_through(&world, "plain", json!({"url": url})).await;
+    let request = world.try_request(&plain, "refused", json!({})).await.expect(202);
+    assert_has(text(&world.state(&request, "failed").await["error"]["message"]), "Unexpected author");
+
+    let git = json!({"url": url, "author": {"email": "bot@example.com"}});
+    let spec = json!({"delivery": {"git": git}, "health": {"succeeded": "object.status.done"}, "approvals": [{"operations": ["delete"]}]});
+    let offering = world.offer("run", &spec.to_string()).await;
+    let files =
+        async || in_folder(&world, "cd live.git; git ls-tree -r --name-only main | xargs -n1 basename").await;
+    let mut runs = Vec::new();
+    for name in ["one", "two"] {
+        runs.push((name, world.deliver(&offering, name, json!({})).await));
+    }
+    in_folder(&world, "cd checkout; git pull -q origin main").await;
+    world
+        .kubectl
+        .run(&format!("apply --recursive --filename {}/checkout/local", world.folder.path().display()))
+        .await;
+    for ((name, run), left) in runs.iter().zip(["README\ntwo.yaml\n", "README\nautomat-placeholder.yaml\n"]) {
+        world.report(name, json!({"done": true})).await;
+        world.health(run, "succeeded").await;
+        world.kubectl.run(&format!("delete {}", world.widget(name))).await;
+        world.health(run, "deleted").await;
+        assert_eq!(files().await, left);
+        let healths = each(&world.member.get(&format!("{run}/timeline")).await.json, "health");
+        assert!(!healths.contains(&json!("missing")), "{healths:?}");
+    }
 }

@@ -21,6 +21,7 @@ async fn bare_cluster(folder: &std::path::Path) -> (Dev, String) {
         "offerings/database.yaml",
         "offerings/database-login.yaml",
         "offerings/dev-environment.yaml",
+        "offerings/web-app.yaml",
         "rbac.yaml",
         "crds",
     ];
@@ -35,15 +36,7 @@ async fn bare_cluster(folder: &std::path::Path) -> (Dev, String) {
 }
 
 async fn helm(kubectl: &Kubectl, line: &str) -> Result<String, String> {
-    let program = installed(&["kubernetes-helm=4"]).await.program("helm");
-    let mut command = tied(program.to_str().unwrap(), &["--namespace", NAMESPACE]);
-    command
-        .args(line.split_whitespace())
-        .env("KUBECONFIG", &kubectl.config)
-        .env("HOME", kubectl.config.parent().unwrap());
-    let output = command.output().await.unwrap();
-    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    if output.status.success() { Ok(said) } else { Err(said) }
+    crate::support::helm(kubectl, &format!("--namespace {NAMESPACE} {line}")).await
 }
 
 /// What the kubelet would run for one of the chart's Deployments, with that account's token.

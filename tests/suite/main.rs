@@ -26,6 +26,7 @@ mod databases;
 mod delivery;
 mod dev;
 mod drift;
+mod end_to_end;
 mod environments;
 mod every_route;
 mod faults;
@@ -56,6 +57,7 @@ mod tokens;
 mod totals;
 mod verification;
 mod versions;
+mod web_app;
 mod workers;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
@@ -71,6 +73,8 @@ fn main() -> ExitCode {
     // Tests mostly wait, so more of them than there are cores can run at once.
     arguments.test_threads.get_or_insert(4);
     let tests: Vec<Test> = [
+        // These come first and together, so that they share one node.
+        end_to_end::tests(),
         faults::tests(),
         install::tests(),
         release::tests(),
@@ -96,6 +100,7 @@ fn main() -> ExitCode {
         authoring::tests(),
         round_trip::tests(),
         environments::tests(),
+        web_app::tests(),
         databases::tests(),
         backups::tests(),
         verification::tests(),

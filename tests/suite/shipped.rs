@@ -212,7 +212,7 @@ async fn every_preset_action_and_state_of_every_offering_works() {
     for name in &names {
         world.apply(&guide::shipped(name).unwrap()).await;
     }
-    names.extend(["database", "database-login", "dev-environment"].map(Into::into));
+    names.extend(["database", "database-login", "dev-environment", "web-app"].map(Into::into));
     names.sort();
     assert_eq!(
         names,

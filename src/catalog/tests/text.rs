@@ -37,6 +37,7 @@ fn formats_tell_valid_from_invalid() {
         (Format::CronSeconds, "0 0 2 * * *", "daily"),
         (Format::Date, "2032-02-29", "2030-02-29"),
         (Format::DateTime, "2030-01-31T14:00:00+01:00", "2030-01-31T14:00:00"),
+        (Format::TimeZone, "europe/berlin", "CEST"),
         (Format::Byte, "aGVs\nbG8=", "hello!"),
         (Format::Ipv4, "192.0.2.1", "192.0.2.256"),
         (Format::Ipv6, "2001:db8::1", "192.0.2.1"),
@@ -52,6 +53,7 @@ fn formats_suggest_a_correction() {
     let cases = [
         (Format::Quantity, "10 GiB", "10Gi"),
         (Format::Quantity, "1,5", "1.5"),
+        (Format::TimeZone, "New York", "America/New_York"),
         (Format::Quantity, "10kb", "10Ki (powers of 1024) or 10k (powers of 1000)"),
         (Format::Duration, "1 hour 30 mins", "1h30m"),
         (Format::Cron, "0 0 2 * * *", "\"0 2 * * *\""),

@@ -59,10 +59,8 @@ pub fn has_error_code(error: &anyhow::Error, code: ErrorCode) -> bool {
 
 impl ApiClient {
     pub fn new(url: &str, token: &str) -> Result<Self> {
-        let http = Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(REQUEST_TIMEOUT);
+        let http =
+            Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
         Ok(Self { http: http.build()?, url: url.into(), token: token.into() })
     }
 
@@ -80,7 +78,8 @@ impl ApiClient {
                 .http
                 .request(method.clone(), format!("{}/api/v1{path}", self.url))
                 .bearer_auth(&self.token)
-                .header("idempotency-key", &key);
+                .header("idempotency-key", &key)
+                .timeout(REQUEST_TIMEOUT);
             if let Some(body) = body {
                 request = request.json(body);
             }
@@ -107,14 +106,7 @@ impl ApiClient {
                 Err(error) if error.is_builder() => {
                     bail!("The address {} or the token cannot be used. Run automat login again.", self.url)
                 }
-                Err(error) => (
-                    format!(
-                        "Cannot reach the portal at {} ({}). Check the address, and that it is running.",
-                        self.url,
-                        anyhow!(error).root_cause()
-                    ),
-                    None,
-                ),
+                Err(error) => (self.unreachable(error), None),
             };
             ensure!(attempt < MAX_ATTEMPTS, Unreachable(cause));
             tokio::time::sleep(
@@ -123,6 +115,25 @@ impl ApiClient {
             .await;
             attempt += 1;
         }
+    }
+
+    /// Starts a GET whose response may stay open for any time.
+    pub async fn stream(&self, path: &str) -> Result<reqwest::Response> {
+        let request = self.http.get(format!("{}/api/v1{path}", self.url)).bearer_auth(&self.token);
+        let response = request.send().await.map_err(|error| Unreachable(self.unreachable(error)))?;
+        let status = response.status();
+        if !status.is_success() {
+            bail!(self.api_error(status, &response.text().await.unwrap_or_default()));
+        }
+        Ok(response)
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> String {
+        format!(
+            "Cannot reach the portal at {} ({}). Check the address, and that it is running.",
+            self.url,
+            anyhow!(error).root_cause()
+        )
     }
 
     fn api_error(&self, status: reqwest::StatusCode, response: &str) -> ApiError {

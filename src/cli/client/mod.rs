@@ -9,6 +9,7 @@ mod credentials;
 mod inputs;
 mod json;
 mod login;
+mod logs;
 mod raw;
 mod show;
 mod wait;
@@ -159,6 +160,9 @@ pub enum Command {
     /// Print a resource's credentials. The reading is audited
     #[command(after_help = examples(&["credentials database/orders", "credentials database/orders --key uri", "credentials database/orders --output env --prefix PG_"]))]
     Credentials(credentials::Options),
+    /// Print the log of one of a resource's pods, or of its failed check. The reading is audited
+    #[command(after_help = examples(&["logs web-app/shop --follow", "logs web-app/shop --previous", "logs dev-environment/pr-42 --pod api-0 --container proxy --tail 50"]))]
+    Logs(logs::Options),
     /// Approve a request
     #[command(after_help = examples(&["approve database/orders --comment 'Fine for the launch'"]))]
     Approve(DecisionArgs),
@@ -256,6 +260,7 @@ pub async fn run(command: Command) -> Result<()> {
             show::history(portal, resource.as_deref(), state, limit, &scope).await
         }
         Command::Credentials(options) => credentials::run(portal, options).await,
+        Command::Logs(options) => logs::run(portal, options).await,
         Command::Request { offering, name, lifetime, input_args, scope, submit } => {
             change::request(portal, &offering, &name, lifetime, &input_args, &scope, &submit).await
         }

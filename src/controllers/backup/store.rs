@@ -67,7 +67,9 @@ impl BackupFile {
             }),
             (None, Some(folder)) => {
                 let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
-                created.map_err(|error| store_unavailable(format!("{folder}: {error}")))?;
+                created.map_err(|error| {
+                    store_unavailable(format!("{folder}: {error}. The controller needs a writable volume there, which the chart's controller.volumes adds"))
+                })?;
                 Ok(Self {
                     store: Box::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true)),
                     staged: Some(PathBuf::from(folder).join(format!("{name}#1"))),

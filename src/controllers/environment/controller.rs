@@ -3,10 +3,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::{
-    core::v1::{LimitRange, Namespace, ResourceQuota, Secret, ServiceAccount},
-    networking::v1::NetworkPolicy,
-    rbac::v1::RoleBinding,
+use futures::{StreamExt, stream};
+use k8s_openapi::{
+    api::{
+        core::v1::{LimitRange, Namespace, ResourceQuota, Secret, ServiceAccount},
+        networking::v1::NetworkPolicy,
+        rbac::v1::RoleBinding,
+    },
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::Timestamp,
 };
 use kube::{
     Api, ResourceExt,
@@ -17,7 +22,7 @@ use kube::{
 use super::{
     addons, database, kubeconfig,
     manifests::{ENVIRONMENT_LABEL, Manifests, namespace_name},
-    sleep,
+    schedule, sleep, workloads,
 };
 use crate::{
     cluster::secret_values,
@@ -64,7 +69,11 @@ pub async fn run(context: &Arc<Context>) {
         is_owned_by(secret, environment)
             || secret.owner_references().iter().any(|owner| Some(&owner.name) == database)
     });
+    let by_namespace = related_objects(&controller, |environment, namespace: &String| {
+        environment.status.as_ref().is_some_and(|status| status.namespace.as_ref() == Some(namespace))
+    });
     let controller = controller
+        .reconcile_on(workloads::changes(client).map(by_namespace).flat_map(stream::iter))
         .watches(Api::all(client.clone()), managed_objects(), by_secret)
         .owns(Api::<Database>::all(client.clone()), managed_objects())
         .watches(Api::all(client.clone()), watcher::Config::default(), by_team);
@@ -80,10 +89,14 @@ impl Reconcile for DevEnvironment {
     /// often.
     fn resync_interval(status: &DevEnvironmentStatus) -> Duration {
         let has_unwatched = status.asleep || status.monitored || status.hostname.is_some();
-        if status.conditions.is_true("Ready") && status.notes.is_empty() && !has_unwatched {
+        let interval = if status.conditions.is_true("Ready") && status.notes.is_empty() && !has_unwatched {
             SLOW_RESYNC_INTERVAL
         } else {
             RESYNC_INTERVAL
+        };
+        match &status.next_change_at {
+            Some(change) => interval.min(change.0.duration_since(Timestamp::now()).unsigned_abs()),
+            None => interval,
         }
     }
 
@@ -99,7 +112,10 @@ impl Reconcile for DevEnvironment {
             if namespace.metadata.deletion_timestamp.is_some() {
                 return Ok(Progress::Reconciling.because(
                     "NamespaceDeleted",
-                    "The namespace was deleted. It is made again once it has gone.",
+                    format!(
+                        "The namespace was deleted. It is recreated once it has gone.{}",
+                        holders(&namespace)
+                    ),
                 ));
             }
         }
@@ -123,18 +139,42 @@ impl Reconcile for DevEnvironment {
         }
         let database_uri = details.and_then(|mut details| details.remove("uri"));
         status.secret = Some(kubeconfig::ensure(context, self, &account, database_uri).await?);
-        let asleep = self.spec.asleep == Some(true);
+        let schedule::Decision { asleep, manual, until, note } =
+            schedule::decide(&self.spec, status.manual_sleep.as_ref(), Timestamp::now());
+        status.manual_sleep = manual;
         sleep::set(context, &manifests.namespace, asleep).await?;
         status.asleep = asleep;
+        status.next_change_at = until.as_ref().map(|until| Time(until.timestamp()));
         status.notes = addons::ensure(context, self, &manifests, status).await?;
+        status.notes.extend(note);
+        let watch_workloads = async {
+            context.apply(manifests.portal_binding(&context.settings)).await?;
+            workloads::failure(context, &manifests.namespace).await
+        };
+        // The environment works without this, as it must while the controller still has an older version's permissions.
+        let failure = watch_workloads.await.unwrap_or_else(|error| {
+            status.notes.push(format!("Its workloads may not be shown. {error}"));
+            None
+        });
         // A database error is reported last, so that it does not block the rest of the environment.
         database?;
         status.notes.extend(database::unrestored_backup_note(context, self).await?);
-        Ok(if asleep {
-            Progress::Ready.because("Asleep", "Its workloads are stopped until it is woken.")
-        } else {
-            Progress::Ready
-                .because("Available", format!("The namespace {} is ready to work in.", manifests.namespace))
+        let until = until.map(|until| until.strftime("%a %-d %b %H:%M, %Q time").to_string());
+        // A failing workload leaves the environment ready, since a pipeline waits for that before it deploys the fix.
+        Ok(match (asleep, failure, until) {
+            (true, _, None) => {
+                Progress::Ready.because("Asleep", "Its workloads are stopped until it is woken.")
+            }
+            (true, _, Some(until)) => Progress::Ready
+                .because("Asleep", format!("Its workloads are stopped until {until}, or until it is woken.")),
+            (false, Some(failure), _) => {
+                Progress::Ready.because("Available", format!("The environment is ready, but its {failure}"))
+            }
+            (false, None, until) => {
+                let until = until.map(|until| format!(" It goes to sleep on {until}.")).unwrap_or_default();
+                let message = format!("The namespace {} is ready to work in.{until}", manifests.namespace);
+                Progress::Ready.because("Available", message)
+            }
         })
     }
 
@@ -147,7 +187,14 @@ impl Reconcile for DevEnvironment {
         }
         match (namespace, database::remove(context, self).await?) {
             (Some(namespace), _) => Err(Progress::Reconciling
-                .because("Deleting", format!("Waiting for the namespace {} to empty.", namespace.name_any()))
+                .because(
+                    "Deleting",
+                    format!(
+                        "Waiting for the namespace {} to empty.{}",
+                        namespace.name_any(),
+                        holders(&namespace)
+                    ),
+                )
                 .into()),
             (None, Some(database)) => {
                 let name = database.name_any();
@@ -159,6 +206,16 @@ impl Reconcile for DevEnvironment {
             (None, None) => Ok(()),
         }
     }
+}
+
+/// What keeps a deleted namespace from going, as its conditions and its own finalizers tell. Each sentence has a space before it.
+fn holders(namespace: &Namespace) -> String {
+    let conditions = namespace.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let messages = conditions
+        .filter(|condition| condition.status == "True")
+        .filter_map(|condition| condition.message.clone());
+    let own = namespace.finalizers().iter().map(|name| format!("The namespace has the finalizer {name}"));
+    messages.chain(own).map(|message| format!(" {}.", message.trim_end_matches('.'))).collect()
 }
 
 impl DevEnvironment {

@@ -6,21 +6,26 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    controllers::children::{derived_name, secret_data},
+    controllers::{
+        children::{derived_name, secret_data},
+        settings::Settings,
+    },
     crd::{DevEnvironment, Size},
 };
 
 pub const ENVIRONMENT_LABEL: &str = "automat.internal/environment";
 pub const DATABASE_SECRET: &str = "database";
+pub const NAMESPACE_PREFIX: &str = "env-";
 const SERVICE_ACCOUNT: &str = "developer";
 /// Automat's own role is used because the built-in `edit` role can change network policies.
 const TENANT_ROLE: &str = "automat-environment-tenant";
+const PORTAL_ROLE: &str = "automat-portal-workloads";
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 /// The name of the environment's namespace. Its `Database` has the same name.
 pub fn namespace_name(environment: &DevEnvironment) -> String {
     let name = environment.name_any();
-    derived_name(&format!("env-{name}"), &[&environment.namespace().unwrap_or_default(), &name])
+    derived_name(&format!("{NAMESPACE_PREFIX}{name}"), &[&environment.namespace().unwrap_or_default(), &name])
 }
 
 /// Builds the manifests for one environment's namespace.
@@ -49,14 +54,16 @@ impl Manifests {
         };
         let quota = json!({"hard": {
             "requests.cpu": cpus.to_string(),
-            "limits.memory": format!("{}Gi", cpus * 2),
+            "requests.memory": format!("{}Gi", cpus * 2),
+            "limits.memory": format!("{}Gi", cpus * 4),
             "requests.storage": format!("{}Gi", cpus * 10),
             "pods": (cpus * 10).to_string(),
             "services.loadbalancers": "0",
             "services.nodeports": "0",
         }});
-        // Without these defaults, the quota would reject every pod that sets no resource requests or limits.
-        let limits = json!({"limits": [{"type": "Container", "defaultRequest": {"cpu": "100m", "memory": "128Mi"}, "default": {"memory": "512Mi"}}]});
+        // Without these defaults, the quota would reject every pod that sets no resource requests or limits. A
+        // container that sets only a request can ask for as much as the default limit.
+        let limits = json!({"limits": [{"type": "Container", "defaultRequest": {"cpu": "100m", "memory": "128Mi"}, "default": {"memory": "1Gi"}, "max": {"memory": format!("{}Gi", cpus * 2)}}]});
         let peers = json!([{"podSelector": {}}, {"namespaceSelector": {"matchLabels": {"automat.internal/reaches-environments": "true"}}}]);
         let policy = json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": peers}]});
         [
@@ -77,11 +84,21 @@ impl Manifests {
             .map(|group| json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": group}))
             .chain([account])
             .collect();
-        let role = json!({"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": TENANT_ROLE});
+        self.binding("automat", TENANT_ROLE, &subjects)
+    }
+
+    /// Lets the portal show the workloads and their logs. It cannot read the environment's Secrets.
+    pub fn portal_binding(&self, settings: &Settings) -> Value {
+        let account = json!({"kind": "ServiceAccount", "name": settings.portal_service_account, "namespace": settings.namespace});
+        self.binding(PORTAL_ROLE, PORTAL_ROLE, &[account])
+    }
+
+    fn binding(&self, name: &str, role: &str, subjects: &[Value]) -> Value {
+        let role = json!({"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": role});
         self.object(
             &format!("{RBAC_GROUP}/v1"),
             "RoleBinding",
-            "automat",
+            name,
             json!({"roleRef": role, "subjects": subjects}),
         )
     }

@@ -9,6 +9,8 @@ mod controller;
 mod database;
 mod kubeconfig;
 mod manifests;
+mod schedule;
 mod sleep;
+mod workloads;
 
 pub use self::controller::run;

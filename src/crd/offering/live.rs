@@ -44,6 +44,10 @@ pub struct Children {
     pub references: Option<String>,
     /// Instead: CEL that gives parts which are no objects of their own, each with a kind, a name and a status.
     pub parts: Option<String>,
+    /// Instead: CEL that names a namespace whose workloads and routes are all children. One of the namespace's labels must
+    /// have the object's UID as its value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
 }
 
 impl Children {

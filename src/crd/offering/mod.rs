@@ -150,6 +150,9 @@ pub struct Field {
     pub from: Option<String>,
     #[serde(rename = "type")]
     pub type_: Option<ValueType>,
+    /// The type of a list's items or of an object's values, for a field whose type does not come from the CRD.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_type: Option<ValueType>,
     pub title: Option<String>,
     pub help: Option<String>,
     /// Used when the requester gives no value.
@@ -165,7 +168,7 @@ pub struct Field {
     pub min_length: Option<u32>,
     pub max_length: Option<u32>,
     pub pattern: Option<String>,
-    /// quantity, duration, cron (five fields), cron-seconds (six), multiline, or an OpenAPI format.
+    /// quantity, duration, cron (five fields), cron-seconds (six), time-zone, multiline, or an OpenAPI format.
     pub format: Option<String>,
     /// CEL. While it is false, the field is hidden and its value is left out.
     pub when: Option<String>,

@@ -42,7 +42,16 @@ impl Mismatch {
 pub fn compare(manifest: &Value, live: &Value, schema: Option<&Schema>) -> Vec<Mismatch> {
     let is_converted = manifest["apiVersion"].is_string() && manifest["apiVersion"] != live["apiVersion"];
     let mut walk = Walk { is_converted, found: Vec::new() };
-    walk.value(&content(manifest), &content(live), &Place { schema, ..Place::default() });
+    let (mut wanted, mut found) = (content(manifest), content(live));
+    // Controllers add finalizers of their own, so only those in the manifest are compared.
+    if let Some(finalizers) = manifest["metadata"]["finalizers"].as_array() {
+        let is_live =
+            |name: &&Value| live["metadata"]["finalizers"].as_array().is_some_and(|all| all.contains(name));
+        let kept: Vec<_> = finalizers.iter().filter(is_live).collect();
+        wanted["metadata"]["finalizers"] = json!(finalizers);
+        found["metadata"]["finalizers"] = if kept.is_empty() { Value::Null } else { json!(kept) };
+    }
+    walk.value(&wanted, &found, &Place { schema, ..Place::default() });
     walk.found
 }
 

@@ -145,7 +145,8 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
     );
     let expiring = offered(Resource { expires_at: Some(Time::UNIX_EPOCH), ..resource.clone() });
     assert_eq!(expiring, ResourceOperations { extend: true, toggle_protection: false, ..usual });
-    let nothing = ResourceOperations { start_from_related: true, ..ResourceOperations::default() };
+    let nothing =
+        ResourceOperations { start_from_related: true, read_logs: true, ..ResourceOperations::default() };
     assert_eq!(offered(Resource { phase: Phase::Deleted, ..resource.clone() }), nothing);
     assert_eq!(
         offered(Resource { managed: false, ..resource.clone() }),

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     catalog::yaml,
     crd::{GitDestination, RESOURCE_LABEL},
     git::{self, Error::Refused, Forge, PullRequestState, Repository},
     health::{Health, one_line},
-    model::{Effect, Object, Operation, Request, Step},
+    model::{Effect, Object, Operation, Reference, Request, Step},
     values::differences,
 };
 
 /// How many times one attempt rebuilds its commit on top of other people's pushes before it backs off.
 const MAX_PUSH_ATTEMPTS: usize = 5;
+const PLACEHOLDER: &str = "automat-placeholder";
 
 pub(super) enum GitOutcome {
     /// The commit is on the branch. `unapproved` lists how it differs from what was approved.
@@ -26,16 +27,17 @@ pub(super) enum GitOutcome {
     Closed,
 }
 
-/// `PATH/CLUSTER/NAMESPACE/KIND.GROUP/NAME.yaml`. Kubernetes allows no slash in any of these names.
+/// `PATH/CLUSTER/NAMESPACE`. Kubernetes allows no slash in a name.
+fn folder_of(destination: &GitDestination, cluster: &str, namespace: &str) -> String {
+    let path = destination.path.split('/').filter(|segment| !["", "."].contains(segment));
+    path.chain([cluster, namespace]).collect::<Vec<_>>().join("/")
+}
+
+/// `PATH/CLUSTER/NAMESPACE/KIND.GROUP/NAME.yaml`.
 fn file_of(destination: &GitDestination, cluster: &str, step: &Step) -> String {
-    let object = &step.object;
-    let file = format!("{}.yaml", object.name);
-    let kind = format!("{}.{}", object.kind.target.kind.to_lowercase(), object.kind.target.group());
-    let folder = destination.path.split('/').filter(|segment| !["", "."].contains(segment));
-    folder
-        .chain([cluster, &object.namespace, kind.trim_end_matches('.'), &file])
-        .collect::<Vec<_>>()
-        .join("/")
+    let Reference { kind, namespace, name } = &step.object;
+    let kind = format!("{}.{}", kind.target.kind.to_lowercase(), kind.target.group());
+    format!("{}/{}/{name}.yaml", folder_of(destination, cluster, namespace), kind.trim_end_matches('.'))
 }
 
 fn describe_differences(file: &str, expected: Option<&Value>, found: Option<&Value>) -> Vec<String> {
@@ -87,11 +89,36 @@ impl GitDelivery<'_> {
     /// Reads a file's manifest. A file that is not one YAML object gives a placeholder that equals no manifest.
     async fn manifest_in(&self, commit: &str, file: &str) -> git::Result<Option<Value>> {
         Ok(self.repository.read(commit, file).await?.map(|text| {
-            yaml::parse(&text)
-                .ok()
-                .filter(Value::is_object)
-                .unwrap_or(serde_json::json!({"(not one manifest)": true}))
+            yaml::parse(&text).ok().filter(Value::is_object).unwrap_or(json!({"(not one manifest)": true}))
         }))
+    }
+
+    /// The folder that a deletion could leave empty, with the file and the manifest that prevent it. Git drops an empty
+    /// folder, and Argo CD refuses to prune an application's last object.
+    fn placeholder(&self) -> Option<(String, String, Value)> {
+        if self.request.operation != Operation::Delete || self.destination.placeholder == Some(false) {
+            return None;
+        }
+        let namespace = &self.request.steps.first()?.object.namespace;
+        let folder = folder_of(self.destination, &self.request.cluster, namespace);
+        let file = format!("{folder}/configmap/{PLACEHOLDER}.yaml");
+        let about = json!({"kubernetes.io/description": "Keeps this folder in Git from being empty, so that the sync can prune the last resource."});
+        let metadata = json!({"name": PLACEHOLDER, "namespace": namespace, "annotations": about});
+        Some((folder, file, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})))
+    }
+
+    /// Adds the placeholder to `files`, if no other manifest is sure to stay in the folder.
+    async fn keep_folder(&self, head: &str, files: &mut Vec<(String, Option<String>)>) -> git::Result<()> {
+        let Some((folder, file, manifest)) = self.placeholder() else { return Ok(()) };
+        let present = self.repository.files_in(head, &folder).await?;
+        let stays =
+            |path: &String| path.ends_with(".yaml") && files.iter().all(|(deleted, _)| deleted != path);
+        // Another pull request may be about to delete the rest.
+        let another_stays = self.destination.pull_request.is_none() && present.iter().any(stays);
+        if !files.is_empty() && !another_stays && !present.contains(&file) {
+            files.push((file, Some(yaml::print(&manifest))));
+        }
+        Ok(())
     }
 
     /// Builds the request's commit on top of `head`. Refuses if that would overwrite someone else's work.
@@ -140,10 +167,12 @@ impl GitDelivery<'_> {
                 _ => files.push((file, step.manifest().map(yaml::print))),
             }
         }
-        let commit = self
-            .repository
-            .commit(head, &files, &format!("{}\n\n{}", self.request.title(), self.description()))
-            .await?;
+        if let Some(head) = head {
+            self.keep_folder(head, &mut files).await?;
+        }
+        let author = self.destination.author.clone().unwrap_or_default();
+        let message = format!("{}\n\n{}", self.request.title(), self.description());
+        let commit = self.repository.commit(head, &files, &author, &message).await?;
         if commit.is_none() && self.request.operation == Operation::Reapply {
             return Err(Refused(
                 "It holds what was approved already. Putting that into the cluster is the sync's work."
@@ -234,6 +263,11 @@ impl GitDelivery<'_> {
                 step.manifest(),
                 self.manifest_in(&commit, &file).await?.as_ref(),
             ));
+        }
+        if let Some((_, file, manifest)) = self.placeholder()
+            && self.manifest_in(&commit, &file).await? == Some(manifest)
+        {
+            other_files.retain(|other| *other != file);
         }
         unapproved.extend(other_files.iter().map(|file| format!("{file} was changed too")));
         Ok(GitOutcome::Landed { commit: Some(commit), unapproved })

@@ -1,4 +1,4 @@
-//! Warns that a resource's lifetime is about to end, and then requests its deletion.
+//! Warns that a resource's lifetime is about to end, and then requests its deletion. A finished run leaves Git the same way.
 
 use serde_json::json;
 
@@ -71,7 +71,12 @@ impl Portal {
         }
         let resource = resources::get(&mut tx, id).await?.ok_or(Error::NotFound("resource"))?;
         let plan = self.plan_delete(&mut tx, &system, &resource, false).await?;
-        let plan = Plan { is_expiry: true, reason: Some("Its lifetime has ended.".into()), ..plan };
+        let reason = if resource.expiring {
+            "Its lifetime has ended."
+        } else {
+            "The run has ended. Its files leave Git, so that the sync does not run it again."
+        };
+        let plan = Plan { is_expiry: true, reason: Some(reason.into()), ..plan };
         let mut plan = plan.routed(&self.catalog(), resource.git.as_deref())?;
         let state = lock_state(&mut tx, id).await?;
         match self.admit(&mut tx, &system, &mut plan, Some(&state), Quota::Skip).await {

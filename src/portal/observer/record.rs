@@ -272,7 +272,7 @@ impl Portal {
         let is_same_verdict = is_same_health && observed.reason == object.observed.reason;
         let is_settled = is_settled(&observed);
         // A settled object is diagnosed too if its health is unchanged, to pick up new warning events.
-        let should_diagnose = is_recheck && object.role == Role::Target && (!is_settled || is_same_health);
+        let should_diagnose = is_recheck && object.role != Role::Product && (!is_settled || is_same_health);
 
         let mut recheck_in = None;
         let mut warnings = Vec::new();

@@ -5,15 +5,19 @@ use std::time::Duration;
 use serde_json::Value;
 use sqlx::PgConnection;
 
-use super::locks::lock_request;
+use super::{
+    check_pods::{self, SavedLogs},
+    locks::lock_request,
+};
 use crate::{
     catalog::assess_check,
     cluster::{self, WriteMode},
     crd::CHECK_LABEL,
     health::{Health, Verdict},
     model::{Actor, CheckState, Error, FailureCode, Plan, Reference, Request, Result, lifecycle::Event},
-    portal::{ClusterHandle, Portal, resources::pod_failure},
+    portal::{ClusterHandle, Portal},
     store::{
+        check_logs,
         checks::{self, Run},
         requests,
         signals::{self, ChangeSignal},
@@ -29,6 +33,7 @@ struct Outcome {
     state: CheckState,
     message: String,
     uid: Option<String>,
+    logs: Option<SavedLogs>,
 }
 
 impl Outcome {
@@ -38,7 +43,7 @@ impl Outcome {
             Error::ClusterUnreachable(cause) => unreachable_message(cause),
             error => error.to_string(),
         };
-        Self { state: CheckState::Running, message, uid }
+        Self { state: CheckState::Running, message, uid, logs: None }
     }
 }
 
@@ -87,11 +92,14 @@ impl Portal {
                 Err(error) => return Err(error),
             }
         }
-        let Outcome { state, message, uid } = outcome;
+        let Outcome { state, message, uid, logs } = outcome;
         let mut tx = self.db.begin().await?;
         lock_request(&mut tx, request).await?;
         if !checks::record(&mut tx, run.id, state, &message, uid.as_deref()).await? {
             return Ok(false);
+        }
+        if let Some(SavedLogs { pod, containers }) = &logs {
+            check_logs::insert(&mut tx, run.id, pod, containers).await?;
         }
         let request = requests::lock(&mut tx, request.id).await?;
         if state == CheckState::Failed {
@@ -128,11 +136,11 @@ impl Portal {
 
 async fn poll(cluster: &ClusterHandle, run: &Run) -> Outcome {
     let (object, manifest) = run.spec.attempt(run.request, run.id);
-    let mut uid = None;
+    let mut found = Value::Null;
     let verdict = match create_or_get(cluster, run, &object, &manifest).await {
         Ok(Some(live)) => {
-            uid = live["metadata"]["uid"].as_str().map(String::from);
-            judge(cluster, run, &live).await
+            found = live;
+            judge(cluster, run, &found).await
         }
         Ok(None) => Health::Failed.because(format!("{object} was removed before it ended.")),
         Err(cluster::Error::Outage(cause)) => Health::Unknown.because(unreachable_message(&cause)),
@@ -147,7 +155,8 @@ async fn poll(cluster: &ClusterHandle, run: &Run) -> Outcome {
         }
         _ => (CheckState::Running, verdict.reason),
     };
-    Outcome { state, message, uid }
+    let logs = if state == CheckState::Failed { check_pods::logs(cluster, &found).await } else { None };
+    Outcome { state, message, uid: found["metadata"]["uid"].as_str().map(String::from), logs }
 }
 
 async fn create_or_get(
@@ -171,7 +180,7 @@ async fn judge(cluster: &ClusterHandle, run: &Run, live: &Value) -> Verdict {
     if verdict.health == Health::Succeeded || run.spec.judging.message.is_some() {
         return verdict;
     }
-    match pod_failure(cluster, live, verdict.health == Health::Failed).await {
+    match check_pods::failure(cluster, live, verdict.health == Health::Failed).await {
         Some(reason) => verdict.health.because(reason),
         None => verdict,
     }

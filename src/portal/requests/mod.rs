@@ -4,6 +4,7 @@
 
 mod approve;
 mod cancel;
+mod check_pods;
 mod checks;
 mod list;
 mod locks;

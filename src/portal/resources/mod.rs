@@ -1,9 +1,11 @@
 //! Reading resources, and keeping their stored status current.
 
 mod actions;
+mod children;
 mod credentials;
 mod events;
 mod list;
+mod logs;
 mod recreation;
 mod related;
 mod state;
@@ -17,5 +19,5 @@ pub use self::{
 };
 pub(super) use self::{
     state::{lock_state, parent_of},
-    tree::{inspect_object, pod_failure},
+    tree::inspect_object,
 };

@@ -11,7 +11,7 @@ use crate::{
     model::{Object, Phase, ResourceId, Result, StoredResource, status},
     portal::{Portal, notifications::notices},
     store::{
-        objects, requests, resources,
+        lifetimes, objects, requests, resources,
         signals::{self, ChangeSignal},
         timeline,
     },
@@ -46,7 +46,14 @@ pub async fn refresh_locked(
         let finished = target.observed.finished && resource.phase == Phase::Live;
         if finished != resource.finished {
             resources::set_finished(tx, id, finished).await?;
+            resource.finished = finished;
         }
+    }
+    if resource.finished
+        && resource.git.is_some()
+        && let Some(delay) = target.and_then(status::retirement_delay)
+    {
+        lifetimes::retire_within(tx, id, delay).await?;
     }
     if verdict.health != resource.health {
         record_health(tx, id, &verdict).await?;
@@ -69,6 +76,7 @@ pub async fn refresh_locked(
 }
 
 /// An unmanaged object, or a finished run that its engine cleans up, is not reported as missing when it goes.
+/// A run that is in Git ends only through a request that removes its files.
 async fn ends_with_its_objects(
     tx: &mut PgConnection,
     id: ResourceId,
@@ -77,7 +85,8 @@ async fn ends_with_its_objects(
     if resource.phase == Phase::Deleting {
         return Ok(true);
     }
-    Ok((!resource.managed || resource.finished) && requests::open(tx, id).await?.is_none())
+    let is_over = resource.finished && resource.git.is_none();
+    Ok((!resource.managed || is_over) && requests::open(tx, id).await?.is_none())
 }
 
 async fn judge(

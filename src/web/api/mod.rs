@@ -5,6 +5,7 @@ mod audit;
 mod catalog;
 mod changes;
 pub(super) mod examples;
+mod logs;
 mod notifications;
 mod requests;
 mod resources;
@@ -88,6 +89,8 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(resources::get_timeline))
         .routes(routes!(resources::follow_resource))
         .routes(routes!(resources::read_credentials))
+        .routes(routes!(logs::list_pods))
+        .routes(routes!(logs::read_log))
         .routes(routes!(audit::list_audit))
         .routes(routes!(access::list_tokens, access::create_token))
         .routes(routes!(access::revoke_token))

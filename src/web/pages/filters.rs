@@ -18,13 +18,30 @@ pub fn time(at: &Time, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(time_element(at)))
 }
 
-/// Renders the text as a timestamp if it is one, and as escaped text otherwise.
+/// Renders an output as a timestamp or as links if it is one of those, and as escaped text otherwise.
 #[filter_fn]
-pub fn time_or_text(text: &str, _: &dyn Values) -> Result<Safe<String>> {
+pub fn output(text: &str, _: &dyn Values) -> Result<Safe<String>> {
     Ok(Safe(match text.parse() {
         Ok(at) => time_element(&at),
-        Err(_) => askama::filters::escape(text, askama::filters::Html)?.to_string(),
+        Err(_) => with_links(text)?,
     }))
+}
+
+/// Renders a URL, or a list of URLs, as links. Any other text is escaped.
+#[filter_fn]
+pub fn linked(text: &str, _: &dyn Values) -> Result<Safe<String>> {
+    with_links(text).map(Safe)
+}
+
+fn with_links(text: &str) -> Result<String> {
+    let render = |part: &str| {
+        let escaped = askama::filters::escape(part, askama::filters::Html)?;
+        let is_url = (part.starts_with("https://") || part.starts_with("http://"))
+            && !part.contains(char::is_whitespace)
+            && url::Url::parse(part).is_ok();
+        Ok(if is_url { format!(r#"<a href="{escaped}">{escaped}</a>"#) } else { escaped.to_string() })
+    };
+    Ok(text.split(", ").map(render).collect::<Result<Vec<_>>>()?.join(", "))
 }
 
 /// Renders a path so that a line can break after each dot, and not inside a name.

@@ -14,6 +14,7 @@ mod engines;
 mod filters;
 mod frame;
 mod lifetime;
+mod logs;
 mod notifications;
 mod obstacle;
 mod outdated;
@@ -70,6 +71,7 @@ fn private() -> Vec<Route> {
         get(pattern::RESOURCE, resources::show),
         post(pattern::CREDENTIALS, resources::reveal),
         get(pattern::TREE, resources::tree),
+        get(pattern::LOGS, logs::show),
         get(pattern::EDIT, request_form::open),
         post(pattern::EDIT, request_form::handle),
         get(pattern::ACTION, request_form::open),

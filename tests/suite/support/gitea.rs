@@ -13,11 +13,12 @@ pub struct Gitea {
 }
 
 impl Gitea {
+    pub(super) const PACKAGES: &[&str] = &["gitea=1"];
     pub const REPOSITORY: &str = "platform/live";
 
     pub async fn start() -> Self {
         let (program, folder, port) =
-            (installed(&["gitea=1"]).await.program("gitea"), scratch(), free_port());
+            (installed(Self::PACKAGES).await.program("gitea"), scratch(), free_port());
         let settings = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
              [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n[actions]\nENABLED = false\n[log]\nLEVEL = Warn\n"
@@ -78,4 +79,16 @@ impl Gitea {
         // It takes a moment to find out that the pull request can be merged.
         until!(self.call(Method::POST, &path, json!({"Do": "squash"})).await.status == 200);
     }
+}
+
+/// Runs a shell script in a folder, as someone else who uses Git, and gives its output.
+pub async fn as_colleague(folder: &std::path::Path, script: &str) -> String {
+    let mut command = tokio::process::Command::new("sh");
+    command.current_dir(folder).args(["-ec", script]).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    command.envs(["AUTHOR", "COMMITTER"].into_iter().flat_map(|who| {
+        [(format!("GIT_{who}_NAME"), "Colleague"), (format!("GIT_{who}_EMAIL"), "colleague@example.com")]
+    }));
+    let output = command.output().await.unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }

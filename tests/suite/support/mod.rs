@@ -6,7 +6,10 @@ mod macros;
 mod backends;
 mod browser;
 pub mod client;
+mod cluster;
 mod gitea;
+mod helm;
+mod installation;
 pub mod issuer;
 pub mod node;
 mod postgres;
@@ -23,8 +26,11 @@ use std::time::{Duration, Instant};
 pub use backends::{Dev, Kubectl, Shared, shared, shut_down};
 pub use browser::Browser;
 pub use client::{Client, Form, Reply};
+pub use cluster::{NODE_ADDRESS, on_node};
 use futures::future::BoxFuture;
-pub use gitea::Gitea;
+pub use gitea::{Gitea, as_colleague};
+pub use helm::helm;
+pub use installation::Installation;
 pub use issuer::Issuer;
 pub use postgres::Postgres;
 pub use process::{Process, automat, free_port, on_path, scratch, tied};
@@ -48,6 +54,8 @@ pub enum Need {
     Npm,
     Python,
     Corpus,
+    /// A Kubernetes node that runs pods.
+    Node,
 }
 
 /// Other projects' CRDs, objects and statuses.
@@ -61,6 +69,7 @@ impl Need {
             Self::Corpus => {
                 std::env::var_os("AUTOMAT_CORPUS").is_none().then_some("AUTOMAT_CORPUS is not set")
             }
+            Self::Node => cluster::lacking(),
             Self::Python => on_path("python3").is_none().then_some("python3 was not found on PATH"),
             Self::Npm => on_path("npm").is_none().then_some("npm was not found on PATH"),
             Self::Chromium => {

@@ -10,7 +10,7 @@ const NOBODY: u32 = 65534;
 /// A PostgreSQL server of one major version, on loopback. As on a managed service, its admin is no superuser.
 pub struct Postgres {
     pub programs: PathBuf,
-    port: u16,
+    pub port: u16,
     process: Process,
     folder: TempDir,
 }

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::shared;
 
-/// A TCP link on loopback that a test can cut or stall.
+/// A TCP link that a test can cut or stall.
 pub struct Proxy {
     pub address: String,
     link: watch::Sender<Link>,
@@ -32,14 +32,17 @@ enum Link {
 
 impl Proxy {
     pub async fn to(upstream: &str) -> Self {
-        Self::start(upstream, None).await
+        Self::at("127.0.0.1", upstream, None).await
     }
 
     /// One that ends TLS, for HTTP or PostgreSQL, with a certificate from `Proxy::authority`.
     pub async fn with_tls(upstream: &str) -> Self {
-        let folder = shared().await.folder.path();
-        let certificate = CertificateDer::from_pem_file(folder.join("kubernetes/server.crt")).unwrap();
-        let key = PrivateKeyDer::from_pem_file(folder.join("kubernetes/server.key")).unwrap();
+        Self::at("127.0.0.1", upstream, Some(&shared().await.folder.path().join("kubernetes/server"))).await
+    }
+
+    fn acceptor(identity: &Path) -> TlsAcceptor {
+        let certificate = CertificateDer::from_pem_file(identity.with_extension("crt")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(identity.with_extension("key")).unwrap();
         let config = ServerConfig::builder_with_provider(
             tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into(),
         )
@@ -48,15 +51,17 @@ impl Proxy {
         .with_no_client_auth()
         .with_single_cert(vec![certificate], key)
         .unwrap();
-        Self::start(upstream, Some(Arc::new(config).into())).await
+        Arc::new(config).into()
     }
 
     pub async fn authority() -> String {
         shared().await.folder.path().join("kubernetes/ca.crt").to_str().unwrap().into()
     }
 
-    async fn start(upstream: &str, tls: Option<TlsAcceptor>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    /// `identity` is the path of a certificate and its key, without `.crt` and `.key`.
+    pub async fn at(host: &str, upstream: &str, identity: Option<&Path>) -> Self {
+        let tls = identity.map(Self::acceptor);
+        let listener = TcpListener::bind((host, 0)).await.unwrap();
         let (address, upstream) = (listener.local_addr().unwrap().to_string(), upstream.to_owned());
         let (link, state) = watch::channel(Link::Up);
         let accepting = tokio::spawn(async move {

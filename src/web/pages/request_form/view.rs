@@ -59,6 +59,7 @@ impl ControlView<'_> {
             Some(Format::Duration) => "such as 15m or 1h30m",
             Some(Format::Cron) => "minute hour day month weekday",
             Some(Format::CronSeconds) => "second minute hour day month weekday",
+            Some(Format::TimeZone) => "such as Europe/Berlin",
             Some(Format::Date) => "such as 2030-01-31",
             Some(Format::DateTime) => "such as 2030-01-31T14:00:00Z",
             _ => "",
