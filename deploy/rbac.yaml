@@ -85,14 +85,8 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *write}
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: *write}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *write}
-  # Commands such as "kubectl get all" and "kubectl rollout history" read these.
-  - apiGroups: [""]
-    resources: [pods/log, events, endpoints, resourcequotas, limitranges, replicationcontrollers]
-    verbs: &read [get, list, watch]
-  - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: *read}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: *read}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: *read}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *read}
+  - {apiGroups: [""], resources: [pods/log, events, endpoints, resourcequotas, limitranges], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io, events.k8s.io], resources: [networkpolicies, events], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -129,7 +123,7 @@ rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch, create, patch]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [automat-portal-team, automat-portal-workloads, automat-environment-tenant]
+    resourceNames: [automat-portal-team, automat-portal-workloads, automat-environment-tenant, view]
     verbs: [bind]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

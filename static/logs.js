@@ -3,7 +3,7 @@
 /** The page keeps this much of a log that it follows. */
 const MAX_CHARACTERS = 512 * 1024;
 // eslint-disable-next-line no-control-regex
-const ESCAPE_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
+const ESCAPE_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]/g;
 
 const log = /** @type {HTMLElement} */ (document.getElementById("log"));
 const state = /** @type {HTMLElement} */ (document.getElementById("log-state"));

@@ -154,8 +154,8 @@ spec:
                             type: array
                           format:
                             description: >-
-                              quantity, duration, cron (five fields), cron-seconds (six), time-zone,
-                              multiline, or an OpenAPI format.
+                              quantity, duration, cron (five fields), cron-seconds (six), time-of-day,
+                              time-zone, multiline, or an OpenAPI format.
                             nullable: true
                             type: string
                           from:
@@ -799,8 +799,8 @@ spec:
                       type: array
                     format:
                       description: >-
-                        quantity, duration, cron (five fields), cron-seconds (six), time-zone,
-                        multiline, or an OpenAPI format.
+                        quantity, duration, cron (five fields), cron-seconds (six), time-of-day,
+                        time-zone, multiline, or an OpenAPI format.
                       nullable: true
                       type: string
                     from:
@@ -2693,7 +2693,6 @@ spec:
                       type: string
                     maxItems: 7
                     minItems: 1
-                    nullable: true
                     type: array
                   sleepAt:
                     description: >-

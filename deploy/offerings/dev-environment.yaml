@@ -19,16 +19,20 @@ spec:
       pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
     - {name: monitoring, path: spec.monitoring, title: Collect metrics, default: false}
     - {name: dns, path: spec.dns, title: Add a DNS name, default: false}
-    - name: scheduled
-      title: Sleep outside working hours
-      help: Its workloads are scaled to zero while it sleeps. You can wake it at any time.
-      section: Sleep
-      type: boolean
-      from: "has(object.spec.schedule) ? true : null"
-    - {name: time_zone, path: spec.schedule.timeZone, section: Sleep, when: inputs.scheduled, required: true, format: time-zone}
-    - {name: wake_at, path: spec.schedule.wakeAt, section: Sleep, when: inputs.scheduled, default: "08:00"}
-    - {name: sleep_at, path: spec.schedule.sleepAt, section: Sleep, when: inputs.scheduled, default: "19:00"}
-    - {name: days, path: spec.schedule.days, section: Sleep, when: inputs.scheduled}
+    - {name: wake_at, path: spec.schedule.wakeAt, section: Sleep outside working hours, format: time-of-day}
+    - {name: sleep_at, path: spec.schedule.sleepAt, section: Sleep outside working hours, format: time-of-day}
+    - {name: time_zone, path: spec.schedule.timeZone, section: Sleep outside working hours, format: time-zone}
+    - {name: days, path: spec.schedule.days, section: Sleep outside working hours}
+  rules:
+    - expr: has(inputs.wake_at) || !(has(inputs.sleep_at) || has(inputs.time_zone) || has(inputs.days))
+      field: wake_at
+      message: A sleep schedule needs the time at which the environment wakes, such as 08:00.
+    - expr: has(inputs.sleep_at) || !has(inputs.wake_at)
+      field: sleep_at
+      message: A sleep schedule needs the time at which the environment goes to sleep, such as 19:00.
+    - expr: has(inputs.time_zone) || !has(inputs.wake_at)
+      field: time_zone
+      message: A sleep schedule needs a time zone, such as Europe/Berlin.
   cautions:
     - when: previous.database && !inputs.database
       message: This deletes the environment's database. Where its server keeps backups, a last one is taken first.

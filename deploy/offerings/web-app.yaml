@@ -31,10 +31,10 @@ spec:
       default: 256Mi
       help: For each replica.
     - name: env
-      title: Environment variables
+      title: Variables
       type: object
       itemType: string
-      help: Everyone who sees the resource sees these, so put no password here.
+      help: Its environment variables. Everyone who sees the resource sees these, so put no password here.
       from: >-
         [object.spec.template.spec.containers[0]].map(app, app.env
           .filter(v, !has(v.valueFrom) && (v.name != 'PORT' || v.value != string(app.ports[0].containerPort)))
@@ -51,6 +51,7 @@ spec:
       maxLength: 253
       help: Adds an Ingress for this name, such as shop.example.com. Without one, the app is reachable only inside the cluster.
   rules:
+    - {expr: "name.matches('^[a-z]')", message: "The name of a web app starts with a letter, because its Service needs that."}
     - expr: "inputs.?env.orValue({}).all(key, key.matches('^[A-Za-z_][-.A-Za-z0-9_]*$'))"
       field: env
       message: A variable's name has letters, digits, _, - and ., and starts with a letter or _.
@@ -60,6 +61,7 @@ spec:
   set:
     - {path: spec.selector.matchLabels, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
     - {path: spec.template.metadata.labels, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
+    - {path: spec.progressDeadlineSeconds, value: 300}
     - {path: spec.template.spec.automountServiceAccountToken, value: false}
     - {path: spec.template.spec.enableServiceLinks, value: false}
     - {path: spec.template.spec.securityContext.seccompProfile.type, value: RuntimeDefault}
@@ -97,7 +99,11 @@ spec:
   cost:
     monthly: "inputs.replicas * {'128Mi': 2, '256Mi': 3, '512Mi': 5, '1Gi': 9, '2Gi': 17}[inputs.memory]"
   outputs:
-    - {name: url, expr: "'http://' + inputs.?host.orValue(name + '-http.' + team.namespace + '.svc')"}
+    # A Deployment that was made elsewhere has neither the Service nor the Ingress.
+    - name: url
+      expr: >-
+        'automat.internal/resource' in object.metadata.labels
+          ? 'http://' + inputs.?host.orValue(name + '-http.' + team.namespace + '.svc') : null
   health:
     # Kubernetes has a deadline only for a rollout, so an app that goes down later would stay progressing for ever.
     degraded: >-

@@ -8,7 +8,7 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use croner::{
     Cron,
     parser::{CronParser, Seconds, Year},
@@ -27,6 +27,7 @@ pub enum Format {
     Multiline,
     Date,
     DateTime,
+    TimeOfDay,
     TimeZone,
     Byte,
     Ipv4,
@@ -42,6 +43,10 @@ impl Format {
             Self::Duration => return duration_error(text),
             Self::Cron | Self::CronSeconds => return self.parse_schedule(text).err(),
             Self::TimeZone => return parse_time_zone(text).err(),
+            Self::TimeOfDay => (
+                NaiveTime::parse_from_str(text, "%H:%M").is_ok(),
+                "Write a time on the 24-hour clock, like 08:00 or 19:30.",
+            ),
             Self::Date => (text.parse::<NaiveDate>().is_ok(), "Write a date like 2030-01-31."),
             Self::DateTime => (
                 DateTime::parse_from_rfc3339(text).is_ok(),

@@ -60,9 +60,9 @@ const TIME_OF_DAY: &str = "^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
 #[serde(rename_all = "camelCase")]
 pub struct SleepSchedule {
     /// The days on which it wakes. Left out: Monday to Friday.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 7))]
-    pub days: Option<Vec<Day>>,
+    pub days: Vec<Day>,
     /// A time of day, such as 08:00.
     #[schemars(regex(pattern = TIME_OF_DAY))]
     pub wake_at: String,

@@ -5,6 +5,10 @@
 
 use super::error::Error;
 
+/// A server reports these faults of its own as a rejected push.
+const SERVER_FAULTS: [&str; 5] =
+    ["unpacker error", "failed to update ref", "cannot lock ref", "Internal Server Error", "Internal API"];
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Failure {
     BadCredentials,
@@ -15,29 +19,33 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    /// `output` is all that git printed, including the report of `push --porcelain`.
-    pub fn classify(output: String) -> Self {
-        let has = |parts: &[&str]| parts.iter().any(|part| output.contains(part));
-        let status = ["returned error: ", "RPC failed; HTTP "]
-            .into_iter()
-            .find_map(|lead| output.split_once(lead)?.1.get(..3)?.parse::<u16>().ok());
+    /// `output` is all that git printed, including the report of `push --porcelain`. `message` is what people may see of it.
+    pub fn classify(output: &str, message: String) -> Self {
+        // A hook can print anything, so only git's own lines are searched for a verdict.
+        let own: Vec<_> = output.lines().filter(|line| !line.starts_with("remote:")).collect();
+        let has = |parts: &[&str]| own.iter().any(|line| parts.iter().any(|part| line.contains(part)));
+        let status = own.iter().find_map(|line| {
+            let (_, rest) = line.split_once("returned error: ").or(line.split_once("RPC failed; HTTP "))?;
+            rest.get(..3)?.parse::<u16>().ok()
+        });
         match status {
-            Some(300..400) => Self::Redirected(output),
-            Some(400..500) if !matches!(status, Some(408 | 425 | 429 | 499)) => Self::Refused(output),
-            Some(_) => Self::Outage(output),
-            None if has(&["could not read Username", "Authentication failed"]) => Self::BadCredentials,
-            None if has(&["couldn't find remote ref"]) => Self::NoSuchRef(output),
-            // The server could not store the push, or another push was in the way.
-            None if has(&["unpacker error", "failed to update ref", "cannot lock ref"]) => {
-                Self::Outage(output)
+            Some(300..400) => Self::Redirected(message),
+            Some(status) if is_temporary_status(status) => Self::Outage(message),
+            Some(400..) => Self::Refused(message),
+            _ if has(&["could not read Username", "Authentication failed"]) => Self::BadCredentials,
+            _ if has(&["couldn't find remote ref"]) => Self::NoSuchRef(message),
+            _ if SERVER_FAULTS.iter().any(|fault| output.contains(fault)) => Self::Outage(message),
+            _ if has(&["[remote rejected]", "[rejected]"]) => Self::Refused(message),
+            _ if has(&["' not found", "does not appear to be a git repository", "invalid refspec"]) => {
+                Self::Refused(message)
             }
-            None if has(&["[remote rejected]", "[rejected]"]) => Self::Refused(output),
-            None if has(&["' not found", "does not appear to be a git repository", "invalid refspec"]) => {
-                Self::Refused(output)
-            }
-            None => Self::Outage(output),
+            _ => Self::Outage(message),
         }
     }
+}
+
+pub(super) fn is_temporary_status(status: u16) -> bool {
+    matches!(status, 408 | 425 | 429 | 499..)
 }
 
 impl From<Failure> for Error {
@@ -59,7 +67,7 @@ mod tests {
     use super::*;
 
     fn is_retried(output: &str) -> bool {
-        matches!(Failure::classify(output.into()).into(), Error::Outage(..))
+        matches!(Failure::classify(output, output.into()).into(), Error::Outage(..))
     }
 
     #[test]
@@ -72,6 +80,7 @@ mod tests {
             "fatal: unable to access 'https://h/r/': The requested URL returned error: 429",
             "! c0ffee:refs/heads/main [remote rejected] (failed to update ref)",
             "fatal: unable to write file: No space left on device",
+            "remote: GitLab: Internal API unreachable\n! c0ffee:refs/heads/main [remote rejected] (pre-receive hook declined)",
             "a message that no git has printed yet",
             "",
         ] {
@@ -85,7 +94,7 @@ mod tests {
             "fatal: could not read Username for 'https://h': terminal prompts disabled",
             "fatal: repository 'https://h/r/' not found",
             "fatal: unable to access 'https://h/r/': The requested URL returned error: 403",
-            "remote: unexpected author, the check timed out ! c0ffee:refs/heads/main [remote rejected] (pre-receive hook declined)",
+            "remote: unexpected author, and the check returned error: 500\n! c0ffee:refs/heads/main [remote rejected] (pre-receive hook declined)",
             "fatal: '/r' does not appear to be a git repository",
         ] {
             assert!(!is_retried(output), "{output}");

@@ -9,6 +9,7 @@ use url::Url;
 use super::{
     credentials::Credentials,
     error::{Error, Result},
+    failure::is_temporary_status,
     http,
     urls::without_git_suffix,
 };
@@ -229,7 +230,10 @@ impl<'a> Forge<'a> {
             200..300 => Ok(Some((found, headers))),
             404 => Ok(None),
             403 | 429 if delay.is_some() => Err(Error::Outage(message, delay)),
-            408 | 425 | 499.. => Err(Error::Outage(message, None)),
+            300..400 => Err(Error::Refused(format!(
+                "{message} The repository may have moved. Correct the delivery's url."
+            ))),
+            status if is_temporary_status(status) => Err(Error::Outage(message, None)),
             _ => Err(Error::Refused(message)),
         }
     }

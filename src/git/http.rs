@@ -7,6 +7,7 @@ use reqwest::{Certificate, Client, header, redirect::Policy};
 use super::{
     credentials::Credentials,
     error::{Error, Result},
+    failure::is_temporary_status,
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -42,7 +43,7 @@ pub(super) async fn redirected_url(repository: &str, credentials: &Credentials) 
             request = request.header(header::AUTHORIZATION, format!("Basic {}", credentials.basic_auth()));
         }
         let response = request.send().await.map_err(|error| outage(credentials, error))?;
-        if response.status().is_server_error() {
+        if is_temporary_status(response.status().as_u16()) {
             return Err(Error::Outage(format!("it answered {}", response.status()), None));
         }
         let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());

@@ -148,7 +148,7 @@ impl Repository<'_> {
         }
         // The report of a push comes first, so that a hook's long message cannot cut it off.
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].join(&b'\n')).into_owned();
-        Ok(Err(Failure::classify(self.credentials.redact(&said))))
+        Ok(Err(Failure::classify(&said, self.credentials.redact(&said))))
     }
 
     /// Runs `fetch` or `push` with one refspec, and follows a redirect.

@@ -43,9 +43,10 @@ pub fn explain(own: &Verdict, clues: &Evidence) -> Option<String> {
         Health::Deleting => clues.warning.as_ref().map(|warning| format!("{} {warning}", own.reason)),
         Health::Failed | Health::Degraded => deepest(Health::is_unhealthy)
             .or_else(|| {
-                clues.warning.clone().filter(|warning| {
-                    !own.reason.contains(warning) && own.reason.len() < DETAILED_REASON_LENGTH
-                })
+                // A warning also tells why a child is stuck, as when a readiness probe fails.
+                let needs_detail =
+                    own.reason.len() < DETAILED_REASON_LENGTH || deepest(Health::is_in_progress).is_some();
+                clues.warning.clone().filter(|warning| needs_detail && !own.reason.contains(warning))
             })
             .map(|cause| format!("{cause} ({})", own.reason)),
         _ => deepest(Health::is_unhealthy)

@@ -42,7 +42,7 @@ impl ResourceOperations {
             resolve_drift: is_live && !resource.drift.is_empty(),
             run_actions: is_live || (resource.managed && resource.phase == Phase::Deleting),
             reveal_credentials: is_managed && has_credentials && resource.phase != Phase::Requested,
-            read_logs: true,
+            read_logs: resource.managed,
             extend: is_live && resource.expires_at.is_some(),
             toggle_protection: is_live
                 && lifetime::must_allow_protection(last_seen, resource.expires_at).is_ok(),

@@ -64,7 +64,7 @@ pub async fn set_current(
 ) -> Result<()> {
     sqlx::query!(
         "update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4,
-                              refers_to = $5, offering_version = $6, behind = null,
+                              refers_to = $5, offering_version = $6, behind = null, retire_at = null,
                               phase = coalesce($7, phase)
          where id = $1",
         request.resource_id.0,

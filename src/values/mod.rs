@@ -6,9 +6,10 @@ mod path;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use k8s_openapi::jiff::tz::TimeZone;
+use regex::Regex;
 use serde_json::Value;
 
 pub use diff::{Difference, differences, leaves, merge_patch};
@@ -52,6 +53,9 @@ pub fn storable(value: Value) -> Value {
 /// Turns an identifier into a label: `maxSyncReplicas` into "Max sync replicas", and `serverCASecret` into
 /// "Server CA secret".
 pub fn humanize(name: &str) -> String {
+    if name == "url" {
+        return "URL".into();
+    }
     let letters: Vec<char> = name.chars().collect();
     let is = |at: usize, test: fn(char) -> bool| letters.get(at).copied().is_some_and(test);
     let mut words = String::new();
@@ -109,6 +113,15 @@ pub fn parse_time_zone(name: &str) -> Result<TimeZone, String> {
         Some(zone) => format!("\"{name}\" is not the name of a time zone. Did you mean {zone}?"),
         None => "Write a time zone by its IANA name, like Europe/Berlin, America/New_York or UTC.".into(),
     })
+}
+
+/// A program's output without colour codes and control characters. A terminal's own parser would hide all the text after a
+/// stray escape byte.
+pub fn plain_text(output: &[u8]) -> String {
+    static CODES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]|[\p{Cc}--[\n\t]]").expect("the pattern is written in this file")
+    });
+    CODES.replace_all(&String::from_utf8_lossy(output), "").into()
 }
 
 /// Quotes `text` as one shell argument, if it needs quoting.

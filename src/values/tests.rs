@@ -167,3 +167,9 @@ fn objects_are_compared_by_field_and_lists_as_a_whole() {
         assert_eq!(found, expected, "{before} to {after}");
     }
 }
+
+#[test]
+fn plain_text_loses_codes_and_no_words() {
+    let output = b"\x1b[1;31mred\x1b[0m\r\n\x1bP stray\n\x1b]0;title\x07\tcause \xff";
+    assert_eq!(super::plain_text(output), "red\nP stray\n]0;title\tcause \u{fffd}");
+}

@@ -77,7 +77,7 @@ async fn checks_come_before_approval_and_are_cleaned_up() {
     let error = world.state(&request, "failed").await["error"].clone();
     assert_eq!(
         error,
-        json!({"code": "check_failed", "message": "The check \"Lint the note\" failed: Container lint: Error. Say more than hello."})
+        json!({"code": "check_failed", "message": "The check \"Lint the note\" failed: Container lint: Error, with exit code 1. Say more than hello."})
     );
     until!(jobs().await.is_empty());
 

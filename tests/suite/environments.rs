@@ -205,8 +205,14 @@ async fn everyday_work_succeeds_and_a_stuck_deletion_names_its_cause() {
         pod(&format!("plain-{number}"), "{}").await.unwrap();
     }
     tenant.run("create poddisruptionbudget all --selector=a=b --max-unavailable=1").await;
-    tenant.run("get all,controllerrevisions,endpointslices,events.events.k8s.io").await;
-    assert_has(tenant.try_run("auth can-i create daemonsets").await.unwrap_or("no".into()), "no");
+    // Other tests install CRDs in the category "all" without their roles, so `end_to_end` has the plain `get all`.
+    tenant
+        .run("get replicationcontrollers,daemonsets,controllerrevisions,endpointslices,events.events.k8s.io")
+        .await;
+    world.define("Widget", "{type: object}").await;
+    world.apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: WORLD-view, labels: {rbac.authorization.k8s.io/aggregate-to-view: 'true'}}, rules: [{apiGroups: [WORLD.example.com], resources: [widgets], verbs: [list]}]}").await;
+    until!(tenant.try_run(&format!("get widgets.{}.example.com", world.id)).await.is_ok());
+    assert_has(tenant.try_run("delete daemonset any").await.unwrap_err(), "forbidden");
 
     tenant
         .apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: held, finalizers: [demo.example/hold]}")
@@ -286,7 +292,8 @@ async fn a_schedule_decides_until_someone_wakes_it() {
         (chrono::Utc::now() + chrono::TimeDelta::minutes(9 * 60 + minutes)).format("%H:%M").to_string()
     };
     let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
-    let mut inputs = json!({"scheduled": true, "time_zone": "Tokyo", "wake_at": in_tokyo(120), "sleep_at": in_tokyo(240), "days": days});
+    let mut inputs =
+        json!({"time_zone": "Tokyo", "wake_at": in_tokyo(120), "sleep_at": in_tokyo(240), "days": days});
     assert_has(
         text(&world.try_request("dev-environment", "one", inputs.clone()).await.errors()["time_zone"]),
         "Did you mean Asia/Tokyo?",
@@ -318,10 +325,16 @@ async fn a_schedule_decides_until_someone_wakes_it() {
     world.done(world.act(&resource, "wake", json!({})).await).await;
     world.health(&resource, "ready").await;
 
-    // Nothing but the clock wakes this one.
-    json_patch::merge(&mut inputs, &json!({"wake_at": in_tokyo(1)}));
+    // Nothing but the clock puts this one to sleep.
+    let soon = (chrono::Utc::now() + chrono::TimeDelta::seconds(9 * 3600 + 80)).format("%H:%M").to_string();
+    json_patch::merge(&mut inputs, &json!({"wake_at": in_tokyo(-60), "sleep_at": soon}));
     let timed = world.ready("dev-environment", "two", inputs).await;
-    world.done(world.member.patch(&timed, json!({"inputs": {"scheduled": false}})).await).await;
+    world.health(&timed, "suspended").await;
+    let partial = world.member.patch(&timed, json!({"inputs": {"time_zone": null}})).await.errors();
+    assert_has(text(&partial["time_zone"]), "needs a time zone");
+    let unset = json!({"time_zone": null, "wake_at": null, "sleep_at": null, "days": null});
+    world.done(world.member.patch(&timed, json!({"inputs": unset})).await).await;
+    world.health(&timed, "ready").await;
     assert!(
         world.kubectl.get(&format!("devenv two -n {}", world.namespace)).await["spec"]["schedule"].is_null()
     );

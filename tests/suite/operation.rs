@@ -166,7 +166,10 @@ async fn logs_and_metrics_follow_a_request_and_an_outage() {
 
     for fail in [Proxy::stall, Proxy::cut] {
         fail(&database);
-        world.member.get("/requests").await.expect_problem(503, "database_unreachable");
+        // A connection that was in use a moment ago is not pinged, so the first query can still wait for the link.
+        let answer =
+            || tokio::time::timeout(std::time::Duration::from_secs(10), world.member.get("/requests"));
+        until!(answer().await.map(|reply| reply.expect_problem(503, "database_unreachable")).is_ok());
         assert_eq!((visitor.page("/readyz").await.status, visitor.page("/healthz").await.status), (503, 200));
         assert_eq!(reading("database_up").await, Some(0.0));
     }

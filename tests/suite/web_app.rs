@@ -42,6 +42,18 @@ async fn a_web_app_is_rendered_changed_and_read_back() {
         ["http://shop.example.com"]
     );
 
+    for host in ["a.example.com", "b.example.com"] {
+        world.done(world.member.patch(&resource, json!({"inputs": {"host": host}})).await).await;
+        world
+            .member
+            .wait_for(&resource, |resource| resource["outputs"]["url"] == format!("http://{host}"))
+            .await;
+    }
+
+    world.kubectl.run(&format!("create deployment agent --image=agent -n {}", world.namespace)).await;
+    let unmanaged = world.found("agent").await;
+    world.member.get(&format!("{unmanaged}/logs")).await.expect_problem(409, "not_managed");
+
     let deployment = format!("deployment/shop -n {}", world.namespace);
     world.kubectl.run(&format!("set env {deployment} B=edited")).await;
     world.member.wait_for(&resource, |resource| resource["drift"][0]["live"] == "edited").await;

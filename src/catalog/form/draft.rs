@@ -230,7 +230,8 @@ impl Schema {
             Shape::Text | Shape::IntOrString => {
                 self.choices.is_empty() && self.accepts(&Value::String(String::new()))
             }
-            Shape::List(_) | Shape::Map(_) | Shape::Object => true,
+            Shape::List(_) => self.min_items.unwrap_or(0) == 0,
+            Shape::Map(_) | Shape::Object => true,
             _ => false,
         }
     }

@@ -38,6 +38,7 @@ fn formats_tell_valid_from_invalid() {
         (Format::Date, "2032-02-29", "2030-02-29"),
         (Format::DateTime, "2030-01-31T14:00:00+01:00", "2030-01-31T14:00:00"),
         (Format::TimeZone, "europe/berlin", "CEST"),
+        (Format::TimeOfDay, "8:00", "8am"),
         (Format::Byte, "aGVs\nbG8=", "hello!"),
         (Format::Ipv4, "192.0.2.1", "192.0.2.256"),
         (Format::Ipv6, "2001:db8::1", "192.0.2.1"),

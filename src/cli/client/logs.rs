@@ -2,15 +2,17 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::{
     args::PlacementArgs,
-    connection::{ApiClient, with_query},
+    connection::{ApiClient, ErrorCode, has_error_code, with_query},
     json::text,
 };
+use crate::values::plain_text;
 
+const MAX_LINE_BYTES: usize = 64 << 10;
 const MAX_NAMED_PODS: usize = 8;
 
 #[derive(clap::Args)]
@@ -42,7 +44,17 @@ pub async fn run(portal: &ApiClient, options: Options) -> Result<()> {
     let Options { pod, container, previous, tail, follow, .. } = options;
     let query =
         json!({"pod": pod, "container": container, "previous": previous, "tail": tail, "follow": follow});
-    let mut response = portal.stream(&with_query(&format!("/resources/{id}/logs"), &query)).await?;
+    let mut response = match (
+        portal.stream(&with_query(&format!("/resources/{id}/logs"), &query)).await,
+        &pod,
+    ) {
+        (Err(error), Some(pod)) if has_error_code(&error, ErrorCode::NotFound) => {
+            bail!(
+                "The resource has no pod {pod} now. Leave out --pod, or list its pods with: automat api /resources/{id}/pods"
+            )
+        }
+        (response, _) => response?,
+    };
     if pod.is_none() {
         let header = |name: &str| {
             response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -50,18 +62,30 @@ pub async fn run(portal: &ApiClient, options: Options) -> Result<()> {
         explain_choice(portal, &id, header("automat-pod"), header("automat-container")).await?;
     }
     // A container's output must not control the terminal. A pipe gets it unchanged.
-    let stdout = std::io::stdout();
-    let mut output: Box<dyn Write + Send> =
-        if stdout.is_terminal() { Box::new(anstream::StripStream::new(stdout)) } else { Box::new(stdout) };
-    while let Some(chunk) =
-        response.chunk().await.ok().context("The log was interrupted. Run the command again to go on.")?
-    {
-        match output.write_all(&chunk).and_then(|()| output.flush()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
+    let is_terminal = std::io::stdout().is_terminal();
+    let mut pending = Vec::new();
+    loop {
+        let chunk = response
+            .chunk()
+            .await
+            .ok()
+            .context("The log was interrupted. Run the command again to go on.")?;
+        pending.extend(chunk.iter().flatten());
+        // A terminal gets whole lines, so that no character or colour code is cut in two.
+        let mut length = pending.len();
+        if is_terminal && chunk.is_some() && length < MAX_LINE_BYTES {
+            length = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+        }
+        let ready: Vec<_> = pending.drain(..length).collect();
+        let output = if is_terminal { plain_text(&ready).into_bytes() } else { ready };
+        match std::io::stdout().write_all(&output).and_then(|()| std::io::stdout().flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
             written => written?,
         }
+        if chunk.is_none() {
+            return Ok(());
+        }
     }
-    Ok(())
 }
 
 /// A resource whose first request failed its check is in no list, so it is found through that request.

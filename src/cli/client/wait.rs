@@ -147,7 +147,8 @@ impl Progress {
         match FinalState::deserialize(&ended["state"]).unwrap_or(FinalState::Other) {
             FinalState::Delivered => Ok(()),
             FinalState::Failed => bail!(WaitError::Failed(format!(
-                "The request failed: {cause}\nOnce that is mended, run automat retry {}.",
+                "The request failed: {cause}{}\nOnce that is fixed, run automat retry {}.",
+                check_log_hint(&ended).unwrap_or_default(),
                 text(&ended["id"])
             ))),
             FinalState::Other => {
@@ -225,4 +226,10 @@ pub async fn until_done(
             "The time is up, and {name} is {last_line}\nThe request goes on. Follow it with automat get {name}."
         )))
     })
+}
+
+/// Says how to read the log of the request's failed check, if one was saved.
+fn check_log_hint(request: &Value) -> Option<String> {
+    let pod = request["checks"].as_array()?.iter().find_map(|check| check["pod"].as_str())?;
+    Some(format!("\nRead its log with: automat logs {} --pod {pod}", text(&request["resource_id"])))
 }

@@ -125,7 +125,8 @@ impl Reconcile for DevEnvironment {
             context.apply_exact_spec(manifest).await?;
         }
         let account = context.apply(manifests.service_account()).await?;
-        context.apply(manifests.role_binding(&groups)).await?;
+        let [tenant_binding, view_binding] = manifests.tenant_bindings(&groups);
+        context.apply(tenant_binding).await?;
 
         let database = database::ensure(context, self, status).await;
         let details = match &database {
@@ -148,6 +149,7 @@ impl Reconcile for DevEnvironment {
         status.notes = addons::ensure(context, self, &manifests, status).await?;
         status.notes.extend(note);
         let watch_workloads = async {
+            context.apply(view_binding).await?;
             context.apply(manifests.portal_binding(&context.settings)).await?;
             workloads::failure(context, &manifests.namespace).await
         };

@@ -77,14 +77,15 @@ impl Manifests {
         self.object("v1", "ServiceAccount", SERVICE_ACCOUNT, json!({}))
     }
 
-    pub fn role_binding(&self, groups: &[String]) -> Value {
+    /// The second binding is to the built-in `view` role, to which operators add their kinds.
+    pub fn tenant_bindings(&self, groups: &[String]) -> [Value; 2] {
         let account = json!({"kind": "ServiceAccount", "name": SERVICE_ACCOUNT, "namespace": self.namespace});
         let subjects: Vec<_> = groups
             .iter()
             .map(|group| json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": group}))
             .chain([account])
             .collect();
-        self.binding("automat", TENANT_ROLE, &subjects)
+        [self.binding("automat", TENANT_ROLE, &subjects), self.binding("automat-view", "view", &subjects)]
     }
 
     /// Lets the portal show the workloads and their logs. It cannot read the environment's Secrets.

@@ -36,7 +36,7 @@ impl<'a> Schedule<'a> {
             civil::Time::strptime("%H:%M", text).map_err(|_| format!("{text} is no time of day."))
         };
         Ok(Self {
-            days: spec.days.as_deref().unwrap_or(&WEEKDAYS),
+            days: if spec.days.is_empty() { &WEEKDAYS } else { &spec.days },
             wake_at: time(&spec.wake_at)?,
             sleep_at: time(&spec.sleep_at)?,
             zone: parse_time_zone(&spec.time_zone)?,

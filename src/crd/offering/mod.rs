@@ -168,7 +168,7 @@ pub struct Field {
     pub min_length: Option<u32>,
     pub max_length: Option<u32>,
     pub pattern: Option<String>,
-    /// quantity, duration, cron (five fields), cron-seconds (six), time-zone, multiline, or an OpenAPI format.
+    /// quantity, duration, cron (five fields), cron-seconds (six), time-of-day, time-zone, multiline, or an OpenAPI format.
     pub format: Option<String>,
     /// CEL. While it is false, the field is hidden and its value is left out.
     pub when: Option<String>,

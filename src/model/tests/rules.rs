@@ -150,7 +150,7 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
     assert_eq!(offered(Resource { phase: Phase::Deleted, ..resource.clone() }), nothing);
     assert_eq!(
         offered(Resource { managed: false, ..resource.clone() }),
-        ResourceOperations { adopt: true, ..nothing }
+        ResourceOperations { adopt: true, read_logs: false, ..nothing }
     );
     let auditor = Actor { auditor: true, ..person(5, "Auditor", None) };
     assert_eq!(ResourceOperations::of(&auditor, &resource, None), ResourceOperations::default());

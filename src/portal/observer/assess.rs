@@ -1,6 +1,6 @@
 //! Evaluates one live object: its health, outputs, available actions and drift, and why it is unhealthy.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
@@ -50,7 +50,8 @@ pub(super) async fn assess(
     let mut rules = RuleResults::default();
     let mut runs_to_completion = live["apiVersion"] == "batch/v1" && live["kind"] == "Job";
     if let Some(blueprint) = blueprint {
-        let scope = render::resource_context(&catalog, resource, live).scope(&resource.inputs);
+        let inputs = inputs_behind(db, resource, live).await?;
+        let scope = render::resource_context(&catalog, resource, live).scope(&inputs);
         let health_rules = &blueprint.health_rules;
         outputs = Value::Object(blueprint.outputs(&scope));
         let health = health_rules.health(&scope);
@@ -111,6 +112,18 @@ pub(super) async fn assess(
         drift: storable(json!(drift)),
         follows: rules.health_child.map(|(target, name)| format!("{} {name}", target.kind).replace('\0', "")),
     })
+}
+
+/// The inputs of the live object's revision. The watch can report a new revision before its delivery is recorded.
+async fn inputs_behind<'a>(db: &PgPool, resource: &'a Resource, live: &Value) -> Result<Cow<'a, Value>> {
+    let revision = revision_of(live);
+    if revision > Some(resource.revision)
+        && let Some(latest) = requests::latest(&mut *db.acquire().await?, resource.id).await?
+        && let Some(revised) = latest.revises.filter(|_| Some(latest.revision) == revision)
+    {
+        return Ok(Cow::Owned(revised.inputs));
+    }
+    Ok(Cow::Borrowed(&resource.inputs))
 }
 
 /// Whether the object is a companion that the resource does not wait for.

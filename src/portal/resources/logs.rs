@@ -13,6 +13,7 @@ use crate::{
     },
     portal::Portal,
     store::{audit::Action, check_logs},
+    values::plain_text,
 };
 
 pub struct Log {
@@ -24,8 +25,7 @@ pub struct Log {
 impl Log {
     /// The end of a log that is not followed, as text without a terminal's escape codes.
     pub async fn into_text(self, max_bytes: usize) -> String {
-        let bytes = end_of_log(self.chunks, max_bytes).await;
-        anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+        plain_text(&end_of_log(self.chunks, max_bytes).await)
     }
 }
 
@@ -34,6 +34,7 @@ impl Portal {
     pub async fn resource_for_logs(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource = self.resource(actor, id).await?;
         actor.must_act_for(&resource.team, "resource")?;
+        resource.must_be_managed()?;
         Ok(resource)
     }
 
@@ -48,7 +49,11 @@ impl Portal {
     pub async fn log(&self, actor: &Actor, id: ResourceId, query: &LogQuery) -> Result<Log> {
         let resource = self.resource_for_logs(actor, id).await?;
         let tail = query.tail()?;
-        let pods = self.pods(&resource).await?;
+        // A saved log does not need the cluster.
+        let mut pods = check_logs::pods_of(&mut *self.db.acquire().await?, id).await?;
+        if !pods.iter().any(|pod| query.pod.as_ref() == Some(&pod.name)) {
+            pods = self.pods(&resource).await?;
+        }
         let (pod, container) = query.choose(&pods)?;
         let chunks = match &pod.check {
             Some(_) if query.previous => {

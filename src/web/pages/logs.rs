@@ -55,7 +55,10 @@ pub async fn show(ctx: PageContext, Id(id): Id<ResourceId>, mut fields: Fields) 
     }
     let query = LogQuery { follow: false, ..fields.deserialize()? };
     let resource = ctx.resource_for_logs(&ctx.actor, id).await?;
-    let pods = ctx.pods(&resource).await?;
+    let pods = match ctx.pods(&resource).await {
+        Err(Error::ClusterUnreachable(_)) => Vec::new(),
+        pods => pods?,
+    };
     let mut chosen = query.choose(&pods).ok().map(|(pod, container)| (pod.clone(), container.into()));
     let (status, text) = match ctx.log(&ctx.actor, id, &query).await {
         Ok(log) => {
