@@ -169,8 +169,8 @@ pub(super) async fn family_of(
         && let Some(blueprint) = catalog.blueprint(&resource.offering)
     {
         let context = render::resource_context(&catalog, resource, live);
-        search.add_selected(&blueprint, &context, &candidates);
-        search.add_referenced(&blueprint, &context, &candidates).await?;
+        search.add_selected(blueprint, &context, &candidates);
+        search.add_referenced(blueprint, &context, &candidates).await?;
         let namespaces = blueprint.health_rules.namespaces(&context.scope(&resource.inputs));
         for namespace in namespaces {
             search.add_namespace(&namespace, &live["metadata"]["uid"]).await?;
@@ -259,7 +259,7 @@ impl Search<'_> {
                 Some(child)
             }
             Referenced::Unread(node) => {
-                self.family.nodes.push(Node { depth, ..node });
+                self.family.nodes.push(Node { depth, ..*node });
                 None
             }
         }
@@ -283,7 +283,7 @@ impl Search<'_> {
         let target = Target { api_version: text("apiVersion").into(), kind: text("kind").into() };
         let namespace = &self.resource.namespace;
         let unread = |health, reason| {
-            Ok(Referenced::Unread(Node::placeholder(0, &target.kind, text("name"), health, reason)))
+            Ok(Referenced::Unread(Node::placeholder(0, &target.kind, text("name"), health, reason).into()))
         };
         // The portal can read every team's namespace. A reference must not give one team that access.
         let is_cluster_wide = !self.kinds.contains(&target)
@@ -328,5 +328,5 @@ impl Search<'_> {
 
 enum Referenced {
     Found(Arc<Value>),
-    Unread(Node),
+    Unread(Box<Node>),
 }
