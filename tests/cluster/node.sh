@@ -37,6 +37,8 @@ supervise() {
   while read -r cgroup; do
     mkdir "$cgroup"
     [[ $cgroup != */cpuset/* ]] || cp "$cgroup"/../cpuset.{cpus,mems} "$cgroup"
+    # The whole node would otherwise get the share of one process, and its pods would starve on a busy machine.
+    [[ ! -e $cgroup/cpu.shares ]] || echo 16384 >"$cgroup/cpu.shares"
   done <cgroups
   (
     while read -r cgroup; do echo "$BASHPID" >"$cgroup/cgroup.procs"; done <cgroups

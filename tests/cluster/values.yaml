@@ -5,7 +5,10 @@ adminGroups: [platform-admins]
 authoritiesConfigMap: authorities
 portal:
   readableSecrets: [git]
+  # The request is a pod's share of a busy node, and a debug build needs more than a release.
+  resources: &resources {requests: {cpu: 200m}}
 controller:
+  resources: *resources
   clusterUrl: https://10.200.0.1:6443
   serviceAccountAnnotations: {example.com/role: backups}
   podSecurityContext: {fsGroup: 65532}

@@ -63,10 +63,12 @@ mod workers;
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
 
 use libtest_mimic::{Arguments, Trial};
-use support::Test;
-use tokio::runtime::Runtime;
+use support::{Need, Test};
+use tokio::{runtime::Runtime, sync::RwLock};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+/// The tests on the node hold this, and the others wait for it, since starting their backends takes every core.
+static NODE: RwLock<()> = RwLock::const_new(());
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
@@ -136,7 +138,12 @@ fn main() -> ExitCode {
     let mut not_run = std::collections::BTreeMap::<_, Vec<_>>::new();
     let trials = tests.into_iter().map(|test| {
         let lacking = test.needs.iter().find_map(|need| need.lacking());
+        let is_on_node = test.needs.iter().any(|need| matches!(need, Need::Node));
         let trial = Trial::test(test.name.clone(), move || {
+            let _node = is_on_node.then(|| NODE.blocking_read());
+            if !is_on_node {
+                drop(NODE.blocking_write());
+            }
             // On the runtime's own threads, since a child process ends with the thread that started it.
             let outcome =
                 RUNTIME.block_on(RUNTIME.spawn(async move {

@@ -19,6 +19,7 @@ use crate::{
         context::Context,
         credentials::find_server,
         error::{ReconcileError, Result},
+        intervals::RETRY_INTERVAL,
         jobs::JOB_TIMEOUT,
         panics::catch_panic,
         postgres::with_scratch_database,
@@ -27,8 +28,21 @@ use crate::{
     crd::{DatabaseBackup, DatabaseBackupStatus, Progress},
 };
 
-/// The wait before a verification is repeated that failed for a reason outside the backup.
-const RETRY_INTERVAL: Duration = Duration::from_mins(1);
+const MAX_RETRY_INTERVAL: Duration = Duration::from_mins(1);
+
+/// When a backup may be tried again, after a verification that failed for a reason outside the backup.
+struct Retry {
+    at: Instant,
+    delay: Duration,
+}
+
+impl Retry {
+    /// The delay doubles, so that one dropped connection costs seconds and a long outage causes little load.
+    fn after(previous: Option<&Self>) -> Self {
+        let delay = previous.map_or(RETRY_INTERVAL, |retry| (retry.delay * 2).min(MAX_RETRY_INTERVAL));
+        Self { at: Instant::now() + delay, delay }
+    }
+}
 
 /// Prepares a verification. The job records the result on the backup, and fails only if it could not get one.
 pub async fn verify(
@@ -59,13 +73,17 @@ pub async fn verify(
 /// Verifies the newest backup of each database. To bound the load on the servers, it does one at a time, and rests for as
 /// long as each one took.
 pub async fn verify_in_background(context: &Context, backups: Store<DatabaseBackup>) {
-    let mut attempted = HashMap::<_, Instant>::new();
+    let mut retries = HashMap::<_, Retry>::new();
     loop {
-        attempted.retain(|_, at| at.elapsed() < RETRY_INTERVAL);
-        let mut due = due_for_verification(backups.state());
-        due.retain(|backup| !attempted.contains_key(&backup.metadata.uid));
-        let Some(backup) = due.first() else {
-            _ = timeout(RETRY_INTERVAL, context.has_unverified_backup.notified()).await;
+        let due = due_for_verification(backups.state());
+        retries.retain(|uid, _| due.iter().any(|backup| backup.metadata.uid == *uid));
+        let wait = |retry: &Retry| retry.at.saturating_duration_since(Instant::now());
+        let next = due
+            .iter()
+            .find(|backup| retries.get(&backup.metadata.uid).is_none_or(|retry| wait(retry).is_zero()));
+        let Some(backup) = next else {
+            let wait = retries.values().map(wait).min().unwrap_or(MAX_RETRY_INTERVAL);
+            _ = timeout(wait, context.has_unverified_backup.notified()).await;
             continue;
         };
         let started = Instant::now();
@@ -79,7 +97,9 @@ pub async fn verify_in_background(context: &Context, backups: Store<DatabaseBack
             tracing::warn!("Could not verify the backup {namespace}/{}: {failure}", backup.name_any());
         }
         sleep(started.elapsed()).await;
-        attempted.insert(backup.metadata.uid.clone(), Instant::now());
+        // After a success, the delay gives the watch time to report the result.
+        let uid = &backup.metadata.uid;
+        retries.insert(uid.clone(), Retry::after(retries.get(uid)));
     }
 }
 
@@ -105,6 +125,14 @@ fn due_for_verification(mut backups: Vec<Arc<DatabaseBackup>>) -> Vec<Arc<Databa
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_delay_of_a_retry_doubles_up_to_a_minute() {
+        let retries =
+            std::iter::successors(Some(Retry::after(None)), |retry| Some(Retry::after(Some(retry))));
+        let delays: Vec<_> = retries.take(7).map(|retry| retry.delay.as_secs()).collect();
+        assert_eq!(delays, [3, 6, 12, 24, 48, 60, 60]);
+    }
 
     #[test]
     fn only_the_newest_backup_of_each_database_is_due_and_the_oldest_goes_first() {
