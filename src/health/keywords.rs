@@ -58,7 +58,7 @@ const KEYWORDS: [(Meaning, &str); 6] = [
 
 /// These are good news when they are a state or a true condition. When they are false, a feature is merely unused.
 const WEAKLY_GOOD: &str = "configured enabled enforced published attached allocated approved promoted verified validated updated imported loaded \
-                           satisfied normal live steady current uptodate expected";
+                           satisfied normal live steady current uptodate expected exists latest";
 
 /// What `text` means, or `None` if it has no known word.
 pub fn classify(text: &str) -> Option<Meaning> {

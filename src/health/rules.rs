@@ -9,20 +9,22 @@ use super::{
     counts,
     keywords::{Meaning, classify, classify_state, has_any, is_unused, named_problem, split_words},
     parts,
-    status::{Flag, ObjectStatus, integer},
+    status::{Flag, ObjectStatus, integer, is_state_field},
 };
 
 type Rule = fn(&ObjectStatus) -> Option<Verdict>;
 
 /// The first rule that returns a verdict decides.
-const RULES: [Rule; 15] = [
+const RULES: [Rule; 17] = [
     suspended,
     no_status,
     stale,
     failed,
     impaired,
     bad_reason,
+    failure_in_label,
     working,
+    scaled_to_zero,
     unmet_condition,
     unmet_flag,
     too_few_replicas,
@@ -205,6 +207,24 @@ fn bad_reason(status: &ObjectStatus) -> Option<Verdict> {
         };
         Some(condition.verdict(health))
     })
+}
+
+/// Some controllers record an outcome in a label of their own, so that objects can be selected by it.
+fn failure_in_label(status: &ObjectStatus) -> Option<Verdict> {
+    status.object["metadata"]["labels"].as_object()?.iter().find_map(|(key, value)| {
+        let (_, name) = key.split_once('/')?;
+        let value = value.as_str()?;
+        let has_failed = is_state_field(name) && named_problem(value) == Some(Meaning::Failed);
+        has_failed.then(|| Health::Degraded.because(format!("Its label {key} is {value}.")))
+    })
+}
+
+/// An object that should have no replica is not available, and that is no problem.
+fn scaled_to_zero(status: &ObjectStatus) -> Option<Verdict> {
+    let is_empty =
+        integer(&status.object["spec"]["replicas"]) == Some(0) && status.count(&["replicas"]) == Some(0);
+    let is_only_unavailable = status.summary().is_some_and(|summary| summary.is("Available"));
+    (is_empty && is_only_unavailable).then(|| Health::Ready.because("It is scaled to zero."))
 }
 
 fn working_condition(status: &ObjectStatus) -> Option<Verdict> {
@@ -408,4 +428,21 @@ fn implicitly_ready(status: &ObjectStatus) -> Option<Verdict> {
         .filter(|_| status.conditions.is_empty() || denies_problems)
         .or(denies_problems.then(|| Health::Ready.because("It reports that it has no problem.")))
         .or(has_address.then(|| Health::Ready.because("It has an address.")))
+        .or_else(|| last_success(status))
+}
+
+/// The status has no conditions, and records when its controller last did its work, as `lastSyncTime` does.
+fn last_success(status: &ObjectStatus) -> Option<Verdict> {
+    let is_running = status.raw["active"].as_array().is_some_and(|runs| !runs.is_empty());
+    if !status.conditions.is_empty() || is_running {
+        return None;
+    }
+    status.raw.as_object()?.iter().find_map(|(key, value)| {
+        let words = split_words(key);
+        let time = value.as_str().filter(|time| chrono::DateTime::parse_from_rfc3339(time).is_ok())?;
+        let is_success = has_any(&words, "last")
+            && has_any(&words, "sync synced resync successful success applied schedule")
+            && !has_any(&words, "attempt attempted failed failure error");
+        is_success.then(|| Health::Ready.because(format!("It reports no problem, and {key} is {time}.")))
+    })
 }

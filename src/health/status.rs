@@ -191,9 +191,9 @@ impl<'a> State<'a> {
         }
         let inner = || ["state", "status", "phase", "type"].iter().find_map(|inner| value[inner].as_str());
         let word = value.as_str().or_else(inner).filter(|word| !word.is_empty())?;
-        let is_main = words
-            .iter()
-            .all(|word| word == "current" || has_any(std::slice::from_ref(word), MAIN_STATE_FIELDS));
+        // `stageStatus` speaks only for the current stage.
+        let nouns: Vec<_> = words.iter().filter(|word| *word != "current").cloned().collect();
+        let is_main = nouns.len() == 1 && has_any(&nouns, MAIN_STATE_FIELDS);
         Some(Self { word, meaning: classify_state(word), is_main })
     }
 
@@ -250,7 +250,7 @@ pub fn boolean(value: &Value) -> Option<bool> {
 pub fn is_state_field(key: &str) -> bool {
     let words = split_words(key);
     let kinds = "phase state status stage health result outcome readiness compliant condition";
-    describes_present(key) && words.len() <= 3 && has_any(&words[words.len().saturating_sub(1)..], kinds)
+    describes_present(key) && words.len() <= 4 && has_any(&words[words.len().saturating_sub(1)..], kinds)
 }
 
 /// Whether a field describes the present. `desiredState` and `lastResult` do not.

@@ -392,3 +392,50 @@ schema: {openAPIV3Schema: {properties: {status: {properties: {mood: {enum: [Pend
         );
     }
 }
+
+#[test]
+fn a_stages_success_is_not_the_success_of_the_whole() {
+    assert_statuses(&[
+        ("{stage: deployment, stageStatus: success}", Unknown),
+        ("{stage: complete, stageStatus: success}", Succeeded),
+        ("{stage: deployment, stageStatus: failed}", Failed),
+        ("{state: Running, loadBalancerTopicStatus: Upgrading}", Progressing),
+    ]);
+}
+
+#[test]
+fn the_time_of_a_last_success_counts_where_nothing_else_does() {
+    assert_statuses(&[
+        ("{lastSyncTime: '2030-01-01T00:00:00Z'}", Ready),
+        ("{lastScheduleTime: '2030-01-01T00:00:00Z'}", Ready),
+        ("{lastScheduleTime: '2030-01-01T00:00:00Z', active: [{name: run}]}", Unknown),
+        ("{lastSyncAttempt: '2030-01-01T00:00:00Z'}", Unknown),
+        ("{lastSyncTime: '2030-01-01T00:00:00Z', lastError: Refused}", Degraded),
+        ("{lastSyncTime: '2030-01-01T00:00:00Z', phase: Odd}", Unknown),
+    ]);
+}
+
+#[test]
+fn a_controllers_label_can_report_a_failure_but_not_a_success() {
+    let cases = [
+        ("example.com/rollout-result: failed", "{phase: Running}", Degraded),
+        ("example.com/alert-on: failed", "{phase: Running}", Ready),
+        ("status: failed", "{phase: Running}", Ready),
+        ("example.com/phase: Ready", "{version: 1}", Unknown),
+    ];
+    for (label, status, health) in cases {
+        assert_eq!(
+            verdict_of(&format!("{{metadata: {{labels: {{{label}}}}}, status: {status}}}")).health,
+            health,
+            "{label}"
+        );
+    }
+}
+
+#[test]
+fn an_object_that_is_scaled_to_zero_need_not_be_available() {
+    for (wanted, health) in [(0, Ready), (1, Degraded)] {
+        let status = "{replicas: 0, conditions: [{type: Available, status: 'False'}]}";
+        assert_eq!(verdict_of(&format!("{{spec: {{replicas: {wanted}}}, status: {status}}}")).health, health);
+    }
+}

@@ -36,7 +36,7 @@ async fn the_general_rules_agree_with_argo_cd() {
         "Of {} objects: {agreement:.1}% agree, {false_comfort:.1}% of the unhealthy are called healthy, {recognised:.1}% of the healthy are recognised",
         expected.len()
     );
-    assert!(agreement >= 92.0 && false_comfort <= 4.5 && recognised >= 84.0);
+    assert!(agreement >= 92.0 && false_comfort <= 3.0 && recognised >= 85.0);
 }
 
 const CASES: &str = "
