@@ -1700,7 +1700,7 @@ spec:
         title: RemoteCluster
         type: object
         x-kubernetes-validations:
-        - message: Its name has up to 63 small letters, digits and hyphens, and is not local.
+        - message: Its name has up to 63 lowercase letters, digits and hyphens, and is not local.
           rule: self.metadata.name != 'local' && self.metadata.name.matches('^[a-z0-9-]{1,63}$')
     served: true
     storage: true

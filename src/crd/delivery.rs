@@ -18,7 +18,7 @@ pub const LOCAL_CLUSTER: &str = "local";
     status = "Conditions",
     category = "automat",
     doc = "A further cluster that Automat delivers to.",
-    validation = Rule::new("self.metadata.name != 'local' && self.metadata.name.matches('^[a-z0-9-]{1,63}$')").message("Its name has up to 63 small letters, digits and hyphens, and is not local."),
+    validation = Rule::new("self.metadata.name != 'local' && self.metadata.name.matches('^[a-z0-9-]{1,63}$')").message("Its name has up to 63 lowercase letters, digits and hyphens, and is not local."),
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Message","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]

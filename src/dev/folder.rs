@@ -103,7 +103,7 @@ impl DataFolder {
             Err(error) if error.kind() == ErrorKind::NotFound => State::default(),
             read => serde_json::from_slice(&read.map_err(unusable)?).map_err(|error| {
                 anyhow!(
-                    "{} is damaged ({error}); mend it, or start afresh with another --data-dir.",
+                    "{} is damaged ({error}); repair it, or start afresh with another --data-dir.",
                     path.join(STATE_FILE).display()
                 )
             })?,

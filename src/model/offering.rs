@@ -22,7 +22,7 @@ pub fn usable(listing: &Listing) -> Result<Arc<Blueprint>> {
     if let Some(problem) = &listing.problem {
         let title = &listing.offering.spec.title;
         return Err(Conflict::OfferingNotReady.because(format!(
-            "{title} cannot be requested until the platform team mends it. {}",
+            "{title} cannot be requested until the platform team fixes it. {}",
             problem.message
         )));
     }

@@ -22,7 +22,7 @@ impl Placement {
             && problem.reason == ProblemReason::NamespaceTaken
         {
             return Err(Conflict::TeamNotReady.because(format!(
-                "The platform team must mend team {} first. {}",
+                "The platform team must fix team {} first. {}",
                 team.name, problem.message
             )));
         }

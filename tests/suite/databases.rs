@@ -116,14 +116,14 @@ async fn each_kind_of_damage_on_the_server_is_found_unasked() {
     ];
     let state = "select (rolconnlimit, has_database_privilege('public', current_database(), 'connect'), to_regtype('citext'))::text
                  from pg_roles where rolname = current_user";
-    let mendings = damages.iter().enumerate().map(async |(number, damage)| {
+    let repairs = damages.iter().enumerate().map(async |(number, damage)| {
         let uri = team.database(&format!("d{number}"), json!({"extensions": ["citext"]})).await;
         let name = sql(&uri, "select current_user::text").await.unwrap();
         let superuser = format!("{}{name}", backends.superuser_url().trim_end_matches("postgres"));
         sql(&superuser, &damage.replace("NAME", &name)).await.unwrap();
         until!(sql(&uri, state).await.as_deref() == Ok("(20,f,citext)"), "after {damage}");
     });
-    futures::future::join_all(mendings).await;
+    futures::future::join_all(repairs).await;
 }
 
 async fn a_vanished_database_is_reported_and_not_made_again() {
@@ -209,7 +209,7 @@ async fn a_database_waits_for_its_server() {
     let spec = format!("{{host: 127.0.0.1, port: {port}, adminSecret: local-postgres, sslMode: disable}}");
     world.apply(&format!("{{apiVersion: automat.internal/v1alpha1, kind: DatabaseServer, metadata: {{name: WORLD}}, spec: {spec}}}")).await;
     assert_has(text(&world.health(&resource, "degraded").await["reason"]), "cannot be reached");
-    proxy.mend();
+    proxy.restore();
     world.health(&resource, "ready").await;
     world.member.delete(&resource).await.expect(202);
     world.health(&resource, "deleted").await;

@@ -46,7 +46,7 @@ async fn a_request_outlasts_a_crash_and_an_outage() {
     assert_eq!(delayed["state"], "queued");
     world.try_request(&offering, "new", json!({})).await.expect_problem(503, "cluster_unreachable");
 
-    link.mend();
+    link.restore();
     world.state(&waiting, "delivered").await;
     world.state(&landed, "delivered").await;
     assert_eq!(world.kubectl.get(&world.widget("landed")).await["metadata"]["uid"], uid);
@@ -133,7 +133,7 @@ async fn stale_health_is_not_shown_as_ready() {
     assert_has(text(&unknown["reason"]), "the cluster cannot be reached. It was last ready.");
     assert_eq!(world.member.get("/resources?health=ready").await.json["items"], json!([]));
     world.kubectl.run(&format!("delete {}", world.widget("goes"))).await;
-    link.mend();
+    link.restore();
     world.health(&stays, "ready").await;
     world.health(&goes, "missing").await;
 

@@ -164,7 +164,7 @@ async fn argo_cd_syncs_a_create_a_change_and_a_delete() {
         link.cut();
         let request = site.request("synced", "web-app", "hello", json!({"image": IMAGE, "env": {"GREETING": "first"}})).await;
         site.member.wait_for(&at(&request, ""), |request| request["delayed_by"].to_string().contains("cannot be reached")).await;
-        link.mend();
+        link.restore();
         let app = site.reaches(&request, "ready").await;
         until!(site.home_page("team-synced", "hello-http").await.as_deref() == Some("first"));
         orphans_are_reaped(&site).await;

@@ -300,7 +300,7 @@ async fn nothing_is_lost_or_done_twice() {
                         link.stall()
                     }
                     sleep(outage).await;
-                    link.mend();
+                    link.restore();
                 }
             }
             until!(

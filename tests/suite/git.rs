@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::{
+    http::{HeaderMap, Method, StatusCode, Uri},
+    response::IntoResponse,
+};
 
 use crate::support::*;
 
@@ -12,6 +15,7 @@ tests![
     github_and_gitlab_are_spoken_to_as_documented,
     a_request_is_neither_stuck_nor_done_by_halves,
     a_redirect_is_followed_on_the_same_server_only,
+    a_url_without_dot_git_follows_gitlabs_redirect,
     push_rules_can_be_met_and_a_finished_run_leaves_git,
 ];
 
@@ -440,7 +444,7 @@ async fn a_redirect_is_followed_on_the_same_server_only() {
             request["delayed_by"].to_string().contains("cannot be reached")
         })
         .await;
-    link.mend();
+    link.restore();
     world.state(&request, "delivered").await;
 
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -455,6 +459,33 @@ async fn a_redirect_is_followed_on_the_same_server_only() {
         text(&world.state(&request, "failed").await["error"]["message"]),
         &format!("It redirects to {}.", gitea.url()),
     );
+}
+
+/// Gitea stands behind a front that answers as GitLab does: a path without `.git` is redirected, but only for `info/refs`.
+async fn a_url_without_dot_git_follows_gitlabs_redirect() {
+    let gitea = Gitea::start().await;
+    let world = world_with_token(&gitea.token).await;
+    let upstream = Client::new(&format!("http://{}", gitea.address));
+    let front = async move |method: Method, uri: Uri, headers: HeaderMap, body: axum::body::Bytes| {
+        let path = uri.to_string();
+        if path.contains(".git/") {
+            let response = upstream.build(method, &path).headers(headers).body(body).send().await.unwrap();
+            (response.status(), response.headers().clone(), response.bytes().await.unwrap()).into_response()
+        } else if path.contains("/info/refs") {
+            (StatusCode::MOVED_PERMANENTLY, [("location", path.replace("/info/", ".git/info/"))])
+                .into_response()
+        } else {
+            StatusCode::UNPROCESSABLE_ENTITY.into_response()
+        }
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/{}", listener.local_addr().unwrap(), Gitea::REPOSITORY);
+    let serving = axum::serve(listener, axum::Router::new().fallback(front)).into_future();
+    let _serving = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(serving));
+    let offering = offer_through(&world, "short", json!({"url": url, "secret": "WORLD-git"})).await;
+    let request = world.done(world.try_request(&offering, "one", json!({})).await).await;
+    let main = gitea.call(Method::GET, "/branches/main", json!({})).await.expect(200);
+    assert_eq!(main["commit"]["id"], request["git"]["commit"]);
 }
 
 async fn push_rules_can_be_met_and_a_finished_run_leaves_git() {

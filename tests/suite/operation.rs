@@ -161,7 +161,7 @@ async fn logs_and_metrics_follow_a_request_and_an_outage() {
         (200, 200, 200)
     );
     world.try_request("database", "other", json!({})).await.expect_problem(503, "cluster_unreachable");
-    cluster.mend();
+    cluster.restore();
     world.state(&waiting, "delivered").await;
 
     for fail in [Proxy::stall, Proxy::cut] {
@@ -173,7 +173,7 @@ async fn logs_and_metrics_follow_a_request_and_an_outage() {
         assert_eq!((visitor.page("/readyz").await.status, visitor.page("/healthz").await.status), (503, 200));
         assert_eq!(reading("database_up").await, Some(0.0));
     }
-    database.mend();
+    database.restore();
     until!(visitor.page("/readyz").await.status == 200);
     let mut stream = world.member.events(&format!("/api/v1{resource}/events")).await;
     assert!(world.stop(Signal::SIGTERM).await);

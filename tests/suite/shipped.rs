@@ -204,6 +204,35 @@ fn grants(manifests: &str) -> std::collections::BTreeSet<String> {
     grants
 }
 
+async fn a_helm_release_has_the_pods_of_what_flux_installed(world: &World) {
+    for (name, release) in [("own", "helm-app-0"), ("other", "helm-app-1")] {
+        let labels = json!({"helm.toolkit.fluxcd.io/name": release, "helm.toolkit.fluxcd.io/namespace": world.namespace});
+        let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
+        let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
+        let metadata = json!({"name": name, "namespace": world.namespace, "labels": labels});
+        world
+            .apply(
+                &json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": spec})
+                    .to_string(),
+            )
+            .await;
+        let uid = world.kubectl.get(&format!("statefulset {name} -n {}", world.namespace)).await["metadata"]
+            ["uid"]
+            .take();
+        let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name, "uid": uid});
+        let metadata =
+            json!({"name": format!("{name}-0"), "namespace": world.namespace, "ownerReferences": [owner]});
+        world
+            .apply(
+                &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]})
+                    .to_string(),
+            )
+            .await;
+    }
+    let pods = format!("{}/pods", world.found("helm-app-0").await);
+    world.member.wait_for(&pods, |pods| each(pods, "name") == ["own-0"]).await;
+}
+
 async fn every_preset_action_and_state_of_every_offering_works() {
     let world = World::new().await;
     crate::corpus::definitions(&world).await;
@@ -280,6 +309,7 @@ async fn every_preset_action_and_state_of_every_offering_works() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    a_helm_release_has_the_pods_of_what_flux_installed(&world).await;
     // The set-up is slow, so one failure does not hide the others.
     let parts = [
         postgres_has_its_schedule_retention_and_monitor(&world).boxed(),

@@ -74,7 +74,7 @@ async fn a_page_catches_up_and_falls_back_to_polling() {
     link.cut();
     browser.sees("#offline:not([hidden])", "may be out of date").await;
     report_ready(&world, "While you were away.").await;
-    link.mend();
+    link.restore();
     browser.sees(".list", "While you were away.").await;
     until!(browser.text("#offline:not([hidden])").await.is_empty());
 

@@ -1,6 +1,6 @@
 //! Evaluates one live object: its health, outputs, available actions and drift, and why it is unhealthy.
 
-use std::{borrow::Cow, time::Duration};
+use std::time::Duration;
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::{
     cluster,
     crd::{RESOURCE_LABEL, Target, revision_of},
     health::{self, Health, Verdict, reason},
-    model::{Object, ObservedState, Resource, Result, Role, live::LiveObject, render},
+    model::{Object, ObservedState, Request, Resource, Result, Role, live::LiveObject, render},
     portal::{
         ClusterHandle,
         resources::{Inspection, inspect_object},
@@ -49,9 +49,11 @@ pub(super) async fn assess(
     let mut actions = Vec::new();
     let mut rules = RuleResults::default();
     let mut runs_to_completion = live["apiVersion"] == "batch/v1" && live["kind"] == "Job";
+    let being_delivered = request_being_delivered(db, object, live).await?;
     if let Some(blueprint) = blueprint {
-        let inputs = inputs_behind(db, resource, live).await?;
-        let scope = render::resource_context(&catalog, resource, live).scope(&inputs);
+        let revised = being_delivered.as_ref().and_then(|request| request.revises.as_ref());
+        let inputs = revised.map_or(&resource.inputs, |revised| &revised.inputs);
+        let scope = render::resource_context(&catalog, resource, live).scope(inputs);
         let health_rules = &blueprint.health_rules;
         outputs = Value::Object(blueprint.outputs(&scope));
         let health = health_rules.health(&scope);
@@ -85,15 +87,11 @@ pub(super) async fn assess(
     let is_stamped = live["metadata"]["labels"][RESOURCE_LABEL] == resource.id.to_string();
     let revision = if resource.managed || is_stamped { revision_of(live) } else { None };
     let mut drift = Vec::new();
-    if let Some(approved) = revision_of(&object.manifest) {
-        // A delivery writes to the cluster before it is recorded. In between, a difference is not drift.
-        let is_being_delivered = revision > Some(approved)
-            && requests::latest(&mut *db.acquire().await?, resource.id)
-                .await?
-                .is_some_and(|latest| Some(latest.revision) == revision);
-        if !is_being_delivered && verdict.health != Health::Deleting {
-            drift = LiveObject::of(&catalog, resource, object, live).drift();
-        }
+    if revision_of(&object.manifest).is_some()
+        && being_delivered.is_none()
+        && verdict.health != Health::Deleting
+    {
+        drift = LiveObject::of(&catalog, resource, object, live).drift();
     }
     let companion = (object.role == Role::Companion).then(|| object.reference.to_string());
     for field in &mut drift {
@@ -114,16 +112,14 @@ pub(super) async fn assess(
     })
 }
 
-/// The inputs of the live object's revision. The watch can report a new revision before its delivery is recorded.
-async fn inputs_behind<'a>(db: &PgPool, resource: &'a Resource, live: &Value) -> Result<Cow<'a, Value>> {
+/// The request whose delivery has written the live object, and is not recorded yet. The watch can report it first.
+async fn request_being_delivered(db: &PgPool, object: &Object, live: &Value) -> Result<Option<Request>> {
     let revision = revision_of(live);
-    if revision > Some(resource.revision)
-        && let Some(latest) = requests::latest(&mut *db.acquire().await?, resource.id).await?
-        && let Some(revised) = latest.revises.filter(|_| Some(latest.revision) == revision)
-    {
-        return Ok(Cow::Owned(revised.inputs));
+    if revision <= revision_of(&object.manifest) {
+        return Ok(None);
     }
-    Ok(Cow::Borrowed(&resource.inputs))
+    let latest = requests::latest(&mut *db.acquire().await?, object.resource_id).await?;
+    Ok(latest.filter(|latest| Some(latest.revision) == revision))
 }
 
 /// Whether the object is a companion that the resource does not wait for.

@@ -271,8 +271,13 @@ impl Portal {
         let is_same_health = observed.health == object.observed.health;
         let is_same_verdict = is_same_health && observed.reason == object.observed.reason;
         let is_settled = is_settled(&observed);
-        // A settled object is diagnosed too if its health is unchanged, to pick up new warning events.
-        let should_diagnose = is_recheck && object.role != Role::Product && (!is_settled || is_same_health);
+        let should_diagnose = is_recheck
+            && match object.role {
+                // A settled target is diagnosed too if its health is unchanged, to pick up new warning events.
+                Role::Target => !is_settled || is_same_health,
+                Role::Companion | Role::Child => !is_settled,
+                Role::Product => false,
+            };
 
         let mut recheck_in = None;
         let mut warnings = Vec::new();

@@ -5,22 +5,28 @@ use serde_json::json;
 
 use crate::{
     cluster::secret_values,
-    model::{Actor, Conflict, Phase, ResourceId, Result, render},
+    model::{Actor, Conflict, Phase, Resource, ResourceId, Result, render},
     portal::Portal,
     store::audit::Action,
 };
 
 impl Portal {
-    pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
+    /// Fails unless the actor may read the resource's credentials and logs.
+    pub async fn resource_with_secrets(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource = self.resource(actor, id).await?;
         actor.must_act_for(&resource.team, "resource")?;
+        resource.must_be_managed()?;
+        Ok(resource)
+    }
+
+    pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
+        let resource = self.resource_with_secrets(actor, id).await?;
         let no_credentials = |why: &str| Conflict::NoCredentials.because(why);
         let not_yet =
             || no_credentials("There are no credentials yet. Try again when the resource is ready.");
         if resource.phase == Phase::Deleted {
             return Err(no_credentials("This resource has been deleted, and its credentials with it."));
         }
-        resource.must_be_managed()?;
         let cluster = self.clusters.get(&resource.cluster)?;
         let catalog = cluster.catalog();
         let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| no_credentials("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;

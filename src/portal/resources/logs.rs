@@ -5,6 +5,7 @@ use futures::{StreamExt, stream};
 use kube::api::LogParams;
 use serde_json::json;
 
+use super::{children::family_of, tree::cached_live};
 use crate::{
     cluster::{self, LogStream, end_of_log},
     model::{
@@ -30,29 +31,35 @@ impl Log {
 }
 
 impl Portal {
-    /// Fails unless the actor may read the resource's logs.
-    pub async fn resource_for_logs(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
-        let resource = self.resource(actor, id).await?;
-        actor.must_act_for(&resource.team, "resource")?;
-        resource.must_be_managed()?;
-        Ok(resource)
-    }
-
     /// The pods in the resource's tree, the default first, and then those of its failed checks.
     pub async fn pods(&self, resource: &Resource) -> Result<Vec<Pod>> {
-        let mut pods = self.inspect(resource).await?.pods;
+        Ok([self.live_pods(resource).await?, self.saved_pods(resource).await?].concat())
+    }
+
+    async fn live_pods(&self, resource: &Resource) -> Result<Vec<Pod>> {
+        let cluster = &*self.clusters.get(&resource.cluster)?;
+        let mut pods = Vec::new();
+        for object in self.objects(resource).await? {
+            if let Some(live) = cached_live(cluster, &object).await? {
+                let family = family_of(cluster, resource, &object, &live).await?;
+                pods.extend(family.nodes.into_iter().filter_map(|node| Some(*node.pod?)));
+            }
+        }
         Pod::sort(&mut pods);
-        pods.extend(check_logs::pods_of(&mut *self.db.acquire().await?, resource.id).await?);
         Ok(pods)
     }
 
+    async fn saved_pods(&self, resource: &Resource) -> Result<Vec<Pod>> {
+        Ok(check_logs::pods_of(&mut *self.db.acquire().await?, resource.id).await?)
+    }
+
     pub async fn log(&self, actor: &Actor, id: ResourceId, query: &LogQuery) -> Result<Log> {
-        let resource = self.resource_for_logs(actor, id).await?;
+        let resource = self.resource_with_secrets(actor, id).await?;
         let tail = query.tail()?;
         // A saved log does not need the cluster.
-        let mut pods = check_logs::pods_of(&mut *self.db.acquire().await?, id).await?;
+        let mut pods = self.saved_pods(&resource).await?;
         if !pods.iter().any(|pod| query.pod.as_ref() == Some(&pod.name)) {
-            pods = self.pods(&resource).await?;
+            pods = [self.live_pods(&resource).await?, pods].concat();
         }
         let (pod, container) = query.choose(&pods)?;
         let chunks = match &pod.check {

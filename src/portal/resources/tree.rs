@@ -1,6 +1,6 @@
 //! Reads a resource's live details from the cluster: its tree of children, its events and its YAML.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     catalog::{Note, yaml},
     health::Health,
-    model::{Error, Object, Resource, Result, Role, logs::Pod, render},
+    model::{Error, Object, Reference, Resource, Result, Role, render},
     portal::{ClusterHandle, Portal, clusters::redacted},
     store::objects,
 };
@@ -44,9 +44,6 @@ pub struct Inspection {
     /// What to know before deleting it.
     pub notes_before_delete: Vec<Note>,
     pub related: Vec<RelatedList>,
-    /// Also those that the tree leaves out.
-    #[serde(skip)]
-    pub pods: Vec<Pod>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -65,11 +62,7 @@ impl Portal {
                 Inspection { related: self.related(cluster, resource).await?, ..Inspection::default() };
             for object in objects.iter().filter(|object| object.uid.is_some()) {
                 let reference = &object.reference;
-                match cluster
-                    .cached_get(&reference.kind.target, &reference.namespace, &reference.name)
-                    .await?
-                    .filter(|live| object.is(live))
-                {
+                match cached_live(cluster, object).await? {
                     Some(live) => {
                         inspect_object(cluster, resource, object, &live, &mut inspection).await?;
                         if object.role == Role::Target {
@@ -104,6 +97,12 @@ impl Portal {
     }
 }
 
+/// The live object, unless it is gone or another one has its name.
+pub(super) async fn cached_live(cluster: &ClusterHandle, object: &Object) -> Result<Option<Arc<Value>>> {
+    let Reference { kind, namespace, name } = &object.reference;
+    Ok(cluster.cached_get(&kind.target, namespace, name).await?.filter(|live| object.is(live)))
+}
+
 /// Adds one of the resource's objects to `inspection`, with its descendants and their events.
 pub async fn inspect_object(
     cluster: &ClusterHandle,
@@ -113,7 +112,6 @@ pub async fn inspect_object(
     inspection: &mut Inspection,
 ) -> Result<()> {
     let Family { mut nodes, unreadable, omitted } = family_of(cluster, resource, object, live).await?;
-    inspection.pods.extend(nodes.iter().filter_map(|node| node.pod.as_deref().cloned()));
     inspection.omitted += omitted + shorten(&mut nodes);
     for kind in unreadable {
         if !inspection.unreadable.contains(&kind) {

@@ -62,7 +62,7 @@ async fn access_ends(caller: &Caller, id: ResourceId) {
     loop {
         tokio::time::sleep(ACCESS_CHECK_INTERVAL).await;
         let Ok(actor) = caller.authenticate(&caller.credential, caller.origin, false).await else { return };
-        if caller.resource_for_logs(&actor, id).await.is_err() {
+        if caller.resource_with_secrets(&actor, id).await.is_err() {
             return;
         }
     }

@@ -54,7 +54,7 @@ pub async fn show(ctx: PageContext, Id(id): Id<ResourceId>, mut fields: Fields) 
         fields.0.extend([("pod".into(), pod.into()), ("container".into(), container.into())]);
     }
     let query = LogQuery { follow: false, ..fields.deserialize()? };
-    let resource = ctx.resource_for_logs(&ctx.actor, id).await?;
+    let resource = ctx.resource_with_secrets(&ctx.actor, id).await?;
     let pods = match ctx.pods(&resource).await {
         Err(Error::ClusterUnreachable(_)) => Vec::new(),
         pods => pods?,

@@ -81,7 +81,7 @@ impl Proxy {
         self.link.send_replace(Link::Stalled);
     }
 
-    pub fn mend(&self) {
+    pub fn restore(&self) {
         self.link.send_replace(Link::Up);
     }
 }
