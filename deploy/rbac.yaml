@@ -25,8 +25,8 @@ metadata:
   name: automat-portal-catalog
   labels: {automat.internal/aggregate-to-portal: "true"}
 rules:
-  - {apiGroups: [automat.internal], resources: [offerings, teams, remoteclusters], verbs: [get, list, watch]}
-  - {apiGroups: [automat.internal], resources: [offerings/status, teams/status, remoteclusters/status], verbs: [patch]}
+  - {apiGroups: [automat.internal], resources: [offerings, teams, platformpolicies, remoteclusters], verbs: [get, list, watch]}
+  - {apiGroups: [automat.internal], resources: [offerings/status, teams/status, platformpolicies/status, remoteclusters/status], verbs: [patch]}
   - {apiGroups: [automat.internal], resources: [databaseservers], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}

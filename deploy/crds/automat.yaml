@@ -56,6 +56,12 @@ spec:
                             maximum: 10.0
                             minimum: 1.0
                             type: integer
+                          groups:
+                            description: "Instead of by: groups from the identity provider, whose people need not be in the team."
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
                           when:
                             description: "CEL. Left out: always."
                             nullable: true
@@ -152,6 +158,11 @@ spec:
                             items:
                               x-kubernetes-preserve-unknown-fields: true
                             type: array
+                          exposesCredentials:
+                            description: >-
+                              A new value makes the credentials readable elsewhere. A credential reader must
+                              then request or approve it.
+                            type: boolean
                           format:
                             description: >-
                               quantity, duration, cron (five fields), cron-seconds (six), time-of-day,
@@ -238,6 +249,12 @@ spec:
                                 type: string
                               selector:
                                 description: A label selector that the objects must match.
+                                nullable: true
+                                type: string
+                              stageFrom:
+                                description: >-
+                                  An input that can name another of the team's stages. The object is then picked
+                                  there, by someone who may read that stage's credentials.
                                 nullable: true
                                 type: string
                               where:
@@ -450,6 +467,12 @@ spec:
                       maximum: 10.0
                       minimum: 1.0
                       type: integer
+                    groups:
+                      description: "Instead of by: groups from the identity provider, whose people need not be in the team."
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
                     operations:
                       default:
                       - create
@@ -461,6 +484,9 @@ spec:
                         - update
                         - adopt
                         - delete
+                        - action
+                        - share
+                        - unprotect
                         type: string
                       type: array
                     when:
@@ -797,6 +823,11 @@ spec:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    exposesCredentials:
+                      description: >-
+                        A new value makes the credentials readable elsewhere. A credential reader must
+                        then request or approve it.
+                      type: boolean
                     format:
                       description: >-
                         quantity, duration, cron (five fields), cron-seconds (six), time-of-day,
@@ -883,6 +914,12 @@ spec:
                           type: string
                         selector:
                           description: A label selector that the objects must match.
+                          nullable: true
+                          type: string
+                        stageFrom:
+                          description: >-
+                            An input that can name another of the team's stages. The object is then picked
+                            there, by someone who may read that stage's credentials.
                           nullable: true
                           type: string
                         where:
@@ -993,6 +1030,10 @@ spec:
                 type: object
               icon:
                 description: "The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box."
+                nullable: true
+                type: string
+              idleWhen:
+                description: CEL over the live object that is true while nobody uses the resource.
                 nullable: true
                 type: string
               lifetime:
@@ -1213,6 +1254,11 @@ spec:
                 nullable: true
                 pattern: ^https?://
                 type: string
+              runsCode:
+                description: >-
+                  The requester chooses what runs, and so can read the namespace's Secrets. A
+                  credential reader must then request or approve it.
+                type: boolean
               set:
                 default: []
                 description: Values that the requester does not choose. They are applied last.
@@ -1371,7 +1417,7 @@ spec:
                   type: string
                 type: array
               clusters:
-                description: "The clusters that it may use. Left out: local."
+                description: "The clusters on which it may use its own namespace. Left out: local."
                 items:
                   type: string
                 nullable: true
@@ -1464,7 +1510,7 @@ spec:
                 - message: A team's namespace cannot change.
                   rule: self == oldSelf
               quota:
-                description: What the team may have at once, open requests included.
+                description: For all of its stages together.
                 nullable: true
                 properties:
                   monthlyCost:
@@ -1481,6 +1527,159 @@ spec:
                     description: The most resources of each offering. One that is not listed has no limit.
                     type: object
                 type: object
+              stages:
+                default: []
+                description: >-
+                  In the order of promotion. A team that has stages can have new resources only
+                  in them.
+                items:
+                  description: A namespace on a cluster, with its own permissions.
+                  properties:
+                    applicationNamespaces:
+                      default: []
+                      description: >-
+                        Namespaces where this stage's applications run. A Database may keep a copy of
+                        its Secret in them.
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      type: array
+                    cluster:
+                      default: local
+                      description: The name of a RemoteCluster, or local.
+                      maxLength: 63
+                      type: string
+                    credentialReaders:
+                      description: "The groups of the members who may read credentials and logs here. Left out: the requesters."
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    delivery:
+                      description: "For the offerings that have no delivery of their own. Left out: as the team says."
+                      nullable: true
+                      properties:
+                        git:
+                          description: "Left out: applied directly."
+                          nullable: true
+                          properties:
+                            author:
+                              description: >-
+                                The author and committer of the commits, for a server whose push rules check
+                                them.
+                              nullable: true
+                              properties:
+                                email:
+                                  pattern: ^[^<>@\s]+@[^<>@\s]+$
+                                  type: string
+                                name:
+                                  default: Automat
+                                  pattern: ^[^<>\s][^<>\n]*$
+                                  type: string
+                              required:
+                              - email
+                              type: object
+                            branch:
+                              default: main
+                              pattern: ^[A-Za-z0-9_][-A-Za-z0-9_./]*$
+                              type: string
+                            path:
+                              default: ""
+                              description: "The folder that Automat writes in. Left out: the top of the repository."
+                              type: string
+                            placeholder:
+                              description: "Left out or true: an empty ConfigMap takes the place of a namespace's last manifest, so that the sync can prune that."
+                              nullable: true
+                              type: boolean
+                            pullRequest:
+                              description: "Left out: it pushes to the branch."
+                              nullable: true
+                              properties:
+                                apiUrl:
+                                  description: "Left out: the provider's usual one on the repository's host. A GitLab under a sub-path needs it."
+                                  nullable: true
+                                  type: string
+                                provider:
+                                  enum:
+                                  - github
+                                  - gitlab
+                                  - gitea
+                                  type: string
+                              required:
+                              - provider
+                              type: object
+                            secret:
+                              description: >-
+                                A Secret in Automat's namespace with a token as its password, and perhaps a
+                                username and ca.crt.
+                              nullable: true
+                              type: string
+                            url:
+                              description: An http, https or file address, with no password in it.
+                              pattern: ^(https?://[^@\s]+|(file://)?/.+)$
+                              type: string
+                          required:
+                          - url
+                          type: object
+                      type: object
+                    kubernetesGroups:
+                      description: The credential readers as the API server spells them, for dev environments.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    namespace:
+                      description: No other team or stage may have it on the same cluster.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    production:
+                      description: "Whether pages mark it as production. Left out: true if a word of its name is prod, production or prd."
+                      nullable: true
+                      type: boolean
+                    quota:
+                      description: For this stage alone. The team's quota applies too.
+                      nullable: true
+                      properties:
+                        monthlyCost:
+                          format: double
+                          minimum: 0.0
+                          nullable: true
+                          type: number
+                        offerings:
+                          additionalProperties:
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          default: {}
+                          description: The most resources of each offering. One that is not listed has no limit.
+                          type: object
+                      type: object
+                    requesters:
+                      description: "The groups of the members who may request and change resources here. Left out: all members."
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: Two stages cannot share a namespace on one cluster.
+                  rule: >-
+                    self.all(a, self.exists_one(b, a.__namespace__ == b.__namespace__ && a.cluster
+                    == b.cluster))
               title:
                 description: The name that people see.
                 nullable: true
@@ -1503,6 +1702,9 @@ spec:
                         - recovered
                         - drifted
                         - expiring
+                        - expired
+                        - break_glass
+                        - shared
                         - test
                         type: string
                       nullable: true
@@ -1594,6 +1796,242 @@ spec:
         required:
         - spec
         title: Team
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: platformpolicies.automat.internal
+spec:
+  group: automat.internal
+  names:
+    categories:
+    - automat
+    kind: PlatformPolicy
+    plural: platformpolicies
+    singular: platformpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Requirements for every request that it matches, in addition to those of the
+          offering.
+        properties:
+          spec:
+            description: >-
+              Requirements for every request that it matches, in addition to those of the
+              offering.
+            properties:
+              approvals:
+                default: []
+                description: Who must agree. Every entry that matches applies.
+                items:
+                  properties:
+                    by:
+                      default: team
+                      enum:
+                      - team
+                      - platform
+                      type: string
+                    count:
+                      default: 1
+                      description: How many different people must agree.
+                      format: uint8
+                      maximum: 10.0
+                      minimum: 1.0
+                      type: integer
+                    groups:
+                      description: "Instead of by: groups from the identity provider, whose people need not be in the team."
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    operations:
+                      description: "Left out: every request, except protecting, extending and expiry."
+                      items:
+                        enum:
+                        - create
+                        - update
+                        - adopt
+                        - delete
+                        - action
+                        - share
+                        - unprotect
+                        type: string
+                      minItems: 1
+                      nullable: true
+                      type: array
+                    when:
+                      description: "CEL. Left out: always."
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              lifetime:
+                description: For new resources and extensions. The strictest lifetime wins.
+                nullable: true
+                properties:
+                  default:
+                    description: "For a request that names none, such as 3d. Left out: the maximum."
+                    nullable: true
+                    type: string
+                  max:
+                    description: How far ahead the end may lie, at the request and at each extension.
+                    nullable: true
+                    type: string
+                type: object
+              match:
+                default:
+                  stages: null
+                  teams: null
+                  offerings: null
+                  categories: null
+                description: "Every list that is given must match. Left out: every request."
+                properties:
+                  categories:
+                    description: The categories of offerings, in any letter case.
+                    items:
+                      type: string
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  offerings:
+                    items:
+                      type: string
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  stages:
+                    items:
+                      type: string
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  teams:
+                    items:
+                      type: string
+                    minItems: 1
+                    nullable: true
+                    type: array
+                type: object
+              protect:
+                default: false
+                description: New resources start protected, and no policy's lifetime applies to them.
+                type: boolean
+              rules:
+                default: []
+                description: What a request must satisfy.
+                items:
+                  properties:
+                    expr:
+                      description: CEL that must be true.
+                      type: string
+                    field:
+                      description: The input that the message is shown on.
+                      nullable: true
+                      type: string
+                    message:
+                      nullable: true
+                      type: string
+                  required:
+                  - expr
+                  type: object
+                type: array
+              webhook:
+                description: Is told of each request that waits for one of this policy's approvals.
+                nullable: true
+                properties:
+                  format:
+                    default: standard
+                    enum:
+                    - standard
+                    - slack
+                    type: string
+                  secret:
+                    description: >-
+                      A Secret in Automat's namespace with the key url, and for the standard format
+                      signingSecret.
+                    type: string
+                required:
+                - secret
+                type: object
+            type: object
+          status:
+            description: The part of a status that all our kinds share.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: PlatformPolicy
         type: object
     served: true
     storage: true
@@ -2040,10 +2478,22 @@ spec:
                   type: string
                 type: array
               fromBackup:
-                description: A DatabaseBackup in the same namespace that the database starts as a copy of.
+                description: >-
+                  A DatabaseBackup that the database starts as a copy of. It is in the same
+                  namespace, or in that of fromStage.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: The backup that a database started from cannot change.
+                  rule: self == oldSelf
+              fromStage:
+                description: >-
+                  Another of the team's stages on this cluster, which has that backup. The backup
+                  must carry a grant for this database.
+                maxLength: 63
+                nullable: true
                 type: string
                 x-kubernetes-validations:
                 - message: The backup that a database started from cannot change.
@@ -2073,6 +2523,9 @@ spec:
             - fieldPath: .fromBackup
               message: The backup that a database started from cannot change.
               rule: has(self.fromBackup) == has(oldSelf.fromBackup)
+            - fieldPath: .fromStage
+              message: The backup that a database started from cannot change.
+              rule: has(self.fromStage) == has(oldSelf.fromStage)
           status:
             description: The part of a status that all our kinds share.
             nullable: true

@@ -10,12 +10,19 @@ spec:
   target: {apiVersion: automat.internal/v1alpha1, kind: Database}
   fields:
     - {name: size, path: spec.size, default: small}
+    - name: from_stage
+      path: spec.fromStage
+      title: Restore from the stage
+      help: Offers that stage's backups instead of this one's. You must be allowed to read its credentials.
+      when: stage != null || has(previous.from_stage)
+      immutable: true
+      pick: {expr: "team.stages.filter(other, other.cluster == cluster && other.name != stage).map(other, other.name)"}
     - name: from_backup
       path: spec.fromBackup
       title: Restore from a backup
       help: Starts as a copy of one of the team's backups.
       immutable: true
-      pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed'}
+      pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed', stageFrom: from_stage}
     - {name: schedule, path: spec.backup.schedule, format: cron, section: Backups}
     - {name: retention, path: spec.backup.retention, format: duration, section: Backups}
     - {name: extensions, path: spec.extensions, section: Applications}
@@ -23,11 +30,15 @@ spec:
       path: spec.copyTo
       title: Copy the Secret to
       section: Applications
+      exposesCredentials: true
       pick: {expr: team.applicationNamespaces}
   rules:
     - expr: inputs.?retention.orValue('30d').matches('^[1-9][0-9]*[hdw]$')
       field: retention
       message: Write a number of hours, days or weeks, like 12h, 30d or 8w.
+    - expr: has(inputs.from_backup) || !has(inputs.from_stage)
+      field: from_backup
+      message: Choose one of that stage's backups, or leave the stage out.
   cautions:
     - when: operation in ['update', 'adopt'] && seconds(inputs.?retention.orValue('30d')) < seconds(previous.?retention.orValue('30d'))
       message: Backups that are older than the new retention are deleted at once, except the last good one.
@@ -40,6 +51,7 @@ spec:
     - {when: inputs.size == 'large', by: team}
   cost:
     monthly: "{'small': 10, 'medium': 25, 'large': 60}[inputs.size]"
+  idleWhen: object.status.connections == 0
   outputs:
     - {name: host, expr: object.status.host}
     - {name: port, expr: object.status.port}

@@ -47,6 +47,7 @@ spec:
   outputs:
     - {name: namespace, expr: object.status.namespace}
     - {name: hostname, expr: object.status.hostname}
+  idleWhen: object.status.asleep
   health:
     suspended: object.status.asleep
     reason: object.status.conditions[0].message

@@ -10,6 +10,7 @@ spec:
   category: Applications
   icon: box
   target: {apiVersion: argoproj.io/v1alpha1, kind: Application}
+  runsCode: true
   fields:
     - {name: repository, path: spec.source.repoURL, required: true, pattern: "^https://[^@\\s]+$", help: "Its https address, with no password in it."}
     - {name: folder, path: spec.source.path, default: ".", help: ""}

@@ -9,6 +9,7 @@ spec:
   category: Jobs
   icon: workflow
   target: {apiVersion: tekton.dev/v1, kind: PipelineRun}
+  runsCode: true
   fields:
     - {name: pipeline, path: spec.pipelineRef.name, required: true, immutable: true, help: "", pick: {apiVersion: tekton.dev/v1, kind: Pipeline}}
     - name: parameters

@@ -9,6 +9,7 @@ spec:
   category: Applications
   icon: box
   target: {apiVersion: apps/v1, kind: Deployment}
+  runsCode: true
   fields:
     - name: image
       path: spec.template.spec.containers[0].image

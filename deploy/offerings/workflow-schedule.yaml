@@ -9,6 +9,7 @@ spec:
   category: Jobs
   icon: workflow
   target: {apiVersion: argoproj.io/v1alpha1, kind: CronWorkflow}
+  runsCode: true
   fields:
     - name: template
       path: spec.workflowSpec.workflowTemplateRef.name

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{
-    FieldError, FieldErrorKind, Inputs, Path, Place, Schema, TeamListing,
+    Catalog, FieldError, FieldErrorKind, Inputs, Path, Place, Schema,
     expr::{Expr, Scope},
 };
 use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
@@ -66,7 +66,10 @@ pub struct ExprContext {
     pub operation: String,
     pub team: String,
     pub namespace: String,
-    /// The team's spec. Expressions see it as `team`, with the team's name and namespace added.
+    pub stage: Option<String>,
+    pub offering: String,
+    pub category: Option<String>,
+    /// The team's spec. Expressions see it as `team`, with the team's name and the resource's namespace added.
     pub team_spec: Map<String, Value>,
     pub requester: Value,
     /// The resource's inputs before this request.
@@ -79,11 +82,23 @@ pub struct ExprContext {
 }
 
 impl ExprContext {
-    pub fn with_team(self, team: Option<&TeamListing>) -> Self {
-        let Some(listing) = team else { return self };
-        let mut team_spec = json!(listing.team.spec).as_object().cloned().unwrap_or_default();
-        team_spec.insert("title".into(), json!(listing.title()));
-        Self { team: listing.name.clone(), namespace: listing.team.spec.namespace.clone(), team_spec, ..self }
+    /// Adds what the catalog knows about the team, the stage and the offering. If the team is gone, the stage stays.
+    pub fn with_catalog(mut self, catalog: &Catalog) -> Self {
+        self.category =
+            catalog.offerings.get(&self.offering).and_then(|listing| listing.offering.spec.category.clone());
+        let Some(listing) = catalog.teams.get(&self.team) else { return self };
+        let spec = &listing.team.spec;
+        self.stage = spec.stage_at(&self.cluster, &self.namespace).map(|stage| stage.name.clone());
+        self.team_spec = json!(spec).as_object().cloned().unwrap_or_default();
+        self.team_spec.extend([
+            ("title".into(), json!(listing.title())),
+            ("labels".into(), json!(listing.team.metadata.labels.clone().unwrap_or_default())),
+            (
+                "applicationNamespaces".into(),
+                json!(spec.application_namespaces_at(&self.cluster, &self.namespace)),
+            ),
+        ]);
+        self
     }
 
     /// The variables for an expression.
@@ -101,6 +116,9 @@ impl ExprContext {
             .with("request", self.request.as_ref().unwrap_or(&json!({})))
             .with("name", &json!(self.name))
             .with("cluster", &json!(self.cluster))
+            .with("stage", &json!(self.stage))
+            .with("offering", &json!({"name": self.offering, "category": self.category}))
+            .with("promotion", &Value::Null)
             .with("operation", &json!(self.operation))
             .with("team", &Value::Object(team))
             .with("requester", &or_empty(&self.requester))

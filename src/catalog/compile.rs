@@ -37,9 +37,9 @@ impl fmt::Display for Diagnostic {
 /// Collects errors and continues, so that the author sees all of them at once.
 #[derive(Default)]
 pub(super) struct Compiler {
-    mistakes: Vec<Diagnostic>,
+    pub mistakes: Vec<Diagnostic>,
     /// The place and source of each expression, for the linter.
-    expressions: Vec<(String, String)>,
+    pub expressions: Vec<(String, String)>,
 }
 
 /// The part of an object that a path may write to.

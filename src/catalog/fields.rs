@@ -85,6 +85,12 @@ impl Inputs {
             {
                 compiler.error(&format!("{place}.pick"), message);
             }
+            if let Some(pick @ Pick { stage_from: Some(input), .. }) = &field.pick
+                && (pick.target().is_none() || fields.iter().all(|other| other.name != *input))
+            {
+                let message = "This must name another field, and needs a pick of a kind.";
+                compiler.error(&format!("{place}.pick.stageFrom"), message);
+            }
             let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
             let pick_expr =
                 field.pick.as_ref().and_then(|pick| pick.expr.as_deref().or(pick.where_.as_deref()));

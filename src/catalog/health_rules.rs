@@ -24,6 +24,7 @@ pub struct HealthRules {
     parts: Vec<Expr>,
     namespaces: Vec<Expr>,
     links: Vec<(String, Expr)>,
+    idle_when: Option<Expr>,
 }
 
 impl HealthRules {
@@ -83,11 +84,16 @@ impl HealthRules {
                     Some((link.title.clone(), compiler.expr(&format!("spec.links[{index}].url"), &link.url)?))
                 })
                 .collect(),
+            idle_when: compiler.optional_expr("spec.idleWhen", spec.idle_when.as_deref()),
             selectors,
             references,
             parts,
             namespaces,
         }
+    }
+
+    pub fn is_idle(&self, scope: &Scope) -> bool {
+        self.idle_when.as_ref().is_some_and(|when| scope.eval_bool(when).unwrap_or(false))
     }
 
     /// The health of the first rule that is true. A rule that fails to evaluate does not match.

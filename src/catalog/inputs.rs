@@ -38,6 +38,11 @@ pub struct PickField<'a> {
 }
 
 impl PickField<'_> {
+    /// The stage that `inputs` names to pick from.
+    pub fn stage<'v>(&self, inputs: &'v Value) -> Option<&'v str> {
+        inputs[self.from.stage_from.as_ref()?].as_str()
+    }
+
     /// The names that `inputs` has for this field, whether it is one name or a list.
     pub fn picked<'v>(&self, inputs: &'v Value) -> Vec<&'v str> {
         let value = &inputs[self.field];
@@ -58,6 +63,22 @@ impl Inputs {
     /// The manifest paths that the declared fields fill.
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
         self.declared.iter().filter_map(|input| input.path.as_ref())
+    }
+
+    /// The inputs that expose credentials, and that have a value which `previous` lacks.
+    pub fn newly_exposing(&self, inputs: &Value, previous: &Value) -> Vec<&str> {
+        let values = |value: &Value| match value {
+            Value::Null | Value::Bool(false) => Vec::new(),
+            Value::Array(items) => items.clone(),
+            one => vec![one.clone()],
+        };
+        let is_new =
+            |name: &str| values(&inputs[name]).iter().any(|value| !values(&previous[name]).contains(value));
+        let fields = self.declared.iter().map(|input| &input.field);
+        fields
+            .filter(|field| field.exposes_credentials && is_new(&field.name))
+            .map(|field| field.name.as_str())
+            .collect()
     }
 
     pub fn picks(&self) -> impl Iterator<Item = PickField<'_>> {

@@ -1,14 +1,11 @@
-//! The default and maximum lifetime of an offering's resources.
+//! The default and maximum lifetime that an offering or a policy sets.
 
 use std::time::Duration;
 
 use super::compile::Compiler;
-use crate::{
-    crd,
-    values::{format_duration_exact, parse_duration},
-};
+use crate::{crd, values::parse_duration};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Lifetime {
     /// The lifetime of a resource whose request does not ask for one.
     pub default: Option<Duration>,
@@ -38,16 +35,10 @@ impl Lifetime {
         lifetime
     }
 
-    /// The lifetime to give a request: `wanted` if it is within the maximum, or the default if it is blank.
-    pub fn grant(&self, wanted: Option<&str>) -> Result<Option<Duration>, String> {
-        let Some(wanted) = wanted.filter(|text| !text.trim().is_empty()) else { return Ok(self.default) };
-        let wanted = parse_duration(wanted)?;
-        match self.max.filter(|longest| wanted > *longest) {
-            Some(longest) => Err(format!(
-                "The offering allows at most {}. You can extend it later.",
-                format_duration_exact(longest)
-            )),
-            None => Ok(Some(wanted)),
-        }
+    /// The shorter default and the shorter maximum.
+    pub fn strictest(self, other: Self) -> Self {
+        let shortest = |durations: &[Option<Duration>]| durations.iter().flatten().min().copied();
+        let max = shortest(&[self.max, other.max]);
+        Self { default: shortest(&[self.default, other.default, max]), max }
     }
 }

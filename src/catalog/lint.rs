@@ -1,19 +1,23 @@
-//! Lints an offering, for `automat offering check`.
+//! Lints offerings and teams, for `automat offering check`.
 //!
 //! Besides compile errors, it reports unknown variables and inputs, required fields that nothing sets, and
 //! inputs that could give a requester access to more than their own resource.
 
 use kube::CustomResourceExt;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
     Blueprint, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Path, Place, Schema, Shape, Step,
     blueprint::Source, expr::Expr, names,
 };
-use crate::crd::Offering;
+use crate::crd::{LOCAL_CLUSTER, Offering, Team};
 
-const VARIABLES: [&str; 11] = [
+const VARIABLES: [&str; 14] = [
     "inputs",
+    "stage",
+    "offering",
+    "promotion",
     "name",
     "cluster",
     "operation",
@@ -42,9 +46,9 @@ pub struct LintReport {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Parses a document as an offering, and reports what `kubectl apply` would reject in it.
-pub fn parse_offering(document: &Value) -> (Option<Offering>, Vec<Diagnostic>) {
-    let definition = json!(Offering::crd());
+/// Parses a document as one of Automat's kinds, and reports what `kubectl apply` would reject in it.
+pub fn parse<K: CustomResourceExt + DeserializeOwned>(document: &Value) -> (Option<K>, Vec<Diagnostic>) {
+    let definition = json!(K::crd());
     let schema = Schema::of_object(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
         .unwrap_or_default();
     let mut errors = Vec::new();
@@ -58,7 +62,7 @@ pub fn parse_offering(document: &Value) -> (Option<Offering>, Vec<Diagnostic>) {
     }
     let mut mistakes: Vec<_> = errors.into_iter().map(for_author).collect();
     match serde_path_to_error::deserialize(document) {
-        Ok(offering) => (Some(offering), mistakes),
+        Ok(object) => (Some(object), mistakes),
         Err(error) => {
             // The schema's errors are clearer, so serde's is only a fallback.
             if mistakes.is_empty() {
@@ -85,19 +89,7 @@ pub fn check(offering: &Offering, kinds: &KindSchemas) -> LintReport {
     let inputs = &blueprint.inputs.schema;
     for (place, source) in &blueprint.expressions {
         let Ok(expr) = Expr::compile(source) else { continue };
-        let mut unknown = |what: &str, name: &str, known: Vec<&str>| {
-            mistakes.push(Diagnostic {
-                place: place.clone(),
-                message: format!("There is no {what} \"{name}\".{}", names::suggestion(name, known)),
-            });
-        };
-        for variable in expr
-            .variables()
-            .iter()
-            .filter(|name| !VARIABLES.contains(&name.as_str()) && !BUILT_IN.contains(&name.as_str()))
-        {
-            unknown("variable", variable, VARIABLES.into());
-        }
+        mistakes.extend(unknown_variables(place, source));
         let action = offering
             .spec
             .actions
@@ -110,7 +102,7 @@ pub fn check(offering: &Offering, kinds: &KindSchemas) -> LintReport {
         for input in
             expr.inputs().into_iter().filter(|name| inputs.property(name).is_none() && !is_action_input(name))
         {
-            unknown("input", input, inputs.properties.keys().map(String::as_str).collect());
+            mistakes.push(unknown(place, "input", input, inputs.properties.keys().map(String::as_str)));
         }
     }
     mistakes.extend(unset_required_paths(&blueprint).map(|path| Diagnostic {
@@ -118,6 +110,54 @@ pub fn check(offering: &Offering, kinds: &KindSchemas) -> LintReport {
         message: format!("The CRD requires {path}, and no field or set gives it."),
     }));
     LintReport { errors: mistakes, warnings: warnings(&blueprint) }
+}
+
+pub(super) fn unknown_variables(place: &str, source: &str) -> Vec<Diagnostic> {
+    let variables = Expr::compile(source).map(|expr| expr.variables()).unwrap_or_default();
+    let is_unknown =
+        |name: &&String| !VARIABLES.contains(&name.as_str()) && !BUILT_IN.contains(&name.as_str());
+    variables.iter().filter(is_unknown).map(|name| unknown(place, "variable", name, VARIABLES)).collect()
+}
+
+fn unknown<'a>(place: &str, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+    Diagnostic {
+        place: place.into(),
+        message: format!("There is no {what} \"{name}\".{}", names::suggestion(name, known)),
+    }
+}
+
+/// Checks a team against the teams that come before it.
+pub fn check_team(team: &Team, earlier: &[Team]) -> LintReport {
+    let mut report = LintReport::default();
+    let spec = &team.spec;
+    let mut error = |place: String, message: String| report.errors.push(Diagnostic { place, message });
+    let taken = |cluster: &str, namespace: &str| {
+        let owner = Team::owner_of_namespace(cluster, namespace, earlier)?.metadata.name.as_ref()?;
+        Some(format!("Team {owner} has the namespace {namespace} on the cluster {cluster} too."))
+    };
+    if let Some(message) = taken(LOCAL_CLUSTER, &spec.namespace) {
+        error("spec.namespace".into(), message);
+    }
+    for (index, stage) in spec.stages.iter().enumerate() {
+        let place = |key: &str| format!("spec.stages[{index}].{key}");
+        if spec.stages[..index].iter().any(|other| other.name == stage.name) {
+            error(place("name"), "Two stages have this name.".into());
+        }
+        if spec.stage_at(&stage.cluster, &stage.namespace).is_some_and(|first| !std::ptr::eq(first, stage)) {
+            error(place("namespace"), "Two stages cannot share a namespace on one cluster.".into());
+        }
+        if let Some(message) = taken(&stage.cluster, &stage.namespace) {
+            error(place("namespace"), message);
+        }
+    }
+    if !spec.stages.is_empty() && spec.stages.iter().all(|stage| stage.namespace != spec.namespace) {
+        let message = format!(
+            "No stage has the namespace {}. Only admins can change what is there, and every request must name a stage.",
+            spec.namespace
+        );
+        report.warnings.push(Diagnostic { place: "spec.stages".into(), message });
+    }
+    report
 }
 
 /// The paths that the CRD requires and that nothing in the offering sets. Every request would be rejected.

@@ -20,8 +20,10 @@ mod lifetime;
 pub mod lint;
 pub mod names;
 mod page_content;
+mod platform_policy;
 mod policy;
 mod references;
+mod requirement;
 mod schema;
 pub mod starter;
 #[cfg(test)]
@@ -40,17 +42,23 @@ pub use extract::is_bookkeeping;
 pub use inputs::{Inputs, PickField};
 pub use lifetime::Lifetime;
 pub use page_content::{Excerpt, Note, Related};
-pub use policy::{Policy, Requirement};
+pub use platform_policy::PolicyListing;
+pub use policy::Policy;
+pub use requirement::{Approvers, Requirement};
 pub use schema::{Schema, Shape, number};
 pub use validate::{FieldError, FieldErrorKind, Place};
 
-use crate::crd::{Offering, Target, Team};
+use crate::crd::{Offering, Stage, Target, Team};
 
-/// A snapshot of the offerings and teams in one cluster.
+/// A snapshot of the offerings, teams and policies in one cluster.
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub offerings: BTreeMap<String, Listing>,
     pub teams: BTreeMap<String, TeamListing>,
+    /// By name. Only the local cluster's catalog has them.
+    pub policies: Vec<Arc<PolicyListing>>,
+    /// No team may use this namespace, because it holds the portal's own Secrets.
+    pub own_namespace: String,
     /// The names of the cluster's CRDs.
     pub crd_names: std::collections::BTreeSet<String>,
     /// The names of the CRDs that no offering uses.
@@ -81,7 +89,7 @@ pub struct TeamListing {
     pub problem: Option<Problem>,
 }
 
-/// Why an offering or a team is not ready. It becomes the object's `Ready` condition.
+/// Why an offering, a team or a policy is not ready. It becomes the object's `Ready` condition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     pub reason: ProblemReason,
@@ -95,6 +103,7 @@ pub enum ProblemReason {
     RightsMissing,
     NamespaceMissing,
     NamespaceTaken,
+    ClusterMissing,
 }
 
 impl ProblemReason {
@@ -130,10 +139,46 @@ impl Catalog {
     pub fn uncompiled_for(&self, cluster: &str) -> Self {
         let offerings = self.offerings.values().map(|listing| listing.offering.clone());
         let teams = self.teams.values().map(|listing| listing.team.clone());
-        Self::of(
+        let catalog = Self::of(
             offerings.filter(|offering| offering.spec.allows_cluster(cluster)),
             teams.filter(|team| team.spec.may_use(cluster)),
-        )
+        );
+        Self { own_namespace: self.own_namespace.clone(), ..catalog }
+    }
+
+    pub fn owner_of(&self, cluster: &str, namespace: &str) -> Option<&TeamListing> {
+        if namespace == self.own_namespace {
+            return None;
+        }
+        let owner =
+            Team::owner_of_namespace(cluster, namespace, self.teams.values().map(|listing| &*listing.team))?;
+        self.teams.get(owner.metadata.name.as_ref()?)
+    }
+
+    /// Why the team cannot have a namespace that it claims.
+    pub fn why_not_owned(&self, team: &str, cluster: &str, namespace: &str) -> Option<String> {
+        match self.owner_of(cluster, namespace) {
+            Some(owner) if owner.name == team => None,
+            Some(owner) => Some(format!("The namespace {namespace} belongs to team {}.", owner.name)),
+            None => Some(format!("The namespace {namespace} is Automat's own. Give the team another.")),
+        }
+    }
+
+    pub fn stage(&self, team: &str, name: &str) -> Option<&Stage> {
+        self.teams.get(team)?.team.spec.stage(name)
+    }
+
+    /// The names of all teams' stages, in the order in which they first appear.
+    pub fn stage_names(&self) -> indexmap::IndexSet<&str> {
+        self.teams
+            .values()
+            .flat_map(|listing| &listing.team.spec.stages)
+            .map(|stage| stage.name.as_str())
+            .collect()
+    }
+
+    pub fn policy(&self, name: &str) -> Option<&Arc<PolicyListing>> {
+        self.policies.iter().find(|policy| policy.name == name)
     }
 
     pub fn blueprint(&self, offering: &str) -> Option<&Arc<Blueprint>> {

@@ -3,66 +3,18 @@
 //! A rule, approval condition or cost that cannot be evaluated blocks the request. A caution that cannot be
 //! evaluated does not apply.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    FieldError, Path,
+    FieldError, Path, Requirement,
     compile::Compiler,
     expr::{Expr, Scope},
 };
-use crate::crd::{self, Approval, ApprovedOperation, Audience, OfferingSpec};
+use crate::crd::{self, Approval, ApprovedOperation, OfferingSpec};
 
 pub struct Policy {
     rules: Vec<(Expr, Path, String)>,
     approvals: Vec<(Option<Expr>, Approval)>,
     cautions: Vec<(Expr, crd::Caution)>,
     monthly_cost: Option<Expr>,
-}
-
-/// An approval entry that applies to a request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Requirement {
-    #[schema(value_type = String, example = "team")]
-    pub by: Audience,
-    pub count: u8,
-    /// The condition that asked for it, or null if it always applies.
-    pub when: Option<String>,
-}
-
-impl Requirement {
-    /// The requirements in their order, without duplicates.
-    pub fn union(requirements: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let mut distinct = Vec::new();
-        for requirement in requirements {
-            if !distinct.contains(&requirement) {
-                distinct.push(requirement);
-            }
-        }
-        distinct
-    }
-
-    /// How many approvals `audience` must give. One approval counts for every entry of that audience, so this
-    /// is the highest count and not the sum.
-    pub fn approvals_needed(requirements: &[Self], audience: Audience) -> i32 {
-        requirements
-            .iter()
-            .filter(|requirement| requirement.by == audience)
-            .map(|requirement| requirement.count.into())
-            .max()
-            .unwrap_or(0)
-    }
-
-    fn of(approval: &Approval) -> Self {
-        let crd::ApprovalRule { by, count, when } = approval.agreement.clone();
-        Self { by, count, when }
-    }
-}
-
-impl std::fmt::Display for Requirement {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let who = if self.by == Audience::Team { "team approver" } else { "platform admin" };
-        write!(out, "{} {who}{}", self.count, if self.count == 1 { "" } else { "s" })
-    }
 }
 
 impl Policy {
@@ -166,7 +118,7 @@ impl Policy {
                     .map_err(|failure| format!("The approval condition {} failed: {failure}", when.source))
             })?;
             if applies {
-                requirements.push(Requirement::of(approval));
+                requirements.push(Requirement::of(&approval.agreement));
             }
         }
         Ok(requirements)
@@ -177,7 +129,7 @@ impl Policy {
         let may_apply =
             |when: &Option<Expr>| when.as_ref().is_none_or(|when| scope.eval_bool(when).unwrap_or(true));
         let possible = self.approvals.iter().filter(|(when, _)| may_apply(when));
-        possible.map(|(_, approval)| Requirement::of(approval)).collect()
+        possible.map(|(_, approval)| Requirement::of(&approval.agreement)).collect()
     }
 
     /// The cautions that apply. One that reads an absent field does not. A destructive one that fails otherwise does.

@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 
 use super::serve::Options;
 use crate::{
-    catalog::{Catalog, ProblemReason, starter::Permission},
+    catalog::{Catalog, PolicyListing, ProblemReason, starter::Permission},
     cluster::{Cluster, secret_values},
-    crd::{LOCAL_CLUSTER, Offering, RemoteCluster, Team},
+    crd::{LOCAL_CLUSTER, Offering, PlatformPolicy, RemoteCluster, Team},
     model::Kind,
     portal::ServerReport,
     store, workers,
@@ -57,7 +57,16 @@ async fn check_clusters(options: &Options, report: &mut Report) -> Result<()> {
     let selector = options.catalog_selector.as_deref();
     let offerings = list_all::<Offering>(&local, selector).await?;
     let teams = list_all::<Team>(&local, selector).await?;
-    let catalog = Catalog::of(offerings.into_iter(), teams.into_iter());
+    let catalog = Catalog {
+        own_namespace: options.portal.namespace.clone(),
+        ..Catalog::of(offerings.into_iter(), teams.into_iter())
+    };
+    for policy in list_all::<PlatformPolicy>(&local, selector).await? {
+        let policy = PolicyListing::compile(&serde_json::json!(policy));
+        let ready = format!("ready. {}", policy.unknown_names(&catalog).join(" "));
+        let outcome = policy.problem().map_or(Ok(ready), |problem| Err(anyhow::anyhow!(problem.message)));
+        report.add(format!("policy {}", policy.name), outcome);
+    }
     check_catalog(options, LOCAL_CLUSTER, &local, &catalog, report).await?;
     for remote in list_all::<RemoteCluster>(&local, selector).await? {
         let name = remote.name_any();
@@ -110,7 +119,7 @@ async fn check_permissions(cluster: &Cluster) -> Result<String> {
         permission("apiextensions.k8s.io", "customresourcedefinitions", read),
         permission("", "namespaces", &["get"]),
     ];
-    for plural in ["offerings", "teams", "remoteclusters"] {
+    for plural in ["offerings", "teams", "platformpolicies", "remoteclusters"] {
         needed.extend([
             permission("automat.internal", plural, read),
             permission("automat.internal", &format!("{plural}/status"), write),
@@ -148,8 +157,7 @@ async fn check_catalog(
     full_catalog: &Catalog,
     report: &mut Report,
 ) -> Result<()> {
-    let catalog =
-        workers::inspect(cluster, &options.portal.namespace, full_catalog.uncompiled_for(name)).await?;
+    let catalog = workers::inspect(cluster, name, full_catalog.uncompiled_for(name)).await?;
     let teams = catalog.teams.values().map(|listing| ("team", &listing.name, &listing.problem));
     for (kind, subject, problem) in
         teams.chain(catalog.offerings.values().map(|listing| ("offering", &listing.name, &listing.problem)))

@@ -8,9 +8,13 @@ use serde_json::Value;
 
 use super::{files::read_documents, output::print};
 use crate::{
-    catalog::{Diagnostic, KindSchemas, Schema, lint, starter},
+    catalog::{
+        Diagnostic, KindSchemas, PolicyListing, Schema,
+        lint::{self, LintReport},
+        starter,
+    },
     cluster::Cluster,
-    crd::{Offering, Target},
+    crd::{Offering, PlatformPolicy, Target, Team},
 };
 
 #[derive(clap::Subcommand)]
@@ -24,10 +28,10 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         crd: String,
     },
-    /// Name each mistake in offerings, and warn where they give a requester much power. Exits 1 on a mistake
+    /// Name each mistake in offerings, Teams and policies, and warn where they give a requester much power. Exits 1 on a mistake
     #[command(after_help = "Examples:\n  automat offering check cluster.yaml")]
     Check {
-        /// Files with offerings, or - for standard input. A CRD among them is used instead of the cluster's
+        /// Files with offerings, Teams or policies, or - for standard input. A CRD among them is used instead of the cluster's
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
@@ -50,14 +54,14 @@ pub async fn run(command: Command) -> Result<()> {
                 .map_err(|problem| anyhow!(problem.message))?;
             print(&starter::offering(&kind.target, &schema))
         }
-        Command::Check { files } => check(&read_all(&files)?).await,
+        Command::Check { files } => check(&read_all(&files, &CHECKED_KINDS)?).await,
         Command::Rbac { files } => {
             let cluster = connect().await?;
             let mut roles = Vec::new();
             for (file, document) in
-                read_all(&files)?.iter().filter(|(_, document)| document["kind"] == "Offering")
+                read_all(&files, &["Offering"])?.iter().filter(|(_, document)| document["kind"] == "Offering")
             {
-                let offering = lint::parse_offering(document)
+                let offering = lint::parse::<Offering>(document)
                     .0
                     .with_context(|| format!("{file} has mistakes; run automat offering check on it."))?;
                 let permissions = cluster
@@ -73,14 +77,15 @@ pub async fn run(command: Command) -> Result<()> {
     }
 }
 
+const CHECKED_KINDS: [&str; 3] = ["Offering", "Team", "PlatformPolicy"];
 const UNREACHABLE: &str = "Cannot ask the cluster about its kinds. Check KUBECONFIG";
 
 async fn connect() -> Result<Cluster> {
     Ok(Cluster::new(super::cluster_config().await?)?)
 }
 
-/// Returns each document with the name of its file.
-fn read_all(files: &[PathBuf]) -> Result<Vec<(String, Value)>> {
+/// Returns each document with the name of its file. One of them must be of a `wanted` kind.
+fn read_all(files: &[PathBuf], wanted: &[&str]) -> Result<Vec<(String, Value)>> {
     let mut documents = Vec::new();
     for file in files {
         documents.extend(
@@ -90,23 +95,29 @@ fn read_all(files: &[PathBuf]) -> Result<Vec<(String, Value)>> {
         );
     }
     ensure!(
-        documents.iter().any(|(_, document)| document["kind"] == "Offering"),
-        "There is no document with \"kind: Offering\" here. automat offering init prints one to start from."
+        documents.iter().any(|(_, document)| wanted.iter().any(|kind| document["kind"] == *kind)),
+        "There is no document with \"kind: {}\" here. automat offering init prints an offering to start from.",
+        wanted.join("\" or \"kind: ")
     );
     Ok(documents)
 }
 
 async fn check(documents: &[(String, Value)]) -> Result<()> {
     let mut total = 0;
-    for (file, document) in documents.iter().filter(|(_, document)| document["kind"] == "Offering") {
-        let (offering, mut mistakes) = lint::parse_offering(document);
-        let mut warnings = Vec::new();
-        if let Some(offering) = offering {
-            let advice = lint::check(&offering, &kinds_of(&offering, documents, &mut mistakes).await?);
-            mistakes.extend(advice.errors);
-            warnings = advice.warnings;
-        }
-        let name = document["metadata"]["name"].as_str().unwrap_or("the offering");
+    let teams: Vec<Team> = documents
+        .iter()
+        .filter(|(_, document)| document["kind"] == "Team")
+        .filter_map(|(_, document)| lint::parse(document).0)
+        .collect();
+    let mut earlier_teams = Vec::new();
+    for (file, document) in documents {
+        let LintReport { errors: mistakes, warnings } = match document["kind"].as_str() {
+            Some("Offering") => check_offering(document, documents).await?,
+            Some("Team") => check_team(document, &mut earlier_teams),
+            Some("PlatformPolicy") => check_policy(document, &teams),
+            _ => continue,
+        };
+        let name = document["metadata"]["name"].as_str().unwrap_or("the document");
         let findings = mistakes
             .iter()
             .map(|mistake| ("error", mistake))
@@ -125,6 +136,34 @@ async fn check(documents: &[(String, Value)]) -> Result<()> {
         bail!("Mistakes found: {total}.");
     }
     Ok(())
+}
+
+async fn check_offering(document: &Value, documents: &[(String, Value)]) -> Result<LintReport> {
+    let (offering, mut errors) = lint::parse(document);
+    let Some(offering) = offering else { return Ok(LintReport { errors, warnings: Vec::new() }) };
+    let report = lint::check(&offering, &kinds_of(&offering, documents, &mut errors).await?);
+    Ok(LintReport { errors: [errors, report.errors].concat(), ..report })
+}
+
+fn check_team(document: &Value, earlier: &mut Vec<Team>) -> LintReport {
+    let (team, errors) = lint::parse(document);
+    let report = team.as_ref().map(|team| lint::check_team(team, earlier)).unwrap_or_default();
+    earlier.extend(team);
+    LintReport { errors: [errors, report.errors].concat(), ..report }
+}
+
+/// Its stages are compared with those of the Teams among the files, if there are any.
+fn check_policy(document: &Value, teams: &[Team]) -> LintReport {
+    let (parsed, errors) = lint::parse::<PlatformPolicy>(document);
+    if parsed.is_none() {
+        return LintReport { errors, warnings: Vec::new() };
+    }
+    let policy = PolicyListing::compile(document);
+    let stages = teams.iter().flat_map(|team| &team.spec.stages).map(|stage| stage.name.as_str());
+    let unknown = if teams.is_empty() { Vec::new() } else { policy.unknown_stages(stages) };
+    let warnings =
+        unknown.into_iter().map(|message| Diagnostic { place: "spec.match.stages".into(), message });
+    LintReport { warnings: warnings.collect(), errors: [errors, policy.errors].concat() }
 }
 
 /// Looks up the schemas of an offering's kinds. A kind that cannot be offered is recorded as a mistake, and

@@ -19,6 +19,7 @@ use super::{
     postgres::LoginCache,
     settings::Settings,
 };
+use crate::crd::Team;
 
 pub struct Context {
     pub client: Client,
@@ -95,5 +96,13 @@ impl Context {
             Result::Ok(namespaces.get_metadata(&self.settings.namespace).await?.uid().unwrap_or_default())
         };
         Ok(self.cluster_id.get_or_try_init(read).await?)
+    }
+}
+
+impl Context {
+    /// The team that owns a namespace on this cluster.
+    pub async fn team_of(&self, namespace: &str) -> Result<Option<Team>> {
+        let teams = Api::<Team>::all(self.client.clone()).list(&kube::api::ListParams::default()).await?;
+        Ok(Team::owner_of_namespace(&self.settings.cluster_name, namespace, &teams).cloned())
     }
 }

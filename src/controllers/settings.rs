@@ -8,6 +8,9 @@ pub struct Settings {
     /// Automat's own namespace, which holds the Secrets of database servers
     #[arg(long, env = "AUTOMAT_NAMESPACE", default_value = "automat")]
     pub namespace: String,
+    /// What the stages in Teams call this cluster
+    #[arg(long, env = "AUTOMAT_CLUSTER_NAME", default_value = crate::crd::LOCAL_CLUSTER, value_name = "NAME")]
+    pub cluster_name: String,
     /// The portal's service account, which is given rights in each team's namespace
     #[arg(
         long,

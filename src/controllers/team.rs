@@ -1,11 +1,12 @@
-//! The `Team` controller creates each team's namespace, and grants the portal its permissions there. Deleting
-//! a team removes neither, because the team's resources keep running.
+//! The `Team` controller creates each team's namespace and those of its stages, and grants the portal its permissions
+//! there. Deleting a team removes neither, because the team's resources keep running.
 
 use std::sync::Arc;
 
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::RoleBinding};
 use kube::{
     Api, ResourceExt,
+    api::ListParams,
     runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
 };
 use serde_json::json;
@@ -30,17 +31,23 @@ pub async fn run(context: &Arc<Context>) {
 }
 
 async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
-    let namespace = &team.spec.namespace;
-    // With permissions in Automat's own namespace, the portal could read every database server's password.
-    if *namespace == context.settings.namespace {
-        tracing::warn!("Team {} cannot have Automat's own namespace", team.name_any());
-        return Ok(Action::await_change());
+    let cluster = &context.settings.cluster_name;
+    let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
+    for namespace in team.spec.namespaces_on(cluster) {
+        // With permissions in Automat's own namespace, the portal could read every database server's password.
+        if namespace == context.settings.namespace {
+            tracing::warn!("Team {} cannot have Automat's own namespace", team.name_any());
+            continue;
+        }
+        // The label names the owner. Otherwise two teams that claim one namespace would keep relabelling it.
+        let owner = Team::owner_of_namespace(cluster, namespace, &teams).unwrap_or(&team);
+        set_up(&context, namespace, &owner.name_any()).await?;
     }
+    Ok(Action::requeue(SLOW_RESYNC_INTERVAL))
+}
 
-    // Keep an existing team label. Otherwise two teams that claim one namespace would keep relabelling it.
-    let existing = Api::<Namespace>::all(context.client.clone()).get_metadata_opt(namespace).await?;
-    let existing_team = existing.and_then(|existing| existing.labels().get(TEAM_LABEL).cloned());
-    let labels = json!({TEAM_LABEL: existing_team.unwrap_or_else(|| team.name_any())});
+async fn set_up(context: &Context, namespace: &str, team: &str) -> Result<()> {
+    let labels = json!({TEAM_LABEL: team});
     context.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}})).await?;
     let binding = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -49,6 +56,5 @@ async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": PORTAL_ROLE},
         "subjects": [{"kind": "ServiceAccount", "name": context.settings.portal_service_account, "namespace": context.settings.namespace}],
     });
-    context.apply(binding).await?;
-    Ok(Action::requeue(SLOW_RESYNC_INTERVAL))
+    context.apply(binding).await.map(drop)
 }

@@ -112,7 +112,7 @@ pub struct UnclaimedDatabase {
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.fromBackup) == has(oldSelf.fromBackup)", "fieldPath": ".fromBackup", "message": "The backup that a database started from cannot change."}]))]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.fromBackup) == has(oldSelf.fromBackup)", "fieldPath": ".fromBackup", "message": "The backup that a database started from cannot change."}, {"rule": "has(self.fromStage) == has(oldSelf.fromStage)", "fieldPath": ".fromStage", "message": "The backup that a database started from cannot change."}]))]
 pub struct DatabaseSpec {
     /// Sets how many connections can be open at once: 20 for small, 50 for medium, 100 for large.
     #[serde(default)]
@@ -137,11 +137,16 @@ pub struct DatabaseSpec {
     pub password_rotation: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupPolicy>,
-    /// A DatabaseBackup in the same namespace that the database starts as a copy of.
+    /// A DatabaseBackup that the database starts as a copy of. It is in the same namespace, or in that of fromStage.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "The backup that a database started from cannot change."}]))]
     pub from_backup: Option<String>,
+    /// Another of the team's stages on this cluster, which has that backup. The backup must carry a grant for this database.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "The backup that a database started from cannot change."}]))]
+    pub from_stage: Option<String>,
     /// The id of an earlier Database with this name, whose data this one takes over. See status.existing.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]

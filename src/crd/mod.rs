@@ -10,6 +10,8 @@ mod database_login;
 mod delivery;
 mod dev_environment;
 mod offering;
+mod platform_policy;
+mod stage;
 mod team;
 
 use kube::CustomResourceExt;
@@ -21,6 +23,8 @@ pub use database_login::*;
 pub use delivery::*;
 pub use dev_environment::*;
 pub use offering::*;
+pub use platform_policy::*;
+pub use stage::*;
 pub use team::*;
 
 /// The id of the resource that an object belongs to. This label is the proof that Automat manages the object.
@@ -28,6 +32,9 @@ pub const RESOURCE_LABEL: &str = "automat.internal/resource";
 pub const TEAM_LABEL: &str = "automat.internal/team";
 pub const OFFERING_LABEL: &str = "automat.internal/offering";
 pub const REVISION_ANNOTATION: &str = "automat.internal/revision";
+/// The start of an annotation that lets one object in another namespace read the annotated one. The key ends with the id
+/// of that object's resource, and the value is its `NAMESPACE/NAME`.
+pub const GRANT_ANNOTATION_PREFIX: &str = "grants.automat.internal/";
 
 /// The revision number in the annotations of an object or a manifest.
 pub fn revision_of(object: &serde_json::Value) -> Option<i32> {
@@ -38,6 +45,7 @@ pub fn definitions_as_yaml() -> String {
     let definitions = [
         Offering::crd(),
         Team::crd(),
+        PlatformPolicy::crd(),
         RemoteCluster::crd(),
         DatabaseServer::crd(),
         Database::crd(),

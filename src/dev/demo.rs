@@ -10,28 +10,10 @@ use super::Backends;
 
 const MEMBER: &str = "AUTOMAT_TOKEN";
 const APPROVER: &str = "AUTOMAT_TOKEN_APPROVER";
+const DBA: &str = "AUTOMAT_TOKEN_DBA";
 const OUTSIDER: &str = "AUTOMAT_TOKEN_OUTSIDER";
 
-const OFFERING: &str = "
-apiVersion: automat.internal/v1alpha1
-kind: Offering
-metadata: {name: test-database}
-spec:
-  title: Test database
-  description: A small database for the tests of one of your dev environments.
-  category: Databases
-  icon: database
-  target: {apiVersion: automat.internal/v1alpha1, kind: Database}
-  fields:
-    - name: environment
-      path: metadata.labels.environment
-      help: The environment is kept for as long as this database exists.
-      required: true
-      pick: {offering: dev-environment}
-  set: [{path: spec.size, value: small}]
-  cost: {monthly: '10'}
-  credentials: {secret: name + '-credentials'}
-";
+const MANIFESTS: &str = include_str!("../../deploy/dev/demo.yaml");
 
 /// Each step is the variable that holds a user's token, and the arguments separated by `
 ///
@@ -49,12 +31,20 @@ const SCRIPT: &[(&str, &str)] = &[
     (MEMBER, "request|database|experiment|--set=size=large|--reason=To try a bigger one"),
     (APPROVER, "reject|database/experiment|-m|A small one is enough to try"),
     (MEMBER, "request|database|refunds|--wait"),
+    (MEMBER, "request|database|payouts|--stage=staging|--wait"),
+    (MEMBER, "request|database|invoices|--stage=prod|--label=service=billing|--reason=Billing goes live"),
+    (DBA, "approve|database/invoices|-m|The schema has been reviewed"),
+    (
+        MEMBER,
+        "request|database|payouts|--stage=prod|--set=size=medium|--reason=Payouts passed their tests in staging",
+    ),
     (OUTSIDER, "request|database|index|--set=size=medium|--wait"),
     (
         MEMBER,
         "request|database|analytics|--set=size=large|--reason=The quarterly reports have outgrown the shared one",
     ),
 ];
+const AWAIT_MANIFESTS: &str = "wait|--for=condition=Ready|offering/test-database|team/payments|platformpolicy/production-databases|platformpolicy/staging-expires";
 const CAUSE_DRIFT: &str =
     r#"patch|database|refunds|--namespace=team-payments|--type=merge|--patch={"spec":{"size":"medium"}}"#;
 
@@ -69,12 +59,12 @@ impl Backends {
         }
         eprintln!("Making the demo's requests");
         let kubectl = format!("{}/kubectl", self.variable("AUTOMAT_TOOLS_DIR").unwrap_or_default());
-        let offering = self.folder.path.join("demo.yaml");
-        std::fs::write(&offering, OFFERING)?;
+        let manifests = self.folder.path.join("demo.yaml");
+        std::fs::write(&manifests, MANIFESTS)?;
         let mut apply = Command::new(&kubectl);
-        apply.args(["apply", "--filename"]).arg(offering);
+        apply.args(["apply", "--filename"]).arg(manifests);
         self.run(apply, MEMBER, "--server-side").await?;
-        self.run(Command::new(&kubectl), MEMBER, "wait|--for=condition=Ready|offering/test-database").await?;
+        self.run(Command::new(&kubectl), MEMBER, AWAIT_MANIFESTS).await?;
         for (token_variable, arguments) in SCRIPT {
             self.run(Command::new(&automat), token_variable, arguments).await?;
         }
@@ -82,7 +72,11 @@ impl Backends {
     }
 
     async fn run(&self, mut command: Command, token_variable: &str, arguments: &str) -> Result<Vec<u8>> {
-        command.args(arguments.split('|')).envs(self.variables.iter().cloned()).env_remove("AUTOMAT_TEAM");
+        command
+            .args(arguments.split('|'))
+            .envs(self.variables.iter().cloned())
+            .env_remove("AUTOMAT_TEAM")
+            .env_remove("AUTOMAT_STAGE");
         command
             .env("AUTOMAT_TOKEN", self.variable(token_variable).unwrap_or_default())
             .env("HOME", &self.folder.path);

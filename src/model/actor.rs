@@ -1,16 +1,17 @@
 //! Who is acting, and what they may see and do.
 //!
 //! A member sees and manages their team's resources, and an approver also decides on its requests. An admin does
-//! all of that for every team, and an auditor only reads. What an actor may not see is reported as not found, so
+//! all of that for every team, and an auditor only reads. `access` narrows this by stage. What an actor may not see is reported as not found, so
 //! that its existence does not leak.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Error, PersonId, Result, TokenId, allow, text_enum};
+use super::{Error, PersonId, ResourceId, Result, TokenId, allow, text_enum};
+use crate::crd::Team;
 
 #[derive(Clone)]
 pub struct Actor {
@@ -23,6 +24,10 @@ pub struct Actor {
     pub groups: Vec<String>,
     pub groups_withheld: bool,
     pub teams: BTreeMap<String, TeamRole>,
+    /// The Team of each of `teams`, which says where they may act.
+    pub team_objects: BTreeMap<String, Arc<Team>>,
+    /// The resources that are shared with the person now.
+    pub shared: Vec<ResourceId>,
     pub admin: bool,
     pub auditor: bool,
     pub origin: Option<Origin>,
@@ -84,6 +89,8 @@ impl Actor {
             groups: Vec::new(),
             groups_withheld: false,
             teams: BTreeMap::new(),
+            team_objects: BTreeMap::new(),
+            shared: Vec::new(),
             admin: false,
             auditor: false,
             origin: None,
@@ -103,6 +110,12 @@ impl Actor {
     /// The person behind a session or a personal token. `None` for a team token, which must not act as its creator.
     pub fn as_person(&self) -> Option<PersonId> {
         self.person.filter(|person| person.0 == self.who.id)
+    }
+
+    /// A team token is in no group, although expressions see its creator's.
+    pub fn is_in_any(&self, groups: &[String]) -> bool {
+        self.as_person().is_some()
+            && groups.iter().any(|group| self.groups.iter().any(|own| own == group.trim()))
     }
 
     pub fn sees_everything(&self) -> bool {

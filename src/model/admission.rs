@@ -7,6 +7,9 @@
 //! | Moves a live value back to an approved input | The rules and cautions of that move, and no second approval |
 //! | Deletes an object, helps a deletion along, or gives an existing resource a lifetime | No protection, no user, and the approvals of a delete |
 //! | Has a destructive caution | No protection |
+//! | Runs code of the requester's choice, or copies credentials | A requester or an approver who may read the stage's credentials |
+//! | Shares a resource, or takes data from another stage | A requester who may read those credentials |
+//! | Anything | The rules and approvals of every matching platform policy |
 //!
 //! [`admit`] runs at submission and again at a retry. Its hard checks, [`recheck`], are repeated under the
 //! resource's lock when the request is stored, and once more when its last approval or check lets it into the queue.
@@ -14,12 +17,12 @@
 use serde_json::{Value, json};
 
 use super::{
-    ActionRun, Actor, Conflict, Error, Operation, Plan, QuotaUsage, Removal, ResourceState, Result, WhoKind,
-    allow, applier::Applier, lifetime, offering, placement,
+    ActionRun, Actor, Conflict, Error, Operation, Plan, Removal, ResourceState, Result, WhoKind, allow,
+    applier::Applier, lifetime::Limits, offering, placement, policies,
 };
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, FieldErrorKind, Inputs, Listing, Requirement},
-    crd::{ApprovedOperation, Audience, Caution, OfferingSpec},
+    catalog::{Approvers, Blueprint, Catalog, ExprContext, FieldErrorKind, Inputs, Listing, Requirement},
+    crd::{Approval, ApprovedOperation, Caution, OfferingSpec},
 };
 
 /// Today's configuration and state, which a plan is checked against.
@@ -35,14 +38,16 @@ pub struct Facts<'a> {
     pub last_seen: Option<&'a OfferingSpec>,
     /// `None` for a resource that does not exist yet.
     pub resource: Option<&'a ResourceState>,
-    /// The team's usage with this plan counted. `None` if the team has no quota, or it is counted later.
-    pub quota: Option<&'a QuotaUsage>,
 }
 
 impl Facts<'_> {
     /// `None` if the offering is gone or does not compile.
     fn blueprint(&self) -> Option<&Blueprint> {
         self.listing?.blueprint.as_deref()
+    }
+
+    fn limits(&self, plan: &Plan) -> Limits {
+        Limits::of(self.catalog, &plan.context, self.last_seen)
     }
 }
 
@@ -53,23 +58,31 @@ pub struct Admission {
     pub cautions: Vec<String>,
     /// Whether the offering marks one of the cautions as destructive.
     pub destructive: bool,
+    /// The policy by which a new resource starts protected. At a retry it may be newer than the plan.
+    pub protected_by: Option<String>,
+    /// The version of each policy that was applied.
+    pub policies: std::collections::BTreeMap<String, String>,
 }
 
 impl Admission {
     pub fn apply_to(self, plan: &mut Plan) {
         plan.needs_approval = !self.approvals.is_empty();
         plan.approvals = self.approvals;
+        plan.terms.policies = self.policies;
         plan.terms.cautions = self.cautions;
         plan.terms.destructive = self.destructive;
+        if self.protected_by.is_some() {
+            (plan.terms.protected_by, plan.terms.lifetime_seconds) = (self.protected_by, None);
+        }
     }
 }
 
 /// Decides whether `actor` may submit or retry the plan.
 pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     if actor.who.kind != WhoKind::System {
-        actor.must_act_for(&plan.placement.team, "resource")?;
+        authorize(actor, plan, facts)?;
     }
-    recheck(plan, facts)?;
+    hard_checks(plan, facts)?;
     let mut admission = Admission::default();
     if plan.operation == Operation::Reapply && plan.revises.is_none() {
         check_move_from_live(plan, facts)?;
@@ -80,15 +93,38 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     admission.destructive = plan.terms.destructive || cautions.iter().any(|caution| caution.destructive);
     admission.cautions = cautions.into_iter().map(|caution| caution.message).collect();
     admission.approvals.extend(removal_approvals(actor, plan, facts)?);
+    admission.approvals.extend(operation_approvals(plan, facts)?);
+    admission.approvals.extend(credential_reader_approval(actor, plan, facts));
+    admission.approvals.extend(policies::apply(plan, facts.catalog, facts.last_seen)?);
+    admission.policies = policies::versions(plan, facts.catalog, facts.last_seen);
     admission.approvals = Requirement::union(admission.approvals);
-    if let Some(quota) = facts.quota {
+    if plan.growth.adds_resource {
+        admission.protected_by = facts.limits(plan).protected_by;
+    }
+    if let Some(resource) = facts.resource.filter(|_| !admission.approvals.is_empty()) {
+        resource.must_be_free_for(Some(plan.id), None)?;
+    }
+    for quota in plan.quota.iter().chain(&plan.stage_quota) {
         quota.must_fit(&plan.offering, plan.growth)?;
     }
     Ok(admission)
 }
 
-/// The hard checks, which no approval can override.
+fn authorize(actor: &Actor, plan: &Plan, facts: Facts) -> Result<()> {
+    actor.must_see(&plan.placement.team, "resource")?;
+    actor.must_be_able_to(plan.operation, &plan.placement)?;
+    let Some(source) = &plan.terms.source_stage else { return Ok(()) };
+    actor.must_read_credentials_in(&plan.placement.sibling(facts.catalog, "stage", source)?)
+}
+
+/// Decides whether an admitted plan may still go ahead.
 pub fn recheck(plan: &Plan, facts: Facts) -> Result<()> {
+    hard_checks(plan, facts)?;
+    policies::must_meet_newer(plan, facts.catalog, facts.last_seen)
+}
+
+/// The checks that no approval can override.
+fn hard_checks(plan: &Plan, facts: Facts) -> Result<()> {
     if let Some(resource) = facts.resource {
         check_resource(plan, resource, facts)?;
     }
@@ -126,13 +162,18 @@ fn check_resource(plan: &Plan, resource: &ResourceState, facts: Facts) -> Result
     if plan.operation != Operation::Adopt {
         resource.must_be_managed()?;
     }
+    // A request that waits for approval is open, even if it would otherwise be carried out at once.
+    if plan.needs_approval && plan.operation.is_immediate() {
+        resource.must_be_free_for(Some(plan.id), None)?;
+    }
     match plan.operation {
         Operation::Extend => resource.end_of_lifetime().map(drop),
         Operation::Protect => {
             resource.must_be_protectable()?;
-            lifetime::must_allow_protection(facts.last_seen, resource.expires_at)
+            facts.limits(plan).must_allow_protection(resource.expires_at)
         }
-        Operation::Unprotect => resource.phase.must_be_live(),
+        Operation::SetLifetime => resource.must_be_staying(),
+        Operation::Unprotect | Operation::Share => resource.phase.must_be_live(),
         Operation::Delete if plan.is_expiry && !resource.expired => {
             Err(Conflict::WrongState.because("The resource is no longer past its end, so it stays."))
         }
@@ -192,7 +233,7 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
         offering::usable(listing)?
     };
     if plan.growth.adds_resource {
-        lifetime::must_be_within_max(&blueprint.lifetime, plan.terms.lifetime_seconds)?;
+        facts.limits(plan).must_be_within_max(plan.terms.lifetime_seconds)?;
     }
     let mut approvals = Vec::new();
     if let Some(revised) = &plan.revises {
@@ -266,7 +307,7 @@ pub fn cautions(plan: &Plan, facts: Facts) -> Vec<Caution> {
             destructive: facts.blueprint().is_none() && declared.iter().any(|caution| caution.destructive),
         });
     }
-    if plan.operation == Operation::Create || plan.is_recreation() {
+    if plan.creates_target() {
         cautions.iter_mut().for_each(|caution| caution.destructive = false);
     }
     cautions
@@ -315,6 +356,53 @@ pub fn input_approvals(plan: &Plan, inputs: &Value, blueprint: &Blueprint) -> Re
     Ok(approvals)
 }
 
+/// The offering's approvals for sharing, for lifting protection, and for all of its actions.
+fn operation_approvals(plan: &Plan, facts: Facts) -> Result<Vec<Requirement>> {
+    let declared = facts.last_seen.map_or(&[][..], |spec| &spec.approvals);
+    let mut approvals = Vec::new();
+    for operation in policies::operations_of(plan) {
+        let is_declared = |approval: &&Approval| approval.operations.contains(&operation);
+        let is_other = matches!(
+            operation,
+            ApprovedOperation::Action | ApprovedOperation::Share | ApprovedOperation::Unprotect
+        );
+        match facts.blueprint() {
+            _ if !is_other => {}
+            Some(blueprint) => {
+                let context = ExprContext { operation: operation.to_string(), ..plan.context.clone() };
+                let scope = context.scope(plan.proposed_inputs().unwrap_or(&context.previous));
+                approvals
+                    .extend(blueprint.policy.requirements(operation, &scope).map_err(Error::offering_fault)?);
+            }
+            // Their conditions cannot be evaluated while the offering is gone or broken, so all of them apply.
+            None => approvals.extend(
+                declared.iter().filter(is_declared).map(|approval| Requirement::of(&approval.agreement)),
+            ),
+        }
+    }
+    Ok(approvals)
+}
+
+/// Someone who may not read the stage's credentials must not get at them through a workload or a copy.
+fn credential_reader_approval(actor: &Actor, plan: &Plan, facts: Facts) -> Option<Requirement> {
+    let readers = plan.placement.stage(facts.catalog)?.readers()?;
+    let chooses =
+        plan.revises.is_some() || plan.action.as_ref().is_some_and(|run| run.call.inputs != json!({}));
+    if !chooses || plan.terms.unchanged || actor.access(&plan.placement).reads_credentials {
+        return None;
+    }
+    let because = if facts.last_seen?.runs_code {
+        "it runs code that can read the stage's Secrets".into()
+    } else {
+        let exposing =
+            facts.blueprint()?.inputs.newly_exposing(plan.proposed_inputs()?, &plan.context.previous);
+        format!("{} makes its credentials readable elsewhere", exposing.first()?)
+    };
+    let who =
+        if readers.is_empty() { Requirement::one(Approvers::Platform) } else { Requirement::one_of(readers) };
+    Some(Requirement { because: Some(because), ..who })
+}
+
 /// Checks an action's field limits and rules, and gives its approvals.
 fn action_approvals(run: &ActionRun, blueprint: &Blueprint) -> Result<Vec<Requirement>> {
     let action = offering::action(blueprint, &run.name)?;
@@ -350,10 +438,11 @@ fn removal_approvals(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Req
         // An orphaned object keeps running, which would bypass the quota or the lifetime.
         let team = facts.catalog.teams.get(&plan.placement.team);
         needs_admin |= team.is_some_and(|listing| listing.team.spec.quota.is_some());
+        needs_admin |= plan.placement.stage(facts.catalog).is_some_and(|stage| stage.quota.is_some());
         needs_admin |= facts.resource.is_some_and(|resource| resource.expires_at.is_some());
     }
     if needs_admin && !actor.admin && !plan.is_by_admin {
-        approvals.push(Requirement { by: Audience::Platform, count: 1, when: None });
+        approvals.push(Requirement::one(Approvers::Platform));
     }
     Ok(approvals)
 }

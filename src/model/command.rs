@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Operation, ResourceId};
+use super::{Labels, Operation, ResourceId};
 use crate::catalog::FieldError;
 
 const MAX_NOTE_LENGTH: usize = 2000;
@@ -33,6 +33,11 @@ pub struct CreateResource {
     /// How long it lives, such as `3d`. Left out: as the offering says.
     pub lifetime: Option<String>,
     pub cluster: Option<String>,
+    /// Left out: the stage that has the team's own namespace.
+    pub stage: Option<String>,
+    #[serde(default)]
+    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
+    pub labels: Labels,
 }
 
 /// A command for an existing resource.
@@ -53,6 +58,13 @@ pub enum ResourceCommand {
     /// Holds the time to add, such as `2d`.
     Extend(Option<String>),
     Protect(bool),
+    /// Holds the time from now, such as `7d`. Without one, the offering or a policy decides.
+    SetLifetime(Option<String>),
+    /// `person` is an id, an email address or a name. `until` is a time or a duration.
+    Share {
+        person: String,
+        until: String,
+    },
 }
 
 pub struct Update {
@@ -86,6 +98,8 @@ impl ResourceCommand {
             Self::AcceptDrift => Operation::AcceptDrift,
             Self::Adopt(_) => Operation::Adopt,
             Self::Extend(_) => Operation::Extend,
+            Self::SetLifetime(_) => Operation::SetLifetime,
+            Self::Share { .. } => Operation::Share,
             Self::Protect(true) => Operation::Protect,
             Self::Protect(false) => Operation::Unprotect,
         }

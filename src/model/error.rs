@@ -48,6 +48,7 @@ pub enum Conflict {
     OfferingNotReady,
     OfferingDeprecated,
     TeamNotReady,
+    PolicyNotReady,
     NoCredentials,
     NoLogs,
     NotManaged,

@@ -18,10 +18,12 @@
 //!  (4) Cancelled if the request was withdrawn, and otherwise Rejected.
 //! ```
 //!
-//! Only a failed request can be retried. A request that changes nothing in the cluster starts as `Delivered`.
+//! Only a failed request can be retried. A request that changes nothing in the cluster, and needs no approval, starts as `Delivered`.
 
-use super::{ApprovalsLeft, Conflict, Error, Failure, FailureCode, Operation, Phase, Plan, Request, State};
-use crate::{catalog::Requirement, crd::Audience};
+use super::{
+    ApprovalsLeft, Capacity, Conflict, Error, Failure, FailureCode, Operation, Phase, Plan, Request, State,
+};
+use crate::catalog::Requirement;
 
 /// The part of a request that the lifecycle owns.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,9 +38,9 @@ pub struct Progress {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     ChecksPassed,
-    /// One person approves, for this audience.
-    Approve(Audience),
-    Reject(Audience),
+    /// One person approves.
+    Approve(Capacity),
+    Reject(Capacity),
     Lapse,
     Cancel,
     /// A platform admin gives up on a delivery that keeps failing.
@@ -61,7 +63,7 @@ pub enum WrongState {
     Already(State),
     #[error("Its checks are still running. It can be decided once they have passed.")]
     StillChecking,
-    #[error("The team has approved this. It now waits for a platform admin.")]
+    #[error("It has the approval that you could give, and now waits for someone else.")]
     ApprovalNotNeeded,
     #[error(
         "Delivery has begun, and may have taken effect. Wait for it to end. If it is held up for good, a platform admin can cancel it."
@@ -88,7 +90,7 @@ impl Progress {
         Self {
             state: request.state,
             approvals: request.approvals.clone(),
-            approvals_left: request.approvals_left,
+            approvals_left: request.approvals_left.clone(),
             withdrawn: request.withdrawn,
             error: request.error.clone(),
         }
@@ -98,10 +100,10 @@ impl Progress {
 /// Where the request for an admitted plan starts.
 pub fn start(plan: &Plan) -> Progress {
     let approvals_left = ApprovalsLeft::of(&plan.approvals);
-    let state = if plan.operation.is_immediate() || plan.terms.unchanged {
+    let state = if (plan.operation.is_immediate() && !plan.needs_approval) || plan.terms.unchanged {
         State::Delivered
     } else {
-        first_wait(!plan.checks.is_empty(), approvals_left)
+        first_wait(!plan.checks.is_empty(), &approvals_left)
     };
     Progress { state, approvals: plan.approvals.clone(), approvals_left, withdrawn: false, error: None }
 }
@@ -114,14 +116,14 @@ pub fn next(request: &Request, event: &Event) -> std::result::Result<Progress, W
     let to = |state| Ok(Progress { state, ..current.clone() });
     let fail = |failure| Ok(Progress { state: Failed, error: Some(failure), ..current.clone() });
     match (request.state, event) {
-        (Checking, Event::ChecksPassed) => to(first_wait(false, request.approvals_left)),
+        (Checking, Event::ChecksPassed) => to(first_wait(false, &request.approvals_left)),
         (Checking, Event::Approve(_) | Event::Reject(_)) => Err(WrongState::StillChecking),
 
         (AwaitingApproval, Event::Approve(_)) if request.is_unreadable => Err(WrongState::Unreadable),
-        (AwaitingApproval, Event::Approve(audience)) => {
+        (AwaitingApproval, Event::Approve(capacity)) => {
             let approvals_left =
-                request.approvals_left.after(*audience).ok_or(WrongState::ApprovalNotNeeded)?;
-            Ok(Progress { state: first_wait(false, approvals_left), approvals_left, ..current })
+                request.approvals_left.after(capacity).ok_or(WrongState::ApprovalNotNeeded)?;
+            Ok(Progress { state: first_wait(false, &approvals_left), approvals_left, ..current })
         }
         (AwaitingApproval, Event::Reject(_)) => to(Rejected),
         (AwaitingApproval, Event::Lapse) => to(Lapsed),
@@ -168,17 +170,12 @@ pub fn can_retry(request: &Request) -> std::result::Result<(), WrongState> {
 /// The approvals that were given still count, and today's requirements are added to the earlier ones.
 fn retried(request: &Request, required_today: &[Requirement], has_checks_to_run: bool) -> Progress {
     let approvals = Requirement::union(request.approvals.iter().chain(required_today).cloned());
-    let before = ApprovalsLeft::of(&request.approvals);
-    let after = ApprovalsLeft::of(&approvals);
-    let approvals_left = ApprovalsLeft {
-        team: request.approvals_left.team + after.team - before.team,
-        platform: request.approvals_left.platform + after.platform - before.platform,
-    };
-    let state = first_wait(has_checks_to_run, approvals_left);
+    let approvals_left = request.approvals_left.grown(&request.approvals, &approvals);
+    let state = first_wait(has_checks_to_run, &approvals_left);
     Progress { state, approvals, approvals_left, withdrawn: false, error: None }
 }
 
-fn first_wait(has_checks_to_run: bool, approvals_left: ApprovalsLeft) -> State {
+fn first_wait(has_checks_to_run: bool, approvals_left: &ApprovalsLeft) -> State {
     if has_checks_to_run {
         State::Checking
     } else if approvals_left.total() > 0 {

@@ -1,65 +1,142 @@
 //! How long a resource may live. A resource has a lifetime or protection, never both.
+//!
+//! The strictest lifetime of the offering and the matching policies applies. A policy that protects sets aside every
+//! lifetime except the offering's maximum.
 
 use std::time::Duration;
 
-use super::{Conflict, Error, Result, Time};
+use super::{Conflict, Error, Result, Terms, Time, policies};
 use crate::{
-    catalog::{FieldError, Lifetime},
+    catalog::{Catalog, ExprContext, FieldError, Lifetime},
     crd::OfferingSpec,
     values::{format_duration_exact, parse_duration},
 };
 
-/// What an extension adds if the offering has no default lifetime.
+/// What an extension adds if there is no default lifetime.
 const DEFAULT_EXTENSION: Duration = Duration::from_hours(24);
 /// An extension that would add less than this is refused.
 const MIN_EXTENSION: Duration = Duration::from_secs(60);
 
-/// Takes the offering as it was last seen, because removing or breaking it must not lift its maximum.
-fn limits(last_seen: Option<&OfferingSpec>) -> Lifetime {
-    last_seen.and_then(|spec| spec.lifetime.as_ref()).map(Lifetime::of).unwrap_or_default()
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub lifetime: Lifetime,
+    /// The policy that sets the maximum, if one does.
+    pub max_by: Option<String>,
+    /// The policy that sets the default, if one does.
+    pub default_by: Option<String>,
+    /// The policy by which new resources start protected.
+    pub protected_by: Option<String>,
 }
 
-/// The end after adding `by`. Without `by`, the default lifetime is added, as far as the maximum allows.
-pub fn extended(last_seen: Option<&OfferingSpec>, end: Time, by: Option<&str>, now: Time) -> Result<Time> {
-    let limits = limits(last_seen);
-    let invalid = |message| Error::from(FieldError::on("lifetime", message));
-    let wanted =
-        by.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose().map_err(invalid)?;
-    let new_end = end.max(now) + wanted.or(limits.default).unwrap_or(DEFAULT_EXTENSION);
-    let Some(max) = limits.max.filter(|max| new_end > now + *max) else { return Ok(new_end) };
-    let room = (now + max - end).to_std().unwrap_or_default();
-    let remedy = if room < MIN_EXTENSION {
-        "Try again nearer the end.".into()
-    } else if wanted.is_some() {
-        format!("You can add up to {}.", format_duration_exact(room))
-    } else {
-        return Ok(now + max);
-    };
-    Err(invalid(format!("The end can be at most {} away. {remedy}", format_duration_exact(max))))
-}
-
-/// Protection ends a lifetime, so it must not bypass the offering's maximum.
-pub(super) fn must_allow_protection(
-    last_seen: Option<&OfferingSpec>,
-    expires_at: Option<Time>,
-) -> Result<()> {
-    if expires_at.is_none() || limits(last_seen).max.is_none() {
-        return Ok(());
-    }
-    Err(Conflict::HasLifetime
-        .because("Its offering limits how long it lives, so it cannot be protected. Extend it instead."))
-}
-
-/// A retried request may have been made before the offering had its maximum.
-pub(super) fn must_be_within_max(limits: &Lifetime, seconds: Option<u64>) -> Result<()> {
-    match limits.max {
-        Some(max) if seconds.is_none_or(|seconds| seconds > max.as_secs()) => {
-            let message = format!(
-                "The offering now allows a lifetime of at most {}. Make a new request.",
-                format_duration_exact(max)
-            );
-            Err(FieldError::on("lifetime", message).into())
+impl Limits {
+    /// Takes the offering as it was last seen, because removing or breaking it must not lift its maximum.
+    pub fn of(catalog: &Catalog, context: &ExprContext, last_seen: Option<&OfferingSpec>) -> Self {
+        let lifetime =
+            last_seen.and_then(|spec| spec.lifetime.as_ref()).map(Lifetime::of).unwrap_or_default();
+        let mut limits = Self { lifetime, ..Self::default() };
+        let matching = policies::matching(catalog, context, last_seen);
+        if lifetime.max.is_none()
+            && let Some(protecting) = matching.iter().find(|policy| policy.spec.protect)
+        {
+            return Self { protected_by: Some(protecting.name.clone()), ..limits };
         }
-        _ => Ok(()),
+        for policy in matching {
+            let stricter = limits.lifetime.strictest(policy.lifetime);
+            if stricter.max != limits.lifetime.max {
+                limits.max_by = Some(policy.name.clone());
+            }
+            if stricter.default != limits.lifetime.default {
+                limits.default_by = Some(policy.name.clone());
+            }
+            limits.lifetime = stricter;
+        }
+        limits
+    }
+
+    /// The lifetime of a new resource that asks for none.
+    pub fn default_for_new(&self) -> Option<Duration> {
+        if self.protected_by.is_some() { None } else { self.lifetime.default }
+    }
+
+    fn author_of_max(&self) -> String {
+        self.max_by.as_ref().map_or("The offering".into(), |policy| format!("The policy {policy}"))
+    }
+
+    /// Gives a new resource its protection, or else its lifetime.
+    pub fn apply_to_new(
+        &self,
+        terms: &mut Terms,
+        wanted: Option<&str>,
+    ) -> std::result::Result<(), FieldError> {
+        let Some(policy) = &self.protected_by else { return self.grant(terms, wanted) };
+        terms.protected_by = Some(policy.clone());
+        if wanted.is_none_or(|text| text.trim().is_empty()) {
+            return Ok(());
+        }
+        Err(FieldError::on(
+            "lifetime",
+            format!("The policy {policy} protects new resources here, so leave the lifetime out."),
+        ))
+    }
+
+    /// Sets the lifetime: `wanted` if it is within the maximum, or the default if it is blank.
+    pub fn grant(&self, terms: &mut Terms, wanted: Option<&str>) -> std::result::Result<(), FieldError> {
+        let invalid = |message| FieldError::on("lifetime", message);
+        let wanted =
+            wanted.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose().map_err(invalid)?;
+        if let Some(max) = self.lifetime.max.filter(|max| wanted > Some(*max)) {
+            let max = format_duration_exact(max);
+            return Err(invalid(format!(
+                "{} allows at most {max}. You can extend it later.",
+                self.author_of_max()
+            )));
+        }
+        terms.lifetime_seconds = wanted.or(self.lifetime.default).map(|lifetime| lifetime.as_secs());
+        terms.lifetime_policy = if wanted.is_some() { self.max_by.clone() } else { self.default_by.clone() };
+        Ok(())
+    }
+
+    /// The end after adding `by`. Without `by`, the default lifetime is added, as far as the maximum allows.
+    pub fn extended(&self, end: Time, by: Option<&str>, now: Time) -> Result<Time> {
+        let invalid = |message| Error::from(FieldError::on("lifetime", message));
+        let wanted =
+            by.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose().map_err(invalid)?;
+        let new_end = end.max(now) + wanted.or(self.lifetime.default).unwrap_or(DEFAULT_EXTENSION);
+        let Some(max) = self.lifetime.max.filter(|max| new_end > now + *max) else { return Ok(new_end) };
+
+        let room = (now + max - end).to_std().unwrap_or_default();
+        let remedy = if room < MIN_EXTENSION {
+            "Try again nearer the end.".into()
+        } else if wanted.is_some() {
+            format!("You can add up to {}.", format_duration_exact(room))
+        } else {
+            return Ok(now + max);
+        };
+        let by = self.max_by.as_ref().map(|policy| format!(", by the policy {policy}")).unwrap_or_default();
+        Err(invalid(format!("The end can be at most {} away{by}. {remedy}", format_duration_exact(max))))
+    }
+
+    /// Protection ends a lifetime, so it must not bypass a maximum. It must not keep an admin from applying a policy's
+    /// maximum either.
+    pub(super) fn must_allow_protection(&self, expires_at: Option<Time>) -> Result<()> {
+        if self.lifetime.max.is_none() || (expires_at.is_none() && self.max_by.is_none()) {
+            return Ok(());
+        }
+        let author = self.author_of_max();
+        let remedy = if expires_at.is_some() { " Extend it instead." } else { "" };
+        Err(Conflict::HasLifetime
+            .because(format!("{author} limits how long it lives, so it cannot be protected.{remedy}")))
+    }
+
+    /// A retried request may have been made before there was a maximum.
+    pub(super) fn must_be_within_max(&self, seconds: Option<u64>) -> Result<()> {
+        match self.lifetime.max {
+            Some(max) if seconds.is_none_or(|seconds| seconds > max.as_secs()) => {
+                let (author, max) = (self.author_of_max(), format_duration_exact(max));
+                let message = format!("{author} now allows a lifetime of at most {max}. Make a new request.");
+                Err(FieldError::on("lifetime", message).into())
+            }
+            _ => Ok(()),
+        }
     }
 }

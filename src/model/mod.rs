@@ -4,10 +4,12 @@
 //! and who must approve it. The plan is then stored as a [`Request`], whose state only [`lifecycle`] changes.
 //! `portal` loads the facts that these functions need, and writes their results.
 
+mod access;
 mod actor;
 pub mod admission;
 pub mod applier;
 pub mod approvals;
+mod approvals_left;
 pub mod changes;
 mod checks;
 mod command;
@@ -21,8 +23,10 @@ pub mod logs;
 mod object;
 pub mod offering;
 mod operations;
+pub mod ownership;
 pub mod placement;
 mod plan;
+pub mod policies;
 mod quota;
 pub mod render;
 mod request;
@@ -39,6 +43,7 @@ mod text_enum;
 pub(crate) use self::text_enum::text_enum;
 pub use self::{
     actor::{Actor, Origin, Scope, TeamRole, Who, WhoKind},
+    approvals_left::{ApprovalsLeft, Capacity, GroupApprovals},
     checks::{Check, CheckSpec, CheckState},
     command::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update, normalize_note},
     error::{Conflict, Error, Result, allow},
@@ -46,15 +51,16 @@ pub use self::{
     kind::{Kind, ObjectRef},
     object::{Object, ObservedState, Reference, Role},
     operations::{RequestOperations, ResourceOperations},
+    ownership::{Labels, NamedPerson},
     placement::Placement,
     plan::{ActionRun, Plan},
     quota::{Growth, QuotaUsage, Usage},
     request::{
-        ActionCall, ActionOutcome, ApprovalsLeft, Decision, Failure, FailureCode, Operation, Removal,
-        Request, RequestContext, State,
+        ActionCall, ActionOutcome, Decision, Failure, FailureCode, Operation, Removal, Request,
+        RequestContext, State,
     },
     resource::{LiveResource, NamedResource, Phase, Resource, ResourceState, StoredResource},
     routing::Destination,
     steps::{Effect, Pin, Step},
-    terms::{Changes, Fate, InGit, ObjectChange, Revised, Terms},
+    terms::{Changes, Fate, InGit, ObjectChange, Revised, Share, Terms},
 };

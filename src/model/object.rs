@@ -96,6 +96,8 @@ pub struct ObservedState {
     pub actions: Vec<String>,
     /// Whether the object is a run, such as a Job, that has ended.
     pub finished: bool,
+    /// Whether nobody uses it, by its offering's rule.
+    pub idle: bool,
 }
 
 impl Default for ObservedState {
@@ -111,6 +113,7 @@ impl Default for ObservedState {
             generation: None,
             actions: Vec::new(),
             finished: false,
+            idle: false,
         }
     }
 }

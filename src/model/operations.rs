@@ -2,7 +2,9 @@
 //!
 //! An operation is offered when its review page has something useful to say. Admission still decides.
 
-use super::{Actor, Operation, Phase, Request, Resource, State, approvals, lifecycle, lifetime};
+use super::{
+    Actor, Operation, Phase, Placement, Request, Resource, State, approvals, lifecycle, lifetime::Limits,
+};
 use crate::{crd::OfferingSpec, health::Health};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,7 +20,11 @@ pub struct ResourceOperations {
     pub reveal_credentials: bool,
     /// Logs can hold credentials, so they have the same readers.
     pub read_logs: bool,
+    pub share: bool,
     pub extend: bool,
+    pub set_lifetime: bool,
+    /// Change the owner or the labels.
+    pub change_ownership: bool,
     /// Protect the resource, or lift its protection.
     pub toggle_protection: bool,
     pub delete: bool,
@@ -27,27 +33,39 @@ pub struct ResourceOperations {
 }
 
 impl ResourceOperations {
-    pub fn of(actor: &Actor, resource: &Resource, last_seen: Option<&OfferingSpec>) -> Self {
-        if !actor.acts_for(&resource.team) {
-            return Self::default();
-        }
+    pub fn of(actor: &Actor, resource: &Resource, last_seen: Option<&OfferingSpec>, limits: &Limits) -> Self {
+        let access = actor.access(&Placement::of(resource));
         let exists = resource.phase != Phase::Deleted;
         let is_managed = exists && resource.managed;
         let is_live = resource.managed && resource.phase == Phase::Live;
         let has_credentials = last_seen.is_some_and(|spec| spec.credentials.is_some());
+        let reads_credentials = actor.reads_credentials_of(resource);
+        let reading = Self {
+            reveal_credentials: reads_credentials
+                && is_managed
+                && has_credentials
+                && resource.phase != Phase::Requested,
+            read_logs: reads_credentials && resource.managed,
+            share: access.reads_credentials && is_live,
+            ..Self::default()
+        };
+        if !access.requests {
+            return reading;
+        }
         Self {
             adopt: exists && !resource.managed,
             change: is_live,
             reapply: is_live && matches!(resource.health, Health::Missing | Health::Degraded),
             resolve_drift: is_live && !resource.drift.is_empty(),
             run_actions: is_live || (resource.managed && resource.phase == Phase::Deleting),
-            reveal_credentials: is_managed && has_credentials && resource.phase != Phase::Requested,
-            read_logs: resource.managed,
             extend: is_live && resource.expires_at.is_some(),
+            set_lifetime: is_live && !resource.protected,
             toggle_protection: is_live
-                && lifetime::must_allow_protection(last_seen, resource.expires_at).is_ok(),
+                && (resource.protected || limits.must_allow_protection(resource.expires_at).is_ok()),
+            change_ownership: is_managed,
             delete: is_managed && !resource.protected,
             start_from_related: true,
+            ..reading
         }
     }
 }
@@ -56,6 +74,8 @@ impl ResourceOperations {
 pub struct RequestOperations {
     /// Why the actor cannot approve or reject the request. `None` if they can.
     pub cannot_decide: Option<String>,
+    /// Approve in place of a group.
+    pub break_glass: bool,
     pub cancel: bool,
     /// Whom to ask instead, if the request is open and the actor cannot cancel it.
     pub who_can_end: Option<&'static str>,
@@ -67,20 +87,21 @@ pub struct RequestOperations {
 
 impl RequestOperations {
     pub fn of(actor: &Actor, request: &Request) -> Self {
-        let acts_for_team = actor.acts_for(&request.team);
+        let access = actor.access(&Placement::of_request(request));
         let has_form = matches!(request.operation, Operation::Create | Operation::Update);
         let cancel = approvals::cancellation(actor, request).is_ok();
         Self {
             cannot_decide: approvals::decider(actor, request).err().map(|why| why.to_string()),
+            break_glass: approvals::glass_breaker(actor, request).is_ok(),
             cancel,
             who_can_end: if cancel || request.is_final {
                 None
             } else {
                 Some(approvals::who_can_end(request))
             },
-            read_logs: acts_for_team,
-            retry: acts_for_team && lifecycle::can_retry(request).is_ok(),
-            edit_again: acts_for_team && has_form && request.is_final && request.state != State::Delivered,
+            read_logs: access.reads_credentials,
+            retry: access.requests && lifecycle::can_retry(request).is_ok(),
+            edit_again: access.requests && has_form && request.is_final && request.state != State::Delivered,
         }
     }
 }

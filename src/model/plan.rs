@@ -6,8 +6,8 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::{
-    ActionCall, CheckSpec, Effect, Growth, Object, Operation, Placement, QuotaUsage, Removal, Request,
-    RequestId, Resource, ResourceId, Revised, Step, Terms, WhoKind,
+    ActionCall, CheckSpec, Effect, Growth, Labels, Object, Operation, Placement, QuotaUsage, Removal,
+    Request, RequestId, Resource, ResourceId, Revised, Step, Terms, WhoKind,
 };
 use crate::catalog::{ExprContext, Requirement};
 
@@ -23,6 +23,10 @@ pub struct Plan {
     pub monthly_cost: Option<f64>,
     /// The team's quota as it would be afterwards. Null if it has none.
     pub quota: Option<QuotaUsage>,
+    /// The stage's own quota as it would be afterwards. Null if it has none.
+    pub stage_quota: Option<QuotaUsage>,
+    /// Null in a team without stages.
+    pub stage: Option<String>,
     /// With the offering's defaults, and without hidden fields.
     #[schema(value_type = Object)]
     pub inputs: Value,
@@ -45,6 +49,9 @@ pub struct Plan {
     pub name: String,
     #[serde(skip)]
     pub placement: Placement,
+    /// Those of a new resource.
+    #[serde(skip)]
+    pub labels: Labels,
     #[serde(skip)]
     pub steps: Vec<Step>,
     /// The revision that the plan was made from. `None` for a new resource.
@@ -113,6 +120,9 @@ impl Plan {
             approvals: Vec::new(),
             monthly_cost: None,
             quota: None,
+            stage_quota: None,
+            stage: context.stage.clone(),
+            labels: Labels::new(),
             inputs: json!({}),
             terms: Terms::default(),
             checks: Vec::new(),
@@ -168,6 +178,8 @@ impl Plan {
             revision: request.revision,
             revises: request.revises.clone(),
             growth,
+            needs_approval: !request.approvals.is_empty(),
+            approvals: request.approvals.clone(),
             is_expiry: request.requested_by.kind == WhoKind::System,
             is_by_admin: request.context.is_by_admin,
             ..Self::on(resource, request.operation, context)
@@ -185,7 +197,7 @@ impl Plan {
         }
     }
 
-    /// Deleting a resource, and changing its lifetime or protection, work even if its offering or team is gone.
+    /// Deleting or sharing a resource, and changing its lifetime or protection, work even if its offering or team is gone.
     pub fn needs_offering(&self) -> bool {
         self.operation != Operation::Delete && !self.operation.is_immediate()
     }
@@ -193,6 +205,11 @@ impl Plan {
     /// Whether the plan creates the missing target of an existing resource.
     pub fn is_recreation(&self) -> bool {
         self.operation.is_recreation(&self.steps)
+    }
+
+    /// Whether the plan makes an object that reads what its inputs pick.
+    pub fn creates_target(&self) -> bool {
+        self.operation == Operation::Create || self.is_recreation()
     }
 
     pub fn removal(&self) -> Option<Removal> {
@@ -228,10 +245,18 @@ impl Plan {
         } else {
             json!(self.manifests)
         };
-        let Terms { lifetime_seconds, cautions, live_changes, .. } = &self.terms;
+        let Terms { lifetime_seconds, protected_by, cautions, live_changes, .. } = &self.terms;
         let live: Vec<_> = live_changes.iter().map(|change| (&change.path, &change.live)).collect();
-        let mut plan =
-            json!([sent, live, self.approvals, self.monthly_cost, lifetime_seconds, cautions, self.built_on]);
+        let mut plan = json!([
+            sent,
+            live,
+            self.approvals,
+            self.monthly_cost,
+            lifetime_seconds,
+            protected_by,
+            cautions,
+            self.built_on
+        ]);
         plan.sort_all_objects();
         hex::encode(Sha256::digest(plan.to_string()))
     }

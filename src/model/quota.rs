@@ -1,4 +1,4 @@
-//! What a team uses, against its quota. A resource counts from its request until it is deleted.
+//! What a team or a stage uses, against its quota. A resource counts from its request until it is deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Conflict, Operation, Result};
-use crate::catalog::TeamListing;
+use crate::crd::Quota;
 
 /// What one team has of one offering, requested or running.
 #[derive(Clone)]
@@ -23,6 +23,9 @@ pub struct QuotaUsage {
     /// By offering: how many resources.
     pub offerings: BTreeMap<String, Measure>,
     pub monthly_cost: Measure,
+    /// `None` for the whole team.
+    #[serde(skip)]
+    pub stage: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, ToSchema)]
@@ -72,9 +75,9 @@ impl Measure {
 }
 
 impl QuotaUsage {
-    pub fn of(listing: &TeamListing, usage: &[Usage]) -> Self {
-        let quota = listing.team.spec.quota.clone().unwrap_or_default();
-        let own = || usage.iter().filter(|usage| usage.team == listing.name);
+    pub fn of(team: &str, quota: Option<&Quota>, usage: &[Usage]) -> Self {
+        let quota = quota.cloned().unwrap_or_default();
+        let own = || usage.iter().filter(|usage| usage.team == team);
         let names: BTreeSet<_> = own().map(|usage| &usage.offering).chain(quota.offerings.keys()).collect();
         let offerings = names.into_iter().map(|name| {
             let used = own().find(|usage| usage.offering == *name).map_or(0.0, |usage| usage.count as f64);
@@ -84,6 +87,7 @@ impl QuotaUsage {
         Self {
             offerings: offerings.collect(),
             monthly_cost: Measure { used: cents / 100.0, limit: quota.monthly_cost },
+            stage: None,
         }
     }
 
@@ -97,16 +101,17 @@ impl QuotaUsage {
     /// Refuses if the growth, which is counted here already, does not fit.
     pub fn must_fit(&self, offering: &str, Growth { adds_resource, cost }: Growth) -> Result<()> {
         let remedy = "Delete something, or ask the platform team for more.";
+        let holder = self.stage.as_ref().map_or("team".into(), |stage| format!("{stage} stage"));
         if let Some(Measure { limit: Some(limit), .. }) =
             self.offerings.get(offering).filter(|count| adds_resource && count.is_exceeded())
         {
-            return Err(Conflict::QuotaExceeded.because(format!("The team's quota for {offering} is {limit}, and it is used up, counting open requests. {remedy}")));
+            return Err(Conflict::QuotaExceeded.because(format!("The {holder}'s quota for {offering} is {limit}, and it is used up, counting open requests. {remedy}")));
         }
         match self.monthly_cost.limit {
             Some(limit) if cost > 0.0 && self.monthly_cost.is_exceeded() => {
                 let left = (limit - self.monthly_cost.used + cost).max(0.0);
                 Err(Conflict::QuotaExceeded.because(format!(
-                    "This adds {cost:.2} a month, and the team has {left:.2} of its {limit:.2} left. {remedy}"
+                    "This adds {cost:.2} a month, and the {holder} has {left:.2} of its {limit:.2} left. {remedy}"
                 )))
             }
             _ => Ok(()),

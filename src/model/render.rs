@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Actor, Effect, Error, Growth, Kind, Operation, Plan, Reference, RequestId, Resource, ResourceId, Result,
-    Revised, Role, Step, Time,
+    Actor, Effect, Error, Growth, Kind, Operation, Placement, Plan, Reference, RequestId, Resource,
+    ResourceId, Result, Revised, Role, Step, Time,
 };
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, FieldError, Inputs, Policy, TeamListing},
+    catalog::{Blueprint, Catalog, ExprContext, FieldError, Inputs, Policy},
     crd::{RESOURCE_LABEL, REVISION_ANNOTATION, Target},
 };
 
@@ -19,10 +19,12 @@ pub fn resource_context(catalog: &Catalog, resource: &Resource, live: &Value) ->
         cluster: resource.cluster.clone(),
         team: resource.team.clone(),
         namespace: resource.namespace.clone(),
+        stage: resource.stage.clone(),
+        offering: resource.offering.clone(),
         object: live.clone(),
         ..ExprContext::default()
     };
-    context.with_team(catalog.teams.get(&resource.team))
+    context.with_catalog(catalog)
 }
 
 /// What expressions see while a resource is changed. `requester` is as [`Actor::as_requester`] gives it.
@@ -48,15 +50,24 @@ pub fn change_context(
 }
 
 /// What expressions see while a new resource is requested.
-pub fn create_context(team: Option<&TeamListing>, cluster: &str, name: &str, actor: &Actor) -> ExprContext {
+pub fn create_context(
+    catalog: &Catalog,
+    place: &Placement,
+    offering: &str,
+    name: &str,
+    actor: &Actor,
+) -> ExprContext {
     let context = ExprContext {
         name: name.trim().into(),
-        cluster: cluster.into(),
+        team: place.team.clone(),
+        cluster: place.cluster.clone(),
+        namespace: place.namespace.clone(),
+        offering: offering.into(),
         operation: Operation::Create.to_string(),
         requester: actor.as_requester(),
         ..ExprContext::default()
     };
-    context.with_team(team)
+    context.with_catalog(catalog)
 }
 
 /// What an action's expressions see: the context of a change, and the request's id and time.

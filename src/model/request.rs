@@ -5,12 +5,16 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    Actor, Check, CheckState, Effect, PersonId, RequestId, ResourceId, Revised, Role, Step, Terms, Time, Who,
+    Actor, ApprovalsLeft, Check, CheckState, Effect, PersonId, RequestId, ResourceId, Revised, Role, Step,
+    Terms, Time, Who,
     live::{LiveChange, in_words},
     text_enum,
 };
-use crate::health::Health;
-use crate::{catalog::Requirement, crd::Audience, values::humanize};
+use crate::health::{Health, one_line};
+use crate::{
+    catalog::Requirement,
+    values::{display_value, humanize},
+};
 
 text_enum! {
     pub enum Operation {
@@ -25,6 +29,9 @@ text_enum! {
         Reapply,
         AcceptDrift,
         Adopt,
+        /// Gives an existing resource a lifetime.
+        SetLifetime,
+        Share,
     }
 }
 
@@ -34,9 +41,9 @@ impl Operation {
             && steps.first().is_some_and(|target| matches!(target.effect, super::Effect::Create { .. }))
     }
 
-    /// Whether the operation changes only Automat's own records, and so is carried out at submission.
+    /// Whether the operation changes only Automat's own records, and so is carried out as soon as it is approved.
     pub fn is_immediate(self) -> bool {
-        matches!(self, Self::Extend | Self::Protect | Self::Unprotect)
+        matches!(self, Self::Extend | Self::Protect | Self::Unprotect | Self::SetLifetime | Self::Share)
     }
 
     pub fn adds_resource(self) -> bool {
@@ -115,6 +122,9 @@ pub struct Request {
     pub team: String,
     pub name: String,
     pub cluster: String,
+    pub namespace: String,
+    /// Null in a team without stages.
+    pub stage: Option<String>,
     #[schema(value_type = Object)]
     pub inputs: Value,
     pub reason: Option<String>,
@@ -204,6 +214,7 @@ impl Request {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("run {action} on"),
             (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
+            (Operation::SetLifetime, _) => "set a lifetime on".into(),
             (operation, _) => operation.to_string(),
         }
     }
@@ -237,6 +248,35 @@ impl Request {
             health: Health::Unknown,
             reason: "The portal has not seen its status.".into(),
         }))
+    }
+
+    /// A line for each input that it sets or changes, for each live value that it changes, and for a share.
+    pub fn changes_in_words(&self) -> Vec<String> {
+        let shown = |value: &Value| if value.is_null() { "not set".into() } else { display_value(value) };
+        let change = |path: &str, before, after| format!("{path}: {} -> {}", shown(before), shown(after));
+        let mut lines: Vec<_> = match &self.terms.changes {
+            Some(changes) => {
+                changes.inputs.iter().map(|input| change(&input.path, &input.before, &input.after)).collect()
+            }
+            None if self.operation == Operation::Delete => Vec::new(),
+            None => self
+                .inputs
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| format!("{name}: {}", shown(value)))
+                .collect(),
+        };
+        lines.extend(
+            self.terms
+                .live_changes
+                .iter()
+                .map(|live| change(&format!("{} {}", live.object, live.path), &live.live, &live.proposed)),
+        );
+        lines.extend(self.terms.share.iter().map(|share| {
+            format!("shared with: {} until {}", share.person.name, share.until.format("%F %R UTC"))
+        }));
+        lines.iter().map(|line| one_line(line)).collect()
     }
 
     pub fn is_orphaning(&self) -> bool {
@@ -292,6 +332,7 @@ impl Request {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("{}: {}", humanize(action), self.name),
             (Operation::Update, _) => format!("Change {}", self.name),
+            (Operation::SetLifetime, _) => format!("Set a lifetime on {}", self.name),
             (operation, _) => format!("{} {}", humanize(&operation.to_string()), self.name),
         }
     }
@@ -317,38 +358,10 @@ impl Removal {
             Operation::Delete if steps.is_empty() => Some(Self::Orphan),
             Operation::Delete => Some(Self::Resource),
             _ if terms.while_deleting || steps.iter().any(Step::deletes_for_good) => Some(Self::Part),
-            Operation::Adopt if terms.lifetime_seconds.is_some() => Some(Self::Lifetime),
+            Operation::Adopt | Operation::SetLifetime if terms.lifetime_seconds.is_some() => {
+                Some(Self::Lifetime)
+            }
             _ if terms.destructive => Some(Self::Data),
-            _ => None,
-        }
-    }
-}
-
-/// How many more people of each audience must approve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
-pub struct ApprovalsLeft {
-    pub team: i32,
-    pub platform: i32,
-}
-
-impl ApprovalsLeft {
-    /// What the requirements need before anyone has approved.
-    pub fn of(requirements: &[Requirement]) -> Self {
-        Self {
-            team: Requirement::approvals_needed(requirements, Audience::Team),
-            platform: Requirement::approvals_needed(requirements, Audience::Platform),
-        }
-    }
-
-    pub fn total(self) -> i32 {
-        self.team + self.platform
-    }
-
-    /// What is left after one more approval. `None` if that audience has no approval left to give.
-    pub(super) fn after(self, audience: Audience) -> Option<Self> {
-        match audience {
-            Audience::Team if self.team > 0 => Some(Self { team: self.team - 1, ..self }),
-            Audience::Platform if self.platform > 0 => Some(Self { platform: self.platform - 1, ..self }),
             _ => None,
         }
     }
@@ -360,6 +373,9 @@ pub struct Decision {
     pub person_id: PersonId,
     pub name: String,
     pub approved: bool,
+    /// Whether an admin stood in for a group.
+    #[serde(default)]
+    pub break_glass: bool,
     pub comment: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub at: Time,

@@ -6,7 +6,8 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{
-    Conflict, InGit, Object, Operation, Reference, Request, RequestId, ResourceId, Result, Role, Time,
+    Conflict, InGit, Labels, NamedPerson, Object, Operation, Reference, Request, RequestId, ResourceId,
+    Result, Role, Time,
     live::{Drift, LiveObject},
     text_enum,
 };
@@ -44,7 +45,17 @@ pub struct Resource {
     pub name: String,
     pub cluster: String,
     pub namespace: String,
+    /// Null in a team without stages, and in a namespace that is in no stage.
+    pub stage: Option<String>,
     pub kind: String,
+    /// At first its requester. Null for an object that has not been adopted.
+    #[schema(value_type = Option<NamedPerson>)]
+    pub owner: Option<Json<NamedPerson>>,
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Json<Labels>,
+    /// Since when nobody has used it, by its offering's rule.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub idle_since: Option<Time>,
     /// False for an object that was made elsewhere and has not been adopted.
     pub managed: bool,
     /// Its object has come back after it was deleted through the portal.
@@ -102,6 +113,7 @@ pub struct StoredResource {
     pub expired: bool,
     pub git: Option<Json<InGit>>,
     pub finished: bool,
+    pub is_idle: bool,
 }
 
 #[derive(Clone, Serialize, utoipa::ToSchema)]
@@ -174,7 +186,7 @@ impl ResourceState {
     }
 
     /// Fails if the resource has expired, or its deletion has been requested.
-    fn must_be_staying(&self) -> Result<()> {
+    pub(super) fn must_be_staying(&self) -> Result<()> {
         let deletion = self.open_request.as_ref().filter(|open| open.operation == Operation::Delete);
         if self.expired && (deletion.is_some() || self.phase != Phase::Live) {
             return Err(Conflict::Expired.because(

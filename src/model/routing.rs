@@ -1,7 +1,8 @@
 //! Whether a request is applied directly to its cluster, or delivered through Git.
 
 use super::{
-    Conflict, Effect, Failure, FailureCode, InGit, Operation, Plan, Request, Result, Role, State, Step,
+    Conflict, Effect, Failure, FailureCode, InGit, Operation, Placement, Plan, Request, Result, Role, State,
+    Step,
 };
 use crate::{catalog::Catalog, crd::GitDestination};
 
@@ -23,12 +24,13 @@ impl Destination {
     }
 }
 
-/// The Git destination that the offering declares, or else the team.
-pub fn declared_git(catalog: &Catalog, offering: &str, team: &str) -> Option<GitDestination> {
+/// The Git destination that the offering declares, or else the stage, or else the team.
+pub fn declared_git(catalog: &Catalog, offering: &str, place: &Placement) -> Option<GitDestination> {
     let of_offering =
         catalog.offerings.get(offering).and_then(|listing| listing.offering.spec.delivery.as_ref());
-    let of_team = catalog.teams.get(team).and_then(|listing| listing.team.spec.delivery.as_ref());
-    of_offering.or(of_team)?.git.clone()
+    let of_stage = place.stage(catalog).and_then(|stage| stage.delivery.as_ref());
+    let of_team = catalog.teams.get(&place.team).and_then(|listing| listing.team.spec.delivery.as_ref());
+    of_offering.or(of_stage).or(of_team)?.git.clone()
 }
 
 impl Plan {
@@ -44,7 +46,7 @@ impl Plan {
         } else {
             current.map(|git| git.destination.clone())
         };
-        let destination = match (current, declared_git(catalog, &self.offering, &self.placement.team)) {
+        let destination = match (current, declared_git(catalog, &self.offering, &self.placement)) {
             // The files stay where they are, because the sync would keep applying the old ones.
             (Some(old), Some(new)) if old.url == new.url => {
                 GitDestination { branch: old.branch, path: old.path, ..new }
@@ -53,7 +55,12 @@ impl Plan {
             (None, Some(new)) if self.operation != Operation::Delete => new,
             (None, _) => return Ok(self),
         };
-        if let Some(why) = self.steps.iter().find_map(unfit_for_git) {
+        let from_stage = self
+            .terms
+            .source_stage
+            .as_ref()
+            .map(|stage| format!("It cannot take data from the stage {stage}."));
+        if let Some(why) = from_stage.or_else(|| self.steps.iter().find_map(unfit_for_git)) {
             return Err(Conflict::NotThroughGit.because(format!(
                 "This resource is delivered through Git, where the portal only reads the cluster. {why}"
             )));
@@ -104,7 +111,7 @@ pub fn destination_changed(catalog: &Catalog, request: &Request) -> Option<Failu
     if request.state != State::Queued || request.steps_done > 0 || request.attempts > 1 {
         return None;
     }
-    let declared = declared_git(catalog, &request.offering, &request.team)?;
+    let declared = declared_git(catalog, &request.offering, &Placement::of_request(request))?;
     let has_changed = match &request.terms.git {
         Some(git) => request.operation == Operation::Create && git.destination.url != declared.url,
         None => {

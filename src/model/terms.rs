@@ -1,10 +1,12 @@
 //! What a request is stored with besides its inputs and steps. Stored JSON must stay readable.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{ResourceId, Time, live::LiveChange, text_enum};
+use super::{NamedPerson, ResourceId, Time, live::LiveChange, text_enum};
 use crate::{catalog::Note, crd::GitDestination, values::Difference};
 
 /// What only some operations have.
@@ -31,9 +33,26 @@ pub struct Terms {
     pub evidence: Vec<Note>,
     /// Counted from delivery.
     pub lifetime_seconds: Option<u64>,
+    /// The platform policies that it was checked against, each with its version.
+    pub policies: BTreeMap<String, String>,
+    /// The platform policy that limits the lifetime.
+    pub lifetime_policy: Option<String>,
+    /// The platform policy by which the resource starts protected.
+    pub protected_by: Option<String>,
+    /// Another of the team's stages, from which it takes data.
+    pub source_stage: Option<String>,
+    pub share: Option<Share>,
     /// The new end that an extension gives.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Time>,
+}
+
+/// A person who may see one resource and reveal its credentials.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Share {
+    pub person: NamedPerson,
+    #[schema(value_type = String, format = DateTime)]
+    pub until: Time,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

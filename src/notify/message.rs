@@ -1,11 +1,15 @@
 //! The title and the body of a notification.
 
-use crate::{health::one_line, store::notifications::Notification};
+use crate::{
+    health::one_line,
+    store::notifications::{Item, Notification},
+};
 
 /// A notification, with the portal's base URL for its links.
 pub struct Message<'a> {
     pub notification: &'a Notification,
     pub portal_url: &'a str,
+    pub currency: &'a str,
 }
 
 impl Notification {
@@ -15,11 +19,16 @@ impl Notification {
             [only] if self.count == 1 => only.name.clone(),
             [first, ..] => format!("{} and {} more", first.name, self.count - 1),
         };
-        format!("{}: {subject}", crate::values::humanize(&self.event.to_string()))
+        let stage = self.items.first().map(Item::in_stage).unwrap_or_default();
+        format!("{}: {subject}{stage}", crate::values::humanize(&self.event.to_string()))
     }
 }
 
-impl crate::store::notifications::Item {
+impl Item {
+    fn in_stage(&self) -> String {
+        self.stage.as_ref().map(|stage| format!(" in {stage}")).unwrap_or_default()
+    }
+
     pub fn path(&self) -> String {
         self.request_id
             .map_or_else(|| format!("/resources/{}", self.resource_id), |id| format!("/requests/{id}"))
@@ -42,10 +51,17 @@ impl Message<'_> {
                 } else {
                     format!("\n{}{}", self.portal_url, item.path())
                 };
-                format!(
-                    "{}{link}",
-                    defang(&format!("{}/{} of team {team}: {}", item.offering, item.name, item.detail))
-                )
+                let about = format!(
+                    "{}/{} of team {team}{}: {}",
+                    item.offering,
+                    item.name,
+                    item.in_stage(),
+                    item.detail
+                );
+                let cost =
+                    item.monthly_cost.map(|cost| format!("It costs {}{cost:.2} a month.", self.currency));
+                let lines = [&about].into_iter().chain(&item.changes).chain(&cost);
+                lines.map(|line| defang(line)).collect::<Vec<_>>().join("\n") + &link
             })
             .collect();
         let more = usize::try_from(*count).unwrap_or_default().saturating_sub(items.len());

@@ -48,7 +48,7 @@ impl Portal {
         Self { settings, metrics: Metrics::default(), db, clusters, git_clones: Clones::default(), wakeups }
     }
 
-    /// The teams and offerings, as the local cluster serves them.
+    /// The teams, offerings and policies, as the local cluster serves them.
     pub fn catalog(&self) -> Arc<Catalog> {
         self.clusters.local().catalog()
     }

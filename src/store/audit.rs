@@ -77,6 +77,20 @@ pub enum Action {
     RequestProposed,
     #[strum(serialize = "request.withdrawn")]
     RequestWithdrawn,
+    #[strum(serialize = "request.break_glass")]
+    RequestBreakGlass,
+    #[strum(serialize = "policy.changed")]
+    PolicyChanged,
+    #[strum(serialize = "policy.removed")]
+    PolicyRemoved,
+    #[strum(serialize = "resource.owner_changed")]
+    OwnerChanged,
+    #[strum(serialize = "resource.labels_changed")]
+    LabelsChanged,
+    #[strum(serialize = "resource.unshared")]
+    ResourceUnshared,
+    #[strum(serialize = "namespace.transferred")]
+    NamespaceTransferred,
     #[strum(serialize = "action.refused")]
     Refused,
 }
@@ -85,6 +99,7 @@ pub enum Action {
 #[derive(Clone, Copy, Default)]
 pub struct Subject<'a> {
     pub team: Option<&'a str>,
+    pub stage: Option<&'a str>,
     pub offering: Option<&'a str>,
     pub name: Option<&'a str>,
     pub resource: Option<ResourceId>,
@@ -101,6 +116,8 @@ pub struct Entry {
     pub action: String,
     pub actor: Who,
     pub team: Option<String>,
+    /// As it was at the time.
+    pub stage: Option<String>,
     pub offering: Option<String>,
     pub name: Option<String>,
     pub resource_id: Option<ResourceId>,
@@ -124,6 +141,7 @@ pub struct Filter {
     /// The actor's id or name.
     pub actor: Option<String>,
     pub team: Option<String>,
+    pub stage: Option<String>,
     pub offering: Option<String>,
     pub resource: Option<ResourceId>,
     pub action: Option<String>,
@@ -148,10 +166,10 @@ pub async fn insert(db: &mut PgConnection, entry: &Entry) -> Result<()> {
     sqlx::query!(
         "with unsealed as (insert into audit_unsealed values ($1))
          insert into audit (id, at, action, actor_id, actor_name, actor_kind, team, offering, name, resource_id, request_id,
-                            source, call_id, token_id, detail, signature)
-         overriding system value values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15::text::json, $16)",
+                            source, call_id, token_id, detail, signature, stage)
+         overriding system value values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15::text::json, $16, $17)",
         entry.id, entry.at, entry.action, entry.actor.id, entry.actor.name, entry.actor.kind as _, entry.team, entry.offering, entry.name,
-        entry.resource_id as _, entry.request_id as _, entry.source, entry.call_id, entry.token_id as _, entry.detail.get(), entry.signature,
+        entry.resource_id as _, entry.request_id as _, entry.source, entry.call_id, entry.token_id as _, entry.detail.get(), entry.signature, entry.stage,
     )
     .execute(db)
     .await?;
@@ -161,7 +179,7 @@ pub async fn insert(db: &mut PgConnection, entry: &Entry) -> Result<()> {
 macro_rules! entries {
     ($db:expr, $rest:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query!(
-            r#"select id, at, action, actor_id, actor_name, actor_kind, team, offering, name,
+            r#"select id, at, action, actor_id, actor_name, actor_kind, team, stage, offering, name,
                       resource_id as "resource_id: ResourceId", request_id as "request_id: RequestId", source, call_id,
                       token_id as "token_id: TokenId", detail as "detail: sqlx::types::Json<Box<RawValue>>", signature
                from audit "# + $rest
@@ -174,6 +192,7 @@ macro_rules! entries {
             // A forged entry must still be readable, so that verification can report it.
             actor: Who { id: row.actor_id, name: row.actor_name, kind: row.actor_kind.parse().unwrap_or(WhoKind::Unknown) },
             team: row.team,
+            stage: row.stage,
             offering: row.offering,
             name: row.name,
             resource_id: row.resource_id,
@@ -196,7 +215,7 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -
         db,
         "where ($1::text is null or actor_name = $1 or actor_id = $2) and ($3::text is null or team = $3)
            and ($4::text is null or offering = $4) and ($5::uuid is null or resource_id = $5)
-           and ($6::text is null or action = $6)
+           and ($6::text is null or action = $6) and ($11::text is null or stage = $11)
            and ($7::timestamptz is null or at >= $7) and ($8::timestamptz is null or at < $8)
            and ($9::bigint is null or case when coalesce($7, $8) is null then id < $9
                                            else (at, id) < ((select at from audit where id = $9), $9) end)
@@ -211,6 +230,7 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -
         filter.until,
         window.after,
         window.fetch(),
+        filter.stage,
     );
     Ok(window.page(entries?, |entry| entry.id))
 }

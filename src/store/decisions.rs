@@ -3,23 +3,24 @@
 use sqlx::PgConnection;
 
 use super::Result;
-use crate::model::{PersonId, RequestId};
+use crate::model::{Capacity, PersonId, RequestId, lifecycle::Event};
 
 pub async fn insert(
     db: &mut PgConnection,
     request: RequestId,
     person: PersonId,
     name: &str,
-    approved: bool,
+    event: &Event,
     comment: Option<&str>,
 ) -> Result<()> {
     sqlx::query!(
-        "insert into decisions (request_id, person_id, name, approved, comment) values ($1, $2, $3, $4, $5)",
+        "insert into decisions (request_id, person_id, name, approved, comment, break_glass) values ($1, $2, $3, $4, $5, $6)",
         request.0,
         person.0,
         name,
-        approved,
-        comment
+        matches!(event, Event::Approve(_)),
+        comment,
+        *event == Event::Approve(Capacity::BreakGlass),
     )
     .execute(db)
     .await?;

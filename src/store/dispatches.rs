@@ -26,8 +26,10 @@ pub struct Dispatch {
     pub team: String,
     #[schema(value_type = String, example = "ready")]
     pub event: Event,
-    /// The webhook's name, or null for an email.
+    /// The name of the team's webhook.
     pub webhook: Option<String>,
+    /// The policy whose webhook it is for.
+    pub policy: Option<String>,
     /// Whom the email is for.
     pub person: Option<String>,
     pub state: DispatchState,
@@ -42,25 +44,35 @@ pub struct ClaimedDispatch {
     pub id: DispatchId,
     pub notification_id: i64,
     pub webhook: Option<String>,
+    pub policy: Option<String>,
     pub person_id: Option<PersonId>,
     pub attempts: i32,
 }
 
+pub enum Receiver<'a> {
+    /// Holds the webhook's name.
+    TeamWebhook(&'a str),
+    /// Holds the policy's name.
+    PolicyWebhook(&'a str),
+    Email(PersonId),
+}
+
 /// Queues a dispatch. All email counts as one receiver, because it goes through one SMTP server.
-pub async fn insert(
-    db: &mut PgConnection,
-    notification: i64,
-    webhook: Option<&str>,
-    person: Option<PersonId>,
-) -> Result<DispatchId> {
+pub async fn insert(db: &mut PgConnection, notification: i64, receiver: Receiver<'_>) -> Result<DispatchId> {
+    let (webhook, policy, person) = match receiver {
+        Receiver::TeamWebhook(name) => (Some(name), None, None),
+        Receiver::PolicyWebhook(policy) => (None, Some(policy), None),
+        Receiver::Email(person) => (None, None, Some(person)),
+    };
     let id = DispatchId::generate();
     sqlx::query!(
-        "insert into dispatches (id, notification_id, webhook, person_id, receiver)
-         select $1, id, $3::text, $4, coalesce(team || '/' || $3, 'email') from notifications where id = $2",
+        "insert into dispatches (id, notification_id, webhook, person_id, policy, receiver)
+         select $1, id, $3::text, $4, $5::text, coalesce(team || '/' || $3, 'policy ' || $5, 'email') from notifications where id = $2",
         id.0,
         notification,
         webhook,
         person as _,
+        policy,
     )
     .execute(db)
     .await?;
@@ -76,7 +88,7 @@ pub async fn claim(db: &mut PgConnection) -> Result<Vec<ClaimedDispatch>> {
                select distinct on (receiver) id from dispatches d where state = 'queued' and due_at <= clock()
                  and receiver not in (select receiver from dispatches where state = 'queued' and sending_until > now())
                order by receiver, due_at, id)
-           returning id, notification_id, webhook, person_id as "person_id: _", attempts"#
+           returning id, notification_id, webhook, policy, person_id as "person_id: _", attempts"#
     )
     .fetch_all(db)
     .await
@@ -109,7 +121,7 @@ pub async fn list(
 ) -> Result<Page<Dispatch>> {
     let query = sqlx::query_as!(
         Dispatch,
-        r#"select d.id, team, event as "event: _", webhook, (select name from people where id = person_id) as person,
+        r#"select d.id, team, event as "event: _", webhook, policy, (select name from people where id = person_id) as person,
                   state as "state: _", attempts, outcome, at as created_at
            from dispatches d join notifications n on n.id = notification_id
            where ($1::uuid is null or d.id = $1) and ($2::uuid is null or d.id < $2) order by d.id desc limit $3"#,

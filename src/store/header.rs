@@ -22,16 +22,18 @@ pub async fn of(
 ) -> Result<HeaderStatus> {
     sqlx::query!(
         r#"select (select coalesce(jsonb_agg(p order by offering nulls first), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
-                  case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4)) end as "undecided!",
+                  case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4, $6, $7)) end as "undecided!",
                   (select count(*) from (select from recipients
                                          where person_id = $1 and notification_id > (select read_up_to from people where id = $1)
-                                           and coalesce((select team from notifications where id = notification_id) = any($5), true)
+                                           and (is_guest or coalesce((select team from notifications where id = notification_id) = any($5), true))
                                          limit 99) few) as "unread!""#,
         reader as _,
         decider.map(|decider| decider.person.0),
         decider.map(|decider| decider.is_admin),
         decider.map(|decider| &decider.approver_of[..]),
         teams,
+        decider.map(|decider| &decider.groups[..]),
+        decider.map(|decider| &decider.teams[..]),
     )
     .map(|row| HeaderStatus { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
     .fetch_one(db)

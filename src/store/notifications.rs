@@ -20,9 +20,17 @@ use crate::{
 pub struct Item {
     pub offering: String,
     pub name: String,
+    #[serde(default)]
+    pub stage: Option<String>,
     pub resource_id: ResourceId,
     pub request_id: Option<RequestId>,
     pub detail: String,
+    /// Only for a policy's webhook: what the request changes, a line each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+    /// Only for a policy's webhook.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub monthly_cost: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +39,14 @@ pub enum Audience {
     Team,
     Requester(Option<PersonId>),
     Deciders(Deciders),
+    /// The team is told instead if the owner is not one of its members.
+    Owner(PersonId),
+    /// Someone with a share.
+    Guest(PersonId),
+    /// The groups that an admin has stood in for.
+    Groups(Vec<String>),
+    /// Only the webhook of this policy.
+    Policy(String),
 }
 
 /// Notices with the same team, event, cause and audience. They become one notification.
@@ -118,32 +134,42 @@ pub async fn insert(
 }
 
 /// Selects a notification's recipients: the people in any of `groups`, or `only` one of them.
+#[derive(Clone, Copy)]
 pub struct Recipients<'a> {
-    pub groups: &'a [String],
+    /// `None` for a person in whichever group.
+    pub groups: Option<&'a [String]>,
+    /// They must be in one of these too.
+    pub within: Option<&'a [String]>,
+    /// Whether they may read it without being in the team.
+    pub are_guests: bool,
     pub only: Option<PersonId>,
     pub except: Option<PersonId>,
     /// People who last signed in longer ago are left out, because their groups may have changed.
     pub confirmed_within: Duration,
 }
 
-/// Adds the notification to each recipient's inbox. Returns the recipients who also want an email.
+/// Adds the notification to each recipient's inbox. Returns each of them, and whether they also want an email.
 pub async fn add_recipients(
     db: &mut PgConnection,
     notification: i64,
     recipients: &Recipients<'_>,
-) -> Result<Vec<PersonId>> {
-    sqlx::query_scalar!(
+) -> Result<Vec<(PersonId, bool)>> {
+    sqlx::query!(
         r#"with circle as (select id, email, wants_email from people
-                           where groups && $2 and offboarded_at is null and id = coalesce($3, id) and id is distinct from $4
+                           where ($2::text[] is null or groups && $2) and ($7::text[] is null or groups && $7)
+                             and offboarded_at is null and id = coalesce($3, id) and id is distinct from $4
                              and signed_in_at > clock() - make_interval(secs => $5)),
-                addressed as (insert into recipients select id, $1 from circle)
-           select id as "id!: PersonId" from circle where wants_email and email is not null"#,
+                addressed as (insert into recipients select id, $1, $6 from circle on conflict do nothing)
+           select id as "id!: PersonId", wants_email and email is not null as "by_email!" from circle"#,
         notification,
         recipients.groups,
         recipients.only as _,
         recipients.except as _,
         recipients.confirmed_within.as_secs_f64(),
+        recipients.are_guests,
+        recipients.within,
     )
+    .map(|row| (row.id, row.by_email))
     .fetch_all(db)
     .await
 }
@@ -165,7 +191,7 @@ pub async fn of(
         Notification,
         r#"select n.id, team, event as "event: _", items as "items: _", count, at, n.id > (select read_up_to from people where id = $1) as "unread!"
            from recipients r join notifications n on n.id = r.notification_id
-           where person_id = $1 and notification_id < $3 and ($2::text[] is null or team = any($2)) order by notification_id desc limit $4"#,
+           where person_id = $1 and notification_id < $3 and ($2::text[] is null or team = any($2) or is_guest) order by notification_id desc limit $4"#,
         person.0,
         teams,
         window.after.unwrap_or(i64::MAX),

@@ -17,7 +17,7 @@ macro_rules! objects {
         sqlx::query!(
             r#"select resource_id, cluster, api_version, kind, plural, namespace, name, role as "role: Role",
                       uid, health as "health: Health", reason, revision, outputs, manifest, drift, explanation, follows,
-                      generation, awaited_generation, actions, claimed_at, finished, look_at
+                      generation, awaited_generation, actions, claimed_at, finished, idle, look_at
                from objects "# + $rest
             $(, $argument)*
         )
@@ -28,7 +28,7 @@ macro_rules! objects {
             role: row.role,
 
             uid: row.uid,
-            observed: ObservedState { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions, finished: row.finished },
+            observed: ObservedState { health: row.health, reason: row.reason, revision: row.revision, outputs: row.outputs, drift: row.drift, explanation: row.explanation, follows: row.follows, generation: row.generation, actions: row.actions, finished: row.finished, idle: row.idle },
             awaited_generation: row.awaited_generation,
             claimed_at: row.claimed_at,
             recheck_at: row.look_at,
@@ -184,7 +184,7 @@ pub async fn set_observed(
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
                             look_at = least(nullif(look_at, $13), now() + make_interval(secs => $12)),
                             urgent = urgent and look_at is distinct from $13,
-                            drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18, finished = $19
+                            drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18, finished = $19, idle = $21
          where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6) and $20 = (select epoch from observer)",
         object.cluster,
         object.reference,
@@ -203,6 +203,7 @@ pub async fn set_observed(
         &observed.actions,
         observed.finished,
         epoch.0,
+        observed.idle,
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
 }

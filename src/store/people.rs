@@ -6,7 +6,7 @@ use serde::Serialize;
 use sqlx::PgConnection;
 
 use super::{Page, Result, Window};
-use crate::model::{PersonId, Time};
+use crate::model::{PersonId, ResourceId, Time};
 
 /// What an identity provider says of someone.
 #[derive(Clone)]
@@ -33,6 +33,9 @@ pub struct Person {
     pub signed_in_at: Time,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub offboarded_at: Option<Time>,
+    /// The resources that are shared with them now.
+    #[serde(skip)]
+    pub shared: Vec<ResourceId>,
 }
 
 #[derive(Clone, Default, serde::Deserialize, utoipa::IntoParams)]
@@ -45,7 +48,8 @@ pub struct Filter {
 
 macro_rules! people {
     ($before:tt, $rest:tt $(, $argument:expr)* $(,)?) => {
-        sqlx::query_as!(Person, $before + " id, issuer, name, email, groups, groups_withheld, signed_in_at, offboarded_at " + $rest $(, $argument)*)
+        sqlx::query_as!(Person, $before + r#" id, issuer, name, email, groups, groups_withheld, signed_in_at, offboarded_at,
+            array(select resource_id from shares where person_id = people.id and until > clock()) as "shared!: Vec<ResourceId>" "# + $rest $(, $argument)*)
     };
 }
 
@@ -82,6 +86,28 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<PersonI
         filter.q, window.after as _, window.fetch(),
     );
     Ok(window.page(query.fetch_all(db).await?, |person| person.id))
+}
+
+/// The active people who have this id, email address or name. There are at most two, which shows that it is ambiguous.
+pub async fn called(db: &mut PgConnection, text: &str) -> Result<Vec<Person>> {
+    let query = people!(
+        "select",
+        "from people where offboarded_at is null and lower($1) in (id::text, lower(email), lower(name)) limit 2",
+        text
+    );
+    query.fetch_all(db).await
+}
+
+/// The active people who were in one of the groups at their last sign-in, by name.
+pub async fn in_groups(db: &mut PgConnection, groups: &[String], limit: i64) -> Result<Vec<Person>> {
+    people!(
+        "select",
+        "from people where groups && $1 and offboarded_at is null order by name, id limit $2",
+        groups,
+        limit
+    )
+    .fetch_all(db)
+    .await
 }
 
 pub async fn set_offboarded(db: &mut PgConnection, id: PersonId, offboarded: bool) -> Result<Option<Person>> {

@@ -5,27 +5,27 @@ use sqlx::PgConnection;
 use super::Result;
 use crate::{
     crd::Pick,
-    model::{NamedResource, ResourceId},
+    model::{NamedResource, Placement, ResourceId},
 };
 
-/// The team's resources that these names refer to, in an input with this `pick`.
+/// The resources in one place that these names refer to, in an input with this `pick`.
 pub async fn picked(
     db: &mut PgConnection,
-    cluster: &str,
-    team: &str,
+    place: &Placement,
     pick: &Pick,
     names: &[&str],
 ) -> Result<Vec<ResourceId>> {
     let target = pick.target();
     sqlx::query_scalar!(
         r#"select id as "id: ResourceId" from resources
-           where (cluster, team) = ($1, $2) and name = any($3) and phase <> 'deleted' and (offering = $4 or (api_group, kind) = ($5, $6))"#,
-        cluster,
-        team,
+           where (cluster, team, namespace) = ($1, $2, $7) and name = any($3) and phase <> 'deleted' and (offering = $4 or (api_group, kind) = ($5, $6))"#,
+        place.cluster,
+        place.team,
         names as _,
         pick.offering,
         target.as_ref().map(|target| target.group()),
         pick.kind,
+        place.namespace,
     )
     .fetch_all(db)
     .await

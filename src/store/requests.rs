@@ -10,9 +10,9 @@ use super::{Page, Result, Window};
 use crate::{
     catalog::Requirement,
     model::{
-        ActionOutcome, Actor, ApprovalsLeft, Check, Decision, Failure, Operation, PersonId, Plan, Reference,
-        Request, RequestContext, RequestId, Resource, ResourceId, State, Step, Terms, Time, Who, WhoKind,
-        lifecycle::Progress, live::LiveChange,
+        ActionOutcome, Actor, ApprovalsLeft, Check, Decision, Failure, GroupApprovals, Operation, PersonId,
+        Plan, Reference, Request, RequestContext, RequestId, Resource, ResourceId, State, Step, Terms, Time,
+        Who, WhoKind, lifecycle::Progress, live::LiveChange,
     },
 };
 
@@ -24,6 +24,7 @@ pub struct Filter {
     pub offering: Option<String>,
     pub name: Option<String>,
     pub cluster: Option<String>,
+    pub stage: Option<String>,
     pub state: Option<State>,
     /// The requester's id or name.
     pub requested_by: Option<String>,
@@ -46,6 +47,9 @@ macro_rules! requests {
                       error as "error: Json<Failure>", outcome as "outcome: Json<ActionOutcome>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
                       team_approvals_left, platform_approvals_left, terms, revises, context, sent_on,
+                      group_approvals_left as "group_approvals_left: Json<Vec<GroupApprovals>>",
+                      (select namespace from resources where id = resource_id) as "namespace!",
+                      (select stage_of(team, cluster, namespace) from resources where id = resource_id) as stage,
                       exists (select from pauses_of(requests.offering)) as "is_paused!",
                       coalesce(awaiting_since, created_at) as "awaiting_since!",
                       (select coalesce(jsonb_agg(c order by c.name), '[]')
@@ -75,6 +79,8 @@ macro_rules! request {
                 team: row.team,
                 name: row.name,
                 cluster: row.cluster,
+                namespace: row.namespace,
+                stage: row.stage,
                 inputs: row.inputs,
                 reason: row.reason,
                 requested_by: Who {
@@ -94,6 +100,7 @@ macro_rules! request {
                 approvals_left: ApprovalsLeft {
                     team: row.team_approvals_left,
                     platform: row.platform_approvals_left,
+                    groups: row.group_approvals_left.0,
                 },
                 decisions: row.decisions.0,
                 checks: row.checks.0,
@@ -142,12 +149,13 @@ pub async fn open(db: &mut PgConnection, resource: ResourceId) -> Result<Option<
         .map(request!()))
 }
 
-/// The open request if there is one, else the one that ended last. Ignores extend, protect and unprotect.
+/// The open request if there is one, else the one that ended last. Of those that have ended, it ignores
+/// the ones that changed only Automat's own records.
 pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {
     let immediate = Operation::VARIANTS.iter().filter(|operation| operation.is_immediate());
     let immediate: Vec<_> = immediate.map(ToString::to_string).collect();
     let query = requests!(
-        "where resource_id = $1 and operation <> all($2) order by finished_at desc nulls first, id desc limit 1",
+        "where resource_id = $1 and (operation <> all($2) or finished_at is null) order by finished_at desc nulls first, id desc limit 1",
         resource.0,
         &immediate
     );
@@ -166,6 +174,7 @@ pub async fn list(
         "where ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($12::text is null or cluster = $12)
            and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = $11)
+           and ($13::text is null or resource_id in (select r.id from resources r join stages s using (team, cluster, namespace) where s.name = $13))
            and ($7::timestamptz is null or created_at >= $7) and ($8::timestamptz is null or created_at < $8)
            and ($9::uuid is null or case when coalesce($7, $8) is null then id < $9
                                          else (created_at, id) < ((select created_at from requests where id = $9), $9) end)
@@ -182,6 +191,7 @@ pub async fn list(
         window.fetch(),
         filter.requested_by.as_ref().and_then(|requester| requester.parse::<uuid::Uuid>().ok()),
         filter.cluster,
+        filter.stage,
     );
     let rows = query.fetch_all(db).await?;
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
@@ -192,13 +202,21 @@ pub struct Decider {
     pub person: PersonId,
     pub is_admin: bool,
     pub approver_of: Vec<String>,
+    pub groups: Vec<String>,
+    pub teams: Vec<String>,
 }
 
 impl Decider {
-    /// `None` for an actor who can decide on no request.
+    /// `None` for a team token, which can decide on no request.
     pub fn of(actor: &Actor) -> Option<Self> {
         let person = actor.as_person()?;
-        actor.is_decider().then(|| Self { person, is_admin: actor.admin, approver_of: actor.approver_of() })
+        Some(Self {
+            person,
+            is_admin: actor.admin,
+            approver_of: actor.approver_of(),
+            groups: actor.groups.clone(),
+            teams: actor.teams.keys().cloned().collect(),
+        })
     }
 }
 
@@ -209,12 +227,14 @@ pub async fn inbox(
     window: Window<RequestId>,
 ) -> Result<Page<Request>> {
     let query = requests!(
-        "where id in (select id from inbox($1, $2, $3)) and ($4::uuid is null or id > $4) order by id limit $5",
+        "where id in (select id from inbox($1, $2, $3, $6, $7)) and ($4::uuid is null or id > $4) order by id limit $5",
         decider.person.0,
         decider.is_admin,
         &decider.approver_of,
         window.after as _,
         window.fetch(),
+        &decider.groups,
+        &decider.teams,
     );
     Ok(window.page(query.fetch_all(db).await?.into_iter().map(request!()).collect(), |request| request.id))
 }
@@ -241,7 +261,8 @@ pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Ve
     let query = requests!(
         "where state = 'failed' and finished_at > clock() - interval '14 days'
            and not exists (select from requests later where later.id > requests.id
-                           and (later.team, later.offering, later.name, later.cluster) = (requests.team, requests.offering, requests.name, requests.cluster))
+                           and (later.team, later.offering, later.name, later.cluster) = (requests.team, requests.offering, requests.name, requests.cluster)
+                           and (select count(distinct namespace) from resources where id in (later.resource_id, requests.resource_id)) = 1)
          order by id desc limit $1",
         limit,
     );
@@ -300,9 +321,9 @@ pub async fn insert(
     sqlx::query!(
         "insert into requests (id, resource_id, offering, team, name, cluster, operation, state, inputs, reason, revision,
                                requester_id, requester_name, requester_kind, steps, person_id, monthly_cost, approvals,
-                               team_approvals_left, platform_approvals_left, terms, revises, context, finished_at)
+                               team_approvals_left, platform_approvals_left, terms, revises, context, finished_at, group_approvals_left)
          select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                case when $20 then clock() end
+                case when $20 then clock() end, $21
          from resources where id = $2",
         plan.id.0,
         plan.resource_id.0,
@@ -324,6 +345,7 @@ pub async fn insert(
         plan.revises.as_ref().map(|revises| json!(revises)),
         json!(context),
         progress.state.is_final(),
+        json!(progress.approvals_left.groups),
     )
     .execute(db)
     .await?;
@@ -337,9 +359,10 @@ pub async fn set_progress(db: &mut PgConnection, id: RequestId, progress: &Progr
     sqlx::query!(
         "update requests
          set state = $2, finished_at = case when $3 then clock() end, error = $4, withdrawn = $5,
-             approvals = $6, team_approvals_left = $7, platform_approvals_left = $8,
-             approved_at = case when $7::int + $8::int > 0 then null
-                                when team_approvals_left + platform_approvals_left > 0 then clock() else approved_at end,
+             took_effect_at = coalesce(took_effect_at, case when steps_done > 0 then finished_at end),
+             approvals = $6, team_approvals_left = $7, platform_approvals_left = $8, group_approvals_left = $9,
+             approved_at = case when $7::int + $8::int > 0 or $9::jsonb <> '[]' then null
+                                when team_approvals_left + platform_approvals_left > 0 or group_approvals_left <> '[]' then clock() else approved_at end,
              awaiting_since = case when $2 = 'awaiting_approval' and state <> $2 then clock() else awaiting_since end,
              lease = case when $2 = 'awaiting_merge' then lease end,
              attempts = case when $2 = 'awaiting_merge' then attempts else 0 end,
@@ -355,6 +378,7 @@ pub async fn set_progress(db: &mut PgConnection, id: RequestId, progress: &Progr
         json!(progress.approvals),
         progress.approvals_left.team,
         progress.approvals_left.platform,
+        json!(progress.approvals_left.groups),
     )
     .execute(db)
     .await?;

@@ -9,9 +9,12 @@ use utoipa::IntoParams;
 
 use super::{Page, Result, Window};
 use crate::{
-    crd::Target,
+    crd::{PolicyMatch, Target},
     health::{Health, Verdict},
-    model::{InGit, Phase, Resource, ResourceId, StoredResource, status::UNDELIVERED},
+    model::{
+        Actor, InGit, Labels, Phase, Placement, Resource, ResourceId, StoredResource, Who,
+        ownership::split_label, status::UNDELIVERED,
+    },
 };
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
@@ -22,6 +25,15 @@ pub struct Filter {
     pub offering: Option<String>,
     pub name: Option<String>,
     pub cluster: Option<String>,
+    pub stage: Option<String>,
+    /// `me`, or the owner's id or name.
+    pub owner: Option<String>,
+    /// `KEY=VALUE`, or a key alone for any value.
+    pub label: Option<String>,
+    /// Only those that have been idle for at least this long, such as `7d`.
+    #[serde(default, deserialize_with = "super::times::duration")]
+    #[param(value_type = Option<String>)]
+    pub idle_for: Option<Duration>,
     pub health: Option<Health>,
     /// Part of a name or an offering's name.
     pub q: Option<String>,
@@ -40,6 +52,8 @@ macro_rules! resources {
             Resource,
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
                       namespace as "namespace!", kind as "kind!", managed as "managed!", reappeared as "reappeared!", inputs as "inputs!",
+                      stage_of(team, cluster, namespace) as stage, labels as "labels!: _", idle_since,
+                      case when owner_id is not null then jsonb_build_object('id', owner_id, 'name', owner_name) end as "owner: _",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
                       outputs as "outputs!", drift as "drift!: _", monthly_cost,
                       case when phase <> 'deleted' then expires_at end as expires_at, warned and phase = 'live' as "expiring!",
@@ -69,10 +83,10 @@ pub async fn with_ids(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Vec<R
     resources!("where id = any($1)", ids as _).fetch_all(db).await
 }
 
-/// Lists resources, newest first. `teams` is `None` for someone who sees every team.
+/// Lists the resources that the actor can see, newest first.
 pub async fn list(
     db: &mut PgConnection,
-    teams: Option<&[String]>,
+    actor: &Actor,
     filter: &Filter,
     window: Window<ResourceId>,
 ) -> Result<Page<Resource>> {
@@ -81,16 +95,25 @@ pub async fn list(
         None if filter.name.is_none() && filter.health.is_none() => Some(false),
         finished => finished,
     };
+    let teams = actor.visible_teams();
+    let owner = filter.owner.as_deref();
+    let owner_id =
+        if owner == Some("me") { Some(actor.who.id) } else { owner.and_then(|owner| owner.parse().ok()) };
+    let (label, value) = filter.label.as_deref().map(split_label).unzip();
     let query = resources!(
         "where (phase <> 'deleted' or $5 = 'deleted')
-           and ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
+           and ($1::text[] is null or team = any($1) or $13::uuid[] is not null and id = any($13)) and ($2::text is null or team = $2)
+           and ($14::text is null or (team, cluster, namespace) in (select team, cluster, namespace from stages where name = $14))
+           and ($15::uuid is null or owner_id = $15) and ($16::text is null or owner_name = $16)
+           and ($17::text is null or labels <> '{}' and labels ? $17 and ($18::text is null or labels ->> $17 = $18))
+           and ($19::float8 is null or idle_since <= clock() - make_interval(secs => $19))
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
            and ($5::text is null or case $5 when 'unknown' then shown_health = $5 else health = $5 and shown_health <> 'unknown' end)
            and ($6::text is null or name || ' ' || offering like $6)
            and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12)
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
-        teams,
+        teams.as_deref(),
         filter.team,
         filter.offering,
         filter.name,
@@ -102,6 +125,13 @@ pub async fn list(
         finished,
         filter.cluster,
         filter.managed,
+        Some(&actor.shared[..]).filter(|shared| !shared.is_empty()) as _,
+        filter.stage,
+        owner_id,
+        owner.filter(|_| owner_id.is_none()),
+        label,
+        value.flatten(),
+        filter.idle_for.map(|time| time.as_secs_f64()),
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
@@ -116,7 +146,7 @@ pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<StoredResourc
     sqlx::query_as!(
         StoredResource,
         r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
-                  protected, expires_at, expired, finished, git as "git: _"
+                  protected, expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!"
            from resources where id = $1 for no key update"#,
         id.0
     )
@@ -134,13 +164,15 @@ pub struct New<'a> {
     pub target: &'a Target,
     pub inputs: &'a Value,
     pub monthly_cost: Option<f64>,
+    pub owner: Option<&'a Who>,
+    pub labels: &'a Labels,
 }
 
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
         "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, monthly_cost,
-                                phase, revision, health, reason)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11)",
+                                phase, revision, health, reason, owner_id, owner_name, labels)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11, $12, $13, $14)",
         new.id.0,
         new.offering,
         new.team,
@@ -152,6 +184,9 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         new.inputs,
         new.monthly_cost,
         UNDELIVERED,
+        new.owner.map(|owner| owner.id),
+        new.owner.map(|owner| &owner.name),
+        serde_json::json!(new.labels),
     )
     .execute(db)
     .await?;
@@ -194,14 +229,10 @@ pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resourc
               or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by health_since desc limit $1", limit).fetch_all(db).await
 }
 
-pub async fn live_names(
-    db: &mut PgConnection,
-    cluster: &str,
-    team: &str,
-    offering: &str,
-) -> Result<Vec<String>> {
+pub async fn live_names(db: &mut PgConnection, place: &Placement, offering: &str) -> Result<Vec<String>> {
     sqlx::query_scalar!(
-        "select name from resources where team = $1 and offering = $2 and cluster = $3 and phase = 'live' and managed order by name", team, offering, cluster
+        "select name from resources where team = $1 and offering = $2 and (cluster, namespace) = ($3, $4) and phase = 'live' and managed order by name",
+        place.team, offering, place.cluster, place.namespace
     )
     .fetch_all(db)
     .await
@@ -221,6 +252,38 @@ pub async fn set_unmanaged(db: &mut PgConnection, id: ResourceId, reappeared: bo
 pub async fn set_finished(db: &mut PgConnection, id: ResourceId, finished: bool) -> Result<()> {
     sqlx::query!("update resources set finished = $2 where id = $1", id.0, finished).execute(db).await?;
     Ok(())
+}
+
+pub async fn set_idle(db: &mut PgConnection, id: ResourceId, is_idle: bool) -> Result<()> {
+    sqlx::query!(
+        "update resources set idle_since = case when $2 then clock() end where id = $1",
+        id.0,
+        is_idle
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The live resources that have no lifetime, among those that a policy matches. `offerings` has its categories resolved.
+pub async fn without_lifetime(
+    db: &mut PgConnection,
+    matches: &PolicyMatch,
+    offerings: &[String],
+    window: Window<ResourceId>,
+) -> Result<Page<Resource>> {
+    let query = resources!(
+        "where phase = 'live' and managed and not finished and expires_at is null and offering = any($1)
+           and ($2::text[] is null or team = any($2))
+           and ($3::text[] is null or (team, cluster, namespace) in (select team, cluster, namespace from stages where name = any($3)))
+           and ($4::uuid is null or id < $4) order by id desc limit $5",
+        offerings,
+        matches.teams.as_deref(),
+        matches.stages.as_deref(),
+        window.after as _,
+        window.fetch(),
+    );
+    Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
 
 /// Returns true if the value changed.

@@ -55,7 +55,8 @@ pub async fn get(db: &mut PgConnection, resource: ResourceId, revision: i32) -> 
     Ok(page.items.into_iter().find(|found| found.revision == revision))
 }
 
-/// Makes the request's revision the resource's current one, and sets `phase` if it is given.
+/// Makes the request's revision the resource's current one, and sets `phase` if it is given. An adopted resource
+/// gets its owner here.
 pub async fn set_current(
     db: &mut PgConnection,
     request: &Request,
@@ -65,7 +66,8 @@ pub async fn set_current(
     sqlx::query!(
         "update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4,
                               refers_to = $5, offering_version = $6, behind = null, retire_at = null,
-                              phase = coalesce($7, phase)
+                              phase = coalesce($7, phase),
+                              owner_id = coalesce(owner_id, $8), owner_name = coalesce(owner_name, $9)
          where id = $1",
         request.resource_id.0,
         request.revision,
@@ -74,6 +76,8 @@ pub async fn set_current(
         &revised.refers_to as _,
         revised.offering_version,
         phase as _,
+        request.requested_by.id,
+        request.requested_by.name,
     )
     .execute(db)
     .await?;

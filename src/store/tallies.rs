@@ -4,7 +4,10 @@ use chrono::NaiveDate;
 use sqlx::PgConnection;
 
 use super::{Result, overview::DAYS};
-use crate::{health::Health, model::Usage};
+use crate::{
+    health::Health,
+    model::{Placement, Usage},
+};
 
 /// The triggers add a row for each change. This merges those rows into one per total.
 pub async fn compact(db: &mut PgConnection) -> Result<()> {
@@ -28,6 +31,23 @@ pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Ve
                  where open.finished_at is null and ($1 is null or open.team = any($1)) and r.phase <> 'deleted' and not r.finished) counted
            group by team, offering having sum(count) > 0 order by team, offering"#,
         teams,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Like [`usage`], for one namespace. It counts the resources, which only a stage with a quota of its own needs.
+pub async fn usage_in(db: &mut PgConnection, place: &Placement) -> Result<Vec<Usage>> {
+    sqlx::query_as!(
+        Usage,
+        r#"select r.team, r.offering, count(*) as "count!", coalesce(sum(greatest(r.monthly_cost, open.monthly_cost)), 0) as "monthly_cost!"
+           from resources r left join requests open on open.resource_id = r.id and open.finished_at is null
+           where (r.team, r.cluster, r.namespace) = ($1, $2, $3) and r.phase <> 'deleted' and not r.finished
+             and (r.managed or open.id is not null)
+           group by 1, 2"#,
+        place.team,
+        place.cluster,
+        place.namespace,
     )
     .fetch_all(db)
     .await

@@ -21,6 +21,8 @@ text_enum! {
         /// The result of an object that an action created.
         Product,
         Expiry,
+        /// A change of its owner, its labels, its shares or its team.
+        Ownership,
     }
 }
 
@@ -91,7 +93,7 @@ pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: N
     if is_new {
         add(db, resource, new).await?;
         sqlx::query!(
-            "delete from timeline where id in (select id from timeline where resource_id = $1 and request_id is null order by id desc offset $2)",
+            "delete from timeline where id in (select id from timeline where resource_id = $1 and request_id is null and kind <> 'ownership' order by id desc offset $2)",
             resource.0, MAX_OBSERVATIONS,
         )
         .execute(db)

@@ -1,4 +1,4 @@
-//! Parses a filter's `since` and `until`, each either an RFC 3339 time or a whole day.
+//! Parses a filter's `since` and `until`, each either an RFC 3339 time or a whole day, and its durations.
 
 use chrono::{DateTime, Days, NaiveDate, NaiveTime};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -33,4 +33,9 @@ fn parse<'de, D: Deserializer<'de>>(source: D, day_offset: Days) -> Result<Optio
     };
     time.map(Some)
         .ok_or_else(|| D::Error::custom("write a day like 2030-01-31, or a time like 2030-01-31T14:00:00Z"))
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(source: D) -> Result<Option<std::time::Duration>, D::Error> {
+    let parsed = crate::values::parse_duration(&String::deserialize(source)?);
+    parsed.map(Some).map_err(|_| D::Error::custom("write a duration like 12h or 7d"))
 }

@@ -117,6 +117,12 @@ pub async fn list(
     Ok(window.page(query.fetch_all(db).await?, |token| token.id))
 }
 
+pub async fn active_of_team(db: &mut PgConnection, team: &str) -> Result<Vec<Token>> {
+    tokens!("", "where t.team = $1 and t.revoked_at is null and t.expires_at > clock() order by t.id", team)
+        .fetch_all(db)
+        .await
+}
+
 pub async fn active_created_by(db: &mut PgConnection, creator: PersonId) -> Result<Vec<Token>> {
     tokens!(
         "",

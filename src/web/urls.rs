@@ -47,6 +47,7 @@ pages! {
     REQUESTS, requests() = "/requests";
     REQUEST, request(id: RequestId) = "/requests/{id}";
     APPROVE, approve(id: RequestId) = "/requests/{id}/approve";
+    BREAK_GLASS, break_glass(id: RequestId) = "/requests/{id}/break-glass";
     REJECT, reject(id: RequestId) = "/requests/{id}/reject";
     CANCEL, cancel(id: RequestId) = "/requests/{id}/cancel";
     RETRY, retry(id: RequestId) = "/requests/{id}/retry";
@@ -63,11 +64,16 @@ pages! {
     ROLL_BACK, roll_back(id: ResourceId) = "/resources/{id}/roll-back";
     EXTEND, extend(id: ResourceId) = "/resources/{id}/extend";
     PROTECT, protect(id: ResourceId) = "/resources/{id}/protect";
+    MANAGE, manage(id: ResourceId) = "/resources/{id}/manage";
     REAPPLY, reapply(id: ResourceId) = "/resources/{id}/reapply";
     ACCEPT_DRIFT, accept_drift(id: ResourceId) = "/resources/{id}/accept-drift";
     ADOPT, adopt(id: ResourceId) = "/resources/{id}/adopt";
     ADOPTIONS, adoptions() = "/adoptions";
     DELETE, delete(id: ResourceId) = "/resources/{id}/delete";
+
+    TEAMS, teams() = "/teams";
+    TEAM, team(name: str) = "/teams/{name}";
+    COSTS, costs() = "/costs";
 
     NOTIFICATIONS, notifications() = "/notifications";
     API_REFERENCE, api_reference() = "/reference";
@@ -80,6 +86,9 @@ pages! {
     RESUME, resume() = "/admin/resume";
     SENT_NOTIFICATIONS, sent_notifications() = "/admin/notifications";
     OUTDATED, outdated(name: str) = "/admin/behind/{name}";
+    POLICIES, policies() = "/admin/policies";
+    POLICY_LIFETIMES, policy_lifetimes(name: str) = "/admin/policies/{name}/lifetimes";
+    TRANSFER, transfer() = "/admin/transfer";
     ENGINES, engines() = "/admin/engines";
     SHIPPED_OFFERING, shipped_offering(name: str) = "/admin/shipped/{name}";
     CRDS, crds() = "/admin/crds";
@@ -133,6 +142,10 @@ impl Urls {
 
     pub fn api_audit(&self) -> Url {
         self.url(format!("{API_PREFIX}/audit"))
+    }
+
+    pub fn api_costs(&self) -> Url {
+        self.url(format!("{API_PREFIX}/costs"))
     }
 
     pub fn api_document(&self) -> Url {
@@ -254,8 +267,13 @@ mod tests {
     fn api_links_lead_to_documented_routes() {
         let urls = Urls::new("");
         let id = RequestId::generate();
-        for url in [urls.api_request(&id), urls.api_logs(&id.0.into()), urls.api_audit(), urls.api_document()]
-        {
+        for url in [
+            urls.api_request(&id),
+            urls.api_logs(&id.0.into()),
+            urls.api_audit(),
+            urls.api_costs(),
+            urls.api_document(),
+        ] {
             let pattern = url.to_string().replace(&id.to_string(), "{id}");
             assert!(crate::web::openapi()["paths"][&pattern]["get"].is_object(), "{pattern}");
         }

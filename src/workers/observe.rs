@@ -58,7 +58,7 @@ struct WatchConfig {
 }
 
 impl WatchConfig {
-    fn of(catalog: &Catalog, kind: &Kind) -> Self {
+    fn of(catalog: &Catalog, cluster: &str, kind: &Kind) -> Self {
         let listings = catalog
             .offerings
             .values()
@@ -68,7 +68,8 @@ impl WatchConfig {
             team_namespaces: catalog
                 .teams
                 .values()
-                .map(|listing| listing.team.spec.namespace.clone())
+                .flat_map(|listing| listing.team.spec.namespaces_on(cluster))
+                .map(Into::into)
                 .collect(),
         }
     }
@@ -156,7 +157,7 @@ async fn sync_watches(context: &Context, epoch: Epoch, watches: &mut Watches) ->
     let mut previous = std::mem::take(watches);
     for cluster in context.clusters.handles() {
         let kinds = stored.extract_if(.., |(name, _)| *name == cluster.name).map(|(_, kind)| kind).collect();
-        for (kind, config) in wanted_watches(&cluster.catalog(), kinds) {
+        for (kind, config) in wanted_watches(&cluster.catalog(), &cluster.name, kinds) {
             let key = (cluster.name.clone(), kind.clone());
             let kept = previous
                 .remove(&key)
@@ -181,14 +182,14 @@ async fn sync_watches(context: &Context, epoch: Epoch, watches: &mut Watches) ->
 
 /// One version of each kind is enough. An offering's version wins, because it is more likely to be served than an
 /// old resource's.
-fn wanted_watches(catalog: &Catalog, stored: Vec<Kind>) -> BTreeMap<Kind, WatchConfig> {
+fn wanted_watches(catalog: &Catalog, cluster: &str, stored: Vec<Kind>) -> BTreeMap<Kind, WatchConfig> {
     let offered = catalog
         .plurals
         .iter()
         .map(|(target, plural)| Kind { target: target.clone(), plural: plural.clone() });
     let by_name: BTreeMap<_, _> =
         stored.into_iter().chain(offered).map(|kind| (kind.full_name(), kind)).collect();
-    by_name.into_values().map(|kind| (kind.clone(), WatchConfig::of(catalog, &kind))).collect()
+    by_name.into_values().map(|kind| (kind.clone(), WatchConfig::of(catalog, cluster, &kind))).collect()
 }
 
 async fn watch_kind(

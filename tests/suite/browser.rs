@@ -45,6 +45,9 @@ async fn every_page_is_accessible_and_fits() {
     const LONG: &str = "a123456789b123456789c123456789d123456789e123456789";
     let world = World::new().await;
     world.define_widget("{type: object, properties: {note: {type: string}}}").await;
+    world.change_team("stages: [{name: prod, namespace: team-pay-WORLD, quota: {monthlyCost: 900}}, {name: staging, namespace: staging-WORLD}]").await;
+    let guard = "{approvals: [{groups: [dba], when: name == 'large', operations: [create]}], lifetime: {default: 30d}}";
+    let policy = world.policy("guard", guard, "Ready").await;
     let database = world.ready("database", LONG, json!({"size": "medium"})).await;
     world.done(world.member.patch(&database, json!({"inputs": {"size": "small"}})).await).await;
     world.health(&database, "ready").await;
@@ -62,7 +65,7 @@ async fn every_page_is_accessible_and_fits() {
     let pages: Vec<_> = patterns
         .map(|pattern| {
             let role = match pattern.split('/').nth(1) {
-                Some("admin" | "audit") => "admin",
+                Some("admin" | "audit" | "teams" | "costs") => "admin",
                 Some("approvals" | "requests") => "approver",
                 _ => "member",
             };
@@ -71,6 +74,8 @@ async fn every_page_is_accessible_and_fits() {
                 .replace("/resources/{id}", &database)
                 .replace("/requests/{id}", &at(&waiting, ""))
                 .replace("{id}", text(&waiting["requested_by"]["id"]))
+                .replace("teams/{name}", &format!("teams/{}", world.team))
+                .replace("policies/{name}", &format!("policies/{policy}"))
                 .replace("shipped/{name}", "shipped/redis")
                 .replace("crds/{name}", &format!("crds/{crd}"))
                 .replace("{name}", "database")

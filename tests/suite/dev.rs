@@ -130,7 +130,12 @@ async fn the_demo_has_something_to_see_and_its_tour_works() {
                 && has(list, "checkout-preview", |it| it["expiring"] == true)
         })
         .await;
-    assert_eq!(each(&admin.get("/requests?state=awaiting_approval").await.json, "name"), ["analytics"]);
+    assert_eq!(
+        each(&admin.get("/requests?state=awaiting_approval").await.json, "name"),
+        ["analytics", "payouts"]
+    );
+    let dba = Client::with_token(&dev.env["AUTOMAT_URL"], &dev.env["AUTOMAT_TOKEN_DBA"]);
+    assert_eq!(each(&dba.get("/approvals").await.json, "stage"), ["prod"]);
 
     let page = admin.page("/").await;
     shell(

@@ -8,6 +8,7 @@ use crate::support::*;
 
 tests![
     every_route_checks_who_is_calling,
+    every_route_knows_stages_groups_and_shares,
     every_change_is_audited,
     markup_stays_text_and_secrets_stay_out_of_logs_and_tables
 ];
@@ -55,6 +56,30 @@ GET /adoptions                              200 200 200
 POST /adoptions                             404 403 403  member request.submitted
 GET /resources/{id}/delete                  404 403 403
 POST /resources/{id}/delete                 404 403 403  member request.submitted
+GET /resources/{id}/manage                  404 403 403
+POST /resources/{id}/manage                 404 403 403  member resource.labels_changed
+POST /requests/{id}/break-glass             404 403 403  admin request.break_glass
+GET /teams                                  303 200 303
+GET /teams/{name}                           404 200 200
+GET /costs                                  200 200 200
+GET /admin/policies                         403 200 403
+GET /admin/policies/{name}/lifetimes        403 200 403
+POST /admin/policies/{name}/lifetimes       403 403 403  admin request.submitted
+POST /admin/transfer                        403 403 403  admin namespace.transferred
+GET /api/v1/teams/{name}                    404 200 200
+GET /api/v1/costs                           200 200 200
+POST /api/v1/requests/{id}/break-glass      404 403 403  admin request.break_glass
+POST /api/v1/resources/{id}/lifetime        404 403 403  member request.submitted
+PUT /api/v1/resources/{id}/owner            404 403 403  member resource.owner_changed
+PATCH /api/v1/resources/{id}/labels         404 403 403  member resource.labels_changed
+GET /api/v1/resources/{id}/shares           404 200 200
+POST /api/v1/resources/{id}/shares          404 403 403  member request.submitted
+DELETE /api/v1/resources/{id}/shares/{person} 404 403 403  member resource.unshared
+GET /api/v1/policies                        403 200 403
+GET /api/v1/policies/{name}/lifetimes       403 200 403
+POST /api/v1/policies/{name}/lifetimes      403 403 403  admin request.submitted
+GET /api/v1/transfers                       403 200 403
+POST /api/v1/transfers                      403 403 403  admin namespace.transferred
 GET /tokens                                 200 200 200
 POST /tokens                                404 403 403  member token.created
 POST /tokens/{id}/revoke                    404 403 403  member token.revoked
@@ -189,9 +214,29 @@ impl Call {
     }
 }
 
+/// A world whose policy gives resources a lifetime, and asks the DBAs about those whose name starts with `dba`.
+async fn with_policy(world: World) -> World {
+    let spec = "{approvals: [{groups: [dba], when: \"name.startsWith('dba')\", operations: [create]}], lifetime: {default: 30d}}";
+    world.policy("guard", spec, "Ready").await;
+    world
+}
+
+/// Fills in the names of the team and the policy.
+fn with_names(world: &World, pattern: &str) -> String {
+    pattern
+        .replace("teams/{name}", &format!("teams/{}", world.team))
+        .replace("policies/{name}", &format!("policies/guard-{}", world.id))
+}
+
 /// Sets up what the route needs, for team Payments.
-async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
-    let name = format!("n{}", rand::random::<u32>());
+async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) -> Call {
+    let prefix = if needs_dba || route.pattern.ends_with("/break-glass") { "dba" } else { "n" };
+    let name = format!(
+        "{}{}",
+        if route.pattern.contains("/requests/") { prefix } else { "n" },
+        rand::random::<u32>()
+    );
+    let auditor = world.admin.get("/people?q=auditor").await.json["items"][0]["id"].clone();
     let pattern = route.pattern.trim_start_matches("/api/v1");
     let waiting = async || world.try_request("database", &name, json!({"size": "large"})).await.expect(202);
     let fresh = async || {
@@ -235,6 +280,15 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
             fresh().await
         }
         _ if pattern.contains("/behind/") || pattern.ends_with("/updates") => fresh().await,
+        _ if route.method == Method::POST
+            && (pattern.ends_with("/lifetimes") || pattern.contains("/transfer")) =>
+        {
+            let id = fresh().await;
+            let change =
+                if pattern.ends_with("/lifetimes") { "expires_at = null" } else { "team = 'former'" };
+            world.sql(&format!("update resources set {change} where id = '{}'", text(&id))).await;
+            id
+        }
         ("/resources", _) => json!(resource.rsplit('/').next()),
         ("/tokens", _) => {
             world.visitor("member").await.post("/tokens", json!({"name": name})).await.expect(201)["id"]
@@ -290,20 +344,36 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
             until!(world.admin.page("/admin/notifications").await.text.contains(&name));
             json!({"team": world.team, "webhook": name})
         }
+        (_, "/requests/{id}/break-glass") => json!({"comment": "An outage."}),
+        ("POST", "/resources/{id}/manage") => json!({"do": "labels", "labels": "service=shop"}),
+        (_, "/resources/{id}/labels") => json!({"labels": {"service": "shop"}}),
+        (_, "/resources/{id}/owner") => json!({"owner": "Payments approver"}),
+        ("POST", "/resources/{id}/shares") => json!({"person": auditor, "until": "1d"}),
+        ("DELETE", "/resources/{id}/shares/{person}") => {
+            world
+                .member
+                .post(&format!("/resources/{}/shares", text(&id)), json!({"person": auditor, "until": "1d"}))
+                .await
+                .expect(202);
+            json!({})
+        }
+        ("POST", "/transfers" | "/admin/transfer") => {
+            json!({"namespace": world.namespace, "from": "former", "to": world.team})
+        }
         ("PATCH" | "PUT", _) => json!({"inputs": {"size": "medium"}}),
         ("POST", "/resources/{id}/roll-back") => json!({"to": 1}),
         ("POST", "/adoptions") if pattern == route.pattern => json!({"resource": id}),
         ("POST", "/adoptions") => json!({"resources": [id]}),
-        ("POST", "/admin/behind/{name}") => json!({"resource": id}),
-        ("POST", "/offerings/{name}/updates") => json!({"resources": [id]}),
+        ("POST", "/admin/behind/{name}" | "/admin/policies/{name}/lifetimes") => json!({"resource": id}),
+        ("POST", "/offerings/{name}/updates" | "/policies/{name}/lifetimes") => json!({"resources": [id]}),
         ("POST", "/tokens") => json!({"name": name, "team": world.team}),
         ("POST", "/sign-in/dev") => json!({"role": "member"}),
         _ => json!({}),
     };
     Call {
         method: route.method.clone(),
-        path: route
-            .pattern
+        path: with_names(world, route.pattern)
+            .replace("{person}", text(&auditor))
             .replace("{id}", text(&id))
             .replace("{name}", "database")
             .replace("{action}", "rotate-password"),
@@ -312,7 +382,7 @@ async fn prepare(world: &World, route: &Route, resource: &str) -> Call {
 }
 
 async fn every_route_checks_who_is_calling() {
-    let world = World::new().await;
+    let world = with_policy(World::new().await).await;
     let resource = world.ready("database", "orders", json!({})).await;
     let reader =
         world.token(&world.visitor("member").await, json!({"name": "reader", "scope": "read"})).await;
@@ -322,7 +392,7 @@ async fn every_route_checks_who_is_calling() {
     );
     let mut wrong = Vec::new();
     for route in routes() {
-        let call = prepare(&world, &route, &resource).await;
+        let call = prepare(&world, &route, &resource, false).await;
         if route.change.is_some() {
             for (header, value) in [("sec-fetch-site", "cross-site"), ("origin", "https://example.com")] {
                 assert_has(
@@ -358,12 +428,80 @@ async fn every_route_checks_who_is_calling() {
     assert_eq!(wrong, Vec::<String>::new());
 }
 
+/// Three more callers, each described by how they differ from the outsider or the read token in `ROUTES`:
+/// a member who may neither request nor read credentials in the stage, a DBA whose approval a request needs, and a guest
+/// with whom the resource is shared.
+async fn every_route_knows_stages_groups_and_shares() {
+    let mut world = World::unstarted().await;
+    let issuer = Issuer::start(&mut world).await;
+    world.start().await;
+    let world = with_policy(world).await;
+    world.change_team("{members: [payments, juniors], stages: [{name: prod, namespace: team-pay-WORLD, requesters: [payments]}]}").await;
+    let resource = world.ready("database", "orders", json!({})).await;
+    let (junior, guest) =
+        (issuer.sign_in(&world, "junior", &["juniors"]).await, issuer.sign_in(&world, "guest", &[]).await);
+    let (dba, guest_id) = (world.visitor("dba").await, guest.get("/me").await.json["id"].clone());
+    let mut wrong = Vec::new();
+    for route in routes() {
+        let [outsider, _, read_token] = route.statuses[..] else { continue };
+        let call = prepare(&world, &route, &resource, true).await;
+        let pattern = route.pattern.trim_start_matches("/api/v1");
+        let done = if pattern == route.pattern { 303 } else { 200 };
+        let of_resource = pattern.strip_prefix("/resources/{id}").filter(|rest| *rest != "/adopt");
+        if of_resource.is_some() {
+            let id = call.path.trim_start_matches("/api/v1").split('/').nth(2).unwrap();
+            world
+                .member
+                .post(&format!("/resources/{id}/shares"), json!({"person": guest_id, "until": "1d"}))
+                .await
+                .expect(202);
+        }
+        let without_team = match (route.method.as_str(), pattern) {
+            (_, "/teams") => 200,
+            (_, "/offerings/{name}") => 404,
+            _ => outsider,
+        };
+        let expected = [
+            match (route.method.as_str(), pattern) {
+                (_, "/notifications" | "/me/preferences" | "/sign-out") => outsider,
+                ("POST", "/tokens") => {
+                    if pattern == route.pattern {
+                        200
+                    } else {
+                        201
+                    }
+                }
+                (_, "/tokens/{id}" | "/tokens/{id}/revoke") => 404,
+                _ => read_token,
+            },
+            match of_resource {
+                Some("/credentials") => 200,
+                Some("/logs") => call.by(&world.member).await.status,
+                Some(_) => read_token,
+                None => without_team,
+            },
+            match pattern.strip_prefix("/requests/{id}") {
+                Some("") => 200,
+                Some("/approve" | "/reject") => done,
+                Some(_) => 403,
+                None => without_team,
+            },
+        ];
+        let statuses =
+            [call.by(&junior).await.status, call.by(&guest).await.status, call.by(&dba).await.status];
+        if statuses != expected {
+            wrong.push(format!("{} {}: {statuses:?} instead of {expected:?}", route.method, route.pattern));
+        }
+    }
+    assert_eq!(wrong, Vec::<String>::new());
+}
+
 async fn every_change_is_audited() {
-    let world = World::new().await;
+    let world = with_policy(World::new().await).await;
     let resource = world.ready("database", "orders", json!({})).await;
     for route in routes() {
         let Some((role, action)) = route.change else { continue };
-        let call = prepare(&world, &route, &resource).await;
+        let call = prepare(&world, &route, &resource, false).await;
         let reply = call
             .by(&if role == "anyone" { Client::new(&world.url) } else { world.visitor(role).await })
             .await;
@@ -384,6 +522,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
     let issuer = Issuer::start(&mut world).await;
     world.set("AUTOMAT_LOG", "trace");
     world.start().await;
+    let world = with_policy(world).await;
     let signed_in = issuer
         .attempt(&world, json!({"name": MARKUP, "email": MARKUP, "groups": ["payments", MARKUP]}))
         .await;
@@ -410,6 +549,8 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
     world.health(&resource_of(&request), "failed").await;
     order["name"] = json!("waiting");
     person.post("/requests", order).await.expect(202);
+    let labels = json!({"labels": {"note": MARKUP}});
+    person.patch(&format!("{}/labels", resource_of(&request)), labels).await.expect(200);
     let token = person
         .post("/tokens", json!({"name": MARKUP, "team": world.team, "scope": "write"}))
         .await
@@ -434,8 +575,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
             Some("resources") => &request["resource_id"],
             _ => &request["requested_by"]["id"],
         };
-        let path = route
-            .pattern
+        let path = with_names(&world, route.pattern)
             .replace("/resources/{id}/adopt", &adoption)
             .replace("{id}", text(id))
             .replace("shipped/{name}", "shipped/redis")
@@ -443,7 +583,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
             .replace("{action}", "mark");
         pages.push(world.admin.page(&path).await);
         assert_has(pages.last().unwrap().shown("body"), MARKUP);
-        for parameter in ["q", "name", "team", "actor", "inputs.note", &typed] {
+        for parameter in ["q", "name", "team", "stage", "owner", "label", "actor", "inputs.note", &typed] {
             pages.push(world.admin.page(&format!("{path}?{parameter}={typed}")).await);
         }
     }

@@ -22,6 +22,7 @@ mod client;
 mod clusters;
 mod contract;
 mod corpus;
+mod costs;
 mod databases;
 mod delivery;
 mod dev;
@@ -42,7 +43,9 @@ mod manual;
 mod notifications;
 mod observation;
 mod operation;
+mod ownership;
 mod parsers;
+mod platform_policies;
 mod policy;
 mod recovery;
 mod release;
@@ -51,6 +54,7 @@ mod round_trip;
 mod servers;
 mod shipped;
 mod sign_in;
+mod stages;
 mod status;
 mod streams;
 mod tokens;
@@ -90,6 +94,10 @@ fn main() -> ExitCode {
         servers::tests(),
         api::tests(),
         clusters::tests(),
+        stages::tests(),
+        platform_policies::tests(),
+        ownership::tests(),
+        costs::tests(),
         git::tests(),
         corpus::tests(),
         client::tests(),

@@ -27,12 +27,43 @@ async fn todays_code_carries_on_from_each_release() {
         old_revisions_are_applied(&world).await;
         git_resource_is_changed(&world).await;
         backup_is_restored(&world).await;
+        resources_join_their_stage(&world).await;
         until!(verify_audit_log(&release, &world).await > old_entries);
         assert_eq!(world.miscounted().await, "");
 
         drop(world);
         backends.stop().await;
     }
+}
+
+/// The team gains stages, and nothing that exists is touched.
+async fn resources_join_their_stage(world: &World) {
+    let objects = async || {
+        let list = world
+            .kubectl
+            .get(&format!("databases.automat.internal,devenvironments -n {}", world.namespace))
+            .await;
+        each(&list, "metadata")
+            .iter()
+            .map(|object| json!([object["uid"], object["generation"]]))
+            .collect::<Vec<_>>()
+    };
+    let (before, requests) = (objects().await, each(&world.admin.get("/requests").await.json, "id"));
+    world
+        .change_team(
+            "stages: [{name: dev, namespace: team-payments}, {name: prod, namespace: payments-prod}]",
+        )
+        .await;
+    let list = world.member.get("/resources").await.expect(200);
+    assert!(before.len() > 3 && each(&list, "stage").iter().all(|stage| stage == "dev"), "{list}");
+    let orders = world.member.get(&resource(world, "orders").await).await.expect(200);
+    assert_eq!(orders["owner"]["name"], "Payments developer");
+    assert_eq!(
+        each(&world.admin.get("/requests?stage=dev").await.json, "id"),
+        each(&world.member.get("/requests").await.json, "id")
+    );
+    assert_eq!((objects().await, each(&world.admin.get("/requests").await.json, "id")), (before, requests));
+    world.database_in(&world.member, "prod", "orders").await;
 }
 
 /// The newest request for the resource with this name.

@@ -100,7 +100,8 @@ fn the_linter_warns_when_a_requester_can_name_any_secret() {
 
 #[test]
 fn an_offering_document_is_checked_against_its_crd() {
-    let (_, errors) = lint::parse_offering(&value("spec: {title: A, target: {apiVersion: v1}, ownr: b}"));
+    let (_, errors) =
+        lint::parse::<crate::crd::Offering>(&value("spec: {title: A, target: {apiVersion: v1}, ownr: b}"));
     let expected = [
         "spec.target.kind: This is required.",
         "spec.ownr: There is no field \"ownr\". Did you mean \"owner\"?",
@@ -113,7 +114,7 @@ fn an_offering_document_is_checked_against_its_crd() {
 fn a_starter_offering_passes_the_linter() {
     let kinds = kinds();
     let (target, schema) = kinds.first_key_value().unwrap();
-    let (offering, errors) = lint::parse_offering(&value(&starter::offering(target, schema)));
+    let (offering, errors) = lint::parse::<crate::crd::Offering>(&value(&starter::offering(target, schema)));
     assert_eq!(errors, []);
     let report = lint::check(&offering.unwrap(), &kinds);
     assert_eq!(report.errors, []);

@@ -1,5 +1,5 @@
 use super::*;
-use crate::crd::{ApprovedOperation, Audience};
+use crate::crd::ApprovedOperation;
 
 #[test]
 fn a_broken_rule_is_an_error_on_its_field() {
@@ -38,8 +38,8 @@ fn every_matching_approval_applies_and_the_highest_count_wins() {
     ];
     for (operation, inputs, expected) in cases {
         let requirements = blueprint.policy.requirements(operation, &scope(inputs)).unwrap();
-        let counts =
-            [Audience::Team, Audience::Platform].map(|by| Requirement::approvals_needed(&requirements, by));
+        let counts = [crate::catalog::Approvers::Team, crate::catalog::Approvers::Platform]
+            .map(|by| Requirement::approvals_needed(&requirements, by, &[]));
         assert_eq!(counts, expected, "{operation:?} with {inputs}");
     }
     assert!(blueprint.policy.requirements(ApprovedOperation::Create, &scope("{}")).is_err());
@@ -64,25 +64,5 @@ fn a_cost_is_a_number_of_zero_or_more_rounded_to_cents() {
     assert_eq!(cost("cost: {monthly: inputs.price}", "price: 1.239"), Ok(Some(1.24)));
     for inputs in ["price: -1", "price: free", "{}"] {
         assert!(cost("cost: {monthly: inputs.price}", inputs).is_err(), "{inputs}");
-    }
-}
-
-#[test]
-fn a_lifetime_has_a_default_and_a_maximum() {
-    let both = "lifetime: {default: 3d, max: 14d}";
-    let cases = [
-        ("{}", None, Ok(None)),
-        ("{}", Some("100d"), Ok(Some(100))),
-        ("lifetime: {max: 14d}", None, Ok(Some(14))),
-        (both, None, Ok(Some(3))),
-        (both, Some(" "), Ok(Some(3))),
-        (both, Some("2 weeks"), Ok(Some(14))),
-        (both, Some("14d 1s"), Err(())),
-        (both, Some("forever"), Err(())),
-    ];
-    for (spec, wanted, expected_days) in cases {
-        let granted = blueprint(spec).lifetime.grant(wanted);
-        let days = granted.map(|time| time.map(|time| time.as_secs() / 86400)).map_err(drop);
-        assert_eq!(days, expected_days, "{wanted:?} with {spec}");
     }
 }

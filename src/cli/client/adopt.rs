@@ -9,7 +9,7 @@ use super::{
     args::{ScopeArgs, SubmitArgs},
     connection::{ApiClient, with_query},
     inputs::InputArgs,
-    json::{full_name, items, text},
+    json::{full_name, in_stage, items, text},
     show, wait,
 };
 use crate::cli::output::table;
@@ -57,7 +57,7 @@ async fn adopt_all(portal: &ApiClient, offering: Option<&str>, options: &Options
         anyhow::ensure!(!offering.contains('/'), "--all takes an offering, and {offering} is one resource.");
         show::offering(portal, offering).await?;
     }
-    let mut query = json!({"offering": offering, "team": scope.place.team, "cluster": scope.place.cluster});
+    let mut query = scope.place.with(json!({"offering": offering}));
     let mut results = Vec::new();
     loop {
         let page = submit.send(portal, Method::POST, &with_query("/adoptions", &query), json!({})).await?;
@@ -89,8 +89,12 @@ fn report(results: &[Value], is_dry_run: bool) -> String {
             (true, state) => text(state).replace('_', " "),
         };
         let mut details = details(result).into_iter();
-        let first =
-            vec![full_name(result), text(&result["team"]), verdict, details.next().unwrap_or_default()];
+        let first = vec![
+            full_name(result),
+            text(&result["team"]) + &in_stage(result),
+            verdict,
+            details.next().unwrap_or_default(),
+        ];
         std::iter::once(first)
             .chain(details.map(|detail| vec![String::new(), String::new(), String::new(), detail]))
     });

@@ -15,12 +15,13 @@ use super::{
     args::{PlacementArgs, ScopeArgs, SubmitArgs},
     connection::{ApiClient, ErrorCode, has_error_code},
     inputs::{coerce_scalars, fetch_schema},
-    json::{full_name, text},
+    json::{full_name, in_stage, items, text},
     show, wait,
 };
 use crate::{
     catalog::yaml,
     cli::{files::read_documents, output::table},
+    crd::LOCAL_CLUSTER,
 };
 
 /// One resource in the file.
@@ -31,6 +32,7 @@ struct Wanted {
     /// A string, although YAML may parse it as a number.
     name: Value,
     team: Option<String>,
+    stage: Option<String>,
     cluster: Option<String>,
     #[serde(default)]
     inputs: Option<serde_json::Map<String, Value>>,
@@ -70,16 +72,20 @@ async fn read_entries(
     place: &PlacementArgs,
 ) -> Result<Vec<(Wanted, PlacementArgs)>> {
     let mut entries: Vec<(Wanted, PlacementArgs)> = Vec::new();
+    let teams = portal.items("/teams", &json!({}), usize::MAX).await?;
     for (number, document) in (1..).zip(read_documents(file, yaml::documents)?) {
         let entry = Wanted::deserialize(document).map_err(|error| {
             anyhow!("{}: resource {number}: {}.", file.display(), error.to_string().replace('`', "\""))
         })?;
         let team = portal.team(entry.team.as_ref().or(place.team.as_ref())).await?;
-        let place =
-            PlacementArgs { team: Some(team), cluster: entry.cluster.clone().or(place.cluster.clone()) };
+        let cluster = entry.cluster.clone().or(place.cluster.clone());
+        let stage = match entry.stage.clone().or(place.stage.clone()).filter(|stage| !stage.is_empty()) {
+            None => default_stage(teams.iter().find(|known| known["name"] == team), cluster.as_deref())?,
+            stage => stage,
+        };
+        let place = PlacementArgs { team: Some(team), stage, cluster };
         let is_duplicate = |(other, at): &(Wanted, PlacementArgs)| {
-            (&other.offering, &other.name, &at.team, &at.cluster)
-                == (&entry.offering, &entry.name, &place.team, &place.cluster)
+            (&other.offering, &other.name, at) == (&entry.offering, &entry.name, &place)
         };
         ensure!(
             !entries.iter().any(is_duplicate),
@@ -94,6 +100,19 @@ async fn read_entries(
     Ok(entries)
 }
 
+/// The stage in which a request without a stage goes. An entry must never match a resource of the same name in another.
+fn default_stage(team: Option<&Value>, cluster: Option<&str>) -> Result<Option<String>> {
+    let Some(team) = team.filter(|team| items(&team["stages"]).next().is_some()) else { return Ok(None) };
+    let is_default = |stage: &&Value| {
+        stage["namespace"] == team["namespace"] && stage["cluster"] == cluster.unwrap_or(LOCAL_CLUSTER)
+    };
+    let stage = items(&team["stages"]).find(is_default).with_context(|| {
+        let names: Vec<_> = items(&team["stages"]).map(|stage| text(&stage["name"])).collect();
+        format!("Team {} has stages. Add --stage with one of {}.", text(&team["name"]), names.join(", "))
+    })?;
+    Ok(Some(text(&stage["name"])))
+}
+
 async fn create_or_update(
     portal: &ApiClient,
     entry: &Wanted,
@@ -101,14 +120,11 @@ async fn create_or_update(
     submit: &SubmitArgs,
 ) -> Result<Outcome> {
     let name = text(&entry.name);
-    let team = place.team.as_deref().unwrap_or_default();
     let mut inputs = json!(entry.inputs.clone().unwrap_or_default());
-    let schema =
-        fetch_schema(portal, &entry.offering, &json!({"team": team, "cluster": place.cluster}), &inputs)
-            .await?;
+    let schema = fetch_schema(portal, &entry.offering, &place.with(json!({})), &inputs).await?;
     coerce_scalars(&mut inputs, &schema);
     let Some(resource) = portal.find_resource(&entry.offering, &name, place).await? else {
-        let body = json!({"offering": entry.offering, "name": name, "team": team, "cluster": place.cluster, "inputs": inputs, "lifetime": entry.lifetime, "reason": entry.reason});
+        let body = place.with(json!({"offering": entry.offering, "name": name, "inputs": inputs, "lifetime": entry.lifetime, "reason": entry.reason}));
         let request = submit.send(portal, Method::POST, "/requests", body).await?;
         return Ok(Outcome { kind: OutcomeKind::Created, subject: request.clone(), request });
     };
@@ -193,7 +209,7 @@ async fn for_each_entry(
             let name = format!("{}/{}", entry.offering, text(&entry.name));
             let Outcome { kind, request, subject } = act(entry, place).await.with_context(|| name.clone())?;
             done.push(
-                json!({"resource": name, "outcome": kind, "dry_run": submit.dry_run, "request": request}),
+                json!({"resource": name, "stage": place.stage, "outcome": kind, "dry_run": submit.dry_run, "request": request}),
             );
             if submit.wait_args.wait && !subject.is_null() {
                 wait::until_done(portal, &request, &subject, deadline).await?;
@@ -212,7 +228,12 @@ async fn for_each_entry(
         }
     };
     scope.format.show(&json!({"items": done}), |_| {
-        table(&[], done.iter().map(|item| vec![text(&item["resource"]), text(&item["outcome"]), note(item)]))
+        table(
+            &[],
+            done.iter().map(|item| {
+                vec![text(&item["resource"]) + &in_stage(item), text(&item["outcome"]), note(item)]
+            }),
+        )
     })?;
     outcome
 }
@@ -256,7 +277,7 @@ pub async fn delete(
                 eprintln!("{}", crate::health::one_line(&text(&note["text"])));
             }
         }
-        confirm(&full_name(&resource))?;
+        confirm(&(full_name(&resource) + &in_stage(&resource)))?;
         return submit
             .send_and_report(
                 portal,

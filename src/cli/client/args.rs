@@ -14,12 +14,15 @@ pub struct FormatArgs {
     pub output: Output,
 }
 
-/// Narrows a command to one team or cluster.
-#[derive(Args, Clone, Default)]
+/// Narrows a command to one team, stage or cluster.
+#[derive(Args, Clone, Default, PartialEq)]
 pub struct PlacementArgs {
     /// Needed only by someone in several teams
     #[arg(long, short, env = "AUTOMAT_TEAM")]
     pub team: Option<String>,
+    /// Needed only in a team with stages
+    #[arg(long, env = "AUTOMAT_STAGE")]
+    pub stage: Option<String>,
     /// Needed only where there are several clusters
     #[arg(long)]
     pub cluster: Option<String>,
@@ -81,6 +84,18 @@ pub struct DecisionArgs {
     pub comment: Option<String>,
     #[command(flatten)]
     pub scope: ScopeArgs,
+}
+
+impl PlacementArgs {
+    /// Adds the place to a query or a body. What is not given is left out, since an older portal refuses `stage`.
+    pub fn with(&self, mut fields: Value) -> Value {
+        for (name, value) in [("team", &self.team), ("stage", &self.stage), ("cluster", &self.cluster)] {
+            if let Some(value) = value.as_deref().filter(|value| !value.is_empty()) {
+                fields[name] = value.into();
+            }
+        }
+        fields
+    }
 }
 
 impl FormatArgs {

@@ -7,18 +7,19 @@ use tokio::time::Instant;
 
 use super::{
     args::{DecisionArgs, FormatArgs, ResourceArgs, ResourceRequestArgs, ScopeArgs, SubmitArgs, WaitArgs},
-    connection::{ApiClient, path_segment},
+    connection::{ApiClient, must_be_in_one_place, path_segment},
     inputs::InputArgs,
-    json::{full_name, text},
+    json::text,
     show, wait,
 };
 use crate::catalog::names;
 
 /// What to do with an existing request. Its text is the last segment of the API route.
 #[derive(Clone, Copy, strum::Display)]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verb {
     Approve,
+    BreakGlass,
     Reject,
     Cancel,
     Retry,
@@ -81,21 +82,19 @@ impl WaitArgs {
     }
 }
 
+/// `body` has the offering, the name, the lifetime and the labels.
 pub async fn request(
     portal: &ApiClient,
-    offering: &str,
-    name: &str,
-    lifetime: Option<String>,
+    mut body: Value,
     input_args: &InputArgs,
     scope: &ScopeArgs,
     submit: &SubmitArgs,
 ) -> Result<()> {
-    let team = portal.team(scope.place.team.as_ref()).await?;
-    show::offering(portal, offering).await?;
-    let inputs = input_args
-        .for_offering(portal, offering, &json!({"team": team, "cluster": scope.place.cluster}), &json!({}))
-        .await?;
-    let body = json!({"offering": offering, "name": name, "team": team, "inputs": inputs, "lifetime": lifetime, "cluster": scope.place.cluster});
+    let offering = text(&body["offering"]);
+    body = scope.place.with(body);
+    body["team"] = portal.team(scope.place.team.as_ref()).await?.into();
+    show::offering(portal, &offering).await?;
+    body["inputs"] = input_args.for_offering(portal, &offering, &body, &json!({})).await?;
     submit.send_and_report(portal, Method::POST, "/requests", body, &scope.format).await
 }
 
@@ -163,7 +162,6 @@ pub async fn run_action(
         .await
 }
 
-/// Submits a request through `POST /resources/{id}/{route}`.
 pub async fn reapply(portal: &ApiClient, args: &ResourceRequestArgs, input_args: &InputArgs) -> Result<()> {
     let resource = portal.resource(&args.target.resource, &args.target.scope.place).await?;
     let body = input_args.as_patch_for(portal, &resource).await?;
@@ -171,6 +169,7 @@ pub async fn reapply(portal: &ApiClient, args: &ResourceRequestArgs, input_args:
     args.submit.send_and_report(portal, Method::POST, &path, body, &args.target.scope.format).await
 }
 
+/// Submits a request through `POST /resources/{id}/{route}`.
 pub async fn post_to_resource(
     portal: &ApiClient,
     ResourceRequestArgs { target, submit }: &ResourceRequestArgs,
@@ -199,29 +198,26 @@ pub async fn decide(
         None => request.clone(),
         Some((offering, name)) => {
             let mut found = portal
-                .items(
-                    "/requests",
-                    &json!({"offering": offering, "name": name, "team": scope.place.team, "cluster": scope.place.cluster}),
-                    50,
-                )
+                .items("/requests", &scope.place.with(json!({"offering": offering, "name": name})), 50)
                 .await?;
+            // An approver from outside the team finds the request only in their inbox.
+            if found.is_empty() {
+                let wanted = scope.place.with(json!({"offering": offering, "name": name}));
+                found = portal.items("/approvals", &json!({}), usize::MAX).await?;
+                found.retain(|found| {
+                    wanted.as_object().into_iter().flatten().all(|(key, value)| found[key] == *value)
+                });
+            }
             found.retain(|found| match verb {
                 Verb::Retry => found["state"] == "failed",
-                Verb::Approve | Verb::Reject | Verb::Cancel => found["final"] == false,
+                _ => found["final"] == false,
             });
             let latest = found.first().with_context(|| {
                 format!(
                     "{request} has no request to {verb}. automat history {request} shows those that it has."
                 )
             })?;
-            let is_unambiguous = found
-                .iter()
-                .all(|other| (&other["team"], &other["cluster"]) == (&latest["team"], &latest["cluster"]));
-            ensure!(
-                is_unambiguous,
-                "There are several of {}. Add --team or --cluster, or give the request's id.",
-                full_name(latest)
-            );
+            must_be_in_one_place(&found)?;
             text(&latest["id"])
         }
     };

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     args::PlacementArgs,
-    json::{full_name, text},
+    json::{full_name, place_flags, text},
 };
 use crate::{catalog::names, health::one_line};
 
@@ -225,22 +225,14 @@ impl ApiClient {
         name: &str,
         place: &PlacementArgs,
     ) -> Result<Option<Value>> {
-        let filters =
-            json!({"offering": offering, "name": name, "team": place.team, "cluster": place.cluster});
+        let filters = place.with(json!({"offering": offering, "name": name}));
         let mut found = self.items("/resources", &filters, MAX_PAGE_SIZE).await?;
-        let flags: Vec<_> = found
-            .iter()
-            .map(|resource| {
-                format!("--team {} --cluster {}", text(&resource["team"]), text(&resource["cluster"]))
-            })
-            .collect();
-        ensure!(found.len() < 2, "There are several of {offering}/{name}. Add {}.", flags.join(", or "));
+        must_be_in_one_place(&found)?;
         Ok(found.pop())
     }
 
     pub async fn open_request(&self, resource: &Value) -> Result<Option<Value>> {
-        let filters =
-            json!({"offering": resource["offering"], "name": resource["name"], "team": resource["team"]});
+        let filters = json!({"offering": resource["offering"], "name": resource["name"], "team": resource["team"], "stage": resource["stage"]});
         Ok(self
             .items("/requests", &filters, 50)
             .await?
@@ -260,7 +252,7 @@ impl ApiClient {
             return Ok(resource);
         }
         let all: Vec<_> = self
-            .items("/resources", &json!({"team": place.team}), MAX_PAGE_SIZE)
+            .items("/resources", &json!({"team": place.team, "stage": place.stage}), MAX_PAGE_SIZE)
             .await?
             .iter()
             .map(full_name)
@@ -271,8 +263,23 @@ impl ApiClient {
             .map(|known| format!(" Did you mean \"{known}\"?"));
         let suggestion =
             exact.unwrap_or_else(|| names::suggestion(reference, all.iter().map(String::as_str)));
-        bail!("There is no resource {reference}.{suggestion} automat list shows each as OFFERING/NAME.")
+        let stage = place.stage.as_ref().map(|stage| format!(" in the stage {stage}")).unwrap_or_default();
+        bail!(
+            "There is no resource {reference}{stage}.{suggestion} automat list shows each as OFFERING/NAME."
+        )
     }
+}
+
+/// Takes resources or requests that have the same `OFFERING/NAME`.
+pub fn must_be_in_one_place(found: &[Value]) -> Result<()> {
+    let place = |item: &Value| ["team", "cluster", "namespace"].map(|key| text(&item[key]));
+    let Some(other) = found.iter().find(|item| place(item) != place(&found[0])) else { return Ok(()) };
+    let flags: std::collections::BTreeSet<_> = found.iter().map(place_flags).collect();
+    bail!(
+        "There are several of {}. Add {}, or give an id.",
+        full_name(other),
+        Vec::from_iter(flags).join(", or ")
+    )
 }
 
 pub fn with_query(path: &str, query: &Value) -> String {

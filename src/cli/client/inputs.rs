@@ -104,7 +104,7 @@ impl InputArgs {
     }
 }
 
-/// Fetches an offering's input schema. `place` must have the keys `team` and `cluster`.
+/// Fetches an offering's input schema. `place` has the key `team`, and perhaps `stage` and `cluster`.
 pub async fn fetch_schema(
     portal: &ApiClient,
     offering: &str,
@@ -120,7 +120,8 @@ pub async fn fetch_schema(
         .map(|(name, value)| (name, value.clone()))
         .collect();
     let picks = if picks == json!({}) { Value::Null } else { picks };
-    let query = json!({"team": place["team"], "cluster": place["cluster"], "inputs": picks});
+    let query =
+        json!({"team": place["team"], "stage": place["stage"], "cluster": place["cluster"], "inputs": picks});
     Ok(portal.get(&with_query(&format!("/offerings/{}", path_segment(offering)), &query)).await?["schema"]
         .take())
 }

@@ -16,3 +16,14 @@ pub fn full_name(item: &Value) -> String {
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().or(list["items"].as_array()).into_iter().flatten()
 }
+
+/// The flags that name the place of a resource or a request.
+pub fn place_flags(item: &Value) -> String {
+    let key = if item["stage"].is_string() { "stage" } else { "cluster" };
+    format!("--team {} --{key} {}", text(&item["team"]), text(&item[key]))
+}
+
+/// " in STAGE", or nothing in a team without stages.
+pub fn in_stage(item: &Value) -> String {
+    item["stage"].as_str().map(|stage| format!(" in {stage}")).unwrap_or_default()
+}

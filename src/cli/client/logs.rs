@@ -93,8 +93,7 @@ async fn resource_id(portal: &ApiClient, Options { resource, place, .. }: &Optio
     if let Some((offering, name)) = resource.split_once('/')
         && portal.find_resource(offering, name, place).await?.is_none()
     {
-        let filters =
-            json!({"offering": offering, "name": name, "team": place.team, "cluster": place.cluster});
+        let filters = place.with(json!({"offering": offering, "name": name}));
         let latest = portal.items("/requests", &filters, 1).await?.pop();
         if let Some(request) = latest.filter(|request| request["error"]["code"] == "check_failed") {
             return Ok(text(&request["resource_id"]));

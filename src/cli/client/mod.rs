@@ -10,6 +10,7 @@ mod inputs;
 mod json;
 mod login;
 mod logs;
+mod ownership;
 mod raw;
 mod show;
 mod wait;
@@ -76,6 +77,14 @@ pub enum Command {
         /// With false, show only the objects that were made elsewhere and can be adopted
         #[arg(long, value_name = "true|false")]
         managed: Option<bool>,
+        /// A name or an id, or me
+        #[arg(long, value_name = "PERSON")]
+        owner: Option<String>,
+        #[arg(long, value_name = "KEY[=VALUE]")]
+        label: Option<String>,
+        /// Show only those that have been idle for this long, such as 7d
+        #[arg(long, value_name = "TIME")]
+        idle_for: Option<String>,
         #[command(flatten)]
         scope: ScopeArgs,
     },
@@ -90,6 +99,9 @@ pub enum Command {
         /// How long it lives, such as 12h or 3d
         #[arg(long, value_name = "TIME")]
         lifetime: Option<String>,
+        /// Can be repeated
+        #[arg(long, value_name = "KEY=VALUE")]
+        label: Vec<String>,
         #[command(flatten)]
         input_args: InputArgs,
         #[command(flatten)]
@@ -119,7 +131,7 @@ pub enum Command {
     /// Create, change or leave each resource in a file
     #[command(after_help = examples(&["apply -f resources.yaml --wait", "apply -f resources.yaml --dry-run"]))]
     Apply {
-        /// YAML or JSON. Each document has an offering and a name, and perhaps inputs, team, cluster and lifetime
+        /// YAML or JSON. Each document has an offering and a name, and perhaps inputs, team, stage, cluster and lifetime
         #[arg(long, short)]
         file: PathBuf,
         #[command(flatten)]
@@ -165,7 +177,13 @@ pub enum Command {
     Logs(logs::Options),
     /// Approve a request
     #[command(after_help = examples(&["approve database/orders --comment 'Fine for the launch'"]))]
-    Approve(DecisionArgs),
+    Approve {
+        #[command(flatten)]
+        decision: DecisionArgs,
+        /// As an admin, approve in place of the group that it waits for. The group is told why
+        #[arg(long, requires = "comment")]
+        break_glass: bool,
+    },
     /// Reject a request
     #[command(after_help = examples(&["reject database/orders --comment 'Medium is enough'"]))]
     Reject(DecisionArgs),
@@ -209,6 +227,66 @@ pub enum Command {
         #[arg(long, value_name = "TIME")]
         lifetime: Option<String>,
     },
+    /// Give a resource a lifetime, after which it is deleted. It needs the approvals of a delete
+    #[command(after_help = examples(&["expire database/scratch --lifetime 7d"]))]
+    Expire {
+        #[command(flatten)]
+        args: ResourceRequestArgs,
+        /// Counted from now. Left out: the default of the offering or a policy
+        #[arg(long, value_name = "TIME")]
+        lifetime: Option<String>,
+    },
+    /// Change a resource's owner
+    #[command(after_help = examples(&["owner database/orders me", "owner database/orders lead@example.com"]))]
+    Owner {
+        #[command(flatten)]
+        target: ResourceArgs,
+        /// A member's email address, name or id, or me
+        person: String,
+    },
+    /// Set and remove a resource's labels
+    #[command(after_help = examples(&["label database/orders service=checkout", "label database/orders --unset service"]))]
+    Label {
+        #[command(flatten)]
+        target: ResourceArgs,
+        #[arg(value_name = "KEY=VALUE", required_unless_present = "unset")]
+        labels: Vec<String>,
+        #[arg(long, value_name = "KEY")]
+        unset: Vec<String>,
+    },
+    /// Let one person see a resource and reveal its credentials, until a set time
+    #[command(after_help = examples(&["share database-login/reports analyst@example.com --until 1d"]))]
+    Share {
+        #[command(flatten)]
+        args: ResourceRequestArgs,
+        /// The email address, name or id of someone who has signed in
+        person: String,
+        /// Such as 1d, or 2030-01-31T14:00:00Z
+        #[arg(long, value_name = "TIME")]
+        until: String,
+    },
+    /// List a resource's shares, or end one
+    #[command(after_help = examples(&["shares database-login/reports", "shares database-login/reports --end Analyst"]))]
+    Shares {
+        #[command(flatten)]
+        target: ResourceArgs,
+        /// The name or id of the person whose share ends now
+        #[arg(long, value_name = "PERSON")]
+        end: Option<String>,
+    },
+    /// Show what your teams spent in a month
+    #[command(after_help = examples(&["costs", "costs --month 2030-01 --by stage --team payments"]))]
+    Costs {
+        /// Left out: this month
+        #[arg(long, value_name = "YYYY-MM")]
+        month: Option<String>,
+        #[arg(long, value_name = "team|stage|offering")]
+        by: Option<String>,
+        #[arg(long, short, env = "AUTOMAT_TEAM")]
+        team: Option<String>,
+        #[command(flatten)]
+        format: FormatArgs,
+    },
     /// Protect a resource from deletion
     #[command(after_help = examples(&["protect database/orders", "protect database/orders --lift"]))]
     Protect {
@@ -249,10 +327,9 @@ pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Login { .. } => Ok(()),
         Command::Catalog { offering, format } => show::catalog(portal, offering.as_deref(), &format).await,
-        Command::List { offering, health, finished, managed, scope } => {
+        Command::List { offering, health, finished, managed, owner, label, idle_for, scope } => {
             let finished = if finished { Some(true) } else { None };
-            let filters =
-                json!({"offering": offering, "health": health, "finished": finished, "managed": managed});
+            let filters = json!({"offering": offering, "health": health, "finished": finished, "managed": managed, "owner": owner, "label": label, "idle_for": idle_for});
             show::list(portal, filters, &scope).await
         }
         Command::Get(target) => show::resource(portal, &target).await,
@@ -261,8 +338,12 @@ pub async fn run(command: Command) -> Result<()> {
         }
         Command::Credentials(options) => credentials::run(portal, options).await,
         Command::Logs(options) => logs::run(portal, options).await,
-        Command::Request { offering, name, lifetime, input_args, scope, submit } => {
-            change::request(portal, &offering, &name, lifetime, &input_args, &scope, &submit).await
+        Command::Request { offering, name, lifetime, label, input_args, scope, submit } => {
+            let mut body = json!({"offering": offering, "name": name, "lifetime": lifetime});
+            if !label.is_empty() {
+                body["labels"] = ownership::parse_labels(&label);
+            }
+            change::request(portal, body, &input_args, &scope, &submit).await
         }
         Command::Update { target, input_args, replace, revision, overwrite, submit } => {
             change::update(
@@ -282,8 +363,9 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Delete { resource, file, orphan, yes, scope, submit } => {
             apply::delete(portal, resource, file, orphan, yes, &scope, &submit).await
         }
-        Command::Approve(decision) => {
-            change::decide(portal, Verb::Approve, decision, &WaitArgs::default()).await
+        Command::Approve { decision, break_glass } => {
+            let verb = if break_glass { Verb::BreakGlass } else { Verb::Approve };
+            change::decide(portal, verb, decision, &WaitArgs::default()).await
         }
         Command::Reject(decision) => {
             change::decide(portal, Verb::Reject, decision, &WaitArgs::default()).await
@@ -299,6 +381,18 @@ pub async fn run(command: Command) -> Result<()> {
         }
         Command::Extend { args, lifetime } => {
             change::post_to_resource(portal, &args, "extend", json!({"lifetime": lifetime})).await
+        }
+        Command::Expire { args, lifetime } => {
+            change::post_to_resource(portal, &args, "lifetime", json!({"lifetime": lifetime})).await
+        }
+        Command::Owner { target, person } => ownership::set_owner(portal, &target, &person).await,
+        Command::Label { target, labels, unset } => ownership::label(portal, &target, &labels, &unset).await,
+        Command::Share { args, person, until } => {
+            change::post_to_resource(portal, &args, "shares", json!({"person": person, "until": until})).await
+        }
+        Command::Shares { target, end } => ownership::shares(portal, &target, end.as_deref()).await,
+        Command::Costs { month, by, team, format } => {
+            show::costs(portal, &json!({"month": month, "by": by, "team": team}), &format).await
         }
         Command::Protect { args, lift } => {
             change::post_to_resource(portal, &args, "protect", json!({"protected": !lift})).await

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{
     args::{FormatArgs, ResourceArgs, ScopeArgs},
-    connection::{ApiClient, ErrorCode, has_error_code, path_segment},
-    json::{full_name, items, text},
+    connection::{ApiClient, ErrorCode, has_error_code, path_segment, with_query},
+    json::{full_name, in_stage, items, text},
 };
 use crate::{
     catalog::{names, yaml},
@@ -107,16 +107,14 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
     rows.collect()
 }
 
-pub async fn list(portal: &ApiClient, mut filters: Value, scope: &ScopeArgs) -> Result<()> {
-    filters["team"] = json!(scope.place.team);
-    filters["cluster"] = json!(scope.place.cluster);
-    let found = portal.items("/resources", &filters, usize::MAX).await?;
+pub async fn list(portal: &ApiClient, filters: Value, scope: &ScopeArgs) -> Result<()> {
+    let found = portal.items("/resources", &scope.place.with(filters), usize::MAX).await?;
     let has_remote_clusters = found.iter().any(|resource| resource["cluster"] != "local");
     let place = |resource: &Value| {
-        if has_remote_clusters {
+        if has_remote_clusters && resource["stage"].is_null() {
             format!("{} on {}", text(&resource["team"]), text(&resource["cluster"]))
         } else {
-            text(&resource["team"])
+            text(&resource["team"]) + &in_stage(resource)
         }
     };
     let row = |resource: &Value| {
@@ -136,6 +134,28 @@ pub async fn list(portal: &ApiClient, mut filters: Value, scope: &ScopeArgs) -> 
     })
 }
 
+pub async fn costs(portal: &ApiClient, query: &Value, format: &FormatArgs) -> Result<()> {
+    let amount = |value: &Value| format!("{:.2}", value.as_f64().unwrap_or_default());
+    let row = |item: &Value| {
+        vec![
+            item["key"].as_str().unwrap_or("(none)").into(),
+            amount(&item["cost"]),
+            amount(&item["projected"]),
+        ]
+    };
+    format.show(&portal.get(&with_query("/costs", query)).await?, |report| {
+        let total = vec![
+            format!("Total for {}", text(&report["month"])),
+            amount(&report["total"]),
+            amount(&report["projected_total"]),
+        ];
+        table(
+            &[&text(&report["by"]).to_uppercase(), "COST", "PROJECTED"],
+            items(report).map(row).chain([total]),
+        )
+    })
+}
+
 pub async fn history(
     portal: &ApiClient,
     resource: Option<&str>,
@@ -147,15 +167,14 @@ pub async fn history(
         .map(|target| target.split_once('/').context("Name the resource as OFFERING/NAME."))
         .transpose()?
         .unzip();
-    let place = &scope.place;
-    let filters = json!({"offering": offering, "name": name, "state": state, "team": place.team, "cluster": place.cluster});
+    let filters = scope.place.with(json!({"offering": offering, "name": name, "state": state}));
     let found = portal.items("/requests", &filters, limit).await?;
     let row = |request: &Value| {
         let operation =
             text(if request["action"].is_string() { &request["action"] } else { &request["operation"] });
         vec![
             text(&request["id"]),
-            full_name(request),
+            full_name(request) + &in_stage(request),
             operation,
             match request["outcome"]["health"]
                 .as_str()
@@ -182,11 +201,21 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         None => Value::Null,
     };
     target.scope.format.show(&resource, |resource| {
-        let facts =
-            ["health", "reason", "team", "cluster", "revision", "monthly_cost", "expires_at", "behind"]
-                .into_iter()
-                .filter(|key| resource[key] != "local" || *key != "cluster")
-                .map(|key| (key.to_owned(), text(&resource[key])));
+        let facts = [
+            "health",
+            "reason",
+            "team",
+            "stage",
+            "cluster",
+            "revision",
+            "monthly_cost",
+            "expires_at",
+            "idle_since",
+            "behind",
+        ]
+        .into_iter()
+        .filter(|key| resource[key] != "local" || *key != "cluster")
+        .map(|key| (key.to_owned(), text(&resource[key])));
         let git = &resource["git"];
         let delivery = [
             ("delayed_by".into(), text(&open["delayed_by"])),
@@ -215,6 +244,8 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         let rows = [("resource".into(), full_name(resource))]
             .into_iter()
             .chain(facts)
+            .chain([("owner".into(), text(&resource["owner"]["name"]))])
+            .chain(fields(resource, "labels"))
             .chain(delivery)
             .chain(fields(resource, "inputs"))
             .chain(fields(resource, "outputs"))
@@ -255,7 +286,7 @@ pub fn receipt(portal: &ApiClient, request: &Value) -> String {
     let unchanged = if request["unchanged"] == true { format!(" {UNCHANGED}") } else { String::new() };
     format!(
         "The request for {} is {state}.{end}{unchanged}\n{}/requests/{}\n",
-        full_name(request),
+        full_name(request) + &in_stage(request),
         portal.url,
         text(&request["id"])
     )
@@ -293,8 +324,32 @@ pub fn plan(plan: &Value) -> String {
         let fate = format!("{} is {}.", text(&change["object"]), text(&change["fate"]));
         std::iter::once(fate).chain(additions(change).into_iter().filter(|_| change["fate"] != "added"))
     });
-    let approvals = items(&plan["approvals"])
-        .map(|approval| format!("It needs {} {} approval.", approval["count"], text(&approval["by"])));
+    let by_policy =
+        |policy: &Value| policy.as_str().map(|name| format!(", by the policy {name}")).unwrap_or_default();
+    let approvals = items(&plan["approvals"]).map(|approval| {
+        let groups: Vec<_> = items(&approval["groups"]).map(text).collect();
+        let who = if groups.is_empty() { text(&approval["by"]) } else { groups.join(" or ") };
+        format!(
+            "It needs {} {who} approval{}{}.",
+            approval["count"],
+            by_policy(&approval["policy"]),
+            approval["because"].as_str().map(|why| format!(", because {why}")).unwrap_or_default()
+        )
+    });
+    let terms = [
+        plan["stage"].as_str().map(|stage| format!("It is in the stage {stage}.")),
+        plan["protected_by"].as_str().map(|policy| format!("It starts protected, by the policy {policy}.")),
+        plan["lifetime_seconds"].as_f64().map(|seconds| {
+            format!(
+                "It is deleted after {}{}.",
+                format_duration(seconds),
+                by_policy(&plan["lifetime_policy"])
+            )
+        }),
+        plan["share"]["until"]
+            .as_str()
+            .map(|end| format!("It is shared with {} until {end}.", text(&plan["share"]["person"]["name"]))),
+    ];
     let cost = plan["monthly_cost"].as_f64().map(|cost| format!("It costs {cost} a month."));
     let comments = ["This is a dry run, and nothing was stored.".into()]
         .into_iter()
@@ -303,6 +358,7 @@ pub fn plan(plan: &Value) -> String {
         .chain(objects)
         .chain(live_changes(plan))
         .chain(items(&plan["cautions"]).map(|caution| format!("Warning: {}", text(caution))))
+        .chain(terms.into_iter().flatten())
         .chain(approvals)
         .chain(cost);
     comments.map(|comment| format!("# {}\n", one_line(&comment))).collect::<String>()

@@ -13,6 +13,7 @@ mod record;
 mod restore;
 mod retention;
 mod schedule;
+mod source;
 mod store;
 mod transfer;
 mod verification;
@@ -23,5 +24,6 @@ pub use self::{
     final_backup::{FinalBackup, discard_final_backup, take_final_backup},
     restore::restore,
     schedule::follow_schedule,
+    source::remove_grant,
     store::check_store,
 };

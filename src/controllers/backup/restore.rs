@@ -2,14 +2,14 @@
 
 use kube::ResourceExt;
 
-use super::{objects::mark_damaged, store, transfer};
+use super::{objects::mark_damaged, source, store, transfer};
 use crate::{
     controllers::{
         context::Context,
         error::{ReconcileError, Result},
         postgres::Login,
     },
-    crd::{BackupPhase, Database, DatabaseBackup, Progress},
+    crd::{BackupPhase, Database, Progress},
 };
 
 /// Starts the restore, or checks on it. Returns `Ok` only once the data is in the database.
@@ -27,7 +27,7 @@ pub async fn restore(context: &Context, database: &Database, login: &Login, back
         || Progress::Reconciling.because("Restoring", format!("Restoring the backup {backup}.")).into();
     let outcome = context.restores.outcome(&uid).await;
     if let Err(ReconcileError::ChecksumMismatch) = outcome {
-        let backups = context.namespaced_api::<DatabaseBackup>(database);
+        let backups = source::backups_for(context, database).await?;
         mark_damaged(&backups, &backups.get(backup).await?).await?;
     }
     outcome?.ok_or_else(restoring)
@@ -36,10 +36,13 @@ pub async fn restore(context: &Context, database: &Database, login: &Login, back
 async fn start(context: &Context, database: &Database, login: &Login, name: &str) -> Result<()> {
     let unusable =
         |cause: &str| Progress::Stalled.because("BackupUnusable", format!("The backup {name} {cause}."));
-    // Read backups only from the database's own namespace. This is what limits a team to its own backups.
-    let backup = context.namespaced_api::<DatabaseBackup>(database).get_opt(name).await?;
+    let backup = source::backups_for(context, database).await?.get_opt(name).await?;
     let backup = backup.filter(|backup| backup.metadata.deletion_timestamp.is_none());
-    let backup = backup.ok_or_else(|| unusable("does not exist in this namespace"))?;
+    let backup = backup.ok_or_else(|| match &database.spec.from_stage {
+        Some(stage) => unusable(&format!("does not exist in the stage {stage}")),
+        None => unusable("does not exist in this namespace"),
+    })?;
+    source::must_be_readable(context, database, &backup, &login.server).await?;
     let status = backup.status.clone().unwrap_or_default();
     match status.phase {
         BackupPhase::Completed => {}

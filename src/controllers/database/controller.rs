@@ -40,10 +40,8 @@ pub async fn run(context: &Arc<Context>) {
         let assigned = database.status.as_ref().and_then(|status| status.server.as_ref());
         assigned.is_none_or(|name| *name == server.name_any())
     });
-    let by_team = related_objects(&controller, |database, team: &Team| {
-        !database.spec.copy_to.is_empty()
-            && database.metadata.namespace.as_ref() == Some(&team.spec.namespace)
-    });
+    // An edit can also take a namespace away from a team, so it concerns every database that has a copy.
+    let by_team = related_objects(&controller, |database, _: &Team| !database.spec.copy_to.is_empty());
     let by_copy = related_objects(&controller, |database, copy: &Secret| {
         database.metadata.uid.as_ref() == copy.labels().get(COPY_LABEL)
     });
@@ -103,6 +101,7 @@ impl Reconcile for Database {
             status.database = Some(login.name.clone());
             write_status(&context.namespaced_api(self), self, status).await?;
         }
+        backup::remove_grant(context, self).await?;
         claim::record(context, self, &login.server).await?;
         status.private_ca = Some(login.server.has_private_ca());
         status.connection_limit = Some(limit);

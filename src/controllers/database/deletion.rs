@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use super::secret_copies;
 use crate::{
     controllers::{
-        backup::{FinalBackup, discard_final_backup, take_final_backup},
+        backup::{FinalBackup, discard_final_backup, remove_grant, take_final_backup},
         context::Context,
         credentials::{find_server, tenant_login, tenant_of},
         error::{ReconcileError, Result},
@@ -32,6 +32,7 @@ pub async fn clean_up(context: &Context, database: &Database, status: &mut Datab
     let uid = database.uid().unwrap_or_default();
     context.logins.remove(&uid);
     context.restores.cancel(&uid).await;
+    remove_grant(context, database).await?;
     if let Some(server) = status.server.clone() {
         let is_waived = database.annotations().get(SKIP_FINAL_BACKUP).is_some_and(|skip| skip == "true");
         let may_have_data = status.database.is_some() && !is_waived;

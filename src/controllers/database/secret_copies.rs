@@ -19,7 +19,7 @@ use crate::{
         error::{Result, name_taken},
         postgres::Login,
     },
-    crd::{Database, DatabaseStatus, Team},
+    crd::{Database, DatabaseStatus},
 };
 
 pub const COPY_LABEL: &str = "automat.internal/copy-of";
@@ -38,10 +38,12 @@ pub async fn remove_disallowed(
     if database.spec.copy_to.is_empty() && status.copied_to.is_empty() && !spec_changed {
         return Ok(Vec::new());
     }
-    let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
-    // Deleting a team removes nothing, so without a team the existing copies stay.
-    let team_namespaces = Team::owner_of_namespace(&database.namespace().unwrap_or_default(), &teams)
-        .map_or(&status.copied_to, |team| &team.spec.application_namespaces);
+    let namespace = database.namespace().unwrap_or_default();
+    let team_namespaces = match context.team_of(&namespace).await? {
+        Some(team) => team.spec.application_namespaces_at(&context.settings.cluster_name, &namespace),
+        // Deleting a team removes nothing, so without a team the existing copies stay.
+        None => status.copied_to.clone(),
+    };
     let mut allowed = database.spec.copy_to.clone();
     allowed
         .retain(|namespace| team_namespaces.contains(namespace) && *namespace != context.settings.namespace);
@@ -78,7 +80,7 @@ pub async fn ensure(
         let outcome = if allowed.contains(namespace) {
             write_copy(context, database, name, login, namespace).await.map_err(|error| error.to_string())
         } else {
-            Err("It is not one of the team's application namespaces".into())
+            Err("It is not one of the application namespaces of the team or the stage".into())
         };
         match outcome {
             Ok(()) => status.copied_to.push(namespace.clone()),

@@ -15,7 +15,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams},
+    api::{ApiResource, DynamicObject},
     runtime::{Controller, watcher},
 };
 
@@ -61,7 +61,8 @@ pub async fn run(context: &Arc<Context>) {
         );
     }
     let by_team = related_objects(&controller, |environment, team: &Team| {
-        environment.metadata.namespace.as_ref() == Some(&team.spec.namespace)
+        // A team with stages may just have lost this environment's stage.
+        !team.spec.stages.is_empty() || environment.metadata.namespace.as_ref() == Some(&team.spec.namespace)
     });
     // Watch the database's Secret too, because it can change without a change to the database's status.
     let by_secret = related_objects(&controller, |environment, secret: &Secret| {
@@ -226,11 +227,10 @@ impl DevEnvironment {
             || namespace.metadata.uid == status.namespace_uid
     }
 
-    /// The groups that get access: those of the team that owns the object's namespace, so a requester cannot
+    /// The groups that get access: the credential readers of the object's namespace, so a requester cannot
     /// choose them. If the team was deleted, the last known groups stay.
     async fn groups(&self, context: &Context, status: &mut DevEnvironmentStatus) -> Result<Vec<String>> {
         let namespace = self.namespace().unwrap_or_default();
-        let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
         let no_team = || {
             Progress::Stalled
                 .because(
@@ -239,8 +239,8 @@ impl DevEnvironment {
                 )
                 .into()
         };
-        if let Some(team) = Team::owner_of_namespace(&namespace, &teams) {
-            status.groups = Some(team.spec.groups_in_kubernetes());
+        if let Some(team) = context.team_of(&namespace).await? {
+            status.groups = Some(team.spec.kubernetes_groups_at(&context.settings.cluster_name, &namespace));
         }
         status.groups.clone().ok_or_else(no_team)
     }

@@ -67,6 +67,9 @@ pub struct OfferingSpec {
     /// Who must agree. Every entry that matches applies.
     #[serde(default)]
     pub approvals: Vec<Approval>,
+    /// The requester chooses what runs, and so can read the namespace's Secrets. A credential reader must then request or approve it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub runs_code: bool,
     /// The teams that may request it. Left out: every team.
     pub teams: Option<Vec<String>>,
     /// The clusters that it may go to. Left out: any that the team may use.
@@ -74,6 +77,9 @@ pub struct OfferingSpec {
     /// Left out: as the team says. An empty one applies directly.
     pub delivery: Option<super::Delivery>,
     pub cost: Option<Cost>,
+    /// CEL over the live object that is true while nobody uses the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_when: Option<String>,
     /// Further objects, delivered and deleted with the target.
     #[serde(default)]
     pub companions: Vec<Companion>,
@@ -179,6 +185,9 @@ pub struct Field {
     /// It is chosen with the first request, and cannot be changed.
     #[serde(default)]
     pub immutable: bool,
+    /// A new value makes the credentials readable elsewhere. A credential reader must then request or approve it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exposes_credentials: bool,
     /// Makes this an object whose fields a picked object describes, such as a template's parameters.
     pub described_by: Option<DescribedBy>,
 }
@@ -217,6 +226,9 @@ pub struct Pick {
     /// Lets the picked resource be deleted while this one names it, as after a restore from it.
     #[serde(default)]
     pub loose: bool,
+    /// An input that can name another of the team's stages. The object is then picked there, by someone who may read that stage's credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage_from: Option<String>,
 }
 
 impl Pick {
@@ -325,6 +337,10 @@ pub struct ApprovalRule {
     pub when: Option<String>,
     #[serde(default)]
     pub by: Audience,
+    /// Instead of by: groups from the identity provider, whose people need not be in the team.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
+    pub groups: Vec<String>,
     /// How many different people must agree.
     #[serde(default = "one")]
     #[schemars(range(min = 1, max = 10))]
@@ -339,13 +355,19 @@ pub enum Audience {
     Platform,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display, strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ApprovedOperation {
     Create,
     Update,
     Adopt,
     Delete,
+    Action,
+    Share,
+    Unprotect,
 }
 
 fn one() -> u8 {
@@ -415,6 +437,10 @@ impl OfferingSpec {
                 .iter()
                 .filter_map(|note| Some((note.from.as_ref()?.object.target.clone(), "", &["get"][..]))),
         );
+        // The grant for a pick from another stage is an annotation on the picked object.
+        let picks = self.fields.iter().filter_map(|field| field.pick.as_ref());
+        let granted = picks.filter(|pick| pick.stage_from.is_some()).filter_map(Pick::target);
+        uses.extend(granted.map(|target| (target, "", &["get", "patch"][..])));
         let secrets = Target { api_version: "v1".into(), kind: "Secret".into() };
         uses.extend((!self.generated_secrets.is_empty()).then_some((secrets, "", &["get", "create"][..])));
         uses

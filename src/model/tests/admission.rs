@@ -213,13 +213,20 @@ fn quota_stops_growth_and_nothing_else() {
     let usage = [Usage { team: TEAM.into(), offering: OFFERING.into(), count: 1, monthly_cost: 50.0 }];
     for (limit, size, expected) in [(60, 6, "ok"), (60, 7, "quota_exceeded"), (10, 4, "ok")] {
         let plan = sim.update(&format!("{{size: {size}}}"));
-        let quota = QuotaUsage::of(&team(&format!("{{quota: {{monthlyCost: {limit}}}}}")), &usage)
-            .with(OFFERING, plan.growth);
-        let state = sim.state();
+        let quota = QuotaUsage::of(
+            TEAM,
+            team(&format!("{{quota: {{monthlyCost: {limit}}}}}")).team.spec.quota.as_ref(),
+            &usage,
+        )
+        .with(OFFERING, plan.growth);
         assert_eq!(
-            code(admit(&member(), &plan, Facts { quota: Some(&quota), ..sim.facts(Some(&state)) })),
+            code(sim.admit(
+                &member(),
+                Plan { quota: Some(quota.clone()), ..sim.update(&format!("{{size: {size}}}")) }
+            )),
             expected
         );
+        assert_eq!(code(sim.admit(&member(), Plan { stage_quota: Some(quota), ..plan })), expected);
     }
 }
 

@@ -1,12 +1,9 @@
 //! Who may approve, reject and cancel.
 
 use super::*;
-use crate::{
-    crd::Audience,
-    model::{
-        approvals::{Deciders, cancellation, decider},
-        lifecycle,
-    },
+use crate::model::{
+    approvals::{Deciders, cancellation, decider},
+    lifecycle,
 };
 
 fn waiting(approvals: &str, requester: &Actor) -> Sim {
@@ -19,17 +16,17 @@ fn waiting(approvals: &str, requester: &Actor) -> Sim {
 fn who_may_decide() {
     let read_only = Actor { scope: Scope::Read, ..approver() };
     for (approvals, requester, actor, expected) in [
-        ("[{by: team}]", member(), approver(), Ok(Audience::Team)),
-        ("[{by: team}]", member(), admin(), Ok(Audience::Team)),
+        ("[{by: team}]", member(), approver(), Ok(Capacity::Team)),
+        ("[{by: team}]", member(), admin(), Ok(Capacity::Team)),
         ("[{by: team}]", admin(), member(), Err("forbidden")),
         ("[{by: team}]", approver(), approver(), Err("forbidden")),
         ("[{by: team}]", member(), read_only, Err("forbidden")),
         ("[{by: platform}]", member(), approver(), Err("forbidden")),
-        ("[{by: team}, {by: platform}]", member(), admin(), Ok(Audience::Platform)),
+        ("[{by: team}, {by: platform}]", member(), admin(), Ok(Capacity::Platform)),
         ("[]", member(), approver(), Err("wrong_state")),
     ] {
         let decided = decider(&actor, waiting(approvals, &requester).request());
-        let decided = decided.map(|(_, audience)| audience).map_err(|error| code::<()>(Err(error)));
+        let decided = decided.map(|(_, capacity)| capacity).map_err(|error| code::<()>(Err(error)));
         assert_eq!(decided, expected, "{} on {approvals}", actor.who.name);
     }
 }
@@ -39,7 +36,7 @@ fn each_person_counts_once_and_an_admin_stands_in_last() {
     let mut sim = waiting("[{by: team}, {by: platform}]", &member());
     sim.approve(&admin()).unwrap();
     assert_eq!(code(sim.approve(&admin())), "wrong_state");
-    assert_eq!(sim.request().approvals_left, ApprovalsLeft { team: 1, platform: 0 });
+    assert_eq!(sim.request().approvals_left, ApprovalsLeft { team: 1, platform: 0, groups: Vec::new() });
     sim.approve(&other_admin()).unwrap();
     assert_eq!(sim.request().state, State::Queued);
 }
@@ -47,9 +44,9 @@ fn each_person_counts_once_and_an_admin_stands_in_last() {
 #[test]
 fn an_unreadable_request_can_be_rejected_but_not_approved() {
     let request = Request { is_unreadable: true, ..waiting("[{by: team}]", &member()).request().clone() };
-    let (_, audience) = decider(&approver(), &request).unwrap();
-    assert_eq!(lifecycle::next(&request, &Event::Reject(audience)).unwrap().state, State::Rejected);
-    assert!(lifecycle::next(&request, &Event::Approve(audience)).is_err());
+    let (_, capacity) = decider(&approver(), &request).unwrap();
+    assert_eq!(lifecycle::next(&request, &Event::Reject(capacity.clone())).unwrap().state, State::Rejected);
+    assert!(lifecycle::next(&request, &Event::Approve(capacity)).is_err());
 }
 
 #[test]
@@ -60,7 +57,7 @@ fn admins_are_notified_only_if_they_are_needed() {
         Deciders::of(waiting(approvals, &member()).request()).groups_to_notify(approvers, &admins).concat()
     };
     assert_eq!(groups("[{by: team}]", &approvers), ["leads"]);
-    assert_eq!(groups("[{by: team}]", &[]), ["admins"]);
+    assert_eq!(groups("[{groups: [dba]}]", &approvers), ["dba"]);
     assert_eq!(groups("[{by: platform}]", &approvers), ["admins"]);
 }
 

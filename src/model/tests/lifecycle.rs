@@ -4,21 +4,20 @@ use strum::VariantArray;
 
 use super::*;
 use crate::{
-    catalog::Requirement,
-    crd::Audience,
+    catalog::{Approvers, Requirement},
     model::lifecycle::{WrongState, next, resource_phase, start},
 };
 
-fn needs(by: Audience, count: u8) -> Requirement {
-    Requirement { by, count, when: None }
+fn needs(by: Approvers, count: u8) -> Requirement {
+    Requirement { count, ..Requirement::one(by) }
 }
 
 /// A create in `state`. While it is checking or awaits approval, one team approval is left.
 fn request_in(state: State) -> Request {
     let mut request = stored(&Sim::new("{}").create("{}"), &member());
     let team = i32::from(matches!(state, State::Checking | State::AwaitingApproval));
-    let approvals = vec![needs(Audience::Team, 1)];
-    let approvals_left = ApprovalsLeft { team, platform: 0 };
+    let approvals = vec![needs(Approvers::Team, 1)];
+    let approvals_left = ApprovalsLeft { team, platform: 0, groups: Vec::new() };
     set_progress(&mut request, Progress { state, approvals, approvals_left, withdrawn: false, error: None });
     request
 }
@@ -31,8 +30,8 @@ fn retry(approvals: Vec<Requirement>) -> Event {
 fn every_state_and_event() {
     let events = [
         Event::ChecksPassed,
-        Event::Approve(Audience::Team),
-        Event::Reject(Audience::Team),
+        Event::Approve(Capacity::Team),
+        Event::Reject(Capacity::Team),
         Event::Lapse,
         Event::Cancel,
         Event::Abandon,
@@ -70,9 +69,10 @@ fn a_request_starts_at_the_first_thing_that_it_must_wait_for() {
     let sim = Sim::delivered("{}");
     let mut plan = sim.update("{size: 2}");
     assert_eq!(start(&plan).state, State::Queued);
-    plan.approvals = vec![needs(Audience::Team, 1), needs(Audience::Team, 2), needs(Audience::Platform, 1)];
+    plan.approvals =
+        vec![needs(Approvers::Team, 1), needs(Approvers::Team, 2), needs(Approvers::Platform, 1)];
     assert_eq!(start(&plan).state, State::AwaitingApproval);
-    assert_eq!(start(&plan).approvals_left, ApprovalsLeft { team: 2, platform: 1 });
+    assert_eq!(start(&plan).approvals_left, ApprovalsLeft { team: 2, platform: 1, groups: Vec::new() });
     plan.checks.push(CheckSpec {
         name: "lint".into(),
         title: "Lint".into(),
@@ -114,15 +114,21 @@ fn a_retry_keeps_the_approvals_that_were_given_and_adds_new_requirements() {
     let failed = request_in(State::Failed);
     for (today, state, team, platform) in [
         (vec![], State::Queued, 0, 0),
-        (vec![needs(Audience::Team, 1)], State::Queued, 0, 0),
-        (vec![needs(Audience::Team, 3)], State::AwaitingApproval, 2, 0),
-        (vec![needs(Audience::Platform, 1)], State::AwaitingApproval, 0, 1),
+        (vec![needs(Approvers::Team, 1)], State::Queued, 0, 0),
+        (vec![needs(Approvers::Team, 3)], State::AwaitingApproval, 2, 0),
+        (vec![needs(Approvers::Platform, 1)], State::AwaitingApproval, 0, 1),
     ] {
         let retried = next(&failed, &retry(today)).unwrap();
-        assert_eq!((retried.state, retried.approvals_left), (state, ApprovalsLeft { team, platform }));
+        assert_eq!(
+            (retried.state, retried.approvals_left),
+            (state, ApprovalsLeft { team, platform, groups: Vec::new() })
+        );
     }
     // A request that failed its checks was never approved, and dropping the requirement does not approve it.
-    let unapproved = Request { approvals_left: ApprovalsLeft { team: 1, platform: 0 }, ..failed.clone() };
+    let unapproved = Request {
+        approvals_left: ApprovalsLeft { team: 1, platform: 0, groups: Vec::new() },
+        ..failed.clone()
+    };
     assert_eq!(next(&unapproved, &retry(Vec::new())).unwrap().state, State::AwaitingApproval);
     let merged = Request { error: Some(FailureCode::MergedWithChanges.because("")), ..failed };
     assert_eq!(next(&merged, &retry(Vec::new())), Err(WrongState::Merged));

@@ -7,7 +7,9 @@ mod admission;
 mod approvals;
 mod guarantees;
 mod lifecycle;
+mod policies;
 mod rules;
+mod stages;
 
 use std::sync::Arc;
 
@@ -21,7 +23,7 @@ use super::{
     *,
 };
 use crate::{
-    catalog::{Blueprint, Catalog, Listing, Schema, TeamListing, yaml},
+    catalog::{Blueprint, Catalog, Listing, PolicyListing, Schema, TeamListing, yaml},
     crd::{LOCAL_CLUSTER, Offering, Target, Team},
     health::Health,
 };
@@ -131,6 +133,10 @@ impl Sim {
             name: "one".into(),
             cluster: LOCAL_CLUSTER.into(),
             namespace: "team-payments".into(),
+            stage: None,
+            owner: None,
+            labels: Json::default(),
+            idle_since: None,
             kind: "Widget".into(),
             managed: true,
             reappeared: false,
@@ -178,6 +184,41 @@ impl Sim {
     fn offer(&mut self, listing: Listing) {
         self.last_seen = listing.clone();
         self.catalog.offerings.insert(OFFERING.into(), listing);
+    }
+
+    fn limits(&self) -> lifetime::Limits {
+        lifetime::Limits::of(
+            &self.catalog,
+            &self.context(Operation::Create),
+            Some(&self.last_seen.offering.spec),
+        )
+    }
+
+    /// Makes the resource's namespace the stage `prod`, which gets these further keys. The team also has `dev`.
+    fn in_prod(mut self, keys: &str) -> Self {
+        let stages = format!(
+            "[{{name: dev, namespace: payments-dev}}, {{name: prod, namespace: team-payments, {keys}}}]"
+        );
+        self.catalog.teams.insert(TEAM.into(), team(&format!("{{stages: {stages}}}")));
+        self.live.resource.stage = Some("prod".into());
+        self
+    }
+
+    fn with_policy(mut self, name: &str, spec: &str) -> Self {
+        let policy = PolicyListing::compile(&json!({"metadata": {"name": name}, "spec": value(spec)}));
+        self.catalog.policies.push(Arc::new(policy));
+        self
+    }
+
+    /// The actor, in these groups and with the team's stages.
+    fn as_in(&self, actor: Actor, groups: &[&str]) -> Actor {
+        Actor { groups: groups.iter().map(|group| group.to_string()).collect(), ..actor }
+            .with_team_objects(&self.catalog)
+    }
+
+    /// The approvals that the plan needs, in words.
+    fn approvals(&self, actor: &Actor, plan: Plan) -> Vec<String> {
+        self.admit(actor, plan).unwrap().approvals.iter().map(ToString::to_string).collect()
     }
 
     fn blueprint(&self) -> &Blueprint {
@@ -266,7 +307,6 @@ impl Sim {
             listing: self.catalog.offerings.get(OFFERING),
             last_seen: Some(&self.last_seen.offering.spec),
             resource,
-            quota: None,
         }
     }
 
@@ -297,16 +337,22 @@ impl Sim {
     }
 
     fn approve(&mut self, actor: &Actor) -> Result<()> {
-        let (person_id, audience) = super::approvals::decider(actor, self.request())?;
-        let event = Event::Approve(audience);
+        let (person_id, capacity) = super::approvals::decider(actor, self.request())?;
+        let event = Event::Approve(capacity);
         if super::lifecycle::next(self.request(), &event)?.state == State::Queued {
             let plan =
                 Plan::of_request(self.request(), &self.live.resource, self.context(self.request().operation));
             recheck(&plan, self.facts(Some(&self.state())))?;
         }
         self.apply(&event)?;
-        let decision =
-            Decision { person_id, name: String::new(), approved: true, comment: None, at: Time::UNIX_EPOCH };
+        let decision = Decision {
+            person_id,
+            name: String::new(),
+            approved: true,
+            break_glass: false,
+            comment: None,
+            at: Time::UNIX_EPOCH,
+        };
         self.request.as_mut().unwrap().decisions.push(decision);
         Ok(())
     }
@@ -367,6 +413,8 @@ fn stored(plan: &Plan, actor: &Actor) -> Request {
         team: plan.placement.team.clone(),
         name: plan.name.clone(),
         cluster: plan.placement.cluster.clone(),
+        namespace: plan.placement.namespace.clone(),
+        stage: plan.stage.clone(),
         inputs: plan.inputs.clone(),
         reason: None,
         requested_by: actor.who.clone(),

@@ -17,25 +17,54 @@ fn a_request_without_a_cluster_goes_to_the_local_or_the_only_one() {
         ("{clusters: [east, west]}", None, Err("invalid_input")),
         ("{clusters: [north]}", None, Err("forbidden")),
     ] {
-        let chosen = placement::choose_cluster(&team(team_patch), &listing("{}"), &registered, asked);
+        let chosen = Placement::choose(&team(team_patch), &listing("{}"), &registered, None, asked)
+            .map(|place| place.cluster);
         assert_eq!(
             chosen.map_err(|error| code::<()>(Err(error))),
             expected.map(String::from),
             "{team_patch}"
         );
     }
+    let mut sim = Sim::new("{}");
+    sim.catalog.teams.insert(TEAM.into(), team("{clusters: [west]}"));
     assert_eq!(
-        code(Placement::new(&team("{clusters: [west]}"), &listing("{}"), "local", &registered)),
+        code(Placement::own(&sim.catalog.teams[TEAM], "local").must_be_open_to(
+            &listing("{}"),
+            &sim.catalog,
+            &registered
+        )),
         "forbidden"
     );
 }
 
 #[test]
+fn a_lifetime_is_the_default_or_within_the_maximum() {
+    let both = "{lifetime: {default: 3d, max: 14d}}";
+    for (spec, wanted, expected_days) in [
+        ("{}", None, Ok(None)),
+        ("{}", Some("400d"), Ok(Some(400))),
+        ("{lifetime: {max: 14d}}", None, Ok(Some(14))),
+        (both, Some(" "), Ok(Some(3))),
+        (both, Some("2 weeks"), Ok(Some(14))),
+        (both, Some("14d 1s"), Err(())),
+        (both, Some("forever"), Err(())),
+    ] {
+        let mut terms = Terms::default();
+        let granted = Sim::new(spec).limits().grant(&mut terms, wanted).map_err(drop);
+        assert_eq!(
+            granted.map(|()| terms.lifetime_seconds.map(|seconds| seconds / 86400)),
+            expected_days,
+            "{wanted:?} with {spec}"
+        );
+    }
+}
+
+#[test]
 fn an_extension_stays_within_the_maximum() {
     let now = Time::UNIX_EPOCH;
-    let offering = listing("{lifetime: {default: 3d, max: 7d}}").offering;
+    let limits = Sim::new("{lifetime: {default: 3d, max: 7d}}").limits();
     let extend = |days_left, by| {
-        let end = lifetime::extended(Some(&offering.spec), now + TimeDelta::days(days_left), by, now);
+        let end = limits.extended(now + TimeDelta::days(days_left), by, now);
         end.map(|end| (end - now).num_days()).map_err(|error| error.to_string())
     };
     assert_eq!([extend(1, None), extend(6, None), extend(-2, Some("1d"))], [Ok(4), Ok(7), Ok(1)]);
@@ -83,6 +112,7 @@ fn an_update_changes_nothing_only_if_everything_is_as_it_wants() {
 fn a_resource_is_ready_only_when_its_target_and_its_companions_are() {
     use Health::*;
     let resource = StoredResource {
+        is_idle: false,
         team: TEAM.into(),
         phase: Phase::Live,
         revision: 1,
@@ -124,8 +154,15 @@ fn a_resource_is_ready_only_when_its_target_and_its_companions_are() {
 #[test]
 fn a_page_offers_what_the_actor_and_the_resource_allow() {
     let resource = Sim::delivered("{}").live.resource;
-    let limited = listing("{lifetime: {max: 7d}}").offering;
-    let offered = |resource: Resource| ResourceOperations::of(&member(), &resource, Some(&limited.spec));
+    let limited = Sim::new("{lifetime: {max: 7d}}");
+    let offered = |resource: Resource| {
+        ResourceOperations::of(
+            &member(),
+            &resource,
+            Some(&limited.last_seen.offering.spec),
+            &limited.limits(),
+        )
+    };
     let usual = offered(resource.clone());
     assert!(
         usual.change
@@ -137,7 +174,7 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
     );
     assert_eq!(
         offered(Resource { protected: true, ..resource.clone() }),
-        ResourceOperations { delete: false, ..usual }
+        ResourceOperations { delete: false, set_lifetime: false, ..usual }
     );
     assert_eq!(
         offered(Resource { health: Health::Missing, ..resource.clone() }),
@@ -153,5 +190,8 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
         ResourceOperations { adopt: true, read_logs: false, ..nothing }
     );
     let auditor = Actor { auditor: true, ..person(5, "Auditor", None) };
-    assert_eq!(ResourceOperations::of(&auditor, &resource, None), ResourceOperations::default());
+    assert_eq!(
+        ResourceOperations::of(&auditor, &resource, None, &limited.limits()),
+        ResourceOperations::default()
+    );
 }

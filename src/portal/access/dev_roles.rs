@@ -50,6 +50,13 @@ pub const DEV_ROLES: &[DevRole] = &[
         group: "auditors",
         variable: "AUTOMAT_TOKEN_AUDITOR",
     },
+    DevRole {
+        id: "dba",
+        name: "DBA",
+        about: "Is in no team, and decides on the requests that need the group dba.",
+        group: "dba",
+        variable: "AUTOMAT_TOKEN_DBA",
+    },
 ];
 
 impl DevRole {

@@ -5,6 +5,7 @@ mod people;
 mod sessions;
 mod tokens;
 
+pub(super) use self::sessions::person_actor;
 pub use self::{
     dev_roles::{DEV_ROLES, DevRole},
     people::PersonDetails,

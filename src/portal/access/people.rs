@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use crate::{
-    model::{Actor, Error, PersonId, Result, allow},
+    model::{Actor, Error, PersonId, Resource, Result, allow},
     portal::Portal,
     store::{
         Page, Window,
         audit::{self, Action, RevealedCredentials, Subject},
         people::{self, Filter, Person},
-        requests,
+        requests, resources, shares,
         signals::{self, ChangeSignal},
         tokens::{self, Token},
     },
@@ -25,6 +25,8 @@ pub struct PersonDetails {
     pub tokens: Vec<Token>,
     /// The credentials that they have read, to rotate.
     pub credentials_read: Vec<RevealedCredentials>,
+    /// The newest 200 resources that they own. `GET /resources?owner=ID` lists them all.
+    pub owns: Vec<Resource>,
 }
 
 impl Portal {
@@ -41,20 +43,23 @@ impl Portal {
     pub async fn person(&self, actor: &Actor, id: PersonId) -> Result<PersonDetails> {
         actor.must_see_everything()?;
         let mut db = self.db.acquire().await?;
+        let owned = resources::Filter { owner: Some(id.to_string()), ..Default::default() };
         Ok(PersonDetails {
             person: people::get(&mut db, id).await?.ok_or(Error::NotFound("person"))?,
             tokens: tokens::active_created_by(&mut db, id).await?,
             credentials_read: audit::credentials_read_by(&mut db, id).await?,
+            owns: resources::list(&mut db, actor, &owned, Window::first(200)).await?.items,
         })
     }
 
-    /// Ends a person's sessions, tokens and open requests, and bars them from signing in.
+    /// Ends a person's sessions, tokens, shares and open requests, and bars them from signing in.
     pub async fn offboard(&self, actor: &Actor, id: PersonId) -> Result<PersonDetails> {
         actor.must_administer()?;
         allow(actor.person != Some(id), "You cannot offboard yourself. Ask another admin.")?;
         let mut tx = self.db.begin().await?;
         let person = people::set_offboarded(&mut tx, id, true).await?.ok_or(Error::NotFound("person"))?;
         let sessions = people::end_sessions_of(&mut tx, id).await?;
+        shares::end(&mut tx, id, None).await?;
         for token in tokens::active_created_by(&mut tx, id).await?.iter().filter(|token| token.team.is_none())
         {
             self.revoke_and_audit(&mut tx, actor, token).await?;

@@ -158,7 +158,7 @@ impl Portal {
 }
 
 /// Roles are computed on every API request, so that an edit to a Team takes effect at once.
-fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> Actor {
+pub fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> Actor {
     let in_any =
         |groups: &[String]| groups.iter().any(|group| person.groups.iter().any(|own| own == group.trim()));
     let teams = catalog.teams.values().filter_map(|listing| {
@@ -180,8 +180,10 @@ fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> Actor
         email: person.email,
         groups: person.groups,
         groups_withheld: person.groups_withheld,
+        shared: person.shared,
         ..Actor::without_permissions(person.id.0, &person.name, WhoKind::Person)
     }
+    .with_team_objects(catalog)
 }
 
 /// A team token is only a member of its team, whatever roles its creator has. Expressions see the creator's groups,
@@ -195,4 +197,5 @@ fn team_token_actor(token: &Token, team: &str, creator: Person, catalog: &Catalo
         teams,
         ..Actor::without_permissions(token.id.0, &format!("{} (team token)", token.name), WhoKind::Token)
     }
+    .with_team_objects(catalog)
 }

@@ -30,7 +30,7 @@ pub enum Verification {
 }
 
 impl AuditKey {
-    /// Stored signatures depend on this exact list. To sign another column, add a version beside `entry-1`.
+    /// Stored signatures depend on this exact list. To sign another column, add a version: an entry with a stage is `entry-2`.
     pub(in crate::portal) fn sign(&self, entry: &Entry) -> Vec<u8> {
         let Entry {
             id,
@@ -38,6 +38,7 @@ impl AuditKey {
             action,
             actor,
             team,
+            stage,
             offering,
             name,
             resource_id,
@@ -50,7 +51,7 @@ impl AuditKey {
         } = entry;
         let at = at.timestamp_micros();
         let detail = detail.get();
-        self.hash(json!([
+        let columns = json!([
             "entry-1",
             id,
             at,
@@ -67,7 +68,8 @@ impl AuditKey {
             call_id,
             token_id,
             detail
-        ]))
+        ]);
+        self.hash(if stage.is_some() { json!(["entry-2", columns, stage]) } else { columns })
     }
 
     fn link(&self, previous: &Seal, audit_id: i64, entry: Option<&Entry>) -> Seal {

@@ -29,6 +29,7 @@ impl AuditKey {
             action: action.to_string(),
             actor: actor.who.clone(),
             team: subject.team.map(Into::into),
+            stage: subject.stage.map(Into::into),
             offering: subject.offering.map(Into::into),
             name: subject.name.map(Into::into),
             resource_id: subject.resource,
@@ -46,8 +47,9 @@ impl AuditKey {
 
 impl<'a> From<&'a Request> for Subject<'a> {
     fn from(request: &'a Request) -> Self {
-        let Request { team, offering, name, resource_id, id, .. } = request;
+        let Request { team, stage, offering, name, resource_id, id, .. } = request;
         Self {
+            stage: stage.as_deref(),
             team: Some(team),
             offering: Some(offering),
             name: Some(name),
@@ -59,8 +61,9 @@ impl<'a> From<&'a Request> for Subject<'a> {
 
 impl<'a> From<&'a Resource> for Subject<'a> {
     fn from(resource: &'a Resource) -> Self {
-        let Resource { team, offering, name, id, .. } = resource;
+        let Resource { team, stage, offering, name, id, .. } = resource;
         Self {
+            stage: stage.as_deref(),
             team: Some(team),
             offering: Some(offering),
             name: Some(name),

@@ -11,9 +11,9 @@ use utoipa::ToSchema;
 
 use super::ClusterHandle;
 use crate::{
-    catalog::{Catalog, Listing},
+    catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing},
     cluster::Cluster,
-    crd::LOCAL_CLUSTER,
+    crd::{LOCAL_CLUSTER, Stage},
     model::{Error, Result, Time},
     portal::Wakeups,
 };
@@ -118,6 +118,36 @@ impl Clusters {
         let mut listings =
             usable.filter_map(|cluster| cluster.catalog().offerings.get(&listing.name).cloned());
         listings.find(Listing::is_working).unwrap_or_else(|| listing.clone())
+    }
+
+    /// The team's problem on the local cluster, or else the first on a cluster of one of its stages.
+    pub fn team_problem(&self, team: &TeamListing) -> Option<Problem> {
+        let remote = team.team.spec.stages.iter().filter(|stage| stage.cluster != LOCAL_CLUSTER);
+        let mut problems = remote.filter_map(|Stage { name, cluster, .. }| {
+            let missing = |why: &str| {
+                Some(
+                    ProblemReason::ClusterMissing
+                        .because(format!("The stage {name} is on the cluster {cluster}, {why}.")),
+                )
+            };
+            let catalog = match self.registration(cluster) {
+                None => return missing("which is not registered. Add a RemoteCluster with that name"),
+                Some(Registration { handle: Some(handle), outage: None, .. }) => handle.catalog(),
+                Some(_) => return missing("which cannot be reached"),
+            };
+            match catalog
+                .teams
+                .get(&team.name)
+                .filter(|there| catalog.is_current && there.team.spec == team.team.spec)
+            {
+                None => missing("which has not been checked yet"),
+                Some(there) => {
+                    let Problem { reason, message } = there.problem.as_ref()?;
+                    Some(reason.because(format!("On the cluster {cluster}: {message}")))
+                }
+            }
+        });
+        team.problem.clone().or_else(|| problems.next())
     }
 
     pub fn reports(&self) -> Vec<ClusterReport> {

@@ -57,10 +57,9 @@ impl Portal {
             staleness: observer::staleness(db).await?,
             by_health: tallies::by_health(db).await?,
             quotas: self
-                .catalog()
-                .teams
-                .values()
-                .map(|team| (team.clone(), QuotaUsage::of(team, &usage)))
+                .teams(actor)
+                .iter()
+                .map(|team| (team.clone(), QuotaUsage::of(&team.name, team.team.spec.quota.as_ref(), &usage)))
                 .collect(),
             usage,
             per_day: tallies::requests_per_day(db).await?,

@@ -48,6 +48,9 @@ impl Portal {
         if request.is_unreadable {
             return Err(anyhow::anyhow!("its stored steps or terms cannot be parsed").into());
         }
+        if request.operation.is_immediate() {
+            return self.conclude(lease, &request, Event::Deliver).await;
+        }
         if let Some(failure) = routing::destination_changed(&self.catalog(), &request) {
             return self.conclude(lease, &request, Event::Fail(failure)).await;
         }

@@ -76,7 +76,9 @@ impl GitDelivery<'_> {
         let Request { offering, team, requested_by, decisions, .. } = self.request;
         let approvers =
             decisions.iter().map(|decision| format!("Approved-by: {}\n", one_line(&decision.name)));
-        let about = format!("{offering} of team {team}, revision {}.\n{}", self.request.revision, self.link);
+        let stage = self.request.stage.as_ref().map(|stage| format!(" in {stage}")).unwrap_or_default();
+        let about =
+            format!("{offering} of team {team}{stage}, revision {}.\n{}", self.request.revision, self.link);
         format!(
             "{}\n\nRequested-by: {}\n{}{}\n",
             about.trim(),

@@ -66,7 +66,7 @@ impl Portal {
     ) -> Result<()> {
         // The lifetime starts with the first delivered step, and not again when the rest is retried.
         if request.steps_done > 0 && (resource.phase == Phase::Requested || !resource.managed) {
-            self.start_lifetime(&mut tx, request.resource_id, &request.terms).await?;
+            self.start_lifetime_or_protection(&mut tx, request.resource_id, &request.terms).await?;
         }
         let ended = self.transition(&mut tx, &Actor::system(), request, event, None).await?;
         tx.commit().await?;

@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 use crate::{
     catalog::FieldError,
     model::{
-        Actor, Adoption, Error, NewInputs, ObjectChange, RequestId, Resource, ResourceCommand, ResourceId,
-        Result, State, live::LiveChange,
+        Actor, Adoption, Error, NewInputs, ObjectChange, Placement, RequestId, Resource, ResourceCommand,
+        ResourceId, Result, State, live::LiveChange,
     },
     portal::Portal,
     store::{Page, Window, resources::Filter},
@@ -32,6 +32,7 @@ pub struct BulkAdoptionResult {
     pub resource_id: ResourceId,
     pub offering: String,
     pub team: String,
+    pub stage: Option<String>,
     pub name: String,
     /// Whether it can be adopted with no live value changed and no caution.
     pub clean: bool,
@@ -68,7 +69,7 @@ impl Portal {
             Candidates::Matching(filter, window) => {
                 let mut page =
                     self.resources(actor, &Filter { managed: Some(false), ..filter }, window).await?;
-                page.items.retain(|resource| actor.acts_for(&resource.team));
+                page.items.retain(|resource| actor.access(&Placement::of(resource)).requests);
                 Ok(page)
             }
             Candidates::Named(ids) if ids.len() > MAX_BULK_ADOPTIONS => {
@@ -77,9 +78,7 @@ impl Portal {
             Candidates::Named(ids) => {
                 let mut items = Vec::new();
                 for id in indexmap::IndexSet::<_>::from_iter(ids) {
-                    let resource = self.resource(actor, id).await?;
-                    actor.must_act_for(&resource.team, "resource")?;
-                    items.push(resource);
+                    items.push(self.resource_to_change(actor, id).await?);
                 }
                 Ok(Page { items, next: None })
             }
@@ -120,11 +119,12 @@ impl Portal {
 }
 
 impl BulkAdoptionResult {
-    fn of(Resource { id, offering, team, name, .. }: Resource) -> Self {
+    fn of(Resource { id, offering, team, stage, name, .. }: Resource) -> Self {
         Self {
             resource_id: id,
             offering,
             team,
+            stage,
             name,
             clean: false,
             live_changes: Vec::new(),

@@ -11,7 +11,7 @@ use crate::{
         planning::Quota,
         resources::{lock_state, status},
     },
-    store::{audit::Action, lifetimes, requests, resources, timeline},
+    store::{audit::Action, lifetimes, notifications::Audience, requests, resources, timeline},
 };
 
 impl Portal {
@@ -82,9 +82,22 @@ impl Portal {
         match self.admit(&mut tx, &system, &mut plan, Some(&state), Quota::Skip).await {
             // The resource stays for as long as it is in use, and its page says so.
             Err(Error::Conflict(Conflict::InUse, _)) => return Ok(()),
+            // Nobody can extend it while a policy's lifetime cannot be read.
+            Err(Error::Conflict(Conflict::PolicyNotReady, _)) => return Ok(()),
             admitted => admitted?,
         }
         self.store_request(&mut tx, &system, &plan).await?;
+        if resource.expiring {
+            let owner = resource.owner.map_or(Audience::Team, |owner| Audience::Owner(owner.id.into()));
+            notices::of_resource_for(
+                &mut tx,
+                id,
+                Event::Expired,
+                owner,
+                "Its lifetime has ended, so it is being deleted.",
+            )
+            .await?;
+        }
         Ok(tx.commit().await?)
     }
 }

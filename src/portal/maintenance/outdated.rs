@@ -22,12 +22,12 @@ use crate::{
     },
 };
 
-const MAX_BULK_UPDATES: u16 = 100;
+pub(super) const MAX_BULK_UPDATES: u16 = 100;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BulkUpdate {
-    /// Up to 100. Left out: the newest 100 that are behind the offering.
+    /// Up to 100. Left out: the newest 100 that need it.
     pub resources: Option<Vec<ResourceId>>,
     pub reason: Option<String>,
 }
@@ -43,6 +43,24 @@ pub struct BulkUpdateResult {
     pub state: Option<State>,
     /// Why it got no request.
     pub refusal: Option<String>,
+}
+
+impl BulkUpdateResult {
+    /// A refusal concerns one resource, and becomes its result. Any other error ends the whole update.
+    pub(super) fn of(resource: Resource, outcome: Result<Request>) -> Result<Self> {
+        let (request, refusal) = match outcome {
+            Ok(request) => (Some(request), None),
+            Err(
+                refusal @ (Error::Invalid(_)
+                | Error::Conflict(..)
+                | Error::ClusterUnreachable(_)
+                | Error::NotFound(_)),
+            ) => (None, Some(refusal.to_string())),
+            Err(error) => return Err(error),
+        };
+        let (request_id, state) = request.map(|request| (request.id, request.state)).unzip();
+        Ok(Self { resource_id: resource.id, name: resource.name, request_id, state, refusal })
+    }
 }
 
 impl Portal {
@@ -101,24 +119,8 @@ impl Portal {
             .unwrap_or("The offering has changed.");
         let mut results = Vec::new();
         for resource in chosen {
-            let (request, refusal) = match self.update_to(actor, resource.id, &blueprint, reason).await {
-                Ok(request) => (Some(request), None),
-                Err(
-                    refusal @ (Error::Invalid(_)
-                    | Error::Conflict(..)
-                    | Error::ClusterUnreachable(_)
-                    | Error::NotFound(_)),
-                ) => (None, Some(refusal.to_string())),
-                Err(error) => return Err(error),
-            };
-            let (request_id, state) = request.map(|request| (request.id, request.state)).unzip();
-            results.push(BulkUpdateResult {
-                resource_id: resource.id,
-                name: resource.name,
-                request_id,
-                state,
-                refusal,
-            });
+            let outcome = self.update_to(actor, resource.id, &blueprint, reason).await;
+            results.push(BulkUpdateResult::of(resource, outcome)?);
         }
         Ok(results)
     }

@@ -1,11 +1,13 @@
 //! Decides which events cause a notice, and for whom. Call each function in the transaction that causes the event.
 
+use std::collections::BTreeSet;
+
 use sqlx::PgConnection;
 
 use crate::{
     crd::Event,
     health::{Health, Verdict},
-    model::{Request, ResourceId, Result, State, WhoKind, approvals::Deciders},
+    model::{Actor, Request, ResourceId, Result, Share, State, WhoKind, approvals::Deciders},
     store::{
         audit::Action,
         notifications::{self, Audience, Item},
@@ -18,45 +20,87 @@ pub async fn of_request(
     tx: &mut PgConnection,
     request: &Request,
     action: Action,
-    by: &str,
+    actor: &Actor,
     remark: Option<&str>,
 ) -> Result<()> {
+    for (event, audience, detail) in request_notices(request, action, actor, remark) {
+        let is_for_policy = matches!(audience, Audience::Policy(_));
+        let item = Item {
+            offering: request.offering.clone(),
+            name: request.name.clone(),
+            stage: request.stage.clone(),
+            resource_id: request.resource_id,
+            // Someone with a share cannot see the request.
+            request_id: (event != Event::Shared).then_some(request.id),
+            detail,
+            changes: if is_for_policy { request.changes_in_words() } else { Vec::new() },
+            monthly_cost: request.monthly_cost.filter(|_| is_for_policy),
+        };
+        add(tx, &request.team, event, &audience, &item).await?;
+    }
+    Ok(())
+}
+
+fn request_notices(
+    request: &Request,
+    action: Action,
+    actor: &Actor,
+    remark: Option<&str>,
+) -> Vec<(Event, Audience, String)> {
+    let by = &actor.who.name;
+    let what = format!("request to {} it", request.verb());
+    let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
     let requester = if request.requested_by.kind == WhoKind::System {
         Audience::Team
     } else {
         Audience::Requester(request.person)
     };
-    let what = format!("request to {} it", request.verb());
-    let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
-    let (event, audience, detail) = match (action, request.state) {
+    let with_policies = |event, audience, detail: String| {
+        let policies: BTreeSet<_> =
+            request.approvals.iter().filter_map(|approval| approval.policy.clone()).collect();
+        let audiences = [audience].into_iter().chain(policies.into_iter().map(Audience::Policy));
+        audiences.map(|audience| (event, audience, detail.clone())).collect::<Vec<_>>()
+    };
+    let mut notices = Vec::new();
+    if action == Action::RequestBreakGlass {
+        let groups = request.approvals.iter().flat_map(|approval| approval.groups.clone()).collect();
+        let detail = format!("{by} broke the glass, and approved the {what} in the group's place.{remark}");
+        notices = with_policies(Event::BreakGlass, Audience::Groups(groups), detail);
+    }
+    // A request with a pull request counts as cancelled when it is withdrawn, and not again when that has been closed.
+    let is_cancellation =
+        action == Action::RequestWithdrawn || (action == Action::RequestCancelled && !request.withdrawn);
+    notices.push(match (action, request.state, &request.terms.share) {
         (
             Action::RequestSubmitted | Action::RequestChecked | Action::RequestRetried,
             State::AwaitingApproval,
+            _,
         ) => {
-            let audience = Audience::Deciders(Deciders::of(request));
             let reason = request.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
-            (
-                Event::ApprovalNeeded,
-                audience,
-                format!("{} has made a {what}.{reason}", request.requested_by.name),
-            )
+            let detail = format!("{} has made a {what}.{reason}", request.requested_by.name);
+            return with_policies(Event::ApprovalNeeded, Audience::Deciders(Deciders::of(request)), detail);
         }
-        (Action::RequestApproved, State::Queued) => {
+        (Action::RequestApproved | Action::RequestBreakGlass, State::Queued, _) => {
             (Event::Decided, requester, format!("{by} approved the {what}.{remark}"))
         }
-        (_, State::Rejected) => (Event::Decided, requester, format!("{by} rejected the {what}.{remark}")),
-        (_, State::Lapsed) => (Event::Decided, requester, format!("The {what} has lapsed.{remark}")),
-        (Action::RequestFailed, _) => (Event::Failed, requester, format!("The {what} failed.{remark}")),
-        _ => return Ok(()),
-    };
-    let item = Item {
-        offering: request.offering.clone(),
-        name: request.name.clone(),
-        resource_id: request.resource_id,
-        request_id: Some(request.id),
-        detail,
-    };
-    add(tx, &request.team, event, &audience, &item).await
+        (_, State::Rejected, _) => (Event::Decided, requester, format!("{by} rejected the {what}.{remark}")),
+        (_, State::Lapsed, _) => (Event::Decided, requester, format!("The {what} has lapsed.{remark}")),
+        (Action::RequestFailed, ..) => (Event::Failed, requester, format!("The {what} failed.{remark}")),
+        (_, State::Delivered, Some(Share { person, until })) => {
+            let detail = format!(
+                "{} has shared it with {} until {}.",
+                request.requested_by.name,
+                person.name,
+                until.format("%F %R UTC")
+            );
+            (Event::Shared, Audience::Guest(person.id.into()), detail)
+        }
+        _ if is_cancellation && actor.person != request.person => {
+            (Event::Decided, requester, format!("{by} cancelled the {what}.{remark}"))
+        }
+        _ => return notices,
+    });
+    notices
 }
 
 /// `is_first_ready` is true when a new or recreated object becomes healthy for the first time.
@@ -94,7 +138,7 @@ pub async fn of_resource(tx: &mut PgConnection, id: ResourceId, event: Event, de
     of_resource_for(tx, id, event, Audience::Team, detail).await
 }
 
-async fn of_resource_for(
+pub async fn of_resource_for(
     tx: &mut PgConnection,
     id: ResourceId,
     event: Event,
@@ -107,9 +151,12 @@ async fn of_resource_for(
     let item = Item {
         offering: resource.offering,
         name: resource.name,
+        stage: resource.stage,
         resource_id: id,
         request_id: None,
         detail: detail.into(),
+        changes: Vec::new(),
+        monthly_cost: None,
     };
     add(tx, &resource.team, event, &audience, &item).await
 }
@@ -131,6 +178,8 @@ async fn add(
     } else {
         words.collect()
     };
+    // Trouble in one stage must not hide behind the same trouble in another.
+    let cause = format!("{}{cause}", item.stage.as_deref().unwrap_or_default());
     notifications::add_notice(tx, team, event, &cause, audience, item).await?;
     Ok(signals::send(tx, ChangeSignal::Notices).await?)
 }

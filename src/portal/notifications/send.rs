@@ -1,4 +1,4 @@
-//! Groups notices into notifications, and sends those to inboxes, by email and to webhooks.
+//! Sends notifications by email and to webhooks.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{
     catalog::FieldError,
     cluster::secret_values,
-    crd::{Event, Webhook},
+    crd::{Event, WebhookReceiver},
     health::one_line,
     model::{Actor, DispatchId, Error, Result},
     notify::{Message, SendError, webhook},
@@ -17,9 +17,8 @@ use crate::{
     store::{
         Page, Window,
         audit::{Action, Subject},
-        dispatches::{self, ClaimedDispatch, Dispatch, DispatchState},
-        notifications::{self, Audience, Recipients},
-        people,
+        dispatches::{self, ClaimedDispatch, Dispatch, DispatchState, Receiver},
+        notifications, people,
         signals::{self, ChangeSignal},
     },
 };
@@ -66,8 +65,9 @@ impl Portal {
         }
         let mut tx = self.db.begin().await?;
         let notification = notifications::insert(&mut tx, team, Event::Test, &[], 0).await?;
-        let email_to = if webhook.is_none() { actor.person } else { None };
-        let id = dispatches::insert(&mut tx, notification, webhook, email_to).await?;
+        let receiver = webhook.map(Receiver::TeamWebhook).or(actor.person.map(Receiver::Email));
+        let id =
+            dispatches::insert(&mut tx, notification, receiver.ok_or(Error::NotFound("person"))?).await?;
         self.record(
             &mut tx,
             actor,
@@ -86,7 +86,7 @@ impl Portal {
         Ok(dispatch)
     }
 
-    fn webhook(&self, team: &str, name: &str) -> Option<Webhook> {
+    fn webhook(&self, team: &str, name: &str) -> Option<WebhookReceiver> {
         self.catalog()
             .teams
             .get(team)?
@@ -95,51 +95,7 @@ impl Portal {
             .webhooks
             .iter()
             .find(|webhook| webhook.name == name)
-            .cloned()
-    }
-
-    /// Turns each complete group of notices into a notification, and queues its dispatches. Returns false if no
-    /// notices were waiting.
-    pub async fn group_notices(&self) -> Result<bool> {
-        if !notifications::has_notices(&mut *self.db.acquire().await?).await? {
-            return Ok(false);
-        }
-        let mut tx = self.db.begin().await?;
-        let catalog = self.catalog();
-        for notices in notifications::take_notice_groups(&mut tx).await? {
-            let id =
-                notifications::insert(&mut tx, &notices.team, notices.event, &notices.items, notices.count)
-                    .await?;
-            let team = catalog.teams.get(&notices.team).map(|listing| &listing.team.spec);
-            let admins = &self.settings.admin_groups[..];
-            let (members, approvers) =
-                team.map_or((&[][..], &[][..]), |team| (&team.members[..], &team.approvers[..]));
-            let (groups, only, except) = match notices.audience.0 {
-                Audience::Team => (vec![members, approvers], None, None),
-                Audience::Requester(None) => (Vec::new(), None, None),
-                Audience::Requester(person) => (vec![members, approvers, admins], person, None),
-                Audience::Deciders(deciders) => {
-                    (deciders.groups_to_notify(approvers, admins), None, deciders.except)
-                }
-            };
-            let groups: Vec<_> = groups.concat().iter().map(|group| group.trim().to_owned()).collect();
-            let recipients =
-                Recipients { groups: &groups, only, except, confirmed_within: self.settings.groups_max_age };
-            let want_email = notifications::add_recipients(&mut tx, id, &recipients).await?;
-            if self.settings.email.is_enabled() {
-                for person in want_email {
-                    dispatches::insert(&mut tx, id, None, Some(person)).await?;
-                }
-            }
-            for webhook in team.iter().flat_map(|team| &team.webhooks).filter(|webhook| {
-                webhook.events.as_ref().is_none_or(|events| events.contains(&notices.event))
-            }) {
-                dispatches::insert(&mut tx, id, Some(&webhook.name), None).await?;
-            }
-            signals::send(&mut tx, ChangeSignal::Team(notices.team)).await?;
-        }
-        tx.commit().await?;
-        Ok(true)
+            .map(|webhook| webhook.receiver.clone())
     }
 
     pub async fn claim_dispatches(&self) -> Result<Vec<ClaimedDispatch>> {
@@ -149,10 +105,20 @@ impl Portal {
     pub async fn dispatch(&self, claimed: ClaimedDispatch) -> Result<()> {
         let notification =
             notifications::get(&mut *self.db.acquire().await?, claimed.notification_id).await?;
-        let message = Message { notification: &notification, portal_url: &self.settings.base_url() };
-        let sent = match (&claimed.webhook, claimed.person_id) {
-            (Some(name), _) => self.call_webhook(claimed.id, name, &message).await,
-            (None, person) => {
+        let message = Message {
+            notification: &notification,
+            portal_url: &self.settings.base_url(),
+            currency: &self.settings.currency,
+        };
+        let sent = match (&claimed.webhook, &claimed.policy, claimed.person_id) {
+            (Some(name), ..) => {
+                self.call_webhook(claimed.id, self.webhook(&notification.team, name), &message).await
+            }
+            (_, Some(policy), _) => {
+                let hook = self.catalog().policy(policy).and_then(|policy| policy.spec.webhook.clone());
+                self.call_webhook(claimed.id, hook, &message).await
+            }
+            (.., person) => {
                 let person =
                     people::get(&mut *self.db.acquire().await?, person.ok_or(Error::NotFound("person"))?)
                         .await?;
@@ -181,12 +147,10 @@ impl Portal {
     async fn call_webhook(
         &self,
         id: DispatchId,
-        name: &str,
+        hook: Option<WebhookReceiver>,
         message: &Message<'_>,
     ) -> std::result::Result<String, SendError> {
-        let hook = self
-            .webhook(&message.notification.team, name)
-            .ok_or_else(|| SendError::Permanent("The team no longer has this webhook.".into()))?;
+        let hook = hook.ok_or_else(|| SendError::Permanent("This webhook no longer exists.".into()))?;
         let namespace = &self.settings.namespace;
         let secret = self
             .own_secret(&hook.secret)

@@ -44,9 +44,10 @@ pub(super) async fn assess(
 ) -> Result<ObservedState> {
     let catalog = cluster.catalog();
     let blueprint = if object.role == Role::Target { catalog.blueprint(&resource.offering) } else { None };
-    // If the offering is removed or broken, the outputs keep their last values.
+    // If the offering is removed or broken, the outputs and the idleness keep their last values.
     let mut outputs = object.observed.outputs.clone();
     let mut actions = Vec::new();
+    let mut idle = object.observed.idle;
     let mut rules = RuleResults::default();
     let mut runs_to_completion = live["apiVersion"] == "batch/v1" && live["kind"] == "Job";
     let being_delivered = request_being_delivered(db, object, live).await?;
@@ -56,6 +57,7 @@ pub(super) async fn assess(
         let scope = render::resource_context(&catalog, resource, live).scope(inputs);
         let health_rules = &blueprint.health_rules;
         outputs = Value::Object(blueprint.outputs(&scope));
+        idle = health_rules.is_idle(&scope);
         let health = health_rules.health(&scope);
         let reason = health_rules.reason(&scope);
         let available = blueprint.actions.iter().filter(|action| action.is_available(&scope, live));
@@ -105,6 +107,7 @@ pub(super) async fn assess(
         revision: revision.or(Some(resource.revision)),
         outputs: storable(outputs),
         finished: runs_to_completion && matches!(verdict.health, Health::Succeeded | Health::Failed),
+        idle,
         generation: live["metadata"]["generation"].as_i64(),
         actions,
         drift: storable(json!(drift)),

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::{
-    catalog::ProblemReason,
     cluster::Selector,
     crd::{OFFERING_LABEL, RESOURCE_LABEL},
-    model::{Actor, Phase, Reference, ResourceId, Result, Role},
+    model::{Actor, Labels, Phase, Reference, ResourceId, Result, Role},
     portal::{
         ClusterHandle, Portal,
         resources::{parent_of, status},
@@ -38,11 +37,7 @@ impl Portal {
         if metadata["labels"][crate::crd::CHECK_LABEL].is_string() {
             return Ok(false);
         }
-        let is_its_team = |team: &&crate::catalog::TeamListing| {
-            team.team.spec.namespace == reference.namespace
-                && team.problem.as_ref().is_none_or(|problem| problem.reason != ProblemReason::NamespaceTaken)
-        };
-        let Some(team) = catalog.teams.values().find(is_its_team) else { return Ok(false) };
+        let Some(team) = catalog.owner_of(&cluster.name, &reference.namespace) else { return Ok(false) };
         let matching = catalog.offerings.values().filter(|listing| {
             let spec = &listing.offering.spec;
             let kind = &reference.kind.target;
@@ -89,6 +84,8 @@ impl Portal {
             target: &kind.target,
             inputs: &inputs,
             monthly_cost: None,
+            owner: None,
+            labels: &Labels::new(),
         };
         resources::insert(&mut tx, &new).await?;
         if !objects::claim(&mut tx, &cluster.name, reference, id, Role::Target, &json!({})).await? {
@@ -105,6 +102,7 @@ impl Portal {
         timeline::add(&mut tx, id, timeline::Kind::Warning.entry(message)).await?;
         let subject = Subject {
             team: Some(&team.name),
+            stage: team.team.spec.stage_at(&cluster.name, namespace).map(|stage| stage.name.as_str()),
             offering: Some(&listing.name),
             name: Some(name),
             resource: Some(id),

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use crate::{
     catalog::{Blueprint, ExprContext, FieldError, Inputs, PickField, Schema, expr::EvalError, form::Picks},
     cluster::{self, Selector},
-    model::{Actor, Error, ResourceId, Result},
+    model::{Actor, Error, Placement, ResourceId, Result},
     portal::{ClusterHandle, Portal},
     store::{references, resources},
     values::Path,
@@ -96,7 +96,7 @@ impl Portal {
     ) -> Result<Vec<String>> {
         if let Some(offering) = &picking.from.offering {
             let db = &mut *self.db.acquire().await?;
-            return Ok(resources::live_names(db, &cluster.name, &context.team, offering).await?);
+            return Ok(resources::live_names(db, &Placement::of_context(context), offering).await?);
         }
         let text = |value: &Value| value.as_str().map(String::from);
         if picking.from.target().is_none() {
@@ -112,7 +112,8 @@ impl Portal {
             let choice = (text(&item["metadata"]["creationTimestamp"]), text(&item["metadata"]["name"])?);
             picking.expr.is_none_or(is_met).then_some(choice)
         };
-        let mut choices = list_pickable(cluster, picking, context, name, pickable).await?;
+        let place = Placement::of_context(context).of_pick(&self.catalog(), picking, inputs)?;
+        let mut choices = list_pickable(cluster, picking, &place.namespace, name, pickable).await?;
         if picking.expr.is_some() {
             // Of objects that are picked by their state, such as backups, the newest is the likeliest choice.
             choices.sort_by(|(a, _), (b, _)| b.cmp(a));
@@ -126,7 +127,7 @@ fn cache_key(picking: &PickField, context: &ExprContext, inputs: &Value) -> Stri
     let used: Value =
         picking.expr.iter().flat_map(|expr| expr.inputs()).map(|name| inputs[name].clone()).collect();
     let name = if picking.expr.is_some() { context.name.as_str() } else { "" };
-    format!("{} {name:?} {used} {:?}", context.team, picking.from)
+    format!("{} {:?} {name:?} {used} {:?}", context.namespace, picking.stage(inputs), picking.from)
 }
 
 /// The inputs with the fields that the picked objects describe. If that object is gone, the input takes any fields.
@@ -144,7 +145,7 @@ pub async fn tailored_inputs<'a>(
             && let Some(target) = picking.from.target()
             && !context.namespace.is_empty()
         {
-            let read = || list_pickable(cluster, &picking, context, Some(picked), Some);
+            let read = || list_pickable(cluster, &picking, &context.namespace, Some(picked), Some);
             let key = format!("{target:?} {picked:?} in {}", context.namespace);
             let mut item = cluster.cached_list(key, read()).await?.first().cloned();
             if item.is_none() {
@@ -169,13 +170,13 @@ pub async fn tailored_inputs<'a>(
 async fn list_pickable<T>(
     cluster: &ClusterHandle,
     picking: &PickField<'_>,
-    context: &ExprContext,
+    namespace: &str,
     name: Option<&str>,
     keep: impl FnMut(Value) -> Option<T>,
 ) -> cluster::Result<Vec<T>> {
     let Some(target) = picking.from.target() else { return Ok(Vec::new()) };
     let Some((kind, is_namespaced)) = cluster.cached_kind(&target).await? else { return Ok(Vec::new()) };
-    let namespace = is_namespaced.then_some(context.namespace.as_str());
+    let namespace = is_namespaced.then_some(namespace);
     cluster
         .client
         .list(&kind, Selector { namespace, labels: picking.from.selector.as_deref(), name }, keep)
@@ -194,7 +195,7 @@ pub async fn referenced_resources(
         blueprint.inputs.picks().filter(|picking| !picking.from.loose && picking.from.expr.is_none())
     {
         ids.extend(
-            references::picked(db, &context.cluster, &context.team, picking.from, &picking.picked(inputs))
+            references::picked(db, &Placement::of_context(context), picking.from, &picking.picked(inputs))
                 .await?,
         );
     }

@@ -1,4 +1,4 @@
-//! Keeps a copy of each Offering, Team and RemoteCluster in PostgreSQL, and audits their edits.
+//! Keeps a copy of each Offering, Team, PlatformPolicy and RemoteCluster in PostgreSQL, and audits their edits.
 //!
 //! Every replica watches them, and any replica may lag behind the others. So a replica's snapshot only shows that
 //! something may have changed. What is recorded is read from the API server, under a lock that all replicas share.
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 
 use crate::{
-    crd::{Offering, RemoteCluster, Team},
+    crd::{Offering, PlatformPolicy, RemoteCluster, Team},
     model::{Actor, Kind, Result},
     portal::Portal,
     store::{
@@ -26,6 +26,7 @@ use crate::{
 pub enum ConfigKind {
     Offering,
     Team,
+    PlatformPolicy,
     RemoteCluster,
 }
 
@@ -37,6 +38,7 @@ impl ConfigKind {
         match self {
             Self::Offering => Kind::of::<Offering>(),
             Self::Team => Kind::of::<Team>(),
+            Self::PlatformPolicy => Kind::of::<PlatformPolicy>(),
             Self::RemoteCluster => Kind::of::<RemoteCluster>(),
         }
     }
@@ -48,6 +50,7 @@ impl ConfigKind {
                 (Action::OfferingChanged, Action::OfferingRemoved, Subject { offering: Some(name), ..named })
             }
             Self::Team => (Action::TeamChanged, Action::TeamRemoved, Subject { team: Some(name), ..named }),
+            Self::PlatformPolicy => (Action::PolicyChanged, Action::PolicyRemoved, named),
             Self::RemoteCluster => (Action::ClusterChanged, Action::ClusterRemoved, named),
         };
         (if is_removed { removed } else { changed }, subject)
@@ -94,6 +97,7 @@ impl Portal {
                 "manager": after.as_ref().and_then(last_manager),
                 "before": stored.get(&name).map(|before| &before["spec"]),
                 "after": after.as_ref().map(|after| &after["spec"]),
+                "labels": after.as_ref().map(|after| &after["metadata"]["labels"]),
             });
             self.record(&mut tx, &Actor::system(), action, subject, detail).await?;
         }
@@ -108,10 +112,11 @@ fn by_name(objects: Vec<Value>) -> Objects {
         .collect()
 }
 
-/// The names of the objects that were added, removed, replaced or given a new spec.
+/// The names of the objects that were added, removed, replaced, or given a new spec or new labels. Policies can
+/// read a team's labels.
 fn edited_names(before: &Objects, after: &Objects) -> BTreeSet<String> {
-    fn version<'a>(objects: &'a Objects, name: &str) -> Option<[&'a Value; 2]> {
-        objects.get(name).map(|object| [&object["metadata"]["uid"], &object["metadata"]["generation"]])
+    fn version<'a>(objects: &'a Objects, name: &str) -> Option<[&'a Value; 3]> {
+        objects.get(name).map(|object| ["uid", "generation", "labels"].map(|key| &object["metadata"][key]))
     }
     before
         .keys()

@@ -49,7 +49,7 @@ impl Portal {
     fn read_shipped(&self, name: &str) -> Option<(ShippedOffering, Offering)> {
         let catalog = self.catalog();
         let manifests = guide::shipped(name)?;
-        let offering = lint::parse_offering(yaml::documents(&manifests).ok()?.first()?).0?;
+        let offering = lint::parse::<crate::crd::Offering>(yaml::documents(&manifests).ok()?.first()?).0?;
         let state = match catalog
             .offerings
             .get(name)

@@ -37,7 +37,8 @@ impl Portal {
             Err(problem) => return Ok(Err(problem.message)),
         };
         let text = starter::offering(&kind.target, &schema);
-        let offering = yaml::parse(&text).ok().and_then(|document| lint::parse_offering(&document).0);
+        let offering =
+            yaml::parse(&text).ok().and_then(|document| lint::parse::<crate::crd::Offering>(&document).0);
         let offering = offering.ok_or_else(|| {
             Error::Internal(anyhow::anyhow!("the starter for {definition} is not an offering"))
         })?;

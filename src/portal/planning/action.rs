@@ -7,8 +7,8 @@ use crate::{
     catalog::{Action, ExprContext, Note, RenderedAction},
     crd::{CREATED_FOR_LABEL, Target},
     model::{
-        ActionCall, ActionRun, Actor, Conflict, CreateResource, Effect, Error, Operation, Pin, Plan,
-        Reference, RequestId, Resource, ResourceState, Result, Role, Step, live::LiveObject, offering,
+        ActionCall, ActionRun, Actor, Conflict, CreateResource, Effect, Error, Operation, Pin, Placement,
+        Plan, Reference, RequestId, Resource, ResourceState, Result, Role, Step, live::LiveObject, offering,
         render,
     },
     portal::Portal,
@@ -77,7 +77,7 @@ impl Portal {
             RenderedAction::Request { name, inputs } => {
                 let Resource { offering, team, .. } = resource.clone();
                 let command = CreateResource { offering, team, name, inputs, ..CreateResource::default() };
-                return self.plan_create_on(actor, &command, &resource.cluster).await;
+                return self.plan_create_at(actor, &command, Placement::of(resource)).await;
             }
             RenderedAction::Patch { of, of_status, patch, inputs } => {
                 let (evidence, unless_changed) = change.pinned_notes(context, &action.unless_changed).await?;

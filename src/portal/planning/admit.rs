@@ -3,9 +3,8 @@
 use sqlx::PgConnection;
 
 use crate::{
-    catalog::TeamListing,
     model::{
-        Actor, Plan, QuotaUsage, ResourceState, Result,
+        Actor, Placement, Plan, QuotaUsage, ResourceState, Result,
         admission::{self, Facts},
     },
     portal::Portal,
@@ -31,8 +30,9 @@ impl Portal {
         quota: Quota,
     ) -> Result<()> {
         if quota == Quota::Count && plan.revises.is_some() {
-            let usage = self.usage_against_quota(db, &plan.placement.team).await?;
-            plan.quota = usage.map(|usage| usage.with(&plan.offering, plan.growth));
+            let usage = self.usage_against_quotas(db, &plan.placement).await?;
+            [plan.quota, plan.stage_quota] =
+                usage.map(|usage| Some(usage?.with(&plan.offering, plan.growth)));
         }
         let admitted =
             self.with_facts(db, plan, resource, |facts| admission::admit(actor, plan, facts)).await?;
@@ -52,14 +52,14 @@ impl Portal {
 
     /// Call it in the transaction that has opened the plan's request, so that the request is counted.
     pub(in crate::portal) async fn enforce_quota(&self, tx: &mut PgConnection, plan: &Plan) -> Result<()> {
-        let team = &plan.placement.team;
-        if self.team_with_quota(team).is_none() {
+        let (place, catalog) = (&plan.placement, self.catalog());
+        let of_team = catalog.teams.get(&place.team).is_some_and(|listing| listing.team.spec.quota.is_some());
+        if !of_team && place.stage(&catalog).is_none_or(|stage| stage.quota.is_none()) {
             return Ok(());
         }
-        tallies::lock_usage(tx, team).await?;
-        self.usage_against_quota(tx, team)
-            .await?
-            .map_or(Ok(()), |usage| usage.must_fit(&plan.offering, plan.growth))
+        tallies::lock_usage(tx, &place.team).await?;
+        let usage = self.usage_against_quotas(tx, place).await?;
+        usage.iter().flatten().try_for_each(|usage| usage.must_fit(&plan.offering, plan.growth))
     }
 
     pub(super) async fn with_facts<T>(
@@ -77,17 +77,21 @@ impl Portal {
             listing: served.offerings.get(&plan.offering),
             last_seen: last_seen.as_ref().map(|offering| &offering.spec),
             resource,
-            quota: plan.quota.as_ref(),
         })
     }
 
-    /// `None` for a team without a quota, whose usage need not be counted.
-    async fn usage_against_quota(&self, db: &mut PgConnection, team: &str) -> Result<Option<QuotaUsage>> {
-        let Some(listing) = self.team_with_quota(team) else { return Ok(None) };
-        Ok(Some(QuotaUsage::of(&listing, &tallies::usage(db, Some(&[team.into()])).await?)))
-    }
-
-    fn team_with_quota(&self, team: &str) -> Option<TeamListing> {
-        self.catalog().teams.get(team).filter(|listing| listing.team.spec.quota.is_some()).cloned()
+    /// The team's usage and the stage's. Each is `None` without a quota, and is then not counted.
+    async fn usage_against_quotas(
+        &self,
+        db: &mut PgConnection,
+        place: &Placement,
+    ) -> Result<[Option<QuotaUsage>; 2]> {
+        let (team, catalog) = (&place.team, self.catalog());
+        let mut of_team = None;
+        if let Some(quota) = catalog.teams.get(team).and_then(|listing| listing.team.spec.quota.as_ref()) {
+            let usage = tallies::usage(db, Some(std::slice::from_ref(team))).await?;
+            of_team = Some(QuotaUsage::of(team, Some(quota), &usage));
+        }
+        Ok([of_team, self.stage_quota(db, place).await?])
     }
 }

@@ -29,7 +29,7 @@ impl Portal {
         };
         plan.takeover_warnings = companions.filter_map(warning).collect();
         plan.lacks_overwrite = !adoption.overwrite && !plan.terms.live_changes.is_empty();
-        plan.terms.lifetime_seconds = change.blueprint.lifetime.default.map(|lifetime| lifetime.as_secs());
+        self.limits(&change.live.resource).await?.apply_to_new(&mut plan.terms, None)?;
         Ok(plan)
     }
 }

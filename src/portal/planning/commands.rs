@@ -3,8 +3,8 @@
 use super::admit::Quota;
 use crate::{
     model::{
-        Actor, Command, CreateResource, Error, Operation, Plan, Resource, ResourceCommand, ResourceState,
-        Result, normalize_note,
+        Actor, Command, CreateResource, Error, Operation, Placement, Plan, Resource, ResourceCommand,
+        ResourceState, Result, normalize_note,
     },
     portal::{Portal, resources::lock_state},
     store::audit::Subject,
@@ -35,18 +35,23 @@ impl Portal {
 
     async fn admitted_plan(&self, actor: &Actor, command: &Command, quota: Quota) -> Result<Plan> {
         let (mut plan, state) = match command {
-            Command::Create(create) => {
-                (self.plan_create(actor, create).await?.routed(&self.catalog(), None)?, None)
-            }
+            Command::Create(create) => (
+                self.with_source(self.plan_create(actor, create).await?)?.routed(&self.catalog(), None)?,
+                None,
+            ),
             Command::OnResource { resource, command, reason } => {
                 let resource = self.resource(actor, *resource).await?;
-                actor.must_act_for(&resource.team, "resource")?;
+                actor.must_be_able_to(command.operation(), &Placement::of(&resource))?;
                 let reason = normalize_note("reason", reason.as_deref())?;
                 let state = lock_state(&mut *self.db.acquire().await?, resource.id).await?;
                 let plan = self.plan_on_resource(actor, &resource, &state, command).await?;
                 // An action can plan a new resource, which has no state yet.
                 let state = (plan.resource_id == resource.id).then_some(state);
-                (Plan { reason, ..plan }.routed(&self.catalog(), resource.git.as_deref())?, state)
+                (
+                    self.with_source(Plan { reason, ..plan })?
+                        .routed(&self.catalog(), resource.git.as_deref())?,
+                    state,
+                )
             }
         };
         self.admit(&mut *self.db.acquire().await?, actor, &mut plan, state.as_ref(), quota).await?;
@@ -75,8 +80,12 @@ impl Portal {
             ResourceCommand::Delete { orphan } => {
                 self.plan_delete(&mut *self.db.acquire().await?, actor, resource, *orphan).await
             }
-            ResourceCommand::Extend(by) => self.plan_extension(resource, state, by.as_deref()).await,
-            ResourceCommand::Protect(protected) => Ok(super::lifetime::plan_protection(resource, *protected)),
+            ResourceCommand::Extend(by) => self.plan_extension(actor, resource, state, by.as_deref()).await,
+            ResourceCommand::Protect(protected) => Ok(self.plan_protection(actor, resource, *protected)),
+            ResourceCommand::SetLifetime(wanted) => {
+                self.plan_lifetime(actor, resource, wanted.as_deref()).await
+            }
+            ResourceCommand::Share { person, until } => self.plan_share(actor, resource, person, until).await,
         }
     }
 
@@ -88,9 +97,10 @@ impl Portal {
         error: &Error,
     ) -> Result<()> {
         let (subject, attempt) = match command {
-            Command::Create(CreateResource { team, offering, name, .. }) => {
+            Command::Create(CreateResource { team, stage, offering, name, .. }) => {
                 let subject = Subject {
                     team: Some(team),
+                    stage: stage.as_deref().filter(|stage| !stage.is_empty()),
                     offering: Some(offering),
                     name: Some(name),
                     ..Subject::default()

@@ -3,7 +3,8 @@
 use crate::{
     catalog::{FieldError, Listing, TeamListing, names},
     model::{
-        Actor, CreateResource, Error, Placement, Plan, Result, normalize_note, offering, placement, render,
+        Actor, CreateResource, Error, Placement, Plan, Result, lifetime::Limits, normalize_note, offering,
+        ownership::check_labels, render,
     },
     portal::{Portal, offerings::tailored_inputs},
 };
@@ -11,25 +12,27 @@ use crate::{
 impl Portal {
     pub(super) async fn plan_create(&self, actor: &Actor, command: &CreateResource) -> Result<Plan> {
         let (team, listing) = self.team_and_offering(actor, command)?;
-        let cluster =
-            placement::choose_cluster(&team, &listing, &self.clusters.names(), command.cluster.as_deref())?;
-        self.plan_create_on(actor, command, &cluster).await
+        let (stage, cluster) = (command.stage.as_deref(), command.cluster.as_deref());
+        let placement = Placement::choose(&team, &listing, &self.clusters.names(), stage, cluster)?;
+        self.plan_create_at(actor, command, placement).await
     }
 
-    /// Plans a new resource on `cluster`, whatever the command's own `cluster` says.
-    pub(super) async fn plan_create_on(
+    /// Plans a new resource at `placement`, whatever the command's own `stage` and `cluster` say.
+    pub(super) async fn plan_create_at(
         &self,
         actor: &Actor,
         command: &CreateResource,
-        cluster: &str,
+        placement: Placement,
     ) -> Result<Plan> {
-        let (team, listing) = self.team_and_offering(actor, command)?;
-        let placement = Placement::new(&team, &listing, cluster, &self.clusters.names())?;
-        let cluster = self.clusters.get(cluster)?;
+        let (_, listing) = self.team_and_offering(actor, command)?;
+        let local = self.catalog();
+        placement.must_be_open_to(&listing, &local, &self.clusters.names())?;
+        actor.must_request_in(&placement)?;
+        let cluster = self.clusters.get(&placement.cluster)?;
         let catalog = cluster.catalog();
         let blueprint = offering::requestable(offering::find(&catalog, actor, &listing.name)?)?;
-        let context = render::create_context(Some(&team), &cluster.name, &command.name, actor);
 
+        let context = render::create_context(&local, &placement, &listing.name, &command.name, actor);
         let mut errors = Vec::new();
         errors.extend(
             names::validation_error(&context.name).map(|complaint| FieldError::on("name", complaint)),
@@ -39,10 +42,10 @@ impl Portal {
             Ok(reason) => plan.reason = reason,
             Err(error) => errors.push(error),
         }
-        match blueprint.lifetime.grant(command.lifetime.as_deref()) {
-            Ok(lifetime) => plan.terms.lifetime_seconds = lifetime.map(|lifetime| lifetime.as_secs()),
-            Err(message) => errors.push(FieldError::on("lifetime", message)),
-        }
+        let limits = Limits::of(&local, &plan.context, Some(&listing.offering.spec));
+        errors.extend(limits.apply_to_new(&mut plan.terms, command.lifetime.as_deref()).err());
+        errors.extend(check_labels(&command.labels).err());
+        plan.labels.clone_from(&command.labels);
         let declared = tailored_inputs(&cluster, &blueprint.inputs, &plan.context, &command.inputs).await?;
         plan.rendered(&catalog, &blueprint, &declared, &command.inputs, None, errors)
     }

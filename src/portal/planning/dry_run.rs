@@ -18,7 +18,7 @@ use crate::{
 };
 
 impl Portal {
-    /// Also fills in the plan's checks, and the resources that its inputs refer to.
+    /// Also fills in the plan's checks, its grants, and the resources that its inputs refer to.
     pub(super) async fn verify(&self, plan: &mut Plan) -> Result<()> {
         let cluster = self.clusters.get(&plan.placement.cluster)?;
         // Only a reapply gets this far while its offering is broken.
@@ -37,6 +37,7 @@ impl Portal {
                 referenced_resources(&mut *self.db.acquire().await?, blueprint, context, &revised.inputs)
                     .await?;
         }
+        self.add_grants(&cluster, plan).await?;
         let (unclaimed, accepted) =
             tokio::join!(self.check_names_unclaimed(plan), dry_run(&cluster.client, blueprint, plan));
         unclaimed.and(accepted)?;

@@ -1,7 +1,7 @@
 //! Turns a command into an admitted plan.
 //!
 //! `commands` is the entry point. It has one of the planners (`create`, `update`, `drift`, `adopt`, `action`,
-//! `delete` or `lifetime`) work out what would be done. A planner enforces no policy: every plan then goes through
+//! `delete`, `lifetime` or `share`) work out what would be done. A planner enforces no policy: every plan then goes through
 //! `admit`, and before it is submitted through `dry_run`. `stored` rebuilds the plan of a stored request.
 
 mod action;
@@ -14,6 +14,8 @@ mod drift;
 mod dry_run;
 mod forms;
 mod lifetime;
+mod share;
+mod source;
 mod stored;
 mod update;
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::{
     catalog::{Blueprint, Catalog, ExprContext, FieldError},
     model::{
-        Actor, Effect, LiveResource, NewInputs, Operation, Plan, Resource, ResourceState, Result, Update,
-        offering, render, routing,
+        Actor, Effect, LiveResource, NewInputs, Operation, Placement, Plan, Resource, ResourceState, Result,
+        Update, offering, render, routing,
     },
     portal::{ClusterHandle, Portal, offerings::tailored_inputs},
     store::revisions,
@@ -89,7 +89,7 @@ impl Portal {
     pub(super) async fn is_noop(&self, change: &Change, plan: &Plan) -> Result<bool> {
         let resource = &change.live.resource;
         let moves_to_git = resource.git.is_none()
-            && routing::declared_git(&self.catalog(), &resource.offering, &resource.team).is_some();
+            && routing::declared_git(&self.catalog(), &resource.offering, &Placement::of(resource)).is_some();
         if moves_to_git || !plan.changes_nothing(&change.live) {
             return Ok(false);
         }

@@ -2,9 +2,9 @@
 
 use super::locks::{lock_actor, lock_request};
 use crate::{
-    crd::Audience,
+    catalog::FieldError,
     model::{
-        Actor, Conflict, Request, RequestId, Result, Time, approvals,
+        Actor, Capacity, Conflict, PersonId, Request, RequestId, Result, Time, approvals,
         lifecycle::{self, Event},
         normalize_note,
     },
@@ -14,35 +14,47 @@ use crate::{
 
 impl Portal {
     pub async fn approve(&self, actor: &Actor, id: RequestId, comment: Option<&str>) -> Result<Request> {
-        self.decide(actor, id, Event::Approve, comment).await
+        self.decide(actor, id, approvals::decider, Event::Approve, comment).await
+    }
+
+    /// Approves in place of every group that the request waits for.
+    pub async fn break_glass(&self, actor: &Actor, id: RequestId, reason: Option<&str>) -> Result<Request> {
+        self.decide(actor, id, approvals::glass_breaker, Event::Approve, reason).await
     }
 
     pub async fn reject(&self, actor: &Actor, id: RequestId, comment: Option<&str>) -> Result<Request> {
-        self.decide(actor, id, Event::Reject, comment).await
+        self.decide(actor, id, approvals::decider, Event::Reject, comment).await
     }
 
     async fn decide(
         &self,
         actor: &Actor,
         id: RequestId,
-        decision: fn(Audience) -> Event,
+        decider: fn(&Actor, &Request) -> Result<(PersonId, Capacity)>,
+        decision: fn(Capacity) -> Event,
         comment: Option<&str>,
     ) -> Result<Request> {
         let request = self.request(actor, id).await?;
         let comment = normalize_note("comment", comment)?;
-        let (_, audience) = approvals::decider(actor, &request)?;
-        let live_plan = self.live_plan_if_needed(&request, &decision(audience)).await?;
+        let (_, capacity) = decider(actor, &request)?;
+        if capacity == Capacity::BreakGlass && comment.is_none() {
+            return Err(FieldError::on(
+                "comment",
+                "Say why this cannot wait for the group. The group is told.",
+            )
+            .into());
+        }
+        let live_plan = self.live_plan_if_needed(&request, &decision(capacity)).await?;
         let mut tx = self.db.begin().await?;
         lock_actor(&mut tx, actor).await?;
         let request = lock_request(&mut tx, &request).await?;
-        let (person, audience) = approvals::decider(actor, &request)?;
+        let (person, capacity) = decider(actor, &request)?;
         if store::now(&mut tx).await? > self.lapses_at(&request) {
             return Err(Conflict::WrongState.because("This request has waited too long, and has lapsed."));
         }
-        let event = decision(audience);
+        let event = decision(capacity);
         self.recheck_before_queueing(&mut tx, &request, &event, live_plan).await?;
-        let is_approval = matches!(event, Event::Approve(_));
-        decisions::insert(&mut tx, id, person, &actor.who.name, is_approval, comment.as_deref()).await?;
+        decisions::insert(&mut tx, id, person, &actor.who.name, &event, comment.as_deref()).await?;
         let request = self.transition(&mut tx, actor, &request, event, comment.as_deref()).await?;
         tx.commit().await?;
         Ok(request)

@@ -20,8 +20,7 @@ impl Portal {
     pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {
         let request =
             requests::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
-        actor.must_see(&request.team, "request")?;
-        Ok(request)
+        if actor.sees_request(&request) { Ok(request) } else { Err(Error::Hidden("request")) }
     }
 
     /// The requests that wait for the actor's decision, oldest first.

@@ -6,6 +6,7 @@ mod approve;
 mod cancel;
 mod check_pods;
 mod checks;
+mod effects;
 mod list;
 mod locks;
 mod recheck;

@@ -9,7 +9,7 @@ use crate::{
         lifecycle::{self, Event},
     },
     portal::{Portal, resources::lock_state},
-    store::resources,
+    store::{self, resources},
 };
 
 impl Portal {
@@ -41,6 +41,9 @@ impl Portal {
     ) -> Result<()> {
         if !queues(request, event) {
             return Ok(());
+        }
+        if let Some(share) = &request.terms.share {
+            share.must_not_have_ended(store::now(tx).await?)?;
         }
         let plan = match live_plan {
             Some(plan) => plan,

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use super::locks::{lock_actor, lock_request, reserve};
 use crate::{
     model::{
-        Actor, Conflict, Request, RequestId, ResourceState, Result,
+        Actor, Conflict, Placement, Request, RequestId, ResourceState, Result,
         lifecycle::{self, Event},
         normalize_note,
     },
@@ -18,7 +18,7 @@ use crate::{
 impl Portal {
     pub async fn retry(&self, actor: &Actor, id: RequestId, comment: Option<&str>) -> Result<Request> {
         let request = self.request(actor, id).await?;
-        actor.must_act_for(&request.team, "request")?;
+        actor.must_be_able_to(request.operation, &Placement::of_request(&request))?;
         let comment = normalize_note("comment", comment)?;
         let retried = self.readmit(actor, &request, comment.as_deref()).await;
         if let Err(error) = &retried {

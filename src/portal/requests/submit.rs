@@ -1,19 +1,15 @@
 //! Stores an admitted plan as a request.
 
-use std::time::Duration;
-
 use sqlx::PgConnection;
 
 use super::locks::{lock_actor, reserve};
 use crate::{
-    model::{
-        Actor, Command, Conflict, Error, Operation, Plan, Request, ResourceId, Result, Terms, lifecycle,
-    },
+    model::{Actor, Command, Conflict, Error, Operation, Plan, Request, Result, State, lifecycle},
     portal::{Portal, resources::lock_state},
     store::{
-        self, checks,
+        checks,
         idempotency::{self, Key},
-        lifetimes, requests, resources,
+        requests, resources,
     },
 };
 
@@ -99,44 +95,24 @@ impl Portal {
         let id = plan.resource_id;
         let state = if plan.operation == Operation::Create { None } else { Some(lock_state(tx, id).await?) };
         self.recheck(tx, plan, state.as_ref()).await?;
-        match plan.operation {
-            Operation::Create => {
-                resources::insert(tx, &new_resource(plan)?).await?;
-                self.start_lifetime(tx, id, &plan.terms).await?;
-            }
-            Operation::Extend => {
-                // Another extension may have moved the end further since this one was planned.
-                if let Some(end) = state.and_then(|state| state.expires_at).max(plan.terms.expires_at) {
-                    lifetimes::set_end(tx, id, end, self.settings.expiry_warning).await?;
-                }
-            }
-            Operation::Protect => lifetimes::set_protected(tx, id, true).await?,
-            Operation::Unprotect => lifetimes::set_protected(tx, id, false).await?,
-            _ => {}
+        let start = lifecycle::start(plan);
+        if plan.operation == Operation::Create {
+            resources::insert(tx, &new_resource(plan, actor)?).await?;
+            self.start_lifetime_or_protection(tx, id, &plan.terms).await?;
+        } else if start.state == State::Delivered {
+            self.change_records(tx, plan.operation, id, &plan.terms).await?;
         }
         reserve(tx, plan).await?;
-        requests::insert(tx, plan, actor, &lifecycle::start(plan)).await?;
+        requests::insert(tx, plan, actor, &start).await?;
         for check in &plan.checks {
             checks::insert(tx, plan.id, check).await?;
         }
         self.enforce_quota(tx, plan).await?;
         self.record_submission(tx, actor, plan).await
     }
-
-    /// Starts the request's lifetime now, if it has one.
-    pub(in crate::portal) async fn start_lifetime(
-        &self,
-        tx: &mut PgConnection,
-        id: ResourceId,
-        terms: &Terms,
-    ) -> Result<()> {
-        let Some(seconds) = terms.lifetime_seconds else { return Ok(()) };
-        let end = store::now(tx).await? + Duration::from_secs(seconds);
-        Ok(lifetimes::set_end(tx, id, end, self.settings.expiry_warning).await?)
-    }
 }
 
-fn new_resource(plan: &Plan) -> Result<resources::New<'_>> {
+fn new_resource<'a>(plan: &'a Plan, requester: &'a Actor) -> Result<resources::New<'a>> {
     let target =
         plan.steps.first().ok_or_else(|| anyhow::anyhow!("the plan for a new resource has no steps"))?;
     Ok(resources::New {
@@ -149,5 +125,7 @@ fn new_resource(plan: &Plan) -> Result<resources::New<'_>> {
         target: &target.object.kind.target,
         inputs: &plan.inputs,
         monthly_cost: plan.monthly_cost,
+        owner: Some(&requester.who),
+        labels: &plan.labels,
     })
 }

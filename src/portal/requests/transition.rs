@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 
 use crate::{
     model::{
-        Actor, CheckState, Error, InGit, Operation, Plan, Request, Result, State,
+        Actor, Capacity, CheckState, Error, InGit, Operation, Plan, Request, Result, Share, State, Terms,
         lifecycle::{self, Event, Progress},
     },
     portal::{Portal, notifications::notices, resources::status},
@@ -43,6 +43,9 @@ impl Portal {
         }
         requests::set_progress(tx, request.id, &next).await?;
         update_resource(tx, request, next.state).await?;
+        if next.state == State::Delivered {
+            self.change_records(tx, request.operation, request.resource_id, &request.terms).await?;
+        }
         let after = requests::get(tx, request.id).await?.ok_or(Error::NotFound("request"))?;
         self.record_transition(tx, actor, &after, Entry::of(&event, &after, comment)).await?;
         status::refresh(tx, after.resource_id).await?;
@@ -92,7 +95,7 @@ impl Portal {
         let entry =
             timeline::New { actor: Some(&actor.who.name), request: Some(request.id), ..kind.entry(&message) };
         timeline::add(tx, request.resource_id, entry).await?;
-        notices::of_request(tx, request, action, &actor.who.name, remark.as_deref()).await?;
+        notices::of_request(tx, request, action, actor, remark.as_deref()).await?;
         match request.state {
             State::Queued | State::AwaitingMerge => signals::send(tx, ChangeSignal::Queue).await?,
             State::Checking => signals::send(tx, ChangeSignal::Checks).await?,
@@ -133,7 +136,7 @@ impl Entry {
         let failure = error.as_ref().map(|error| error.message.as_str());
         let entry =
             |action, remark: Option<&str>, detail| Self { action, remark: remark.map(Into::into), detail };
-        let decision = |audience| json!({"comment": comment, "as": audience, "rules": approvals, "approvals_left": approvals_left});
+        let decision = |capacity| json!({"comment": comment, "as": capacity, "rules": approvals, "approvals_left": approvals_left});
         let delivery = || json!({"operation": request.operation, "revision": request.revision, "error": error, "git": git});
         match event {
             Event::ChecksPassed => entry(
@@ -141,8 +144,11 @@ impl Entry {
                 Some("Its checks have passed."),
                 json!({"checks": request.checks}),
             ),
-            Event::Approve(audience) => entry(Action::RequestApproved, comment, decision(audience)),
-            Event::Reject(audience) => entry(Action::RequestRejected, comment, decision(audience)),
+            Event::Approve(capacity @ Capacity::BreakGlass) => {
+                entry(Action::RequestBreakGlass, comment, decision(capacity))
+            }
+            Event::Approve(capacity) => entry(Action::RequestApproved, comment, decision(capacity)),
+            Event::Reject(capacity) => entry(Action::RequestRejected, comment, decision(capacity)),
             Event::Lapse => {
                 entry(Action::RequestLapsed, Some("Nobody decided in time."), json!({"rules": approvals}))
             }
@@ -182,11 +188,17 @@ impl Entry {
 
 /// Such as "Request to create approved: Go ahead."
 fn timeline_message(request: &Request, action: Action, remark: Option<&str>) -> String {
-    let outcome = match request.terms.expires_at {
-        Some(end) => format!("carried out, until {}", end.format("%F %R UTC")),
-        None if request.operation.is_immediate() => "carried out".into(),
-        None if request.terms.unchanged => "found nothing to change".into(),
-        None => action.to_string().replace("request.", ""),
+    let is_carried_out = request.operation.is_immediate() && request.state == State::Delivered;
+    let Terms { expires_at, share, unchanged, .. } = &request.terms;
+    let outcome = match (expires_at, share) {
+        _ if *unchanged => "found nothing to change".into(),
+        (Some(end), _) => format!("carried out, until {}", end.format("%F %R UTC")),
+        (_, Some(Share { person, until })) if is_carried_out => {
+            format!("carried out, with {} until {}", person.name, until.format("%F %R UTC"))
+        }
+        _ if is_carried_out => "carried out".into(),
+        _ if action == Action::RequestBreakGlass => "approved by breaking the glass".into(),
+        _ => action.to_string().replace("request.", ""),
     };
     let ending = remark.map_or(".".into(), |remark| format!(": {remark}"));
     format!("Request to {} {outcome}{ending}", request.verb().trim_end_matches(" on"))

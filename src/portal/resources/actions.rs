@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::{
     health::Health,
-    model::{Phase, Resource, Result, Time, routing},
+    model::{Phase, Placement, Resource, Result, Time, routing},
     portal::Portal,
     store::objects,
 };
@@ -56,7 +56,7 @@ impl Portal {
         };
         let target = self.objects(resource).await?.into_iter().next();
         let is_in_git = resource.git.is_some()
-            || routing::declared_git(&self.catalog(), &resource.offering, &resource.team).is_some();
+            || routing::declared_git(&self.catalog(), &resource.offering, &Placement::of(resource)).is_some();
         let offered = blueprint.actions.iter().map(|action| {
             let fits_phase =
                 resource.phase == Phase::Live || (resource.phase == Phase::Deleting && action.while_deleting);

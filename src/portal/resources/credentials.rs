@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     cluster::secret_values,
-    model::{Actor, Conflict, Phase, Resource, ResourceId, Result, render},
+    model::{Actor, Conflict, Phase, Placement, Resource, ResourceId, Result, render},
     portal::Portal,
     store::audit::Action,
 };
@@ -14,7 +14,9 @@ impl Portal {
     /// Fails unless the actor may read the resource's credentials and logs.
     pub async fn resource_with_secrets(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource = self.resource(actor, id).await?;
-        actor.must_act_for(&resource.team, "resource")?;
+        if !actor.reads_credentials_of(&resource) {
+            actor.must_read_credentials_in(&Placement::of(&resource))?;
+        }
         resource.must_be_managed()?;
         Ok(resource)
     }

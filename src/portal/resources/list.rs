@@ -1,7 +1,13 @@
 //! Reading the resources of the actor's teams.
 
+use serde_json::Value;
+
 use crate::{
-    model::{Actor, Error, NamedResource, Object, Request, Resource, ResourceId, ResourceOperations, Result},
+    crd::OfferingSpec,
+    model::{
+        Actor, Error, NamedResource, Object, Placement, Request, Resource, ResourceId, ResourceOperations,
+        Result, lifetime::Limits, render,
+    },
     portal::Portal,
     store::{
         Page, Window, objects, references, requests, resources,
@@ -17,14 +23,23 @@ impl Portal {
         filter: &resources::Filter,
         window: Window<ResourceId>,
     ) -> Result<Page<Resource>> {
-        Ok(resources::list(&mut *self.db.acquire().await?, actor.visible_teams().as_deref(), filter, window)
-            .await?)
+        Ok(resources::list(&mut *self.db.acquire().await?, actor, filter, window).await?)
     }
 
     pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource =
             resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
-        actor.must_see(&resource.team, "resource")?;
+        if actor.sees_resource(&resource) { Ok(resource) } else { Err(Error::Hidden("resource")) }
+    }
+
+    /// Fails unless the actor may make requests for the resource.
+    pub(in crate::portal) async fn resource_to_change(
+        &self,
+        actor: &Actor,
+        id: ResourceId,
+    ) -> Result<Resource> {
+        let resource = self.resource(actor, id).await?;
+        actor.must_request_in(&Placement::of(&resource))?;
         Ok(resource)
     }
 
@@ -65,6 +80,18 @@ impl Portal {
 
     pub async fn operations(&self, actor: &Actor, resource: &Resource) -> Result<ResourceOperations> {
         let offering = self.last_seen_offering(&mut *self.db.acquire().await?, &resource.offering).await?;
-        Ok(ResourceOperations::of(actor, resource, offering.as_ref().map(|offering| &offering.spec)))
+        let spec = offering.as_ref().map(|offering| &offering.spec);
+        Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec)))
+    }
+
+    /// The lifetime and the protection that the resource's offering and the policies set.
+    pub async fn limits(&self, resource: &Resource) -> Result<Limits> {
+        let offering = self.last_seen_offering(&mut *self.db.acquire().await?, &resource.offering).await?;
+        Ok(self.limits_with(resource, offering.as_ref().map(|offering| &offering.spec)))
+    }
+
+    fn limits_with(&self, resource: &Resource, last_seen: Option<&OfferingSpec>) -> Limits {
+        let catalog = self.catalog();
+        Limits::of(&catalog, &render::resource_context(&catalog, resource, &Value::Null), last_seen)
     }
 }

@@ -6,6 +6,7 @@ mod credentials;
 mod events;
 mod list;
 mod logs;
+mod ownership;
 mod recreation;
 mod related;
 mod state;
@@ -18,6 +19,7 @@ pub use self::{
     tree::Inspection,
 };
 pub(super) use self::{
+    ownership::find_person,
     state::{lock_state, parent_of},
     tree::inspect_object,
 };

@@ -49,6 +49,10 @@ pub async fn refresh_locked(
             resource.finished = finished;
         }
     }
+    let is_idle = resource.phase == Phase::Live && target.is_some_and(|target| target.observed.idle);
+    if is_idle != resource.is_idle {
+        resources::set_idle(tx, id, is_idle).await?;
+    }
     if resource.finished
         && resource.git.is_some()
         && let Some(delay) = target.and_then(status::retirement_delay)

@@ -8,8 +8,9 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::Paging;
+use super::{Paging, csv};
 use crate::{
     store::{
         Page, Window,
@@ -22,7 +23,7 @@ use crate::{
 };
 
 const EXPORT_BATCH_SIZE: u16 = 500;
-const CSV_COLUMNS: [&str; 15] = [
+const CSV_COLUMNS: [&str; 16] = [
     "id",
     "at",
     "action",
@@ -38,6 +39,7 @@ const CSV_COLUMNS: [&str; 15] = [
     "call_id",
     "token_id",
     "detail",
+    "stage",
 ];
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -83,13 +85,14 @@ pub async fn list_audit(caller: Caller, parts: Parts) -> Result<Response> {
         },
     );
     let body = Body::from_stream(stream::iter([format.write(&first.items, true)]).chain(remaining));
-    let (content_type, disposition) = if format == Format::Csv {
-        ("text/csv; charset=utf-8", "attachment; filename=audit.csv")
-    } else {
-        ("application/x-ndjson", "attachment; filename=audit.jsonl")
-    };
-    Ok(([(header::CONTENT_TYPE, content_type), (header::CONTENT_DISPOSITION, disposition)], body)
-        .into_response())
+    if format == Format::Csv {
+        return Ok((csv::headers("audit"), body).into_response());
+    }
+    let headers = [
+        (header::CONTENT_TYPE, "application/x-ndjson"),
+        (header::CONTENT_DISPOSITION, "attachment; filename=audit.jsonl"),
+    ];
+    Ok((headers, body).into_response())
 }
 
 impl Format {
@@ -101,28 +104,13 @@ impl Format {
                 .collect::<anyhow::Result<String>>()?
                 .into());
         }
-        // Quote every cell. Otherwise a spreadsheet that splits at semicolons could start a new cell, and so
-        // a formula, in the middle of a value.
-        let mut csv = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-        if with_header {
-            csv.write_record(CSV_COLUMNS)?;
-        }
-        for entry in entries {
-            let fields = serde_json::to_value(entry)?;
-            csv.write_record(CSV_COLUMNS.map(|column| {
-                csv_cell(column.strip_prefix("actor_").map_or(&fields[column], |part| &fields["actor"][part]))
-            }))?;
-        }
-        Ok(csv.into_inner()?)
-    }
-}
-
-/// Prevents CSV injection: a value that a spreadsheet would run as a formula gets an apostrophe in front.
-fn csv_cell(value: &serde_json::Value) -> String {
-    let text = if value.is_null() { String::new() } else { crate::catalog::display_value(value) };
-    if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{text}")
-    } else {
-        text
+        let header = with_header.then(|| CSV_COLUMNS.map(Value::from));
+        let rows = entries.iter().map(|entry| {
+            let fields = json!(entry);
+            CSV_COLUMNS.map(|column| {
+                column.strip_prefix("actor_").map_or(&fields[column], |part| &fields["actor"][part]).clone()
+            })
+        });
+        csv::write(header.into_iter().chain(rows))
     }
 }

@@ -1,4 +1,4 @@
-//! API routes that describe the caller, their teams, and the offerings that they can see.
+//! API routes that describe the caller, and the offerings that they can see.
 
 use axum::Json;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use super::Paging;
 use crate::{
     catalog::{FieldError, Listing},
     crd::Target,
-    model::{QuotaUsage, Scope, TeamRole, Who},
+    model::{Scope, TeamRole, Who},
     store::Page,
     web::{
         extract::{Caller, Fields, Id, ListQuery, NoFilter},
@@ -49,38 +49,6 @@ pub async fn me(Caller { actor, .. }: Caller) -> Json<Me> {
         scope: actor.scope,
         teams,
     })
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Team {
-    name: String,
-    title: String,
-    namespace: String,
-    /// Null for someone who sees the team without being in it.
-    role: Option<TeamRole>,
-    clusters: Vec<String>,
-    /// What it uses, with the limits that it has.
-    quota: QuotaUsage,
-    /// What is wrong with the team's set-up.
-    problem: Option<String>,
-}
-
-/// The caller's teams
-#[utoipa::path(get, path = "/teams", params(Paging), responses((status = 200, description = "By name", body = Page<Team>)))]
-pub async fn list_teams(
-    caller: Caller,
-    ListQuery(NoFilter {}, window): ListQuery<NoFilter, String>,
-) -> Result<Json<Page<Team>>> {
-    let teams = caller.quota_usage(&caller.actor).await?.into_iter().map(|(listing, quota)| Team {
-        quota,
-        clusters: caller.clusters_of(&listing),
-        title: listing.title().into(),
-        namespace: listing.team.spec.namespace.clone(),
-        role: caller.actor.teams.get(&listing.name).copied(),
-        problem: listing.problem.map(|problem| problem.message),
-        name: listing.name,
-    });
-    Ok(Json(window.of_sorted(teams, |team| team.name.clone())))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -155,6 +123,8 @@ struct SchemaQuery {
     inputs: Option<String>,
     /// The team in whose namespace that object is.
     team: Option<String>,
+    /// With `team`: the stage whose schema is wanted.
+    stage: Option<String>,
     /// With `team`: the cluster whose schema is wanted.
     cluster: Option<String>,
 }
@@ -163,8 +133,13 @@ struct SchemaQuery {
 #[utoipa::path(get, path = "/offerings/{name}", params(("name" = String, Path), SchemaQuery), responses((status = 200, description = "The offering", body = Offering)))]
 pub async fn get_offering(caller: Caller, Id(name): Id<String>, query: Fields) -> Result<Json<Offering>> {
     let query: SchemaQuery = query.deserialize()?;
-    let (listing, expr_context) =
-        caller.offering_for_team(&caller.actor, &name, query.team.as_deref(), query.cluster.as_deref())?;
+    let (listing, expr_context) = caller.offering_for_team(
+        &caller.actor,
+        &name,
+        query.team.as_deref(),
+        query.stage.as_deref(),
+        query.cluster.as_deref(),
+    )?;
     let schema = match (&listing.blueprint, query.inputs) {
         (None, _) => None,
         (Some(blueprint), None) => Some(blueprint.inputs.to_json_schema()),

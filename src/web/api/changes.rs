@@ -127,13 +127,33 @@ pub async fn extend(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct NewLifetime {
+    /// Counted from delivery. Left out: the default of the offering or a policy.
+    #[schema(example = "7d")]
+    lifetime: Option<String>,
+    reason: Option<String>,
+}
+
+/// Request that a resource is deleted after a lifetime. It needs the approvals of a delete
+#[utoipa::path(post, path = "/resources/{id}/lifetime", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<NewLifetime>, responses(Submitted))]
+pub async fn set_lifetime(
+    caller: Caller,
+    Id(resource): Id<ResourceId>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    JsonBody(NewLifetime { lifetime, reason }, key): JsonBody<NewLifetime>,
+) -> Result<Response> {
+    submit(&caller, ResourceCommand::SetLifetime(lifetime).on(resource, reason), dry_run, key).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Protection {
     /// False lifts the protection. Left out: true.
     protected: Option<bool>,
     reason: Option<String>,
 }
 
-/// Protect a resource from deletion, or lift that. The request is delivered at once
+/// Protect a resource from deletion, or lift that. A policy can require approval to lift it
 #[utoipa::path(post, path = "/resources/{id}/protect", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Protection>, responses(Submitted))]
 pub async fn protect(
     caller: Caller,
@@ -247,6 +267,7 @@ pub async fn adopt(
 pub struct BulkAdoptionQuery {
     offering: Option<String>,
     team: Option<String>,
+    stage: Option<String>,
     cluster: Option<String>,
     /// Say which objects are clean, but store nothing.
     #[serde(default)]
@@ -268,8 +289,9 @@ pub async fn adopt_in_bulk(
     ListQuery(query, window): ListQuery<BulkAdoptionQuery, ResourceId>,
     JsonBody(BulkAdoption { resources, reason }, _): JsonBody<BulkAdoption>,
 ) -> Result<Json<Page<BulkAdoptionResult>>> {
-    let BulkAdoptionQuery { offering, team, cluster, dry_run } = query;
-    let matching = Candidates::Matching(Filter { offering, team, cluster, ..Filter::default() }, window);
+    let BulkAdoptionQuery { offering, team, stage, cluster, dry_run } = query;
+    let matching =
+        Candidates::Matching(Filter { offering, team, stage, cluster, ..Filter::default() }, window);
     let candidates = resources.map_or(matching, Candidates::Named);
     Ok(Json(caller.adopt_in_bulk(&caller.actor, candidates, reason.as_deref(), dry_run).await?))
 }

@@ -4,12 +4,16 @@ mod access;
 mod audit;
 mod catalog;
 mod changes;
+mod csv;
 pub(super) mod examples;
 mod logs;
 mod notifications;
+mod ownership;
+mod policies;
 mod requests;
 mod resources;
 mod strict;
+mod teams;
 
 use std::sync::LazyLock;
 
@@ -55,13 +59,16 @@ fn single_page<T>(items: Vec<T>) -> Json<Page<T>> {
 fn private() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(catalog::me))
-        .routes(routes!(catalog::list_teams))
+        .routes(routes!(teams::list_teams))
+        .routes(routes!(teams::get_team))
+        .routes(routes!(teams::get_costs))
         .routes(routes!(catalog::list_offerings))
         .routes(routes!(catalog::get_offering))
         .routes(routes!(requests::create_resource, requests::list_requests))
         .routes(routes!(requests::get_request))
         .routes(routes!(requests::list_inbox))
         .routes(routes!(requests::approve_request))
+        .routes(routes!(requests::break_glass))
         .routes(routes!(requests::reject_request))
         .routes(routes!(requests::cancel_request))
         .routes(routes!(requests::retry_request))
@@ -75,6 +82,7 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(changes::roll_back))
         .routes(routes!(changes::run_action))
         .routes(routes!(changes::extend))
+        .routes(routes!(changes::set_lifetime))
         .routes(routes!(changes::protect))
         .routes(routes!(changes::reapply))
         .routes(routes!(changes::accept_drift))
@@ -89,6 +97,13 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(resources::get_timeline))
         .routes(routes!(resources::follow_resource))
         .routes(routes!(resources::read_credentials))
+        .routes(routes!(ownership::set_owner))
+        .routes(routes!(ownership::change_labels))
+        .routes(routes!(ownership::list_shares, ownership::share))
+        .routes(routes!(ownership::unshare))
+        .routes(routes!(ownership::list_stranded, ownership::transfer))
+        .routes(routes!(policies::list_policies))
+        .routes(routes!(policies::list_lacking_lifetime, policies::apply_lifetime))
         .routes(routes!(logs::list_pods))
         .routes(routes!(logs::read_log))
         .routes(routes!(audit::list_audit))

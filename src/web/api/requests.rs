@@ -112,6 +112,16 @@ pub async fn approve_request(
     Ok(Json(caller.approve(&caller.actor, id, body.comment.as_deref()).await?))
 }
 
+/// Approve in place of the groups that a request waits for, for admins. The comment is required, and the groups are told
+#[utoipa::path(post, path = "/requests/{id}/break-glass", params(("id" = RequestId, Path)), request_body = Remark, responses((status = 200, description = "The request", body = Request)))]
+pub async fn break_glass(
+    caller: Caller,
+    Id(id): Id<RequestId>,
+    JsonBody(body, _): JsonBody<Remark>,
+) -> Result<Json<Request>> {
+    Ok(Json(caller.break_glass(&caller.actor, id, body.comment.as_deref()).await?))
+}
+
 /// Reject someone else's request
 #[utoipa::path(post, path = "/requests/{id}/reject", params(("id" = RequestId, Path)), request_body = Option<Remark>, responses((status = 200, description = "The request", body = Request)))]
 pub async fn reject_request(

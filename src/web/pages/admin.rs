@@ -3,11 +3,15 @@
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, PageContext, Section, filters};
+use super::{
+    Frame, PageContext, Section,
+    charts::{Bar, percent, scale_bars},
+    filters,
+};
 use crate::{
-    portal::{ExpiryHold, Overview, Topic},
+    portal::{ExpiryHold, Overview, PolicyReport, Stranded, Topic},
     store::overview::{DAYS, MAX_TIMED_REQUESTS, Timing},
-    web::{extract::Fields, problem::Result, urls::Url},
+    web::{extract::Fields, problem::Result},
 };
 
 #[derive(Template)]
@@ -16,20 +20,10 @@ struct OverviewPage {
     frame: Frame,
     overview: Overview,
     expiry: ExpiryHold,
+    policies: Vec<PolicyReport>,
+    stranded: Vec<Stranded>,
     clusters: Vec<crate::portal::ClusterReport>,
     offerings: Vec<(String, String)>,
-}
-
-/// One bar of a chart. It links to the list of the items that it counts.
-struct Bar {
-    label: String,
-    /// The value, formatted for display.
-    figure: String,
-    /// The bar's offset, as a percentage of the chart.
-    start: f64,
-    /// The bar's length, as a percentage of the chart.
-    share: f64,
-    url: Url,
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +39,8 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
             frame: ctx.frame(Section::Admin).await?,
             overview,
             expiry: ctx.expiry_hold(&ctx.actor).await?,
+            policies: ctx.policies(&ctx.actor)?,
+            stranded: ctx.stranded(&ctx.actor).await?,
             clusters: ctx.cluster_reports(&ctx.actor)?,
             offerings: ctx.offering_choices(),
         }
@@ -63,43 +59,36 @@ pub async fn resume(ctx: PageContext, form: Fields) -> Result<Redirect> {
     Ok(ctx.urls().admin().redirect())
 }
 
+pub async fn transfer(ctx: PageContext, form: Fields) -> Result<Redirect> {
+    ctx.transfer(&ctx.actor, &form.deserialize()?).await?;
+    Ok(ctx.urls().admin().redirect())
+}
+
 pub async fn resume_expiry(ctx: PageContext) -> Result<Redirect> {
     ctx.resume_expiry(&ctx.actor).await?;
     Ok(ctx.urls().admin().redirect())
 }
 
-fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { ((part / whole).min(1.0) * 1000.0).round() / 10.0 } else { 0.0 }
-}
-
-/// Builds bars from (label, amount, formatted amount, link). The largest amount fills the chart.
-fn scale_bars(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
-    let largest = figures.iter().map(|(_, amount, ..)| *amount).fold(0.0, f64::max);
-    figures
-        .into_iter()
-        .map(|(label, amount, figure, url)| Bar {
-            label,
-            figure,
-            start: 0.0,
-            share: percent(amount, largest),
-            url,
-        })
-        .collect()
-}
-
 impl OverviewPage {
-    /// The broken offerings and teams, as (label, reason).
-    fn broken(&self) -> Vec<(String, &str)> {
-        let catalog = &self.frame.catalog;
-        let offerings =
-            catalog.offerings.values().filter(|listing| !listing.is_waiting_for_crd()).filter_map(
-                |listing| Some((format!("Offering {}", listing.name), listing.problem.as_ref()?)),
-            );
-        let teams = catalog
-            .teams
-            .values()
-            .filter_map(|listing| Some((format!("Team {}", listing.name), listing.problem.as_ref()?)));
-        offerings.chain(teams).map(|(what, problem)| (what, problem.message.as_str())).collect()
+    /// The broken offerings, teams and policies, as (label, reason).
+    fn broken(&self) -> Vec<(String, String)> {
+        let offerings = self.frame.catalog.offerings.values().filter(|listing| !listing.is_waiting_for_crd());
+        let offerings = offerings.filter_map(|listing| {
+            Some((format!("Offering {}", listing.name), listing.problem.clone()?.message))
+        });
+        let teams = self
+            .overview
+            .quotas
+            .iter()
+            .filter_map(|(team, _)| Some((format!("Team {}", team.name), team.problem.clone()?.message)));
+        let policies = self.policies.iter().flat_map(|policy| {
+            policy
+                .problem
+                .iter()
+                .chain(&policy.warnings)
+                .map(|why| (format!("Policy {}", policy.name), why.clone()))
+        });
+        offerings.chain(teams).chain(policies).collect()
     }
 
     /// The offerings that wait for a CRD to be installed, as (title, reason).
@@ -159,33 +148,10 @@ impl OverviewPage {
     }
 
     fn quota_bars(&self) -> Vec<Bar> {
-        let mut bars = Vec::new();
-        for (team, quota) in &self.overview.quotas {
-            let counts = quota.offerings.iter().map(|(offering, measure)| (Some(offering.as_str()), measure));
-            for (offering, measure) in counts.chain([(None, &quota.monthly_cost)]) {
-                let Some(limit) = measure.limit else { continue };
-                let amount = |amount: f64| {
-                    if offering.is_some() { amount.to_string() } else { self.frame.money(&amount) }
-                };
-                bars.push(Bar {
-                    label: format!(
-                        "{}: {}",
-                        team.title(),
-                        offering.map_or("monthly cost", |name| self.frame.catalog.offering_title(name))
-                    ),
-                    figure: format!("{} of {}", amount(measure.used), amount(limit)),
-                    start: 0.0,
-                    share: percent(measure.used, limit),
-                    url: self
-                        .frame
-                        .urls
-                        .resources()
-                        .query("team", &team.name)
-                        .queries(offering.map(|name| ("offering", name))),
-                });
-            }
-        }
-        bars
+        let of_teams = self.overview.quotas.iter().flat_map(|(team, quota)| {
+            self.frame.quota_bars(team.title(), quota, &self.frame.urls.resources().query("team", &team.name))
+        });
+        of_teams.collect()
     }
 
     fn daily_request_bars(&self) -> Vec<Bar> {

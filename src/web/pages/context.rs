@@ -129,8 +129,12 @@ impl PageContext {
 
     /// The narrowest topic that covers every change in this person's lists.
     pub fn list_topic(&self) -> Topic {
-        match Vec::from_iter(self.actor.teams.keys())[..] {
-            [team] if !self.actor.sees_everything() => Topic::Team(team.clone()),
+        let actor = &self.actor;
+        let sees_more = || {
+            actor.sees_everything() || !actor.shared.is_empty() || actor.is_group_approver(&self.catalog())
+        };
+        match Vec::from_iter(actor.teams.keys())[..] {
+            [team] if !sees_more() => Topic::Team(team.clone()),
             _ => Topic::AllTeams,
         }
     }

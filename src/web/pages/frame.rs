@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::{
     catalog::Catalog,
+    crd::Stage,
     model::Actor,
     store::pauses::Pause,
     web::{
@@ -22,6 +23,7 @@ pub enum Section {
     Resources,
     Requests,
     Approvals,
+    Teams,
     Notifications,
     Tokens,
     Audit,
@@ -83,7 +85,13 @@ impl Frame {
             (Section::Catalog, "Catalog", self.urls.catalog(), true),
             (Section::Resources, "Resources", self.urls.resources(), true),
             (Section::Requests, "Requests", self.urls.requests(), true),
-            (Section::Approvals, "Approvals", self.urls.approvals(), actor.is_decider()),
+            (
+                Section::Approvals,
+                "Approvals",
+                self.urls.approvals(),
+                actor.is_decider() || self.undecided > 0 || actor.is_group_approver(&self.catalog),
+            ),
+            (Section::Teams, "Teams", self.urls.teams(), !actor.teams.is_empty() || actor.sees_everything()),
             (Section::Notifications, "Notifications", self.urls.notifications(), true),
             (Section::Tokens, "Tokens", self.urls.tokens(), true),
             (Section::Audit, "Audit log", self.urls.audit(), actor.sees_everything()),
@@ -122,12 +130,21 @@ impl Frame {
 
     /// The options of a filter's drop-down, as (name, title).
     pub fn teams(&self) -> Vec<(String, String)> {
-        let visible = self
-            .catalog
-            .teams
-            .values()
-            .filter(|team| self.actor.as_ref().is_some_and(|actor| actor.sees(&team.name)));
+        let visible = self.catalog.teams.values().filter(|team| self.sees(&team.name));
         visible.map(|team| (team.name.clone(), team.title().into())).collect()
+    }
+
+    /// The stages of the teams that the person can see, as the options of a filter.
+    pub fn stages(&self) -> Vec<(String, String)> {
+        let teams = self.catalog.teams.values().filter(|team| self.sees(&team.name));
+        let names: indexmap::IndexSet<_> =
+            teams.flat_map(|team| &team.team.spec.stages).map(|stage| &stage.name).collect();
+        names.into_iter().map(|name| (name.clone(), name.clone())).collect()
+    }
+
+    /// A stage that has been removed since is judged by its name.
+    pub fn is_production(&self, team: &str, stage: &str) -> bool {
+        self.catalog.stage(team, stage).map_or_else(|| Stage::is_production_name(stage), Stage::is_production)
     }
 
     pub fn money(&self, amount: &f64) -> String {
@@ -157,6 +174,10 @@ impl Frame {
 
     pub fn is_admin(&self) -> bool {
         self.actor.as_ref().is_some_and(|actor| actor.admin)
+    }
+
+    pub fn sees(&self, team: &str) -> bool {
+        self.actor.as_ref().is_some_and(|actor| actor.sees(team))
     }
 
     pub fn acts_for(&self, team: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use axum::response::Redirect;
 
-use super::PageContext;
+use super::{PageContext, requests::redirect_to_request};
 use crate::{
     model::{ResourceCommand, ResourceId},
     web::{
@@ -23,6 +23,11 @@ pub async fn extend(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
 
 pub async fn protect(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Redirect> {
     let protected = form.get("protected") != "false";
-    ctx.submit(&ctx.actor, &ResourceCommand::Protect(protected).on(id, None::<String>), None).await?;
-    Ok(ctx.urls().resource(&id).redirect())
+    let request =
+        ctx.submit(&ctx.actor, &ResourceCommand::Protect(protected).on(id, None::<String>), None).await?;
+    Ok(if request.is_final {
+        ctx.urls().resource(&id).redirect()
+    } else {
+        redirect_to_request(&ctx, request)
+    })
 }

@@ -4,8 +4,11 @@
 mod admin;
 mod adoptions;
 mod audit;
+mod bulk;
 mod catalog;
+mod charts;
 mod context;
+mod costs;
 mod crds;
 mod database_servers;
 mod delete;
@@ -15,10 +18,11 @@ mod filters;
 mod frame;
 mod lifetime;
 mod logs;
+mod manage;
 mod notifications;
 mod obstacle;
-mod outdated;
 mod people;
+mod policies;
 mod reference;
 mod request_form;
 mod requests;
@@ -26,6 +30,7 @@ mod resources;
 mod revisions;
 mod script;
 mod sign_in;
+mod teams;
 mod titles;
 mod tokens;
 
@@ -64,6 +69,7 @@ fn private() -> Vec<Route> {
         get(pattern::REQUEST, requests::show),
         get(pattern::APPROVALS, requests::approvals),
         post(pattern::APPROVE, requests::approve),
+        post(pattern::BREAK_GLASS, requests::break_glass),
         post(pattern::REJECT, requests::reject),
         post(pattern::CANCEL, requests::cancel),
         post(pattern::RETRY, requests::retry),
@@ -80,6 +86,8 @@ fn private() -> Vec<Route> {
         post(pattern::ROLL_BACK, revisions::roll_back),
         post(pattern::EXTEND, lifetime::extend),
         post(pattern::PROTECT, lifetime::protect),
+        get(pattern::MANAGE, manage::open),
+        post(pattern::MANAGE, manage::handle),
         get(pattern::REAPPLY, |ctx, id| drift::review(ctx, id, Resolution::Reapply)),
         post(pattern::REAPPLY, |ctx, id, form| drift::submit(ctx, id, form, Resolution::Reapply)),
         get(pattern::ACCEPT_DRIFT, |ctx, id| drift::review(ctx, id, Resolution::AcceptDrift)),
@@ -90,6 +98,9 @@ fn private() -> Vec<Route> {
         post(pattern::ADOPTIONS, adoptions::submit),
         get(pattern::DELETE, delete::confirm),
         post(pattern::DELETE, delete::submit),
+        get(pattern::TEAMS, teams::list),
+        get(pattern::TEAM, teams::show),
+        get(pattern::COSTS, costs::show),
         get(pattern::NOTIFICATIONS, notifications::list),
         post(pattern::NOTIFICATIONS, notifications::set_preferences),
         get(pattern::SENT_NOTIFICATIONS, notifications::list_sent),
@@ -104,8 +115,12 @@ fn private() -> Vec<Route> {
         post(pattern::RESUME, admin::resume),
         post(pattern::RESUME_EXPIRY, admin::resume_expiry),
         get(pattern::DATABASE_SERVERS, database_servers::list),
-        get(pattern::OUTDATED, outdated::list),
-        post(pattern::OUTDATED, outdated::request_updates),
+        get(pattern::OUTDATED, bulk::list_outdated),
+        post(pattern::OUTDATED, bulk::request_updates),
+        get(pattern::POLICIES, policies::list),
+        get(pattern::POLICY_LIFETIMES, bulk::list_lacking_lifetime),
+        post(pattern::POLICY_LIFETIMES, bulk::request_lifetimes),
+        post(pattern::TRANSFER, admin::transfer),
         get(pattern::ENGINES, engines::guide),
         get(pattern::SHIPPED_OFFERING, engines::shipped),
         get(pattern::CRDS, crds::list),

@@ -72,7 +72,8 @@ struct RequestPage {
     lapses_at: Time,
     frame: Frame,
     request: Request,
-    resource: Resource,
+    /// `None` for an approver from outside the team, who sees only the request.
+    resource: Option<Resource>,
     outcome: Option<ActionOutcome>,
     /// Whether the live changes are those of the time of the request, because the cluster cannot be read.
     is_live_unread: bool,
@@ -102,7 +103,11 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
     let render = move |ctx: PageContext| async move {
         let mut request = ctx.request(&ctx.actor, id).await?;
         let is_live_unread = ctx.update_for_approval(&mut request).await.is_err();
-        let resource = ctx.resource(&ctx.actor, request.resource_id).await?;
+        let resource = if ctx.actor.sees(&request.team) {
+            Some(ctx.resource(&ctx.actor, request.resource_id).await?)
+        } else {
+            None
+        };
         let page = RequestPage {
             frame: ctx.frame(Section::Requests).await?,
             operations: RequestOperations::of(&ctx.actor, &request),
@@ -119,6 +124,10 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
 
 pub async fn approve(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
     Ok(redirect_to_request(&ctx, ctx.approve(&ctx.actor, id, Some(form.get("comment"))).await?))
+}
+
+pub async fn break_glass(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
+    Ok(redirect_to_request(&ctx, ctx.break_glass(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 
 pub async fn reject(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {

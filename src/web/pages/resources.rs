@@ -9,7 +9,10 @@ use indexmap::IndexMap;
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     health::Health,
-    model::{Error, NamedResource, Phase, Request, Resource, ResourceId, ResourceOperations, State},
+    model::{
+        Error, NamedResource, Phase, Placement, Request, Resource, ResourceId, ResourceOperations, Share,
+        State,
+    },
     portal::{ActionObject, Inspection, OfferedAction, Topic},
     store::{
         Page, Window,
@@ -69,10 +72,13 @@ struct ResourcePage {
     latest_request: Option<Request>,
     timeline: Page<Entry>,
     operations: ResourceOperations,
+    /// Why a member of the team cannot change it.
+    operations_refused: Option<String>,
     readiness_wait: Option<ReadinessWait>,
     actions: Vec<OfferedAction>,
     action_objects: Vec<ActionObject>,
     used_by: Vec<NamedResource>,
+    shares: Vec<Share>,
     /// `None` in fragments and streams, which must not put load on the cluster. `page.js` fetches the panel
     /// separately.
     cluster: Option<ClusterPanel>,
@@ -105,8 +111,9 @@ struct ClusterPanel {
 impl ClusterPanel {
     /// The link to the request form of the same offering, prefilled with `inputs`.
     fn prefilled_form_url(&self, inputs: &serde_json::Value) -> Url {
-        let Resource { offering, team, cluster, .. } = &self.resource;
-        self.urls.offering(offering).query("team", team).query("cluster", cluster).query("inputs", inputs)
+        let Resource { offering, team, stage, cluster, .. } = &self.resource;
+        let place = stage.as_deref().map_or(("cluster", cluster.as_str()), |stage| ("stage", stage));
+        self.urls.offering(offering).query("team", team).queries([place]).query("inputs", inputs)
     }
 }
 
@@ -149,7 +156,9 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
     action_objects.retain(|object| {
         !spec.is_some_and(|spec| spec.related.iter().any(|list| list.target.kind == object.kind))
     });
+    let refusal = ctx.actor.must_request_in(&Placement::of(&resource)).err();
     let page = ResourcePage {
+        operations_refused: refusal.filter(|_| ctx.actor.acts_for(&resource.team)).map(|why| why.to_string()),
         latest_request: ctx.latest_request(&resource).await?,
         actions: ctx
             .actions(&resource)
@@ -158,6 +167,7 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
             .filter(|action| action.available || action.unavailable_because.is_some())
             .collect(),
         action_objects,
+        shares: ctx.shares(&ctx.actor, &resource).await?,
         used_by: ctx.users(&resource).await?,
         operations: ctx.operations(&ctx.actor, &resource).await?,
         readiness_wait: if resource.health.is_in_progress() {

@@ -19,7 +19,7 @@ impl Script {
         let resource = format!("{}/{}", plan.offering, plan.name);
         let (method, path, args, mut body): (_, _, Vec<&str>, _) = match command {
             Command::Create(create) => {
-                let body = json!({"offering": create.offering, "team": create.team, "name": plan.name, "inputs": create.inputs, "lifetime": create.lifetime, "cluster": create.cluster, "reason": create.reason});
+                let body = json!({"offering": create.offering, "team": create.team, "name": plan.name, "inputs": create.inputs, "lifetime": create.lifetime, "stage": create.stage, "cluster": create.cluster, "reason": create.reason});
                 ("POST", "/requests".into(), vec!["request", &create.offering, &plan.name], body)
             }
             Command::OnResource { resource: id, command, reason } => {
@@ -36,13 +36,15 @@ impl Script {
                     && value.as_str().is_none_or(|text| !text.trim().is_empty())
             });
         }
-        let cluster = if body.get("cluster").is_none() && plan.placement.cluster != crate::crd::LOCAL_CLUSTER
-        {
-            Some(format!("--cluster={}", plan.placement.cluster))
-        } else {
-            None
+        // The stage settles the cluster too.
+        let place = match &plan.stage {
+            Some(stage) => Some(format!("--stage={}", shell_quote(stage))),
+            None if body.get("cluster").is_some() || plan.placement.cluster == crate::crd::LOCAL_CLUSTER => {
+                None
+            }
+            None => Some(format!("--cluster={}", plan.placement.cluster)),
         };
-        let flags = ["inputs", "lifetime", "cluster", "reason", "revision", "overwrite"]
+        let flags = ["inputs", "lifetime", "until", "cluster", "reason", "revision", "overwrite"]
             .into_iter()
             .filter_map(|name| match body.get(name)? {
                 Value::Bool(_) => Some(format!("--{name}")),
@@ -52,7 +54,7 @@ impl Script {
             .into_iter()
             .map(shell_quote)
             .chain([format!("--team={}", shell_quote(&plan.placement.team))])
-            .chain(cluster)
+            .chain(place)
             .chain(flags);
         let url = if portal_url.is_empty() {
             format!("\"$AUTOMAT_URL\"{API_PREFIX}{path}")
@@ -104,6 +106,15 @@ fn describe_resource_command<'a>(
             ("POST", "/adopt".into(), vec!["adopt", resource], body)
         }
         ResourceCommand::Extend(_) => without_body("extend"),
+        ResourceCommand::SetLifetime(lifetime) => {
+            ("POST", "/lifetime".into(), vec!["expire", resource], json!({"lifetime": lifetime}))
+        }
+        ResourceCommand::Share { person, until } => (
+            "POST",
+            "/shares".into(),
+            vec!["share", resource, person],
+            json!({"person": person, "until": until}),
+        ),
         ResourceCommand::Protect(_) => without_body("protect"),
     }
 }

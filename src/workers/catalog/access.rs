@@ -1,9 +1,6 @@
-//! Checks that each team's namespace exists, and that the portal has the permissions that each offering needs.
+//! Checks that each team's namespaces exist, and that the portal has the permissions that each offering needs.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
@@ -11,15 +8,13 @@ use kube::ResourceExt;
 use crate::{
     catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing, starter::Permission},
     cluster::{Cluster, Result},
-    crd::Team,
     model::Kind,
 };
 
 pub struct AccessChecker {
     cluster: Cluster,
-    /// No team may use this namespace, because it holds the portal's own Secrets.
-    own_namespace: String,
-    /// The teams and offering versions that have passed. They are not checked again.
+    cluster_name: String,
+    /// The teams' namespaces and the offering versions that have passed. They are not checked again.
     confirmed: HashSet<String>,
 }
 
@@ -31,20 +26,26 @@ pub struct Problems {
 }
 
 impl AccessChecker {
-    pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
-        Self { cluster, own_namespace: own_namespace.into(), confirmed: HashSet::new() }
+    pub fn new(cluster: Cluster, cluster_name: &str) -> Self {
+        Self { cluster, cluster_name: cluster_name.into(), confirmed: HashSet::new() }
     }
 
     pub async fn problems(&mut self, catalog: &Catalog) -> Result<Problems> {
         let mut problems = Problems::default();
-        let teams: Vec<_> = catalog.teams.values().map(|listing| listing.team.clone()).collect();
+        // The same role is bound in every team's namespace, so checking offerings in one working namespace is enough.
+        let mut namespace = None;
         for listing in catalog.teams.values() {
-            let problem = self.team_problem(listing, &teams).await?;
-            problems.teams.extend(problem.map(|problem| (listing.name.clone(), problem)));
+            for claimed in listing.team.spec.namespaces_on(&self.cluster_name) {
+                let Some(problem) = self.namespace_problem(catalog, listing, claimed).await? else {
+                    namespace = namespace.or(Some(claimed));
+                    continue;
+                };
+                let known = problems.teams.entry(listing.name.clone());
+                known
+                    .and_modify(|first| first.message += &format!(" {}", problem.message))
+                    .or_insert(problem);
+            }
         }
-        // The same role is bound in every team's namespace, so checking one working namespace is enough.
-        let working = catalog.teams.values().find(|listing| !problems.teams.contains_key(&listing.name));
-        let namespace = working.map(|listing| listing.team.spec.namespace.as_str());
         for listing in catalog.offerings.values() {
             let problem = self.permissions_problem(listing, namespace).await?;
             problems.offerings.extend(problem.map(|problem| (listing.name.clone(), problem)));
@@ -52,24 +53,17 @@ impl AccessChecker {
         Ok(problems)
     }
 
-    async fn team_problem(&mut self, listing: &TeamListing, teams: &[Arc<Team>]) -> Result<Option<Problem>> {
-        let namespace = &listing.team.spec.namespace;
-        if *namespace == self.own_namespace {
-            return Ok(Some(
-                ProblemReason::NamespaceTaken
-                    .because(format!("The namespace {namespace} is Automat's own. Give the team another.")),
-            ));
+    async fn namespace_problem(
+        &mut self,
+        catalog: &Catalog,
+        team: &TeamListing,
+        namespace: &str,
+    ) -> Result<Option<Problem>> {
+        if let Some(why) = catalog.why_not_owned(&team.name, &self.cluster_name, namespace) {
+            return Ok(Some(ProblemReason::NamespaceTaken.because(why)));
         }
-        let owner =
-            Team::owner_of_namespace(namespace, teams.iter().map(Arc::as_ref)).map(ResourceExt::name_any);
-        if let Some(owner) = owner.filter(|owner| *owner != listing.name) {
-            return Ok(Some(
-                ProblemReason::NamespaceTaken
-                    .because(format!("The namespace {namespace} belongs to team {owner}.")),
-            ));
-        }
-        let uid = listing.team.uid().unwrap_or_default();
-        if !self.confirmed.contains(&uid) {
+        let claim = format!("{:?} {namespace}", team.team.uid());
+        if !self.confirmed.contains(&claim) {
             if self.cluster.get(Kind::of::<Namespace>().cluster_scoped(namespace)).await?.is_none() {
                 let message = format!(
                     "The namespace {namespace} does not exist. Run automat controller, or create it."
@@ -88,7 +82,7 @@ impl AccessChecker {
                 );
                 return Ok(Some(ProblemReason::RightsMissing.because(message)));
             }
-            self.confirmed.insert(uid);
+            self.confirmed.insert(claim);
         }
         Ok(None)
     }

@@ -44,9 +44,9 @@ struct Compiled {
 }
 
 impl Inspector {
-    pub fn new(cluster: Cluster, own_namespace: &str) -> Self {
+    pub fn new(cluster: Cluster, cluster_name: &str) -> Self {
         Self {
-            access: AccessChecker::new(cluster.clone(), own_namespace),
+            access: AccessChecker::new(cluster.clone(), cluster_name),
             compiler: Compiler { cluster, served: HashMap::new(), compiled: HashMap::new() },
         }
     }

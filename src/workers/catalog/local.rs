@@ -1,5 +1,5 @@
-//! Keeps the local catalog in sync with the cluster's Offerings, Teams and CRDs, and writes each Offering's and
-//! Team's problem to its status.
+//! Keeps the local catalog in sync with the cluster's Offerings, Teams, PlatformPolicies and CRDs, and writes each
+//! one's problem to its status.
 
 use std::{
     collections::HashMap,
@@ -7,15 +7,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kube::ResourceExt;
+use kube::api::ObjectMeta;
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::{inspector::Inspector, mirror::Mirror};
 use crate::{
-    catalog::{Catalog, Problem, ProblemReason},
+    catalog::{Catalog, PolicyListing, Problem, ProblemReason},
     cluster::{WatchDetail, WriteMode},
-    crd::{Conditions, Offering, Progress, Team},
+    crd::{Conditions, LOCAL_CLUSTER, Offering, PlatformPolicy, Progress, ReconcileOutcome, Team},
     model::Kind,
     model::live::FIELD_MANAGER,
     portal::{ClusterHandle, ConfigKind},
@@ -31,14 +31,14 @@ const DISCOVERY_LAG: Duration = Duration::from_secs(5);
 /// Checks a catalog against a cluster once, without publishing the result or writing any status.
 pub async fn inspect(
     cluster: &crate::cluster::Cluster,
-    own_namespace: &str,
+    cluster_name: &str,
     uncompiled: Catalog,
 ) -> crate::cluster::Result<Catalog> {
     let mut crds = Mirror::new(cluster.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
     while !crds.has_first_result() {
         crds.changed().await;
     }
-    Inspector::new(cluster.clone(), own_namespace).inspect(uncompiled, crds.objects()).await
+    Inspector::new(cluster.clone(), cluster_name).inspect(uncompiled, crds.objects()).await
 }
 
 pub struct CatalogSync {
@@ -47,11 +47,14 @@ pub struct CatalogSync {
     selector: Option<String>,
     offerings: Mirror,
     teams: Mirror,
+    policies: Mirror,
     crds: Mirror,
     inspector: Inspector,
+    /// Whether the published catalog has been checked against the cluster, and stored.
+    is_inspected: bool,
     /// The status that this replica last wrote, by UID. It stops two replicas that disagree from overwriting each
     /// other forever.
-    reported: HashMap<String, (Option<i64>, Option<Problem>)>,
+    reported: HashMap<String, (Option<i64>, ReconcileOutcome)>,
 }
 
 impl CatalogSync {
@@ -68,8 +71,13 @@ impl CatalogSync {
                 store::catalog::all(&mut db, ConfigKind::Offering.into()).await?,
             ),
             teams: mirror(Kind::of::<Team>(), store::catalog::all(&mut db, ConfigKind::Team.into()).await?),
+            policies: mirror(
+                Kind::of::<PlatformPolicy>(),
+                store::catalog::all(&mut db, ConfigKind::PlatformPolicy.into()).await?,
+            ),
             crds: Mirror::new(local.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new()),
-            inspector: Inspector::new(local.client.clone(), &context.portal.settings.namespace),
+            inspector: Inspector::new(local.client.clone(), LOCAL_CLUSTER),
+            is_inspected: false,
             reported: HashMap::new(),
             context,
             local,
@@ -81,7 +89,10 @@ impl CatalogSync {
 
     /// Returns once every initial list has succeeded or failed.
     pub async fn catch_up(&mut self) {
-        while ![&self.offerings, &self.teams, &self.crds].iter().all(|mirror| mirror.has_first_result()) {
+        while ![&self.offerings, &self.teams, &self.policies, &self.crds]
+            .iter()
+            .all(|mirror| mirror.has_first_result())
+        {
             self.next_change().await;
         }
         logged("check the catalog", self.refresh().await);
@@ -119,15 +130,31 @@ impl CatalogSync {
             let may_resolve = problems.flatten().any(|problem| match problem.reason {
                 ProblemReason::RightsMissing | ProblemReason::NamespaceMissing => true,
                 ProblemReason::KindNotInstalled => changed_at.elapsed() < DISCOVERY_LAG,
-                ProblemReason::Invalid | ProblemReason::NamespaceTaken => false,
+                ProblemReason::Invalid | ProblemReason::NamespaceTaken | ProblemReason::ClusterMissing => {
+                    false
+                }
             });
             let recheck_in = if may_resolve || !refreshed {
                 (changed_at.elapsed() / 2).clamp(Duration::from_millis(200), MAX_RECHECK_INTERVAL)
             } else {
                 Duration::MAX
             };
-            if timeout(recheck_in, self.next_change()).await.is_ok() {
+            if timeout(recheck_in, self.report_until_next_change()).await.is_ok() {
                 changed_at = Instant::now();
+            }
+        }
+    }
+
+    /// A team's status also depends on the clusters of its stages, which their own tasks check.
+    async fn report_until_next_change(&mut self) {
+        let mut clusters = self.context.clusters.changes();
+        loop {
+            if self.is_inspected {
+                self.write_team_statuses().await;
+            }
+            tokio::select! {
+                () = self.next_change() => return,
+                _ = clusters.changed() => {}
             }
         }
     }
@@ -141,57 +168,80 @@ impl CatalogSync {
         tokio::select! {
             () = self.offerings.changed() => {}
             () = self.teams.changed() => {}
+            () = self.policies.changed() => {}
             () = remote_change => {}
             () = self.crds.changed() => {}
         }
-        for mirror in [&mut self.offerings, &mut self.teams, &mut self.crds] {
+        for mirror in [&mut self.offerings, &mut self.teams, &mut self.policies, &mut self.crds] {
             mirror.drain();
         }
     }
 
     async fn refresh(&mut self) -> anyhow::Result<()> {
-        // Publish the teams first, so that a membership change does not wait for the API requests below.
-        let Catalog { teams, is_current, .. } = self.uninspected();
-        self.publish(Catalog { teams, is_current, ..(*self.local.catalog()).clone() });
+        // Publish the teams and policies first, so that a change to them does not wait for the API requests below.
+        self.is_inspected = false;
+        let Catalog { teams, policies, is_current, .. } = self.uninspected();
+        self.publish(Catalog { teams, policies, is_current, ..(*self.local.catalog()).clone() });
         if !is_current {
             return Ok(());
         }
         let catalog = self.inspector.inspect(self.uninspected(), self.crds.objects()).await?;
         self.publish(catalog.clone());
-        if let Some(mut local) = self
-            .context
-            .clusters
-            .registration(crate::crd::LOCAL_CLUSTER)
-            .filter(|local| local.version.is_none())
+        if let Some(mut local) =
+            self.context.clusters.registration(LOCAL_CLUSTER).filter(|local| local.version.is_none())
         {
             local.version = self.local.client.version().await.ok();
-            self.context.clusters.register(crate::crd::LOCAL_CLUSTER, Some(local));
+            self.context.clusters.register(LOCAL_CLUSTER, Some(local));
         }
-        for (kind, mirror) in [(ConfigKind::Team, &self.teams), (ConfigKind::Offering, &self.offerings)] {
+        let policies = self.has_policy_crd().then_some((ConfigKind::PlatformPolicy, &self.policies));
+        for (kind, mirror) in [(ConfigKind::Team, &self.teams), (ConfigKind::Offering, &self.offerings)]
+            .into_iter()
+            .chain(policies)
+        {
             self.context
                 .portal
                 .record_configuration(kind, mirror.objects(), self.selector.as_deref())
                 .await?;
         }
+        self.is_inspected = true;
         for listing in catalog.offerings.values() {
+            let problem = self.context.clusters.first_working_listing(listing, |_| true).problem;
+            let Offering { metadata, status, .. } = &*listing.offering;
             self.write_status(
-                &*listing.offering,
-                &listing.offering.status,
-                &self.context.clusters.first_working_listing(listing, |_| true).problem,
-                "It can be requested.",
+                Kind::of::<Offering>(),
+                metadata,
+                status,
+                outcome(problem, "It can be requested."),
             )
             .await;
         }
-        for listing in catalog.teams.values() {
-            self.write_status(
-                &*listing.team,
-                &listing.team.status,
-                &listing.problem,
-                "Its members can make requests.",
-            )
-            .await;
+        for policy in &catalog.policies {
+            let unknown = policy.unknown_names(&catalog);
+            let outcome = match policy.problem() {
+                None if !unknown.is_empty() => Progress::Ready.because(
+                    "UnknownName",
+                    format!("It may match less than it should. {}", unknown.join(" ")),
+                ),
+                problem => outcome(problem, "It applies to every request that it matches."),
+            };
+            self.write_status(Kind::of::<PlatformPolicy>(), &policy.metadata, &policy.status, outcome).await;
         }
+        self.write_team_statuses().await;
         Ok(())
+    }
+
+    async fn write_team_statuses(&mut self) {
+        for listing in self.local.catalog().teams.values() {
+            let outcome =
+                outcome(self.context.clusters.team_problem(listing), "Its members can make requests.");
+            self.write_status(Kind::of::<Team>(), &listing.team.metadata, &listing.team.status, outcome)
+                .await;
+        }
+    }
+
+    /// Helm does not upgrade CRDs, so an installation can lack this one. It then has no policies, and must still work.
+    fn has_policy_crd(&self) -> bool {
+        !self.crds.is_current() || self.crds.objects().contains_key(&Kind::of::<PlatformPolicy>().full_name())
     }
 
     fn uninspected(&self) -> Catalog {
@@ -200,33 +250,38 @@ impl CatalogSync {
         for team in catalog.teams.values_mut() {
             team.problem = known.teams.get(&team.name).and_then(|known| known.problem.clone());
         }
-        let is_current = [&self.offerings, &self.teams, &self.crds].iter().all(|mirror| mirror.is_current());
-        Catalog { is_current, ..catalog }
+        let policies = self.has_policy_crd().then_some(&self.policies);
+        let compiled =
+            policies.iter().flat_map(|mirror| mirror.objects().values()).map(PolicyListing::compile);
+        Catalog {
+            policies: compiled.map(Arc::new).collect(),
+            own_namespace: self.context.portal.settings.namespace.clone(),
+            is_current: [&self.offerings, &self.teams, &self.crds]
+                .into_iter()
+                .chain(policies)
+                .all(Mirror::is_current),
+            ..catalog
+        }
     }
 
-    async fn write_status<K: kube::Resource<DynamicType = ()>>(
+    async fn write_status(
         &mut self,
-        object: &K,
+        kind: Kind,
+        metadata: &ObjectMeta,
         status: &Option<Conditions>,
-        problem: &Option<Problem>,
-        ready_message: &str,
+        outcome: ReconcileOutcome,
     ) {
-        let uid = object.uid().unwrap_or_default();
-        let generation = object.meta().generation;
-        let latest = (generation, problem.clone());
-        if self.reported.get(&uid) == Some(&latest) {
+        let uid = metadata.uid.clone().unwrap_or_default();
+        let latest = (metadata.generation, outcome);
+        let reported = self.reported.get(&uid);
+        if reported == Some(&latest) {
             return;
         }
-        let outcome = match problem {
-            Some(problem) => Progress::Stalled.because(problem.reason.into(), &problem.message),
-            None => Progress::Ready.because("Ready", ready_message),
-        };
         let old = status.clone().unwrap_or_default();
-        let new = old.updated(generation, &outcome);
-        if new != old {
-            let kind = Kind::of::<K>();
-            let name = object.name_any();
-            let patch = json!({"status": new});
+        let new = old.updated(metadata.generation, &latest.1);
+        // The watch may not have shown this replica's last write yet, so `old` can be older than that.
+        if new != old || reported.is_some() {
+            let (name, patch) = (metadata.name.clone().unwrap_or_default(), json!({"status": new}));
             let written = self
                 .local
                 .client
@@ -237,5 +292,12 @@ impl CatalogSync {
             }
         }
         self.reported.insert(uid, latest);
+    }
+}
+
+fn outcome(problem: Option<Problem>, ready_message: &str) -> ReconcileOutcome {
+    match problem {
+        Some(problem) => Progress::Stalled.because(problem.reason.into(), problem.message),
+        None => Progress::Ready.because("Ready", ready_message),
     }
 }

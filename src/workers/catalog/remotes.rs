@@ -173,7 +173,7 @@ async fn sync_catalog(context: Context, cluster: Arc<ClusterHandle>) {
     let name = &cluster.name;
     let local = context.clusters.local();
     let mut crds = Mirror::new(cluster.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new());
-    let mut inspector = Inspector::new(cluster.client.clone(), &context.portal.settings.namespace);
+    let mut inspector = Inspector::new(cluster.client.clone(), name);
     let mut local_changes = local.catalog_changes();
     loop {
         let previous = cluster.catalog();

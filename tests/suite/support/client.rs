@@ -65,6 +65,17 @@ impl Client {
         self.call(Method::POST, path, body.to_string()).await
     }
 
+    pub async fn put(&self, path: &str, body: Value) -> Reply {
+        self.call(Method::PUT, path, body.to_string()).await
+    }
+
+    /// Waits for a notification of this event, and gives the newest.
+    pub async fn notified(&self, event: &str) -> Value {
+        let find =
+            |list: &Value| list["items"].as_array()?.iter().find(|item| item["event"] == event).cloned();
+        find(&self.wait_for("/notifications", |list| find(list).is_some()).await).unwrap()
+    }
+
     pub async fn patch(&self, path: &str, body: Value) -> Reply {
         self.call(Method::PATCH, path, body.to_string()).await
     }

@@ -70,6 +70,8 @@ impl Release {
             approver: self.client(&url, "approver"),
             outsider: self.client(&url, "outsider"),
             admin: self.client(&url, "admin"),
+            // The first release had no DBA.
+            dba: Client::new(&url),
             settings: backends.env.clone(),
             portal: None,
             folder,

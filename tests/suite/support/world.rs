@@ -19,6 +19,7 @@ pub struct World {
     pub approver: Client,
     pub outsider: Client,
     pub admin: Client,
+    pub dba: Client,
     /// The portal's environment, from its next start.
     pub settings: HashMap<String, String>,
     pub portal: Option<Process>,
@@ -71,6 +72,7 @@ impl World {
             approver: client("AUTOMAT_TOKEN_APPROVER"),
             outsider: client("AUTOMAT_TOKEN_OUTSIDER"),
             admin: client("AUTOMAT_TOKEN_ADMIN"),
+            dba: client("AUTOMAT_TOKEN_DBA"),
             kubectl: shared.kubectl.clone(),
             folder: scratch(),
             portal: None,
@@ -189,6 +191,40 @@ impl World {
         let name = self.draft_offering(name, spec).await;
         self.condition(&format!("offering {name}"), "Ready").await;
         name
+    }
+
+    /// Merges this into the team's spec, and waits until the portal has taken it up.
+    pub async fn change_team(&self, spec: &str) {
+        let team = format!("team {}", self.team);
+        self.kubectl.patch(&team, json!({"spec": yaml(&spec.replace("WORLD", &self.id))})).await;
+        self.condition(&team, "Ready").await;
+    }
+
+    /// Gives the team the stages dev, which has its own namespace, staging and prod. The last two get these further keys.
+    pub async fn add_stages(&self, staging: &str, prod: &str) {
+        self.change_team(&format!(
+            "stages: [{{name: dev, namespace: team-pay-WORLD}}, {{name: staging, namespace: staging-WORLD, {staging}}}, {{name: prod, namespace: prod-WORLD, {prod}}}]"
+        )).await;
+    }
+
+    /// Applies a policy, and waits until its condition has this reason. Gives its name.
+    pub async fn policy(&self, name: &str, spec: &str, reason: &str) -> String {
+        let name = format!("{name}-{}", self.id);
+        self.apply(&json!({"apiVersion": "automat.internal/v1alpha1", "kind": "PlatformPolicy", "metadata": {"name": name}, "spec": yaml(spec)}).to_string()).await;
+        self.condition(&format!("platformpolicy {name}"), reason).await;
+        name
+    }
+
+    pub fn order_in(&self, stage: &str, offering: &str, name: &str, inputs: Value) -> Value {
+        json!({"offering": offering, "team": self.team, "stage": stage, "name": name, "inputs": inputs})
+    }
+
+    /// Requests a database in a stage as `client`, and waits until it is ready. Gives the resource's path.
+    pub async fn database_in(&self, client: &Client, stage: &str, name: &str) -> String {
+        let request =
+            client.post("/requests", self.order_in(stage, "database", name, json!({}))).await.expect(202);
+        self.health(&resource_of(&request), "ready").await;
+        resource_of(&request)
     }
 
     /// Waits until the object's current `Ready` condition has this reason, and gives its message.

@@ -87,17 +87,25 @@ impl Form {
             }
             None => {
                 let offering = path.name.unwrap_or_default();
-                let create =
-                    ctx.create_form(&ctx.actor, &offering, fields.get("team"), fields.get("cluster"))?;
+                let create = ctx.create_form(
+                    &ctx.actor,
+                    &offering,
+                    fields.get("team"),
+                    fields.get("stage"),
+                    fields.get("cluster"),
+                )?;
                 if let Some(team) = &create.team
                     && fields.get("team").is_empty()
                 {
                     fields.0.push(("team".into(), team.name.clone()));
                 }
-                if let Some(cluster) = &create.cluster {
+                if let Some(place) = &create.place {
                     fields.take("cluster");
-                    if create.clusters.len() > 1 {
-                        fields.0.push(("cluster".into(), cluster.clone()));
+                    if let Some(stage) = &create.context.stage {
+                        fields.take("stage");
+                        fields.0.push(("stage".into(), stage.clone()));
+                    } else if create.clusters.len() > 1 {
+                        fields.0.push(("cluster".into(), place.cluster.clone()));
                     }
                 }
                 Purpose::Create(create)
@@ -157,6 +165,7 @@ impl Form {
                 ("reason", request.reason.unwrap_or_default()),
             ];
             query.0.splice(..0, copied.map(|(name, value)| (name.into(), value)));
+            query.0.splice(..0, request.stage.map(|stage| ("stage".into(), stage)));
             given = Some(request.inputs);
         }
         let preset = query.take("preset");
@@ -165,15 +174,17 @@ impl Form {
         form.resolve_inputs(ctx, &given).await;
         form.reset_draft(&given);
         form.apply_preset(&preset.unwrap_or_default());
-        let is_input = |name: &str| {
-            form.inputs().schema.properties.contains_key(name) && !RESERVED_PARAMETERS.contains(&name)
+        // In a team without stages, `stage` is free to be an input's name.
+        let is_reserved = |name: &str| {
+            RESERVED_PARAMETERS.contains(&name) || (name == "stage" && form.context().stage.is_some())
         };
+        let is_input = |name: &str| form.inputs().schema.properties.contains_key(name) && !is_reserved(name);
         // Report a parameter that looks like a misspelled input. Ignore others, such as email tracking tags.
         for (name, _) in form
             .fields
             .iter()
             .map(|(name, _)| Key::split(name))
-            .filter(|(name, _)| !is_input(name) && !RESERVED_PARAMETERS.contains(name))
+            .filter(|(name, _)| !is_input(name) && !is_reserved(name) && *name != "stage")
         {
             let suggestion =
                 names::suggestion(name, form.inputs().schema.properties.keys().map(String::as_str));
@@ -201,8 +212,7 @@ impl Form {
     /// offering's own inputs, and the review reports the error.
     async fn resolve_inputs(&mut self, ctx: &PageContext, inputs: &Value) {
         if self.action().is_none() && self.blueprint.inputs.described().next().is_some() {
-            self.resolved_inputs =
-                ctx.tailored(&self.blueprint.inputs, &self.expr_context(ctx, ""), inputs).await.ok();
+            self.resolved_inputs = ctx.tailored(&self.blueprint.inputs, self.context(), inputs).await.ok();
         }
     }
 
@@ -229,8 +239,8 @@ impl Form {
     }
 
     /// Switches between form controls and YAML. Returns false, and changes nothing, if a value would be lost.
-    pub fn switch_editor(&mut self, ctx: &PageContext, to_yaml: bool) -> Result<bool> {
-        let ParsedForm { values, parse_errors, reading, .. } = self.parse(ctx)?;
+    pub fn switch_editor(&mut self, to_yaml: bool) -> Result<bool> {
+        let ParsedForm { values, parse_errors, reading, .. } = self.parse()?;
         let draft = if to_yaml {
             Draft::in_yaml(&values.inputs)
         } else {
@@ -245,7 +255,7 @@ impl Form {
         Ok(is_lossless)
     }
 
-    pub fn parse(&self, ctx: &PageContext) -> Result<ParsedForm<'_>> {
+    pub fn parse(&self) -> Result<ParsedForm<'_>> {
         let reading = ParsedDraft::of(&self.inputs().schema, &self.draft);
         validate_json(&reading.inputs, 1)?;
         let is_manifest = self.action().is_none() && self.blueprint.is_manifest(&reading.inputs);
@@ -261,9 +271,11 @@ impl Form {
             inputs: reading.inputs.clone(),
             reason: Some(self.fields.get("reason").into()),
             lifetime: Some(self.fields.get("lifetime").into()),
+            stage: self.stages().first().map(|_| self.fields.get("stage").into()),
             cluster: Some(self.fields.get("cluster").into()),
+            labels: Default::default(),
         };
-        let expr_context = self.expr_context(ctx, &values.name);
+        let expr_context = self.expr_context(&values.name);
         let mut parse_errors = Vec::new();
         if is_manifest {
             let (inputs, errors) = self.blueprint.extract(&reading.inputs, &expr_context);

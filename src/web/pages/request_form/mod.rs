@@ -25,7 +25,7 @@ use crate::{
         form::{Key, Match},
         yaml,
     },
-    model::{Conflict, Error, Plan},
+    model::{Conflict, Error, Plan, lifetime::Limits},
     values::format_duration_exact,
     web::{
         extract::Fields,
@@ -150,7 +150,7 @@ pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fi
             None
         }
         Button::Yaml | Button::Form => {
-            let switched = form.switch_editor(&ctx, matches!(button, Button::Yaml))?;
+            let switched = form.switch_editor(matches!(button, Button::Yaml))?;
             let attempt_error = if switched { None } else { Some(Error::Invalid(Vec::new())) };
             return show(&ctx, &form, attempt_error, None).await;
         }
@@ -160,7 +160,7 @@ pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fi
 }
 
 async fn review(ctx: &PageContext, form: &Form, plan_changed: bool) -> Result<Response> {
-    let parsed = form.parse(ctx)?;
+    let parsed = form.parse()?;
     let planned = if parsed.parse_errors.is_empty() {
         ctx.plan(&ctx.actor, &form.command(&parsed.values)).await
     } else {
@@ -185,7 +185,7 @@ async fn review(ctx: &PageContext, form: &Form, plan_changed: bool) -> Result<Re
 }
 
 async fn submit(ctx: &PageContext, form: &Form) -> Result<Response> {
-    let parsed = form.parse(ctx)?;
+    let parsed = form.parse()?;
     if !parsed.parse_errors.is_empty() {
         return review(ctx, form, false).await;
     }
@@ -210,7 +210,7 @@ async fn show(
     attempt_error: Option<Error>,
     focus: Option<Key>,
 ) -> Result<Response> {
-    let parsed = form.parse(ctx)?;
+    let parsed = form.parse()?;
     let attempt_failed = attempt_error.is_some();
     let has_field_conflict = matches!(attempt_error, Some(Error::Conflict(Conflict::ContestedField, _)));
     let attempted = attempt_failed || !form.fields.get("attempted").is_empty();
@@ -257,12 +257,7 @@ async fn show(
         Some(error) => return Err(error.into()),
     };
     let picks = ctx
-        .choices(
-            &ctx.actor,
-            form.inputs(),
-            &form.expr_context(ctx, &parsed.values.name),
-            &parsed.values.inputs,
-        )
+        .choices(&ctx.actor, form.inputs(), &form.expr_context(&parsed.values.name), &parsed.values.inputs)
         .await;
     let (layout, errors) = form.layout(&parsed, &picks, errors);
     let schema = &form.inputs().schema;
@@ -289,19 +284,20 @@ impl FormPage<'_> {
     }
 
     fn lifetime_placeholder(&self) -> String {
-        self.form.blueprint.lifetime.default.map_or("Until it is deleted".into(), |usual| {
+        let usual = self.form.limits().and_then(Limits::default_for_new);
+        usual.map_or("Until it is deleted".into(), |usual| {
             format!("Default: {}", format_duration_exact(usual))
         })
     }
 
     fn lifetime_help(&self) -> String {
-        let limit = self
-            .form
-            .blueprint
-            .lifetime
-            .max
-            .map(|longest| format!(", at most {}", format_duration_exact(longest)));
-        format!("Such as 12h or 3d{}. It is then deleted, after a warning.", limit.unwrap_or_default())
+        let limits = self.form.limits();
+        if let Some(policy) = limits.and_then(|limits| limits.protected_by.as_ref()) {
+            return format!("Leave this blank. The policy {policy} protects it from deletion.");
+        }
+        let max = limits.and_then(|limits| limits.lifetime.max);
+        let max = max.map(|longest| format!(", at most {}", format_duration_exact(longest)));
+        format!("Such as 12h or 3d{}. It is then deleted, after a warning.", max.unwrap_or_default())
     }
 
     fn obstacle_tone(&self) -> &'static str {

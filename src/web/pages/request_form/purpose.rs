@@ -6,9 +6,10 @@ use serde_json::Value;
 use super::form::{Form, Purpose};
 use crate::{
     catalog::{Action, ExprContext, Inputs},
-    model::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update},
+    crd::Stage,
+    model::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update, lifetime::Limits},
     portal::ChangeForm,
-    web::pages::{PageContext, Section},
+    web::pages::Section,
 };
 
 impl Form {
@@ -45,14 +46,29 @@ impl Form {
         self.existing().filter(|_| self.action().is_none()).map(|existing| &existing.resource.inputs)
     }
 
-    /// `name` is what has been entered as the name of a new resource.
-    pub fn expr_context(&self, ctx: &PageContext, name: &str) -> ExprContext {
+    pub fn context(&self) -> &ExprContext {
         match &self.purpose {
-            Purpose::Create(create) => create.context(&ctx.actor, name),
+            Purpose::Create(create) => &create.context,
             Purpose::Change(existing) | Purpose::Adopt(existing) | Purpose::RunAction(existing, _) => {
-                existing.context.clone()
+                &existing.context
             }
         }
+    }
+
+    /// `name` is what has been entered as the name of a new resource.
+    pub fn expr_context(&self, name: &str) -> ExprContext {
+        let context = self.context().clone();
+        if self.existing().is_some() { context } else { ExprContext { name: name.trim().into(), ..context } }
+    }
+
+    /// The limits on a new resource's lifetime.
+    pub fn limits(&self) -> Option<&Limits> {
+        if let Purpose::Create(create) = &self.purpose { Some(&create.limits) } else { None }
+    }
+
+    /// The stages that a new resource can be created in.
+    pub fn stages(&self) -> &[Stage] {
+        if let Purpose::Create(create) = &self.purpose { &create.stages } else { &[] }
     }
 
     /// The teams that a new resource can belong to, as (name, title).

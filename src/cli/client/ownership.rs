@@ -1,0 +1,85 @@
+//! The commands that change a resource's owner and labels, and that list and end its shares.
+
+use anyhow::{Context, Result};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{
+    args::ResourceArgs,
+    connection::ApiClient,
+    json::{full_name, in_stage, items, text},
+};
+use crate::{cli::output::table, health::one_line, model::ownership::split_label};
+
+async fn path_of(portal: &ApiClient, target: &ResourceArgs, route: &str) -> Result<String> {
+    Ok(format!(
+        "/resources/{}/{route}",
+        text(&portal.resource(&target.resource, &target.scope.place).await?["id"])
+    ))
+}
+
+pub async fn set_owner(portal: &ApiClient, target: &ResourceArgs, person: &str) -> Result<()> {
+    let resource = portal
+        .call(Method::PUT, &path_of(portal, target, "owner").await?, Some(&json!({"owner": person})))
+        .await?;
+    let owner = one_line(&text(&resource["owner"]["name"]));
+    target
+        .scope
+        .format
+        .show(&resource, |resource| format!("{owner} owns {}{}.\n", full_name(resource), in_stage(resource)))
+}
+
+/// A key that stands alone gets an empty value.
+pub fn parse_labels(pairs: &[String]) -> Value {
+    pairs.iter().map(|pair| split_label(pair)).map(|(key, value)| (key, value.unwrap_or_default())).collect()
+}
+
+pub async fn label(
+    portal: &ApiClient,
+    target: &ResourceArgs,
+    set: &[String],
+    unset: &[String],
+) -> Result<()> {
+    let mut labels = parse_labels(set);
+    for key in unset {
+        labels[key.trim()] = Value::Null;
+    }
+    let resource = portal
+        .call(Method::PATCH, &path_of(portal, target, "labels").await?, Some(&json!({"labels": labels})))
+        .await?;
+    target.scope.format.show(&resource, |resource| {
+        table(
+            &["LABEL", "VALUE"],
+            resource["labels"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, value)| vec![key.clone(), text(value)]),
+        )
+    })
+}
+
+/// Lists the shares, after ending the one with `end`, who is a name or an id.
+pub async fn shares(portal: &ApiClient, target: &ResourceArgs, end: Option<&str>) -> Result<()> {
+    let path = path_of(portal, target, "shares").await?;
+    let mut shares = portal.get(&path).await?;
+    if let Some(person) = end {
+        let is_named = |share: &&Value| {
+            ["id", "name"]
+                .iter()
+                .any(|key| text(&share["person"][key]).to_lowercase() == person.to_lowercase())
+        };
+        let ids: Vec<_> = items(&shares).filter(is_named).map(|share| text(&share["person"]["id"])).collect();
+        let [id] = <[_; 1]>::try_from(ids).ok().with_context(|| {
+            format!(
+                "\"{person}\" does not name exactly one share. automat shares {} lists them, with their ids.",
+                target.resource
+            )
+        })?;
+        shares = portal.call(Method::DELETE, &format!("{path}/{id}"), None).await?;
+    }
+    let row = |share: &Value| {
+        vec![text(&share["person"]["name"]), text(&share["until"]), text(&share["person"]["id"])]
+    };
+    target.scope.format.show(&shares, |shares| table(&["PERSON", "UNTIL", "ID"], items(shares).map(row)))
+}

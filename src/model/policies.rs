@@ -1,0 +1,172 @@
+//! What the platform policies require of a plan. They only ever add requirements, and one that cannot be read or
+//! evaluated blocks the plan.
+
+use std::collections::BTreeMap;
+
+use super::{Conflict, Error, Operation, Plan, Removal, Result, lifetime::Limits};
+use crate::{
+    catalog::{Catalog, ExprContext, FieldError, Path, PolicyListing, Requirement},
+    crd::{ApprovedOperation, OfferingSpec},
+};
+
+/// The offering is taken as it was last seen, because removing it must not lift a policy on its category.
+fn subject(context: &ExprContext, last_seen: Option<&OfferingSpec>) -> ExprContext {
+    ExprContext { category: last_seen.and_then(|spec| spec.category.clone()), ..context.clone() }
+}
+
+pub fn matching<'a>(
+    catalog: &'a Catalog,
+    context: &ExprContext,
+    last_seen: Option<&OfferingSpec>,
+) -> Vec<&'a PolicyListing> {
+    if catalog.policies.is_empty() {
+        return Vec::new();
+    }
+    let subject = subject(context, last_seen);
+    catalog.policies.iter().map(AsRef::as_ref).filter(|policy| policy.matches(&subject)).collect()
+}
+
+/// What the plan counts as, by what it does. Expressions see the first as `operation`. None means that it is exempt.
+pub(super) fn operations_of(plan: &Plan) -> Vec<ApprovedOperation> {
+    use ApprovedOperation as As;
+    if plan.is_expiry || plan.terms.unchanged {
+        return Vec::new();
+    }
+    let own = match plan.operation {
+        Operation::Extend | Operation::Protect => return Vec::new(),
+        Operation::Create => As::Create,
+        Operation::Adopt => As::Adopt,
+        Operation::Action if plan.revises.is_none() => As::Action,
+        Operation::Action | Operation::Update | Operation::Reapply | Operation::AcceptDrift => As::Update,
+        Operation::Delete | Operation::SetLifetime => As::Delete,
+        Operation::Unprotect => As::Unprotect,
+        Operation::Share => As::Share,
+    };
+    let mut operations = vec![own];
+    operations.extend(plan.terms.action.is_some().then_some(As::Action));
+    operations.extend(plan.removal().is_some_and(|removal| removal != Removal::Data).then_some(As::Delete));
+    operations.dedup();
+    operations
+}
+
+/// The policies that match the plan, each with what its expressions see. A plan that takes data from another stage must
+/// satisfy that stage's policies too.
+fn for_plan<'a>(
+    plan: &Plan,
+    catalog: &'a Catalog,
+    last_seen: Option<&OfferingSpec>,
+) -> Vec<(&'a PolicyListing, ExprContext)> {
+    let Some(operation) = operations_of(plan).first().map(ToString::to_string) else { return Vec::new() };
+    let source = plan.terms.source_stage.iter().cloned().map(Some);
+    let mut matched = Vec::new();
+    for stage in [plan.context.stage.clone()].into_iter().chain(source) {
+        let context =
+            ExprContext { stage, operation: operation.clone(), ..subject(&plan.context, last_seen) };
+        matched.extend(
+            matching(catalog, &context, last_seen).into_iter().map(|policy| (policy, context.clone())),
+        );
+    }
+    matched
+}
+
+pub(super) fn versions(
+    plan: &Plan,
+    catalog: &Catalog,
+    last_seen: Option<&OfferingSpec>,
+) -> BTreeMap<String, String> {
+    for_plan(plan, catalog, last_seen)
+        .iter()
+        .map(|(policy, _)| (policy.name.clone(), policy.version.clone()))
+        .collect()
+}
+
+/// Checks the rules of every matching policy, and gives their approvals.
+pub(super) fn apply(
+    plan: &Plan,
+    catalog: &Catalog,
+    last_seen: Option<&OfferingSpec>,
+) -> Result<Vec<Requirement>> {
+    if operations_of(plan).is_empty() {
+        must_know_lifetimes(plan, catalog, last_seen)?;
+    }
+    evaluate(plan, &for_plan(plan, catalog, last_seen))
+}
+
+fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) -> Result<Vec<Requirement>> {
+    let operations = operations_of(plan);
+    let mut requirements = Vec::new();
+    let mut violations = Vec::new();
+    for (policy, context) in policies {
+        if !policy.errors.is_empty() {
+            return Err(blocked_by(policy, "it has an error"));
+        }
+        let scope = context.scope(plan.proposed_inputs().unwrap_or(&context.previous));
+        let blocked = |cause: String| blocked_by(policy, &cause);
+        let broken = policy.violations(&scope, plan.revises.is_some()).map_err(blocked)?;
+        violations.extend(
+            broken.iter().map(|message| format!("The policy {} refuses this. {message}", policy.name)),
+        );
+        requirements.extend(policy.requirements(&operations, &scope).map_err(blocked)?);
+    }
+    violations.dedup();
+    Error::if_any(violations.into_iter().map(|message| FieldError::at(&Path::default(), message)).collect())?;
+    Ok(requirements)
+}
+
+/// Fails if a policy that is new to the plan, or was edited since its admission, asks for more than the plan has.
+pub(super) fn must_meet_newer(
+    plan: &Plan,
+    catalog: &Catalog,
+    last_seen: Option<&OfferingSpec>,
+) -> Result<()> {
+    let mut newer = for_plan(plan, catalog, last_seen);
+    newer.retain(|(policy, _)| plan.terms.policies.get(&policy.name) != Some(&policy.version));
+    if newer.is_empty() {
+        return Ok(());
+    }
+    let outdated = |why: String| {
+        Conflict::WrongState.because(format!(
+            "A policy has changed since this was requested, so cancel it and request it again. {why}"
+        ))
+    };
+    let reworded = |error| {
+        if let Error::Invalid(errors) = error {
+            outdated(errors.into_iter().map(|error| error.message).collect::<Vec<_>>().join(" "))
+        } else {
+            error
+        }
+    };
+    let is_lacking = |needed: &&Requirement| {
+        Requirement::approvals_needed(&plan.approvals, needed.by, &needed.groups) < needed.count.into()
+    };
+    if let Some(lacking) = evaluate(plan, &newer).map_err(reworded)?.iter().find(is_lacking) {
+        return Err(outdated(format!(
+            "The policy {} requires {lacking}.",
+            lacking.policy.as_deref().unwrap_or_default()
+        )));
+    }
+    let limits = Limits::of(catalog, &plan.context, last_seen);
+    match &limits.protected_by {
+        Some(policy) if plan.growth.adds_resource && plan.terms.protected_by.is_none() => {
+            Err(outdated(format!("The policy {policy} protects new resources.")))
+        }
+        _ if plan.growth.adds_resource || plan.operation == Operation::SetLifetime => {
+            limits.must_be_within_max(plan.terms.lifetime_seconds).map_err(reworded)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A broken policy does not keep a resource from being extended, unless its lifetime is the broken part. Expiry then waits too.
+fn must_know_lifetimes(plan: &Plan, catalog: &Catalog, last_seen: Option<&OfferingSpec>) -> Result<()> {
+    match matching(catalog, &plan.context, last_seen).into_iter().find(|policy| policy.has_broken_lifetime())
+    {
+        Some(policy) if !plan.terms.unchanged => Err(blocked_by(policy, "its lifetime cannot be read")),
+        _ => Ok(()),
+    }
+}
+
+fn blocked_by(policy: &PolicyListing, cause: &str) -> Error {
+    Conflict::PolicyNotReady
+        .because(format!("The policy {} blocks this until the platform team fixes it: {cause}.", policy.name))
+}

@@ -1,0 +1,99 @@
+//! The admin pages that make one request for each of many resources: updates to their offering, or a policy's lifetime.
+
+use askama::Template;
+use axum::{http::StatusCode, response::Response};
+
+use super::{Frame, PageContext, Section, context::respond, filters};
+use crate::{
+    model::{Resource, ResourceId},
+    portal::{BulkUpdate, BulkUpdateResult},
+    store::Page,
+    web::{
+        extract::{Fields, Id, ListQuery, NoFilter},
+        problem::Result,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "admin/bulk.html")]
+struct BulkPage {
+    frame: Frame,
+    wording: Wording,
+    page: Page<Resource>,
+    /// The outcome for each resource, after the requests have been made.
+    results: Vec<BulkUpdateResult>,
+}
+
+struct Wording {
+    title: String,
+    lead: &'static str,
+    /// Begins the title of one request.
+    verb: &'static str,
+    button: &'static str,
+    nothing_to_do: &'static str,
+}
+
+impl Wording {
+    fn of_updates(ctx: &PageContext, offering: &str) -> Self {
+        Self {
+            title: format!("Behind {}", ctx.catalog().offering_title(offering)),
+            lead: "The offering has changed since these were delivered. An update keeps their inputs, and goes through the usual approvals.",
+            verb: "Update",
+            button: "Request the updates",
+            nothing_to_do: "No resource is behind this offering",
+        }
+    }
+
+    fn of_lifetimes(policy: &str) -> Self {
+        Self {
+            title: format!("Without the lifetime of {policy}"),
+            lead: "These match the policy and have no end. A lifetime needs the approvals of a delete. It counts from then, and the owner is warned before the resource is deleted.",
+            verb: "Set a lifetime on",
+            button: "Request the lifetimes",
+            nothing_to_do: "No resource lacks this policy's lifetime",
+        }
+    }
+}
+
+pub async fn list_outdated(
+    ctx: PageContext,
+    Id(offering): Id<String>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
+) -> Result<Response> {
+    let page = ctx.outdated(&ctx.actor, &offering, window).await?;
+    show(&ctx, Wording::of_updates(&ctx, &offering), Some(page), Vec::new()).await
+}
+
+pub async fn request_updates(ctx: PageContext, Id(offering): Id<String>, form: Fields) -> Result<Response> {
+    let results = ctx.update_in_bulk(&ctx.actor, &offering, &ticked(&form)).await?;
+    show(&ctx, Wording::of_updates(&ctx, &offering), None, results).await
+}
+
+pub async fn list_lacking_lifetime(
+    ctx: PageContext,
+    Id(policy): Id<String>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
+) -> Result<Response> {
+    let page = ctx.lacking_lifetime(&ctx.actor, &policy, window).await?;
+    show(&ctx, Wording::of_lifetimes(&policy), Some(page), Vec::new()).await
+}
+
+pub async fn request_lifetimes(ctx: PageContext, Id(policy): Id<String>, form: Fields) -> Result<Response> {
+    let results = ctx.apply_lifetime(&ctx.actor, &policy, &ticked(&form)).await?;
+    show(&ctx, Wording::of_lifetimes(&policy), None, results).await
+}
+
+fn ticked(form: &Fields) -> BulkUpdate {
+    let chosen = form.iter().filter(|(name, _)| *name == "resource").filter_map(|(_, id)| id.parse().ok());
+    BulkUpdate { resources: Some(chosen.collect()), reason: Some(form.get("reason").into()) }
+}
+
+async fn show(
+    ctx: &PageContext,
+    wording: Wording,
+    page: Option<Page<Resource>>,
+    results: Vec<BulkUpdateResult>,
+) -> Result<Response> {
+    let page = page.unwrap_or(Page { items: Vec::new(), next: None });
+    respond(StatusCode::OK, BulkPage { frame: ctx.frame(Section::Admin).await?, wording, page, results })
+}
