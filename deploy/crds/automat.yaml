@@ -3149,8 +3149,8 @@ spec:
                     type: array
                   sleepAt:
                     description: >-
-                      A time of day, such as 19:00. One that is not after the waking time is on the
-                      next day.
+                      A time of day, such as 19:00. If it is not later than the waking time, the
+                      environment sleeps on the next day.
                     pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
                     type: string
                   timeZone:

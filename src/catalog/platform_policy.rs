@@ -160,6 +160,28 @@ impl PolicyListing {
         .concat()
     }
 
+    /// A sentence for each production stage that the policy misses, although it names another team's.
+    pub fn missed_production_stages(&self, catalog: &Catalog) -> Vec<String> {
+        let teams = catalog.teams.values().filter(|team| lists(&self.spec.matches.teams, Some(&team.name)));
+        let production = teams.flat_map(|team| {
+            team.team
+                .spec
+                .stages
+                .iter()
+                .filter(|stage| stage.is_production())
+                .map(|stage| (&team.name, &stage.name))
+        });
+        let (matched, missed): (Vec<_>, Vec<_>) =
+            production.partition(|(team, stage)| self.matches_place(team, Some(stage)));
+        let missed = if matched.is_empty() { Vec::new() } else { missed };
+        missed
+            .iter()
+            .map(|(team, stage)| {
+                format!("It does not match the production stage \"{stage}\" of team {team}.")
+            })
+            .collect()
+    }
+
     pub fn unknown_stages<'a>(&self, known: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         unknown("No team has the stage", &self.spec.matches.stages, &known.into_iter().collect())
     }

@@ -66,7 +66,7 @@ pub struct SleepSchedule {
     /// A time of day, such as 08:00.
     #[schemars(regex(pattern = TIME_OF_DAY))]
     pub wake_at: String,
-    /// A time of day, such as 19:00. One that is not after the waking time is on the next day.
+    /// A time of day, such as 19:00. If it is not later than the waking time, the environment sleeps on the next day.
     #[schemars(regex(pattern = TIME_OF_DAY))]
     pub sleep_at: String,
     /// An IANA time zone, such as Europe/Berlin. The schedule follows its daylight-saving time.

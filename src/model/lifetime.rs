@@ -1,7 +1,7 @@
 //! How long a resource may live. A resource has a lifetime or protection, never both.
 //!
-//! The strictest lifetime of the offering and the matching policies applies. A policy that protects sets aside every
-//! lifetime except the offering's maximum.
+//! The strictest lifetime of the offering and the matching policies applies. A policy that protects sets aside the
+//! other policies' lifetimes. It leaves alone an offering that has its own, such as a login, which is meant to end.
 
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ impl Limits {
             last_seen.and_then(|spec| spec.lifetime.as_ref()).map(Lifetime::of).unwrap_or_default();
         let mut limits = Self { lifetime, ..Self::default() };
         let matching = policies::matching(catalog, context, last_seen);
-        if lifetime.max.is_none()
+        if lifetime == Lifetime::default()
             && let Some(protecting) = matching.iter().find(|policy| policy.spec.protect)
         {
             return Self { protected_by: Some(protecting.name.clone()), ..limits };
@@ -51,11 +51,6 @@ impl Limits {
             limits.lifetime = stricter;
         }
         limits
-    }
-
-    /// The lifetime of a new resource that asks for none.
-    pub fn default_for_new(&self) -> Option<Duration> {
-        if self.protected_by.is_some() { None } else { self.lifetime.default }
     }
 
     fn author_of_max(&self) -> String {

@@ -163,15 +163,17 @@ pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Optio
 }
 
 /// Lists requests, newest first. With a time range it sorts by time instead of id, so that one index both filters
-/// and sorts. `teams` is `None` for someone who sees every team.
+/// and sorts. `teams` is `None` for someone who sees every team. The requests in `also` are listed whatever their team.
 pub async fn list(
     db: &mut PgConnection,
     teams: Option<&[String]>,
+    also: Option<&[RequestId]>,
     filter: &Filter,
     window: Window<RequestId>,
 ) -> Result<Page<Request>> {
+    let also: Option<Vec<_>> = also.map(|ids| ids.iter().map(|id| id.0).collect());
     let query = requests!(
-        "where ($1::text[] is null or team = any($1)) and ($2::text is null or team = $2)
+        "where ($1::text[] is null or team = any($1) or $14::uuid[] is not null and id = any($14)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($12::text is null or cluster = $12)
            and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = $11)
            and ($13::text is null or resource_id in (select r.id from resources r join stages s using (team, cluster, namespace) where s.name = $13))
@@ -192,6 +194,7 @@ pub async fn list(
         filter.requested_by.as_ref().and_then(|requester| requester.parse::<uuid::Uuid>().ok()),
         filter.cluster,
         filter.stage,
+        also.as_deref(),
     );
     let rows = query.fetch_all(db).await?;
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))

@@ -40,7 +40,9 @@ async fn a_group_sees_and_decides_its_requests_and_nothing_else() {
         json!([item["stage"], item["changes"], item["monthly_cost"]]),
         json!(["prod", ["size: medium"], 25.0])
     );
-    assert_eq!(each(&world.dba.get("/approvals").await.json, "id"), [request["id"].clone()]);
+    for list in ["/approvals", "/requests"] {
+        assert_eq!(each(&world.dba.get(list).await.json, "id"), [request["id"].clone()]);
+    }
     let page = world.visitor("dba").await.page(&at(&request, "")).await;
     assert_has(page.shown("main"), "kind: Database");
     assert_eq!(
@@ -161,9 +163,19 @@ async fn a_broken_policy_blocks_and_says_so() {
         world.admin.page("/admin/policies").await.shown("main"),
         "No team has the stage \"prd\". Did you mean \"prod\"?",
     );
+    let stages = json!([{"name": "production", "namespace": format!("team-search-{}", world.id)}]);
+    world.kubectl.patch(&format!("team {}", world.other_team), json!({"spec": {"stages": stages}})).await;
+    world
+        .policy("sizes", "{match: {stages: [prod]}, approvals: [{groups: [dbas]}, {groups: [dba]}]}", "Ready")
+        .await;
+    let warnings = json!([
+        format!("It does not match the production stage \"production\" of team {}.", world.other_team),
+        "Nobody in dbas has signed in, so nobody can be asked to approve."
+    ]);
+    world.admin.wait_for("/policies", |list| list["items"][0]["warnings"] == warnings).await;
     world.kubectl.run(&format!("delete platformpolicy {name}")).await;
     until!(world.audited("policy.removed").await.len() == 1);
-    assert_eq!(world.audited("policy.changed").await.len(), 3);
+    assert_eq!(world.audited("policy.changed").await.len(), 4);
 }
 
 async fn a_new_lifetime_reaches_older_resources_only_when_it_is_applied() {

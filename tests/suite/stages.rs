@@ -166,7 +166,7 @@ async fn one_name_lives_in_each_stage() {
     let form = world.member.page("/offerings/database?name=orders").await;
     assert_eq!((form.form().value("stage"), form.texts("#production").len()), (Some("dev"), 0));
     let review = world.member.press(&form.form().with("stage", "prod"), "review").await;
-    assert_has(review.shown("#production"), "Production.");
+    assert_has(review.shown("#production"), "Production: Payments / prod");
     assert_has(review.shown("#as-cli"), "--stage=prod");
     let request =
         world.member.get(world.member.press(&review.form(), "submit").await.header("location")).await.json;
@@ -223,6 +223,7 @@ async fn one_name_lives_in_each_stage() {
         code == 1 && complaint.contains("--stage dev") && complaint.contains("--stage prod"),
         "{complaint}"
     );
+    assert_has(run(&world, "automat list --stage prd").await.2, "Did you mean \"prod\"?");
     assert_has(printed(&world, "AUTOMAT_STAGE=prod automat get database/orders").await, "medium");
     world.file("orders.yaml", "{offering: database, name: orders}\n---\n{offering: database, name: orders, stage: prod, inputs: {size: medium}}");
     let applied = printed(&world, "automat apply -f orders.yaml").await;
@@ -361,6 +362,7 @@ async fn no_namespace_is_shared_and_none_is_left_unguarded() {
         json!({"offering": "database", "team": world.other_team, "stage": "prod", "name": "intruder"});
     world.outsider.post("/requests", order).await.expect_problem(409, "team_not_ready");
     world.database_in(&world.member, "prod", "orders").await;
+    assert_has(run(&world, "automat get database/orders").await.2, old.trim_start_matches("/resources/"));
 
     let team = |name: &str, stages: &str| {
         format!(

@@ -200,14 +200,6 @@ pub async fn decide(
             let mut found = portal
                 .items("/requests", &scope.place.with(json!({"offering": offering, "name": name})), 50)
                 .await?;
-            // An approver from outside the team finds the request only in their inbox.
-            if found.is_empty() {
-                let wanted = scope.place.with(json!({"offering": offering, "name": name}));
-                found = portal.items("/approvals", &json!({}), usize::MAX).await?;
-                found.retain(|found| {
-                    wanted.as_object().into_iter().flatten().all(|(key, value)| found[key] == *value)
-                });
-            }
             found.retain(|found| match verb {
                 Verb::Retry => found["state"] == "failed",
                 _ => found["final"] == false,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     args::PlacementArgs,
-    json::{full_name, place_flags, text},
+    json::{full_name, items, place_flags, text},
 };
 use crate::{catalog::names, health::one_line};
 
@@ -219,6 +219,19 @@ impl ApiClient {
         }
     }
 
+    /// Says on standard error if a list may be empty because its team or its stage is mistyped.
+    pub async fn warn_of_unknown(&self, team: Option<&str>, stage: Option<&str>) -> Result<()> {
+        let teams = json!(self.items("/teams", &json!({}), usize::MAX).await?);
+        let stages = json!(items(&teams).flat_map(|team| items(&team["stages"])).collect::<Vec<_>>());
+        for (what, wanted, known) in [("team", team, &teams), ("stage", stage, &stages)] {
+            let known: Vec<_> = items(known).filter_map(|item| item["name"].as_str()).collect();
+            if let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty() && !known.contains(wanted)) {
+                eprintln!("You have no {what} \"{wanted}\".{}", names::suggestion(wanted, known));
+            }
+        }
+        Ok(())
+    }
+
     pub async fn find_resource(
         &self,
         offering: &str,
@@ -252,7 +265,7 @@ impl ApiClient {
             return Ok(resource);
         }
         let all: Vec<_> = self
-            .items("/resources", &json!({"team": place.team, "stage": place.stage}), MAX_PAGE_SIZE)
+            .items("/resources", &json!({"team": place.team}), MAX_PAGE_SIZE)
             .await?
             .iter()
             .map(full_name)
@@ -261,12 +274,14 @@ impl ApiClient {
             .iter()
             .find(|known| known.ends_with(&format!("/{reference}")))
             .map(|known| format!(" Did you mean \"{known}\"?"));
+        if all.iter().any(|known| known == reference) {
+            bail!(
+                "{reference} exists, but not in that stage or on that cluster. automat list shows where it is."
+            );
+        }
         let suggestion =
             exact.unwrap_or_else(|| names::suggestion(reference, all.iter().map(String::as_str)));
-        let stage = place.stage.as_ref().map(|stage| format!(" in the stage {stage}")).unwrap_or_default();
-        bail!(
-            "There is no resource {reference}{stage}.{suggestion} automat list shows each as OFFERING/NAME."
-        )
+        bail!("There is no resource {reference}.{suggestion} automat list shows each as OFFERING/NAME.")
     }
 }
 
@@ -274,12 +289,17 @@ impl ApiClient {
 pub fn must_be_in_one_place(found: &[Value]) -> Result<()> {
     let place = |item: &Value| ["team", "cluster", "namespace"].map(|key| text(&item[key]));
     let Some(other) = found.iter().find(|item| place(item) != place(&found[0])) else { return Ok(()) };
-    let flags: std::collections::BTreeSet<_> = found.iter().map(place_flags).collect();
-    bail!(
-        "There are several of {}. Add {}, or give an id.",
-        full_name(other),
-        Vec::from_iter(flags).join(", or ")
-    )
+    // No flag names a namespace that is in no stage.
+    let way_to = |item: &Value| {
+        let is_beside = |other: &Value| place(other) != place(item) && place(other)[..2] == place(item)[..2];
+        if item["stage"].is_null() && found.iter().any(is_beside) {
+            format!("the id {} in place of the name", text(&item["id"]))
+        } else {
+            place_flags(item)
+        }
+    };
+    let ways: std::collections::BTreeSet<_> = found.iter().map(way_to).collect();
+    bail!("There are several of {}. Give {}.", full_name(other), Vec::from_iter(ways).join(", or "))
 }
 
 pub fn with_query(path: &str, query: &Value) -> String {

@@ -341,7 +341,7 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Request { offering, name, lifetime, label, input_args, scope, submit } => {
             let mut body = json!({"offering": offering, "name": name, "lifetime": lifetime});
             if !label.is_empty() {
-                body["labels"] = ownership::parse_labels(&label);
+                body["labels"] = ownership::parse_labels(&label)?;
             }
             change::request(portal, body, &input_args, &scope, &submit).await
         }

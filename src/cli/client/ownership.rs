@@ -1,6 +1,6 @@
 //! The commands that change a resource's owner and labels, and that list and end its shares.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -29,9 +29,18 @@ pub async fn set_owner(portal: &ApiClient, target: &ResourceArgs, person: &str) 
         .show(&resource, |resource| format!("{owner} owns {}{}.\n", full_name(resource), in_stage(resource)))
 }
 
-/// A key that stands alone gets an empty value.
-pub fn parse_labels(pairs: &[String]) -> Value {
-    pairs.iter().map(|pair| split_label(pair)).map(|(key, value)| (key, value.unwrap_or_default())).collect()
+pub fn parse_labels(pairs: &[String]) -> Result<Value> {
+    let labels = pairs.iter().map(|pair| split_label(pair));
+    labels
+        .map(|(key, value)| {
+            Ok((
+                key,
+                value.with_context(|| {
+                    format!("Write the label as {key}=VALUE. To remove it, use automat label --unset {key}.")
+                })?,
+            ))
+        })
+        .collect()
 }
 
 pub async fn label(
@@ -40,7 +49,7 @@ pub async fn label(
     set: &[String],
     unset: &[String],
 ) -> Result<()> {
-    let mut labels = parse_labels(set);
+    let mut labels = parse_labels(set)?;
     for key in unset {
         labels[key.trim()] = Value::Null;
     }
@@ -70,9 +79,14 @@ pub async fn shares(portal: &ApiClient, target: &ResourceArgs, end: Option<&str>
                 .any(|key| text(&share["person"][key]).to_lowercase() == person.to_lowercase())
         };
         let ids: Vec<_> = items(&shares).filter(is_named).map(|share| text(&share["person"]["id"])).collect();
+        ensure!(
+            !ids.is_empty(),
+            "It is not shared with \"{person}\". automat shares {} lists its shares.",
+            target.resource
+        );
         let [id] = <[_; 1]>::try_from(ids).ok().with_context(|| {
             format!(
-                "\"{person}\" does not name exactly one share. automat shares {} lists them, with their ids.",
+                "Several people are called \"{person}\". automat shares {} lists their ids.",
                 target.resource
             )
         })?;

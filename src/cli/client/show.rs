@@ -109,6 +109,9 @@ fn input_rows(prefix: &str, schema: &Value) -> Vec<Vec<String>> {
 
 pub async fn list(portal: &ApiClient, filters: Value, scope: &ScopeArgs) -> Result<()> {
     let found = portal.items("/resources", &scope.place.with(filters), usize::MAX).await?;
+    if found.is_empty() {
+        portal.warn_of_unknown(scope.place.team.as_deref(), scope.place.stage.as_deref()).await?;
+    }
     let has_remote_clusters = found.iter().any(|resource| resource["cluster"] != "local");
     let place = |resource: &Value| {
         if has_remote_clusters && resource["stage"].is_null() {
@@ -135,6 +138,7 @@ pub async fn list(portal: &ApiClient, filters: Value, scope: &ScopeArgs) -> Resu
 }
 
 pub async fn costs(portal: &ApiClient, query: &Value, format: &FormatArgs) -> Result<()> {
+    portal.warn_of_unknown(query["team"].as_str(), None).await?;
     let amount = |value: &Value| format!("{:.2}", value.as_f64().unwrap_or_default());
     let row = |item: &Value| {
         vec![
@@ -169,6 +173,9 @@ pub async fn history(
         .unzip();
     let filters = scope.place.with(json!({"offering": offering, "name": name, "state": state}));
     let found = portal.items("/requests", &filters, limit).await?;
+    if found.is_empty() {
+        portal.warn_of_unknown(scope.place.team.as_deref(), scope.place.stage.as_deref()).await?;
+    }
     let row = |request: &Value| {
         let operation =
             text(if request["action"].is_string() { &request["action"] } else { &request["operation"] });
@@ -282,10 +289,19 @@ const UNCHANGED: &str = "The resource is like this already, so nothing changes."
 
 pub fn receipt(portal: &ApiClient, request: &Value) -> String {
     let end = request["expires_at"].as_str().map(|end| format!(" It now ends at {end}.")).unwrap_or_default();
+    let share = request["share"]["until"]
+        .as_str()
+        .map(|until| {
+            format!(
+                " The share with {} ends at {until}.",
+                one_line(&text(&request["share"]["person"]["name"]))
+            )
+        })
+        .unwrap_or_default();
     let state = text(&request["state"]).replace('_', " ");
     let unchanged = if request["unchanged"] == true { format!(" {UNCHANGED}") } else { String::new() };
     format!(
-        "The request for {} is {state}.{end}{unchanged}\n{}/requests/{}\n",
+        "The request for {} is {state}.{end}{share}{unchanged}\n{}/requests/{}\n",
         full_name(request) + &in_stage(request),
         portal.url,
         text(&request["id"])

@@ -85,8 +85,11 @@ fn the_strictest_lifetime_wins_unless_a_policy_protects() {
     assert_eq!(code(sim.admit(&member(), sim.plan(Operation::Protect))), "has_lifetime");
     assert_eq!(days(&with_two("{lifetime: {default: 1d}}")), (Some(1), None));
     assert_eq!(days(&sim.with_policy("keep", "{protect: true}")), (None, Some("keep".into())));
-    // The offering's own maximum is no policy, and holds.
-    assert_eq!(days(&with_two("{lifetime: {max: 2d}}").with_policy("keep", "{protect: true}")).0, Some(2));
+    // The offering's own lifetime is no policy, and holds.
+    assert_eq!(
+        days(&with_two("{lifetime: {default: 2d}}").with_policy("keep", "{protect: true}")).0,
+        Some(2)
+    );
 }
 
 #[test]

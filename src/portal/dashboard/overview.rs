@@ -49,7 +49,7 @@ impl Portal {
         let waiting = requests::Filter { state: Some(State::AwaitingApproval), ..Default::default() };
         Ok(Overview {
             awaiting_count: overview::awaiting_approval(db).await?,
-            awaiting: requests::list(db, None, &waiting, Window::first(MAX_LISTED)).await?.items,
+            awaiting: requests::list(db, None, None, &waiting, Window::first(MAX_LISTED)).await?.items,
             failed: requests::unresolved_failures(db, MAX_LISTED.into()).await?,
             delayed: requests::delayed(db, MAX_LISTED.into()).await?,
             in_trouble: resources::in_trouble(db, MAX_LISTED.into()).await?,

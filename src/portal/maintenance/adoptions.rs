@@ -23,7 +23,7 @@ const CONCURRENT_ADOPTIONS: usize = 3;
 pub enum Candidates {
     Named(Vec<ResourceId>),
     /// One page of the resources that are not managed.
-    Matching(Filter, Window<ResourceId>),
+    Matching(Box<Filter>, Window<ResourceId>),
 }
 
 /// What a bulk adoption does, or would do, with one object.
@@ -68,7 +68,7 @@ impl Portal {
         match candidates {
             Candidates::Matching(filter, window) => {
                 let mut page =
-                    self.resources(actor, &Filter { managed: Some(false), ..filter }, window).await?;
+                    self.resources(actor, &Filter { managed: Some(false), ..*filter }, window).await?;
                 page.items.retain(|resource| actor.access(&Placement::of(resource)).requests);
                 Ok(page)
             }

@@ -5,11 +5,11 @@ use utoipa::ToSchema;
 
 use super::outdated::{BulkUpdate, BulkUpdateResult, MAX_BULK_UPDATES};
 use crate::{
-    catalog::{FieldError, PolicyListing},
+    catalog::{FieldError, PolicyListing, Requirement},
     crd::PlatformPolicySpec,
     model::{Actor, Error, Operation, Resource, ResourceCommand, ResourceId, Result},
     portal::Portal,
-    store::{Page, Window, resources},
+    store::{Page, Window, people, resources},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -20,21 +20,36 @@ pub struct PolicyReport {
     pub spec: PlatformPolicySpec,
     /// Why it is broken, and so blocks the requests that it matches.
     pub problem: Option<String>,
-    /// What it names that does not exist.
+    /// Why it may do less than it should.
     pub warnings: Vec<String>,
 }
 
 impl Portal {
-    pub fn policies(&self, actor: &Actor) -> Result<Vec<PolicyReport>> {
+    pub async fn policies(&self, actor: &Actor) -> Result<Vec<PolicyReport>> {
         actor.must_see_everything()?;
-        let catalog = self.catalog();
-        let reports = catalog.policies.iter().map(|policy| PolicyReport {
-            name: policy.name.clone(),
-            spec: policy.spec.clone(),
-            problem: policy.problem().map(|problem| problem.message),
-            warnings: policy.unknown_names(&catalog),
-        });
-        Ok(reports.collect())
+        let (catalog, db) = (self.catalog(), &mut *self.db.acquire().await?);
+        let mut reports = Vec::new();
+        for policy in &catalog.policies {
+            let mut warnings =
+                [policy.unknown_names(&catalog), policy.missed_production_stages(&catalog)].concat();
+            for approval in &policy.spec.approvals {
+                let groups = Requirement::of(&approval.agreement).groups;
+                if !groups.is_empty() && people::in_groups(db, &groups, 1).await?.is_empty() {
+                    warnings.push(format!(
+                        "Nobody in {} has signed in, so nobody can be asked to approve.",
+                        groups.join(" or ")
+                    ));
+                }
+            }
+            let problem = policy.problem().map(|problem| problem.message);
+            reports.push(PolicyReport {
+                name: policy.name.clone(),
+                spec: policy.spec.clone(),
+                problem,
+                warnings,
+            });
+        }
+        Ok(reports)
     }
 
     /// The resources that would have got a lifetime from the policy, had they been created after it. A page can be short,

@@ -64,7 +64,8 @@ fn request_notices(
     let mut notices = Vec::new();
     if action == Action::RequestBreakGlass {
         let groups = request.approvals.iter().flat_map(|approval| approval.groups.clone()).collect();
-        let detail = format!("{by} broke the glass, and approved the {what} in the group's place.{remark}");
+        let detail =
+            format!("{by} broke the glass, and approved the {what} in the group's place. Reason:{remark}");
         notices = with_policies(Event::BreakGlass, Audience::Groups(groups), detail);
     }
     // A request with a pull request counts as cancelled when it is withdrawn, and not again when that has been closed.

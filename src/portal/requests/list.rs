@@ -6,6 +6,8 @@ use crate::{
     store::{Page, Window, requests},
 };
 
+const MAX_WAITING: u16 = 500;
+
 impl Portal {
     pub async fn requests(
         &self,
@@ -13,8 +15,20 @@ impl Portal {
         filter: &requests::Filter,
         window: Window<RequestId>,
     ) -> Result<Page<Request>> {
+        // An approver from a group also sees what waits for them in other teams.
+        let mut waiting: Option<Vec<_>> = None;
+        if !actor.sees_everything() && actor.is_group_approver(&self.catalog()) {
+            waiting = Some(
+                self.inbox(actor, Window::first(MAX_WAITING))
+                    .await?
+                    .items
+                    .iter()
+                    .map(|request| request.id)
+                    .collect(),
+            );
+        }
         let db = &mut *self.db.acquire().await?;
-        Ok(requests::list(db, actor.visible_teams().as_deref(), filter, window).await?)
+        Ok(requests::list(db, actor.visible_teams().as_deref(), waiting.as_deref(), filter, window).await?)
     }
 
     pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {

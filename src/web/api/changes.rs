@@ -291,7 +291,7 @@ pub async fn adopt_in_bulk(
 ) -> Result<Json<Page<BulkAdoptionResult>>> {
     let BulkAdoptionQuery { offering, team, stage, cluster, dry_run } = query;
     let matching =
-        Candidates::Matching(Filter { offering, team, stage, cluster, ..Filter::default() }, window);
+        Candidates::Matching(Filter { offering, team, stage, cluster, ..Filter::default() }.into(), window);
     let candidates = resources.map_or(matching, Candidates::Named);
     Ok(Json(caller.adopt_in_bulk(&caller.actor, candidates, reason.as_deref(), dry_run).await?))
 }

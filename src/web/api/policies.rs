@@ -16,7 +16,7 @@ use crate::{
 /// The platform policies, for admins and auditors
 #[utoipa::path(get, path = "/policies", responses((status = 200, description = "By name", body = Page<PolicyReport>)))]
 pub async fn list_policies(caller: Caller) -> Result<Json<Page<PolicyReport>>> {
-    Ok(single_page(caller.policies(&caller.actor)?))
+    Ok(single_page(caller.policies(&caller.actor).await?))
 }
 
 /// The resources that match a policy and lack its lifetime, for admins and auditors

@@ -39,7 +39,7 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
             frame: ctx.frame(Section::Admin).await?,
             overview,
             expiry: ctx.expiry_hold(&ctx.actor).await?,
-            policies: ctx.policies(&ctx.actor)?,
+            policies: ctx.policies(&ctx.actor).await?,
             stranded: ctx.stranded(&ctx.actor).await?,
             clusters: ctx.cluster_reports(&ctx.actor)?,
             offerings: ctx.offering_choices(),
@@ -113,6 +113,7 @@ impl OverviewPage {
                 figure: count.to_string(),
                 start,
                 share,
+                projected_share: None,
                 url: self.frame.urls.resources().query("health", health),
             }
         });

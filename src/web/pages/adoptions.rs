@@ -30,7 +30,7 @@ pub async fn review(
     ctx: PageContext,
     ListQuery(filter, window): ListQuery<Filter, ResourceId>,
 ) -> Result<Response> {
-    let page = ctx.adopt_in_bulk(&ctx.actor, Candidates::Matching(filter, window), None, true).await?;
+    let page = ctx.adopt_in_bulk(&ctx.actor, Candidates::Matching(filter.into(), window), None, true).await?;
     show(&ctx, page, false).await
 }
 

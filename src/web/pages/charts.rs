@@ -12,6 +12,8 @@ pub struct Bar {
     pub start: f64,
     /// The bar's length, as a percentage of the chart.
     pub share: f64,
+    /// The length that it is expected to reach.
+    pub projected_share: Option<f64>,
     pub url: Url,
 }
 
@@ -29,6 +31,7 @@ pub fn scale_bars(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
             figure,
             start: 0.0,
             share: percent(amount, largest),
+            projected_share: None,
             url,
         })
         .collect()
@@ -50,6 +53,7 @@ impl Frame {
                 figure: format!("{} of {}", amount(measure.used), amount(limit)),
                 start: 0.0,
                 share: percent(measure.used, limit),
+                projected_share: None,
                 url: list.clone().queries(offering.map(|name| ("offering", name))),
             })
         });
@@ -72,14 +76,20 @@ impl Frame {
                 .resources()
                 .queries(team)
                 .queries(item.key.as_deref().map(|key| (by.as_str(), key)));
-            (label.into(), item.cost, self.so_far(&item.cost, &item.projected), list)
+            (label.into(), item.projected, self.so_far(&item.cost, &item.projected), list)
         });
-        scale_bars(figures.collect())
+        let bars = scale_bars(figures.collect()).into_iter().zip(&report.items);
+        bars.map(|(bar, item)| Bar {
+            projected_share: Some(bar.share),
+            share: bar.share * percent(item.cost, item.projected) / 100.0,
+            ..bar
+        })
+        .collect()
     }
 
     /// A month's cost, with its projection while the month lasts.
     pub fn so_far(&self, cost: &f64, projected: &f64) -> String {
         let [cost, projected] = [cost, projected].map(|amount| self.money(amount));
-        if cost == projected { cost } else { format!("{cost} so far, {projected} by the end") }
+        if cost == projected { cost } else { format!("{cost} so far, {projected} projected") }
     }
 }

@@ -32,8 +32,11 @@ fn as_written(value: impl serde::Serialize) -> String {
 
 pub async fn list(ctx: PageContext) -> Result<Response> {
     let render = async |ctx: PageContext| {
-        Ok(PoliciesPage { policies: ctx.policies(&ctx.actor)?, frame: ctx.frame(Section::Admin).await? }
-            .render()?)
+        Ok(PoliciesPage {
+            policies: ctx.policies(&ctx.actor).await?,
+            frame: ctx.frame(Section::Admin).await?,
+        }
+        .render()?)
     };
     ctx.serve_live(Topic::AllTeams, render).await
 }

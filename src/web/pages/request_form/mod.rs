@@ -25,7 +25,7 @@ use crate::{
         form::{Key, Match},
         yaml,
     },
-    model::{Conflict, Error, Plan, lifetime::Limits},
+    model::{Conflict, Error, Plan},
     values::format_duration_exact,
     web::{
         extract::Fields,
@@ -284,7 +284,7 @@ impl FormPage<'_> {
     }
 
     fn lifetime_placeholder(&self) -> String {
-        let usual = self.form.limits().and_then(Limits::default_for_new);
+        let usual = self.form.limits().and_then(|limits| limits.lifetime.default);
         usual.map_or("Until it is deleted".into(), |usual| {
             format!("Default: {}", format_duration_exact(usual))
         })
