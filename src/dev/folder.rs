@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fs::{self, File, TryLockError},
     io::{ErrorKind, Write},
-    net::{Ipv4Addr, SocketAddr},
+    net::{Ipv4Addr, SocketAddr, UdpSocket},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     time::Duration,
@@ -27,6 +27,8 @@ pub struct DataFolder {
     pub path: PathBuf,
     pub state: State,
     _lock: File,
+    /// See [`Self::free_port`].
+    port_claims: Vec<UdpSocket>,
 }
 
 /// The state that is kept between runs. Later versions of Automat must be able to read it.
@@ -111,7 +113,7 @@ impl DataFolder {
         for password in <Password as strum::VariantArray>::VARIANTS {
             state.passwords.entry(*password).or_insert_with(|| random_secret("").expose_secret().into());
         }
-        let folder = Self { path, state, _lock: lock };
+        let folder = Self { path, state, _lock: lock, port_claims: Vec::new() };
         folder.remove_env_file();
         folder.wait_for_previous_children().await?;
         Ok(folder)
@@ -151,14 +153,14 @@ impl DataFolder {
             }
             None => match TcpListener::bind(DEFAULT_ADDRESS).await {
                 Ok(listener) => listener,
-                Err(_) => free_port().await?,
+                Err(_) => self.free_port().await?,
             },
         };
         self.state.listen = Some(listener.local_addr()?);
         let mut listeners = Vec::new();
         for port in <Port as strum::VariantArray>::VARIANTS {
             let reserved = match self.state.ports.get(port) {
-                None => free_port().await?,
+                None => self.free_port().await?,
                 Some(number) => TcpListener::bind((Ipv4Addr::LOCALHOST, *number)).await.map_err(|_| {
                     anyhow!("Port {number}, which this data folder uses for {port}, is taken; stop what is using it, or choose another folder with --data-dir.")
                 })?,
@@ -168,6 +170,23 @@ impl DataFolder {
         }
         self.save()?;
         Ok(listener)
+    }
+
+    /// Binds a port below the kernel's ephemeral range, so that outgoing connections do not take it before the next run.
+    ///
+    /// The port is free again until its backend starts. A UDP socket with the same number keeps another `automat dev` from
+    /// choosing it meanwhile.
+    async fn free_port(&mut self) -> Result<TcpListener> {
+        for _ in 0..100 {
+            let address = (Ipv4Addr::LOCALHOST, rand::random_range(20000..32000));
+            if let Ok(claim) = UdpSocket::bind(address)
+                && let Ok(listener) = TcpListener::bind(address).await
+            {
+                self.port_claims.push(claim);
+                return Ok(listener);
+            }
+        }
+        bail!("No port on 127.0.0.1 is free; check that the loopback interface is up.")
     }
 
     pub fn save(&self) -> Result<()> {
@@ -199,18 +218,6 @@ impl DataFolder {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         Ok(path)
     }
-}
-
-/// Binds a port below the kernel's ephemeral range, so that outgoing connections do not take it before the
-/// next run.
-async fn free_port() -> Result<TcpListener> {
-    for _ in 0..100 {
-        if let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, rand::random_range(20000..32000))).await
-        {
-            return Ok(listener);
-        }
-    }
-    bail!("No port on 127.0.0.1 is free; check that the loopback interface is up.")
 }
 
 /// The XDG folder that `variable` names, or else `below_home` in the home folder.

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{
     ActionRun, Actor, Conflict, Error, Operation, Plan, Removal, ResourceState, Result, WhoKind, allow,
-    applier::Applier, lifetime::Limits, offering, placement, policies,
+    applier::Applier, lifetime::Limits, newer_policies, offering, placement, policies,
 };
 use crate::{
     catalog::{Approvers, Blueprint, Catalog, ExprContext, FieldErrorKind, Inputs, Listing, Requirement},
@@ -120,7 +120,7 @@ fn authorize(actor: &Actor, plan: &Plan, facts: Facts) -> Result<()> {
 /// Decides whether an admitted plan may still go ahead.
 pub fn recheck(plan: &Plan, facts: Facts) -> Result<()> {
     hard_checks(plan, facts)?;
-    policies::must_meet_newer(plan, facts.catalog, facts.last_seen)
+    newer_policies::must_be_met(plan, facts.catalog, facts.last_seen)
 }
 
 /// The checks that no approval can override.

@@ -10,7 +10,8 @@ use crate::catalog::{Approvers, Requirement};
 pub struct ApprovalsLeft {
     pub team: i32,
     pub platform: i32,
-    /// Only those that still have an approval to give.
+    /// Only those that still have an approval to give. Left out if there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<GroupApprovals>,
 }
 

@@ -20,6 +20,7 @@ pub mod lifecycle;
 pub mod lifetime;
 pub mod live;
 pub mod logs;
+mod newer_policies;
 mod object;
 pub mod offering;
 mod operations;

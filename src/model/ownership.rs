@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Conflict, Share, Time};
+use super::Time;
 use crate::{catalog::FieldError, values::parse_duration};
 
 const MAX_LABELS: usize = 32;
@@ -47,16 +47,6 @@ pub fn check_labels(labels: &Labels) -> Result<(), FieldError> {
 /// Splits `KEY=VALUE`, or a `KEY` that stands alone.
 pub fn split_label(text: &str) -> (&str, Option<&str>) {
     text.split_once('=').map_or((text.trim(), None), |(key, value)| (key.trim(), Some(value.trim())))
-}
-
-impl Share {
-    pub fn must_not_have_ended(&self, now: Time) -> super::Result<()> {
-        if self.until > now {
-            return Ok(());
-        }
-        Err(Conflict::WrongState
-            .because("The share's end has passed while it waited. Cancel this request, and share it again."))
-    }
 }
 
 /// The end of a share. `until` is a time in RFC 3339, or a duration from now.

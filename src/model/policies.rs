@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Conflict, Error, Operation, Plan, Removal, Result, lifetime::Limits};
+use super::{Conflict, Error, Operation, Plan, Removal, Result};
 use crate::{
     catalog::{Catalog, ExprContext, FieldError, Path, PolicyListing, Requirement},
     crd::{ApprovedOperation, OfferingSpec},
@@ -51,7 +51,7 @@ pub(super) fn operations_of(plan: &Plan) -> Vec<ApprovedOperation> {
 
 /// The policies that match the plan, each with what its expressions see. A plan that takes data from another stage must
 /// satisfy that stage's policies too.
-fn for_plan<'a>(
+pub(super) fn for_plan<'a>(
     plan: &Plan,
     catalog: &'a Catalog,
     last_seen: Option<&OfferingSpec>,
@@ -92,7 +92,7 @@ pub(super) fn apply(
     evaluate(plan, &for_plan(plan, catalog, last_seen))
 }
 
-fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) -> Result<Vec<Requirement>> {
+pub(super) fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) -> Result<Vec<Requirement>> {
     let operations = operations_of(plan);
     let mut requirements = Vec::new();
     let mut violations = Vec::new();
@@ -111,50 +111,6 @@ fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) -> Result<V
     violations.dedup();
     Error::if_any(violations.into_iter().map(|message| FieldError::at(&Path::default(), message)).collect())?;
     Ok(requirements)
-}
-
-/// Fails if a policy that is new to the plan, or was edited since its admission, asks for more than the plan has.
-pub(super) fn must_meet_newer(
-    plan: &Plan,
-    catalog: &Catalog,
-    last_seen: Option<&OfferingSpec>,
-) -> Result<()> {
-    let mut newer = for_plan(plan, catalog, last_seen);
-    newer.retain(|(policy, _)| plan.terms.policies.get(&policy.name) != Some(&policy.version));
-    if newer.is_empty() {
-        return Ok(());
-    }
-    let outdated = |why: String| {
-        Conflict::WrongState.because(format!(
-            "A policy has changed since this was requested, so cancel it and request it again. {why}"
-        ))
-    };
-    let reworded = |error| {
-        if let Error::Invalid(errors) = error {
-            outdated(errors.into_iter().map(|error| error.message).collect::<Vec<_>>().join(" "))
-        } else {
-            error
-        }
-    };
-    let is_lacking = |needed: &&Requirement| {
-        Requirement::approvals_needed(&plan.approvals, needed.by, &needed.groups) < needed.count.into()
-    };
-    if let Some(lacking) = evaluate(plan, &newer).map_err(reworded)?.iter().find(is_lacking) {
-        return Err(outdated(format!(
-            "The policy {} requires {lacking}.",
-            lacking.policy.as_deref().unwrap_or_default()
-        )));
-    }
-    let limits = Limits::of(catalog, &plan.context, last_seen);
-    match &limits.protected_by {
-        Some(policy) if plan.growth.adds_resource && plan.terms.protected_by.is_none() => {
-            Err(outdated(format!("The policy {policy} protects new resources.")))
-        }
-        _ if plan.growth.adds_resource || plan.operation == Operation::SetLifetime => {
-            limits.must_be_within_max(plan.terms.lifetime_seconds).map_err(reworded)
-        }
-        _ => Ok(()),
-    }
 }
 
 /// A broken policy does not keep a resource from being extended, unless its lifetime is the broken part. Expiry then waits too.

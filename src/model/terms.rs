@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{NamedPerson, ResourceId, Time, live::LiveChange, text_enum};
+use super::{Conflict, NamedPerson, ResourceId, Result, Time, live::LiveChange, text_enum};
 use crate::{catalog::Note, crd::GitDestination, values::Difference};
 
 /// What only some operations have.
@@ -99,6 +99,16 @@ pub struct InGit {
     pub commit_url: Option<String>,
     pub pull_request: Option<u64>,
     pub pull_request_url: Option<String>,
+}
+
+impl Share {
+    pub fn must_not_have_ended(&self, now: Time) -> Result<()> {
+        if self.until > now {
+            return Ok(());
+        }
+        Err(Conflict::WrongState
+            .because("The share's end has passed while it waited. Cancel this request, and share it again."))
+    }
 }
 
 impl Terms {

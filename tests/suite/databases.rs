@@ -264,7 +264,7 @@ async fn the_password_rotates_once_for_each_value_and_copies_follow() {
     let (copy, status) = ("secret orders-credentials", team.status("database orders").await);
     assert_eq!(status["copiedTo"], json!([app.namespace]));
     assert_has(status["notes"].to_string(), "belongs to something else");
-    assert_has(status["notes"].to_string(), "not one of the team's application namespaces");
+    assert_has(status["notes"].to_string(), "not one of the application namespaces");
     assert!(unlisted.get(copy).await.is_null());
 
     for (value, rotates) in [(json!("a"), true), (Value::Null, false), (json!("b"), true), (json!("a"), true)]

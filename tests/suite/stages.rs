@@ -229,7 +229,7 @@ async fn one_name_lives_in_each_stage() {
     let applied = printed(&world, "automat apply -f orders.yaml").await;
     assert_eq!(
         applied.split_whitespace().collect::<Vec<_>>().join(" "),
-        "database/orders in dev unchanged database/orders in prod unchanged"
+        "database/orders unchanged in dev database/orders unchanged in prod"
     );
 }
 

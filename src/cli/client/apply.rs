@@ -231,7 +231,7 @@ async fn for_each_entry(
         table(
             &[],
             done.iter().map(|item| {
-                vec![text(&item["resource"]) + &in_stage(item), text(&item["outcome"]), note(item)]
+                vec![text(&item["resource"]), text(&item["outcome"]), note(item), in_stage(item)]
             }),
         )
     })?;

@@ -181,7 +181,7 @@ pub async fn history(
             text(if request["action"].is_string() { &request["action"] } else { &request["operation"] });
         vec![
             text(&request["id"]),
-            full_name(request) + &in_stage(request),
+            full_name(request),
             operation,
             match request["outcome"]["health"]
                 .as_str()
@@ -192,10 +192,12 @@ pub async fn history(
             },
             text(&request["requested_by"]["name"]),
             age(&request["created_at"]),
+            text(&request["stage"]),
         ]
     };
     scope.format.show(&json!({"items": found}), |_| {
-        table(&["ID", "RESOURCE", "REQUEST", "STATE", "BY", "AGE"], found.iter().map(row))
+        let stage = if found.iter().any(|request| request["stage"].is_string()) { "STAGE" } else { "" };
+        table(&["ID", "RESOURCE", "REQUEST", "STATE", "BY", "AGE", stage], found.iter().map(row))
     })
 }
 
