@@ -11,7 +11,7 @@ use crate::{
     catalog::{
         Diagnostic, KindSchemas, PolicyListing, Schema,
         lint::{self, LintReport},
-        starter,
+        names, starter,
     },
     cluster::Cluster,
     crd::{Offering, PlatformPolicy, Target, Team},
@@ -115,6 +115,7 @@ async fn check(documents: &[(String, Value)]) -> Result<()> {
             Some("Offering") => check_offering(document, documents).await?,
             Some("Team") => check_team(document, &mut earlier_teams),
             Some("PlatformPolicy") => check_policy(document, &teams),
+            _ if is_of_unknown_kind(document) => unknown_kind(document),
             _ => continue,
         };
         let name = document["metadata"]["name"].as_str().unwrap_or("the document");
@@ -136,6 +137,20 @@ async fn check(documents: &[(String, Value)]) -> Result<()> {
         bail!("Mistakes found: {total}.");
     }
     Ok(())
+}
+
+/// Whether the document claims to be one of Automat's, but of a kind that Automat does not have.
+fn is_of_unknown_kind(document: &Value) -> bool {
+    let is_ours =
+        document["apiVersion"].as_str().is_some_and(|version| version.starts_with("automat.internal/"));
+    is_ours
+        && crate::crd::definitions().iter().all(|definition| document["kind"] != definition.spec.names.kind)
+}
+
+fn unknown_kind(document: &Value) -> LintReport {
+    let kind = document["kind"].as_str().unwrap_or_default();
+    let message = format!("Automat has no kind \"{kind}\".{}", names::suggestion(kind, CHECKED_KINDS));
+    LintReport { errors: vec![Diagnostic { place: "kind".into(), message }], warnings: Vec::new() }
 }
 
 async fn check_offering(document: &Value, documents: &[(String, Value)]) -> Result<LintReport> {

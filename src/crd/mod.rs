@@ -14,6 +14,7 @@ mod platform_policy;
 mod stage;
 mod team;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
 pub use backup::*;
@@ -41,8 +42,8 @@ pub fn revision_of(object: &serde_json::Value) -> Option<i32> {
     object["metadata"]["annotations"][REVISION_ANNOTATION].as_str()?.parse().ok()
 }
 
-pub fn definitions_as_yaml() -> String {
-    let definitions = [
+pub fn definitions() -> Vec<CustomResourceDefinition> {
+    vec![
         Offering::crd(),
         Team::crd(),
         PlatformPolicy::crd(),
@@ -52,6 +53,9 @@ pub fn definitions_as_yaml() -> String {
         DatabaseBackup::crd(),
         DatabaseLogin::crd(),
         DevEnvironment::crd(),
-    ];
-    serde_saphyr::to_string_multiple(&definitions).expect("a CRD can be written as YAML")
+    ]
+}
+
+pub fn definitions_as_yaml() -> String {
+    serde_saphyr::to_string_multiple(&definitions()).expect("a CRD can be written as YAML")
 }

@@ -11,6 +11,7 @@ tests![
     a_stage_limits_who_requests_and_who_reads,
     no_namespace_is_shared_and_none_is_left_unguarded,
     a_backup_crosses_stages_only_with_a_grant,
+    a_controller_sets_up_only_the_stages_of_its_cluster,
 ];
 
 const POLICIES: &str = "
@@ -373,7 +374,8 @@ async fn no_namespace_is_shared_and_none_is_left_unguarded() {
     let file = team("a", "[{name: dev, namespace: a}, {name: prod, namespace: a}]")
         + &team("b", "[{name: dev, namespace: a}]")
         + &team("c", "[{name: dev, namespace: c, requestors: []}]")
-        + policy;
+        + policy
+        + "\n---\n{apiVersion: automat.internal/v1alpha1, kind: platformpolicy, metadata: {name: q}}";
     let (code, said) = world.cli(&["offering", "check", &world.file("teams.yaml", file)]).await;
     assert_eq!(code, 1);
     for finding in [
@@ -381,6 +383,7 @@ async fn no_namespace_is_shared_and_none_is_left_unguarded() {
         "Team a has the namespace a",
         "No stage has the namespace b",
         "requestors",
+        "Did you mean \"PlatformPolicy\"",
         "Did you mean \"stage\"",
         "No team has the stage \"prd\"",
     ] {
@@ -441,16 +444,30 @@ async fn a_backup_crosses_stages_only_with_a_grant() {
     dev.put("Database", "unasked", json!({"fromStage": "staging", "fromBackup": backups[0]})).await;
     assert_has(dev.says("database unasked", "WaitingForGrant").await, "no grant");
 
-    // A database that is deleted before its restore takes its grant with it.
+    // A grant does not carry a backup to another store. A database that is deleted before its restore takes its grant with it.
+    let server = dev.server(json!({"backupStore": {"folder": world.folder.path().join("other")}})).await;
     let grant = json!({"grants.automat.internal/1": format!("{}/abandoned", world.namespace)});
     world.kubectl.patch(&backup, json!({"metadata": {"annotations": grant}})).await;
     dev.put(
         "Database",
         "abandoned",
-        json!({"fromStage": "staging", "fromBackup": backups[0], "server": "absent"}),
+        json!({"fromStage": "staging", "fromBackup": backups[0], "server": server}),
     )
     .await;
-    until!(dev.status("database abandoned").await.is_object());
+    assert_has(dev.says("database abandoned", "BackupUnusable").await, "another backup store");
     dev.delete("database abandoned").await;
     assert!(!world.kubectl.get(&backup).await["metadata"]["annotations"].to_string().contains("abandoned"));
+}
+
+async fn a_controller_sets_up_only_the_stages_of_its_cluster() {
+    let backends = Shared::without_controller().await;
+    backends.start_controller(&["--cluster-name=production"]).await;
+    let stages =
+        "[{name: staging, namespace: shop-staging}, {name: prod, namespace: shop-prod, cluster: production}]";
+    backends.kubectl.apply(&format!("{{apiVersion: automat.internal/v1alpha1, kind: Team, metadata: {{name: shop}}, spec: {{namespace: shop, stages: {stages}}}}}")).await;
+    until!(
+        backends.kubectl.get("rolebindings -n shop-prod").await.to_string().contains("automat-portal-team")
+    );
+    assert_eq!(backends.kubectl.get("namespaces shop shop-staging").await, Value::Null);
+    backends.stop().await;
 }

@@ -101,3 +101,21 @@ fn a_share_ends_within_ninety_days() {
     assert_eq!(["1d", " 1970-01-02T02:00:00+01:00", "90d"].map(hours), [Some(24), Some(25), Some(2160)]);
     assert_eq!(["91d", "1969-12-31T00:00:00Z", "soon", ""].map(hours), [None; 4]);
 }
+
+#[test]
+fn a_stages_delivery_comes_between_the_offerings_and_the_teams() {
+    let git = |url| format!("delivery: {{git: {{url: /{url}}}}}");
+    for (offering, stage, expected) in [
+        (git("offering"), git("stage"), Some("/offering")),
+        (String::new(), git("stage"), Some("/stage")),
+        (String::new(), String::new(), Some("/team")),
+        (String::new(), "delivery: {}".into(), None),
+    ] {
+        let mut sim = Sim::new(&format!("{{{offering}}}"));
+        let spec =
+            format!("{{{}, stages: [{{name: prod, namespace: team-payments, {stage}}}]}}", git("team"));
+        sim.catalog.teams.insert(TEAM.into(), team(&spec));
+        let destination = routing::declared_git(&sim.catalog, OFFERING, &Placement::of(&sim.live.resource));
+        assert_eq!(destination.map(|git| git.url).as_deref(), expected);
+    }
+}
