@@ -95,8 +95,9 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     admission.approvals.extend(removal_approvals(actor, plan, facts)?);
     admission.approvals.extend(operation_approvals(plan, facts)?);
     admission.approvals.extend(credential_reader_approval(actor, plan, facts));
-    admission.approvals.extend(policies::apply(plan, facts.catalog, facts.last_seen)?);
-    admission.policies = policies::versions(plan, facts.catalog, facts.last_seen);
+    let (of_policies, versions) = policies::apply(plan, facts.catalog, facts.last_seen)?;
+    admission.approvals.extend(of_policies);
+    admission.policies = versions;
     admission.approvals = Requirement::union(admission.approvals);
     if plan.growth.adds_resource {
         admission.protected_by = facts.limits(plan).protected_by;

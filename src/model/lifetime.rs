@@ -77,8 +77,7 @@ impl Limits {
     /// Sets the lifetime: `wanted` if it is within the maximum, or the default if it is blank.
     pub fn grant(&self, terms: &mut Terms, wanted: Option<&str>) -> std::result::Result<(), FieldError> {
         let invalid = |message| FieldError::on("lifetime", message);
-        let wanted =
-            wanted.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose().map_err(invalid)?;
+        let wanted = parse_unless_blank(wanted)?;
         if let Some(max) = self.lifetime.max.filter(|max| wanted > Some(*max)) {
             let max = format_duration_exact(max);
             return Err(invalid(format!(
@@ -94,8 +93,7 @@ impl Limits {
     /// The end after adding `by`. Without `by`, the default lifetime is added, as far as the maximum allows.
     pub fn extended(&self, end: Time, by: Option<&str>, now: Time) -> Result<Time> {
         let invalid = |message| Error::from(FieldError::on("lifetime", message));
-        let wanted =
-            by.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose().map_err(invalid)?;
+        let wanted = parse_unless_blank(by)?;
         let new_end = end.max(now) + wanted.or(self.lifetime.default).unwrap_or(DEFAULT_EXTENSION);
         let Some(max) = self.lifetime.max.filter(|max| new_end > now + *max) else { return Ok(new_end) };
 
@@ -134,4 +132,9 @@ impl Limits {
             _ => Ok(()),
         }
     }
+}
+
+fn parse_unless_blank(text: Option<&str>) -> std::result::Result<Option<Duration>, FieldError> {
+    let parsed = text.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose();
+    parsed.map_err(|message| FieldError::on("lifetime", message))
 }

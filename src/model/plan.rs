@@ -207,7 +207,7 @@ impl Plan {
         self.operation.is_recreation(&self.steps)
     }
 
-    /// Whether the plan makes an object that reads what its inputs pick.
+    /// Whether the plan creates the target, for a new resource or a missing one.
     pub fn creates_target(&self) -> bool {
         self.operation == Operation::Create || self.is_recreation()
     }

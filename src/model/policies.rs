@@ -69,27 +69,18 @@ pub(super) fn for_plan<'a>(
     matched
 }
 
-pub(super) fn versions(
-    plan: &Plan,
-    catalog: &Catalog,
-    last_seen: Option<&OfferingSpec>,
-) -> BTreeMap<String, String> {
-    for_plan(plan, catalog, last_seen)
-        .iter()
-        .map(|(policy, _)| (policy.name.clone(), policy.version.clone()))
-        .collect()
-}
-
-/// Checks the rules of every matching policy, and gives their approvals.
+/// Checks the rules of every matching policy. Gives their approvals, and the version of each by its name.
 pub(super) fn apply(
     plan: &Plan,
     catalog: &Catalog,
     last_seen: Option<&OfferingSpec>,
-) -> Result<Vec<Requirement>> {
+) -> Result<(Vec<Requirement>, BTreeMap<String, String>)> {
     if operations_of(plan).is_empty() {
         must_know_lifetimes(plan, catalog, last_seen)?;
     }
-    evaluate(plan, &for_plan(plan, catalog, last_seen))
+    let policies = for_plan(plan, catalog, last_seen);
+    let versions = policies.iter().map(|(policy, _)| (policy.name.clone(), policy.version.clone()));
+    Ok((evaluate(plan, &policies)?, versions.collect()))
 }
 
 pub(super) fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) -> Result<Vec<Requirement>> {

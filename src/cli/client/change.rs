@@ -136,10 +136,7 @@ pub async fn run_action(
     input_args: &InputArgs,
     submit: &SubmitArgs,
 ) -> Result<()> {
-    let path = format!(
-        "/resources/{}/actions",
-        text(&portal.resource(&target.resource, &target.scope.place).await?["id"])
-    );
+    let path = portal.path_of(target, "actions").await?;
     let actions = portal.get(&path).await?["items"].as_array().cloned().unwrap_or_default();
     let action = actions.iter().find(|action| action["name"] == name).with_context(|| {
         let all: Vec<_> = actions.iter().filter_map(|action| action["name"].as_str()).collect();
@@ -176,16 +173,8 @@ pub async fn post_to_resource(
     route: &str,
     body: Value,
 ) -> Result<()> {
-    let resource = portal.resource(&target.resource, &target.scope.place).await?;
-    submit
-        .send_and_report(
-            portal,
-            Method::POST,
-            &format!("/resources/{}/{route}", text(&resource["id"])),
-            body,
-            &target.scope.format,
-        )
-        .await
+    let path = portal.path_of(target, route).await?;
+    submit.send_and_report(portal, Method::POST, &path, body, &target.scope.format).await
 }
 
 pub async fn decide(

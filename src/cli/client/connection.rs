@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    args::PlacementArgs,
+    args::{PlacementArgs, ResourceArgs},
     json::{full_name, items, place_flags, text},
 };
 use crate::{catalog::names, health::one_line};
@@ -251,6 +251,12 @@ impl ApiClient {
             .await?
             .into_iter()
             .find(|request| request["final"] == false && request["resource_id"] == resource["id"]))
+    }
+
+    /// The path of one of the target's routes, such as `/resources/ID/shares`.
+    pub async fn path_of(&self, target: &ResourceArgs, route: &str) -> Result<String> {
+        let resource = self.resource(&target.resource, &target.scope.place).await?;
+        Ok(format!("/resources/{}/{route}", text(&resource["id"])))
     }
 
     /// Finds a resource by `OFFERING/NAME` or by id. The error suggests a similar name.

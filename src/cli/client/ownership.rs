@@ -11,16 +11,9 @@ use super::{
 };
 use crate::{cli::output::table, health::one_line, model::ownership::split_label};
 
-async fn path_of(portal: &ApiClient, target: &ResourceArgs, route: &str) -> Result<String> {
-    Ok(format!(
-        "/resources/{}/{route}",
-        text(&portal.resource(&target.resource, &target.scope.place).await?["id"])
-    ))
-}
-
 pub async fn set_owner(portal: &ApiClient, target: &ResourceArgs, person: &str) -> Result<()> {
     let resource = portal
-        .call(Method::PUT, &path_of(portal, target, "owner").await?, Some(&json!({"owner": person})))
+        .call(Method::PUT, &portal.path_of(target, "owner").await?, Some(&json!({"owner": person})))
         .await?;
     let owner = one_line(&text(&resource["owner"]["name"]));
     target
@@ -54,7 +47,7 @@ pub async fn label(
         labels[key.trim()] = Value::Null;
     }
     let resource = portal
-        .call(Method::PATCH, &path_of(portal, target, "labels").await?, Some(&json!({"labels": labels})))
+        .call(Method::PATCH, &portal.path_of(target, "labels").await?, Some(&json!({"labels": labels})))
         .await?;
     target.scope.format.show(&resource, |resource| {
         table(
@@ -70,7 +63,7 @@ pub async fn label(
 
 /// Lists the shares, after ending the one with `end`, who is a name or an id.
 pub async fn shares(portal: &ApiClient, target: &ResourceArgs, end: Option<&str>) -> Result<()> {
-    let path = path_of(portal, target, "shares").await?;
+    let path = portal.path_of(target, "shares").await?;
     let mut shares = portal.get(&path).await?;
     if let Some(person) = end {
         let is_named = |share: &&Value| {

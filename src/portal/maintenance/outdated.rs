@@ -32,6 +32,21 @@ pub struct BulkUpdate {
     pub reason: Option<String>,
 }
 
+impl BulkUpdate {
+    pub(super) fn must_be_within_limit(&self) -> Result<()> {
+        if self.resources.as_ref().is_some_and(|ids| ids.len() > MAX_BULK_UPDATES.into()) {
+            return Err(
+                FieldError::on("resources", format!("Name at most {MAX_BULK_UPDATES} at once.")).into()
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn reason_or<'a>(&'a self, default: &'a str) -> &'a str {
+        self.reason.as_deref().filter(|reason| !reason.trim().is_empty()).unwrap_or(default)
+    }
+}
+
 /// What became of one resource in a bulk update.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Raised)]
@@ -108,15 +123,12 @@ impl Portal {
     ) -> Result<Vec<BulkUpdateResult>> {
         actor.must_administer()?;
         let blueprint = offering::usable(&self.offering(actor, offering)?)?;
+        bulk.must_be_within_limit()?;
         let chosen = match &bulk.resources {
             Some(ids) => self.resources_of_offering(actor, offering, ids).await?,
             None => self.outdated(actor, offering, Window::first(MAX_BULK_UPDATES)).await?.items,
         };
-        let reason = bulk
-            .reason
-            .as_deref()
-            .filter(|reason| !reason.trim().is_empty())
-            .unwrap_or("The offering has changed.");
+        let reason = bulk.reason_or("The offering has changed.");
         let mut results = Vec::new();
         for resource in chosen {
             let outcome = self.update_to(actor, resource.id, &blueprint, reason).await;
@@ -131,11 +143,6 @@ impl Portal {
         offering: &str,
         ids: &[ResourceId],
     ) -> Result<Vec<Resource>> {
-        if ids.len() > MAX_BULK_UPDATES.into() {
-            return Err(
-                FieldError::on("resources", format!("Name at most {MAX_BULK_UPDATES} at once.")).into()
-            );
-        }
         let mut found = Vec::new();
         for id in ids {
             let resource = self.resource(actor, *id).await?;

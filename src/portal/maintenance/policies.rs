@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::outdated::{BulkUpdate, BulkUpdateResult, MAX_BULK_UPDATES};
 use crate::{
-    catalog::{FieldError, PolicyListing, Requirement},
+    catalog::{PolicyListing, Requirement},
     crd::PlatformPolicySpec,
     model::{Actor, Error, Operation, Resource, ResourceCommand, ResourceId, Result},
     portal::Portal,
@@ -88,13 +88,9 @@ impl Portal {
         bulk: &BulkUpdate,
     ) -> Result<Vec<BulkUpdateResult>> {
         actor.must_administer()?;
-        if bulk.resources.as_ref().is_some_and(|ids| ids.len() > MAX_BULK_UPDATES.into()) {
-            return Err(
-                FieldError::on("resources", format!("Name at most {MAX_BULK_UPDATES} at once.")).into()
-            );
-        }
-        let given = bulk.reason.clone().filter(|reason| !reason.trim().is_empty());
-        let reason = given.unwrap_or_else(|| format!("The policy {policy} gives it a lifetime."));
+        bulk.must_be_within_limit()?;
+        let usual_reason = format!("The policy {policy} gives it a lifetime.");
+        let reason = bulk.reason_or(&usual_reason);
         let mut results = Vec::new();
         let mut window = Window::first(MAX_BULK_UPDATES);
         loop {
@@ -108,7 +104,7 @@ impl Portal {
                     _ => {
                         self.submit(
                             actor,
-                            &ResourceCommand::SetLifetime(None).on(resource.id, Some(&reason)),
+                            &ResourceCommand::SetLifetime(None).on(resource.id, Some(reason)),
                             None,
                         )
                         .await

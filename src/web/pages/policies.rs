@@ -25,11 +25,6 @@ fn matched(matches: &PolicyMatch) -> Vec<(&str, String)> {
     lists.into_iter().filter_map(|(label, names)| Some((label, names.as_ref()?.join(", ")))).collect()
 }
 
-/// An enum as it is written in a manifest.
-fn as_written(value: impl serde::Serialize) -> String {
-    crate::catalog::display_value(&serde_json::json!(value))
-}
-
 pub async fn list(ctx: PageContext) -> Result<Response> {
     let render = async |ctx: PageContext| {
         Ok(PoliciesPage {
