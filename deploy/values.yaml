@@ -105,9 +105,12 @@ offerings:
   pipeline-run: false
   postgres-cluster: false
   redis: false
+  schema-migration: false
   service-monitoring: false
   storage-bucket: false
   terraform-module: false
   web-app: false
+  # It also turns on its components: database, schema-migration and web-app.
+  web-service: false
   workflow-run: false
   workflow-schedule: false

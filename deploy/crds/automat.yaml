@@ -223,6 +223,9 @@ spec:
                           pattern:
                             nullable: true
                             type: string
+                          perStage:
+                            description: A promotion does not carry it over, so each stage keeps its own value.
+                            type: boolean
                           pick:
                             description: Limits the value, or each item of a list, to the names of things that exist.
                             nullable: true
@@ -677,6 +680,40 @@ spec:
                   - target
                   type: object
                 type: array
+              components:
+                description: "Instead of a target: the resources of other offerings that a request makes."
+                items:
+                  description: One resource of a stack.
+                  properties:
+                    after:
+                      default: []
+                      description: The components that must be ready first, besides those that its inputs refer to.
+                      items:
+                        type: string
+                      type: array
+                    inputs:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      default: {}
+                      description: >-
+                        CEL for each of that offering's inputs. It sees the other components' name and
+                        outputs under `components`.
+                      type: object
+                    name:
+                      description: The resource is called NAME-COMPONENT.
+                      type: string
+                    offering:
+                      type: string
+                    when:
+                      description: CEL. The component exists only while it is true.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  - offering
+                  type: object
+                maxItems: 30
+                type: array
               cost:
                 nullable: true
                 properties:
@@ -888,6 +925,9 @@ spec:
                     pattern:
                       nullable: true
                       type: string
+                    perStage:
+                      description: A promotion does not carry it over, so each stage keeps its own value.
+                      type: boolean
                     pick:
                       description: Limits the value, or each item of a list, to the names of things that exist.
                       nullable: true
@@ -1277,7 +1317,10 @@ spec:
                   type: object
                 type: array
               target:
-                description: The kind of object that a request makes.
+                default:
+                  apiVersion: automat.internal/v1alpha1
+                  kind: Stack
+                description: "The kind of object that a request makes. Left out: the offering is a stack of its components."
                 properties:
                   apiVersion:
                     type: string
@@ -1296,7 +1339,6 @@ spec:
               title:
                 type: string
             required:
-            - target
             - title
             type: object
           status:

@@ -19,6 +19,25 @@ spec:
   credentials: {secret: name + '-credentials'}
 ---
 apiVersion: automat.internal/v1alpha1
+kind: Offering
+metadata: {name: reporting-database}
+spec:
+  title: Reporting database
+  description: A stack of a database, a login that loads data into it, and a login that only reads.
+  category: Databases
+  icon: chart
+  fields:
+    - {name: size, enum: [small, medium, large], default: small, perStage: true}
+    - {name: retention, title: Keep backups for, enum: [7d, 30d, 90d], default: 30d}
+  components:
+    - {name: db, offering: database, inputs: {size: inputs.size, retention: inputs.retention}}
+    - {name: loader, offering: database-login, inputs: {database: components.db.name, access: "'read-write'"}}
+    - {name: reader, offering: database-login, inputs: {database: components.db.name, access: "'read-only'"}}
+  outputs:
+    - {name: host, expr: components.db.outputs.host}
+    - {name: reader, expr: components.reader.outputs.username}
+---
+apiVersion: automat.internal/v1alpha1
 kind: PlatformPolicy
 metadata: {name: production-databases}
 spec:

@@ -10,7 +10,7 @@ spec:
   icon: key
   target: {apiVersion: cert-manager.io/v1, kind: Certificate}
   fields:
-    - {name: hosts, path: spec.dnsNames, required: true, help: "Each under the team's own domain, TEAM.example.com."}
+    - {name: hosts, perStage: true, path: spec.dnsNames, required: true, help: "Each under the team's own domain, TEAM.example.com."}
     - {name: days, title: Valid for days, default: 90, minimum: 7, maximum: 365, from: int(seconds(object.spec.duration)) / 86400}
     - name: algorithm
       path: spec.privateKey.algorithm

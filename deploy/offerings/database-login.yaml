@@ -34,7 +34,7 @@ spec:
           'volumeMounts': [{'name': 'database-ca', 'mountPath': '/etc/database-ca', 'readOnly': true}]}],
          'volumes': [{'name': 'database-ca', 'secret': {'secretName': object.status.secret, 'items': [{'key': 'ca.crt', 'path': 'ca.crt'}]}}]}
     - beforeDelete: true
-      expr: "'Its open connections end at once. The database and its data stay.'"
+      expr: "'Its open connections end at once. Deleting a login removes no data.'"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -11,6 +11,7 @@ spec:
   fields:
     - {name: size, path: spec.size, default: small}
     - name: from_stage
+      perStage: true
       path: spec.fromStage
       title: Restore from the stage
       help: Offers that stage's backups instead of this one's. You must be allowed to read its credentials.
@@ -18,6 +19,7 @@ spec:
       immutable: true
       pick: {expr: "team.stages.filter(other, other.cluster == cluster && other.name != stage).map(other, other.name)"}
     - name: from_backup
+      perStage: true
       path: spec.fromBackup
       title: Restore from a backup
       help: Starts as a copy of one of the team's backups.
@@ -27,6 +29,7 @@ spec:
     - {name: retention, path: spec.backup.retention, format: duration, section: Backups}
     - {name: extensions, path: spec.extensions, section: Applications}
     - name: copy_to
+      perStage: true
       path: spec.copyTo
       title: Copy the Secret to
       section: Applications

@@ -27,12 +27,14 @@ spec:
       help: Pins a minor version, such as 17.4. It applies while it begins with the PostgreSQL version.
       from: "[object.spec.imageName.split('/').reverse()[0].split(':')[1]].filter(tag, tag.matches('^[0-9]{2}[.-][-._a-z0-9]+$'))[0]"
     - name: from_backup
+      perStage: true
       path: spec.bootstrap.recovery.backup.name
       section: Restore
       immutable: true
       help: Starts as a copy of a backup of the same version.
       pick: {apiVersion: postgresql.cnpg.io/v1, kind: Backup, where: item.status.phase == 'completed'}
     - name: point_in_time
+      perStage: true
       path: spec.bootstrap.recovery.recoveryTarget.targetTime
       section: Restore
       immutable: true

@@ -10,7 +10,7 @@ spec:
   icon: cloud
   target: {apiVersion: infra.contrib.fluxcd.io/v1alpha2, kind: Terraform}
   fields:
-    - {name: environment, enum: [development, staging, production], default: development, immutable: true, from: "object.spec.vars.filter(v, v.name == 'environment')[0].value"}
+    - {name: environment, perStage: true, enum: [development, staging, production], default: development, immutable: true, from: "object.spec.vars.filter(v, v.name == 'environment')[0].value"}
     - {name: zones, title: Availability zones, default: 1, minimum: 1, maximum: 3, from: "int(object.spec.vars.filter(v, v.name == 'zones')[0].value)"}
   set:
     - {path: spec.sourceRef, value: {kind: GitRepository, name: modules, namespace: flux-system}}

@@ -39,6 +39,7 @@ spec:
       from: >-
         [object.spec.template.spec.containers[0]].map(app, app.env
           .filter(v, !has(v.valueFrom) && (v.name != 'PORT' || v.value != string(app.ports[0].containerPort)))
+          .filter(v, !v.?value.orValue('').startsWith('redis://:$(REDIS_PASSWORD)@'))
           .map(v, {'name': v.name, 'value': v.?value.orValue('').replace('$$', '$')})).filter(pairs, size(pairs) > 0)[0]
     - name: database
       help: One of the team's databases. The app gets its URI as the variable DATABASE_URL.
@@ -46,11 +47,22 @@ spec:
       from: >-
         object.spec.template.spec.containers[0].env.filter(v, v.name == 'DATABASE_URL').map(v, v.valueFrom.secretKeyRef.name)
           .filter(secret, secret.endsWith('-credentials')).map(secret, secret.substring(0, size(secret) - 12))[0]
+    - name: cache
+      help: One of the team's Redis servers. The app gets its URL as the variable REDIS_URL.
+      pick: {offering: redis}
+      from: >-
+        object.spec.template.spec.containers[0].env.filter(v, v.name == 'REDIS_PASSWORD').map(v, v.valueFrom.secretKeyRef.name)
+          .filter(secret, secret.endsWith('-auth')).map(secret, secret.substring(0, size(secret) - 5))[0]
     - name: host
+      perStage: true
       title: Public host name
       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)+$
       maxLength: 253
       help: Adds an Ingress for this name, such as shop.example.com. Without one, the app is reachable only inside the cluster.
+    - name: certificate
+      when: has(inputs.host)
+      help: One of the team's certificates, for that name. Without one, the Ingress has no TLS.
+      pick: {offering: certificate}
   rules:
     - {expr: "name.matches('^[a-z]')", message: "The name of a web app starts with a letter, because its Service needs that."}
     - expr: "inputs.?env.orValue({}).all(key, key.matches('^[A-Za-z_][-.A-Za-z0-9_]*$'))"
@@ -59,6 +71,9 @@ spec:
     - expr: "!has(inputs.database) || !('DATABASE_URL' in inputs.?env.orValue({}))"
       field: env
       message: DATABASE_URL comes from the database that you picked. Remove one of the two.
+    - expr: "!has(inputs.cache) || inputs.?env.orValue({}).all(key, !(key in ['REDIS_URL', 'REDIS_PASSWORD']))"
+      field: env
+      message: REDIS_URL and REDIS_PASSWORD come from the cache that you picked. Remove them, or the cache.
   set:
     - {path: spec.selector.matchLabels, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
     - {path: spec.template.metadata.labels, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
@@ -77,13 +92,18 @@ spec:
         ('PORT' in inputs.?env.orValue({}) ? [] : [{'name': 'PORT', 'value': string(inputs.port)}])
           + inputs.?env.orValue({}).map(key, key).sort().map(key, {'name': key, 'value': inputs.env[key].replace('$', '$$')})
           + (has(inputs.database) ? [{'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': inputs.database + '-credentials', 'key': 'uri'}}}] : [])
+          + (has(inputs.cache) ? [
+              {'name': 'REDIS_PASSWORD', 'valueFrom': {'secretKeyRef': {'name': inputs.cache + '-auth', 'key': 'password'}}},
+              {'name': 'REDIS_URL', 'value': 'redis://:$(REDIS_PASSWORD)@' + inputs.cache + '.' + team.namespace + '.svc:6379'}] : [])
   companions:
     - name: http
       target: {apiVersion: v1, kind: Service}
       set:
         - {path: spec.selector, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
+        # The offering service-monitoring selects a Service by this label.
+        - {path: 'metadata.labels["app.kubernetes.io/name"]', expr: name}
         - {path: spec.ports, value: [{name: http, port: 80, targetPort: http}]}
-    # It uses the cluster's default ingress class. Add TLS here, and then change the URL below.
+    # It uses the cluster's default ingress class.
     - name: public
       when: has(inputs.host)
       target: {apiVersion: networking.k8s.io/v1, kind: Ingress}
@@ -94,6 +114,7 @@ spec:
           expr: >-
             [{'host': inputs.host, 'http': {'paths': [
               {'path': '/', 'pathType': 'Prefix', 'backend': {'service': {'name': name + '-http', 'port': {'name': 'http'}}}}]}}]
+        - {path: spec.tls, expr: "has(inputs.certificate) ? [{'hosts': [inputs.host], 'secretName': inputs.certificate + '-tls'}] : null"}
   cautions:
     - when: operation == 'update' && has(previous.host) && previous.host != inputs.?host.orValue('')
       message: The app is no longer reachable under its old host name.
@@ -104,7 +125,7 @@ spec:
     - name: url
       expr: >-
         'automat.internal/resource' in object.metadata.labels
-          ? 'http://' + inputs.?host.orValue(name + '-http.' + team.namespace + '.svc') : null
+          ? (has(inputs.certificate) ? 'https://' : 'http://') + inputs.?host.orValue(name + '-http.' + team.namespace + '.svc') : null
   health:
     # Kubernetes has a deadline only for a rollout, so an app that goes down later would stay progressing for ever.
     degraded: >-

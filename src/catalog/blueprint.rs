@@ -18,6 +18,10 @@ pub struct Blueprint {
     /// A hash of the offering's spec.
     pub version: String,
     pub inputs: Inputs,
+    /// The inputs that a promotion can set.
+    pub per_stage_inputs: Inputs,
+    /// `None` unless the offering is made of other offerings.
+    pub stack: Option<super::Stack>,
     pub actions: Vec<super::Action>,
     pub lifetime: super::Lifetime,
     pub page_content: super::page_content::PageContent,
@@ -79,6 +83,12 @@ pub struct ExprContext {
     /// Set only for an action, with the request's `id` and `time`. In an action, `inputs` is the action's
     /// inputs merged over the resource's.
     pub request: Option<Value>,
+    /// The stage and the revision that the inputs were promoted from. Null if they were set directly.
+    pub promotion: Value,
+    /// In the review of a stack's component: the inputs that wait for another component's outputs.
+    pub known_later: Vec<String>,
+    /// In the review of a stack's component: the offering and the name of each component that comes before it.
+    pub upcoming: Vec<(String, String)>,
 }
 
 impl ExprContext {
@@ -112,13 +122,14 @@ impl ExprContext {
             all[name] = value.clone();
         }
         Scope::default()
+            .with_known_later(&self.known_later)
             .with("inputs", &all)
             .with("request", self.request.as_ref().unwrap_or(&json!({})))
             .with("name", &json!(self.name))
             .with("cluster", &json!(self.cluster))
             .with("stage", &json!(self.stage))
             .with("offering", &json!({"name": self.offering, "category": self.category}))
-            .with("promotion", &Value::Null)
+            .with("promotion", &self.promotion)
             .with("operation", &json!(self.operation))
             .with("team", &Value::Object(team))
             .with("requester", &or_empty(&self.requester))
@@ -132,6 +143,12 @@ impl Blueprint {
         &self.target.target
     }
 
+    /// Whether its resources run to an end.
+    pub fn is_run(&self) -> bool {
+        self.health_rules.runs_to_completion()
+            || (self.target().group(), &*self.target().kind) == ("batch", "Job")
+    }
+
     pub fn action(&self, name: &str) -> Option<&super::Action> {
         self.actions.iter().find(|action| action.name == name)
     }
@@ -139,6 +156,9 @@ impl Blueprint {
     /// Renders validated inputs into manifests, the target first. An error means that the offering is wrong,
     /// not the inputs.
     pub fn render(&self, inputs: &Value, context: &ExprContext) -> Result<Vec<Value>, String> {
+        if self.stack.is_some() {
+            return Ok(Vec::new());
+        }
         let scope = context.scope(inputs);
         let mut target = self.target.skeleton();
         self.inputs.place(inputs, &mut target);
@@ -323,6 +343,7 @@ pub(super) fn apply_settings(
     for (path, source) in settings {
         let value = match source {
             Source::Fixed(value) => value.clone(),
+            Source::Computed(expr) if scope.must_wait_for(expr) => continue,
             Source::Computed(expr) => {
                 scope.value(expr).map_err(|failure| format!("The expression for {path} failed: {failure}"))?
             }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Action, Blueprint, Inputs, Lifetime, Path, Schema, Step,
+    Action, Blueprint, Inputs, Lifetime, Path, Schema, Stack, Step,
     blueprint::{CompanionTemplate, CredentialsSource, ObjectTemplate, Source},
     checks::Check,
     expr::{Expr, NamedExprs},
@@ -62,9 +62,22 @@ impl Blueprint {
     pub fn compile_partial(offering: &Offering, kinds: &KindSchemas) -> (Self, Vec<Diagnostic>) {
         let spec = &offering.spec;
         let mut compiler = Compiler::default();
-        let target = compiler.object("spec", &spec.target, &spec.set, kinds);
+        let stack = Stack::compile(&mut compiler, spec);
+        let target = if stack.is_some() {
+            ObjectTemplate {
+                target: Target::stack(),
+                schema: Schema::anything().into(),
+                settings: Vec::new(),
+            }
+        } else {
+            compiler.object("spec", &spec.target, &spec.set, kinds)
+        };
         let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target, &spec.omit));
         let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
+        // Any error in these fields has just been reported.
+        let per_stage: Vec<_> = spec.fields.iter().filter(|field| field.per_stage).cloned().collect();
+        let per_stage_inputs =
+            Inputs::compile(&mut Compiler::default(), "", &per_stage, &target.schema, None);
         let policy = Policy::compile(&mut compiler, spec, &inputs.schema);
         let watching = HealthRules::compile(&mut compiler, spec);
         let mut companions: Vec<CompanionTemplate> = Vec::new();
@@ -135,6 +148,8 @@ impl Blueprint {
             checks,
             actions,
             inputs,
+            per_stage_inputs,
+            stack,
             policy,
             health_rules: watching,
             target,

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     budget,
-    references::{References, compared_variables},
+    references::{ComponentRead, References, compared_variables},
 };
 use crate::values;
 
@@ -71,6 +71,10 @@ impl Expr {
         References::of(self.program.expression()).inputs
     }
 
+    pub(super) fn component_reads(&self) -> Vec<ComponentRead<'_>> {
+        References::of(self.program.expression()).components
+    }
+
     /// Whether this is the CRD validation rule `self == oldSelf`, which makes a field immutable.
     pub(super) fn is_immutability_rule(&self) -> bool {
         matches!(
@@ -84,7 +88,11 @@ impl Expr {
 pub type NamedExprs = Vec<(Option<String>, Expr)>;
 
 /// The variables that expressions see.
-pub struct Scope(Context<'static, 'static>);
+pub struct Scope {
+    variables: Context<'static, 'static>,
+    /// The inputs that have no value yet, because they wait for another component's outputs.
+    known_later: Vec<String>,
+}
 
 impl Default for Scope {
     fn default() -> Self {
@@ -93,19 +101,29 @@ impl Default for Scope {
         context.add_function("seconds", seconds).expect("the language has no function of this name");
         context.add_function("json", to_json).expect("the language has no function of this name");
         budget::register_functions(&mut context);
-        Self(context)
+        Self { variables: context, known_later: Vec::new() }
     }
 }
 
 impl Scope {
     pub fn with(mut self, name: &str, value: &Value) -> Self {
-        self.0.add_variable_from_value(name, to_cel(value));
+        self.variables.add_variable_from_value(name, to_cel(value));
         self
+    }
+
+    pub fn with_known_later(self, inputs: &[String]) -> Self {
+        Self { known_later: inputs.to_vec(), ..self }
+    }
+
+    /// Whether the expression names an input that has no value yet. It is evaluated once that has one.
+    pub fn must_wait_for(&self, expr: &Expr) -> bool {
+        !self.known_later.is_empty()
+            && expr.inputs().iter().any(|input| self.known_later.iter().any(|later| later == input))
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, EvalError> {
         budget::reset();
-        match self.0.resolve(&expr.metered) {
+        match self.variables.resolve(&expr.metered) {
             Ok(value) => value.json().map_err(|error| EvalError::Other(error.to_string())),
             Err(ExecutionError::NoSuchKey(key)) => Err(EvalError::MissingField(key.to_string())),
             Err(error) => Err(EvalError::Other(error.to_string())),

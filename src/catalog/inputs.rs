@@ -282,14 +282,26 @@ impl Inputs {
         for (name, default) in self.defaults() {
             schema["properties"][name]["default"] = default;
         }
-        // A caller can leave out an input that has a default, or that a condition may hide.
-        let optional = |name: &Value| {
-            self.field(name.as_str().unwrap_or_default())
-                .is_some_and(|field| field.default.is_some() || field.when.is_some())
-        };
         if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
-            required.retain(|name| !optional(name));
+            required.retain(|name| !self.can_be_left_out(name.as_str().unwrap_or_default()));
         }
         schema
+    }
+
+    /// The inputs that every request must give.
+    pub(super) fn required(&self) -> impl Iterator<Item = &String> {
+        self.schema
+            .required
+            .iter()
+            .filter(|name| self.schema.requires_value(name) && !self.can_be_left_out(name))
+    }
+
+    /// A caller can leave out an input that has a default, or that a condition may hide.
+    fn can_be_left_out(&self, name: &str) -> bool {
+        self.field(name).is_some_and(|field| field.default.is_some() || field.when.is_some())
+    }
+
+    pub fn is_per_stage(&self, name: &str) -> bool {
+        self.field(name).is_some_and(|field| field.per_stage)
     }
 }

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Path, Place, Schema, Shape, Step,
-    blueprint::Source, expr::Expr, names,
+    Blueprint, Catalog, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Path, Place, Schema, Shape,
+    Step, blueprint::Source, expr::Expr, names,
 };
 use crate::crd::{LOCAL_CLUSTER, Offering, Team};
 
@@ -84,12 +84,30 @@ fn for_author(error: FieldError) -> Diagnostic {
     Diagnostic { place, message }
 }
 
-pub fn check(offering: &Offering, kinds: &KindSchemas) -> LintReport {
+/// `others` has the offerings that a stack's components name.
+pub fn check(offering: &Offering, kinds: &KindSchemas, others: &Catalog) -> LintReport {
     let (blueprint, mut mistakes) = Blueprint::compile_partial(offering, kinds);
+    mistakes.extend(unknown_names(offering, &blueprint));
+    mistakes.extend(blueprint.check_components(others));
+    mistakes.extend(unset_required_paths(&blueprint).map(|path| Diagnostic {
+        place: "spec.fields".into(),
+        message: format!("The CRD requires {path}, and no field or set gives it."),
+    }));
+    LintReport { errors: mistakes, warnings: warnings(&blueprint) }
+}
+
+/// The variables and inputs that the offering's expressions read, and that do not exist.
+pub(super) fn unknown_names(offering: &Offering, blueprint: &Blueprint) -> Vec<Diagnostic> {
     let inputs = &blueprint.inputs.schema;
+    let mut mistakes = Vec::new();
     for (place, source) in &blueprint.expressions {
         let Ok(expr) = Expr::compile(source) else { continue };
-        mistakes.extend(unknown_variables(place, source));
+        let mut unknown_here = unknown_variables(place, source, blueprint.stack.is_some());
+        if let Some(last) = unknown_here.last_mut().filter(|_| place.starts_with("spec.components")) {
+            last.message +=
+                " This is an expression, so fixed text needs quotes of its own, as in \"'text'\".";
+        }
+        mistakes.extend(unknown_here);
         let action = offering
             .spec
             .actions
@@ -105,15 +123,12 @@ pub fn check(offering: &Offering, kinds: &KindSchemas) -> LintReport {
             mistakes.push(unknown(place, "input", input, inputs.properties.keys().map(String::as_str)));
         }
     }
-    mistakes.extend(unset_required_paths(&blueprint).map(|path| Diagnostic {
-        place: "spec.fields".into(),
-        message: format!("The CRD requires {path}, and no field or set gives it."),
-    }));
-    LintReport { errors: mistakes, warnings: warnings(&blueprint) }
+    mistakes
 }
 
-pub(super) fn unknown_variables(place: &str, source: &str) -> Vec<Diagnostic> {
-    let variables = Expr::compile(source).map(|expr| expr.variables()).unwrap_or_default();
+pub(super) fn unknown_variables(place: &str, source: &str, is_in_stack: bool) -> Vec<Diagnostic> {
+    let mut variables = Expr::compile(source).map(|expr| expr.variables()).unwrap_or_default();
+    variables.retain(|name| !(is_in_stack && name == "components"));
     let is_unknown =
         |name: &&String| !VARIABLES.contains(&name.as_str()) && !BUILT_IN.contains(&name.as_str());
     variables.iter().filter(is_unknown).map(|name| unknown(place, "variable", name, VARIABLES)).collect()

@@ -25,6 +25,8 @@ mod policy;
 mod references;
 mod requirement;
 mod schema;
+pub mod stack;
+mod stack_check;
 pub mod starter;
 #[cfg(test)]
 mod tests;
@@ -46,6 +48,7 @@ pub use platform_policy::PolicyListing;
 pub use policy::Policy;
 pub use requirement::{Approvers, Requirement};
 pub use schema::{Schema, Shape, number};
+pub use stack::Stack;
 pub use validate::{FieldError, FieldErrorKind, Place};
 
 use crate::crd::{Offering, Stage, Target, Team};

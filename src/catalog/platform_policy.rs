@@ -53,8 +53,10 @@ impl PolicyListing {
             ));
         }
         let lifetime = Lifetime::compile(&mut compiler, spec.lifetime.as_ref());
-        let unknown =
-            compiler.expressions.iter().flat_map(|(place, source)| lint::unknown_variables(place, source));
+        let unknown = compiler
+            .expressions
+            .iter()
+            .flat_map(|(place, source)| lint::unknown_variables(place, source, false));
         let errors = unknown.chain(compiler.mistakes.iter().cloned()).collect();
         let metadata = kube::api::ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let status = Conditions::deserialize(&object["status"]).ok();
@@ -108,7 +110,7 @@ impl PolicyListing {
         for (expr, message) in &self.rules {
             let reads = |name: &str| expr.variables().iter().any(|variable| variable == name);
             let applies = sets_inputs || !reads("inputs") || reads("operation");
-            if applies && !evaluate(scope, expr)? {
+            if applies && !scope.must_wait_for(expr) && !evaluate(scope, expr)? {
                 broken.push(message.as_str());
             }
         }
@@ -125,7 +127,8 @@ impl PolicyListing {
         for (when, approval) in &self.approvals {
             let listed = approval.operations.as_deref().unwrap_or(operations);
             let is_covered = operations.iter().any(|operation| listed.contains(operation));
-            if is_covered && when.as_ref().map_or(Ok(true), |when| evaluate(scope, when))? {
+            let holds = |when| Ok::<_, String>(!scope.must_wait_for(when) && evaluate(scope, when)?);
+            if is_covered && when.as_ref().map_or(Ok(true), holds)? {
                 requirements.push(Requirement {
                     policy: Some(self.name.clone()),
                     ..Requirement::of(&approval.agreement)

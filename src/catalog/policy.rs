@@ -87,7 +87,7 @@ impl Policy {
     /// Returns an error for each rule that the inputs break.
     pub fn violations(&self, scope: &Scope, inputs: &super::Schema) -> Result<Vec<FieldError>, String> {
         let mut broken = Vec::new();
-        for (expr, field, message) in &self.rules {
+        for (expr, field, message) in self.rules.iter().filter(|(expr, ..)| !scope.must_wait_for(expr)) {
             if !scope
                 .eval_bool(expr)
                 .map_err(|failure| format!("The rule {} failed: {failure}", expr.source))?
@@ -112,6 +112,9 @@ impl Policy {
         for (when, approval) in
             self.approvals.iter().filter(|(_, approval)| approval.operations.contains(&operation))
         {
+            if when.as_ref().is_some_and(|when| scope.must_wait_for(when)) {
+                continue;
+            }
             let applies = when.as_ref().map_or(Ok(true), |when| {
                 scope
                     .eval_bool(when)
@@ -136,6 +139,7 @@ impl Policy {
     pub fn cautions(&self, scope: &Scope) -> Vec<&crd::Caution> {
         self.cautions
             .iter()
+            .filter(|(when, _)| !scope.must_wait_for(when))
             .filter(|(when, caution)| scope.eval_when(Some(when)).unwrap_or(caution.destructive))
             .map(|(_, caution)| caution)
             .collect()
@@ -144,7 +148,10 @@ impl Policy {
     /// The monthly cost, rounded to two decimal places.
     pub fn monthly_cost(&self, scope: &Scope) -> Result<Option<f64>, String> {
         let Some(expr) = &self.monthly_cost else { return Ok(None) };
-        let value = scope.value(expr).map_err(|failure| format!("The cost failed: {failure}"))?;
+        let value = match scope.value(expr) {
+            Err(_) if scope.must_wait_for(expr) => return Ok(None),
+            value => value.map_err(|failure| format!("The cost failed: {failure}"))?,
+        };
         let cost = value
             .as_f64()
             .filter(|cost| (0.0..1e15).contains(cost))

@@ -18,6 +18,15 @@ pub struct References<'a> {
     pub variables: BTreeSet<&'a str>,
     /// The fields of `inputs` that it names. A computed key, as in `inputs[name]`, is not included.
     pub inputs: BTreeSet<&'a str>,
+    /// What it reads under `components`.
+    pub components: Vec<ComponentRead<'a>>,
+}
+
+pub struct ComponentRead<'a> {
+    /// The fields that it names, such as `db`, `outputs` and `host`. A computed key ends them.
+    pub fields: Vec<&'a str>,
+    /// Whether it only asks if the last field exists, as `has()` does.
+    pub is_test: bool,
 }
 
 impl<'a> References<'a> {
@@ -29,6 +38,12 @@ impl<'a> References<'a> {
 
     /// `bound` lists the variables of the comprehensions around `node`.
     fn visit(&mut self, node: &'a IdedExpr, bound: &[&str]) {
+        if let Some(fields) = fields_below("components", node, bound) {
+            let is_test = matches!(&node.expr, Expr::Select(select) if select.test)
+                || matches!(binary_call(node), Some((operators::IN, ..)));
+            self.variables.insert("components");
+            return self.components.push(ComponentRead { fields, is_test });
+        }
         if let Some((operand, field)) = field_access(node)
             && free_variable(operand, bound) == Some("inputs")
         {
@@ -85,6 +100,16 @@ pub fn compared_variables(node: &IdedExpr) -> Option<[&str; 2]> {
         (operators::EQUALS, left, right) => Some([free_variable(left, &[])?, free_variable(right, &[])?]),
         _ => None,
     }
+}
+
+/// The fields in `variable.a.b`, if `node` has that form.
+fn fields_below<'a>(variable: &str, node: &'a IdedExpr, bound: &[&str]) -> Option<Vec<&'a str>> {
+    let Some((operand, field)) = field_access(node) else {
+        return (free_variable(node, bound)? == variable).then(Vec::new);
+    };
+    let mut fields = fields_below(variable, operand, bound)?;
+    fields.push(field);
+    Some(fields)
 }
 
 /// The name of `node`, if it is a variable that no comprehension binds.

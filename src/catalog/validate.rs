@@ -73,6 +73,11 @@ impl FieldError {
         }
     }
 
+    /// Whether the error is in this input, or in a part of it.
+    pub fn is_within(&self, input: &str) -> bool {
+        matches!(&self.place, Place::Input(path) if path.starts_with(&Path::of(&[input])))
+    }
+
     pub fn is_missing_value(&self) -> bool {
         self.kind == FieldErrorKind::Required
     }

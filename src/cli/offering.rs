@@ -1,20 +1,22 @@
 //! `automat offering`: commands that help to write offerings.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::ResourceExt;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{files::read_documents, output::print};
 use crate::{
     catalog::{
-        Diagnostic, KindSchemas, PolicyListing, Schema,
+        Blueprint, Catalog, Diagnostic, KindSchemas, PolicyListing, Schema,
         lint::{self, LintReport},
         names, starter,
     },
     cluster::Cluster,
     crd::{Offering, PlatformPolicy, Target, Team},
+    model::Kind,
 };
 
 #[derive(clap::Subcommand)]
@@ -70,7 +72,11 @@ pub async fn run(command: Command) -> Result<()> {
                     .context(UNREACHABLE)?
                     .map_err(|problem| anyhow!("{file}: {}", problem.message))?;
                 let for_children = cluster.child_permissions(&offering.spec).await.context(UNREACHABLE)?;
-                roles.push(starter::roles(&offering.name_any(), &[permissions, for_children].concat()));
+                let permissions = [permissions, for_children].concat();
+                // A stack needs none of its own, unless one of its fields picks objects.
+                if !permissions.is_empty() {
+                    roles.push(starter::roles(&offering.name_any(), &permissions));
+                }
             }
             print(&roles.join("---\n"))
         }
@@ -156,8 +162,32 @@ fn unknown_kind(document: &Value) -> LintReport {
 async fn check_offering(document: &Value, documents: &[(String, Value)]) -> Result<LintReport> {
     let (offering, mut errors) = lint::parse(document);
     let Some(offering) = offering else { return Ok(LintReport { errors, warnings: Vec::new() }) };
-    let report = lint::check(&offering, &kinds_of(&offering, documents, &mut errors).await?);
+    let kinds = kinds_of(&offering, documents, &mut errors).await?;
+    let report = lint::check(&offering, &kinds, &component_offerings(&offering, documents).await?);
     Ok(LintReport { errors: [errors, report.errors].concat(), ..report })
+}
+
+/// The offerings among the files, and the cluster's too if the files lack a component's. Only the components' are compiled.
+async fn component_offerings(stack: &Offering, documents: &[(String, Value)]) -> Result<Catalog> {
+    let mut found: Vec<Value> = documents
+        .iter()
+        .map(|(_, document)| document)
+        .filter(|document| document["kind"] == "Offering")
+        .cloned()
+        .collect();
+    let needed: BTreeSet<_> = stack.spec.components.iter().map(|component| &component.offering).collect();
+    if needed.iter().any(|name| found.iter().all(|offering| offering["metadata"]["name"] != **name)) {
+        let applied = connect().await?.list_all(&Kind::of::<Offering>(), None).await.context(UNREACHABLE)?;
+        // Of two offerings with one name, the catalog keeps the later.
+        found.splice(..0, applied);
+    }
+    let offerings = found.iter().filter_map(|offering| Offering::deserialize(offering).ok());
+    let mut catalog = Catalog::of(offerings.map(Arc::new), std::iter::empty());
+    for listing in catalog.offerings.values_mut().filter(|listing| needed.contains(&listing.name)) {
+        let kinds = kinds_of(&listing.offering, documents, &mut Vec::new()).await?;
+        listing.blueprint = Blueprint::compile(&listing.offering, &kinds).ok().map(Arc::new);
+    }
+    Ok(catalog)
 }
 
 fn check_team(document: &Value, earlier: &mut Vec<Team>) -> LintReport {

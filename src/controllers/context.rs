@@ -9,6 +9,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, CustomResourceExt, Resource, ResourceExt,
+    api::ListParams,
     runtime::reflector::{ObjectRef, Store},
 };
 use tokio::sync::{Notify, OnceCell};
@@ -97,12 +98,11 @@ impl Context {
         };
         Ok(self.cluster_id.get_or_try_init(read).await?)
     }
-}
 
-impl Context {
-    /// The team that owns a namespace on this cluster.
+    /// The team that owns a namespace on this cluster. It is read from the API server, because it decides who gets
+    /// access, and a cache could be older than the event that caused the reconcile.
     pub async fn team_of(&self, namespace: &str) -> Result<Option<Team>> {
-        let teams = Api::<Team>::all(self.client.clone()).list(&kube::api::ListParams::default()).await?;
+        let teams = Api::<Team>::all(self.client.clone()).list(&ListParams::default()).await?;
         Ok(Team::owner_of_namespace(&self.settings.cluster_name, namespace, &teams).cloned())
     }
 }

@@ -67,6 +67,11 @@ impl Reconcile for DatabaseLogin {
             && status.conditions.observed_generation == self.metadata.generation;
         // Record the server first, so that `clean_up` finds the role even after a crash.
         status.server = Some(owner.server.name.clone());
+        // A status without conditions would read as unknown.
+        if status.conditions.conditions.is_empty() {
+            let intent = Progress::Reconciling.because("Creating", "Making the login.");
+            status.conditions = status.conditions.updated(self.metadata.generation, &intent);
+        }
         write_status(&context.namespaced_api(self), self, status).await?;
 
         let login = extra_login(context, self, owner.server.clone()).await?;

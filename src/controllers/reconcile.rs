@@ -144,7 +144,7 @@ pub async fn write_status<K: Object + HasStatus<Status: PartialEq + Serialize>>(
 pub async fn run_controller<K: Object, F>(
     controller: Controller<K>,
     context: &Arc<Context>,
-    reconcile: fn(Arc<K>, Arc<Context>) -> F,
+    reconcile: impl Fn(Arc<K>, Arc<Context>) -> F,
 ) where
     F: Future<Output = Result<Action>> + Send + 'static,
 {

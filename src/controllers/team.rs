@@ -6,8 +6,12 @@ use std::sync::Arc;
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::RoleBinding};
 use kube::{
     Api, ResourceExt,
-    api::ListParams,
-    runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
+    runtime::{
+        Controller,
+        controller::Action,
+        reflector::{ObjectRef, Store},
+        watcher,
+    },
 };
 use serde_json::json;
 
@@ -27,12 +31,13 @@ pub async fn run(context: &Arc<Context>) {
     let controller = Controller::new(Api::<Team>::all(client.clone()), watcher::Config::default())
         .watches(Api::<Namespace>::all(client.clone()), managed_objects(), team_of)
         .watches(Api::<RoleBinding>::all(client.clone()), managed_objects(), team_of);
-    run_controller(controller, context, reconcile).await;
+    let teams = controller.store();
+    run_controller(controller, context, |team, context| reconcile(team, teams.clone(), context)).await;
 }
 
-async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
+async fn reconcile(team: Arc<Team>, teams: Store<Team>, context: Arc<Context>) -> Result<Action> {
     let cluster = &context.settings.cluster_name;
-    let teams = Api::<Team>::all(context.client.clone()).list(&ListParams::default()).await?;
+    let teams = teams.state();
     for namespace in team.spec.namespaces_on(cluster) {
         // With permissions in Automat's own namespace, the portal could read every database server's password.
         if namespace == context.settings.namespace {
@@ -40,7 +45,8 @@ async fn reconcile(team: Arc<Team>, context: Arc<Context>) -> Result<Action> {
             continue;
         }
         // The label names the owner. Otherwise two teams that claim one namespace would keep relabelling it.
-        let owner = Team::owner_of_namespace(cluster, namespace, &teams).unwrap_or(&team);
+        let owner =
+            Team::owner_of_namespace(cluster, namespace, teams.iter().map(AsRef::as_ref)).unwrap_or(&team);
         set_up(&context, namespace, &owner.name_any()).await?;
     }
     Ok(Action::requeue(SLOW_RESYNC_INTERVAL))

@@ -15,9 +15,7 @@ const OUTSIDER: &str = "AUTOMAT_TOKEN_OUTSIDER";
 
 const MANIFESTS: &str = include_str!("../../deploy/dev/demo.yaml");
 
-/// Each step is the variable that holds a user's token, and the arguments separated by `
-///
-/// `.
+/// Each step is the variable that holds a user's token, and the arguments separated by a vertical bar.
 const SCRIPT: &[(&str, &str)] = &[
     // An expiry warning appears halfway through a lifetime at the earliest, so this lifetime is short. The
     // environment then stays, about to expire, for as long as the test database uses it.
@@ -38,13 +36,16 @@ const SCRIPT: &[(&str, &str)] = &[
         MEMBER,
         "request|database|payouts|--stage=prod|--set=size=medium|--reason=Payouts passed their tests in staging",
     ),
+    (MEMBER, "request|reporting-database|sales|--reason=The monthly sales figures|--wait"),
+    (MEMBER, "promote|reporting-database/sales|--set=size=medium|--wait"),
+    (MEMBER, "update|reporting-database/sales|--stage=dev|--set=retention=90d|--wait"),
     (OUTSIDER, "request|database|index|--set=size=medium|--wait"),
     (
         MEMBER,
         "request|database|analytics|--set=size=large|--reason=The quarterly reports have outgrown the shared one",
     ),
 ];
-const AWAIT_MANIFESTS: &str = "wait|--for=condition=Ready|offering/test-database|team/payments|platformpolicy/production-databases|platformpolicy/staging-expires";
+const AWAIT_MANIFESTS: &str = "wait|--for=condition=Ready|offering/test-database|offering/reporting-database|team/payments|platformpolicy/production-databases|platformpolicy/staging-expires";
 const CAUSE_DRIFT: &str =
     r#"patch|database|refunds|--namespace=team-payments|--type=merge|--patch={"spec":{"size":"medium"}}"#;
 

@@ -23,12 +23,14 @@ use crate::{
 };
 
 const RBAC: &str = include_str!("../../deploy/rbac.yaml");
-const SAMPLES: [(&str, &str); 5] = [
+const SAMPLES: [(&str, &str); 7] = [
     ("teams", include_str!("../../deploy/dev/teams.yaml")),
     ("database", include_str!("../../deploy/offerings/database.yaml")),
     ("database-login", include_str!("../../deploy/offerings/database-login.yaml")),
     ("dev-environment", include_str!("../../deploy/offerings/dev-environment.yaml")),
     ("web-app", include_str!("../../deploy/offerings/web-app.yaml")),
+    ("schema-migration", include_str!("../../deploy/offerings/schema-migration.yaml")),
+    ("web-service", include_str!("../../deploy/offerings/web-service.yaml")),
 ];
 const APPLY: &str = "apply --server-side --field-manager=automat-dev --filename=-";
 

@@ -31,6 +31,8 @@ pub struct Actor {
     pub admin: bool,
     pub auditor: bool,
     pub origin: Option<Origin>,
+    /// The requester whom expressions see, while Automat submits a component's request in their place.
+    pub stands_in_for: Option<Value>,
 }
 
 /// The HTTP request in which someone acts.
@@ -94,12 +96,19 @@ impl Actor {
             admin: false,
             auditor: false,
             origin: None,
+            stands_in_for: None,
         }
     }
 
     /// Automat itself, as the author of what workers record.
     pub fn system() -> Self {
         Self::without_permissions(Uuid::nil(), "Automat", WhoKind::System)
+    }
+
+    /// Automat, as it carries out a stack's request. The requester's permissions were checked with that request, and
+    /// they may have left since. They still cannot decide on what follows from it.
+    pub fn standing_in(requester: Value, person: Option<PersonId>) -> Self {
+        Self { admin: true, person, stands_in_for: Some(requester), ..Self::system() }
     }
 
     /// A caller who has not signed in.
@@ -172,6 +181,9 @@ impl Actor {
 
     /// The `requester` of expressions.
     pub fn as_requester(&self) -> Value {
+        if let Some(requester) = &self.stands_in_for {
+            return requester.clone();
+        }
         json!({"id": self.who.id, "name": self.who.name, "kind": self.who.kind, "email": self.email.as_deref().unwrap_or_default(), "groups": self.groups})
     }
 }

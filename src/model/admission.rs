@@ -9,6 +9,8 @@
 //! | Has a destructive caution | No protection |
 //! | Runs code of the requester's choice, or copies credentials | A requester or an approver who may read the stage's credentials |
 //! | Shares a resource, or takes data from another stage | A requester who may read those credentials |
+//! | Sets a component's inputs, removes it, or changes its lifetime or protection | Its stack as the one who asks |
+//! | Changes or removes a stack's components, or their lifetime or protection | All that each of those changes needs |
 //! | Anything | The rules and approvals of every matching platform policy |
 //!
 //! [`admit`] runs at submission and again at a retry. Its hard checks, [`recheck`], are repeated under the
@@ -19,6 +21,7 @@ use serde_json::{Value, json};
 use super::{
     ActionRun, Actor, Conflict, Error, Operation, Plan, Removal, ResourceState, Result, WhoKind, allow,
     applier::Applier, lifetime::Limits, newer_policies, offering, placement, policies,
+    stack::PlannedComponent, stack_guard,
 };
 use crate::{
     catalog::{Approvers, Blueprint, Catalog, ExprContext, FieldErrorKind, Inputs, Listing, Requirement},
@@ -91,7 +94,12 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     }
     let cautions = cautions(plan, facts);
     admission.destructive = plan.terms.destructive || cautions.iter().any(|caution| caution.destructive);
-    admission.cautions = cautions.into_iter().map(|caution| caution.message).collect();
+    admission.cautions = cautions.iter().map(|caution| caution.message.clone()).collect();
+    for PlannedComponent { component, approvals, cautions, .. } in plan.terms.planned_components() {
+        admission.approvals.extend_from_slice(approvals);
+        admission.cautions.extend(cautions.iter().map(|caution| format!("{component}: {caution}")));
+    }
+    admission.approvals.extend_from_slice(&plan.inherited_approvals);
     admission.approvals.extend(removal_approvals(actor, plan, facts)?);
     admission.approvals.extend(operation_approvals(plan, facts)?);
     admission.approvals.extend(credential_reader_approval(actor, plan, facts));
@@ -99,14 +107,18 @@ pub fn admit(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Admission> {
     admission.approvals.extend(of_policies);
     admission.policies = versions;
     admission.approvals = Requirement::union(admission.approvals);
-    if plan.growth.adds_resource {
+    if let Some(approved) = &plan.terms.stack {
+        let cost = plan.monthly_cost.filter(|_| plan.revises.is_some());
+        admission.approvals = approved.still_needed(admission.approvals, cost, &cautions);
+    }
+    if plan.starts_own_lifetime() {
         admission.protected_by = facts.limits(plan).protected_by;
     }
     if let Some(resource) = facts.resource.filter(|_| !admission.approvals.is_empty()) {
         resource.must_be_free_for(Some(plan.id), None)?;
     }
     for quota in plan.quota.iter().chain(&plan.stage_quota) {
-        quota.must_fit(&plan.offering, plan.growth)?;
+        plan.must_fit(quota)?;
     }
     Ok(admission)
 }
@@ -163,6 +175,9 @@ fn check_resource(plan: &Plan, resource: &ResourceState, facts: Facts) -> Result
     if plan.operation != Operation::Adopt {
         resource.must_be_managed()?;
     }
+    if !plan.is_by_stack {
+        stack_guard::check(plan, resource, facts.blueprint())?;
+    }
     // A request that waits for approval is open, even if it would otherwise be carried out at once.
     if plan.needs_approval && plan.operation.is_immediate() {
         resource.must_be_free_for(Some(plan.id), None)?;
@@ -175,7 +190,7 @@ fn check_resource(plan: &Plan, resource: &ResourceState, facts: Facts) -> Result
         }
         Operation::SetLifetime => resource.must_be_staying(),
         Operation::Unprotect | Operation::Share => resource.phase.must_be_live(),
-        Operation::Delete if plan.is_expiry && !resource.expired => {
+        Operation::Delete if plan.is_expiry && !plan.is_by_stack && !resource.expired => {
             Err(Conflict::WrongState.because("The resource is no longer past its end, so it stays."))
         }
         Operation::Create | Operation::Delete => resource.must_be_free_for(Some(plan.id), plan.built_on),
@@ -233,7 +248,7 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
     } else {
         offering::usable(listing)?
     };
-    if plan.growth.adds_resource {
+    if plan.starts_own_lifetime() {
         facts.limits(plan).must_be_within_max(plan.terms.lifetime_seconds)?;
     }
     let mut approvals = Vec::new();
@@ -395,8 +410,12 @@ fn credential_reader_approval(actor: &Actor, plan: &Plan, facts: Facts) -> Optio
     let because = if facts.last_seen?.runs_code {
         "it runs code that can read the stage's Secrets".into()
     } else {
-        let exposing =
-            facts.blueprint()?.inputs.newly_exposing(plan.proposed_inputs()?, &plan.context.previous);
+        let inputs = &facts.blueprint()?.inputs;
+        let mut exposing = inputs.newly_exposing(plan.proposed_inputs()?, &plan.context.previous);
+        // Automat itself submits the value when it is known, so it must be approved now, whatever it will be.
+        let later = plan.context.known_later.iter().map(String::as_str);
+        exposing
+            .extend(later.filter(|name| inputs.field(name).is_some_and(|field| field.exposes_credentials)));
         format!("{} makes its credentials readable elsewhere", exposing.first()?)
     };
     let who =

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Changes, Conflict, Effect, Fate, LiveResource, Object, ObjectChange, Operation, Plan, Reference, Result,
-    Role, Step, Terms,
+    Changes, Conflict, Effect, Fate, LiveResource, Object, ObjectChange, Operation, Plan, Reference,
+    Resource, Result, Role, Step, Terms,
     live::{LiveChange, LiveObject, in_words},
     plan::OverwrittenDrift,
     render,
@@ -75,6 +75,16 @@ impl Plan {
         Ok(self.compared_with(live, catalog))
     }
 
+    /// Compares a stack's rendered plan with its current revision. Its components are planned afterwards.
+    pub fn applied_over_stack(mut self, stack: &Resource) -> Self {
+        self.terms.changes = Some(Changes {
+            inputs: differences(&stack.inputs, &self.inputs),
+            objects: Vec::new(),
+            monthly_cost_before: stack.monthly_cost,
+        });
+        self
+    }
+
     /// A plan that applies the approved manifests again, over any drift. It works while the offering is broken.
     pub fn reapplication(live: &LiveResource, catalog: &Catalog, context: ExprContext) -> Self {
         let resource = &live.resource;
@@ -138,7 +148,7 @@ impl Plan {
     /// Removes the steps and the revision from an update that changes nothing.
     pub fn into_noop(self) -> Self {
         Self {
-            terms: Terms { unchanged: true, live_changes: Vec::new(), ..self.terms },
+            terms: Terms { unchanged: true, live_changes: Vec::new(), components: None, ..self.terms },
             steps: Vec::new(),
             revises: None,
             drift: OverwrittenDrift::default(),

@@ -11,6 +11,7 @@ const MAX_NOTE_LENGTH: usize = 2000;
 
 pub enum Command {
     Create(CreateResource),
+    Promote(Promote),
     OnResource { resource: ResourceId, command: ResourceCommand, reason: Option<String> },
 }
 
@@ -38,6 +39,20 @@ pub struct CreateResource {
     #[serde(default)]
     #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
     pub labels: Labels,
+}
+
+/// A request for the resource of the same offering and name in a later stage.
+pub struct Promote {
+    pub source: ResourceId,
+    /// `None` for the next one.
+    pub stage: Option<String>,
+    /// Only those that are per stage.
+    pub inputs: serde_json::Map<String, Value>,
+    /// The revision of the source that the caller saw.
+    pub revision: Option<i32>,
+    /// Whether to take over the target's fields that someone else manages.
+    pub overwrite: bool,
+    pub reason: Option<String>,
 }
 
 /// A command for an existing resource.

@@ -1,6 +1,6 @@
 //! Why a use case did not succeed.
 
-use super::RequestId;
+use super::{RequestId, ResourceId};
 use crate::{catalog::FieldError, values::Path};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -60,6 +60,9 @@ pub enum Conflict {
     HasLifetime,
     Expired,
     NotThroughGit,
+    /// Holds the stack that the resource is a component of.
+    PartOfStack(ResourceId),
+    NotHealthy,
 }
 
 impl Conflict {
@@ -79,6 +82,14 @@ impl Error {
     pub fn blocking_request(&self) -> Option<RequestId> {
         match self {
             Self::Conflict(Conflict::OpenRequest(id), _) => Some(*id),
+            _ => None,
+        }
+    }
+
+    /// The stack to go to instead, if the error is about one of its components.
+    pub fn stack(&self) -> Option<ResourceId> {
+        match self {
+            Self::Conflict(Conflict::PartOfStack(id), _) => Some(*id),
             _ => None,
         }
     }

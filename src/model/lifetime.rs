@@ -2,6 +2,9 @@
 //!
 //! The strictest lifetime of the offering and the matching policies applies. A policy that protects sets aside the
 //! other policies' lifetimes. It leaves alone an offering that has its own, such as a login, which is meant to end.
+//!
+//! A stack's components have its lifetime and protection. So the stack is bound by their policies, and by the
+//! maximum of each offering that it always has.
 
 use std::time::Duration;
 
@@ -31,14 +34,24 @@ pub struct Limits {
 impl Limits {
     /// Takes the offering as it was last seen, because removing or breaking it must not lift its maximum.
     pub fn of(catalog: &Catalog, context: &ExprContext, last_seen: Option<&OfferingSpec>) -> Self {
-        let lifetime =
+        let mut lifetime =
             last_seen.and_then(|spec| spec.lifetime.as_ref()).map(Lifetime::of).unwrap_or_default();
+        let has_own = lifetime != Lifetime::default();
+        let mut matching = policies::matching(catalog, context, last_seen);
+        for component in last_seen.iter().flat_map(|spec| &spec.components) {
+            let Some(spec) = catalog.offerings.get(&component.offering).map(|listing| &listing.offering.spec)
+            else {
+                continue;
+            };
+            let context = ExprContext { offering: component.offering.clone(), ..context.clone() };
+            matching.extend(policies::matching(catalog, &context, Some(spec)));
+            if component.when.is_none() {
+                lifetime = lifetime.strictest(Lifetime { default: None, max: max_of(spec) });
+            }
+        }
         let mut limits = Self { lifetime, ..Self::default() };
-        let matching = policies::matching(catalog, context, last_seen);
-        if lifetime == Lifetime::default()
-            && let Some(protecting) = matching.iter().find(|policy| policy.spec.protect)
-        {
-            return Self { protected_by: Some(protecting.name.clone()), ..limits };
+        if !has_own && let Some(protecting) = matching.iter().find(|policy| policy.spec.protect) {
+            return Self { protected_by: Some(protecting.name.clone()), ..Self::default() };
         }
         for policy in matching {
             let stricter = limits.lifetime.strictest(policy.lifetime);
@@ -51,6 +64,17 @@ impl Limits {
             limits.lifetime = stricter;
         }
         limits
+    }
+
+    /// A stack cannot get a component whose offering sets a maximum that the stack could outlast.
+    pub fn must_fit_component(&self, catalog: &Catalog, offering: &str) -> Result<()> {
+        match catalog.offerings.get(offering).and_then(|listing| max_of(&listing.offering.spec)) {
+            Some(max) if self.lifetime.max.is_none_or(|own| own > max) => Err(Conflict::HasLifetime.because(format!(
+                "Its offering allows a lifetime of at most {}, and the stack can live longer here. Leave it out, or ask the platform team.",
+                format_duration_exact(max)
+            ))),
+            _ => Ok(()),
+        }
     }
 
     fn author_of_max(&self) -> String {
@@ -132,6 +156,10 @@ impl Limits {
             _ => Ok(()),
         }
     }
+}
+
+fn max_of(offering: &OfferingSpec) -> Option<Duration> {
+    Lifetime::of(offering.lifetime.as_ref()?).max
 }
 
 fn parse_unless_blank(text: Option<&str>) -> std::result::Result<Option<Duration>, FieldError> {

@@ -13,6 +13,7 @@ mod approvals_left;
 pub mod changes;
 mod checks;
 mod command;
+mod component;
 mod error;
 mod ids;
 mod kind;
@@ -28,12 +29,17 @@ pub mod ownership;
 pub mod placement;
 mod plan;
 pub mod policies;
+pub mod promotion;
 mod quota;
 pub mod render;
 mod request;
 mod resource;
+pub mod rollout;
 pub mod routes;
 pub mod routing;
+pub mod stack;
+mod stack_guard;
+pub mod stack_plan;
 pub mod status;
 mod steps;
 mod terms;
@@ -46,7 +52,10 @@ pub use self::{
     actor::{Actor, Origin, Scope, TeamRole, Who, WhoKind},
     approvals_left::{ApprovalsLeft, Capacity, GroupApprovals},
     checks::{Check, CheckSpec, CheckState},
-    command::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update, normalize_note},
+    command::{
+        Adoption, Command, CreateResource, NewInputs, Promote, ResourceCommand, Update, normalize_note,
+    },
+    component::ComponentResource,
     error::{Conflict, Error, Result, allow},
     ids::{DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
     kind::{Kind, ObjectRef},
@@ -63,5 +72,5 @@ pub use self::{
     resource::{LiveResource, NamedResource, Phase, Resource, ResourceState, StoredResource},
     routing::Destination,
     steps::{Effect, Pin, Step},
-    terms::{Changes, Fate, InGit, ObjectChange, Revised, Share, Terms},
+    terms::{Changes, Fate, InGit, ObjectChange, Promotion, Revised, Share, Terms},
 };

@@ -40,10 +40,10 @@ pub(super) fn must_be_met(plan: &Plan, catalog: &Catalog, last_seen: Option<&Off
     }
     let limits = Limits::of(catalog, &plan.context, last_seen);
     match &limits.protected_by {
-        Some(policy) if plan.growth.adds_resource && plan.terms.protected_by.is_none() => {
+        Some(policy) if plan.starts_own_lifetime() && plan.terms.protected_by.is_none() => {
             Err(outdated(format!("The policy {policy} protects new resources.")))
         }
-        _ if plan.growth.adds_resource || plan.operation == Operation::SetLifetime => {
+        _ if plan.starts_own_lifetime() || plan.operation == Operation::SetLifetime => {
             limits.must_be_within_max(plan.terms.lifetime_seconds).map_err(reworded)
         }
         _ => Ok(()),

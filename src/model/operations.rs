@@ -14,8 +14,9 @@ pub struct ResourceOperations {
     pub change: bool,
     /// Recreate a missing object, or apply a degraded one again.
     pub reapply: bool,
-    /// Revert or accept drift.
+    /// Revert drift.
     pub resolve_drift: bool,
+    pub accept_drift: bool,
     pub run_actions: bool,
     pub reveal_credentials: bool,
     /// Logs can hold credentials, so they have the same readers.
@@ -28,17 +29,29 @@ pub struct ResourceOperations {
     /// Protect the resource, or lift its protection.
     pub toggle_protection: bool,
     pub delete: bool,
+    /// Open the review of a promotion to the next stage.
+    pub promote: bool,
+    /// Continue a stack's rollout, if it has stopped.
+    pub retry: bool,
     /// Request a new resource from a related object, such as a backup. This works after deletion too.
     pub start_from_related: bool,
 }
 
 impl ResourceOperations {
-    pub fn of(actor: &Actor, resource: &Resource, last_seen: Option<&OfferingSpec>, limits: &Limits) -> Self {
+    pub fn of(
+        actor: &Actor,
+        resource: &Resource,
+        last_seen: Option<&OfferingSpec>,
+        limits: &Limits,
+        next_stage: Option<Placement>,
+    ) -> Self {
         let access = actor.access(&Placement::of(resource));
         let exists = resource.phase != Phase::Deleted;
         let is_managed = exists && resource.managed;
         let is_live = resource.managed && resource.phase == Phase::Live;
         let has_credentials = last_seen.is_some_and(|spec| spec.credentials.is_some());
+        // A component's stack decides on all that is not about its objects.
+        let is_own = resource.parent_id.is_none();
         let reads_credentials = actor.reads_credentials_of(resource);
         let reading = Self {
             reveal_credentials: reads_credentials
@@ -46,7 +59,11 @@ impl ResourceOperations {
                 && has_credentials
                 && resource.phase != Phase::Requested,
             read_logs: reads_credentials && resource.managed,
-            share: access.reads_credentials && is_live,
+            share: access.reads_credentials && is_live && !resource.is_stack,
+            promote: is_live
+                && is_own
+                && resource.health.is_healthy()
+                && next_stage.is_some_and(|next| actor.access(&next).requests),
             ..Self::default()
         };
         if !access.requests {
@@ -54,16 +71,21 @@ impl ResourceOperations {
         }
         Self {
             adopt: exists && !resource.managed,
-            change: is_live,
-            reapply: is_live && matches!(resource.health, Health::Missing | Health::Degraded),
+            change: is_live && (is_own || resource.behind.is_some()),
+            reapply: is_live
+                && !resource.is_stack
+                && matches!(resource.health, Health::Missing | Health::Degraded),
             resolve_drift: is_live && !resource.drift.is_empty(),
+            accept_drift: is_live && is_own && !resource.drift.is_empty(),
             run_actions: is_live || (resource.managed && resource.phase == Phase::Deleting),
-            extend: is_live && resource.expires_at.is_some(),
-            set_lifetime: is_live && !resource.protected,
+            extend: is_live && is_own && resource.expires_at.is_some(),
+            set_lifetime: is_live && is_own && !resource.protected,
             toggle_protection: is_live
+                && is_own
                 && (resource.protected || limits.must_allow_protection(resource.expires_at).is_ok()),
-            change_ownership: is_managed,
-            delete: is_managed && !resource.protected,
+            change_ownership: is_managed && is_own,
+            retry: exists && resource.is_stack,
+            delete: is_managed && is_own && !resource.protected,
             start_from_related: true,
             ..reading
         }
@@ -88,7 +110,8 @@ pub struct RequestOperations {
 impl RequestOperations {
     pub fn of(actor: &Actor, request: &Request) -> Self {
         let access = actor.access(&Placement::of_request(request));
-        let has_form = matches!(request.operation, Operation::Create | Operation::Update);
+        let has_form = matches!(request.operation, Operation::Create | Operation::Update)
+            && request.terms.stack.is_none();
         let cancel = approvals::cancellation(actor, request).is_ok();
         Self {
             cannot_decide: approvals::decider(actor, request).err().map(|why| why.to_string()),

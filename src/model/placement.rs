@@ -80,6 +80,12 @@ impl Placement {
         catalog.teams.get(&self.team)?.team.spec.stage_at(&self.cluster, &self.namespace)
     }
 
+    /// The place that a promotion from here goes to, unless it names another.
+    pub fn next_stage(&self, catalog: &Catalog) -> Option<Self> {
+        let (own, stages) = (self.stage(catalog)?, &catalog.teams.get(&self.team)?.team.spec.stages);
+        Some(Self::of_stage(&self.team, stages.iter().skip_while(|stage| *stage != own).nth(1)?))
+    }
+
     /// The place of another of the team's stages on the same cluster. `field` is the input that names it.
     pub(super) fn sibling(&self, catalog: &Catalog, field: &str, stage: &str) -> Result<Self> {
         let stage = find_stage(self.team_in(catalog)?, field, stage)?;
@@ -151,7 +157,7 @@ impl Placement {
     }
 }
 
-fn find_stage<'a>(team: &'a TeamListing, field: &str, name: &str) -> Result<&'a Stage> {
+pub(super) fn find_stage<'a>(team: &'a TeamListing, field: &str, name: &str) -> Result<&'a Stage> {
     let spec = &team.team.spec;
     spec.stage(name).ok_or_else(|| {
         let known = stage_names(team);

@@ -6,8 +6,8 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::{
-    ActionCall, CheckSpec, Effect, Growth, Labels, Object, Operation, Placement, QuotaUsage, Removal,
-    Request, RequestId, Resource, ResourceId, Revised, Step, Terms, WhoKind,
+    ActionCall, CheckSpec, Conflict, Effect, Error, Growth, Labels, Object, Operation, Placement, Promotion,
+    QuotaUsage, Removal, Request, RequestId, Resource, ResourceId, Revised, Step, Terms, promotion,
 };
 use crate::catalog::{ExprContext, Requirement};
 
@@ -79,6 +79,24 @@ pub struct Plan {
     /// Whether Automat deletes the resource because its lifetime has ended.
     #[serde(skip)]
     pub is_expiry: bool,
+    /// Whether the resource's stack makes this change.
+    #[serde(skip)]
+    pub is_by_stack: bool,
+    /// Whether the plan deletes or creates a stack's run in order to run it again. Policies take that as a change.
+    #[serde(skip)]
+    pub is_rerun: bool,
+    /// What a stack's components add to the team's usage, each with its offering.
+    #[serde(skip)]
+    pub component_growths: Vec<(String, Growth)>,
+    /// The steps of each new component, whose names submission reserves.
+    #[serde(skip)]
+    pub to_reserve: Vec<(ResourceId, Vec<Step>)>,
+    /// What a stack's components need for the change of lifetime or protection that they inherit.
+    #[serde(skip)]
+    pub inherited_approvals: Vec<Requirement>,
+    /// Where the resource counts as promoted from afterwards.
+    #[serde(skip)]
+    pub promoted_from: Option<Promotion>,
     /// Whether an admin made the stored request that someone else now retries.
     #[serde(skip)]
     pub is_by_admin: bool,
@@ -142,6 +160,12 @@ impl Plan {
             action: None,
             growth: Growth::default(),
             is_expiry: false,
+            is_by_stack: false,
+            is_rerun: false,
+            component_growths: Vec::new(),
+            to_reserve: Vec::new(),
+            inherited_approvals: Vec::new(),
+            promoted_from: None,
             is_by_admin: false,
             reason: None,
             context,
@@ -168,7 +192,7 @@ impl Plan {
         } else {
             Growth::of(request.operation, resource.monthly_cost, request.monthly_cost)
         };
-        Self {
+        let plan = Self {
             id: request.id,
             manifests: request.manifests.clone(),
             monthly_cost: request.monthly_cost,
@@ -180,10 +204,22 @@ impl Plan {
             growth,
             needs_approval: !request.approvals.is_empty(),
             approvals: request.approvals.clone(),
-            is_expiry: request.requested_by.kind == WhoKind::System,
+            is_expiry: request.is_expiry(),
+            is_by_stack: request.terms.stack.is_some(),
+            is_rerun: request.terms.stack.as_ref().is_some_and(|stack| stack.is_rerun),
             is_by_admin: request.context.is_by_admin,
             ..Self::on(resource, request.operation, context)
+        };
+        match &request.revises {
+            Some(revised) => plan.counting_as(revised.promoted_from.clone()),
+            None => plan,
         }
+    }
+
+    /// Call it before the plan is rendered, because expressions see this as `promotion`.
+    pub fn counting_as(mut self, promotion: Option<Promotion>) -> Self {
+        self.context.promotion = promotion::variable(promotion.as_ref());
+        Self { promoted_from: promotion, ..self }
     }
 
     /// A plan that deletes the resource's objects: the companions first, and the target last.
@@ -210,6 +246,32 @@ impl Plan {
     /// Whether the plan creates the target, for a new resource or a missing one.
     pub fn creates_target(&self) -> bool {
         self.operation == Operation::Create || self.is_recreation()
+    }
+
+    /// Whether the plan adds a resource that has a lifetime or protection of its own. A component has its stack's.
+    pub fn starts_own_lifetime(&self) -> bool {
+        self.growth.adds_resource && !self.is_by_stack
+    }
+
+    /// What the plan adds to its team's usage, by offering.
+    pub fn growths(&self) -> impl Iterator<Item = (&str, Growth)> {
+        let components = self
+            .component_growths
+            .iter()
+            .map(|(offering, growth)| (offering.as_str(), growth.without_cost()));
+        [(self.offering.as_str(), self.growth)].into_iter().chain(components)
+    }
+
+    /// `usage` counts the plan already.
+    pub fn must_fit(&self, usage: &QuotaUsage) -> super::Result<()> {
+        self.growths().try_for_each(|(offering, growth)| usage.must_fit(offering, growth))
+    }
+
+    pub fn stack_name_taken(&self) -> Error {
+        Conflict::NameTaken.because(format!(
+            "There is already a stack {} in {}. Choose another name.",
+            self.name, self.placement.namespace
+        ))
     }
 
     pub fn removal(&self) -> Option<Removal> {
@@ -255,7 +317,12 @@ impl Plan {
             lifetime_seconds,
             protected_by,
             cautions,
-            self.built_on
+            self.built_on,
+            self.terms.promotion,
+            self.terms.components.as_ref().map(|all| all
+                .iter()
+                .map(|one| json!([one.name, one.change, one.inputs]))
+                .collect::<Value>()),
         ]);
         plan.sort_all_objects();
         hex::encode(Sha256::digest(plan.to_string()))

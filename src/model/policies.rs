@@ -32,6 +32,9 @@ pub(super) fn operations_of(plan: &Plan) -> Vec<ApprovedOperation> {
     if plan.is_expiry || plan.terms.unchanged {
         return Vec::new();
     }
+    if plan.is_rerun {
+        return vec![As::Update];
+    }
     let own = match plan.operation {
         Operation::Extend | Operation::Protect => return Vec::new(),
         Operation::Create => As::Create,

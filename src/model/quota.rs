@@ -61,6 +61,15 @@ impl Growth {
         let cost_before = if adds_resource { 0.0 } else { cost_before.unwrap_or_default() };
         Self { adds_resource, cost: (cost_after.unwrap_or_default() - cost_before).max(0.0) }
     }
+
+    /// A stack adds the cost that its components add.
+    pub fn with_costs_of(self, components: impl Iterator<Item = Self>) -> Self {
+        Self { cost: components.map(|growth| growth.cost).sum(), ..self }
+    }
+
+    pub fn without_cost(self) -> Self {
+        Self { cost: 0.0, ..self }
+    }
 }
 
 impl Measure {

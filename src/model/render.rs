@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Actor, Effect, Error, Growth, Kind, Operation, Placement, Plan, Reference, RequestId, Resource,
-    ResourceId, Result, Revised, Role, Step, Time,
+    ResourceId, Result, Revised, Role, Step, Time, promotion,
 };
 use crate::{
     catalog::{Blueprint, Catalog, ExprContext, FieldError, Inputs, Policy},
@@ -22,6 +22,7 @@ pub fn resource_context(catalog: &Catalog, resource: &Resource, live: &Value) ->
         stage: resource.stage.clone(),
         offering: resource.offering.clone(),
         object: live.clone(),
+        promotion: promotion::variable(resource.promoted_from.as_deref()),
         ..ExprContext::default()
     };
     context.with_catalog(catalog)
@@ -92,7 +93,9 @@ impl Plan {
         let is_change = !self.operation.adds_resource() && self.operation != Operation::Reapply;
         let inputs = valid_inputs(declared, &blueprint.policy, given, &self.context, is_change, errors)?;
         let manifests = blueprint.render(&inputs, &self.context).map_err(Error::offering_fault)?;
-        Error::if_any(blueprint.check_manifests(&manifests))?;
+        if self.context.known_later.is_empty() {
+            Error::if_any(blueprint.check_manifests(&manifests))?;
+        }
         let mut steps = Vec::new();
         for manifest in &manifests {
             steps.push(Step {
@@ -109,6 +112,7 @@ impl Plan {
             refers_to: Vec::new(),
             offering_version: blueprint.version.clone(),
             requester: self.context.requester.clone(),
+            promoted_from: self.promoted_from.clone(),
         };
         let growth = Growth::of(self.operation, cost_before, monthly_cost);
         Ok(Self { steps, monthly_cost, growth, revises: Some(revised), manifests, inputs, ..self })
@@ -156,6 +160,7 @@ pub fn valid_inputs(
     if is_change {
         schema_errors.extend(declared.check_immutable(&inputs, &context.previous));
     }
+    schema_errors.retain(|error| !context.known_later.iter().any(|input| error.is_within(input)));
     match policy.violations(&context.scope(&inputs), &declared.schema) {
         Ok(mut broken) => {
             broken.retain(|rule| schema_errors.iter().all(|error| error.place != rule.place));

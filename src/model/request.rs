@@ -6,8 +6,9 @@ use utoipa::ToSchema;
 
 use super::{
     Actor, ApprovalsLeft, Check, CheckState, Effect, PersonId, RequestId, ResourceId, Revised, Role, Step,
-    Terms, Time, Who,
+    Terms, Time, Who, WhoKind,
     live::{LiveChange, in_words},
+    stack::ComponentChange,
     text_enum,
 };
 use crate::health::{Health, one_line};
@@ -273,10 +274,25 @@ impl Request {
                 .iter()
                 .map(|live| change(&format!("{} {}", live.object, live.path), &live.live, &live.proposed)),
         );
+        let components = self.terms.planned_components().iter();
+        lines
+            .extend(components.map(|planned| format!("component {}: {}", planned.component, planned.change)));
+        lines.extend(
+            self.terms
+                .promotion
+                .iter()
+                .map(|from| format!("promoted from: {}, revision {}", from.stage, from.revision)),
+        );
         lines.extend(self.terms.share.iter().map(|share| {
             format!("shared with: {} until {}", share.person.name, share.until.format("%F %R UTC"))
         }));
         lines.iter().map(|line| one_line(line)).collect()
+    }
+
+    /// Whether Automat deletes the resource because its lifetime, or its stack's, has ended.
+    pub fn is_expiry(&self) -> bool {
+        self.requested_by.kind == WhoKind::System
+            && self.terms.stack.as_ref().is_none_or(|stack| stack.is_expiry)
     }
 
     pub fn is_orphaning(&self) -> bool {
@@ -331,6 +347,7 @@ impl Request {
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("{}: {}", humanize(action), self.name),
+            _ if self.terms.promotion.is_some() => format!("Promote {}", self.name),
             (Operation::Update, _) => format!("Change {}", self.name),
             (Operation::SetLifetime, _) => format!("Set a lifetime on {}", self.name),
             (operation, _) => format!("{} {}", humanize(&operation.to_string()), self.name),
@@ -355,6 +372,14 @@ pub enum Removal {
 impl Removal {
     pub(super) fn of(operation: Operation, steps: &[Step], terms: &Terms) -> Option<Self> {
         match operation {
+            Operation::Delete if terms.components.is_some() => {
+                let mut changes = terms.planned_components().iter().map(|planned| planned.change);
+                Some(if changes.any(|change| change == ComponentChange::Orphan) {
+                    Self::Orphan
+                } else {
+                    Self::Resource
+                })
+            }
             Operation::Delete if steps.is_empty() => Some(Self::Orphan),
             Operation::Delete => Some(Self::Resource),
             _ if terms.while_deleting || steps.iter().any(Step::deletes_for_good) => Some(Self::Part),

@@ -6,8 +6,8 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{
-    Conflict, InGit, Labels, NamedPerson, Object, Operation, Reference, Request, RequestId, ResourceId,
-    Result, Role, Time,
+    Conflict, InGit, Labels, NamedPerson, Object, Operation, Promotion, Reference, Request, RequestId,
+    ResourceId, Result, Role, Time,
     live::{Drift, LiveObject},
     text_enum,
 };
@@ -47,7 +47,15 @@ pub struct Resource {
     pub namespace: String,
     /// Null in a team without stages, and in a namespace that is in no stage.
     pub stage: Option<String>,
+    /// `Stack` for a stack.
     pub kind: String,
+    /// The stack that it is a component of.
+    pub parent_id: Option<ResourceId>,
+    /// Its name in that stack.
+    pub component: Option<String>,
+    /// Null again once a change has set an input that the promotion carried.
+    #[schema(value_type = Option<Promotion>)]
+    pub promoted_from: Option<Json<Promotion>>,
     /// At first its requester. Null for an object that has not been adopted.
     #[schema(value_type = Option<NamedPerson>)]
     pub owner: Option<Json<NamedPerson>>,
@@ -95,6 +103,8 @@ pub struct Resource {
     pub health_since: Time,
     #[serde(skip)]
     pub phase: Phase,
+    #[serde(skip)]
+    pub is_stack: bool,
 }
 
 /// The mutable part of a resource, as stored. Unlike [`Resource`], it does not show stale health as unknown.
@@ -114,6 +124,8 @@ pub struct StoredResource {
     pub git: Option<Json<InGit>>,
     pub finished: bool,
     pub is_idle: bool,
+    pub is_stack: bool,
+    pub parent_id: Option<ResourceId>,
 }
 
 #[derive(Clone, Serialize, utoipa::ToSchema)]
@@ -137,6 +149,9 @@ pub struct ResourceState {
     pub open_request: Option<Request>,
     /// The resources that refer to this one, or would through an open request.
     pub users: Vec<NamedResource>,
+    pub is_stack: bool,
+    /// The stack that it is a component of.
+    pub stack: Option<NamedResource>,
 }
 
 impl ResourceState {

@@ -14,6 +14,9 @@ use crate::{
 /// The status reason of a resource whose first request is queued.
 pub const UNDELIVERED: &str = "Waiting to be delivered to the cluster.";
 
+/// The status reason of a component that has no request yet.
+pub const AWAITING_STACK: &str = "Its name is reserved, and its stack has not got to it yet.";
+
 /// Argo CD polls Git every three minutes by default.
 const MAX_SYNC_DELAY: Duration = Duration::from_mins(5);
 

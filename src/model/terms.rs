@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Conflict, NamedPerson, ResourceId, Result, Time, live::LiveChange, text_enum};
+use super::{
+    Conflict, NamedPerson, ResourceId, Result, Time,
+    live::LiveChange,
+    stack::{PlannedComponent, StackApproval},
+    text_enum,
+};
 use crate::{catalog::Note, crd::GitDestination, values::Difference};
 
 /// What only some operations have.
@@ -42,9 +47,25 @@ pub struct Terms {
     /// Another of the team's stages, from which it takes data.
     pub source_stage: Option<String>,
     pub share: Option<Share>,
+    /// The revision in an earlier stage that its inputs come from.
+    pub promotion: Option<Promotion>,
+    /// Only for a stack: what becomes of each component, in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub components: Option<Vec<PlannedComponent>>,
+    /// Only for a component's request that its stack has submitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<StackApproval>,
     /// The new end that an extension gives.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Time>,
+}
+
+/// The revision that a resource's inputs were promoted from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Promotion {
+    pub resource_id: ResourceId,
+    pub revision: i32,
+    pub stage: String,
 }
 
 /// A person who may see one resource and reveal its credentials.
@@ -87,6 +108,7 @@ pub struct Revised {
     pub offering_version: String,
     /// The requester as expressions saw them, so that the manifests can be rendered again.
     pub requester: Value,
+    pub promoted_from: Option<Promotion>,
 }
 
 /// Where something is in Git.
@@ -112,6 +134,11 @@ impl Share {
 }
 
 impl Terms {
+    /// Empty unless the request is a stack's.
+    pub fn planned_components(&self) -> &[PlannedComponent] {
+        self.components.as_deref().unwrap_or_default()
+    }
+
     /// The changes that are not among the recorded ones.
     pub fn unrecorded<'a>(&self, changes: &'a [LiveChange]) -> Vec<&'a LiveChange> {
         changes.iter().filter(|change| !self.live_changes.contains(change)).collect()

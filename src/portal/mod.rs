@@ -24,6 +24,8 @@ mod planning;
 
 mod requests;
 
+mod stacks;
+
 mod observer;
 
 mod delivery;
@@ -48,8 +50,10 @@ pub use self::{
     },
     notifications::{PreferenceChange, SendTest},
     offerings::{ConfigKind, ShippedOffering, StarterOffering, trim_metadata},
-    planning::{ChangeForm, CreateForm},
-    resources::{ActionObject, Inspection, OfferedAction, Origin, Source},
+    planning::{ChangeForm, CreateForm, PromotionForm},
+    resources::{
+        AcrossStages, ActionObject, ComponentStatus, Components, Inspection, OfferedAction, Origin, Source,
+    },
     settings::{AuditKey, Settings},
     wakeups::{Topic, Wakeups},
 };

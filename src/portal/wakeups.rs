@@ -17,6 +17,7 @@ pub enum Topic {
     AllTeams,
     Queue,
     Checks,
+    Stacks,
     Notices,
 }
 
@@ -39,6 +40,7 @@ impl Wakeups {
             ChangeSignal::Notices => vec![Topic::Notices],
             ChangeSignal::Queue => vec![Topic::Queue],
             ChangeSignal::Checks => vec![Topic::Checks],
+            ChangeSignal::Stacks => vec![Topic::Stacks],
             ChangeSignal::Everything => return self.wake_all(),
         };
         let topics = self.topics();

@@ -40,7 +40,7 @@ pub async fn in_month(
         Cost,
         r#"with alive as (select id, team, cluster, namespace, offering,
                                  coalesce(ended_at, case when expires_at is not null then greatest(expires_at, clock()) end) as ends_at
-                          from resources r where created_at < $3 and coalesce(ended_at > $2, true)
+                          from resources r where not is_stack and created_at < $3 and coalesce(ended_at > $2, true)
                             and ($1::text[] is null or team = any($1) or id in (select resource_id from transfers where from_team = any($1)))),
                 revisions as (select resource_id, monthly_cost, since, lead(since) over (partition by resource_id order by since, id) as until
                               from requests, coalesce(took_effect_at, finished_at) since

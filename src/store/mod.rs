@@ -26,6 +26,7 @@ mod schema;
 pub mod seals;
 pub mod shares;
 pub mod signals;
+pub mod stacks;
 pub mod tallies;
 pub mod timeline;
 mod times;

@@ -45,6 +45,8 @@ pub enum Audience {
     Guest(PersonId),
     /// The groups that an admin has stood in for.
     Groups(Vec<String>),
+    /// Like `Groups`, for a stage's credential readers. Only the team's members in these groups are told.
+    MembersIn(Vec<String>),
     /// Only the webhook of this policy.
     Policy(String),
 }

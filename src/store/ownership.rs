@@ -5,9 +5,10 @@ use sqlx::PgConnection;
 use super::Result;
 use crate::model::{Labels, NamedPerson, Placement, ResourceId};
 
+/// A stack's components get the owner too.
 pub async fn set_owner(db: &mut PgConnection, id: ResourceId, owner: &NamedPerson) -> Result<()> {
     sqlx::query!(
-        "update resources set owner_id = $2, owner_name = $3 where id = $1",
+        "update resources set owner_id = $2, owner_name = $3 where id = $1 or parent_id = $1",
         id.0,
         owner.id,
         owner.name
@@ -17,10 +18,15 @@ pub async fn set_owner(db: &mut PgConnection, id: ResourceId, owner: &NamedPerso
     Ok(())
 }
 
+/// A stack's components get the labels too.
 pub async fn set_labels(db: &mut PgConnection, id: ResourceId, labels: &Labels) -> Result<()> {
-    sqlx::query!("update resources set labels = $2 where id = $1", id.0, serde_json::json!(labels))
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "update resources set labels = $2 where id = $1 or parent_id = $1",
+        id.0,
+        serde_json::json!(labels)
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

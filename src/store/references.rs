@@ -42,16 +42,26 @@ pub async fn users_of(db: &mut PgConnection, id: ResourceId) -> Result<Vec<Named
     .await
 }
 
-/// Blocks the deletion of these resources until the transaction ends. Returns the name of one that is already
-/// deleted or being deleted.
-pub async fn lock_against_deletion(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Option<String>> {
-    sqlx::query!("select from resources where id = any($1) order by id for share", ids as _)
-        .execute(&mut *db)
-        .await?;
+/// Blocks the deletion of these resources and their stacks until the transaction ends. Returns the name of one that is
+/// already deleted or being deleted. The stack of `user` itself is left out, because that deletes `user` first.
+pub async fn lock_against_deletion(
+    db: &mut PgConnection,
+    ids: &[ResourceId],
+    user: ResourceId,
+) -> Result<Option<String>> {
+    let locked = sqlx::query_scalar!(
+        "select id from resources
+         where id = any($1 || array(select parent_id from resources where id = any($1) and parent_id is not null
+                                    except select parent_id from resources where id = $2))
+         order by id for share",
+        ids as _,
+        user.0,
+    );
+    let locked = locked.fetch_all(&mut *db).await?;
     sqlx::query_scalar!(
         "select name from resources r where id = any($1)
            and (phase in ('deleting', 'deleted') or exists (select from requests where resource_id = r.id and finished_at is null and operation = 'delete'))",
-        ids as _,
+        &locked,
     )
     .fetch_optional(db)
     .await

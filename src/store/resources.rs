@@ -39,10 +39,12 @@ pub struct Filter {
     pub q: Option<String>,
     /// Whether its offering has changed in a way that an update would bring to it.
     pub behind: Option<bool>,
-    /// Whether it is a run that has ended. Left out: those show only when `name` or `health` is given.
+    /// Whether it is a run that has ended. Left out: those show only when `name`, `health` or `parent` is given.
     pub finished: Option<bool>,
     /// False for the objects that were found in the cluster and can be adopted.
     pub managed: Option<bool>,
+    /// A stack's id, for its components.
+    pub parent: Option<ResourceId>,
 }
 
 /// Selects resources as users see them: health is `unknown` while the watch of one of their kinds is not current.
@@ -56,8 +58,11 @@ macro_rules! resources {
                       case when owner_id is not null then jsonb_build_object('id', owner_id, 'name', owner_name) end as "owner: _",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
                       outputs as "outputs!", drift as "drift!: _", monthly_cost,
-                      case when phase <> 'deleted' then expires_at end as expires_at, warned and phase = 'live' as "expiring!",
-                      git as "git: _", finished as "finished!", protected as "protected!", case when phase = 'live' then behind end as behind,
+                      parent_id as "parent_id: _", component, promoted_from as "promoted_from: _", is_stack as "is_stack!",
+                      case when phase = 'deleted' then null when parent_id is null then expires_at
+                           else (select expires_at from resources where id = r.parent_id) end as expires_at, warned and phase = 'live' as "expiring!",
+                      git as "git: _", finished as "finished!", case when parent_id is null or is_run then protected else (select protected from resources where id = r.parent_id) end as "protected!",
+                      case when phase = 'live' then behind end as behind,
                       phase = 'deleting' and health_since < clock() - interval '5 minutes' as "deletion_hangs!",
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
@@ -83,6 +88,18 @@ pub async fn with_ids(db: &mut PgConnection, ids: &[ResourceId]) -> Result<Vec<R
     resources!("where id = any($1)", ids as _).fetch_all(db).await
 }
 
+/// The team's resources with this offering and name, in whichever stage.
+pub async fn namesakes(db: &mut PgConnection, resource: &Resource) -> Result<Vec<Resource>> {
+    resources!(
+        "where (team, offering, name) = ($1, $2, $3) and phase <> 'deleted' order by id",
+        resource.team,
+        resource.offering,
+        resource.name
+    )
+    .fetch_all(db)
+    .await
+}
+
 /// Lists the resources that the actor can see, newest first.
 pub async fn list(
     db: &mut PgConnection,
@@ -92,7 +109,7 @@ pub async fn list(
 ) -> Result<Page<Resource>> {
     // Finished runs are hidden by default, unless the filter asks for a name or a health.
     let finished = match filter.finished {
-        None if filter.name.is_none() && filter.health.is_none() => Some(false),
+        None if filter.name.is_none() && filter.health.is_none() && filter.parent.is_none() => Some(false),
         finished => finished,
     };
     let teams = actor.visible_teams();
@@ -110,7 +127,7 @@ pub async fn list(
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
            and ($5::text is null or case $5 when 'unknown' then shown_health = $5 else health = $5 and shown_health <> 'unknown' end)
            and ($6::text is null or name || ' ' || offering like $6)
-           and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12)
+           and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12) and ($20::uuid is null or parent_id = $20)
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
         teams.as_deref(),
@@ -132,6 +149,7 @@ pub async fn list(
         label,
         value.flatten(),
         filter.idle_for.map(|time| time.as_secs_f64()),
+        filter.parent as _,
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
@@ -146,8 +164,9 @@ pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<StoredResourc
     sqlx::query_as!(
         StoredResource,
         r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
-                  protected, expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!"
-           from resources where id = $1 for no key update"#,
+                  case when parent_id is null or is_run then protected else (select protected from resources where id = r.parent_id) end as "protected!",
+                  expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!", is_stack, parent_id as "parent_id: _"
+           from resources r where id = $1 for no key update"#,
         id.0
     )
     .fetch_one(db)
@@ -171,8 +190,8 @@ pub struct New<'a> {
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
         "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, monthly_cost,
-                                phase, revision, health, reason, owner_id, owner_name, labels)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11, $12, $13, $14)",
+                                phase, revision, health, reason, owner_id, owner_name, labels, is_stack)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11, $12, $13, $14, $15)",
         new.id.0,
         new.offering,
         new.team,
@@ -187,6 +206,7 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         new.owner.map(|owner| owner.id),
         new.owner.map(|owner| &owner.name),
         serde_json::json!(new.labels),
+        *new.target == Target::stack(),
     )
     .execute(db)
     .await?;
@@ -210,6 +230,7 @@ pub async fn set_status(
 ) -> Result<()> {
     sqlx::query!(
         "update resources set health_since = case when health = $2 then health_since else clock() end,
+                              succeeded = case when $2 in ('deleting', 'deleted', 'missing') then succeeded else $2 = 'succeeded' end,
                               health = $2, reason = $3, observed_revision = $4, outputs = $5, drift = $6
          where id = $1",
         id.0,
@@ -224,8 +245,9 @@ pub async fn set_status(
     Ok(())
 }
 
+/// A component is left out, because its stack shows its trouble.
 pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
-    resources!("where phase <> 'deleted' and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
+    resources!("where phase <> 'deleted' and parent_id is null and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
               or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by health_since desc limit $1", limit).fetch_all(db).await
 }
 
@@ -273,7 +295,7 @@ pub async fn without_lifetime(
     window: Window<ResourceId>,
 ) -> Result<Page<Resource>> {
     let query = resources!(
-        "where phase = 'live' and managed and not finished and expires_at is null and offering = any($1)
+        "where phase = 'live' and managed and not finished and expires_at is null and parent_id is null and offering = any($1)
            and ($2::text[] is null or team = any($2))
            and ($3::text[] is null or (team, cluster, namespace) in (select team, cluster, namespace from stages where name = any($3)))
            and ($4::uuid is null or id < $4) order by id desc limit $5",

@@ -5,7 +5,7 @@ use serde_json::Value;
 use sqlx::{PgConnection, types::Json};
 
 use super::{Page, Result, Window};
-use crate::model::{Phase, Request, RequestId, ResourceId, Revised, Time};
+use crate::model::{Phase, Promotion, Request, RequestId, ResourceId, Revised, Time};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Revision {
@@ -18,6 +18,7 @@ pub struct Revision {
     pub reason: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub at: Time,
+    pub promoted_from: Option<Promotion>,
     #[serde(skip)]
     pub requester: Value,
 }
@@ -41,6 +42,7 @@ pub async fn list(
         revision: row.revision,
         inputs: row.revises.0.inputs,
         requester: row.revises.0.requester,
+        promoted_from: row.revises.0.promoted_from,
         monthly_cost: row.monthly_cost,
         request_id: row.id.into(),
         requested_by: row.requester_name,
@@ -66,7 +68,7 @@ pub async fn set_current(
     sqlx::query!(
         "update resources set managed = true, reappeared = false, revision = $2, inputs = $3, monthly_cost = $4,
                               refers_to = $5, offering_version = $6, behind = null, retire_at = null,
-                              phase = coalesce($7, phase),
+                              phase = coalesce($7, phase), promoted_from = $10,
                               owner_id = coalesce(owner_id, $8), owner_name = coalesce(owner_name, $9)
          where id = $1",
         request.resource_id.0,
@@ -78,9 +80,18 @@ pub async fn set_current(
         phase as _,
         request.requested_by.id,
         request.requested_by.name,
+        revised.promoted_from.as_ref().map(|promotion| serde_json::json!(promotion)),
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+/// For a promotion that found the resource with its inputs already.
+pub async fn set_promoted_from(db: &mut PgConnection, id: ResourceId, promotion: &Promotion) -> Result<()> {
+    sqlx::query!("update resources set promoted_from = $2 where id = $1", id.0, serde_json::json!(promotion))
+        .execute(db)
+        .await?;
     Ok(())
 }
 

@@ -13,6 +13,7 @@ pub enum ChangeSignal {
     Resource { id: ResourceId, team: String },
     Queue,
     Checks,
+    Stacks,
     Notices,
     Team(String),
     Everything,

@@ -15,7 +15,7 @@ pub async fn compact(db: &mut PgConnection) -> Result<()> {
     Ok(())
 }
 
-/// Usage by team and offering, including what open requests would add: a higher cost, or an adopted resource.
+/// Usage by team and offering, including what open requests and stacks would add: a higher cost, or an adopted resource.
 /// `offset 0` makes PostgreSQL fetch each request's resource by id instead of scanning them all for a join.
 pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Vec<Usage>> {
     sqlx::query_as!(
@@ -28,7 +28,12 @@ pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Ve
                  select r.team, r.offering, (not r.managed)::int,
                         greatest(r.monthly_cost, open.monthly_cost)::numeric - case when r.managed then coalesce(r.monthly_cost, 0)::numeric else 0 end
                  from requests open, lateral (select * from resources where id = open.resource_id offset 0) r
-                 where open.finished_at is null and ($1 is null or open.team = any($1)) and r.phase <> 'deleted' and not r.finished) counted
+                 where open.finished_at is null and ($1 is null or open.team = any($1)) and r.phase <> 'deleted' and not r.finished and not r.is_stack
+                 union all
+                 select r.team, r.offering, 0, greatest(reserved.monthly_cost - greatest(r.monthly_cost, open.monthly_cost, 0), 0)::numeric
+                 from reservations reserved cross join lateral (select * from resources where id = reserved.resource_id offset 0) r
+                 left join requests open on open.resource_id = r.id and open.finished_at is null
+                 where ($1 is null or r.team = any($1)) and r.phase <> 'deleted' and not r.finished) counted
            group by team, offering having sum(count) > 0 order by team, offering"#,
         teams,
     )
@@ -40,8 +45,10 @@ pub async fn usage(db: &mut PgConnection, teams: Option<&[String]>) -> Result<Ve
 pub async fn usage_in(db: &mut PgConnection, place: &Placement) -> Result<Vec<Usage>> {
     sqlx::query_as!(
         Usage,
-        r#"select r.team, r.offering, count(*) as "count!", coalesce(sum(greatest(r.monthly_cost, open.monthly_cost)), 0) as "monthly_cost!"
-           from resources r left join requests open on open.resource_id = r.id and open.finished_at is null
+        r#"select r.team, r.offering, count(*) as "count!",
+                  coalesce(sum(greatest(r.monthly_cost, open.monthly_cost, reserved.monthly_cost)) filter (where not r.is_stack), 0) as "monthly_cost!"
+           from resources r left join reservations reserved on reserved.resource_id = r.id
+           left join requests open on open.resource_id = r.id and open.finished_at is null
            where (r.team, r.cluster, r.namespace) = ($1, $2, $3) and r.phase <> 'deleted' and not r.finished
              and (r.managed or open.id is not null)
            group by 1, 2"#,

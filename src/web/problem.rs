@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::{
     catalog::FieldError,
-    model::{Error, RequestId},
+    model::{Error, RequestId, ResourceId},
 };
 
 pub type Result<T> = std::result::Result<T, Problem>;
@@ -29,7 +29,10 @@ pub struct Problem {
     pub errors: Vec<InvalidField>,
     /// With `open_request`: the request that is in the way. Wait for it to end, or cancel it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub request_id: Option<RequestId>,
+    pub request_id: Option<Box<RequestId>>,
+    /// With `part_of_stack`: the stack to change instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack_id: Option<Box<ResourceId>>,
     /// The internal cause. It is logged, and never sent to the caller.
     #[serde(skip)]
     pub cause: Option<Box<str>>,
@@ -58,6 +61,7 @@ impl Problem {
             detail: detail.into(),
             errors: Vec::new(),
             request_id: None,
+            stack_id: None,
             cause: None,
             retry_after: None,
             is_access_denied: status == StatusCode::FORBIDDEN,
@@ -114,7 +118,8 @@ impl From<Error> for Problem {
             }
         };
         let mut problem = Self::new(status, code, error.to_string());
-        problem.request_id = error.blocking_request();
+        problem.request_id = error.blocking_request().map(Box::new);
+        problem.stack_id = error.stack().map(Box::new);
         match error {
             Error::Invalid(errors) => {
                 problem.errors = errors

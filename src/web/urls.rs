@@ -62,6 +62,8 @@ pages! {
     ACTION, action(id: ResourceId, action: str) = "/resources/{id}/actions/{action}";
     REVISIONS, revisions(id: ResourceId) = "/resources/{id}/revisions";
     ROLL_BACK, roll_back(id: ResourceId) = "/resources/{id}/roll-back";
+    PROMOTE, promote(id: ResourceId) = "/resources/{id}/promote";
+    STAGES, stages(id: ResourceId) = "/resources/{id}/stages";
     EXTEND, extend(id: ResourceId) = "/resources/{id}/extend";
     PROTECT, protect(id: ResourceId) = "/resources/{id}/protect";
     MANAGE, manage(id: ResourceId) = "/resources/{id}/manage";

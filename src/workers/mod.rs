@@ -8,6 +8,7 @@ mod deliver;
 mod listen;
 mod notify;
 mod observe;
+mod stacks;
 
 use std::time::Duration;
 
@@ -42,6 +43,7 @@ pub async fn start(
     workers.spawn("change listener", listen::run);
     workers.spawn("chores worker", chores::run);
     workers.spawn("check worker", check::run);
+    workers.spawn("stack worker", stacks::run);
     workers.spawn("notification worker", notify::run);
     workers.spawn_graceful("delivery worker", deliver::run);
     workers.spawn_graceful("observer", observe::run);

@@ -43,6 +43,7 @@ for name in pause sample identity-provider; do
     --tag "localhost/$name:test" "$here"
   save "$name"
 done
+buildah push --quiet localhost/sample:test "docker-archive:$output/sample-next.tar:localhost/sample:next"
 
 # The given binary replaces the stage that compiles one. A tag keeps each other stage in the cache.
 mkdir -p "$scratch/build/installed/bin"

@@ -14,4 +14,4 @@ controller:
   podSecurityContext: {fsGroup: 65532}
   volumes: [{name: backups, persistentVolumeClaim: {claimName: backups}}]
   volumeMounts: [{name: backups, mountPath: /backups}]
-offerings: {git-application: true, web-app: true}
+offerings: {git-application: true, web-service: true}

@@ -21,6 +21,7 @@ tests![
     an_open_request_is_linked_and_can_be_cancelled_to_go_on,
     an_update_that_changes_nothing_makes_no_revision,
     the_inbox_lists_what_its_owner_can_decide,
+    the_inbox_follows_groups_too,
 ];
 
 const WIDGET: &str = "{type: object, properties: {size: {type: integer}, tier: {type: string}}}";
@@ -592,10 +593,38 @@ async fn the_inbox_lists_what_its_owner_can_decide() {
             }
         }
     }
+    let viewers = [&world.member, &world.approver, &world.admin, &world.outsider, &auditor, &token];
+    assert_eq!(inbox_sizes(&viewers, &requests).await, [0, 8, 18, 0, 0, 0]);
+}
+
+async fn the_inbox_follows_groups_too() {
+    let (world, offering) =
+        world_with("runsCode: true\napprovals: [{when: inputs.size > 1, groups: [dba, search]}]").await;
+    world.add_stages("", "credentialReaders: [payments-leads, dba]").await;
+    let mut requests = Vec::new();
+    for stage in ["dev", "prod"] {
+        for (size, first_approver) in
+            [(1, None), (2, None), (2, Some(&world.dba)), (2, Some(&world.approver))]
+        {
+            let order =
+                world.order_in(stage, &offering, &format!("w{}", requests.len()), json!({"size": size}));
+            let request = world.member.post("/requests", order).await.expect(202);
+            if let Some(approver) = first_approver {
+                approver.post(&at(&request, "approve"), json!({})).await;
+            }
+            requests.push(request);
+        }
+    }
+    let viewers = [&world.member, &world.approver, &world.admin, &world.outsider, &world.dba];
+    assert_eq!(inbox_sizes(&viewers, &requests).await, [0, 3, 0, 4, 4]);
+}
+
+/// Asserts that each viewer's inbox has exactly the requests whose page offers them Approve.
+async fn inbox_sizes(viewers: &[&Client], requests: &[Value]) -> Vec<usize> {
     let mut counts = Vec::new();
-    for viewer in [&world.member, &world.approver, &world.admin, &world.outsider, &auditor, &token] {
+    for viewer in viewers {
         let mut decidable = Vec::new();
-        for request in &requests {
+        for request in requests {
             if !viewer.page(&at(request, "")).await.texts("#approve").is_empty() {
                 decidable.push(request["id"].clone());
             }
@@ -603,5 +632,5 @@ async fn the_inbox_lists_what_its_owner_can_decide() {
         assert_eq!(each(&viewer.get("/approvals?limit=100").await.expect(200), "id"), decidable);
         counts.push(decidable.len());
     }
-    assert_eq!(counts, [0, 8, 18, 0, 0, 0]);
+    counts
 }

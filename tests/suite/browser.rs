@@ -55,6 +55,10 @@ async fn every_page_is_accessible_and_fits() {
     let by_hand = "kind: Database, metadata: {name: by-hand, namespace: team-pay-WORLD}, spec: {}";
     world.apply(&format!("{{apiVersion: automat.internal/v1alpha1, {by_hand}}}")).await;
     let adoption = format!("{}/adopt", world.found("by-hand").await);
+    let components = "[{name: db, offering: database}, {name: login, offering: database-login, inputs: {database: components.db.name}}]";
+    let offering = world.offer("stack", &format!("{{target: null, components: {components}}}")).await;
+    let stack = world.try_request(&offering, &LONG[..40], json!({})).await.expect(202);
+    world.health(&resource_of(&stack), "ready").await;
     let crd = format!("widgets.{}.example.com", world.id);
     until!(world.admin.page("/admin/crds").await.texts(".name").contains(&crd));
 
@@ -82,6 +86,10 @@ async fn every_page_is_accessible_and_fits() {
                 .replace("{action}", "rotate-password");
             (role, path)
         })
+        .chain(
+            [resource_of(&stack), at(&stack, ""), format!("{}/promote", resource_of(&stack))]
+                .map(|path| ("member", path)),
+        )
         .collect();
 
     for role in ["member", "approver", "admin"] {

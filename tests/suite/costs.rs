@@ -92,4 +92,19 @@ async fn what_is_idle_for_long_is_listed_with_its_cost() {
 
     let database = world.ready("database", "orders", json!({})).await;
     world.member.wait_for(&database, |resource| resource["idle_since"].is_string()).await;
+    let environment = world.ready("dev-environment", "preview", json!({})).await;
+    for (action, is_idle) in [("sleep", true), ("wake", false)] {
+        world
+            .member
+            .wait_for(&format!("{environment}/actions"), |list| {
+                list["items"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .any(|item| item["name"] == action && item["available"] == true)
+            })
+            .await;
+        world.done(world.act(&environment, action, json!({})).await).await;
+        world.member.wait_for(&environment, |resource| resource["idle_since"].is_string() == is_idle).await;
+    }
 }

@@ -126,6 +126,7 @@ async fn the_demo_has_something_to_see_and_its_tour_works() {
     admin
         .wait_for("/resources", |list| {
             has(list, "ledger", |it| it["health"] == "ready")
+                && has(list, "sales", |it| it["health"] == "ready" && it["promoted_from"]["stage"] == "dev")
                 && has(list, "refunds", |it| it["drift"][0].is_object())
                 && has(list, "checkout-preview", |it| it["expiring"] == true)
         })

@@ -6,6 +6,7 @@ use crate::support::*;
 
 tests![
     an_app_reads_its_database_breaks_and_survives_an_upgrade[Node],
+    a_web_service_is_promoted_to_production_and_rolled_back[Node],
     argo_cd_syncs_a_create_a_change_and_a_delete[Node],
     an_application_from_git_shows_and_deletes_its_pods[Node],
     an_environment_runs_a_chart_and_a_failed_check_keeps_its_log[Node],
@@ -13,6 +14,7 @@ tests![
 ];
 
 const IMAGE: &str = "localhost/sample:test";
+const NEXT_IMAGE: &str = "localhost/sample:next";
 /// An upgrade ends every open stream, so it does not run while a test follows a log.
 static STREAMS: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
@@ -125,6 +127,61 @@ async fn an_upgrade_fails_no_api_request(site: &Installation, app: &str) {
     assert!(rounds > 1);
     site.reaches(&site.member.delete(app).await.expect(202), "deleted").await;
     until!(site.kubectl.run("get deployments,services,pods -n team-shop --output=name").await.is_empty());
+}
+
+const PRODUCTION_POLICY: &str = "
+apiVersion: automat.internal/v1alpha1
+kind: PlatformPolicy
+metadata: {name: production}
+spec:
+  match: {teams: [store], stages: [prod]}
+  approvals: [{groups: [platform-admins]}]
+  rules: [{expr: \"operation != 'create' || promotion != null\", message: Promote it.}]
+  protect: true";
+
+async fn a_web_service_is_promoted_to_production_and_rolled_back() {
+    on_node(|site| async move {
+        site.kubectl.apply(PRODUCTION_POLICY).await;
+        site.team("store", json!({"stages": [{"name": "dev", "namespace": "team-store"}, {"name": "prod", "namespace": "store-prod"}]})).await;
+        site.kubectl.run("wait --for=condition=Ready team/store platformpolicy/production offering/web-service --timeout=120s").await;
+        // Each run of the migration adds a row, so the page says how often it has run in that stage.
+        let migration = ["sh", "-c", "psql \"$DATABASE_URL\" -c 'create table if not exists runs (); insert into runs default values'"];
+        let inputs = json!({"image": IMAGE, "migration": migration, "env": {"QUERY": "select 'runs: ' || count(*) from runs"}});
+        let dev = site.reaches(&site.request("store", "web-service", "shop", inputs).await, "ready").await;
+        let shows = async |namespace: &str, page: &str| until!(site.home_page(namespace, "shop-app-http").await.as_deref() == Some(page));
+        shows("team-store", "runs: 1").await;
+        assert_eq!(site.member.get(&dev).await.json["outputs"]["url"], "http://shop-app-http.team-store.svc");
+
+        let approved = async |path: String, body: Value| {
+            let request = site.member.post(&path, body).await.expect(202);
+            assert_eq!(request["approvals_left"]["groups"][0]["groups"], json!(["platform-admins"]));
+            site.admin.post(&at(&request, "approve"), json!({})).await.expect(200);
+            site.reaches(&request, "ready").await
+        };
+        let image_in_prod = async || site.kubectl.get("deployment shop-app -n store-prod").await["spec"]["template"]["spec"]["containers"][0]["image"].take();
+        let prod = approved(format!("{dev}/promote"), json!({"inputs": {"size": "medium"}})).await;
+        shows("store-prod", "runs: 1").await;
+
+        site.reaches(&site.member.patch(&dev, json!({"inputs": {"image": NEXT_IMAGE}})).await.expect(202), "ready").await;
+        shows("team-store", "runs: 2").await;
+        assert_eq!(image_in_prod().await, IMAGE);
+        approved(format!("{dev}/promote"), json!({})).await;
+        shows("store-prod", "runs: 2").await;
+        assert_eq!(image_in_prod().await, NEXT_IMAGE);
+
+        approved(format!("{prod}/roll-back"), json!({"to": 1})).await;
+        shows("store-prod", "runs: 3").await;
+        assert_eq!(image_in_prod().await, IMAGE);
+        let objects_in_prod = "get databases,deployments,jobs -n store-prod --output=jsonpath={.items[*].metadata.uid}{.items[*].metadata.generation}";
+        let before = site.kubectl.run(objects_in_prod).await;
+        site.reaches(&site.member.delete(&dev).await.expect(202), "deleted").await;
+        until!(site.kubectl.run("get databases,deployments,jobs,pods -n team-store --output=name").await.is_empty());
+        assert_eq!(site.kubectl.run(objects_in_prod).await, before);
+        shows("store-prod", "runs: 3").await;
+        let prod = site.member.get(&prod).await.json;
+        assert_eq!(json!([prod["health"], prod["inputs"]["size"], prod["protected"]]), json!(["ready", "medium", true]));
+    })
+    .await
 }
 
 const JOB_OFFERING: &str = "

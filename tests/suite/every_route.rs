@@ -157,6 +157,12 @@ POST /api/v1/expiry/resume                  403 403 403  admin expiry.resumed
 GET /api/v1/pauses                          200 200 200
 POST /api/v1/pauses                         403 403 403  admin delivery.paused
 POST /api/v1/pauses/resume                  403 403 403  admin delivery.resumed
+GET /api/v1/resources/{id}/components       404 200 200
+GET /api/v1/resources/{id}/stages           404 200 200
+GET /resources/{id}/stages                  404 200 200
+GET /resources/{id}/promote                 404 403 403
+POST /resources/{id}/promote                404 403 403  member request.submitted
+POST /api/v1/resources/{id}/promote         404 403 403  member request.submitted
 POST /sign-out                              303 303 403  member session.ended";
 
 struct Route {
@@ -238,6 +244,18 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
     );
     let auditor = world.admin.get("/people?q=auditor").await.json["items"][0]["id"].clone();
     let pattern = route.pattern.trim_start_matches("/api/v1");
+    if pattern.ends_with("/promote") {
+        let stage = |name: &str, namespace: &str| {
+            format!("{{name: {name}, namespace: {namespace}, requesters: [payments]}}")
+        };
+        world
+            .change_team(&format!(
+                "stages: [{}, {}]",
+                stage("prod", "team-pay-WORLD"),
+                stage("standby", "standby-WORLD")
+            ))
+            .await;
+    }
     let waiting = async || world.try_request("database", &name, json!({"size": "large"})).await.expect(202);
     let fresh = async || {
         let mut order = world.order("database", &name, json!({}));
@@ -328,6 +346,15 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
                 .form();
             world.member.press(&form, "review").await.form().with("do", "submit").fields.into_iter().collect()
         }
+        ("POST", "/resources/{id}/promote") if pattern == route.pattern => world
+            .member
+            .page(&pattern.replace("{id}", text(&id)))
+            .await
+            .form()
+            .with("do", "submit")
+            .fields
+            .into_iter()
+            .collect(),
         (_, "/expiry/resume" | "/admin/expiry/resume") => {
             world.sql("update expiry_hold set since = now()").await;
             json!({})
@@ -476,6 +503,7 @@ async fn every_route_knows_stages_groups_and_shares() {
             },
             match of_resource {
                 Some("/credentials") => 200,
+                Some("/stages") => 404,
                 Some("/logs") => call.by(&world.member).await.status,
                 Some(_) => read_token,
                 None => without_team,
@@ -558,6 +586,11 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
     let database = world.ready("database", "orders", json!({})).await;
     world.kubectl.patch(&world.widget("marked"), json!({"spec": {"note": format!("{MARKUP} again")}})).await;
     let credentials = Client::with_token(&world.url, text(&token["secret"])).credentials(&database).await;
+    world.add_stages("", "").await;
+    let components = json!([{"name": "db", "offering": "database"}]);
+    let spec = json!({"target": null, "title": MARKUP, "fields": [{"name": "note", "title": MARKUP}], "components": components});
+    let stack =
+        world.ready(&world.offer("stack", &spec.to_string()).await, "shop", json!({"note": MARKUP})).await;
     world.admin.post("/pauses", json!({"reason": MARKUP})).await.expect(200);
 
     let metadata = json!({"name": "by-hand", "namespace": world.namespace});
@@ -565,7 +598,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
     world.apply(&by_hand.to_string()).await;
     let adoption = format!("{}/adopt", world.found("by-hand").await);
 
-    let mut pages = Vec::new();
+    let mut pages = vec![world.admin.page(&stack).await];
     let typed: String = form_urlencoded::byte_serialize(MARKUP.as_bytes()).collect();
     for route in routes().into_iter().filter(|route| {
         route.method == Method::GET && !route.pattern.starts_with("/api/") && !route.statuses.is_empty()
@@ -577,6 +610,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
         };
         let path = with_names(&world, route.pattern)
             .replace("/resources/{id}/adopt", &adoption)
+            .replace("/resources/{id}/promote", &format!("{stack}/promote"))
             .replace("{id}", text(id))
             .replace("shipped/{name}", "shipped/redis")
             .replace("{name}", &offering)

@@ -24,6 +24,16 @@ tests![nothing_is_lost_or_done_twice];
 const USERS: usize = 8;
 /// These wait for backups and restores, while the others keep requests flowing.
 const DATABASE_USERS: usize = 3;
+const STACK_USERS: usize = 2;
+
+const WIDGET: &str = "{exposeSpec: true, approvals: [{when: inputs.size >= 100}], health: {ready: 'true'}, outputs: [{name: size, expr: object.spec.size}]}";
+/// The second component gets its size from the first one's output.
+const STACK: &str = "
+target: null
+fields: [{name: size, type: integer}]
+components:
+  - {name: a, offering: widget-WORLD, inputs: {size: inputs.size}}
+  - {name: b, offering: widget-WORLD, inputs: {size: components.a.outputs.size % 100}}";
 
 #[derive(Clone, Copy, Debug, strum::VariantArray)]
 enum Fault {
@@ -48,6 +58,7 @@ struct Load<'a> {
     world: &'a World,
     urls: [String; 2],
     widget: String,
+    stack: String,
     seed: u64,
     lives: AtomicU64,
     is_calm: AtomicBool,
@@ -55,6 +66,8 @@ struct Load<'a> {
     ended: Mutex<BTreeMap<String, String>>,
     /// The spec and generation of each widget that should exist, and the spec's size of each database.
     wanted: Mutex<BTreeMap<String, (Value, u64)>>,
+    /// The requests that each stack should have submitted, in order.
+    rolled_out: Mutex<BTreeMap<String, String>>,
     /// How many deleted databases have been restored, with every row.
     restored: AtomicU64,
 }
@@ -176,6 +189,28 @@ impl Load<'_> {
         self.restored.fetch_add(1, Relaxed);
     }
 
+    async fn life_of_a_stack(&self) {
+        let number = self.lives.fetch_add(1, Relaxed);
+        let name = format!("s{number}");
+        let order = self.world.order(&self.stack, &name, json!({"size": 1}));
+        let stack = resource_of(&self.ask(Method::POST, "/requests", order, None).await.unwrap());
+        self.wait_for(&stack, "health", "ready").await;
+        self.ask(Method::PATCH, &stack, json!({"inputs": {"size": 102}}), Some("approve")).await;
+        self.wait_for(&stack, "health", "ready").await;
+        let mut steps = vec!["create a", "create b", "update a", "update b"];
+        if number.is_multiple_of(2) {
+            self.ask(Method::DELETE, &stack, json!({}), None).await;
+            self.wait_for(&stack, "health", "deleted").await;
+            steps.extend(["delete b", "delete a"]);
+        } else {
+            self.wanted
+                .lock()
+                .unwrap()
+                .extend([(format!("{name}-a"), (json!(102), 2)), (format!("{name}-b"), (json!(2), 2))]);
+        }
+        self.rolled_out.lock().unwrap().insert(name, steps.join(", "));
+    }
+
     async fn one_life(&self, is_database: bool) {
         let number = self.lives.fetch_add(1, Relaxed);
         let mut random = StdRng::seed_from_u64(self.seed << 32 | number);
@@ -233,7 +268,8 @@ async fn nothing_is_lost_or_done_twice() {
     let (cluster, database) = (world.cluster_through_proxy().await, world.database_through_proxy().await);
     world.start().await;
     world.define_widget("{type: object, properties: {size: {type: integer}}}").await;
-    let widget = world.offer("widget", "{exposeSpec: true, approvals: [{when: inputs.size >= 100}]}").await;
+    let widget = world.offer("widget", WIDGET).await;
+    let stack = world.offer("stack", STACK).await;
     backends.kill_controller().await;
     let urls = [world.url.clone(), format!("http://127.0.0.1:{}", free_port())];
     let mut portals = [world.portal.take().unwrap(), world.replica(&urls[1]).await];
@@ -242,18 +278,24 @@ async fn nothing_is_lost_or_done_twice() {
         world: &world,
         urls,
         widget,
+        stack,
         seed,
         lives: 0.into(),
         is_calm: false.into(),
         ended: Mutex::default(),
         wanted: Mutex::default(),
+        rolled_out: Mutex::default(),
         restored: 0.into(),
     };
 
     let (began, mut takeovers) = (Instant::now(), Vec::new());
     let users = futures::future::join_all((0..USERS).map(async |user| {
         while !load.is_calm.load(Relaxed) || (load.ended.lock().unwrap().len() as u64) < requests {
-            load.one_life(user < DATABASE_USERS).await;
+            if user >= USERS - STACK_USERS {
+                load.life_of_a_stack().await;
+            } else {
+                load.one_life(user < DATABASE_USERS).await;
+            }
         }
     }));
     let havoc = async {
@@ -324,11 +366,16 @@ async fn nothing_is_lost_or_done_twice() {
         .unwrap()
     };
     assert_eq!(
-        stored("select id, state from requests").await,
+        stored("select id, state from requests where not terms ? 'stack'").await,
         json!(ended),
         "the portal has exactly the accepted requests"
     );
-    let ends = stored("select request_id, string_agg(replace(action, 'request.', ''), ' ') from audit where action in ('request.delivered', 'request.rejected', 'request.failed') group by 1").await;
+    let rolled_out = load.rolled_out.into_inner().unwrap();
+    let by_stacks = "select s.name, string_agg(q.operation || ' ' || r.component, ', ' order by q.id)
+                     from requests q join resources r on r.id = q.resource_id join resources s on s.id = r.parent_id group by 1";
+    assert_eq!(stored(by_stacks).await, json!(rolled_out), "each component had each request once");
+    assert!(!rolled_out.is_empty());
+    let ends = stored("select request_id, string_agg(replace(action, 'request.', ''), ' ') from audit where request_id in (select id from requests where not terms ? 'stack') and action in ('request.delivered', 'request.rejected', 'request.failed') group by 1").await;
     assert_eq!(ends, json!(ended), "each ended once");
 
     // A generation counts changes to the spec, so one that was rejected or repeated would show in it.
@@ -352,7 +399,11 @@ async fn nothing_is_lost_or_done_twice() {
         assert!(patience.wait().await, "{:?} instead of {wanted:?}\n{databases}", in_cluster().await);
     }
     let sizes = json!(wanted.iter().map(|(name, (size, _))| (name, size)).collect::<BTreeMap<_, _>>());
-    until!(stored("select name, inputs -> 'size' from resources where phase <> 'deleted'").await == sizes);
+    until!(
+        stored("select name, inputs -> 'size' from resources where phase <> 'deleted' and not is_stack")
+            .await
+            == sizes
+    );
     until!(stored("select name, health from resources where offering = 'database' and health not in ('ready', 'deleted')").await == json!({}));
     let mut tenants: Vec<_> = each(&world.kubectl.get("databases --all-namespaces").await, "status")
         .iter()
@@ -377,8 +428,9 @@ async fn nothing_is_lost_or_done_twice() {
     let (code, verdict) = world.cli(&["audit", "verify"]).await;
     assert_eq!(code, 0, "{verdict}");
     println!(
-        "Seed {seed}: {} requests, {restored} restores and {faults} faults in {:.0?}. The slowest of {} takeovers from a frozen observer took {:.1?}. {verdict}",
+        "Seed {seed}: {} requests, {restored} restores, {} stacks and {faults} faults in {:.0?}. The slowest of {} takeovers from a frozen observer took {:.1?}. {verdict}",
         ended.len(),
+        rolled_out.len(),
         began.elapsed(),
         takeovers.len(),
         takeovers.iter().max().copied().unwrap_or_default()

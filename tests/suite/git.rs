@@ -12,6 +12,7 @@ use crate::support::*;
 tests![
     a_resource_lives_its_life_by_pull_request,
     parallel_requests_and_other_pushes_lose_nothing,
+    only_the_stage_that_says_so_goes_through_git,
     github_and_gitlab_are_spoken_to_as_documented,
     a_request_is_neither_stuck_nor_done_by_halves,
     a_redirect_is_followed_on_the_same_server_only,
@@ -186,6 +187,25 @@ async fn a_resource_lives_its_life_by_pull_request() {
 async fn bare_repository(world: &World) -> String {
     in_folder(world, "git init -q --bare -b main live.git; git clone -q live.git checkout; cd checkout; echo keep > README; git add .; git commit -qm Start; git push -q origin HEAD:main").await;
     format!("file://{}/live.git", world.folder.path().display())
+}
+
+async fn only_the_stage_that_says_so_goes_through_git() {
+    let world = world_with_token("unused").await;
+    let url = bare_repository(&world).await;
+    let offering = world.offer("widget", OFFERING).await;
+    world.add_stages("", &format!("delivery: {}", json!({"git": {"url": url, "path": "live"}}))).await;
+    for (stage, is_in_git) in [("dev", false), ("prod", true)] {
+        let request =
+            world.member.post("/requests", world.order_in(stage, &offering, "one", json!({}))).await;
+        assert_eq!(world.done(request).await["git"].is_object(), is_in_git, "{stage}");
+    }
+    let files = in_folder(&world, "cd checkout; git pull -q origin main; git ls-files live").await;
+    let id = &world.id;
+    assert_eq!(
+        files.lines().filter(|file| !file.contains("placeholder")).collect::<Vec<_>>(),
+        [format!("live/local/prod-{id}/widget.{id}.example.com/one.yaml")]
+    );
+    assert_eq!(world.kubectl.get(&format!("widgets.{id}.example.com -n prod-{id}")).await, Value::Null);
 }
 
 async fn parallel_requests_and_other_pushes_lose_nothing() {

@@ -22,6 +22,8 @@ async fn bare_cluster(folder: &std::path::Path) -> (Dev, String) {
         "offerings/database-login.yaml",
         "offerings/dev-environment.yaml",
         "offerings/web-app.yaml",
+        "offerings/schema-migration.yaml",
+        "offerings/web-service.yaml",
         "rbac.yaml",
         "crds",
     ];

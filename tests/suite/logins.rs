@@ -97,6 +97,8 @@ async fn a_login_is_requested_keeps_its_database_and_expires() {
     sql(text(&world.member.credentials(&database).await["uri"]), "create table t as select 1").await.unwrap();
     assert!(world.try_request("database-login", "analyst", json!({"database": "other"})).await.errors()["database"].is_string());
     let login = world.ready("database-login", "analyst", json!({"database": "shop"})).await;
+    let healths = each(&world.member.get(&format!("{login}/timeline")).await.json, "health");
+    assert!(!healths.contains(&json!("unknown")), "{healths:?}");
     let uri = text(&world.member.credentials(&login).await["uri"]).to_owned();
     assert_eq!(sql(&uri, "select count(*) from t").await.unwrap(), "1");
     assert!(sql(&uri, "delete from t").await.is_err());

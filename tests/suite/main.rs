@@ -47,6 +47,7 @@ mod ownership;
 mod parsers;
 mod platform_policies;
 mod policy;
+mod promotion;
 mod recovery;
 mod release;
 mod requests;
@@ -54,6 +55,7 @@ mod round_trip;
 mod servers;
 mod shipped;
 mod sign_in;
+mod stacks;
 mod stages;
 mod status;
 mod streams;
@@ -94,6 +96,7 @@ fn main() -> ExitCode {
         servers::tests(),
         api::tests(),
         clusters::tests(),
+        stacks::tests(),
         stages::tests(),
         platform_policies::tests(),
         ownership::tests(),
@@ -114,6 +117,7 @@ fn main() -> ExitCode {
         databases::tests(),
         backups::tests(),
         verification::tests(),
+        promotion::tests(),
         recovery::tests(),
         logins::tests(),
         browser::tests(),

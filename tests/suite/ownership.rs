@@ -135,4 +135,17 @@ async fn a_namespace_passes_to_another_team_with_its_history() {
     world.done(world.outsider.patch(&orders, json!({"inputs": {"size": "medium"}})).await).await;
     assert_eq!(world.health(&orders, "ready").await["drift"], json!([]));
     assert_eq!(world.miscounted().await, "");
+
+    // April has 30 days. It was small for all of them, and passed to the other team after 12.
+    world
+        .sql(
+            "update resources set created_at = '2020-03-01Z'; update transfers set at = '2020-04-13Z';
+               update requests set finished_at = '2020-03-01Z' where operation = 'create'",
+        )
+        .await;
+    let costs = world.admin.get("/costs?month=2020-04&by=team").await.expect(200);
+    assert_eq!(
+        json!([each(&costs, "key"), each(&costs, "cost")]),
+        json!([[world.other_team, world.team], [6.0, 4.0]])
+    );
 }

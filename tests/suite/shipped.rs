@@ -10,7 +10,8 @@ use crate::support::*;
 
 tests![
     every_preset_action_and_state_of_every_offering_works[Corpus],
-    the_guide_has_advice_for_every_set_of_answers
+    the_guide_has_advice_for_every_set_of_answers,
+    whatever_runs_a_requesters_code_says_so,
 ];
 
 const TEMPLATES: &str = "
@@ -28,6 +29,29 @@ apiVersion: postgresql.cnpg.io/v1
 kind: Backup
 metadata: {name: nightly, namespace: team-pay-WORLD}
 spec: {cluster: {name: postgres-cluster-0}}";
+
+const DEPENDENT_INPUTS: &str = r#"
+apiVersion: automat.internal/v1alpha1
+kind: Offering
+metadata: {name: sized}
+spec:
+  title: Sized
+  target: {apiVersion: automat.internal/v1alpha1, kind: Database}
+  fields:
+    - {name: bucket}
+    - {name: size, path: spec.size, pick: {expr: "inputs.bucket == '' ? [] : ['small']"}}
+---
+apiVersion: automat.internal/v1alpha1
+kind: Offering
+metadata: {name: dependent}
+spec:
+  title: Dependent
+  components:
+    - {name: data, offering: storage-bucket, inputs: {region: "'eu-west-1'"}}
+    - {name: db, offering: sized, inputs: {bucket: components.data.outputs.bucket, size: "'small'"}}
+    - name: training
+      offering: workflow-schedule
+      inputs: {template: components.data.outputs.bucket, parameters: "{'epochs': '3'}"}"#;
 
 /// The CRDs that Crossplane would generate from an XRD.
 fn generated(xrd: &Value) -> Vec<Value> {
@@ -241,7 +265,10 @@ async fn every_preset_action_and_state_of_every_offering_works() {
     for name in &names {
         world.apply(&guide::shipped(name).unwrap()).await;
     }
-    names.extend(["database", "database-login", "dev-environment", "web-app"].map(Into::into));
+    names.extend(
+        ["database", "database-login", "dev-environment", "schema-migration", "web-app", "web-service"]
+            .map(Into::into),
+    );
     names.sort();
     assert_eq!(
         names,
@@ -317,9 +344,73 @@ async fn every_preset_action_and_state_of_every_offering_works() {
         a_generated_password_is_kept_only_in_the_cluster(&world).boxed(),
         composed_resources_show_in_the_tree(&world).boxed(),
         a_plan_that_has_changed_is_not_applied(&world).boxed(),
+        the_example_stacks_wire_their_components(&world).boxed(),
     ];
     let outcomes = futures::future::join_all(parts.map(|part| AssertUnwindSafe(part).catch_unwind())).await;
     assert!(outcomes.iter().all(Result::is_ok));
+}
+
+async fn the_example_stacks_wire_their_components(world: &World) {
+    let template = "spec: {arguments: {parameters: [{name: bucket}]}}";
+    world.apply(&format!("{{apiVersion: argoproj.io/v1alpha1, kind: WorkflowTemplate, metadata: {{name: retrain, namespace: team-pay-WORLD}}, {template}}}")).await;
+    world.apply(&guide::shipped("web-app").unwrap()).await;
+    for name in ["ml-workspace", "monitored-service"] {
+        let file = format!("{}/deploy/examples/stacks/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
+        assert_eq!(
+            world.cli(&["offering", "check", &file]).await.1,
+            format!("{file}: {name} has no mistakes.\n")
+        );
+        world.apply(&std::fs::read_to_string(file).unwrap()).await;
+        world.condition(&format!("offering {name}"), "Ready").await;
+    }
+    let requested = async |name: &str| {
+        let list = world
+            .member
+            .wait_for(&format!("/requests?name={name}"), |list| list["items"][0]["state"] == "delivered")
+            .await;
+        list["items"][0]["manifests"].clone()
+    };
+    carry_through(world, world.try_request("ml-workspace", "model", json!({"template": "retrain"})).await)
+        .await;
+    requested("model-data").await;
+    let bucket = json!({"bucket": "models-1f3", "conditions": ["Ready=True/Available", "Synced=True/ReconcileSuccess"]});
+    Subject::of(world, "model-data").await.report(&bucket).await;
+    assert_eq!(
+        requested("model-training").await[0]["spec"]["workflowSpec"]["arguments"]["parameters"],
+        json!([{"name": "bucket", "value": "models-1f3"}])
+    );
+    world.health(&world.found("model").await, "ready").await;
+
+    // An input is not judged by a description or a list of choices that is known only later.
+    world.apply(DEPENDENT_INPUTS).await;
+    for name in ["sized", "dependent"] {
+        world.condition(&format!("offering {name}"), "Ready").await;
+    }
+    let order = world.order("dependent", "later", json!({}));
+    world.member.post("/requests?dry_run=true", order).await.expect(200);
+
+    let host = format!("shop.{}.example.com", world.team);
+    let plan = world
+        .member
+        .post(
+            "/requests?dry_run=true",
+            world.order("monitored-service", "web", json!({"image": "shop", "host": host})),
+        )
+        .await
+        .expect(200);
+    let of_kind = |kind: &str| {
+        plan["manifests"].as_array().unwrap().iter().find(|manifest| manifest["kind"] == kind).unwrap()
+    };
+    assert_eq!(
+        of_kind("Ingress")["spec"]["tls"][0]["secretName"],
+        of_kind("Certificate")["spec"]["secretName"]
+    );
+    let password = &of_kind("Deployment")["spec"]["template"]["spec"]["containers"][0]["env"][1]["valueFrom"]
+        ["secretKeyRef"];
+    assert_eq!(*password, of_kind("Redis")["spec"]["kubernetesConfig"]["redisSecret"]);
+    let label = "app.kubernetes.io/name";
+    assert_eq!(of_kind("ServiceMonitor")["spec"]["selector"]["matchLabels"][label], "web-app");
+    assert_eq!(of_kind("Service")["metadata"]["labels"][label], "web-app");
 }
 
 async fn postgres_has_its_schedule_retention_and_monitor(world: &World) {
@@ -505,5 +596,16 @@ async fn the_guide_has_advice_for_every_set_of_answers() {
         for link in page.attributes("#advice a", "href") {
             assert_has(world.admin.page(&link).await.shown("#manifests"), "kind: Offering");
         }
+    }
+}
+
+async fn whatever_runs_a_requesters_code_says_so() {
+    for name in guide::shipped_names() {
+        let spec = documents(&guide::shipped(&name).unwrap()).unwrap().remove(0)["spec"].take();
+        let mut fields = spec["fields"].as_array().into_iter().flatten();
+        let chooses_code = fields
+            .any(|field| ["image", "repository", "pipeline", "template"].contains(&text(&field["name"])));
+        // A stack's components say so themselves.
+        assert_eq!(spec["runsCode"] == true, chooses_code && spec["components"].is_null(), "{name}");
     }
 }

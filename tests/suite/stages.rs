@@ -263,7 +263,7 @@ async fn a_stage_limits_who_requests_and_who_reads() {
     assert_eq!(world.member.page("/offerings/database").await.texts("#stage option"), ["dev", "staging"]);
     let page = world.member.page(&prod).await;
     assert_has(page.shown("#refused"), "payments-leads");
-    assert_eq!(page.texts("#actions *, #credentials").len(), 0);
+    assert_eq!(page.texts("#actions *, #credentials"), ["Stages"]);
 
     // Each other way to the credentials is closed, or needs someone who may read them.
     world
@@ -292,6 +292,9 @@ async fn a_stage_limits_who_requests_and_who_reads() {
             .await
             .expect_problem(403, "forbidden");
     }
+    let preview = world.health(&world.found("preview").await, "ready").await;
+    let binding = format!("rolebinding automat -n {}", text(&preview["outputs"]["namespace"]));
+    assert_eq!(each(&world.kubectl.get(&binding).await["subjects"], "name"), ["payments-leads", "developer"]);
     let copy = json!({"inputs": {"copy_to": [format!("app-{}", world.id)]}});
     assert_eq!(
         world.approver.patch(&format!("{staging}?dry_run=true"), copy.clone()).await.expect(200)["needs_approval"],
@@ -305,7 +308,9 @@ async fn a_stage_limits_who_requests_and_who_reads() {
         assert_eq!(each(&client.get("/approvals").await.json, "id").len(), count);
     }
     assert_eq!(each(&world.dba.get("/notifications").await.json, "id").len(), 0);
-    world.approver.post(&at(&request, "approve"), json!({})).await.expect(200);
+    world.admin.post(&at(&request, "break-glass"), json!({"comment": "Nobody answers."})).await.expect(200);
+    world.approver.notified("break_glass").await;
+    assert_eq!(each(&world.dba.get("/notifications").await.json, "id").len(), 0);
     until!(world.kubectl.run(&format!("get secrets -n app-{}", world.id)).await.contains("orders"));
     assert!(world.approver.patch(&prod, copy).await.errors().to_string().contains("copy_to"));
     world.define_widget("{type: object, properties: {image: {type: string}}}").await;

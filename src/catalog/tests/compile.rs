@@ -75,7 +75,7 @@ fn the_linter_finds_unknown_variables_and_inputs() {
     ];
     for (source, expected) in cases {
         let spec = json!({"fields": [{"name": "size"}], "rules": [{"expr": source}]});
-        let errors = lint::check(&offering(&spec.to_string()), &kinds()).errors;
+        let errors = lint::check(&offering(&spec.to_string()), &kinds(), &Default::default()).errors;
         assert_eq!(
             errors.iter().map(|error| error.message.as_str()).collect::<Vec<_>>(),
             *expected,
@@ -94,7 +94,11 @@ fn the_linter_warns_when_a_requester_can_name_any_secret() {
         ("{fields: [{name: a}], set: [{path: spec.secretName, expr: \"inputs['a']\"}]}", 1),
     ];
     for (spec, count) in cases {
-        assert_eq!(lint::check(&offering(spec), &kinds()).warnings.len(), count, "{spec}");
+        assert_eq!(
+            lint::check(&offering(spec), &kinds(), &Default::default()).warnings.len(),
+            count,
+            "{spec}"
+        );
     }
 }
 
@@ -116,7 +120,7 @@ fn a_starter_offering_passes_the_linter() {
     let (target, schema) = kinds.first_key_value().unwrap();
     let (offering, errors) = lint::parse::<crate::crd::Offering>(&value(&starter::offering(target, schema)));
     assert_eq!(errors, []);
-    let report = lint::check(&offering.unwrap(), &kinds);
+    let report = lint::check(&offering.unwrap(), &kinds, &Default::default());
     assert_eq!(report.errors, []);
     assert_eq!(report.warnings, []);
 }

@@ -7,6 +7,7 @@ mod inputs;
 mod live;
 mod policy;
 mod render;
+mod stack;
 mod text;
 mod validate;
 

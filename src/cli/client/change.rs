@@ -190,6 +190,8 @@ pub async fn decide(
                 .items("/requests", &scope.place.with(json!({"offering": offering, "name": name})), 50)
                 .await?;
             found.retain(|found| match verb {
+                // A stack that has stopped continues through its delivered request.
+                Verb::Retry if found["components"].is_array() => found["state"] == "delivered",
                 Verb::Retry => found["state"] == "failed",
                 _ => found["final"] == false,
             });

@@ -27,3 +27,8 @@ pub fn place_flags(item: &Value) -> String {
 pub fn in_stage(item: &Value) -> String {
     item["stage"].as_str().map(|stage| format!(" in {stage}")).unwrap_or_default()
 }
+
+/// The source of a promotion, such as "dev, revision 3". `None` for null.
+pub fn promotion_source(from: &Value) -> Option<String> {
+    from.is_object().then(|| format!("{}, revision {}", text(&from["stage"]), from["revision"]))
+}

@@ -11,6 +11,7 @@ mod json;
 mod login;
 mod logs;
 mod ownership;
+mod promotion;
 mod raw;
 mod show;
 mod wait;
@@ -190,7 +191,7 @@ pub enum Command {
     /// Cancel a request whose delivery has not begun
     #[command(after_help = examples(&["cancel database/orders"]))]
     Cancel(DecisionArgs),
-    /// Take a failed request up again
+    /// Take a failed request up again, or continue a stack that has stopped
     #[command(after_help = examples(&["retry database/orders --wait"]))]
     Retry {
         #[command(flatten)]
@@ -218,6 +219,12 @@ pub enum Command {
         #[arg(long, value_name = "REVISION")]
         to: i32,
     },
+    /// Give the resource of the same name in a later stage this one's inputs. Only per-stage inputs can be set
+    #[command(after_help = examples(&["promote web-service/shop --stage dev --wait", "promote web-service/shop --stage dev --to prod --set size=large --dry-run"]))]
+    Promote(promotion::Options),
+    /// Show a resource in each of its team's stages, with the inputs that differ
+    #[command(after_help = examples(&["stages web-service/shop"]))]
+    Stages(ResourceArgs),
     /// Move a resource's end
     #[command(after_help = examples(&["extend dev-environment/pr-42", "extend dev-environment/pr-42 --lifetime 2d"]))]
     Extend {
@@ -379,6 +386,8 @@ pub async fn run(command: Command) -> Result<()> {
         Command::RollBack { args, to } => {
             change::post_to_resource(portal, &args, "roll-back", json!({"to": to})).await
         }
+        Command::Promote(options) => promotion::promote(portal, options).await,
+        Command::Stages(target) => promotion::stages(portal, &target).await,
         Command::Extend { args, lifetime } => {
             change::post_to_resource(portal, &args, "extend", json!({"lifetime": lifetime})).await
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     args::{FormatArgs, ResourceArgs, ScopeArgs},
     connection::{ApiClient, ErrorCode, has_error_code, path_segment, with_query},
-    json::{full_name, in_stage, items, text},
+    json::{full_name, in_stage, items, promotion_source, text},
 };
 use crate::{
     catalog::{names, yaml},
@@ -209,7 +209,20 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         Some(open) => portal.get(&format!("/requests/{}", text(&open["id"]))).await?,
         None => Value::Null,
     };
+    let components = match resource["kind"].as_str() {
+        Some("Stack") => portal.get(&format!("/resources/{}/components", text(&resource["id"]))).await?,
+        _ => Value::Null,
+    };
     target.scope.format.show(&resource, |resource| {
+        let components = items(&components).map(|one| {
+            let drifted = if one["drifted"] == true { ", and has drifted" } else { "" };
+            (
+                format!("components.{}", text(&one["component"])),
+                format!("{} is {}{drifted}. {}", full_name(one), text(&one["health"]), text(&one["reason"])),
+            )
+        });
+        let promoted_from =
+            promotion_source(&resource["promoted_from"]).map(|from| ("promoted_from".into(), from));
         let facts = [
             "health",
             "reason",
@@ -221,6 +234,7 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
             "expires_at",
             "idle_since",
             "behind",
+            "parent_id",
         ]
         .into_iter()
         .filter(|key| resource[key] != "local" || *key != "cluster")
@@ -256,6 +270,8 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
             .chain([("owner".into(), text(&resource["owner"]["name"]))])
             .chain(fields(resource, "labels"))
             .chain(delivery)
+            .chain(promoted_from)
+            .chain(components)
             .chain(fields(resource, "inputs"))
             .chain(fields(resource, "outputs"))
             .chain(drift)
@@ -301,9 +317,23 @@ pub fn receipt(portal: &ApiClient, request: &Value) -> String {
         })
         .unwrap_or_default();
     let state = text(&request["state"]).replace('_', " ");
+    let left = &request["approvals_left"];
+    let counts = [&left["team"], &left["platform"]]
+        .into_iter()
+        .chain(items(&left["groups"]).map(|entry| &entry["count"]));
+    let progress = match (items(&request["decisions"]).count(), counts.filter_map(Value::as_i64).sum::<i64>())
+    {
+        (given @ 1.., needed @ 1..) if request["final"] == false => {
+            format!(" Approvals given: {given}. Still needed: {needed}.")
+        }
+        _ if request["components"].is_array() && request["state"] == "delivered" => {
+            " The stack goes on with its components.".into()
+        }
+        _ => String::new(),
+    };
     let unchanged = if request["unchanged"] == true { format!(" {UNCHANGED}") } else { String::new() };
     format!(
-        "The request for {} is {state}.{end}{share}{unchanged}\n{}/requests/{}\n",
+        "The request for {} is {state}.{progress}{end}{share}{unchanged}\n{}/requests/{}\n",
         full_name(request) + &in_stage(request),
         portal.url,
         text(&request["id"])
@@ -354,7 +384,20 @@ pub fn plan(plan: &Value) -> String {
             approval["because"].as_str().map(|why| format!(", because {why}")).unwrap_or_default()
         )
     });
+    let components = items(&plan["components"]).flat_map(|one| {
+        let changes = items(&one["changes"]).map(|change| {
+            format!("  {}: {} -> {}", text(&change["path"]), change["before"], change["after"])
+        });
+        let later = one["known_later"].as_object().into_iter().flatten();
+        let later = later.map(|(input, source)| format!("  {input} is known later, from {}", text(source)));
+        let cost =
+            one["monthly_cost"].as_f64().map(|cost| format!(", for {cost} a month")).unwrap_or_default();
+        std::iter::once(format!("Component {}: {}{cost}.", full_name(one), text(&one["change"])))
+            .chain(changes)
+            .chain(later)
+    });
     let terms = [
+        promotion_source(&plan["promotion"]).map(|from| format!("It is promoted from {from}.")),
         plan["stage"].as_str().map(|stage| format!("It is in the stage {stage}.")),
         plan["protected_by"].as_str().map(|policy| format!("It starts protected, by the policy {policy}.")),
         plan["lifetime_seconds"].as_f64().map(|seconds| {
@@ -374,6 +417,7 @@ pub fn plan(plan: &Value) -> String {
         .chain((plan["unchanged"] == true).then(|| UNCHANGED.into()))
         .chain(changes)
         .chain(objects)
+        .chain(components)
         .chain(live_changes(plan))
         .chain(items(&plan["cautions"]).map(|caution| format!("Warning: {}", text(caution))))
         .chain(terms.into_iter().flatten())

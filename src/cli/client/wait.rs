@@ -165,7 +165,8 @@ impl Progress {
         let path = format!("/resources/{resource}");
         let operation = Operation::deserialize(&request["operation"]).unwrap_or(Operation::Other);
         let (good, bad): (&[_], &[_]) = match operation {
-            Operation::Delete => (&[Health::Deleted], &[]),
+            // Only a stack fails during its deletion.
+            Operation::Delete => (&[Health::Deleted], &[Health::Failed]),
             // An object that was deleted with kubectl leaves its resource missing.
             _ if request["while_deleting"] == true => (&[Health::Deleted, Health::Missing], &[]),
             // These change only the portal's records, so there is nothing more to wait for.
@@ -222,8 +223,9 @@ pub async fn until_done(
     }
     outcome.unwrap_or_else(|_| {
         let Progress { name, last_line } = progress;
+        let stage = subject["stage"].as_str().map(|stage| format!(" --stage {stage}")).unwrap_or_default();
         bail!(WaitError::TimedOut(format!(
-            "The time is up, and {name} is {last_line}\nThe request goes on. Follow it with automat get {name}."
+            "The time is up, and {name} is {last_line}\nThe request goes on. Follow it with automat get {name}{stage}."
         )))
     })
 }

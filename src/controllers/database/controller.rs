@@ -101,7 +101,10 @@ impl Reconcile for Database {
             status.database = Some(login.name.clone());
             write_status(&context.namespaced_api(self), self, status).await?;
         }
-        backup::remove_grant(context, self).await?;
+        // The first Secret is recorded only after this, so a crash in between repeats it.
+        if status.secret.is_none() {
+            backup::remove_grant(context, self).await?;
+        }
         claim::record(context, self, &login.server).await?;
         status.private_ca = Some(login.server.has_private_ca());
         status.connection_limit = Some(limit);

@@ -2,6 +2,7 @@
 
 mod actions;
 mod checks;
+mod components;
 mod live;
 
 use kube::CustomResource;
@@ -9,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{actions::*, checks::*, live::*};
+pub use self::{actions::*, checks::*, components::*, live::*};
 use super::Conditions;
 
 /// Something that developers can request: a kind of object, and which parts of it they choose.
@@ -41,8 +42,13 @@ pub struct OfferingSpec {
     pub runbook: Option<String>,
     /// Takes no new requests. Its resources carry on.
     pub deprecated: Option<Deprecation>,
-    /// The kind of object that a request makes.
+    /// The kind of object that a request makes. Left out: the offering is a stack of its components.
+    #[serde(default = "Target::stack")]
     pub target: Target,
+    /// Instead of a target: the resources of other offerings that a request makes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 30))]
+    pub components: Vec<Component>,
     /// Makes the target's whole spec the inputs, except what fields and set cover.
     #[serde(default)]
     pub expose_spec: bool,
@@ -185,6 +191,9 @@ pub struct Field {
     /// It is chosen with the first request, and cannot be changed.
     #[serde(default)]
     pub immutable: bool,
+    /// A promotion does not carry it over, so each stage keeps its own value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub per_stage: bool,
     /// A new value makes the credentials readable elsewhere. A credential reader must then request or approve it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exposes_credentials: bool,
@@ -392,6 +401,15 @@ fn any_values(generator: &mut SchemaGenerator) -> Schema {
 }
 
 impl OfferingSpec {
+    pub fn is_stack(&self) -> bool {
+        self.target == Target::stack()
+    }
+
+    /// The inputs that a promotion does not carry over.
+    pub fn per_stage_inputs(&self) -> Vec<String> {
+        self.fields.iter().filter(|field| field.per_stage).map(|field| field.name.clone()).collect()
+    }
+
     pub fn is_open_to(&self, team: &str) -> bool {
         self.teams.as_ref().is_none_or(|teams| teams.iter().any(|open| open == team))
     }
@@ -471,7 +489,8 @@ impl OfferingSpec {
             .iter()
             .enumerate()
             .map(|(index, check)| (format!("spec.checks[{index}].target"), &check.target));
-        std::iter::once(("spec.target".into(), &self.target)).chain(companions).chain(created).chain(checks)
+        let own = (!self.is_stack()).then(|| ("spec.target".into(), &self.target));
+        own.into_iter().chain(companions).chain(created).chain(checks)
     }
 }
 

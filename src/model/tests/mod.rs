@@ -9,6 +9,7 @@ mod guarantees;
 mod lifecycle;
 mod policies;
 mod rules;
+mod stacks;
 mod stages;
 
 use std::sync::Arc;
@@ -158,6 +159,10 @@ impl Sim {
             created_at: Time::UNIX_EPOCH,
             health_since: Time::UNIX_EPOCH,
             phase: Phase::Requested,
+            parent_id: None,
+            component: None,
+            promoted_from: None,
+            is_stack: false,
         };
         let mut sim = Self {
             catalog: Catalog { plurals: [(target(), "widgets".into())].into(), ..Catalog::default() },
@@ -297,6 +302,8 @@ impl Sim {
             expired: false,
             open_request,
             users: self.users.clone(),
+            is_stack: false,
+            stack: None,
         }
     }
 

@@ -113,6 +113,8 @@ fn a_resource_is_ready_only_when_its_target_and_its_companions_are() {
     use Health::*;
     let resource = StoredResource {
         is_idle: false,
+        is_stack: false,
+        parent_id: None,
         team: TEAM.into(),
         phase: Phase::Live,
         revision: 1,
@@ -161,6 +163,7 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
             &resource,
             Some(&limited.last_seen.offering.spec),
             &limited.limits(),
+            None,
         )
     };
     let usual = offered(resource.clone());
@@ -191,7 +194,7 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
     );
     let auditor = Actor { auditor: true, ..person(5, "Auditor", None) };
     assert_eq!(
-        ResourceOperations::of(&auditor, &resource, None, &limited.limits()),
+        ResourceOperations::of(&auditor, &resource, None, &limited.limits(), None),
         ResourceOperations::default()
     );
 }

@@ -57,7 +57,7 @@ impl Portal {
             staleness: observer::staleness(db).await?,
             by_health: tallies::by_health(db).await?,
             quotas: self
-                .teams(actor)
+                .teams_with_problems(actor)
                 .iter()
                 .map(|team| (team.clone(), QuotaUsage::of(&team.name, team.team.spec.quota.as_ref(), &usage)))
                 .collect(),

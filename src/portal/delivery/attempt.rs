@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, time::Instant};
 use futures::FutureExt;
 
 use crate::{
-    model::{Destination, Error, Result, lifecycle::Event, routing},
+    model::{Destination, Error, Request, Result, lifecycle::Event, routing},
     portal::Portal,
     store::{
         queue::{self, Lease},
@@ -50,6 +50,11 @@ impl Portal {
         }
         if request.operation.is_immediate() {
             return self.conclude(lease, &request, Event::Deliver).await;
+        }
+        // A stack's one step is to start its rollout.
+        if request.terms.components.is_some() {
+            let Some(held) = self.advance(lease, &request, 1).await? else { return Ok(()) };
+            return self.finish(held, &Request { steps_done: 1, ..request }, Event::Deliver).await;
         }
         if let Some(failure) = routing::destination_changed(&self.catalog(), &request) {
             return self.conclude(lease, &request, Event::Fail(failure)).await;

@@ -1,10 +1,11 @@
 //! Warns that a resource's lifetime is about to end, and then requests its deletion. A finished run leaves Git the same way.
 
 use serde_json::json;
+use sqlx::PgConnection;
 
 use crate::{
     crd::Event,
-    model::{Actor, Conflict, Error, Plan, ResourceId, Result},
+    model::{Actor, Conflict, Error, Plan, Resource, ResourceId, Result},
     portal::{
         Portal,
         notifications::notices,
@@ -70,22 +71,13 @@ impl Portal {
             return Ok(tx.commit().await?);
         }
         let resource = resources::get(&mut tx, id).await?.ok_or(Error::NotFound("resource"))?;
-        let plan = self.plan_delete(&mut tx, &system, &resource, false).await?;
-        let reason = if resource.expiring {
-            "Its lifetime has ended."
-        } else {
-            "The run has ended. Its files leave Git, so that the sync does not run it again."
-        };
-        let plan = Plan { is_expiry: true, reason: Some(reason.into()), ..plan };
-        let mut plan = plan.routed(&self.catalog(), resource.git.as_deref())?;
-        let state = lock_state(&mut tx, id).await?;
-        match self.admit(&mut tx, &system, &mut plan, Some(&state), Quota::Skip).await {
+        let plan = match self.plan_expiry(&mut tx, &resource).await {
             // The resource stays for as long as it is in use, and its page says so.
             Err(Error::Conflict(Conflict::InUse, _)) => return Ok(()),
             // Nobody can extend it while a policy's lifetime cannot be read.
             Err(Error::Conflict(Conflict::PolicyNotReady, _)) => return Ok(()),
             admitted => admitted?,
-        }
+        };
         self.store_request(&mut tx, &system, &plan).await?;
         if resource.expiring {
             let owner = resource.owner.map_or(Audience::Team, |owner| Audience::Owner(owner.id.into()));
@@ -99,5 +91,20 @@ impl Portal {
             .await?;
         }
         Ok(tx.commit().await?)
+    }
+
+    async fn plan_expiry(&self, tx: &mut PgConnection, resource: &Resource) -> Result<Plan> {
+        let system = Actor::system();
+        let plan = self.plan_delete_with_components(tx, &system, resource, false).await?;
+        let reason = if resource.expiring {
+            "Its lifetime has ended."
+        } else {
+            "The run has ended. Its files leave Git, so that the sync does not run it again."
+        };
+        let plan = Plan { is_expiry: true, reason: Some(reason.into()), ..plan };
+        let mut plan = plan.routed(&self.catalog(), resource.git.as_deref())?;
+        let state = lock_state(tx, resource.id).await?;
+        self.admit(tx, &system, &mut plan, Some(&state), Quota::Skip).await?;
+        Ok(plan)
     }
 }

@@ -9,11 +9,11 @@ use crate::{
     catalog::{Blueprint, Catalog, ExprContext, FieldError},
     health::one_line,
     model::{
-        Actor, Error, Fate, NewInputs, Object, ObjectChange, Operation, Plan, Request, RequestId, Resource,
-        ResourceCommand, ResourceId, Result, State, Update, admission, changes::object_changes, offering,
-        render,
+        Actor, Conflict, Error, Fate, NewInputs, Object, ObjectChange, Operation, Plan, Request, RequestId,
+        Resource, ResourceCommand, ResourceId, Result, State, Update, admission, changes::object_changes,
+        offering, render, rollout::StackState, stack_plan,
     },
-    portal::{ClusterHandle, Portal, offerings::referenced_resources},
+    portal::{ClusterHandle, Portal, offerings::referenced_resources, resources::stack_state},
     store::{
         Page, Window, objects,
         resources::{self, Filter},
@@ -163,7 +163,14 @@ impl Portal {
         reason: &str,
     ) -> Result<Request> {
         let update = Update { inputs: NewInputs::MergePatch(json!({})), built_on: None, overwrite: false };
-        let submitted = self.submit(actor, &ResourceCommand::Update(update).on(id, Some(reason)), None).await;
+        let command = ResourceCommand::Update(update).on(id, Some(reason));
+        if blueprint.stack.is_some()
+            && self.preview(actor, &command).await.is_ok_and(|plan| plan.terms.destructive)
+        {
+            return Err(Conflict::WrongState
+                .because("The update destroys data, so it needs a review. Update it from its own page."));
+        }
+        let submitted = self.submit(actor, &command, None).await;
         if let Some(open) = submitted.as_ref().err().and_then(Error::blocking_request) {
             let open = self.request(actor, open).await?;
             if open.revises.as_ref().is_some_and(|revised| revised.offering_version == blueprint.version) {
@@ -190,8 +197,9 @@ async fn compare(
     };
     let approved = objects.first().map_or(&Value::Null, |target| &target.manifest);
     let context = render::change_context(catalog, &resource, approved, Operation::Update, requester);
+    let stack = if resource.is_stack { stack_state(&mut tx, id).await? } else { None };
     let refers_to = referenced_resources(&mut tx, blueprint, &context, &resource.inputs).await?;
-    let outdated = match pending_changes(catalog, blueprint, &resource, &objects, context) {
+    let outdated = match pending_changes(catalog, blueprint, &resource, &objects, stack.as_ref(), context) {
         Ok(changes) if changes.is_empty() => None,
         Ok(changes) => Some(one_line(&format!("An update {}.", changes.join(" and ")))),
         Err(error) => Some(one_line(&format!("Its inputs no longer fit the offering. {error}"))),
@@ -209,6 +217,7 @@ fn pending_changes(
     blueprint: &Blueprint,
     resource: &Resource,
     objects: &[Object],
+    current: Option<&StackState>,
     context: ExprContext,
 ) -> Result<Vec<String>> {
     let plan = Plan::on(resource, Operation::Update, context);
@@ -222,6 +231,14 @@ fn pending_changes(
     )?;
     // An approval condition that cannot be evaluated would stop the update too.
     admission::input_approvals(&plan, &plan.inputs, blueprint)?;
+    if let Some((stack, current)) = blueprint.stack.as_ref().zip(current) {
+        return Ok(current.differences_from(&stack_plan::wanted_components(
+            catalog,
+            stack,
+            &plan,
+            Some(current),
+        )?));
+    }
     let describe = |change: ObjectChange| match change.fate {
         Fate::Changed => {
             let paths: Vec<_> = change.fields.into_iter().map(|field| field.path).collect();

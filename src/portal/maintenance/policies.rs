@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::outdated::{BulkUpdate, BulkUpdateResult, MAX_BULK_UPDATES};
 use crate::{
-    catalog::{PolicyListing, Requirement},
+    catalog::{Listing, PolicyListing, Requirement},
     crd::PlatformPolicySpec,
     model::{Actor, Error, Operation, Resource, ResourceCommand, ResourceId, Result},
     portal::Portal,
@@ -64,9 +64,14 @@ impl Portal {
         let catalog = self.catalog();
         let policy: &PolicyListing = catalog.policy(policy).ok_or(Error::NotFound("policy"))?;
         let matches = &policy.spec.matches;
+        let is_matched = |listing: &Listing| {
+            policy.matches_offering(&listing.name, listing.offering.spec.category.as_deref())
+        };
         let offerings = catalog.offerings.values().filter(|listing| {
-            policy.lifetime.default.is_some()
-                && policy.matches_offering(&listing.name, listing.offering.spec.category.as_deref())
+            let components = listing.offering.spec.components.iter();
+            let mut components =
+                components.filter_map(|component| catalog.offerings.get(&component.offering));
+            policy.lifetime.default.is_some() && (is_matched(listing) || components.any(is_matched))
         });
         let offerings: Vec<_> = offerings.map(|listing| listing.name.clone()).collect();
         let Page { items, next } =

@@ -57,6 +57,9 @@ impl Addressing<'_> {
             }
             Audience::Guest(guest) => _ = self.add(None, Recipients { only: Some(*guest), ..guests }).await?,
             Audience::Groups(groups) => _ = self.add(Some(groups), guests).await?,
+            Audience::MembersIn(groups) => {
+                _ = self.add(Some(groups), Recipients { within: Some(&insiders), ..anyone }).await?
+            }
             Audience::Deciders(deciders) => {
                 let approvers = team.map_or(&[][..], |team| &team.approvers);
                 let others = Recipients { except: deciders.except, ..anyone };

@@ -50,7 +50,7 @@ fn request_notices(
     let by = &actor.who.name;
     let what = format!("request to {} it", request.verb());
     let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
-    let requester = if request.requested_by.kind == WhoKind::System {
+    let requester = if request.requested_by.kind == WhoKind::System && request.person.is_none() {
         Audience::Team
     } else {
         Audience::Requester(request.person)
@@ -63,10 +63,23 @@ fn request_notices(
     };
     let mut notices = Vec::new();
     if action == Action::RequestBreakGlass {
-        let groups = request.approvals.iter().flat_map(|approval| approval.groups.clone()).collect();
+        let groups = |for_members: bool| -> Vec<_> {
+            let asked = request.approvals.iter().filter(|approval| approval.is_for_members() == for_members);
+            asked.flat_map(|approval| approval.groups.clone()).collect()
+        };
+        let (anyone_in, mut members_in) = (groups(false), groups(true));
+        members_in.retain(|group| !anyone_in.contains(group));
         let detail =
             format!("{by} broke the glass, and approved the {what} in the group's place. Reason:{remark}");
-        notices = with_policies(Event::BreakGlass, Audience::Groups(groups), detail);
+        let audiences = [(anyone_in, Audience::Groups as fn(_) -> _), (members_in, Audience::MembersIn)];
+        let mut audiences = audiences
+            .into_iter()
+            .filter(|(groups, _)| !groups.is_empty())
+            .map(|(groups, audience)| audience(groups));
+        if let Some(first) = audiences.next() {
+            notices = with_policies(Event::BreakGlass, first, detail.clone());
+        }
+        notices.extend(audiences.map(|audience| (Event::BreakGlass, audience, detail.clone())));
     }
     // A request with a pull request counts as cancelled when it is withdrawn, and not again when that has been closed.
     let is_cancellation =

@@ -62,8 +62,17 @@ impl Portal {
     ) -> Result<()> {
         let mut errors = Vec::new();
         for picking in declared.picks() {
+            if picking.expr.is_some_and(|expr| context.scope(inputs).must_wait_for(expr)) {
+                continue;
+            }
             let mut picked = picking.picked(inputs);
             picked.retain(|name| !picking.picked(previous).contains(name));
+            picked.retain(|name| {
+                let is_it = |(offering, upcoming): &(String, String)| {
+                    upcoming == name && picking.from.offering.as_ref().is_none_or(|picked| picked == offering)
+                };
+                !context.upcoming.iter().any(is_it)
+            });
             let mut unknown = Vec::new();
             for name in picked {
                 let found = self.choices_of(cluster, &picking, context, inputs, Some(name)).await?;
@@ -74,6 +83,19 @@ impl Portal {
             }
             // The whole list is read only to say what could be picked instead.
             let path = Path::of(&[picking.field]);
+            if let Some(stage) = context
+                .stage
+                .as_ref()
+                .filter(|_| !context.promotion.is_null() && !declared.is_per_stage(picking.field))
+            {
+                let missing = |name| {
+                    format!(
+                        "The stage {stage} has no {name} to pick. Promote it, or request it there, first."
+                    )
+                };
+                errors.extend(unknown.iter().map(|name| FieldError::at(&path, missing(name))));
+                continue;
+            }
             let choices = self.choices_of(cluster, &picking, context, inputs, None).await?;
             if choices.is_empty() {
                 errors.push(FieldError::at(&path, "There is nothing to pick from yet."));
@@ -130,7 +152,7 @@ fn cache_key(picking: &PickField, context: &ExprContext, inputs: &Value) -> Stri
     format!("{} {:?} {name:?} {used} {:?}", context.namespace, picking.stage(inputs), picking.from)
 }
 
-/// The inputs with the fields that the picked objects describe. If that object is gone, the input takes any fields.
+/// The inputs with the fields that the picked objects describe. If that object is gone or known later, the input takes any fields.
 pub async fn tailored_inputs<'a>(
     cluster: &ClusterHandle,
     declared: &'a Inputs,
@@ -139,6 +161,9 @@ pub async fn tailored_inputs<'a>(
 ) -> Result<Cow<'a, Inputs>> {
     let mut tailored = Cow::Borrowed(declared);
     for (name, picking, expr) in declared.described() {
+        if context.known_later.iter().any(|input| input == picking.field) {
+            continue;
+        }
         let fault = |what: String| Error::offering_fault(format!("The description of \"{name}\" {what}"));
         let mut fields = json!([]);
         if let Some(picked) = picking.picked(inputs).first()

@@ -44,9 +44,13 @@ impl Portal {
     }
 
     pub fn teams(&self, actor: &Actor) -> Vec<TeamListing> {
-        let with_problem =
-            |team: &TeamListing| TeamListing { problem: self.clusters.team_problem(team), ..team.clone() };
-        self.catalog().teams.values().filter(|team| actor.sees(&team.name)).map(with_problem).collect()
+        self.catalog().teams.values().filter(|team| actor.sees(&team.name)).cloned().collect()
+    }
+
+    /// Like [`Self::teams`], with each team's problems on remote clusters too.
+    pub(in crate::portal) fn teams_with_problems(&self, actor: &Actor) -> Vec<TeamListing> {
+        let with_problem = |team| TeamListing { problem: self.clusters.team_problem(&team), ..team };
+        self.teams(actor).into_iter().map(with_problem).collect()
     }
 
     /// What the place uses of its stage's own quota. `None` if there is no such quota.
@@ -68,6 +72,6 @@ impl Portal {
             let quota = QuotaUsage::of(&team.name, team.team.spec.quota.as_ref(), &usage);
             (team, quota)
         };
-        Ok(self.teams(actor).into_iter().map(with_usage).collect())
+        Ok(self.teams_with_problems(actor).into_iter().map(with_usage).collect())
     }
 }

@@ -60,7 +60,7 @@ impl Portal {
             Some(Some(ProblemReason::KindNotInstalled)) => ShippedState::WaitingForItsEngine,
             Some(Some(_)) => ShippedState::Broken,
         };
-        let has_schema = catalog.schemas.contains_key(&offering.spec.target);
+        let has_schema = offering.spec.is_stack() || catalog.schemas.contains_key(&offering.spec.target);
         Some((
             ShippedOffering { name: name.into(), spec: offering.spec.clone(), manifests, state, has_schema },
             offering,

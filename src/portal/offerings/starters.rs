@@ -53,7 +53,7 @@ impl Portal {
         Ok(compiled.map(|blueprint| StarterOffering {
             manifests,
             blueprint,
-            warnings: lint::check(&offering, &kinds).warnings,
+            warnings: lint::check(&offering, &kinds, &self.catalog()).warnings,
         }))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::update::Change;
+use super::{origin::Origin, update::Change};
 use crate::{
     catalog::{Action, ExprContext, Note, RenderedAction},
     crd::{CREATED_FOR_LABEL, Target},
@@ -75,9 +75,11 @@ impl Portal {
         let mut plan = Plan::on(resource, Operation::Action, change.context(Operation::Action));
         let step = match rendered {
             RenderedAction::Request { name, inputs } => {
-                let Resource { offering, team, .. } = resource.clone();
-                let command = CreateResource { offering, team, name, inputs, ..CreateResource::default() };
-                return self.plan_create_at(actor, &command, Placement::of(resource)).await;
+                let listing = offering::find(&change.catalog, actor, &resource.offering)?;
+                let command = CreateResource { name, inputs, ..CreateResource::default() };
+                return self
+                    .plan_create_at(actor, &command, listing, Placement::of(resource), &Origin::default())
+                    .await;
             }
             RenderedAction::Patch { of, of_status, patch, inputs } => {
                 let (evidence, unless_changed) = change.pinned_notes(context, &action.unless_changed).await?;

@@ -31,8 +31,9 @@ impl Portal {
     ) -> Result<()> {
         if quota == Quota::Count && plan.revises.is_some() {
             let usage = self.usage_against_quotas(db, &plan.placement).await?;
-            [plan.quota, plan.stage_quota] =
-                usage.map(|usage| Some(usage?.with(&plan.offering, plan.growth)));
+            [plan.quota, plan.stage_quota] = usage.map(|usage| {
+                Some(plan.growths().fold(usage?, |usage, (offering, growth)| usage.with(offering, growth)))
+            });
         }
         let admitted =
             self.with_facts(db, plan, resource, |facts| admission::admit(actor, plan, facts)).await?;
@@ -59,7 +60,7 @@ impl Portal {
         }
         tallies::lock_usage(tx, &place.team).await?;
         let usage = self.usage_against_quotas(tx, place).await?;
-        usage.iter().flatten().try_for_each(|usage| usage.must_fit(&plan.offering, plan.growth))
+        usage.iter().flatten().try_for_each(|usage| plan.must_fit(usage))
     }
 
     pub(super) async fn with_facts<T>(

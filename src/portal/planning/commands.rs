@@ -1,6 +1,6 @@
 //! The entry points of planning.
 
-use super::admit::Quota;
+use super::{admit::Quota, stack::Review};
 use crate::{
     model::{
         Actor, Command, CreateResource, Error, Operation, Placement, Plan, Resource, ResourceCommand,
@@ -27,18 +27,20 @@ impl Portal {
 
     pub(in crate::portal) async fn verified_plan(&self, actor: &Actor, command: &Command) -> Result<Plan> {
         let mut plan = self.admitted_plan(actor, command, Quota::Count).await?;
-        if plan.steps.iter().any(|step| step.body().is_some()) {
+        if plan.revises.is_some() || plan.steps.iter().any(|step| step.body().is_some()) {
             self.verify(&mut plan).await?;
         }
         Ok(plan)
     }
 
     async fn admitted_plan(&self, actor: &Actor, command: &Command, quota: Quota) -> Result<Plan> {
-        let (mut plan, state) = match command {
-            Command::Create(create) => (
-                self.with_source(self.plan_create(actor, create).await?)?.routed(&self.catalog(), None)?,
-                None,
-            ),
+        // The resource that the plan changes, if it exists already.
+        let (plan, changed, overwrite) = match command {
+            Command::Create(create) => (self.plan_create(actor, create).await?, None, false),
+            Command::Promote(promote) => {
+                let (plan, target) = self.plan_promotion(actor, promote).await?;
+                (plan, target, promote.overwrite)
+            }
             Command::OnResource { resource, command, reason } => {
                 let resource = self.resource(actor, *resource).await?;
                 actor.must_be_able_to(command.operation(), &Placement::of(&resource))?;
@@ -46,14 +48,17 @@ impl Portal {
                 let state = lock_state(&mut *self.db.acquire().await?, resource.id).await?;
                 let plan = self.plan_on_resource(actor, &resource, &state, command).await?;
                 // An action can plan a new resource, which has no state yet.
-                let state = (plan.resource_id == resource.id).then_some(state);
-                (
-                    self.with_source(Plan { reason, ..plan })?
-                        .routed(&self.catalog(), resource.git.as_deref())?,
-                    state,
-                )
+                let changed = (plan.resource_id == resource.id).then_some((resource, state));
+                let overwrite = matches!(command, ResourceCommand::Update(update) if update.overwrite);
+                (Plan { reason, ..plan }, changed, overwrite)
             }
         };
+        let (resource, state) = changed.unzip();
+        let git = resource.and_then(|resource| resource.git);
+        let plan = self.with_source(plan)?.routed(&self.catalog(), git.as_deref())?;
+        let mut plan = self
+            .with_components(actor, plan, Review { overwrite, has_dry_run: quota == Quota::Count })
+            .await?;
         self.admit(&mut *self.db.acquire().await?, actor, &mut plan, state.as_ref(), quota).await?;
         Ok(plan)
     }
@@ -70,7 +75,7 @@ impl Portal {
         }
         let load = |built_on| self.load_change(actor, resource, state, built_on);
         match command {
-            ResourceCommand::Update(update) => self.plan_update(&load(update.built_on).await?, update).await,
+            ResourceCommand::Update(update) => self.plan_update(load(update.built_on).await?, update).await,
             ResourceCommand::Reapply(patch) => self.plan_reapply(actor, resource, state, patch).await,
             ResourceCommand::AcceptDrift => load(None).await?.plan_accept_drift().await,
             ResourceCommand::Adopt(adoption) => self.plan_adopt(load(None).await?, adoption).await,
@@ -78,7 +83,8 @@ impl Portal {
                 self.plan_action(actor, resource, state, action, inputs).await
             }
             ResourceCommand::Delete { orphan } => {
-                self.plan_delete(&mut *self.db.acquire().await?, actor, resource, *orphan).await
+                self.plan_delete_with_components(&mut *self.db.acquire().await?, actor, resource, *orphan)
+                    .await
             }
             ResourceCommand::Extend(by) => self.plan_extension(actor, resource, state, by.as_deref()).await,
             ResourceCommand::Protect(protected) => Ok(self.plan_protection(actor, resource, *protected)),
@@ -106,6 +112,9 @@ impl Portal {
                     ..Subject::default()
                 };
                 (subject, Operation::Create)
+            }
+            Command::Promote(promote) => {
+                (Subject { resource: Some(promote.source), ..Subject::default() }, Operation::Update)
             }
             Command::OnResource { resource, command, .. } => {
                 (Subject { resource: Some(*resource), ..Subject::default() }, command.operation())

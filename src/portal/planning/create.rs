@@ -1,5 +1,6 @@
 //! Plans a new resource.
 
+use super::origin::Origin;
 use crate::{
     catalog::{FieldError, Listing, TeamListing, names},
     model::{
@@ -14,19 +15,20 @@ impl Portal {
         let (team, listing) = self.team_and_offering(actor, command)?;
         let (stage, cluster) = (command.stage.as_deref(), command.cluster.as_deref());
         let placement = Placement::choose(&team, &listing, &self.clusters.names(), stage, cluster)?;
-        self.plan_create_at(actor, command, placement).await
+        self.plan_create_at(actor, command, &listing, placement, &Origin::default()).await
     }
 
-    /// Plans a new resource at `placement`, whatever the command's own `stage` and `cluster` say.
+    /// Plans a new resource at `placement`, whatever the command's own `team`, `stage` and `cluster` say.
     pub(super) async fn plan_create_at(
         &self,
         actor: &Actor,
         command: &CreateResource,
+        listing: &Listing,
         placement: Placement,
+        origin: &Origin,
     ) -> Result<Plan> {
-        let (_, listing) = self.team_and_offering(actor, command)?;
         let local = self.catalog();
-        placement.must_be_open_to(&listing, &local, &self.clusters.names())?;
+        placement.must_be_open_to(listing, &local, &self.clusters.names())?;
         actor.must_request_in(&placement)?;
         let cluster = self.clusters.get(&placement.cluster)?;
         let catalog = cluster.catalog();
@@ -37,13 +39,15 @@ impl Portal {
         errors.extend(
             names::validation_error(&context.name).map(|complaint| FieldError::on("name", complaint)),
         );
-        let mut plan = Plan::for_new_resource(&listing.name, placement, context);
+        let mut plan = origin.applied_to(Plan::for_new_resource(&listing.name, placement, context));
         match normalize_note("reason", command.reason.as_deref()) {
             Ok(reason) => plan.reason = reason,
             Err(error) => errors.push(error),
         }
-        let limits = Limits::of(&local, &plan.context, Some(&listing.offering.spec));
-        errors.extend(limits.apply_to_new(&mut plan.terms, command.lifetime.as_deref()).err());
+        if !plan.is_by_stack {
+            let limits = Limits::of(&local, &plan.context, Some(&listing.offering.spec));
+            errors.extend(limits.apply_to_new(&mut plan.terms, command.lifetime.as_deref()).err());
+        }
         errors.extend(check_labels(&command.labels).err());
         plan.labels.clone_from(&command.labels);
         let declared = tailored_inputs(&cluster, &blueprint.inputs, &plan.context, &command.inputs).await?;

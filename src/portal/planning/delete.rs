@@ -4,14 +4,14 @@ use serde_json::Value;
 use sqlx::PgConnection;
 
 use crate::{
-    model::{Actor, Operation, Plan, Resource, Result, render},
+    model::{Actor, Operation, Plan, Resource, Result, render, stack::ComponentChange},
     portal::Portal,
     store::objects,
 };
 
 impl Portal {
     /// With `orphan` the plan has no steps, so the objects stay in the cluster.
-    pub(in crate::portal) async fn plan_delete(
+    pub(super) async fn plan_delete(
         &self,
         db: &mut PgConnection,
         actor: &Actor,
@@ -27,5 +27,18 @@ impl Portal {
             actor.as_requester(),
         );
         Ok(Plan::deletion(resource, objects, context))
+    }
+
+    /// The plan by which a stack deletes, orphans or replaces one of its components.
+    pub(in crate::portal) async fn plan_component_removal(
+        &self,
+        db: &mut PgConnection,
+        actor: &Actor,
+        resource: &Resource,
+        change: ComponentChange,
+    ) -> Result<Plan> {
+        let plan = self.plan_delete(db, actor, resource, change == ComponentChange::Orphan).await?;
+        let plan = Plan { is_by_stack: true, is_rerun: change == ComponentChange::Replace, ..plan };
+        plan.routed(&self.catalog(), resource.git.as_deref())
     }
 }

@@ -22,6 +22,10 @@ impl Portal {
         state: &ResourceState,
         patch: &Value,
     ) -> Result<Plan> {
+        if resource.is_stack {
+            return Err(Conflict::WrongState
+                .because("A stack has no objects of its own. Reapply the component that needs it."));
+        }
         let inputs = patched(resource.inputs.clone(), patch);
         if inputs != resource.inputs {
             let change = self.load_change(actor, resource, state, None).await?;

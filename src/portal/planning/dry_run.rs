@@ -19,7 +19,7 @@ use crate::{
 
 impl Portal {
     /// Also fills in the plan's checks, its grants, and the resources that its inputs refer to.
-    pub(super) async fn verify(&self, plan: &mut Plan) -> Result<()> {
+    pub(in crate::portal) async fn verify(&self, plan: &mut Plan) -> Result<()> {
         let cluster = self.clusters.get(&plan.placement.cluster)?;
         // Only a reapply gets this far while its offering is broken.
         let catalog = cluster.catalog();
@@ -30,12 +30,18 @@ impl Portal {
         }
         if let (Some(revised), Some(blueprint)) = (&mut plan.revises, blueprint) {
             let context = &plan.context;
-            plan.checks = render_checks(&cluster, blueprint, context, &revised.inputs).await?;
+            if context.known_later.is_empty() {
+                plan.checks = render_checks(&cluster, blueprint, context, &revised.inputs).await?;
+            }
             self.check_picks(&cluster, &blueprint.inputs, context, &revised.inputs, &context.previous)
                 .await?;
             revised.refers_to =
                 referenced_resources(&mut *self.db.acquire().await?, blueprint, context, &revised.inputs)
                     .await?;
+        }
+        // A stack's components are tried each on its own. One that lacks values is tried once it has them.
+        if plan.terms.components.is_some() || !plan.context.known_later.is_empty() {
+            return self.check_names_unclaimed(plan).await;
         }
         self.add_grants(&cluster, plan).await?;
         let (unclaimed, accepted) =

@@ -121,7 +121,9 @@ impl Portal {
         if action.is_none_or(|action| !action.while_deleting) {
             resource.phase.must_be_live()?;
         }
-        change.live.target()?;
+        if !resource.is_stack {
+            change.live.target()?;
+        }
         let mut context = change.context(Operation::Update);
         if action.is_some() {
             context = render::action_context(context, RequestId::generate(), chrono::Utc::now());

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::origin::Origin;
 use crate::{
     catalog::{Blueprint, Catalog, ExprContext, FieldError},
     model::{
-        Actor, Effect, LiveResource, NewInputs, Operation, Placement, Plan, Resource, ResourceState, Result,
-        Update, offering, render, routing,
+        Actor, Conflict, Effect, LiveResource, NewInputs, Operation, Placement, Plan, Resource,
+        ResourceState, Result, Update, offering, promotion, render, routing,
     },
     portal::{ClusterHandle, Portal, offerings::tailored_inputs},
     store::revisions,
@@ -22,6 +23,7 @@ pub(super) struct Change {
     pub catalog: Arc<Catalog>,
     pub blueprint: Arc<Blueprint>,
     pub live: LiveResource,
+    pub origin: Origin,
     requester: Value,
 }
 
@@ -57,12 +59,39 @@ impl Portal {
         if !resource.managed {
             live.resource.inputs = storable(blueprint.inputs_of(live.target_or_null()));
         }
-        Ok(Change { cluster, catalog, blueprint, live, requester: actor.as_requester() })
+        if resource.is_stack != blueprint.stack.is_some() {
+            return Err(Conflict::OfferingNotReady
+                .because("The offering now makes another kind of object than this resource has."));
+        }
+        Ok(Change {
+            cluster,
+            catalog,
+            blueprint,
+            live,
+            origin: Origin::default(),
+            requester: actor.as_requester(),
+        })
     }
 
-    pub(super) async fn plan_update(&self, change: &Change, update: &Update) -> Result<Plan> {
+    pub(super) async fn plan_update(&self, mut change: Change, update: &Update) -> Result<Plan> {
+        // A revision that was promoted has still come through that stage when it is restored.
+        if let NewInputs::OfRevision(number) = update.inputs {
+            let earlier =
+                revisions::get(&mut *self.db.acquire().await?, change.live.resource.id, number).await?;
+            change.origin.promoted_from = earlier.and_then(|revision| revision.promoted_from);
+        }
+        self.plan_revision_of(&change, update).await
+    }
+
+    pub(super) async fn plan_revision_of(&self, change: &Change, update: &Update) -> Result<Plan> {
         let resource = &change.live.resource;
         let inputs = self.new_inputs(resource, &update.inputs).await?;
+        if resource.is_stack {
+            return Ok(change
+                .render_revision(Operation::Update, &inputs)
+                .await?
+                .applied_over_stack(resource));
+        }
         let plan = change.plan_revision(Operation::Update, &inputs, !update.overwrite).await?;
         // Someone may have edited the files in Git, which only a delivery can find out.
         let overwrites_git = update.overwrite && resource.git.is_some();
@@ -116,14 +145,19 @@ impl Change {
 
     pub async fn render_revision(&self, operation: Operation, inputs: &Value) -> Result<Plan> {
         let resource = &self.live.resource;
-        if operation != Operation::Reapply {
+        if operation != Operation::Reapply && !resource.is_stack {
             self.live.target()?;
         }
-        let plan = Plan {
+        let mut plan = self.origin.applied_to(Plan {
             revision: resource.revision + 1,
             ..Plan::on(resource, operation, self.context(operation))
-        };
+        });
         let declared = tailored_inputs(&self.cluster, &self.blueprint.inputs, &plan.context, inputs).await?;
+        if plan.promoted_from.is_none() {
+            let resolved = declared.resolve(inputs, |inputs| plan.context.scope(inputs));
+            let kept = resolved.ok().and_then(|(inputs, _)| promotion::kept(resource, &declared, &inputs));
+            plan = plan.counting_as(kept);
+        }
         plan.rendered(&self.catalog, &self.blueprint, &declared, inputs, resource.monthly_cost, Vec::new())
     }
 }

@@ -1,4 +1,4 @@
-//! What a request changes in Automat's own records: lifetimes, protection and shares.
+//! What a request changes in Automat's own records: lifetimes, protection, shares, and where a resource was promoted from.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use crate::{
     model::{Operation, ResourceId, Result, Terms},
     portal::Portal,
-    store::{self, lifetimes, resources, shares},
+    store::{self, lifetimes, resources, revisions, shares},
 };
 
 impl Portal {
@@ -30,6 +30,11 @@ impl Portal {
             (Operation::Protect, _) => lifetimes::set_protected(tx, id, true).await?,
             (Operation::Unprotect, _) => lifetimes::set_protected(tx, id, false).await?,
             (Operation::Share, Some(share)) => shares::put(tx, id, share).await?,
+            (Operation::Update, _) if terms.unchanged => {
+                if let Some(promotion) = &terms.promotion {
+                    revisions::set_promoted_from(tx, id, promotion).await?;
+                }
+            }
             _ => {}
         }
         Ok(())

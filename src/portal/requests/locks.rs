@@ -4,7 +4,8 @@ use sqlx::PgConnection;
 
 use crate::{
     model::{Actor, Conflict, Error, Plan, Request, Result},
-    store::{objects, people, references, requests, resources},
+    portal::resources::{claim_names, reserve_component},
+    store::{people, references, requests, resources},
 };
 
 /// Keeps the actor from being offboarded until the transaction ends. Fails if that has happened already.
@@ -21,27 +22,19 @@ pub async fn lock_request(tx: &mut PgConnection, request: &Request) -> Result<Re
     Ok(requests::lock(tx, request.id).await?)
 }
 
-/// Keeps the resources that the plan refers to from being deleted, and claims the names of its objects.
+/// Keeps the resources that the plan refers to from being deleted, and claims the names of its objects and components.
 pub(super) async fn reserve(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
     if let Some(revised) = plan.revises.as_ref().filter(|revised| !revised.refers_to.is_empty())
-        && let Some(name) = references::lock_against_deletion(tx, &revised.refers_to).await?
+        && let Some(name) =
+            references::lock_against_deletion(tx, &revised.refers_to, plan.resource_id).await?
     {
         return Err(Conflict::WrongState
             .because(format!("This refers to {name}, which is being deleted. Pick another.")));
     }
-    for step in &plan.steps {
-        if let Some(manifest) = step.manifest()
-            && !objects::claim(
-                tx,
-                &plan.placement.cluster,
-                &step.object,
-                plan.resource_id,
-                step.role,
-                manifest,
-            )
-            .await?
-        {
-            return Err(step.object.name_taken());
+    claim_names(tx, &plan.placement.cluster, plan.resource_id, &plan.steps).await?;
+    for planned in plan.terms.planned_components() {
+        if let Some((id, steps)) = plan.to_reserve.iter().find(|(id, _)| planned.resource_id == Some(*id)) {
+            reserve_component(tx, plan.resource_id, &plan.placement, planned, *id, steps).await?;
         }
     }
     Ok(())

@@ -2,17 +2,23 @@
 //!
 //! The stored manifests are not rendered again, but the request is admitted again under today's policy.
 
+use serde_json::json;
 use sqlx::PgConnection;
 
 use super::locks::{lock_actor, lock_request, reserve};
 use crate::{
     model::{
-        Actor, Conflict, Placement, Request, RequestId, ResourceState, Result,
+        Actor, Conflict, Error, Placement, Request, RequestId, ResourceState, Result, State,
         lifecycle::{self, Event},
         normalize_note,
+        rollout::ComponentState,
     },
-    portal::{Portal, planning::Quota, resources::lock_state},
-    store::{checks, requests},
+    portal::{
+        Portal,
+        planning::Quota,
+        resources::{lock_state, stack_state, status, update_reservations},
+    },
+    store::{audit::Action, checks, requests, resources, stacks, timeline},
 };
 
 impl Portal {
@@ -20,11 +26,58 @@ impl Portal {
         let request = self.request(actor, id).await?;
         actor.must_be_able_to(request.operation, &Placement::of_request(&request))?;
         let comment = normalize_note("comment", comment)?;
+        if request.terms.components.is_some() && request.state == State::Delivered {
+            return self.retry_rollout(actor, request, comment.as_deref()).await;
+        }
         let retried = self.readmit(actor, &request, comment.as_deref()).await;
         if let Err(error) = &retried {
             self.record_quota_refusal(actor, (&request).into(), "retry", error).await?;
         }
         retried
+    }
+
+    /// Lets a stack's rollout go on from each component that it has stopped at. Their requests are admitted anew.
+    async fn retry_rollout(&self, actor: &Actor, request: Request, comment: Option<&str>) -> Result<Request> {
+        let stack = request.resource_id;
+        let mut tx = self.db.begin().await?;
+        lock_actor(&mut tx, actor).await?;
+        resources::lock(&mut tx, stack).await?;
+        let state = stack_state(&mut tx, stack)
+            .await?
+            .filter(|state| state.request_id == request.id)
+            .ok_or_else(superseded)?;
+        let stopped: Vec<_> = state
+            .components
+            .iter()
+            .filter(|one| one.stopped_by().is_some())
+            .map(ComponentState::key)
+            .collect();
+        if stopped.is_empty() {
+            return Err(Conflict::WrongState
+                .because("The stack has not stopped at any component, so there is nothing to retry."));
+        }
+        stacks::put_rollout(&mut tx, stack, &state.retried()).await?;
+        update_reservations(&mut tx, stack).await?;
+        self.record(
+            &mut tx,
+            actor,
+            Action::RequestRetried,
+            (&request).into(),
+            json!({"comment": comment, "components": stopped}),
+        )
+        .await?;
+        let message = format!("Retried from {}. {}", stopped.join(" and "), comment.unwrap_or_default());
+        let entry = timeline::Kind::Decision.entry(message.trim_end());
+        timeline::add(
+            &mut tx,
+            stack,
+            timeline::New { actor: Some(&actor.who.name), request: Some(request.id), ..entry },
+        )
+        .await?;
+        status::refresh(&mut tx, stack).await?;
+        status::wake_stack(&mut tx, stack).await?;
+        tx.commit().await?;
+        Ok(request)
     }
 
     async fn readmit(&self, actor: &Actor, request: &Request, comment: Option<&str>) -> Result<Request> {
@@ -54,9 +107,23 @@ impl Portal {
     }
 }
 
+fn superseded() -> Error {
+    Conflict::StaleRevision
+        .because("The stack has moved on since this request. Its page shows what there is to retry.")
+}
+
 /// Fails unless the request has failed and is still its resource's latest. `None` if the resource was never created.
 async fn retryable_state(db: &mut PgConnection, request: &Request) -> Result<Option<ResourceState>> {
     lifecycle::can_retry(request)?;
+    if let Some(approved) = &request.terms.stack {
+        let components = stacks::rollout(db, approved.stack_id)
+            .await?
+            .map(|rollout| rollout.components)
+            .unwrap_or_default();
+        if components.iter().all(|progress| progress.mark.request_id != Some(request.id)) {
+            return Err(superseded());
+        }
+    }
     if request.never_created() {
         return Ok(None);
     }

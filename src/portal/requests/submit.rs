@@ -4,8 +4,12 @@ use sqlx::PgConnection;
 
 use super::locks::{lock_actor, reserve};
 use crate::{
+    crd::Target,
     model::{Actor, Command, Conflict, Error, Operation, Plan, Request, Result, State, lifecycle},
-    portal::{Portal, resources::lock_state},
+    portal::{
+        Portal,
+        resources::{lock_state, update_reservations},
+    },
     store::{
         checks,
         idempotency::{self, Key},
@@ -93,11 +97,13 @@ impl Portal {
         plan: &Plan,
     ) -> Result<Request> {
         let id = plan.resource_id;
-        let state = if plan.operation == Operation::Create { None } else { Some(lock_state(tx, id).await?) };
+        // A stack has reserved its component's resource already.
+        let is_new = plan.operation == Operation::Create && !plan.is_by_stack;
+        let state = if is_new { None } else { Some(lock_state(tx, id).await?) };
         self.recheck(tx, plan, state.as_ref()).await?;
         let start = lifecycle::start(plan);
-        if plan.operation == Operation::Create {
-            resources::insert(tx, &new_resource(plan, actor)?).await?;
+        if is_new {
+            insert_resource(tx, plan, actor).await?;
             self.start_lifetime_or_protection(tx, id, &plan.terms).await?;
         } else if start.state == State::Delivered {
             self.change_records(tx, plan.operation, id, &plan.terms).await?;
@@ -107,25 +113,32 @@ impl Portal {
         for check in &plan.checks {
             checks::insert(tx, plan.id, check).await?;
         }
+        if plan.terms.components.is_some() {
+            update_reservations(tx, id).await?;
+        }
         self.enforce_quota(tx, plan).await?;
         self.record_submission(tx, actor, plan).await
     }
 }
 
-fn new_resource<'a>(plan: &'a Plan, requester: &'a Actor) -> Result<resources::New<'a>> {
-    let target =
-        plan.steps.first().ok_or_else(|| anyhow::anyhow!("the plan for a new resource has no steps"))?;
-    Ok(resources::New {
+async fn insert_resource(tx: &mut PgConnection, plan: &Plan, requester: &Actor) -> Result<()> {
+    let stack = Target::stack();
+    let new = resources::New {
         id: plan.resource_id,
         offering: &plan.offering,
         team: &plan.placement.team,
         name: &plan.name,
         cluster: &plan.placement.cluster,
         namespace: &plan.placement.namespace,
-        target: &target.object.kind.target,
+        target: plan.steps.first().map_or(&stack, |target| &target.object.kind.target),
         inputs: &plan.inputs,
         monthly_cost: plan.monthly_cost,
         owner: Some(&requester.who),
         labels: &plan.labels,
-    })
+    };
+    match resources::insert(tx, &new).await {
+        // Only the name of a stack is unique in this table.
+        Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Err(plan.stack_name_taken()),
+        inserted => Ok(inserted?),
+    }
 }

@@ -8,13 +8,18 @@ use crate::{
     model::{
         Actor, Capacity, CheckState, Error, InGit, Operation, Plan, Request, Result, Share, State, Terms,
         lifecycle::{self, Event, Progress},
+        rollout::Rollout,
     },
-    portal::{Portal, notifications::notices, resources::status},
+    portal::{
+        Portal,
+        notifications::notices,
+        resources::{stack_state, status, update_reservations},
+    },
     store::{
         audit::Action,
         checks, objects, requests, resources, revisions,
         signals::{self, ChangeSignal},
-        timeline,
+        stacks, timeline,
     },
 };
 
@@ -46,6 +51,9 @@ impl Portal {
         if next.state == State::Delivered {
             self.change_records(tx, request.operation, request.resource_id, &request.terms).await?;
         }
+        if request.terms.components.is_some() && next.state.is_final() {
+            hand_over_to_rollout(tx, request, next.state).await?;
+        }
         let after = requests::get(tx, request.id).await?.ok_or(Error::NotFound("request"))?;
         self.record_transition(tx, actor, &after, Entry::of(&event, &after, comment)).await?;
         status::refresh(tx, after.resource_id).await?;
@@ -67,7 +75,7 @@ impl Portal {
         json_patch::merge(&mut detail, &json!(plan.terms));
         let entry = Entry { action: Action::RequestSubmitted, remark: plan.reason.clone(), detail };
         self.record_transition(tx, actor, &request, entry).await?;
-        if request.operation == Operation::Create && request.state == State::Queued {
+        if request.operation == Operation::Create && request.state == State::Queued && !plan.is_by_stack {
             // A new resource is inserted with this status, so the common case saves three statements.
             signals::send(tx, ChangeSignal::Resource { id: request.resource_id, team: request.team.clone() })
                 .await?;
@@ -126,6 +134,22 @@ async fn update_resource(tx: &mut PgConnection, request: &Request, state: State)
         resources::set_phase(tx, request.resource_id, phase).await?;
     }
     Ok(())
+}
+
+/// A stack's request that was delivered starts a rollout. One that ended otherwise frees what it had reserved.
+async fn hand_over_to_rollout(tx: &mut PgConnection, request: &Request, state: State) -> Result<()> {
+    let stack = request.resource_id;
+    if state == State::Delivered {
+        let earlier = stack_state(tx, stack).await?.map(|state| state.components).unwrap_or_default();
+        stacks::put_rollout(
+            tx,
+            stack,
+            &Rollout::start(request.id, request.terms.planned_components(), &earlier),
+        )
+        .await?;
+        status::wake_stack(tx, stack).await?;
+    }
+    update_reservations(tx, stack).await
 }
 
 impl Entry {

@@ -21,11 +21,21 @@ impl Portal {
         Ok(resource)
     }
 
+    /// Says that a stack has no credentials or logs, and where to look instead.
+    pub(super) async fn pointer_to_components(&self, stack: &Resource, what: &str) -> Result<String> {
+        let components = self.components(stack).await?.items;
+        let names: Vec<_> = components.iter().map(|one| format!("{}/{}", one.offering, one.name)).collect();
+        Ok(format!("A stack has no {what} of its own. Ask for those of a component: {}.", names.join(", ")))
+    }
+
     pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
         let resource = self.resource_with_secrets(actor, id).await?;
         let no_credentials = |why: &str| Conflict::NoCredentials.because(why);
         let not_yet =
             || no_credentials("There are no credentials yet. Try again when the resource is ready.");
+        if resource.is_stack {
+            return Err(no_credentials(&self.pointer_to_components(&resource, "credentials").await?));
+        }
         if resource.phase == Phase::Deleted {
             return Err(no_credentials("This resource has been deleted, and its credentials with it."));
         }

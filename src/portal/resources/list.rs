@@ -81,7 +81,8 @@ impl Portal {
     pub async fn operations(&self, actor: &Actor, resource: &Resource) -> Result<ResourceOperations> {
         let offering = self.last_seen_offering(&mut *self.db.acquire().await?, &resource.offering).await?;
         let spec = offering.as_ref().map(|offering| &offering.spec);
-        Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec)))
+        let next_stage = Placement::of(resource).next_stage(&self.catalog());
+        Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec), next_stage))
     }
 
     /// The lifetime and the protection that the resource's offering and the policies set.

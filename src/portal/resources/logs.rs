@@ -55,6 +55,9 @@ impl Portal {
 
     pub async fn log(&self, actor: &Actor, id: ResourceId, query: &LogQuery) -> Result<Log> {
         let resource = self.resource_with_secrets(actor, id).await?;
+        if resource.is_stack {
+            return Err(Conflict::NoLogs.because(self.pointer_to_components(&resource, "logs").await?));
+        }
         let tail = query.tail()?;
         // A saved log does not need the cluster.
         let mut pods = self.saved_pods(&resource).await?;

@@ -9,6 +9,9 @@ mod logs;
 mod ownership;
 mod recreation;
 mod related;
+mod reservations;
+mod stack_state;
+mod stages;
 mod state;
 pub(super) mod status;
 mod tree;
@@ -16,10 +19,14 @@ mod tree;
 pub use self::{
     actions::{ActionObject, OfferedAction},
     recreation::{Origin, Source},
+    stack_state::{ComponentStatus, Components},
+    stages::AcrossStages,
     tree::Inspection,
 };
 pub(super) use self::{
     ownership::find_person,
+    reservations::{claim_names, reserve_component, update_reservations},
+    stack_state::stack_state,
     state::{lock_state, parent_of},
     tree::inspect_object,
 };

@@ -9,8 +9,8 @@ use sqlx::PgConnection;
 use crate::{
     catalog::FieldError,
     model::{
-        Actor, Error, Labels, NamedPerson, PersonId, Phase, Placement, Resource, ResourceId, Result, Share,
-        ownership::check_labels,
+        Actor, Conflict, Error, Labels, NamedPerson, PersonId, Phase, Placement, Resource, ResourceId,
+        Result, Share, ownership::check_labels,
     },
     portal::Portal,
     store::{
@@ -145,6 +145,10 @@ async fn lock_managed(tx: &mut PgConnection, id: ResourceId) -> Result<Resource>
     resources::lock(tx, id).await?;
     let resource = resources::get(tx, id).await?.ok_or(Error::NotFound("resource"))?;
     resource.must_be_managed()?;
+    if let Some(stack) = resource.parent_id {
+        return Err(Conflict::PartOfStack(stack)
+            .because("A component has its stack's owner and labels. Change those on the stack instead."));
+    }
     if resource.phase == Phase::Deleted {
         resource.phase.must_be_live()?;
     }

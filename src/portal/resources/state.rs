@@ -5,8 +5,8 @@ use sqlx::{PgConnection, PgPool};
 
 use crate::{
     model::{
-        LiveResource, Phase, Reference, Resource, ResourceId, ResourceState, Result, StoredResource,
-        applier::Applier,
+        LiveResource, NamedResource, Phase, Reference, Resource, ResourceId, ResourceState, Result,
+        StoredResource, applier::Applier,
     },
     portal::{ClusterHandle, Portal},
     store::{objects, references, requests, resources},
@@ -14,11 +14,31 @@ use crate::{
 
 /// Locks the resource until the transaction ends, and reads its state.
 pub async fn lock_state(db: &mut PgConnection, id: ResourceId) -> Result<ResourceState> {
-    let StoredResource { phase, revision, managed, protected, expires_at, expired, .. } =
-        resources::lock(db, id).await?;
+    let StoredResource {
+        phase, revision, managed, protected, expires_at, expired, is_stack, parent_id, ..
+    } = resources::lock(db, id).await?;
     let open_request = requests::open(db, id).await?;
     let users = references::users_of(db, id).await?;
-    Ok(ResourceState { phase, revision, managed, protected, expires_at, expired, open_request, users })
+    let stack = match parent_id {
+        Some(id) => resources::get(db, id).await?.map(|Resource { offering, name, .. }| NamedResource {
+            id,
+            offering,
+            name,
+        }),
+        None => None,
+    };
+    Ok(ResourceState {
+        phase,
+        revision,
+        managed,
+        protected,
+        expires_at,
+        expired,
+        open_request,
+        users,
+        is_stack,
+        stack,
+    })
 }
 
 /// The resource's object for which Argo CD, Flux or Helm has applied `live`, if there is one.

@@ -5,15 +5,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 
+use super::stack_state::stack_state;
 use crate::{
     crd::Event,
     health::{Health, Verdict, one_line},
-    model::{Object, Phase, ResourceId, Result, StoredResource, status},
+    model::{Object, Phase, ResourceId, Result, StoredResource, rollout::StackState, status},
     portal::{Portal, notifications::notices},
     store::{
         lifetimes, objects, requests, resources,
         signals::{self, ChangeSignal},
-        timeline,
+        stacks, timeline,
     },
 };
 
@@ -32,6 +33,9 @@ pub async fn refresh_locked(
     id: ResourceId,
     mut resource: StoredResource,
 ) -> Result<()> {
+    if resource.is_stack {
+        return refresh_stack(tx, id, resource).await;
+    }
     let objects = objects::of(tx, id).await?;
     if status::all_missing(&objects) && ends_with_its_objects(tx, id, &resource).await? {
         resource.phase = Phase::Deleted;
@@ -60,14 +64,17 @@ pub async fn refresh_locked(
         lifetimes::retire_within(tx, id, delay).await?;
     }
     if verdict.health != resource.health {
-        record_health(tx, id, &verdict).await?;
+        record_health(tx, id, &resource, &verdict).await?;
     }
     let drift = status::drift_of(&resource, &objects);
     if drift != resource.drift && resource.phase == Phase::Live && verdict.health != Health::Missing {
         record_drift(tx, id, &resource.drift, &drift).await?;
     }
     let observed_revision = target.and_then(|target| target.observed.revision).or(resource.observed_revision);
+    let is_gone = resource.phase == Phase::Deleted || target.is_none_or(Object::is_missing);
     let outputs = match target {
+        // A stack reads a run's outputs also after a TTL has removed it.
+        _ if is_gone && resource.finished && resource.parent_id.is_some() => &resource.outputs,
         Some(target) if resource.phase != Phase::Deleted => &target.observed.outputs,
         _ => &json!({}),
     };
@@ -76,7 +83,40 @@ pub async fn refresh_locked(
     if before != (verdict.health, &verdict.reason, observed_revision, outputs, &drift) {
         resources::set_status(tx, id, &verdict, observed_revision, outputs, &drift).await?;
     }
+    if let Some(stack) = resource.parent_id {
+        wake_stack(tx, stack).await?;
+    }
     Ok(signals::send(tx, ChangeSignal::Resource { id, team: resource.team }).await?)
+}
+
+/// Has the stack worker look at the stack, once the transaction has committed.
+pub async fn wake_stack(tx: &mut PgConnection, stack: ResourceId) -> Result<()> {
+    stacks::wake(tx, stack, Duration::ZERO).await?;
+    Ok(signals::send(tx, ChangeSignal::Stacks).await?)
+}
+
+/// A stack has no objects, so its health follows from its components. Its worker writes its outputs.
+async fn refresh_stack(tx: &mut PgConnection, id: ResourceId, mut stack: StoredResource) -> Result<()> {
+    let state = stack_state(tx, id).await?;
+    let is_done = state.as_ref().is_some_and(StackState::is_done);
+    if stack.phase == Phase::Deleting && is_done {
+        stack.phase = Phase::Deleted;
+        resources::set_phase(tx, id, Phase::Deleted).await?;
+    }
+    let verdict = match &state {
+        Some(state) if stack.phase != Phase::Deleted => state.verdict(stack.phase),
+        _ => judge(tx, id, &stack, &[]).await?,
+    };
+    if verdict.health != stack.health {
+        record_health(tx, id, &stack, &verdict).await?;
+    }
+    let observed_revision = if is_done { Some(stack.revision) } else { stack.observed_revision };
+    if (stack.health, &stack.reason, stack.observed_revision)
+        != (verdict.health, &verdict.reason, observed_revision)
+    {
+        resources::set_status(tx, id, &verdict, observed_revision, &stack.outputs, &stack.drift).await?;
+    }
+    Ok(signals::send(tx, ChangeSignal::Resource { id, team: stack.team }).await?)
 }
 
 /// An unmanaged object, or a finished run that its engine cleans up, is not reported as missing when it goes.
@@ -100,7 +140,10 @@ async fn judge(
     objects: &[Object],
 ) -> Result<Verdict> {
     Ok(match resource.phase {
-        Phase::Requested => status::while_requested(requests::open(tx, id).await?.as_ref()),
+        Phase::Requested => match requests::open(tx, id).await? {
+            None if resource.parent_id.is_some() => Health::Pending.because(status::AWAITING_STACK),
+            open => status::while_requested(open.as_ref()),
+        },
         Phase::Live => {
             let verdict = status::while_live(resource, objects);
             let lacks_an_object = matches!(verdict.health, Health::Missing | Health::Degraded)
@@ -115,13 +158,21 @@ async fn judge(
             }
         }
         Phase::Deleting => status::while_deleting(resource, objects),
-        Phase::Deleted => {
-            Health::Deleted.because(status::deleted_reason(requests::latest(tx, id).await?.as_ref()))
-        }
+        Phase::Deleted => match requests::latest(tx, id).await? {
+            None if resource.parent_id.is_some() => {
+                Health::Deleted.because("It was never made, because its stack no longer needs it.")
+            }
+            latest => Health::Deleted.because(status::deleted_reason(latest.as_ref())),
+        },
     })
 }
 
-async fn record_health(tx: &mut PgConnection, id: ResourceId, verdict: &Verdict) -> Result<()> {
+async fn record_health(
+    tx: &mut PgConnection,
+    id: ResourceId,
+    resource: &StoredResource,
+    verdict: &Verdict,
+) -> Result<()> {
     let entry =
         timeline::New { health: Some(verdict.health), ..timeline::Kind::Health.entry(&verdict.reason) };
     if verdict.health == Health::Deleted {
@@ -130,6 +181,10 @@ async fn record_health(tx: &mut PgConnection, id: ResourceId, verdict: &Verdict)
     }
     let is_flapping = !timeline::add_observation(tx, id, entry).await?;
     let is_first_ready = verdict.health.is_healthy() && requests::mark_ready(tx, id).await?;
+    // The stack's own notice names the component.
+    if resource.parent_id.is_some() {
+        return Ok(());
+    }
     let is_withheld = is_flapping && !is_first_ready;
     resources::set_notice_withheld(tx, id, is_withheld).await?;
     if !is_withheld {

@@ -72,6 +72,11 @@ pub struct Offering {
     lifetime: Option<crate::crd::Lifetime>,
     /// The names of its actions.
     actions: Vec<String>,
+    /// For a stack: each component's `name` and `offering`, and the expressions for its inputs.
+    #[schema(value_type = Vec<Object>)]
+    components: Vec<crate::crd::Component>,
+    /// The inputs that a promotion does not carry over.
+    per_stage_inputs: Vec<String>,
     /// Why it cannot be requested.
     problem: Option<String>,
     /// The JSON Schema of its inputs. Only where one offering is asked for.
@@ -96,6 +101,8 @@ impl From<Listing> for Offering {
             presets: spec.presets.clone(),
             lifetime: spec.lifetime.clone(),
             actions: spec.actions.iter().map(|action| action.name.clone()).collect(),
+            components: spec.components.clone(),
+            per_stage_inputs: spec.per_stage_inputs(),
             api_version,
             kind,
             problem: listing.problem.map(|problem| problem.message),

@@ -10,6 +10,7 @@ mod logs;
 mod notifications;
 mod ownership;
 mod policies;
+mod promotion;
 mod requests;
 mod resources;
 mod strict;
@@ -93,6 +94,9 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(resources::list_actions))
         .routes(routes!(resources::list_products))
         .routes(routes!(resources::list_users))
+        .routes(routes!(resources::list_components))
+        .routes(routes!(promotion::promote))
+        .routes(routes!(promotion::list_stages))
         .routes(routes!(resources::get_tree))
         .routes(routes!(resources::get_timeline))
         .routes(routes!(resources::follow_resource))

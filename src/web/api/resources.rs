@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Paging, single_page};
 use crate::{
     model::{NamedResource, Resource, ResourceId},
-    portal::{ActionObject, Inspection, OfferedAction, Topic},
+    portal::{ActionObject, Components, Inspection, OfferedAction, Topic},
     store::{Page, resources::Filter, revisions::Revision, timeline::Entry},
     web::{
         extract::{Caller, Id, ListQuery, NoFilter},
@@ -91,4 +91,10 @@ pub async fn list_products(caller: Caller, Id(id): Id<ResourceId>) -> Result<Jso
 #[utoipa::path(get, path = "/resources/{id}/users", params(("id" = ResourceId, Path)), responses((status = 200, description = "Up to 20, by name", body = Page<NamedResource>)))]
 pub async fn list_users(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Page<NamedResource>>> {
     Ok(single_page(caller.users(&caller.resource(&caller.actor, id).await?).await?))
+}
+
+/// A stack's components, and how far each has come
+#[utoipa::path(get, path = "/resources/{id}/components", params(("id" = ResourceId, Path)), responses((status = 200, description = "Empty for a resource that is no stack", body = Components)))]
+pub async fn list_components(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Components>> {
+    Ok(Json(caller.components(&caller.resource(&caller.actor, id).await?).await?))
 }

@@ -138,12 +138,13 @@ impl OverviewPage {
                 GroupBy::Team => (catalog.team_title(name), "team"),
                 GroupBy::Offering => (catalog.offering_title(name), "offering"),
             };
-            (
-                title.into(),
-                count as f64,
-                format!("{count} · {} a month", self.frame.money(&cost)),
-                self.frame.urls.resources().query(filter, name),
-            )
+            // A stack's cost is counted under the offerings of its components.
+            let figure = if cost > 0.0 {
+                format!("{count} · {} a month", self.frame.money(&cost))
+            } else {
+                count.to_string()
+            };
+            (title.into(), count as f64, figure, self.frame.urls.resources().query(filter, name))
         });
         scale_bars(figures.collect())
     }

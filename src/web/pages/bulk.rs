@@ -8,6 +8,7 @@ use crate::{
     model::{Resource, ResourceId},
     portal::{BulkUpdate, BulkUpdateResult},
     store::Page,
+    values::format_duration_exact,
     web::{
         extract::{Fields, Id, ListQuery, NoFilter},
         problem::Result,
@@ -26,7 +27,7 @@ struct BulkPage {
 
 struct Wording {
     title: String,
-    lead: &'static str,
+    lead: String,
     /// Begins the title of one request.
     verb: &'static str,
     button: &'static str,
@@ -37,17 +38,21 @@ impl Wording {
     fn of_updates(ctx: &PageContext, offering: &str) -> Self {
         Self {
             title: format!("Behind {}", ctx.catalog().offering_title(offering)),
-            lead: "The offering has changed since these were delivered. An update keeps their inputs, and goes through the usual approvals.",
+            lead: "The offering has changed since these were delivered. An update keeps their inputs, and goes through the usual approvals.".into(),
             verb: "Update",
             button: "Request the updates",
             nothing_to_do: "No resource is behind this offering",
         }
     }
 
-    fn of_lifetimes(policy: &str) -> Self {
+    fn of_lifetimes(ctx: &PageContext, policy: &str) -> Self {
+        let lifetime = ctx.catalog().policy(policy).and_then(|policy| policy.lifetime.default);
+        let lifetime = lifetime.map(format_duration_exact).unwrap_or_default();
         Self {
             title: format!("Without the lifetime of {policy}"),
-            lead: "These match the policy and have no end. A lifetime needs the approvals of a delete. It counts from then, and the owner is warned before the resource is deleted.",
+            lead: format!(
+                "These match the policy and have no end. Each that you tick is deleted after {lifetime}, or sooner if another limit is stricter. That needs the approvals of a delete, and its team is warned first."
+            ),
             verb: "Set a lifetime on",
             button: "Request the lifetimes",
             nothing_to_do: "No resource lacks this policy's lifetime",
@@ -75,12 +80,12 @@ pub async fn list_lacking_lifetime(
     ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
 ) -> Result<Response> {
     let page = ctx.lacking_lifetime(&ctx.actor, &policy, window).await?;
-    show(&ctx, Wording::of_lifetimes(&policy), Some(page), Vec::new()).await
+    show(&ctx, Wording::of_lifetimes(&ctx, &policy), Some(page), Vec::new()).await
 }
 
 pub async fn request_lifetimes(ctx: PageContext, Id(policy): Id<String>, form: Fields) -> Result<Response> {
     let results = ctx.apply_lifetime(&ctx.actor, &policy, &ticked(&form)).await?;
-    show(&ctx, Wording::of_lifetimes(&policy), None, results).await
+    show(&ctx, Wording::of_lifetimes(&ctx, &policy), None, results).await
 }
 
 fn ticked(form: &Fields) -> BulkUpdate {

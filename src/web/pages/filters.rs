@@ -82,11 +82,15 @@ pub fn tone(state: impl std::fmt::Display, _: &dyn Values) -> Result<&'static st
 fn tone_of(state: &str) -> &'static str {
     match state {
         "ready" | "succeeded" | "delivered" | "approved" | "active" | "added" | "current" | "requested"
-        | "passed" | "sent" | "reachable" | "installed" | "in_the_catalog" => "good",
+        | "create" | "passed" | "sent" | "reachable" | "installed" | "in_the_catalog" => "good",
         "progressing" | "queued" | "deleting" | "checking" | "running" => "busy",
         "new" | "pending" | "awaiting_approval" | "awaiting_merge" | "waiting_for_its_engine" => "waiting",
-        "degraded" | "unknown" | "warning" | "drifted" | "expiring" => "warn",
-        "failed" | "missing" | "rejected" | "refused" | "removed" | "broken" | "unreachable" => "bad",
+        "degraded" | "unknown" | "warning" | "drifted" | "expiring" | "update" | "replace" | "orphan" => {
+            "warn"
+        }
+        "failed" | "missing" | "rejected" | "refused" | "removed" | "delete" | "broken" | "unreachable" => {
+            "bad"
+        }
         _ => "quiet",
     }
 }

@@ -30,6 +30,8 @@ mod resources;
 mod revisions;
 mod script;
 mod sign_in;
+mod stack_graph;
+mod stages;
 mod teams;
 mod titles;
 mod tokens;
@@ -84,6 +86,9 @@ fn private() -> Vec<Route> {
         post(pattern::ACTION, request_form::handle),
         get(pattern::REVISIONS, revisions::list),
         post(pattern::ROLL_BACK, revisions::roll_back),
+        get(pattern::PROMOTE, request_form::open_promotion),
+        post(pattern::PROMOTE, request_form::handle_promotion),
+        get(pattern::STAGES, stages::show),
         post(pattern::EXTEND, lifetime::extend),
         post(pattern::PROTECT, lifetime::protect),
         get(pattern::MANAGE, manage::open),

@@ -2,13 +2,15 @@
 
 use super::PageContext;
 use crate::{
-    model::{Conflict, Error, Request, RequestId, RequestOperations, State},
+    model::{Conflict, Error, Request, RequestId, RequestOperations, ResourceId, State},
     web::problem::Result,
 };
 
 pub struct Obstacle {
     pub message: String,
     pub open_request: Option<(Request, RequestOperations)>,
+    /// The stack to go to instead.
+    pub stack: Option<ResourceId>,
 }
 
 impl PageContext {
@@ -19,7 +21,7 @@ impl PageContext {
             let operations = RequestOperations::of(&self.actor, &request);
             open_request = Some((request, operations));
         }
-        Ok(Obstacle { message: error.to_string(), open_request })
+        Ok(Obstacle { message: error.to_string(), open_request, stack: error.stack() })
     }
 
     /// Cancels a request that is in the way. If it has ended in another way meanwhile, the error says so.

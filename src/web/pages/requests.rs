@@ -82,6 +82,7 @@ struct RequestPage {
 impl RequestPage {
     fn live_changes_title(&self) -> &'static str {
         match self.request.state {
+            _ if self.request.terms.components.is_some() => "Live values to change, as of the review",
             State::Delivered => "Live values that it changed",
             _ if self.request.is_final => "Live values that it was to change",
             _ => "Live values that will change",
@@ -144,7 +145,12 @@ pub async fn cancel(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Re
 }
 
 pub async fn retry(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    Ok(redirect_to_request(&ctx, ctx.retry(&ctx.actor, id, Some(form.get("comment"))).await?))
+    let request = ctx.retry(&ctx.actor, id, Some(form.get("comment"))).await?;
+    // A stack's request stays delivered, and the stack's own page shows what the retry does.
+    if request.terms.components.is_some() && request.state == State::Delivered {
+        return Ok(ctx.urls().resource(&request.resource_id).redirect());
+    }
+    Ok(redirect_to_request(&ctx, request))
 }
 
 pub fn redirect_to_request(ctx: &PageContext, request: Request) -> Redirect {

@@ -6,14 +6,19 @@ use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use indexmap::IndexMap;
 
-use super::{Frame, PageContext, Section, context::respond, filters};
+use super::{
+    Frame, PageContext, Section,
+    context::respond,
+    filters,
+    stack_graph::{self, Graph},
+};
 use crate::{
     health::Health,
     model::{
-        Error, NamedResource, Phase, Placement, Request, Resource, ResourceId, ResourceOperations, Share,
-        State,
+        Error, NamedResource, Phase, Placement, Request, RequestId, Resource, ResourceId, ResourceOperations,
+        Share, State,
     },
-    portal::{ActionObject, Inspection, OfferedAction, Topic},
+    portal::{ActionObject, Components, Inspection, OfferedAction, Topic},
     store::{
         Page, Window,
         requests::ReadinessWait,
@@ -79,12 +84,22 @@ struct ResourcePage {
     action_objects: Vec<ActionObject>,
     used_by: Vec<NamedResource>,
     shares: Vec<Share>,
+    /// `None` unless it is a stack.
+    components: Option<(Components, Graph)>,
+    /// The stack that it is a component of, if the viewer may see that.
+    stack: Option<Resource>,
     /// `None` in fragments and streams, which must not put load on the cluster. `page.js` fetches the panel
     /// separately.
     cluster: Option<ClusterPanel>,
 }
 
 impl ResourcePage {
+    /// The request of a stack that has stopped, if the viewer can retry it.
+    fn request_to_retry(&self) -> Option<RequestId> {
+        let (components, _) = self.components.as_ref()?;
+        components.request_id.filter(|_| self.operations.retry && components.is_stopped())
+    }
+
     fn shows_actions(&self) -> bool {
         self.operations.run_actions
             && self.actions.iter().any(|action| action.available || action.unavailable_because.is_some())
@@ -157,7 +172,19 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
         !spec.is_some_and(|spec| spec.related.iter().any(|list| list.target.kind == object.kind))
     });
     let refusal = ctx.actor.must_request_in(&Placement::of(&resource)).err();
+    let mut components = None;
+    if resource.is_stack {
+        let found = ctx.components(&resource).await?;
+        components =
+            Some(Graph::of(&found.items)).filter(|_| !found.items.is_empty()).map(|graph| (found, graph));
+    }
+    let stack = match resource.parent_id.filter(|_| ctx.actor.sees(&resource.team)) {
+        Some(id) => Some(ctx.resource(&ctx.actor, id).await?),
+        None => None,
+    };
     let page = ResourcePage {
+        components,
+        stack,
         operations_refused: refusal.filter(|_| ctx.actor.acts_for(&resource.team)).map(|why| why.to_string()),
         latest_request: ctx.latest_request(&resource).await?,
         actions: ctx
@@ -175,7 +202,7 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
         } else {
             None
         },
-        cluster: if ctx.is_fragment() {
+        cluster: if ctx.is_fragment() || resource.is_stack {
             None
         } else {
             Some(cluster_panel(&ctx, &resource, PANEL_TIMEOUT).await?)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::{Command, NewInputs, Plan, ResourceCommand},
+    model::{Command, NewInputs, Plan, Promote, ResourceCommand},
     values::{merge_patch, shell_quote},
     web::urls::API_PREFIX,
 };
@@ -22,6 +22,12 @@ impl Script {
                 let body = json!({"offering": create.offering, "team": create.team, "name": plan.name, "inputs": create.inputs, "lifetime": create.lifetime, "stage": create.stage, "cluster": create.cluster, "reason": create.reason});
                 ("POST", "/requests".into(), vec!["request", &create.offering, &plan.name], body)
             }
+            Command::Promote(Promote { source, stage, inputs, revision, overwrite, reason }) => {
+                let inputs = Some(inputs).filter(|inputs| !inputs.is_empty());
+                let body = json!({"stage": stage, "inputs": inputs, "revision": revision, "overwrite": overwrite, "reason": reason});
+                let to = stage.as_deref().unwrap_or_default();
+                ("POST", format!("/resources/{source}/promote"), vec!["promote", &resource, "--to", to], body)
+            }
             Command::OnResource { resource: id, command, reason } => {
                 let (method, path_suffix, args, mut body) =
                     describe_resource_command(command, plan, &resource);
@@ -37,7 +43,8 @@ impl Script {
             });
         }
         // The stage settles the cluster too.
-        let place = match &plan.stage {
+        let source = plan.terms.promotion.as_ref().filter(|_| matches!(command, Command::Promote(_)));
+        let place = match source.map(|from| &from.stage).or(plan.stage.as_ref()) {
             Some(stage) => Some(format!("--stage={}", shell_quote(stage))),
             None if body.get("cluster").is_some() || plan.placement.cluster == crate::crd::LOCAL_CLUSTER => {
                 None

@@ -36,6 +36,13 @@ impl Frame {
         titled.collect()
     }
 
+    pub fn input_title(&self, offering: &str, name: &str) -> String {
+        self.fields(offering)
+            .into_iter()
+            .find(|field| field.name == name)
+            .map_or_else(|| humanize(name), title)
+    }
+
     /// Replaces input names with their titles. A nested path, such as `backup.schedule`, is left as it is.
     pub fn changed_inputs(&self, offering: &str, differences: &[Difference]) -> Vec<Difference> {
         let fields = self.fields(offering);

@@ -63,6 +63,7 @@ impl Inspector {
             listing.blueprint = blueprint.as_ref().ok().cloned();
             listing.problem = blueprint.err().or(problems.offerings.remove(&listing.name));
         }
+        catalog.check_stacks();
         self.compiler.with_kinds(catalog, crds).await
     }
 }

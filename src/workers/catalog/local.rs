@@ -226,7 +226,6 @@ impl CatalogSync {
             };
             self.write_status(Kind::of::<PlatformPolicy>(), &policy.metadata, &policy.status, outcome).await;
         }
-        self.write_team_statuses().await;
         Ok(())
     }
 

@@ -320,7 +320,7 @@ impl World {
             "with live as (select * from resources where phase <> 'deleted' and not finished),
                   shares (what, key, amount) as (
                       select 'resources', array[team, offering], 1 from live where managed
-                      union all select 'cost', array[team, offering], monthly_cost::numeric from live where managed
+                      union all select 'cost', array[team, offering], monthly_cost::numeric from live where managed and not is_stack
                       union all select 'health', array[health, phase, cluster, api_group, kind], 1 from live
                       union all select 'behind', array[offering], 1 from live where phase = 'live' and behind is not null
                       union all select 'requests', array[(created_at at time zone 'UTC')::date::text], 1 from requests

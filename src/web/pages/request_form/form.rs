@@ -12,7 +12,7 @@ use crate::{
         names, yaml,
     },
     model::{CreateResource, Error},
-    portal::{ChangeForm, CreateForm},
+    portal::{ChangeForm, CreateForm, PromotionForm},
     web::{
         extract::{Fields, validate_json},
         pages::PageContext,
@@ -37,12 +37,15 @@ pub struct FormPath {
     /// Set by the route, not by the path.
     #[serde(skip)]
     pub is_adoption: bool,
+    #[serde(skip)]
+    pub is_promotion: bool,
 }
 
 pub enum Purpose {
     Create(CreateForm),
     Change(ChangeForm),
     Adopt(ChangeForm),
+    Promote(PromotionForm),
     /// The string is the action's name.
     RunAction(ChangeForm, String),
 }
@@ -75,6 +78,17 @@ impl Form {
         let id = path.id.map(|id| id.parse()).transpose().map_err(|_| Error::NotFound("resource"))?;
         let purpose = match id {
             Some(id) if path.is_adoption => Purpose::Adopt(ctx.adoption_form(&ctx.actor, id).await?),
+            Some(id) if path.is_promotion => {
+                let promotion = ctx.promotion_form(&ctx.actor, id, fields.get("stage")).await?;
+                for (name, value) in [
+                    ("stage", promotion.stage.clone()),
+                    ("revision", promotion.form.resource.revision.to_string()),
+                ] {
+                    fields.take(name);
+                    fields.0.push((name.into(), value));
+                }
+                Purpose::Promote(promotion)
+            }
             Some(id) => {
                 let change = ctx.change_form(&ctx.actor, id, path.action.as_deref()).await?;
                 if fields.get("revision").is_empty() {
@@ -113,7 +127,10 @@ impl Form {
         };
         let (listing, blueprint) = match &purpose {
             Purpose::Create(create) => (create.listing.clone(), create.blueprint.clone()),
-            Purpose::Change(change) | Purpose::Adopt(change) | Purpose::RunAction(change, _) => {
+            Purpose::Change(change)
+            | Purpose::Adopt(change)
+            | Purpose::RunAction(change, _)
+            | Purpose::Promote(PromotionForm { form: change, .. }) => {
                 (change.listing.clone(), change.blueprint.clone())
             }
         };
@@ -130,7 +147,10 @@ impl Form {
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
         let mut form = Self::new(ctx, path, fields).await?;
-        form.draft.fill(form.fields.iter());
+        match serde_json::from_str(form.fields.get("given")) {
+            Ok(given) => form.draft = Draft::of(&form.inputs().schema, &given),
+            Err(_) => form.draft.fill(form.fields.iter()),
+        }
         // Browsers do not send disabled controls, so copy the locked inputs from the current revision.
         if !form.draft.is_yaml()
             && let Some(previous) = form.previous_inputs()
@@ -211,7 +231,7 @@ impl Form {
     /// Adds the inputs that a selected object defines. If the cluster is unreachable, the form keeps the
     /// offering's own inputs, and the review reports the error.
     async fn resolve_inputs(&mut self, ctx: &PageContext, inputs: &Value) {
-        if self.action().is_none() && self.blueprint.inputs.described().next().is_some() {
+        if self.has_all_inputs() && self.blueprint.inputs.described().next().is_some() {
             self.resolved_inputs = ctx.tailored(&self.blueprint.inputs, self.context(), inputs).await.ok();
         }
     }
@@ -258,7 +278,7 @@ impl Form {
     pub fn parse(&self) -> Result<ParsedForm<'_>> {
         let reading = ParsedDraft::of(&self.inputs().schema, &self.draft);
         validate_json(&reading.inputs, 1)?;
-        let is_manifest = self.action().is_none() && self.blueprint.is_manifest(&reading.inputs);
+        let is_manifest = self.has_all_inputs() && self.blueprint.is_manifest(&reading.inputs);
         let pasted_name = if is_manifest && self.fields.get("name").trim().is_empty() {
             reading.inputs["metadata"]["name"].as_str()
         } else {
@@ -284,11 +304,11 @@ impl Form {
         }
         let (settled, hidden) = self
             .inputs()
-            .resolve(&values.inputs, |inputs| expr_context.scope(inputs))
+            .resolve(&values.inputs, |inputs| expr_context.scope(&self.with_carried(inputs)))
             .unwrap_or((json!({}), Vec::new()));
         parse_errors.extend(reading.errors_except(&hidden));
         let name = if expr_context.name.is_empty() { "NAME".into() } else { expr_context.name.clone() };
-        let manifests = if self.action().is_none() {
+        let manifests = if self.has_all_inputs() {
             self.blueprint.render(&settled, &ExprContext { name, ..expr_context }).unwrap_or_default()
         } else {
             Vec::new()
@@ -321,6 +341,13 @@ impl Form {
         let previous = self.previous_inputs();
         let layout = Layout::of(self.inputs(), &self.draft, &parsed.hidden, picks, previous, input_errors);
         (layout, other_errors)
+    }
+
+    /// Lets a review that no form has led to carry the inputs. They travel as JSON, in the field `given`.
+    pub fn keep_draft_in_fields(&mut self) -> Result<()> {
+        let inputs = self.parse()?.values.inputs;
+        self.fields.0.push(("given".into(), inputs.to_string()));
+        Ok(())
     }
 
     /// The fields that the review page keeps in hidden inputs, to submit them or to return to the form.

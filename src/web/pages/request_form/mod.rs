@@ -1,4 +1,4 @@
-//! The request form and its review page. One form creates, changes or adopts a resource, or runs an action.
+//! The request form and its review page. One form creates, changes, adopts or promotes a resource, or runs an action.
 //!
 //! The server keeps no form state. Every button posts the whole form to the same URL, and the `do` field
 //! names the [`Button`] that was pressed.
@@ -111,6 +111,27 @@ pub async fn open_adoption(
 ) -> Result<Response> {
     path.is_adoption = true;
     open(ctx, Params(path), query).await
+}
+
+/// A promotion has its inputs already, so it opens at its review. The form shows instead if something is in the way.
+pub async fn open_promotion(
+    ctx: PageContext,
+    Params(mut path): Params<FormPath>,
+    query: Fields,
+) -> Result<Response> {
+    path.is_promotion = true;
+    let mut form = Form::prefilled(&ctx, path, query).await?;
+    form.keep_draft_in_fields()?;
+    review(&ctx, &form, false).await
+}
+
+pub async fn handle_promotion(
+    ctx: PageContext,
+    Params(mut path): Params<FormPath>,
+    fields: Fields,
+) -> Result<Response> {
+    path.is_promotion = true;
+    handle(ctx, Params(path), fields).await
 }
 
 pub async fn handle_adoption(
@@ -257,7 +278,12 @@ async fn show(
         Some(error) => return Err(error.into()),
     };
     let picks = ctx
-        .choices(&ctx.actor, form.inputs(), &form.expr_context(&parsed.values.name), &parsed.values.inputs)
+        .choices(
+            &ctx.actor,
+            form.inputs(),
+            &form.expr_context(&parsed.values.name),
+            &form.with_carried(&parsed.values.inputs),
+        )
         .await;
     let (layout, errors) = form.layout(&parsed, &picks, errors);
     let schema = &form.inputs().schema;

@@ -1,4 +1,4 @@
-//! The parts of the form that depend on its purpose: creating, changing or adopting a resource, or running an
+//! The parts of the form that depend on its purpose: creating, changing, adopting or promoting a resource, or running an
 //! action.
 
 use serde_json::Value;
@@ -7,8 +7,11 @@ use super::form::{Form, Purpose};
 use crate::{
     catalog::{Action, ExprContext, Inputs},
     crd::Stage,
-    model::{Adoption, Command, CreateResource, NewInputs, ResourceCommand, Update, lifetime::Limits},
-    portal::ChangeForm,
+    model::{
+        Adoption, Command, CreateResource, NewInputs, Promote, ResourceCommand, Update, lifetime::Limits,
+        promotion,
+    },
+    portal::{ChangeForm, PromotionForm},
     web::pages::Section,
 };
 
@@ -16,6 +19,7 @@ impl Form {
     pub fn existing(&self) -> Option<&ChangeForm> {
         match &self.purpose {
             Purpose::Create(_) => None,
+            Purpose::Promote(promotion) => Some(&promotion.form),
             Purpose::Change(existing) | Purpose::Adopt(existing) | Purpose::RunAction(existing, _) => {
                 Some(existing)
             }
@@ -26,7 +30,27 @@ impl Form {
         if let Purpose::RunAction(_, name) = &self.purpose { self.blueprint.action(name) } else { None }
     }
 
+    pub fn promotion(&self) -> Option<&PromotionForm> {
+        if let Purpose::Promote(promotion) = &self.purpose { Some(promotion) } else { None }
+    }
+
+    /// Whether the form sets all of the resource's inputs, and so can preview its manifests.
+    pub fn has_all_inputs(&self) -> bool {
+        self.action().is_none() && self.promotion().is_none()
+    }
+
+    /// The entered inputs, with those that a promotion carries over.
+    pub fn with_carried(&self, entered: &Value) -> Value {
+        let Some(promotion) = self.promotion() else { return entered.clone() };
+        let mut inputs = promotion::part_of(&self.blueprint.inputs, &promotion.form.resource.inputs, false);
+        inputs.extend(entered.as_object().cloned().unwrap_or_default());
+        inputs.into()
+    }
+
     pub fn inputs(&self) -> &Inputs {
+        if self.promotion().is_some() {
+            return &self.blueprint.per_stage_inputs;
+        }
         self.resolved_inputs
             .as_ref()
             .unwrap_or(self.action().map_or(&self.blueprint.inputs, |action| &action.inputs))
@@ -34,7 +58,11 @@ impl Form {
 
     /// The resource's current inputs, if the form changes a resource.
     pub fn previous_inputs(&self) -> Option<&Value> {
-        if let Purpose::Change(existing) = &self.purpose { Some(&existing.resource.inputs) } else { None }
+        match &self.purpose {
+            Purpose::Change(existing) => Some(&existing.resource.inputs),
+            Purpose::Promote(promotion) => promotion.target_inputs.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn is_adoption(&self) -> bool {
@@ -43,12 +71,16 @@ impl Form {
 
     /// The inputs that the form opens with.
     pub fn initial_inputs(&self) -> Option<&Value> {
+        if let Some(promotion) = self.promotion() {
+            return promotion.target_inputs.as_ref();
+        }
         self.existing().filter(|_| self.action().is_none()).map(|existing| &existing.resource.inputs)
     }
 
     pub fn context(&self) -> &ExprContext {
         match &self.purpose {
             Purpose::Create(create) => &create.context,
+            Purpose::Promote(promotion) => &promotion.form.context,
             Purpose::Change(existing) | Purpose::Adopt(existing) | Purpose::RunAction(existing, _) => {
                 &existing.context
             }
@@ -87,6 +119,20 @@ impl Form {
         let overwrite = !self.fields.get("overwrite").is_empty();
         match &self.purpose {
             Purpose::Create(_) => Command::Create(values.clone()),
+            Purpose::Promote(PromotionForm { form, stage, target_inputs }) => {
+                // An input that was cleared in the form is removed from the target.
+                let own = target_inputs.iter().filter_map(Value::as_object).flat_map(|inputs| inputs.keys());
+                let mut given: serde_json::Map<_, _> = own.map(|name| (name.clone(), Value::Null)).collect();
+                given.extend(inputs.as_object().cloned().unwrap_or_default());
+                Command::Promote(Promote {
+                    source: form.resource.id,
+                    stage: Some(stage.clone()),
+                    inputs: given,
+                    revision: Some(form.resource.revision),
+                    overwrite,
+                    reason,
+                })
+            }
             Purpose::RunAction(existing, action) => {
                 ResourceCommand::RunAction { action: action.clone(), inputs }.on(existing.resource.id, reason)
             }
@@ -121,6 +167,9 @@ impl Form {
         if self.is_adoption() {
             return "These inputs were read from the live object. What the offering does not cover stays as it is.";
         }
+        if self.promotion().is_some() {
+            return "The other inputs are carried over from the revision that runs in";
+        }
         let description =
             self.action().map_or(&self.listing.offering.spec.description, |action| &action.description);
         description.as_deref().unwrap_or_default()
@@ -128,6 +177,9 @@ impl Form {
 
     /// The label of the submit button when the request needs no approval.
     pub fn submit_label(&self, name: &str) -> String {
+        if let Some(promotion) = self.promotion() {
+            return format!("Promote {name} to {}", promotion.stage);
+        }
         match (self.action(), self.existing()) {
             (Some(action), _) => action.title.clone(),
             _ if self.is_adoption() => format!("Adopt {name}"),
