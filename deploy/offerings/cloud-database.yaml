@@ -10,13 +10,18 @@ spec:
   icon: cloud
   target: {apiVersion: platform.example.com/v1alpha1, kind: CloudDatabase}
   fields:
-    - {name: size, path: spec.size, default: small}
+    - {name: size, path: spec.size, default: small, help: Sets the instance's class and disk. It can only grow later.}
     - {name: engine, path: spec.engine, default: postgres, immutable: true}
   presets:
     - {title: Development, inputs: {size: small}}
     - {title: Production, inputs: {size: large}}
+  rules:
+    - expr: "!has(previous.size) || [{'small': 1, 'medium': 2, 'large': 3}].all(rank, rank[inputs.size] >= rank[previous.size])"
+      field: size
+      message: The size can only grow, because the provider cannot shrink a disk.
   approvals:
     - {when: inputs.size == 'large', by: team}
+    - {by: team, operations: [delete]}
   cost: {monthly: "{'small': 30, 'medium': 120, 'large': 480}[inputs.size]"}
   outputs:
     - {name: host, expr: object.status.host}
@@ -27,12 +32,24 @@ spec:
   health:
     suspended: object.status.conditions.exists(c, c.reason == 'ReconcilePaused')
     failed: object.status.conditions.exists(c, c.reason == 'ReconcileError')
-    degraded: object.status.conditions.exists(c, c.reason == 'Unavailable')
+    # A composite says Creating in an outage too, and its claim says Waiting. Only one that was created has a host.
+    degraded: >-
+      object.status.conditions.exists(c, c.reason == 'Unavailable'
+        || (c.type == 'Ready' && c.reason in ['Creating', 'Waiting'] && object.status.?host.orValue('') != ''))
     progressing: object.status.conditions.exists(c, c.type == 'Ready' && c.status != 'True')
     reason: object.status.conditions.filter(c, c.status != 'True').map(c, c.?message.orValue(c.reason))[0]
+  notes:
+    - beforeDelete: true
+      expr: >-
+        object.?status.?finalSnapshot.orValue('') != ''
+          ? 'The provider first takes the snapshot ' + object.status.finalSnapshot + '. The platform team can restore it.'
+          : 'The database reports no final snapshot, so all its data may be lost for good.'
   children:
     - {references: object.spec.crossplane.resourceRefs}
     - {apiVersion: rds.aws.m.upbound.io/v1beta1, kind: Instance}
+  # Crossplane does not delete what is paused.
+  patchBeforeDelete:
+    remove: [metadata.annotations.crossplane.io/paused]
   actions:
     - name: pause
       description: Crossplane leaves the cloud resources alone until you resume.

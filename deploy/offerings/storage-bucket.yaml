@@ -23,13 +23,17 @@ spec:
   health:
     suspended: object.status.conditions.exists(c, c.reason == 'ReconcilePaused')
     failed: object.status.conditions.exists(c, c.reason == 'ReconcileError')
-    degraded: object.status.conditions.exists(c, c.reason == 'Unavailable')
+    # A composite says Creating in an outage too. Only one that was created has the ID of its last part.
+    degraded: object.status.conditions.exists(c, c.reason == 'Unavailable' || (c.reason == 'Creating' && has(object.status.versioningId)))
     progressing: object.status.conditions.exists(c, c.type == 'Ready' && c.status != 'True')
     reason: object.status.conditions.filter(c, c.status != 'True').map(c, c.?message.orValue(c.reason))[0]
   children:
     - {references: object.spec.crossplane.resourceRefs}
     - {apiVersion: s3.aws.m.upbound.io/v1beta1, kind: Bucket}
     - {apiVersion: s3.aws.m.upbound.io/v1beta1, kind: BucketVersioning}
+  # Crossplane does not delete what is paused.
+  patchBeforeDelete:
+    remove: [metadata.annotations.crossplane.io/paused]
   actions:
     - name: pause
       description: Crossplane leaves the cloud resources alone until you resume.

@@ -19,13 +19,19 @@ spec:
               type: object
               required: [size, engine]
               properties:
-                size: {type: string, enum: [small, medium, large], description: "Sets the instance's class and disk."}
+                size:
+                  type: string
+                  enum: [small, medium, large]
+                  description: Sets the instance's class and disk.
+                  x-kubernetes-validations:
+                    - {rule: "self == oldSelf || oldSelf == 'small' || self == 'large'", message: RDS cannot shrink a disk.}
                 engine: {type: string, enum: [postgres, mysql]}
             status:
               type: object
               properties:
                 host: {type: string}
                 port: {type: integer}
+                finalSnapshot: {type: string}
 ---
 apiVersion: apiextensions.crossplane.io/v1
 kind: Composition
@@ -46,7 +52,16 @@ spec:
               apiVersion: rds.aws.m.upbound.io/v1beta1
               kind: Instance
               spec:
-                forProvider: {region: eu-west-1, username: app, autoGeneratePassword: true, passwordSecretRef: {key: password}, storageEncrypted: true, skipFinalSnapshot: true}
+                forProvider:
+                  region: eu-west-1
+                  username: app
+                  autoGeneratePassword: true
+                  passwordSecretRef: {key: password}
+                  storageEncrypted: true
+                  backupRetentionPeriod: 14
+                  deleteAutomatedBackups: false
+                  skipFinalSnapshot: false
+                  copyTagsToSnapshot: true
             patches:
               - {fromFieldPath: spec.engine, toFieldPath: spec.forProvider.engine}
               - fromFieldPath: spec.size
@@ -57,6 +72,11 @@ spec:
                 transforms: [{type: map, map: {small: 20, medium: 100, large: 500}}]
               - {type: ToCompositeFieldPath, fromFieldPath: status.atProvider.address, toFieldPath: status.host}
               - {type: ToCompositeFieldPath, fromFieldPath: status.atProvider.port, toFieldPath: status.port}
+              # A snapshot's name must be unique in the account, also when a database's name is used again.
+              - fromFieldPath: metadata.uid
+                toFieldPath: spec.forProvider.finalSnapshotIdentifier
+                transforms: [{type: string, string: {type: Format, fmt: "final-%s"}}]
+              - {type: ToCompositeFieldPath, fromFieldPath: status.atProvider.finalSnapshotIdentifier, toFieldPath: status.finalSnapshot}
               - fromFieldPath: metadata.name
                 toFieldPath: spec.forProvider.passwordSecretRef.name
                 transforms: [{type: string, string: {type: Format, fmt: "%s-password"}}]

@@ -28,6 +28,7 @@ spec:
               type: object
               properties:
                 bucket: {type: string}
+                versioningId: {type: string}
 ---
 apiVersion: apiextensions.crossplane.io/v1
 kind: Composition
@@ -58,3 +59,4 @@ spec:
               - fromFieldPath: spec.versioning
                 toFieldPath: spec.forProvider.versioningConfiguration.status
                 transforms: [{type: convert, convert: {toType: string}}, {type: map, map: {"true": Enabled, "false": Suspended}}]
+              - {type: ToCompositeFieldPath, fromFieldPath: status.atProvider.id, toFieldPath: status.versioningId}
