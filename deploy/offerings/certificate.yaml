@@ -1,4 +1,4 @@
-# cert-manager. Set the issuer, and the domain under which each team has its names.
+# cert-manager. Set the lines that are marked "chart value", and the domain in the two texts that name it.
 apiVersion: automat.internal/v1alpha1
 kind: Offering
 metadata:
@@ -22,14 +22,28 @@ spec:
   set:
     - {path: spec.secretName, expr: name + '-tls'}
     - {path: spec.duration, expr: string(inputs.days * 24) + 'h'}
-    - {path: spec.issuerRef, value: {kind: ClusterIssuer, name: default}}
+    - path: spec.issuerRef.kind
+      value: "ClusterIssuer" # chart value: issuerKind
+    - path: spec.issuerRef.name
+      value: "default" # chart value: issuerName
+    - path: spec.issuerRef.group
+      expr: |-
+        [
+          "" // chart value: issuerGroup
+        ].map(group, group == '' ? null : group)[0]
     - {path: spec.privateKey.rotationPolicy, value: Always}
   presets:
     - {title: Service, inputs: {days: 90, algorithm: ECDSA}}
     - {title: Older clients, inputs: {days: 90, algorithm: RSA}}
   rules:
     - {expr: "size(inputs.hosts) >= 1 && size(inputs.hosts) <= 20", field: hosts, message: Give from 1 to 20 names.}
-    - {expr: "inputs.hosts.all(h, ('.' + h).endsWith('.' + team.name + '.example.com'))", field: hosts, message: "Each name must be under the team's own domain, TEAM.example.com."}
+    # A name that the certificate has already stands, so a new domain does not strand it.
+    - expr: |-
+        inputs.hosts.all(host, (operation == 'update' && host in previous.?hosts.orValue([])) || ('.' + host).endsWith('.' + team.name + '.' +
+          "example.com" // chart value: domain
+        ))
+      field: hosts
+      message: "Each name must be under the team's own domain, TEAM.example.com."
   outputs:
     - {name: expires, expr: object.status.notAfter}
     - {name: renews, expr: object.status.renewalTime}
@@ -44,6 +58,12 @@ spec:
     degraded: has(object.status.lastFailureTime) && object.status.conditions.exists(c, c.type == 'Issuing' && c.status == 'False')
     progressing: object.status.conditions.exists(c, c.type == 'Issuing' && c.status == 'True')
     reason: object.status.conditions.filter(c, c.type == 'Issuing')[0].message
+  notes:
+    - beforeDelete: true
+      expr: >-
+        'The Secret ' + name + '-tls stays, with the private key, unless cert-manager runs with --enable-certificate-owner-ref. '
+          + 'Its certificate works until it expires, and is not renewed. Delete the Secret once nothing uses it. '
+          + 'Until then, a new certificate cannot have this name.'
   children:
     - {apiVersion: cert-manager.io/v1, kind: CertificateRequest}
   actions:

@@ -25,6 +25,10 @@ spec:
     - {title: Development, inputs: {nodes: 1, storage: 20Gi}}
     - {title: Production, inputs: {nodes: 3, storage: 200Gi}}
   rules:
+    # Strimzi calls a pod NAME-NAME-nodes-0, and uses that as a host name, which has at most 63 characters.
+    - expr: "!(operation in ['create', 'adopt']) || size(name) <= 27"
+      field: name
+      message: The name of a Kafka cluster has at most 27 characters, because each pod's host name has it twice.
     - {expr: "quantity(inputs.storage) >= quantity('1Gi') && quantity(inputs.storage) <= quantity('2Ti')", field: storage, message: Choose from 1Gi to 2Ti.}
     - {expr: "!has(previous.storage) || quantity(inputs.storage) >= quantity(previous.storage)", field: storage, message: Storage can only grow.}
   approvals:

@@ -1,4 +1,5 @@
-# tofu-controller. The platform team chooses the module, and the runner's service account.
+# tofu-controller. Each team's namespace needs the module's source and the runner's service account.
+# Set the lines that are marked "chart value".
 apiVersion: automat.internal/v1alpha1
 kind: Offering
 metadata:
@@ -13,9 +14,23 @@ spec:
     - {name: environment, perStage: true, enum: [development, staging, production], default: development, immutable: true, from: "object.spec.vars.filter(v, v.name == 'environment')[0].value"}
     - {name: zones, title: Availability zones, default: 1, minimum: 1, maximum: 3, from: "int(object.spec.vars.filter(v, v.name == 'zones')[0].value)"}
   set:
-    - {path: spec.sourceRef, value: {kind: GitRepository, name: modules, namespace: flux-system}}
-    - {path: spec.path, value: ./network}
-    - {path: spec.serviceAccountName, value: tf-runner}
+    # The source is no companion, because the controller still needs it while it deletes the object.
+    - path: spec.sourceRef.kind
+      value: "GitRepository" # chart value: sourceKind
+    - path: spec.sourceRef.name
+      value: "modules" # chart value: sourceName
+    # By default the controller refuses a source in another namespace. An object keeps one that the controller accepts.
+    - path: spec.sourceRef.namespace
+      expr: |-
+        [
+          "" // chart value: sourceNamespace
+        ].map(chosen, chosen != '' ? chosen
+          : object.?status.?conditions.orValue([]).exists(c, c.reason == 'AccessDenied') ? team.namespace
+          : object.?spec.?sourceRef.?namespace.orValue(team.namespace))[0]
+    - path: spec.path
+      value: "./network" # chart value: path
+    - path: spec.serviceAccountName
+      value: "tf-runner" # chart value: serviceAccountName
     - {path: spec.interval, value: 1h}
     - {path: spec.storeReadablePlan, value: human}
     - {path: spec.writeOutputsToSecret.name, expr: name + '-outputs'}
@@ -31,7 +46,7 @@ spec:
   credentials: {secret: name + '-outputs'}
   health:
     suspended: object.spec.suspend
-    failed: object.status.conditions.exists(c, (c.type == 'Stalled' && c.status == 'True') || (c.type == 'Ready' && c.status == 'False' && c.reason.matches('^(TFExec.*|Artifact)Failed$')))
+    failed: object.status.conditions.exists(c, (c.type == 'Stalled' && c.status == 'True') || (c.type == 'Ready' && c.status == 'False' && c.reason.matches('^((TFExec.*|Artifact)Failed|AccessDenied)$')))
     degraded: object.status.conditions.exists(c, c.type == 'Ready' && c.reason in ['HealthChecksFailed', 'DriftDetected', 'LockHeld'])
     pending: object.status.plan.pending != '' && object.status.plan.pending != object.spec.?approvePlan.orValue('')
     reason: >-
@@ -44,6 +59,10 @@ spec:
       from: {apiVersion: v1, kind: ConfigMap, name: "'tfplan-default-' + name", path: data.tfplan}
     - beforeDelete: true
       expr: "'What the module has made is not destroyed.'"
+  # The controller does not delete what is suspended. Resuming it must not apply a plan on the way out.
+  patchBeforeDelete:
+    set: [{path: spec.approvePlan, value: ""}]
+    remove: [spec.suspend]
   actions:
     - name: apply
       title: Apply the plan
