@@ -1,4 +1,4 @@
-# The Prometheus Operator. Add the labels by which your Prometheus selects monitors and rules.
+# The Prometheus Operator. Set the lines that are marked "chart value" to the labels by which your Prometheus selects monitors and rules.
 apiVersion: automat.internal/v1alpha1
 kind: Offering
 metadata:
@@ -22,6 +22,8 @@ spec:
     - {name: after, enum: [1m, 5m, 15m], default: 5m, when: inputs.alert}
     - {name: severity, enum: [warning, critical], default: warning, when: inputs.alert}
   set:
+    - path: metadata.labels
+      value: {} # chart value: labels
     - {path: spec.sampleLimit, value: 50000}
     - {path: "spec.endpoints[0].relabelings", expr: "[{'targetLabel': 'job', 'replacement': name}]"}
   presets:
@@ -33,12 +35,15 @@ spec:
       skipReadiness: true
       target: {apiVersion: monitoring.coreos.com/v1, kind: PrometheusRule}
       set:
+        - path: metadata.labels
+          value: {} # chart value: labels
         # Only names go into the query, and a name cannot hold a quote.
+        # The result of this absent() has no labels, and an alert route needs the namespace.
         - path: spec.groups
           expr: >-
             [{'name': name, 'rules': [{'alert': 'ServiceDown', 'for': inputs.after,
               'expr': 'absent(up{namespace="' + team.namespace + '", job="' + name + '"} == 1)',
-              'labels': {'severity': inputs.severity, 'team': team.name, 'service': name}}]}]
+              'labels': {'severity': inputs.severity, 'namespace': team.namespace, 'team': team.name, 'service': name}}]}]
   outputs:
     - {name: query, expr: "'up{namespace=\"' + team.namespace + '\", job=\"' + name + '\"}'"}
   health:

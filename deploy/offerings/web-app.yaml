@@ -1,4 +1,5 @@
 # It needs no operator. Whoever may request it can run any image in the team's namespace.
+# Set the lines that are marked "chart value". Without a domain, a team can use any host name, including another team's.
 apiVersion: automat.internal/v1alpha1
 kind: Offering
 metadata:
@@ -74,6 +75,12 @@ spec:
     - expr: "!has(inputs.cache) || inputs.?env.orValue({}).all(key, !(key in ['REDIS_URL', 'REDIS_PASSWORD']))"
       field: env
       message: REDIS_URL and REDIS_PASSWORD come from the cache that you picked. Remove them, or the cache.
+    - expr: |-
+        !has(inputs.host) || (operation == 'update' && inputs.host == previous.?host.orValue('')) || [
+          "" // chart value: domain
+        ].all(domain, domain == '' || ('.' + inputs.host).endsWith('.' + team.name + '.' + domain))
+      field: host
+      message: The host name must be under the team's own domain, which is the team's name followed by the platform's domain.
   set:
     - {path: spec.selector.matchLabels, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
     - {path: spec.template.metadata.labels, expr: "{'app.kubernetes.io/name': 'web-app', 'app.kubernetes.io/instance': name}"}
@@ -103,13 +110,18 @@ spec:
         # The offering service-monitoring selects a Service by this label.
         - {path: 'metadata.labels["app.kubernetes.io/name"]', expr: name}
         - {path: spec.ports, value: [{name: http, port: 80, targetPort: http}]}
-    # It uses the cluster's default ingress class.
     - name: public
       when: has(inputs.host)
       target: {apiVersion: networking.k8s.io/v1, kind: Ingress}
       # Many ingress controllers never report an address.
       skipReadiness: true
       set:
+        # Without one, it gets the cluster's default class.
+        - path: spec.ingressClassName
+          expr: |-
+            [
+              "" // chart value: ingressClassName
+            ].map(class, class == '' ? null : class)[0]
         - path: spec.rules
           expr: >-
             [{'host': inputs.host, 'http': {'paths': [
