@@ -91,14 +91,19 @@ monitoring:
 gitOnlyPolicy: false
 
 offerings:
+  alert-route: false
   certificate: false
   cloud-database: false
   cloud-database-claim: false
+  cloud-network: false
   database: true
   database-login: true
   dev-environment: true
   git-application: false
+  gpu-node-pool: false
   helm-app: false
+  iam-role: false
+  istio-route: false
   kafka-cluster: false
   kafka-topic: false
   kafka-user: false
@@ -109,8 +114,64 @@ offerings:
   service-monitoring: false
   storage-bucket: false
   terraform-module: false
+  tracing: false
   web-app: false
   # It also turns on its components: database, schema-migration and web-app.
   web-service: false
   workflow-run: false
   workflow-schedule: false
+
+# What the shipped offerings need to know about your platform. docs/catalog.md explains each value.
+offeringSettings:
+  alert-route:
+    # The labels by which your Alertmanager selects configurations.
+    labels: {}
+  certificate:
+    # A team's names are under TEAM.DOMAIN.
+    domain: example.com
+    issuerKind: ClusterIssuer
+    issuerName: default
+    # Only for an external issuer.
+    issuerGroup: ""
+  helm-app:
+    chart: podinfo
+    version: 6.x
+    sourceKind: HelmRepository
+    sourceName: podinfo
+    # Empty: the team's namespace.
+    sourceNamespace: flux-system
+    serviceAccountName: helm-installer
+  istio-route:
+    # A team's names are under TEAM.DOMAIN.
+    domain: example.com
+    # The namespace of the Gateway and of its pods.
+    gatewayNamespace: istio-ingress
+    gatewayName: public
+  postgres-cluster:
+    # Each namespace gets a folder under it.
+    destinationPath: s3://postgres-backups
+    # Empty: Amazon S3.
+    endpointURL: ""
+    # For IRSA. {namespace} stands for the team's namespace.
+    roleArn: ""
+    # The labels by which your Prometheus selects PodMonitors.
+    monitorLabels: {}
+  redis:
+    image: quay.io/opstree/redis:v7.0.15
+  service-monitoring:
+    # The labels by which your Prometheus selects monitors and rules.
+    labels: {}
+  terraform-module:
+    sourceKind: GitRepository
+    sourceName: modules
+    # Empty: the team's namespace. Another one needs the controller's --allow-cross-namespace-refs.
+    sourceNamespace: ""
+    path: ./network
+    serviceAccountName: tf-runner
+  tracing:
+    image: cr.jaegertracing.io/jaegertracing/jaeger:2.18.0
+  web-app:
+    # A team's names are under TEAM.DOMAIN. Empty: a team can use any host name, including another team's.
+    domain: ""
+    # Empty: the cluster's default class.
+    ingressClassName: ""
