@@ -1,11 +1,19 @@
 //! The shipped offerings, against their engines' real CRDs. No operator runs, so the tests write its statuses.
 
+pub mod chart;
+pub mod crossplane;
+mod engines;
+pub mod fixes;
+pub mod postgres;
+pub mod routes;
+
 use automat::catalog::{guide, yaml::documents};
 
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 
+use self::engines::{Subject, carry_through, generated, world_with_engines};
 use crate::support::*;
 
 tests![
@@ -28,7 +36,12 @@ spec: {params: [{name: flags, type: array}, {name: repo, properties: {url: {}}},
 apiVersion: postgresql.cnpg.io/v1
 kind: Backup
 metadata: {name: nightly, namespace: team-pay-WORLD}
-spec: {cluster: {name: postgres-cluster-0}}";
+spec: {cluster: {name: postgres-cluster-0}, method: plugin, pluginConfiguration: {name: barman-cloud.cloudnative-pg.io}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: checkout, namespace: team-pay-WORLD}
+spec: {clusterIP: None, ports: [{port: 80}]}";
 
 const DEPENDENT_INPUTS: &str = r#"
 apiVersion: automat.internal/v1alpha1
@@ -52,166 +65,6 @@ spec:
     - name: training
       offering: workflow-schedule
       inputs: {template: components.data.outputs.bucket, parameters: "{'epochs': '3'}"}"#;
-
-/// The CRDs that Crossplane would generate from an XRD.
-fn generated(xrd: &Value) -> Vec<Value> {
-    let (spec, open) =
-        (&xrd["spec"], json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
-    let references = json!({"type": "array", "items": open});
-    let five = json!({"compositionRef": open, "compositionSelector": open, "compositionRevisionRef": open, "compositionRevisionSelector": open, "compositionUpdatePolicy": {"type": "string"}});
-    let with = |more: Value| {
-        five.as_object()
-            .unwrap()
-            .clone()
-            .into_iter()
-            .chain(more.as_object().unwrap().clone())
-            .collect::<Value>()
-    };
-    let kinds = match &spec["claimNames"] {
-        Value::Null => vec![(
-            &spec["names"],
-            "Namespaced",
-            json!({"crossplane": {"type": "object", "properties": with(json!({"resourceRefs": references}))}}),
-        )],
-        claim => vec![
-            (
-                &spec["names"],
-                "Cluster",
-                with(
-                    json!({"resourceRefs": references, "claimRef": open, "writeConnectionSecretToRef": open}),
-                ),
-            ),
-            (
-                claim,
-                "Namespaced",
-                with(
-                    json!({"resourceRef": open, "compositeDeletePolicy": {"type": "string"}, "writeConnectionSecretToRef": open}),
-                ),
-            ),
-        ],
-    };
-    let definitions = kinds.into_iter().map(|(names, scope, machinery)| {
-        let mut schema = spec["versions"][0]["schema"].clone();
-        let added = json!({"required": ["spec"], "properties": {"spec": {"properties": machinery}, "status": {"properties": {"conditions": references}}}});
-        json_patch::merge(&mut schema["openAPIV3Schema"], &added);
-        let version = json!({"name": "v1alpha1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
-        let metadata = json!({"name": format!("{}.{}", text(&names["plural"]), text(&spec["group"]))});
-        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": {"group": spec["group"], "scope": scope, "names": names, "versions": [version]}})
-    });
-    definitions.collect()
-}
-
-fn spell_out_conditions(value: &mut Value) {
-    match value {
-        Value::String(short) if short.contains('=') => {
-            let [kind, status, reason] = short
-                .replacen('=', " ", 1)
-                .rsplitn(2, '/')
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev()
-                .flat_map(|part| part.split(' '))
-                .map(String::from)
-                .collect::<Vec<_>>()
-                .try_into()
-                .unwrap();
-            *value = json!({"type": kind, "status": status, "reason": reason, "message": reason, "lastTransitionTime": "2030-01-01T00:00:00Z"});
-        }
-        Value::Array(items) => items.iter_mut().for_each(spell_out_conditions),
-        Value::Object(fields) => fields.values_mut().for_each(spell_out_conditions),
-        _ => {}
-    }
-}
-
-struct Subject<'a> {
-    world: &'a World,
-    resource: String,
-    object: String,
-}
-
-impl<'a> Subject<'a> {
-    async fn of(world: &'a World, name: &str) -> Self {
-        let resource = world.member.get(&format!("/resources?name={name}")).await.json["items"][0].clone();
-        let offering = world.admin.get(&format!("/offerings/{}", text(&resource["offering"]))).await.json;
-        let group = text(&offering["api_version"]).split('/').next().unwrap();
-        Self {
-            world,
-            resource: format!("/resources/{}", text(&resource["id"])),
-            object: format!("{}.{group} {name} -n {}", text(&offering["kind"]), world.namespace),
-        }
-    }
-
-    /// Replaces the status, as the operator would.
-    async fn report(&self, status: &Value) {
-        let mut status = status.clone();
-        spell_out_conditions(&mut status);
-        status.as_object_mut().unwrap().remove("object");
-        let part = if self.object.contains("argoproj.io") { "" } else { "--subresource=status" };
-        if !part.is_empty() && status["observedGeneration"].is_null() {
-            status["observedGeneration"] =
-                self.world.kubectl.get(&self.object).await["metadata"]["generation"].clone();
-        }
-        let (line, patch) = (
-            format!("patch {} {part} --type=json --patch", self.object),
-            json!([{"op": "add", "path": "/status", "value": status}]).to_string(),
-        );
-        self.world
-            .kubectl
-            .attempt(&[line.split_whitespace().collect(), vec![patch.as_str()]].concat(), "")
-            .await
-            .unwrap();
-    }
-
-    async fn health_in(&self, state: &Value) -> Value {
-        let (world, id) = (self.world, self.resource.rsplit('/').next().unwrap());
-        let mut undo = json!({});
-        for (path, _) in automat::values::leaves(&state["object"]) {
-            path.set(&mut undo, json!(null));
-        }
-        if state["object"].is_object() {
-            world.kubectl.patch(&self.object, state["object"].clone()).await;
-        }
-        self.report(state).await;
-        // A fresh look, so that the verdict on the state before cannot pass for this one's.
-        world.sql(&format!("update objects set reason = 'stale', look_at = now() where resource_id = '{id}' and role = 'target'")).await;
-        world
-            .kubectl
-            .patch(&self.object, json!({"metadata": {"labels": {"look": rand::random::<u32>().to_string()}}}))
-            .await;
-        until!(
-            world
-                .sql(&format!("select reason from objects where resource_id = '{id}' and role = 'target'"))
-                .await
-                != "stale"
-        );
-        let health = world.member.get(&self.resource).await.json;
-        if state["object"].is_object() {
-            world.kubectl.patch(&self.object, undo).await;
-        }
-        health
-    }
-
-    async fn make_child(&self, child: &Value) {
-        let owner = self.world.kubectl.get(&self.object).await;
-        let mut child = child.clone();
-        let owners = json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]);
-        json_patch::merge(
-            &mut child,
-            &json!({"metadata": {"namespace": self.world.namespace, "ownerReferences": owners}}),
-        );
-        self.world.apply(&child.to_string()).await;
-    }
-}
-
-async fn carry_through(world: &World, reply: Reply) -> Value {
-    let request = reply.expect(202);
-    if request["state"] == "awaiting_approval" {
-        world.admin.post(&at(&request, "approve"), json!({})).await.expect(200);
-    }
-    let ended = world.admin.wait_for(&at(&request, ""), |request| request["final"] == true).await;
-    assert_eq!(ended["state"], "delivered", "{ended}");
-    ended
-}
 
 /// Each group, resource and verb that roles grant, and where.
 fn grants(manifests: &str) -> std::collections::BTreeSet<String> {
@@ -258,17 +111,20 @@ async fn a_helm_release_has_the_pods_of_what_flux_installed(world: &World) {
 }
 
 async fn every_preset_action_and_state_of_every_offering_works() {
-    let world = World::new().await;
-    crate::corpus::definitions(&world).await;
+    let world = world_with_engines().await;
     let cases = yaml(&include_str!("shipped.yaml").replace("WORLD", &world.id));
     let mut names: Vec<_> = each(&cases, "offering").iter().map(|name| text(name).to_owned()).collect();
     for name in &names {
-        world.apply(&guide::shipped(name).unwrap()).await;
+        world.apply(&engines::offering_file(name)).await;
     }
-    names.extend(
+    // These need no engine, and have tests of their own.
+    for name in
         ["database", "database-login", "dev-environment", "schema-migration", "web-app", "web-service"]
-            .map(Into::into),
-    );
+    {
+        let presets = &documents(&guide::shipped(name).unwrap()).unwrap()[0]["spec"]["presets"];
+        assert!(presets.is_null(), "nothing tries the presets of {name}");
+        names.push(name.into());
+    }
     names.sort();
     assert_eq!(
         names,
@@ -312,6 +168,7 @@ async fn every_preset_action_and_state_of_every_offering_works() {
         let offering = world.member.get(&format!("/offerings/{name}")).await.expect(200);
         for (number, mut inputs) in each(&offering["presets"], "inputs").into_iter().enumerate() {
             json_patch::merge(&mut inputs, &json!(case["inputs"].as_object().unwrap_or(&none)));
+            engines::plan(&world, name, &format!("{name}-{number}"), inputs.clone()).await;
             carry_through(&world, world.try_request(name, &format!("{name}-{number}"), inputs).await).await;
         }
         let subject = Subject::of(&world, &format!("{name}-0")).await;
@@ -339,7 +196,6 @@ async fn every_preset_action_and_state_of_every_offering_works() {
     a_helm_release_has_the_pods_of_what_flux_installed(&world).await;
     // The set-up is slow, so one failure does not hide the others.
     let parts = [
-        postgres_has_its_schedule_retention_and_monitor(&world).boxed(),
         a_template_describes_the_form_and_a_finished_run_frees_its_quota(&world).boxed(),
         a_generated_password_is_kept_only_in_the_cluster(&world).boxed(),
         composed_resources_show_in_the_tree(&world).boxed(),
@@ -411,30 +267,6 @@ async fn the_example_stacks_wire_their_components(world: &World) {
     let label = "app.kubernetes.io/name";
     assert_eq!(of_kind("ServiceMonitor")["spec"]["selector"]["matchLabels"][label], "web-app");
     assert_eq!(of_kind("Service")["metadata"]["labels"][label], "web-app");
-}
-
-async fn postgres_has_its_schedule_retention_and_monitor(world: &World) {
-    let inputs = json!({"version": "15", "replicas": 3, "storage": "100Gi", "schedule": "0 2 * * *", "retention": "30d", "monitoring": true});
-    let manifests = carry_through(world, world.try_request("postgres-cluster", "orders", inputs).await).await
-        ["manifests"]
-        .clone();
-    assert_eq!(each(&manifests, "kind"), ["Cluster", "ScheduledBackup", "PodMonitor"]);
-    let cluster = &manifests[0]["spec"];
-    assert_eq!(
-        json!([
-            cluster["imageName"],
-            cluster["instances"],
-            cluster["storage"]["size"],
-            cluster["backup"]["retentionPolicy"],
-            manifests[1]["spec"]["schedule"]
-        ]),
-        json!(["ghcr.io/cloudnative-pg/postgresql:15", 3, "100Gi", "30d", "0 0 2 * * *"])
-    );
-    let restored = world.kubectl.get(&Subject::of(world, "restored").await.object).await;
-    assert_eq!(
-        restored["spec"]["bootstrap"]["recovery"],
-        json!({"backup": {"name": "nightly"}, "recoveryTarget": {"targetTime": "2030-01-31T14:00:00Z"}})
-    );
 }
 
 async fn a_template_describes_the_form_and_a_finished_run_frees_its_quota(world: &World) {

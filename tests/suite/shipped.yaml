@@ -42,18 +42,52 @@
     switch-over: {inputs: {to: p-2}}
     upgrade: {inputs: {to: "18"}}
 - offering: cloud-database
-  health: &crossplane
-    ready: [{conditions: [Synced=True/ReconcileSuccess, Ready=True/Available]}]
+  health: &database
+    ready: [&available {conditions: [Synced=True/ReconcileSuccess, Ready=True/Available]}]
     progressing:
       - {conditions: [Synced=True/ReconcileSuccess, Ready=False/Creating]}
       - {conditions: [Synced=True/ReconcileSuccess, Ready=False/Deleting]}
       - {conditions: [Synced=True/ReconcileSuccess, Ready=False/Waiting]}
-    degraded: [{conditions: [Synced=True/ReconcileSuccess, Ready=False/Unavailable]}]
-    failed: [{conditions: [Synced=False/ReconcileError, Ready=True/Available]}]
-    suspended: [{conditions: [Synced=False/ReconcilePaused, Ready=True/Available]}]
-  actions: {pause: {}, resume: {}}
-- {offering: cloud-database-claim, health: *crossplane, actions: {pause: {}, resume: {}}}
-- {offering: storage-bucket, health: *crossplane, actions: {pause: {}, resume: {}}}
+    degraded:
+      - &unavailable {conditions: [Synced=True/ReconcileSuccess, Ready=False/Unavailable]}
+      - {conditions: &creating [Synced=True/ReconcileSuccess, Ready=False/Creating], host: db.example.com}
+      - {conditions: [Synced=True/ReconcileSuccess, Ready=False/Waiting], host: db.example.com}
+    failed: [&erring {conditions: [Synced=False/ReconcileError, Ready=True/Available]}]
+    suspended: [&paused {conditions: [Synced=False/ReconcilePaused, Ready=True/Available]}]
+  actions: &pausing {pause: {}, resume: {}}
+- {offering: cloud-database-claim, health: *database, actions: *pausing}
+- offering: storage-bucket
+  health:
+    ready: [*available]
+    progressing: [{conditions: *creating, bucket: b}]
+    degraded: [*unavailable, {conditions: *creating, bucket: b, versioningId: b}]
+    failed: [*erring]
+    suspended: [*paused]
+  actions: *pausing
+- offering: cloud-network
+  health:
+    ready: [*available]
+    progressing: [{conditions: *creating, vpcId: v, subnetA: a}]
+    degraded: [*unavailable, {conditions: *creating, vpcId: v, subnetA: a, subnetB: b}]
+    failed: [*erring]
+    suspended: [*paused]
+  actions: *pausing
+- offering: iam-role
+  health:
+    ready: [*available]
+    progressing: [{conditions: *creating, roleArn: r, policyId: p}]
+    degraded: [*unavailable, {conditions: *creating, roleArn: r, policyId: p, associationId: a}]
+    failed: [*erring]
+    suspended: [*paused]
+  actions: *pausing
+- offering: gpu-node-pool
+  health:
+    ready: [*available]
+    progressing: [{conditions: *creating}]
+    degraded: [*unavailable, {conditions: *creating, nodeGroup: g}]
+    failed: [*erring]
+    suspended: [*paused]
+  actions: *pausing
 - offering: workflow-run
   inputs: &training {template: train, parameters: {dataset: shoes}}
   health:
@@ -120,6 +154,20 @@
   health:
     failed: [{bindings: [{group: monitoring.coreos.com, resource: prometheuses, name: p, namespace: m, conditions: [Accepted=False/InvalidConfiguration]}]}]
     ready: [{}, {bindings: [{group: monitoring.coreos.com, resource: prometheuses, name: p, namespace: m, conditions: [Accepted=True/Accepted]}]}]
+- offering: alert-route
+  inputs: {url: "https://hooks.example.com/a", routing_key: abcdefabcdefabcdefabcdefabcdefab}
+  health:
+    failed: [{bindings: [{group: monitoring.coreos.com, resource: alertmanagers, name: a, namespace: m, conditions: [Accepted=False/InvalidConfiguration]}]}]
+    ready: [{}, {bindings: [{group: monitoring.coreos.com, resource: alertmanagers, name: a, namespace: m, conditions: [Accepted=True/Accepted]}]}]
+- offering: istio-route
+  inputs: {host: shop.pay-WORLD.example.com, service: checkout}
+  health:
+    failed: [{validationMessages: [{level: ERROR, type: {code: IST0101}}]}]
+    ready: [{}, {validationMessages: [{level: WARNING, type: {code: IST0132}}]}]
+- offering: tracing
+  health:
+    pending: [{}]
+    suspended: [{object: {spec: {managementState: unmanaged}}}]
 - offering: helm-app
   health:
     ready: [{conditions: [Ready=True/InstallSucceeded]}, {conditions: [Ready=True/UpgradeSucceeded]}, {conditions: [Ready=True/TestSucceeded]}]
@@ -133,6 +181,7 @@
       - {conditions: [Ready=False/InstallFailed]}
       - {conditions: [Ready=False/TestFailed]}
       - {conditions: [Ready=False/ArtifactFailed]}
+      - {conditions: [Ready=False/AccessDenied]}
       - {conditions: [Ready=False/RollbackSucceeded]}
       - {conditions: [Ready=False/UninstallSucceeded]}
     suspended: [{conditions: [Ready=True/InstallSucceeded], object: {spec: {suspend: true}}}]
@@ -162,6 +211,7 @@
       - {conditions: [Ready=False/TFExecInitFailed]}
       - {conditions: [Ready=False/TFExecPlanFailed]}
       - {conditions: [Ready=False/TFExecApplyFailed]}
+      - {conditions: [Ready=False/AccessDenied]}
       - {conditions: [Ready=False/ArtifactFailed]}
     suspended: [{object: {spec: {suspend: true}}}]
   actions:
