@@ -19,7 +19,7 @@ tests![
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
 /// Everything that means something to YAML, CEL, Helm or a regular expression.
 const ODD: &str =
-    "it's \"a\" \\ \\n $1 {{ .b }} # c // d: ' + name + ' <&> é😀\u{85}\u{2028}\t\n---\nkind: X";
+    "it's \"a\" \\ \\n $1 {{ .b }} # c // d: ' + name + ' <&> é😀\u{2028}\t\n---\nkind: X";
 
 fn read(file: &str) -> String {
     std::fs::read_to_string(format!("{CHART}/{file}")).unwrap()
@@ -53,6 +53,10 @@ async fn the_defaults_are_the_plain_manifests() {
             assert!(rendered.contains(manifest), "{}", manifest["metadata"]["name"]);
         }
     }
+    // Server-side apply turns U+0085 into a space, so it is checked only here. It must not end the chart's line.
+    let odd = format!("{ODD}\u{85}kind: Y");
+    let rendered = render(json!({"redis": {"image": odd}})).await.unwrap();
+    assert!(rendered.iter().any(|manifest| manifest["spec"]["set"][0]["value"] == odd));
     assert_has(render(json!({"redis": {"imag": "a"}})).await.unwrap_err(), "imag");
     assert_has(render(json!({"istio-route": {"domain": "*.example.com"}})).await.unwrap_err(), "domain");
 }
