@@ -9,7 +9,7 @@ image:
 url: ""
 
 # A Secret with the keys database-url and audit-key, and if needed migration-database-url,
-# oidc-client-secret and smtp-url.
+# oidc-client-secret, secret-key and smtp-url.
 secretName: automat
 
 oidc:

@@ -21,9 +21,19 @@ async function refresh(form, button) {
   await pointerReleased;
   if (text === null) return;
   if (editsWhenSent !== edits) return button ? refresh(form, button) : undefined;
-  await htmx.swap({ text, target: page, swap: "innerMorph", sourceElement: page });
+  await keepingSecrets(form, () => htmx.swap({ text, target: page, swap: "innerMorph", sourceElement: page }));
   const opened = button && form.querySelector("[autofocus]");
   if (opened instanceof HTMLElement) revealAndFocus(opened);
+}
+
+/** The server never sends a secret back, so an update would empty its field while someone is still typing in it.
+ * @param {HTMLFormElement} form @param {() => Promise<unknown>} update @returns {Promise<void>} */
+async function keepingSecrets(form, update) {
+  const fields = /** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll("[data-secret]"));
+  const typed = [...fields].filter((field) => field.value);
+  typed.forEach((field) => field.setAttribute("hx-morph-skip", ""));
+  await update();
+  typed.forEach((field) => field.removeAttribute("hx-morph-skip"));
 }
 
 /** @param {HTMLElement} element @returns {void} */

@@ -265,8 +265,19 @@ spec:
                                 nullable: true
                                 type: string
                             type: object
+                          renamedFrom:
+                            description: >-
+                              Its earlier name, or several separated by commas. Stored inputs and requests
+                              that use one keep working.
+                            nullable: true
+                            type: string
                           required:
                             nullable: true
+                            type: boolean
+                          secret:
+                            description: >-
+                              The value goes into a Secret that the resource owns, and nowhere else.
+                              Expressions see `secrets.NAME.name` and `.key`.
                             type: boolean
                           section:
                             description: The heading that the field stands under.
@@ -967,8 +978,19 @@ spec:
                           nullable: true
                           type: string
                       type: object
+                    renamedFrom:
+                      description: >-
+                        Its earlier name, or several separated by commas. Stored inputs and requests
+                        that use one keep working.
+                      nullable: true
+                      type: string
                     required:
                       nullable: true
+                      type: boolean
+                    secret:
+                      description: >-
+                        The value goes into a Secret that the resource owns, and nowhere else.
+                        Expressions see `secrets.NAME.name` and `.key`.
                       type: boolean
                     section:
                       description: The heading that the field stands under.
@@ -1150,6 +1172,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              objectName:
+                description: "CEL that names a cluster-scoped target. Left out: the namespace, the name and a hash of both."
+                nullable: true
+                type: string
               omit:
                 default: []
                 description: >-
@@ -1180,6 +1206,36 @@ spec:
                 description: Whom to ask about it.
                 nullable: true
                 type: string
+              patchBeforeDelete:
+                description: >-
+                  Applied to the target just before it is deleted, as for one that must not be
+                  paused then.
+                nullable: true
+                properties:
+                  remove:
+                    default: []
+                    description: Paths to remove.
+                    items:
+                      type: string
+                    type: array
+                  set:
+                    default: []
+                    description: Each has a value, and no expr.
+                    items:
+                      description: "A value at a path: either fixed, or computed by CEL."
+                      properties:
+                        expr:
+                          nullable: true
+                          type: string
+                        path:
+                          type: string
+                        value:
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - path
+                      type: object
+                    type: array
+                type: object
               presets:
                 default: []
                 description: Sets of inputs that fill the form in with one click.

@@ -6,7 +6,7 @@
   "AUTOMAT_ADMIN_GROUPS" (join "," .Values.adminGroups)
   "AUTOMAT_AUDITOR_GROUPS" (join "," .Values.auditorGroups) }}
 {{- /* Each key of the Secret, and whether it may be left out. */}}
-{{- $secrets := dict "database-url" false "audit-key" false "migration-database-url" true "oidc-client-secret" true "smtp-url" true }}
+{{- $secrets := dict "database-url" false "audit-key" false "migration-database-url" true "oidc-client-secret" true "secret-key" true "smtp-url" true }}
 {{- $labels := include "automat.labels" "portal" }}
 {{ include "automat.deployment" (dict "top" . "component" "portal" "command" "serve" "settings" $settings "secrets" $secrets "readiness" "/readyz") }}
 ---

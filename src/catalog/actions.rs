@@ -9,6 +9,7 @@ use super::{
     expr::{Expr, Scope},
     names,
     policy::Policy,
+    secrets,
 };
 use crate::{
     crd::{self, Target},
@@ -25,6 +26,8 @@ pub struct Action {
     pub unless_changed: Vec<String>,
     /// Whether the action is a part of a deletion, and available only during one.
     pub while_deleting: bool,
+    /// Such as `spec.actions[1]`.
+    pub(super) place: String,
     when: Option<Expr>,
     effect: Effect,
 }
@@ -128,6 +131,12 @@ impl Action {
         if let Some(message) = names::validation_error(&spec.name) {
             compiler.error(&format!("{place}.name"), message);
         }
+        for (index, _) in spec.fields.iter().enumerate().filter(|(_, field)| field.secret) {
+            compiler.error(
+                &format!("{place}.fields[{index}].secret"),
+                "Only the offering's own fields can be secret.",
+            );
+        }
         let mut whole = target.clone();
         whole.properties.insert("inputs".into(), offered.clone());
         let anything = Schema::anything();
@@ -181,6 +190,7 @@ impl Action {
         let inputs = Inputs::compile(compiler, &format!("{place}.fields"), &spec.fields, &affected, None);
         Some(Self {
             name: spec.name.clone(),
+            place: place.into(),
             title: spec.title.clone().unwrap_or_else(|| humanize(&spec.name)),
             description: spec.description.clone(),
             unless_changed: spec.unless_changed().cloned().collect(),
@@ -238,11 +248,12 @@ impl Action {
             Effect::Create { object, owned } => {
                 let mut manifest = object.skeleton();
                 json_patch::merge(&mut manifest, &placed);
-                let name = names::with_suffix(
-                    &format!("{}-{}", context.name, self.name),
-                    suffix,
-                    names::MAX_LABEL_LENGTH,
-                );
+                let stem = context
+                    .known_object_name()
+                    .filter(|_| object.schema.is_cluster_scoped)
+                    .unwrap_or(&context.name);
+                let name =
+                    names::with_suffix(&format!("{stem}-{}", self.name), suffix, names::MAX_LABEL_LENGTH);
                 RenderedAction::Create {
                     manifest: offering.finish(object, manifest, &name, context, &scope)?,
                     owned: *owned,
@@ -259,7 +270,10 @@ impl Action {
                     json_patch::merge(&mut whole, &value(inputs)?);
                 }
                 let unnamed = || Ok(names::with_suffix(&context.name, suffix, names::MAX_NAME_LENGTH));
-                RenderedAction::Request { name: name.as_ref().map_or_else(unnamed, text)?, inputs: whole }
+                RenderedAction::Request {
+                    name: name.as_ref().map_or_else(unnamed, text)?,
+                    inputs: secrets::without_placeholders(&whole),
+                }
             }
         })
     }
@@ -287,6 +301,36 @@ fn input_at(offering: &Blueprint, path: &Path) -> Option<Path> {
 }
 
 impl Compiler {
+    /// The JSON merge patch. It has no expressions, because one that failed would stop a deletion.
+    pub(super) fn fixed_patch(
+        &mut self,
+        place: &str,
+        patch: &crd::FixedPatch,
+        schema: &Schema,
+    ) -> Option<Value> {
+        let patch = crd::Patch {
+            set: patch.set.clone(),
+            remove: patch.remove.clone(),
+            of: None,
+            unless_changed: Vec::new(),
+        };
+        let Effect::Patch { settings, removals, .. } = self.patch(place, &patch, schema, Part::Object)?
+        else {
+            return None;
+        };
+        let mut merged = json!({});
+        for (path, source) in settings {
+            match source {
+                Source::Fixed(value) => path.set(&mut merged, value),
+                Source::Computed(_) => {
+                    self.error(&format!("{place}.set"), format!("Give {path} a value, and no expr."))
+                }
+            }
+        }
+        removals.iter().for_each(|path| path.set(&mut merged, Value::Null));
+        Some(merged)
+    }
+
     fn patch(&mut self, place: &str, patch: &crd::Patch, schema: &Schema, part: Part) -> Option<Effect> {
         let settings = self.settings(&format!("{place}.set"), &patch.set, schema, part);
         let removals = patch.remove.iter().enumerate();

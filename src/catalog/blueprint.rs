@@ -8,10 +8,11 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Catalog, FieldError, FieldErrorKind, Inputs, Path, Place, Schema,
+    ExprContext, FieldError, FieldErrorKind, Inputs, Path, Place, Schema, display_value,
     expr::{Expr, Scope},
+    names,
 };
-use crate::crd::{OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
+use crate::crd::{NAME_ANNOTATION, NAMESPACE_LABEL, OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
 
 pub struct Blueprint {
     pub name: String,
@@ -28,13 +29,15 @@ pub struct Blueprint {
     pub policy: super::policy::Policy,
     pub health_rules: super::health_rules::HealthRules,
     pub(super) target: ObjectTemplate,
+    pub(super) object_name: Option<Expr>,
     pub(super) companions: Vec<CompanionTemplate>,
+    /// The JSON merge patch that the target gets before it is deleted.
+    pub patch_before_delete: Option<Value>,
     pub checks: Vec<super::checks::Check>,
     pub generated_secrets: Vec<crate::crd::GeneratedSecret>,
     pub(super) outputs: super::expr::NamedExprs,
     pub(super) credentials: Option<CredentialsSource>,
-    /// The place and source of each expression, for the linter.
-    pub(super) expressions: Vec<(String, String)>,
+    pub(super) expressions: Vec<super::compile::UsedExpr>,
 }
 
 /// How to render one object: its kind, its schema and its `set` entries.
@@ -62,82 +65,6 @@ pub(super) struct CredentialsSource {
     pub matches: Option<Expr>,
 }
 
-/// Everything that expressions can read, apart from the inputs.
-#[derive(Clone, Default)]
-pub struct ExprContext {
-    pub name: String,
-    pub cluster: String,
-    pub operation: String,
-    pub team: String,
-    pub namespace: String,
-    pub stage: Option<String>,
-    pub offering: String,
-    pub category: Option<String>,
-    /// The team's spec. Expressions see it as `team`, with the team's name and the resource's namespace added.
-    pub team_spec: Map<String, Value>,
-    pub requester: Value,
-    /// The resource's inputs before this request.
-    pub previous: Value,
-    /// The live object, if there is one.
-    pub object: Value,
-    /// Set only for an action, with the request's `id` and `time`. In an action, `inputs` is the action's
-    /// inputs merged over the resource's.
-    pub request: Option<Value>,
-    /// The stage and the revision that the inputs were promoted from. Null if they were set directly.
-    pub promotion: Value,
-    /// In the review of a stack's component: the inputs that wait for another component's outputs.
-    pub known_later: Vec<String>,
-    /// In the review of a stack's component: the offering and the name of each component that comes before it.
-    pub upcoming: Vec<(String, String)>,
-}
-
-impl ExprContext {
-    /// Adds what the catalog knows about the team, the stage and the offering. If the team is gone, the stage stays.
-    pub fn with_catalog(mut self, catalog: &Catalog) -> Self {
-        self.category =
-            catalog.offerings.get(&self.offering).and_then(|listing| listing.offering.spec.category.clone());
-        let Some(listing) = catalog.teams.get(&self.team) else { return self };
-        let spec = &listing.team.spec;
-        self.stage = spec.stage_at(&self.cluster, &self.namespace).map(|stage| stage.name.clone());
-        self.team_spec = json!(spec).as_object().cloned().unwrap_or_default();
-        self.team_spec.extend([
-            ("title".into(), json!(listing.title())),
-            ("labels".into(), json!(listing.team.metadata.labels.clone().unwrap_or_default())),
-            (
-                "applicationNamespaces".into(),
-                json!(spec.application_namespaces_at(&self.cluster, &self.namespace)),
-            ),
-        ]);
-        self
-    }
-
-    /// The variables for an expression.
-    pub fn scope(&self, inputs: &Value) -> Scope {
-        let mut team = self.team_spec.clone();
-        team.extend([("name".into(), json!(self.team)), ("namespace".into(), json!(self.namespace))]);
-        // Use `{}` instead of null, so that `has()` works and reading a field fails as a missing field.
-        let or_empty = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
-        let mut all = if self.request.is_some() { or_empty(&self.previous) } else { json!({}) };
-        for (name, value) in inputs.as_object().into_iter().flatten() {
-            all[name] = value.clone();
-        }
-        Scope::default()
-            .with_known_later(&self.known_later)
-            .with("inputs", &all)
-            .with("request", self.request.as_ref().unwrap_or(&json!({})))
-            .with("name", &json!(self.name))
-            .with("cluster", &json!(self.cluster))
-            .with("stage", &json!(self.stage))
-            .with("offering", &json!({"name": self.offering, "category": self.category}))
-            .with("promotion", &self.promotion)
-            .with("operation", &json!(self.operation))
-            .with("team", &Value::Object(team))
-            .with("requester", &or_empty(&self.requester))
-            .with("previous", &or_empty(&self.previous))
-            .with("object", &or_empty(&self.object))
-    }
-}
-
 impl Blueprint {
     pub fn target(&self) -> &Target {
         &self.target.target
@@ -159,20 +86,43 @@ impl Blueprint {
         if self.stack.is_some() {
             return Ok(Vec::new());
         }
-        let scope = context.scope(inputs);
+        let object_name = self.object_name(inputs, context)?;
+        let scope = context.scope(inputs).with("objectName", &json!(object_name));
         let mut target = self.target.skeleton();
         self.inputs.place(inputs, &mut target);
-        let mut manifests = vec![self.finish(&self.target, target, &context.name, context, &scope)?];
+        let mut manifests = vec![self.finish(&self.target, target, &object_name, context, &scope)?];
         for CompanionTemplate { name, when, object } in &self.companions {
             if scope
                 .eval_when(when.as_ref())
                 .map_err(|failure| format!("The condition of companion \"{name}\" failed: {failure}"))?
             {
-                let name = format!("{}-{name}", context.name);
+                let stem = if object.schema.is_cluster_scoped { &object_name } else { &context.name };
+                let name = format!("{stem}-{name}");
                 manifests.push(self.finish(object, object.skeleton(), &name, context, &scope)?);
             }
         }
         Ok(manifests)
+    }
+
+    /// A cluster-scoped target keeps the name that it has, whatever the offering would call it today.
+    fn object_name(&self, inputs: &Value, context: &ExprContext) -> Result<String, String> {
+        if !self.target.schema.is_cluster_scoped {
+            return Ok(context.name.clone());
+        }
+        if let Some(name) = context.known_object_name() {
+            return Ok(name.into());
+        }
+        let Some(expr) = &self.object_name else {
+            return Ok(names::cluster_wide(&context.namespace, &context.name));
+        };
+        let name = context
+            .scope(inputs)
+            .value(expr)
+            .map_err(|failure| format!("The objectName failed: {failure}"))?;
+        let valid = name.as_str().filter(|name| names::is_object_name(name));
+        Ok(valid
+            .ok_or_else(|| format!("The objectName came to {name}, which cannot be an object's name"))?
+            .into())
     }
 
     /// Applies the template's `set` entries to `object`, and then its name, namespace and labels.
@@ -187,7 +137,12 @@ impl Blueprint {
         apply_settings(&template.settings, &mut object, scope)?;
         let labels = Path::of(&["metadata", "labels"]);
         Path::of(&["metadata", "name"]).set(&mut object, json!(name));
-        Path::of(&["metadata", "namespace"]).set(&mut object, json!(context.namespace));
+        if template.schema.is_cluster_scoped {
+            labels.key(NAMESPACE_LABEL).set(&mut object, json!(context.namespace));
+            Path::of(&["metadata", "annotations", NAME_ANNOTATION]).set(&mut object, json!(context.name));
+        } else {
+            Path::of(&["metadata", "namespace"]).set(&mut object, json!(context.namespace));
+        }
         labels.key(TEAM_LABEL).set(&mut object, json!(context.team));
         labels.key(OFFERING_LABEL).set(&mut object, json!(self.name));
         Ok(object)
@@ -272,6 +227,12 @@ impl Blueprint {
             let mut companions = self.companions.iter().map(|companion| &companion.object);
             companions.find(|template| manifest["kind"] == template.target.kind)
         };
+        // The API server's message about a format names no remedy.
+        let format = template.and_then(|template| template.schema.at(&path.0)?.declared_format());
+        let format = format.filter(|format| message.contains(&format!("must be of type {format}:")));
+        let message = format
+            .and_then(|format| format.validation_error(&display_value(path.get(manifest)?)))
+            .unwrap_or(message);
         let setting = template
             .and_then(|template| template.settings.iter().rfind(|(set, _)| path.strip_prefix(set).is_some()));
         let input = match setting {

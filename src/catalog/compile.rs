@@ -38,8 +38,18 @@ impl fmt::Display for Diagnostic {
 #[derive(Default)]
 pub(super) struct Compiler {
     pub mistakes: Vec<Diagnostic>,
-    /// The place and source of each expression, for the linter.
-    pub expressions: Vec<(String, String)>,
+    pub expressions: Vec<UsedExpr>,
+    /// Whether one of Automat's own controllers reads the offering's target.
+    pub is_for_own_kind: bool,
+}
+
+/// An expression as the linter sees it.
+pub(super) struct UsedExpr {
+    pub place: String,
+    pub source: String,
+    pub variables: Vec<String>,
+    /// Each variable with a field of it that the expression names.
+    pub fields: Vec<(String, String)>,
 }
 
 /// The part of an object that a path may write to.
@@ -61,7 +71,8 @@ impl Blueprint {
     /// must not be used for requests.
     pub fn compile_partial(offering: &Offering, kinds: &KindSchemas) -> (Self, Vec<Diagnostic>) {
         let spec = &offering.spec;
-        let mut compiler = Compiler::default();
+        let is_for_own_kind = !spec.is_stack() && spec.target.group() == Target::stack().group();
+        let mut compiler = Compiler { is_for_own_kind, ..Compiler::default() };
         let stack = Stack::compile(&mut compiler, spec);
         let target = if stack.is_some() {
             ObjectTemplate {
@@ -75,9 +86,14 @@ impl Blueprint {
         let exposed = spec.expose_spec.then(|| compiler.exposed_spec(&target, &spec.omit));
         let inputs = Inputs::compile(&mut compiler, "spec.fields", &spec.fields, &target.schema, exposed);
         // Any error in these fields has just been reported.
-        let per_stage: Vec<_> = spec.fields.iter().filter(|field| field.per_stage).cloned().collect();
-        let per_stage_inputs =
-            Inputs::compile(&mut Compiler::default(), "", &per_stage, &target.schema, None);
+        let per_stage: Vec<_> = spec.fields.iter().filter(|field| field.stays_in_stage()).cloned().collect();
+        let per_stage_inputs = Inputs::compile(
+            &mut Compiler { is_for_own_kind, ..Compiler::default() },
+            "",
+            &per_stage,
+            &target.schema,
+            None,
+        );
         let policy = Policy::compile(&mut compiler, spec, &inputs.schema);
         let watching = HealthRules::compile(&mut compiler, spec);
         let mut companions: Vec<CompanionTemplate> = Vec::new();
@@ -138,8 +154,24 @@ impl Blueprint {
                 &preset.inputs,
                 &inputs.schema,
             );
+            if let Some(secret) =
+                inputs.secret_fields().find(|field| preset.inputs.get(&field.name).is_some())
+            {
+                compiler.error(
+                    &format!("spec.presets[{index}].inputs"),
+                    format!("A preset cannot hold the secret input {}.", secret.name),
+                );
+            }
         }
+        if spec.has_secret_inputs() && spec.delivery.as_ref().is_some_and(|delivery| delivery.git.is_some()) {
+            compiler.error("spec.delivery", "An offering with a secret input cannot be delivered through Git, since no secret goes there.");
+        }
+        compiler.check_scopes(spec, kinds);
+        let patch_before_delete = spec.patch_before_delete.as_ref();
         let blueprint = Self {
+            object_name: compiler.optional_expr("spec.objectName", spec.object_name.as_deref()),
+            patch_before_delete: patch_before_delete
+                .and_then(|patch| compiler.fixed_patch("spec.patchBeforeDelete", patch, &target.schema)),
             name,
             version: hex::encode(&Sha256::digest(json!(spec).to_string())[..8]),
             lifetime: Lifetime::compile(&mut compiler, spec.lifetime.as_ref()),
@@ -168,8 +200,45 @@ impl Compiler {
     }
 
     pub fn expr(&mut self, place: &str, source: &str) -> Option<Expr> {
-        self.expressions.push((place.into(), source.into()));
-        Expr::compile(source).map_err(|message| self.error(place, message)).ok()
+        let expr = Expr::compile(source).map_err(|message| self.error(place, message)).ok()?;
+        self.expressions.push(UsedExpr {
+            place: place.into(),
+            source: source.into(),
+            variables: expr.variables(),
+            fields: expr.fields().map(|(variable, field)| (variable.into(), field.into())).collect(),
+        });
+        Some(expr)
+    }
+
+    /// A cluster-scoped object takes its name from the target's, which is unique in the cluster only if the target is
+    /// cluster-scoped too.
+    fn check_scopes(&mut self, spec: &crd::OfferingSpec, kinds: &KindSchemas) {
+        let is_cluster_scoped =
+            |target: &Target| kinds.get(target).is_some_and(|schema| schema.is_cluster_scoped);
+        // A kind that could not be looked up has a schema without a type.
+        let is_namespaced =
+            kinds.get(&spec.target).is_some_and(|schema| !schema.is_cluster_scoped && schema.type_.is_some());
+        if is_namespaced && spec.object_name.is_some() {
+            self.error(
+                "spec.objectName",
+                "Only a cluster-scoped target takes this. A namespaced one has the resource's name.",
+            );
+        }
+        for (place, Target { kind, .. }) in
+            spec.targets_with_places().filter(|(_, target)| is_cluster_scoped(target))
+        {
+            if place.starts_with("spec.checks") {
+                self.error(
+                    &place,
+                    format!("{kind} is cluster-scoped, and a check runs in the team's namespace."),
+                );
+            } else if is_namespaced {
+                self.error(
+                    &place,
+                    format!("{kind} is cluster-scoped, which it can be only if the target is too."),
+                );
+            }
+        }
     }
 
     pub fn optional_expr(&mut self, place: &str, source: Option<&str>) -> Option<Expr> {

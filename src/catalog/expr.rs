@@ -68,7 +68,21 @@ impl Expr {
     /// The inputs that the expression names, as in `inputs.size` or `inputs["size"]`. A computed key, as in
     /// `inputs[name]`, is not included.
     pub fn inputs(&self) -> BTreeSet<&str> {
-        References::of(self.program.expression()).inputs
+        self.fields().filter(|(variable, _)| *variable == "inputs").map(|(_, input)| input).collect()
+    }
+
+    /// Each variable with a field of it that the expression names.
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        References::of(self.program.expression()).fields.into_iter()
+    }
+
+    /// Whether the result depends on the resource's name or on some of these inputs, and on nothing else.
+    pub(super) fn reads_only(&self, inputs: &[&str]) -> bool {
+        let References { variables, fields, whole, components } = References::of(self.program.expression());
+        !variables.is_empty()
+            && components.is_empty()
+            && whole.iter().all(|variable| *variable == "name")
+            && fields.iter().all(|(variable, field)| *variable == "inputs" && inputs.contains(field))
     }
 
     pub(super) fn component_reads(&self) -> Vec<ComponentRead<'_>> {

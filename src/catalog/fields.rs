@@ -8,6 +8,7 @@ use super::{
     Inputs, Path, Schema, Step,
     compile::{Compiler, Part},
     inputs::Input,
+    schema::FormatCheck,
 };
 use crate::{
     crd::{Field, Pick, ValueType},
@@ -91,6 +92,9 @@ impl Inputs {
                 let message = "This must name another field, and needs a pick of a kind.";
                 compiler.error(&format!("{place}.pick.stageFrom"), message);
             }
+            if field.secret {
+                check_secret(compiler, &place, field);
+            }
             let when = compiler.optional_expr(&format!("{place}.when"), field.when.as_deref());
             let pick_expr =
                 field.pick.as_ref().and_then(|pick| pick.expr.as_deref().or(pick.where_.as_deref()));
@@ -109,9 +113,21 @@ impl Inputs {
                 );
             }
         }
+        let mut names: Vec<_> = properties.keys().map(String::as_str).collect();
+        for (index, field) in fields.iter().enumerate() {
+            for earlier in field.earlier_names() {
+                if earlier.is_empty() || names.contains(&earlier) {
+                    let message = format!(
+                        "\"{earlier}\" must be a name that no other input has, now or as its earlier name."
+                    );
+                    compiler.error(&format!("{place}[{index}].renamedFrom"), message);
+                }
+                names.push(earlier);
+            }
+        }
         schema.properties = properties;
         schema.required.extend(required);
-        Self { schema, declared: declared.into(), exposes_spec }
+        Self { schema, declared: declared.into(), exposes_spec, standing: None }
     }
 
     /// Sets the fields of an input that has `describedBy`. Their defaults are only shown: the engine applies
@@ -138,6 +154,27 @@ impl Inputs {
             }
             parent.properties.insert(field.name, schema);
         }
+    }
+}
+
+/// Refuses the keys that would put a secret's value anywhere but in its Secret.
+fn check_secret(compiler: &mut Compiler, place: &str, field: &Field) {
+    let keys = [
+        ("path", field.path.is_some()),
+        ("from", field.from.is_some()),
+        ("default", field.default.is_some()),
+        ("enum", !field.choices.is_empty()),
+        ("pick", field.pick.is_some()),
+        ("immutable", field.immutable),
+        ("type", field.type_.is_some_and(|type_| type_ != ValueType::String)),
+        (
+            "format",
+            field.format.as_ref().is_some_and(|format| !["multiline", "password"].contains(&format.as_str())),
+        ),
+    ];
+    for (key, _) in keys.into_iter().filter(|(_, is_set)| *is_set) {
+        let message = "A secret input cannot have this. It is text that goes only into a Secret, which expressions find under secrets.";
+        compiler.error(&format!("{place}.{key}"), message);
     }
 }
 
@@ -227,7 +264,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     schema.min_length = schema.min_length.max(field.min_length.map(u64::from));
     schema.max_length = [schema.max_length, field.max_length.map(u64::from)].into_iter().flatten().min();
     if let Some(pattern) = &field.pattern {
-        if regex::Regex::new(pattern).is_err() {
+        if super::pattern::compile(pattern).is_none() {
             compiler.error(&format!("{place}.pattern"), "This is not a regular expression.");
         }
         let inherited = schema.pattern.replace(pattern.clone());
@@ -242,6 +279,11 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     schema.format = field.format.clone().or(schema.format);
     if schema.format.is_none() && is_size {
         schema.format = Some("quantity".into());
+        schema.format_check = FormatCheck::Automat;
+    }
+    if field.format.is_some() {
+        schema.format_check =
+            if compiler.is_for_own_kind { FormatCheck::OwnKind } else { FormatCheck::Automat };
     }
     if let Some(error) =
         field.default.as_ref().and_then(|default| schema.check(default, &Path::default()).into_iter().next())

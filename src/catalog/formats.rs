@@ -9,12 +9,9 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
-use croner::{
-    Cron,
-    parser::{CronParser, Seconds, Year},
-};
 use regex::Regex;
 
+use super::cron::Dialect;
 use crate::values::{format_duration, parse_quantity, parse_time_zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::Display)]
@@ -24,6 +21,8 @@ pub enum Format {
     Duration,
     Cron,
     CronSeconds,
+    /// What `cron` means in an offering of one of Automat's own kinds.
+    OwnCron,
     Multiline,
     Date,
     DateTime,
@@ -41,7 +40,7 @@ impl Format {
             Self::Quantity if parse_quantity(text).is_none() => return Some(quantity_error(text)),
             Self::Quantity | Self::Multiline => return None,
             Self::Duration => return duration_error(text),
-            Self::Cron | Self::CronSeconds => return self.parse_schedule(text).err(),
+            Self::Cron | Self::CronSeconds | Self::OwnCron => return self.cron_dialect().parse(text).err(),
             Self::TimeZone => return parse_time_zone(text).err(),
             Self::TimeOfDay => (
                 NaiveTime::parse_from_str(text, "%H:%M").is_ok(),
@@ -81,61 +80,32 @@ impl Format {
                 "That is {}.",
                 format_duration(humantime::parse_duration(text).ok()?.as_secs_f64())
             )),
-            Self::Cron | Self::CronSeconds => {
-                let schedule = self.parse_schedule(text).ok()?;
-                let runs: Vec<_> = schedule
-                    .iter_after(now)
-                    .take(3)
-                    .map(|run| run.format("%a %-d %b %H:%M").to_string())
-                    .collect();
-                Some(format!(
-                    "{} Next, in UTC: {}.",
-                    schedule.describe(),
-                    if runs.is_empty() { "never".into() } else { runs.join(", ") }
-                ))
-            }
+            Self::Cron | Self::CronSeconds | Self::OwnCron => self.cron_dialect().describe(text, now),
             _ => None,
         }
     }
 
-    /// Parses a cron schedule. One that never runs, such as on 30 February, is an error.
-    pub fn parse_schedule(self, text: &str) -> Result<Cron, String> {
-        let fields: Vec<_> = text.split_whitespace().collect();
-        let with_seconds = self == Self::CronSeconds;
-        match (with_seconds, fields.len()) {
-            (true, 6) | (false, 5) => {}
-            (_, 1) if text.starts_with('@') => {}
-            (true, 5) => {
-                return Err(format!(
-                    "This schedule needs six fields, seconds first. Did you mean \"0 {}\"?",
-                    fields.join(" ")
-                ));
+    /// Whether the API server is sure to refuse `text` where a CRD declares this format. It is more lenient than
+    /// [`Self::validation_error`] in many ways, and ignores the formats that it does not know.
+    pub(super) fn is_refused_by_api_server(self, text: &str) -> bool {
+        match self {
+            Self::Duration => !text.contains(|c: char| c.is_ascii_digit()),
+            Self::Date => text.parse::<NaiveDate>().is_err(),
+            Self::DateTime => {
+                text.split_once(['T', 't']).is_none_or(|(date, _)| date.parse::<NaiveDate>().is_err())
             }
-            (false, 6) => {
-                return Err(format!(
-                    "This schedule has five fields and no seconds. Did you mean \"{}\"?",
-                    fields[1..].join(" ")
-                ));
-            }
-            (true, _) => {
-                return Err(
-                    "Write six fields (second, minute, hour, day, month, weekday), like \"0 0 2 * * *\"."
-                        .into(),
-                );
-            }
-            (false, _) => {
-                return Err(
-                    "Write five fields (minute, hour, day, month, weekday), like \"0 2 * * *\".".into()
-                );
-            }
+            Self::Byte => text.contains(|c: char| !c.is_ascii_alphanumeric() && !"+/=\r\n".contains(c)),
+            Self::Ipv4 => !text.contains('.'),
+            Self::Ipv6 => !text.contains(':'),
+            _ => false,
         }
-        let parser =
-            CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true);
-        let schedule =
-            parser.build().parse(text).map_err(|error| format!("This is not a cron schedule: {error}"))?;
-        match schedule.iter_after(DateTime::<Utc>::UNIX_EPOCH).next() {
-            Some(_) => Ok(schedule),
-            None => Err("This schedule never comes due. Check its day and month.".into()),
+    }
+
+    fn cron_dialect(self) -> Dialect {
+        match self {
+            Self::CronSeconds => Dialect::WithSeconds,
+            Self::OwnCron => Dialect::Automat,
+            _ => Dialect::Kubernetes,
         }
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{
     FieldError, Path, Schema, Step,
     expr::{Expr, Scope},
+    renames, secrets,
 };
 use crate::crd::{Field, Pick, ValueType};
 
@@ -16,6 +17,8 @@ pub struct Inputs {
     pub(super) declared: std::sync::Arc<[Input]>,
     /// Whether undeclared inputs go into `spec` under their own names (`exposeSpec`).
     pub(super) exposes_spec: bool,
+    /// Only in a change: the value that each immutable input must keep.
+    pub(super) standing: Option<Map<String, Value>>,
 }
 
 pub(super) struct Input {
@@ -56,8 +59,36 @@ impl PickField<'_> {
 }
 
 impl Inputs {
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.declared.iter().map(|input| &input.field)
+    }
+
     pub fn field(&self, name: &str) -> Option<&Field> {
-        self.declared.iter().map(|input| &input.field).find(|field| field.name == name)
+        self.fields().find(|field| field.name == name)
+    }
+
+    /// The name that an input has today, given that or an earlier one.
+    pub fn current_name<'a>(&'a self, name: &'a str) -> &'a str {
+        let renamed = self.fields().find(|field| field.earlier_names().any(|earlier| earlier == name));
+        renamed.map_or(name, |field| &field.name)
+    }
+
+    pub fn with_current_names(&self, inputs: &Value) -> Value {
+        renames::with_current_names(self.fields(), inputs)
+    }
+
+    /// Like [`Self::with_current_names`], for what a requester gives. It must not name one input twice.
+    pub fn given_with_current_names(&self, given: &Value) -> Result<Value, Vec<FieldError>> {
+        let conflicts = renames::conflicts(self.fields(), given);
+        if conflicts.is_empty() { Ok(self.with_current_names(given)) } else { Err(conflicts) }
+    }
+
+    /// The manifest path that an input fills, if it fills one.
+    pub(super) fn path_of(&self, name: &str) -> Option<Path> {
+        match self.declared.iter().find(|input| input.field.name == name) {
+            Some(input) => input.path.clone(),
+            None => self.exposes_spec.then(|| Path::of(&["spec", name])),
+        }
     }
 
     /// The manifest paths that the declared fields fill.
@@ -74,8 +105,7 @@ impl Inputs {
         };
         let is_new =
             |name: &str| values(&inputs[name]).iter().any(|value| !values(&previous[name]).contains(value));
-        let fields = self.declared.iter().map(|input| &input.field);
-        fields
+        self.fields()
             .filter(|field| field.exposes_credentials && is_new(&field.name))
             .map(|field| field.name.as_str())
             .collect()
@@ -100,44 +130,15 @@ impl Inputs {
         })
     }
 
-    /// The immutable inputs. A CRD's `self == oldSelf` rule applies only once the input has a value.
-    pub fn immutable<'a>(&'a self, previous: &'a Value) -> impl Iterator<Item = &'a str> {
-        let is_declared_immutable = |name: &str| self.field(name).is_some_and(|field| field.immutable);
-        let all = self.schema.properties.iter();
-        all.filter(move |(name, schema)| {
-            is_declared_immutable(name) || (schema.immutable && !previous[name].is_null())
-        })
-        .map(|(name, _)| name.as_str())
-    }
-
-    /// Returns an error for each immutable input that differs from `previous`.
-    pub fn check_immutable(&self, inputs: &Value, previous: &Value) -> Vec<FieldError> {
-        // If the offering has gained a default since the last request, the requester changed nothing.
-        let is_new_default =
-            |name: &str| previous[name].is_null() && self.defaults().get(name) == inputs.get(name);
-        let changed =
-            self.immutable(previous).filter(|name| inputs[name] != previous[name] && !is_new_default(name));
-        changed
-            .map(|name| {
-                let was = if previous[name].is_null() {
-                    "unset".into()
-                } else {
-                    super::display_value(&previous[name])
-                };
-                FieldError::at(
-                    &Path::of(&[name]),
-                    format!("This cannot be changed. Leave it {was}, or request a new resource."),
-                )
-            })
-            .collect()
-    }
-
-    /// The defaults that the offering declares. A CRD's defaults are not included.
+    /// The defaults that the offering declares. A CRD's defaults are not included. In a change, a value that stands takes
+    /// the place of its default.
     pub fn defaults(&self) -> Map<String, Value> {
-        self.declared
-            .iter()
-            .filter_map(|input| Some((input.field.name.clone(), input.field.default.clone()?)))
-            .collect()
+        let default = |field: &Field| {
+            let is_needed = field.default.is_some() || self.schema.requires_value(&field.name);
+            let value = self.standing_value(&field.name).filter(|_| is_needed).or(field.default.as_ref())?;
+            (!value.is_null()).then(|| (field.name.clone(), value.clone()))
+        };
+        self.fields().filter_map(default).collect()
     }
 
     /// The defaults of the inputs that an object can have, by their `path` or their `from`.
@@ -153,7 +154,7 @@ impl Inputs {
         given: &Value,
         scope: impl Fn(&Value) -> Scope,
     ) -> Result<(Value, Vec<&str>), String> {
-        let mut inputs = given.clone();
+        let mut inputs = self.with_current_names(given);
         self.schema.prune_nulls(&mut inputs);
         let Value::Object(mut values) = inputs else { return Ok((inputs, Vec::new())) };
         for (name, default) in self.defaults() {
@@ -193,6 +194,17 @@ impl Inputs {
     pub fn check(&self, inputs: &Value, hidden: &[&str]) -> Vec<FieldError> {
         let mut errors = self.schema.check(inputs, &Path::default());
         errors.retain(|error| !hidden.contains(&error.field().as_str()));
+        self.excuse_standing(inputs, &mut errors);
+        // A secret input has a placeholder by now, and its value was validated when it was taken out.
+        errors.retain(|error| error.is_missing_value() || !self.is_secret(&error.field()));
+        for (name, value) in inputs.as_object().into_iter().flatten() {
+            if secrets::set_in_revision(value).is_some()
+                && !self.is_secret(name)
+                && self.schema.property(name).is_some()
+            {
+                errors.push(secrets::needed_again(name));
+            }
+        }
         // A free-form spec or a map accepts any key. So a requester could set a declared field's path
         // directly, and bypass the limits of that field.
         for Input { field, path, .. } in self.declared.iter() {
@@ -282,6 +294,15 @@ impl Inputs {
         for (name, default) in self.defaults() {
             schema["properties"][name]["default"] = default;
         }
+        for field in self.fields() {
+            let property = &mut schema["properties"][&field.name];
+            if field.secret {
+                property["writeOnly"] = json!(true);
+            }
+            if field.renamed_from.is_some() {
+                property["x-renamed-from"] = field.earlier_names().collect();
+            }
+        }
         if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
             required.retain(|name| !self.can_be_left_out(name.as_str().unwrap_or_default()));
         }
@@ -302,6 +323,6 @@ impl Inputs {
     }
 
     pub fn is_per_stage(&self, name: &str) -> bool {
-        self.field(name).is_some_and(|field| field.per_stage)
+        self.field(name).is_some_and(Field::stays_in_stage)
     }
 }

@@ -1,4 +1,4 @@
-//! Lints offerings and teams, for `automat offering check`.
+//! Lints offerings and teams. `automat offering check` and an offering's `Ready` condition report the same mistakes.
 //!
 //! Besides compile errors, it reports unknown variables and inputs, required fields that nothing sets, and
 //! inputs that could give a requester access to more than their own resource.
@@ -8,32 +8,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, Catalog, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Path, Place, Schema, Shape,
-    Step, blueprint::Source, expr::Expr, names,
+    Blueprint, Catalog, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Listing, Path, Place, Problem,
+    ProblemReason, Schema, Shape, Step, blueprint::Source, unknown_names,
 };
 use crate::crd::{LOCAL_CLUSTER, Offering, Team};
 
-const VARIABLES: [&str; 14] = [
-    "inputs",
-    "stage",
-    "offering",
-    "promotion",
-    "name",
-    "cluster",
-    "operation",
-    "team",
-    "requester",
-    "previous",
-    "object",
-    "secret",
-    "request",
-    "item",
-];
-/// CEL's own names for types and for groups of functions.
-const BUILT_IN: [&str; 13] = [
-    "math", "optional", "lists", "strings", "int", "uint", "double", "bool", "string", "bytes", "list",
-    "map", "type",
-];
 /// Words that mark a field as sensitive, each with what the field lets a requester choose.
 const SENSITIVE_WORDS: [(&str, &str); 3] =
     [("namespace", "a namespace"), ("serviceaccount", "a service account"), ("secret", "a Secret")];
@@ -86,58 +65,46 @@ fn for_author(error: FieldError) -> Diagnostic {
 
 /// `others` has the offerings that a stack's components name.
 pub fn check(offering: &Offering, kinds: &KindSchemas, others: &Catalog) -> LintReport {
-    let (blueprint, mut mistakes) = Blueprint::compile_partial(offering, kinds);
-    mistakes.extend(unknown_names(offering, &blueprint));
+    let (blueprint, compile_errors) = Blueprint::compile_partial(offering, kinds);
+    LintReport {
+        errors: [compile_errors, mistakes(&blueprint, others)].concat(),
+        warnings: warnings(&blueprint),
+    }
+}
+
+/// What is wrong with an offering besides its compile errors.
+fn mistakes(blueprint: &Blueprint, others: &Catalog) -> Vec<Diagnostic> {
+    let mut mistakes = unknown_names::in_offering(blueprint);
     mistakes.extend(blueprint.check_components(others));
-    mistakes.extend(unset_required_paths(&blueprint).map(|path| Diagnostic {
+    mistakes.extend(unset_required_paths(blueprint).map(|path| Diagnostic {
         place: "spec.fields".into(),
         message: format!("The CRD requires {path}, and no field or set gives it."),
     }));
-    LintReport { errors: mistakes, warnings: warnings(&blueprint) }
-}
-
-/// The variables and inputs that the offering's expressions read, and that do not exist.
-pub(super) fn unknown_names(offering: &Offering, blueprint: &Blueprint) -> Vec<Diagnostic> {
-    let inputs = &blueprint.inputs.schema;
-    let mut mistakes = Vec::new();
-    for (place, source) in &blueprint.expressions {
-        let Ok(expr) = Expr::compile(source) else { continue };
-        let mut unknown_here = unknown_variables(place, source, blueprint.stack.is_some());
-        if let Some(last) = unknown_here.last_mut().filter(|_| place.starts_with("spec.components")) {
-            last.message +=
-                " This is an expression, so fixed text needs quotes of its own, as in \"'text'\".";
-        }
-        mistakes.extend(unknown_here);
-        let action = offering
-            .spec
-            .actions
-            .iter()
-            .enumerate()
-            .find(|(index, _)| place.starts_with(&format!("spec.actions[{index}]")));
-        let is_action_input = |name: &str| {
-            action.is_some_and(|(_, action)| action.fields.iter().any(|field| field.name == name))
-        };
-        for input in
-            expr.inputs().into_iter().filter(|name| inputs.property(name).is_none() && !is_action_input(name))
-        {
-            mistakes.push(unknown(place, "input", input, inputs.properties.keys().map(String::as_str)));
-        }
-    }
     mistakes
 }
 
-pub(super) fn unknown_variables(place: &str, source: &str, is_in_stack: bool) -> Vec<Diagnostic> {
-    let mut variables = Expr::compile(source).map(|expr| expr.variables()).unwrap_or_default();
-    variables.retain(|name| !(is_in_stack && name == "components"));
-    let is_unknown =
-        |name: &&String| !VARIABLES.contains(&name.as_str()) && !BUILT_IN.contains(&name.as_str());
-    variables.iter().filter(is_unknown).map(|name| unknown(place, "variable", name, VARIABLES)).collect()
-}
+impl Catalog {
+    /// Gives each compiled offering the problems that [`check`] would report, and each stack those of its components. Such
+    /// an offering keeps its blueprint, so that its resources keep their health and credentials.
+    pub fn lint_offerings(&mut self) {
+        self.add_problems(|catalog, listing| {
+            let mistakes = mistakes(listing.blueprint.as_ref()?, catalog);
+            (!mistakes.is_empty()).then(|| Problem::of_mistakes(&mistakes))
+        });
+        self.add_problems(|catalog, listing| {
+            let lacks_key = listing.problem.is_none() && listing.offering.spec.has_secret_inputs() && !catalog.has_secret_key;
+            lacks_key.then(|| ProblemReason::SecretKeyMissing.because("It has a secret input, and the portal has no key to encrypt that with. Set AUTOMAT_SECRET_KEY."))
+        });
+        self.add_problems(|catalog, listing| {
+            catalog.component_problem(listing).filter(|_| listing.problem.is_none())
+        });
+    }
 
-fn unknown<'a>(place: &str, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
-    Diagnostic {
-        place: place.into(),
-        message: format!("There is no {what} \"{name}\".{}", names::suggestion(name, known)),
+    fn add_problems(&mut self, problem_of: impl Fn(&Self, &Listing) -> Option<Problem>) {
+        let problems: Vec<_> = self.offerings.values().map(|listing| problem_of(self, listing)).collect();
+        for (listing, problem) in self.offerings.values_mut().zip(problems) {
+            listing.problem = problem.or(listing.problem.take());
+        }
     }
 }
 

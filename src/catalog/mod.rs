@@ -8,6 +8,8 @@ mod blueprint;
 mod budget;
 mod checks;
 mod compile;
+mod context;
+mod cron;
 pub mod expr;
 mod extract;
 mod fields;
@@ -15,21 +17,26 @@ pub mod form;
 pub mod formats;
 pub mod guide;
 mod health_rules;
+mod immutable;
 mod inputs;
 mod lifetime;
 pub mod lint;
 pub mod names;
 mod page_content;
+mod pattern;
 mod platform_policy;
 mod policy;
 mod references;
+mod renames;
 mod requirement;
 mod schema;
+pub mod secrets;
 pub mod stack;
 mod stack_check;
 pub mod starter;
 #[cfg(test)]
 mod tests;
+mod unknown_names;
 mod validate;
 pub mod yaml;
 
@@ -37,9 +44,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use crate::values::{Path, Step, display_value};
 pub use actions::{Action, RenderedAction};
-pub use blueprint::{Blueprint, ExprContext};
+pub use blueprint::Blueprint;
 pub use checks::assess_check;
 pub use compile::{Diagnostic, KindSchemas};
+pub use context::ExprContext;
 pub use extract::is_bookkeeping;
 pub use inputs::{Inputs, PickField};
 pub use lifetime::Lifetime;
@@ -62,6 +70,8 @@ pub struct Catalog {
     pub policies: Vec<Arc<PolicyListing>>,
     /// No team may use this namespace, because it holds the portal's own Secrets.
     pub own_namespace: String,
+    /// Whether the portal can encrypt secret inputs.
+    pub has_secret_key: bool,
     /// The names of the cluster's CRDs.
     pub crd_names: std::collections::BTreeSet<String>,
     /// The names of the CRDs that no offering uses.
@@ -107,11 +117,18 @@ pub enum ProblemReason {
     NamespaceMissing,
     NamespaceTaken,
     ClusterMissing,
+    SecretKeyMissing,
 }
 
 impl ProblemReason {
     pub fn because(self, message: impl Into<String>) -> Problem {
         Problem { reason: self, message: message.into() }
+    }
+}
+
+impl Problem {
+    pub fn of_mistakes(mistakes: &[Diagnostic]) -> Self {
+        ProblemReason::Invalid.because(mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -146,7 +163,7 @@ impl Catalog {
             offerings.filter(|offering| offering.spec.allows_cluster(cluster)),
             teams.filter(|team| team.spec.may_use(cluster)),
         );
-        Self { own_namespace: self.own_namespace.clone(), ..catalog }
+        Self { own_namespace: self.own_namespace.clone(), has_secret_key: self.has_secret_key, ..catalog }
     }
 
     pub fn owner_of(&self, cluster: &str, namespace: &str) -> Option<&TeamListing> {
@@ -186,6 +203,13 @@ impl Catalog {
 
     pub fn blueprint(&self, offering: &str) -> Option<&Arc<Blueprint>> {
         self.offerings.get(offering)?.blueprint.as_ref()
+    }
+
+    /// A resource's stored inputs, under the names that its offering has for them today.
+    pub fn with_current_names(&self, offering: &str, inputs: &serde_json::Value) -> serde_json::Value {
+        let fields =
+            self.offerings.get(offering).into_iter().flat_map(|listing| &listing.offering.spec.fields);
+        renames::with_current_names(fields, inputs)
     }
 
     /// The schema of a kind in this version, or else in any version that an offering uses.

@@ -1,5 +1,7 @@
 //! Validates the names that requesters choose, and suggests corrections for mistyped names.
 
+use sha2::{Digest, Sha256};
+
 /// Leaves room below Kubernetes' limit of 63 characters for the suffixes that companions and operators add.
 pub const MAX_NAME_LENGTH: usize = 50;
 pub const MAX_LABEL_LENGTH: usize = 63;
@@ -8,6 +10,18 @@ pub const MAX_LABEL_LENGTH: usize = 63;
 pub fn with_suffix(name: &str, suffix: &str, max_length: usize) -> String {
     let kept: String = name.chars().take(max_length.saturating_sub(suffix.len() + 1)).collect();
     format!("{}-{suffix}", kept.trim_end_matches(['-', '.']))
+}
+
+/// A name that is unique in the cluster. The hash tells `a-b` and `c` from `a` and `b-c`, and survives the shortening.
+pub fn cluster_wide(namespace: &str, name: &str) -> String {
+    let hash = hex::encode(&Sha256::digest(format!("{namespace}/{name}"))[..6]);
+    with_suffix(&format!("{namespace}-{name}"), &hash, MAX_NAME_LENGTH)
+}
+
+/// Whether some kind may take this name. A requester may have chosen it, and it becomes part of a URL or a file's name.
+pub fn is_object_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
 }
 
 /// The error message if `name` is not a valid resource name, with a suggested correction where there is one.

@@ -198,7 +198,7 @@ impl Related {
     /// The title of the button, and the inputs that its form opens with.
     pub fn start_from(&self, scope: &Scope, inputs: &Value) -> Option<(String, Value)> {
         let (title, expr) = self.start_from.as_ref()?;
-        let mut inputs = inputs.clone();
+        let mut inputs = super::secrets::without_placeholders(inputs);
         json_patch::merge(&mut inputs, &scope.value(expr).ok()?);
         Some((title.clone(), inputs))
     }

@@ -11,7 +11,7 @@ use super::{
     Catalog, Diagnostic, ExprContext, Lifetime, Problem, ProblemReason, Requirement,
     compile::Compiler,
     expr::{Expr, Scope},
-    lint, names,
+    names, unknown_names,
 };
 use crate::crd::{ApprovedOperation, Conditions, PlatformPolicySpec, PolicyApproval, PolicyMatch};
 
@@ -53,10 +53,7 @@ impl PolicyListing {
             ));
         }
         let lifetime = Lifetime::compile(&mut compiler, spec.lifetime.as_ref());
-        let unknown = compiler
-            .expressions
-            .iter()
-            .flat_map(|(place, source)| lint::unknown_variables(place, source, false));
+        let unknown = compiler.expressions.iter().flat_map(|used| unknown_names::in_expr(used, false));
         let errors = unknown.chain(compiler.mistakes.iter().cloned()).collect();
         let metadata = kube::api::ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let status = Conditions::deserialize(&object["status"]).ok();

@@ -3,8 +3,10 @@
 //! A rule, approval condition or cost that cannot be evaluated blocks the request. A caution that cannot be
 //! evaluated does not apply.
 
+use serde_json::Value;
+
 use super::{
-    FieldError, Path, Requirement,
+    ExprContext, FieldError, Inputs, Path, Requirement,
     compile::Compiler,
     expr::{Expr, Scope},
 };
@@ -84,15 +86,26 @@ impl Policy {
         Self { rules, approvals: approvals.collect(), cautions: Vec::new(), monthly_cost: None }
     }
 
-    /// Returns an error for each rule that the inputs break.
-    pub fn violations(&self, scope: &Scope, inputs: &super::Schema) -> Result<Vec<FieldError>, String> {
+    /// Returns an error for each rule that the inputs break. A change is not held to a rule that reads only what it
+    /// cannot change.
+    pub fn violations(
+        &self,
+        declared: &Inputs,
+        inputs: &Value,
+        context: &ExprContext,
+    ) -> Result<Vec<FieldError>, String> {
+        let scope = context.scope(inputs);
+        let standing = declared.standing_among(inputs);
+        let applies = |expr: &Expr| {
+            !(scope.must_wait_for(expr) || standing.as_ref().is_some_and(|names| expr.reads_only(names)))
+        };
         let mut broken = Vec::new();
-        for (expr, field, message) in self.rules.iter().filter(|(expr, ..)| !scope.must_wait_for(expr)) {
+        for (expr, field, message) in self.rules.iter().filter(|(expr, ..)| applies(expr)) {
             if !scope
                 .eval_bool(expr)
                 .map_err(|failure| format!("The rule {} failed: {failure}", expr.source))?
             {
-                broken.push(if inputs.at(&field.0).is_some() {
+                broken.push(if declared.schema.at(&field.0).is_some() {
                     FieldError::at(field, message)
                 } else {
                     FieldError::on("name", message)

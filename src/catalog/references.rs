@@ -16,8 +16,10 @@ use cel::{
 pub struct References<'a> {
     /// The variables that the expression does not bind itself.
     pub variables: BTreeSet<&'a str>,
-    /// The fields of `inputs` that it names. A computed key, as in `inputs[name]`, is not included.
-    pub inputs: BTreeSet<&'a str>,
+    /// Each variable with a field of it that the expression names. A computed key, as in `inputs[name]`, is not included.
+    pub fields: BTreeSet<(&'a str, &'a str)>,
+    /// The variables that it uses in any other way than by naming a field.
+    pub whole: BTreeSet<&'a str>,
     /// What it reads under `components`.
     pub components: Vec<ComponentRead<'a>>,
 }
@@ -45,12 +47,17 @@ impl<'a> References<'a> {
             return self.components.push(ComponentRead { fields, is_test });
         }
         if let Some((operand, field)) = field_access(node)
-            && free_variable(operand, bound) == Some("inputs")
+            && let Some(variable) = free_variable(operand, bound)
         {
-            self.inputs.insert(field);
+            self.variables.insert(variable);
+            self.fields.insert((variable, field));
+            return;
         }
         match &node.expr {
-            Expr::Ident(_) => self.variables.extend(free_variable(node, bound)),
+            Expr::Ident(_) => {
+                self.variables.extend(free_variable(node, bound));
+                self.whole.extend(free_variable(node, bound));
+            }
             Expr::Select(select) => self.visit(&select.operand, bound),
             Expr::Call(call) => {
                 for operand in call.target.as_deref().into_iter().chain(&call.args) {

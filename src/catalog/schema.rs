@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
-use super::{Step, expr::Expr, formats::Format};
+use super::{Path, Step, expr::Expr, formats::Format};
 use crate::{crd::ValueType, health::Hints};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -61,6 +61,23 @@ pub struct Schema {
     /// What the CRD declares about its status. Only the schema of a whole object has it.
     #[serde(skip)]
     pub health_hints: Option<Arc<Hints>>,
+    /// Only the schema of a whole object has it.
+    #[serde(skip)]
+    pub is_cluster_scoped: bool,
+    #[serde(rename = "x-automat-format-check")]
+    pub format_check: FormatCheck,
+}
+
+/// Who has the last word on a value's format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum FormatCheck {
+    /// A CRD declares the format, so the API server checks it in the dry run, if at all.
+    #[default]
+    ApiServer,
+    /// The offering declares it, or a built-in kind whose API would fail to decode a wrong value.
+    Automat,
+    /// Likewise, and one of Automat's own controllers reads the value.
+    OwnKind,
 }
 
 /// The kind of value that a schema describes. It decides which control the form uses.
@@ -189,7 +206,10 @@ impl Schema {
     }
 
     pub(super) fn declared_format(&self) -> Option<Format> {
-        self.format.as_deref()?.parse().ok()
+        match self.format.as_deref()?.parse().ok()? {
+            Format::Cron if self.format_check == FormatCheck::OwnKind => Some(Format::OwnCron),
+            format => Some(format),
+        }
     }
 
     /// Every nested property with its path, breadth first. Index 0 stands for any list item or map value.
@@ -244,6 +264,10 @@ impl Schema {
 
     pub fn at(&self, steps: &[Step]) -> Option<&Schema> {
         steps.iter().try_fold(self, Self::child)
+    }
+
+    pub fn takes_text_at(&self, path: &Path) -> bool {
+        self.at(&path.0).is_some_and(|schema| matches!(schema.shape(), Shape::Text | Shape::IntOrString))
     }
 
     /// Removes the property at `steps`, and each parent object that is left with no properties.

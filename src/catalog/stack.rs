@@ -190,6 +190,8 @@ fn refuse_keys_for_objects(compiler: &mut Compiler, spec: &OfferingSpec) {
         ("notes", !spec.notes.is_empty()),
         ("related", !spec.related.is_empty()),
         ("actions", !spec.actions.is_empty()),
+        ("objectName", spec.object_name.is_some()),
+        ("patchBeforeDelete", spec.patch_before_delete.is_some()),
     ];
     for (key, _) in keys.into_iter().filter(|(_, is_set)| *is_set) {
         let message = "A stack has no object of its own, so it takes this from its components. Set it in their offerings.";
@@ -198,5 +200,9 @@ fn refuse_keys_for_objects(compiler: &mut Compiler, spec: &OfferingSpec) {
     for (index, _) in spec.fields.iter().enumerate().filter(|(_, field)| field.path.is_some()) {
         let message = "A stack has no object to put this in. Pass it on under a component's inputs.";
         compiler.error(&format!("spec.fields[{index}].path"), message);
+    }
+    for (index, _) in spec.fields.iter().enumerate().filter(|(_, field)| field.secret) {
+        let message = "A stack has no object to own a Secret, and passes no secret to its components. Request that resource on its own.";
+        compiler.error(&format!("spec.fields[{index}].secret"), message);
     }
 }

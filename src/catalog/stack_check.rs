@@ -1,9 +1,10 @@
 //! Checks a stack against the offerings of its components.
 
 use super::{
-    Blueprint, Catalog, Diagnostic, Listing, Path, Problem, ProblemReason,
+    Blueprint, Catalog, Diagnostic, Listing, Path, Problem,
+    compile::UsedExpr,
     expr::{Expr, Scope},
-    lint, names,
+    names,
     references::ComponentRead,
     stack::{Component, Stack},
 };
@@ -44,7 +45,9 @@ impl Blueprint {
                 Some(listing) => check_inputs(component, listing, error),
             }
         }
-        for (place, source) in &self.expressions {
+        for UsedExpr { place, source, .. } in
+            self.expressions.iter().filter(|used| used.variables.iter().any(|name| name == "components"))
+        {
             let Ok(expr) = Expr::compile(source) else { continue };
             for read in expr.component_reads() {
                 let message = check_read(stack, catalog, place, &read);
@@ -56,27 +59,16 @@ impl Blueprint {
 }
 
 impl Catalog {
-    /// Gives each stack the problems of its components. One with a `when` stops only the requests that need it.
-    pub fn check_stacks(&mut self) {
-        let stacks = self.offerings.values().filter(|listing| listing.problem.is_none());
-        let problems: Vec<_> =
-            stacks.filter_map(|listing| Some((listing.name.clone(), self.stack_problem(listing)?))).collect();
-        for (name, problem) in problems {
-            self.offerings.entry(name).and_modify(|listing| listing.problem = Some(problem));
-        }
-    }
-
-    fn stack_problem(&self, listing: &Listing) -> Option<Problem> {
-        let blueprint = listing.blueprint.as_ref().filter(|blueprint| blueprint.stack.is_some())?;
-        // A misspelt input would otherwise be left out of its component without a word.
-        let mistakes =
-            [lint::unknown_names(&listing.offering, blueprint), blueprint.check_components(self)].concat();
-        let mistakes: Vec<_> = mistakes.iter().map(ToString::to_string).collect();
-        if !mistakes.is_empty() {
-            return Some(ProblemReason::Invalid.because(mistakes.join(" ")));
-        }
-        let mut needed =
-            blueprint.stack.as_ref()?.components.iter().filter(|component| component.when.is_none());
+    /// The problem of an offering that a stack needs. A component with a `when` stops only the requests that need it.
+    pub(super) fn component_problem(&self, listing: &Listing) -> Option<Problem> {
+        let mut needed = listing
+            .blueprint
+            .as_ref()?
+            .stack
+            .as_ref()?
+            .components
+            .iter()
+            .filter(|component| component.when.is_none());
         needed.find_map(|Component { name, offering, .. }| {
             let Problem { reason, message } = self.offerings.get(offering)?.problem.as_ref()?;
             Some(reason.because(format!("The component {name} needs the offering {offering}. {message}")))
@@ -96,15 +88,26 @@ fn unknown_component(stack: &Stack, name: &str) -> String {
 fn check_inputs(component: &Component, listing: &Listing, mut error: impl FnMut(&str, String)) {
     let Some(inputs) = listing.blueprint.as_ref().map(|blueprint| &blueprint.inputs) else { return };
     let offering = &listing.name;
-    for (name, _) in component.inputs.iter().filter(|(name, _)| inputs.schema.property(name).is_none()) {
+    for (name, _) in component
+        .inputs
+        .iter()
+        .filter(|(name, _)| inputs.schema.property(inputs.current_name(name)).is_none())
+    {
         let suggestion = names::suggestion(name, inputs.schema.properties.keys().map(String::as_str));
         error(
             &format!("inputs.{name}"),
             format!("The offering {offering} has no input \"{name}\".{suggestion}"),
         );
     }
+    for (name, _) in component.inputs.iter().filter(|(name, _)| inputs.is_secret(inputs.current_name(name))) {
+        error(
+            &format!("inputs.{name}"),
+            "This is a secret input, and a stack passes no secret to its components.".into(),
+        );
+    }
     for (name, expr) in component.inputs.iter().filter(|(_, expr)| expr.variables().is_empty()) {
-        let Some((schema, value)) = inputs.schema.property(name).zip(Scope::default().value(expr).ok())
+        let Some((schema, value)) =
+            inputs.schema.property(inputs.current_name(name)).zip(Scope::default().value(expr).ok())
         else {
             continue;
         };
@@ -115,8 +118,9 @@ fn check_inputs(component: &Component, listing: &Listing, mut error: impl FnMut(
             );
         }
     }
-    for required in
-        inputs.required().filter(|required| component.inputs.iter().all(|(name, _)| name != *required))
+    for required in inputs
+        .required()
+        .filter(|required| component.inputs.iter().all(|(name, _)| inputs.current_name(name) != *required))
     {
         error("inputs", format!("The offering {offering} requires the input \"{required}\"."));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Path, Schema, Shape, Step, lint::sensitive_choice, yaml};
+use super::{Path, Schema, Shape, Step, guide, lint::sensitive_choice, names, yaml};
 use crate::{crd::Target, values::humanize};
 
 /// How many optional fields a starter offering declares.
@@ -13,23 +13,49 @@ const MAX_OPTIONAL_FIELDS: usize = 4;
 /// How many more optional fields it lists as comments.
 const MAX_COMMENTED_FIELDS: usize = 6;
 
+const WATCH_SUFFIX: &str = "-watch";
 const WATCH_VERBS: [&str; 2] = ["list", "watch"];
 const TEAM_VERBS: [&str; 5] = ["get", "list", "create", "patch", "delete"];
 
-/// A short offering with the fields that the kind requires, and a few simple optional ones.
-pub fn offering(target: &Target, schema: &Schema) -> String {
+/// A name for the kind's offering that is not `taken` and that no shipped offering has, and whose ClusterRoles would replace
+/// none of theirs.
+fn free_name(target: &Target, taken: &[String]) -> String {
+    let taken: Vec<_> = taken.iter().cloned().chain(guide::shipped_names()).collect();
+    let is_free = |name: &String| {
+        taken.iter().all(|other| {
+            name != other
+                && *name != format!("{other}{WATCH_SUFFIX}")
+                && format!("{name}{WATCH_SUFFIX}") != *other
+        })
+    };
+    let mut name = humanize(&target.kind).to_lowercase().replace(' ', "-");
+    if !is_free(&name) {
+        name = format!("{}-{name}", target.group().split('.').next().unwrap_or_default());
+    }
+    let numbered =
+        (2..).map(|number| names::with_suffix(&name, &number.to_string(), names::MAX_LABEL_LENGTH));
+    [name.clone()]
+        .into_iter()
+        .chain(numbered)
+        .find(|name| is_free(name) && name.len() <= names::MAX_LABEL_LENGTH)
+        .unwrap_or_default()
+}
+
+/// A short offering with the fields that the kind requires, and a few simple optional ones. `taken` has the names of the
+/// cluster's offerings.
+pub fn offering(target: &Target, schema: &Schema, taken: &[String]) -> String {
     let title = humanize(&target.kind);
     let description = schema.description.as_deref().map(first_sentence).filter(|text| !text.is_empty());
     let mut lines = vec![
         "apiVersion: automat.internal/v1alpha1".into(),
         "kind: Offering".into(),
         "metadata:".into(),
-        format!("  name: {}", title.to_lowercase().replace(' ', "-")),
+        format!("  name: {}", free_name(target, taken)),
         "spec:".into(),
         format!("  title: {}", json!(title)),
         format!(
             "  description: {}",
-            json!(description.unwrap_or(format!("A {} in your team's namespace.", target.kind)))
+            json!(description.unwrap_or(format!("A {} for your team.", target.kind)))
         ),
         format!("  target: {{apiVersion: {}, kind: {}}}", target.api_version, target.kind),
     ];
@@ -161,33 +187,22 @@ pub struct Permission {
 }
 
 impl Permission {
+    /// In team namespaces for a namespaced kind, and otherwise cluster-wide.
+    pub fn to(verbs: &'static [&'static str], target: &Target, plural: &str, namespaced: bool) -> Self {
+        Self { group: target.group().into(), plural: plural.into(), verbs, cluster_wide: !namespaced }
+    }
+
     /// The permissions to deliver and watch objects of a kind.
-    pub fn to_manage(target: &Target, plural: &str) -> [Self; 2] {
-        [(&WATCH_VERBS[..], true), (&TEAM_VERBS[..], false)].map(|(verbs, cluster_wide)| Self {
-            group: target.group().into(),
-            plural: plural.into(),
-            verbs,
-            cluster_wide,
-        })
+    pub fn to_manage(target: &Target, plural: &str, namespaced: bool) -> [Self; 2] {
+        [Self::to(&WATCH_VERBS, target, plural, false), Self::to(&TEAM_VERBS, target, plural, namespaced)]
     }
 
     /// The permissions to watch objects of a kind that something else creates.
-    pub fn to_watch(target: &Target, plural: &str) -> [Self; 2] {
-        let [watch, in_teams] = Self::to_manage(target, plural);
-        [watch, Self { verbs: &["get", "list"], ..in_teams }]
-    }
-
-    pub fn in_teams(target: &Target, plural: &str, verbs: &'static [&'static str]) -> Self {
-        Self { group: target.group().into(), plural: plural.into(), verbs, cluster_wide: false }
-    }
-
-    pub fn to_read(target: &Target, plural: &str, namespaced: bool) -> Self {
-        Self {
-            group: target.group().into(),
-            plural: plural.into(),
-            verbs: &["get", "list"],
-            cluster_wide: !namespaced,
-        }
+    pub fn to_watch(target: &Target, plural: &str, namespaced: bool) -> [Self; 2] {
+        [
+            Self::to(&WATCH_VERBS, target, plural, false),
+            Self::to(&["get", "list"], target, plural, namespaced),
+        ]
     }
 }
 
@@ -211,5 +226,5 @@ pub fn roles(offering: &str, permissions: &[Permission]) -> String {
             "rules": rules.collect::<Value>(),
         })
     };
-    yaml::print_all(&[role(true, "-watch", "portal"), role(false, "", "team")])
+    yaml::print_all(&[role(true, WATCH_SUFFIX, "portal"), role(false, "", "team")])
 }

@@ -3,10 +3,9 @@
 //! The API server makes the final decision, in the dry run. But it stops at the first wrong type, so this
 //! module finds every error that the schema alone can show, and reports them together.
 
-use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Path, Schema, Shape, display_value, names};
+use super::{Path, Schema, Shape, display_value, formats::Format, names, pattern, schema::FormatCheck};
 use crate::crd::ValueType;
 
 /// A pick can have thousands of choices.
@@ -192,6 +191,16 @@ impl Schema {
         if let Some(value) = literal(text) {
             return format!(" Write {value} without quotes.");
         }
+        if let Some((octal, decimal)) =
+            octal_and_decimal(text).filter(|_| self.type_ != Some(ValueType::Boolean))
+        {
+            return match octal.filter(|octal| *octal != decimal) {
+                Some(octal) => {
+                    format!(" Write {octal} if {text} is octal, as a file mode is, or else {decimal}.")
+                }
+                None => format!(" Write {decimal} without the leading zero."),
+            };
+        }
         // "1,500" can mean 1.5 or 1500, so suggest each reading that has the right type.
         let separators = [',', '.', ' ', '_'];
         let mut candidates = Vec::from_iter(literal(&text.replace(',', ".")));
@@ -211,7 +220,9 @@ impl Schema {
     fn number_error(&self, exact: &serde_json::Number) -> Option<String> {
         let number = exact.as_f64()?;
         let too_large = match self.format.as_deref() {
-            Some("int32") => number > f64::from(i32::MAX) || number < f64::from(i32::MIN),
+            Some("int32") if self.format_check != FormatCheck::ApiServer => {
+                number > f64::from(i32::MAX) || number < f64::from(i32::MIN)
+            }
             _ => {
                 matches!(self.shape(), Shape::Integer | Shape::IntOrString)
                     && !exact.is_i64()
@@ -227,7 +238,11 @@ impl Schema {
                 Some(format!("This must be less than {max}."))
             }
             (_, Some(max), _) if number > max => Some(format!("This must be at most {max}.")),
-            (.., Some(step)) if ((number / step).round() - number / step).abs() > 1e-9 => {
+            // The API server allows for rounding, in proportion to the number.
+            (.., Some(step))
+                if ((number / step).round() - number / step).abs()
+                    > 1e-9 * (number / step).abs().max(1.0) =>
+            {
                 Some(format!("This must be a multiple of {step}."))
             }
             _ => too_large.then(|| "This number is too large.".into()),
@@ -235,7 +250,12 @@ impl Schema {
     }
 
     fn string_error(&self, text: &str) -> Option<String> {
-        if let Some(message) = self.declared_format().and_then(|format| format.validation_error(text)) {
+        let is_refused = |format: &Format| {
+            self.format_check != FormatCheck::ApiServer || format.is_refused_by_api_server(text)
+        };
+        if let Some(message) =
+            self.declared_format().filter(is_refused).and_then(|format| format.validation_error(text))
+        {
             return Some(message);
         }
         if let Some(message) =
@@ -243,8 +263,9 @@ impl Schema {
         {
             return Some(message);
         }
-        // Go accepts a few patterns that the `regex` crate does not. The dry run checks those.
-        let pattern = Regex::new(self.pattern.as_deref()?).ok().filter(|pattern| !pattern.is_match(text))?;
+        // The dry run checks a pattern that does not compile here.
+        let source = self.pattern.as_deref()?;
+        let pattern = pattern::compile(source).filter(|pattern| !pattern.is_match(text))?;
         // A format inferred from the pattern never rejects a value. It only gives a clearer message.
         if let Some(message) = self.known_format().and_then(|format| format.validation_error(text)) {
             return Some(message);
@@ -253,7 +274,25 @@ impl Schema {
             .into_iter()
             .find(|text| pattern.is_match(text));
         let suggestion = likely.map(|likely| format!(" Did you mean \"{likely}\"?")).unwrap_or_default();
-        Some(format!("This must match the pattern {pattern}.{suggestion}"))
+        Some(format!("This must match the pattern {source}.{suggestion}"))
+    }
+
+    /// The error in a text, in words that reveal nothing of the text.
+    pub(super) fn discreet_error(&self, text: &str) -> Option<String> {
+        count_error(text.chars().count(), self.min_length, self.max_length, "character").or_else(|| {
+            let source = self.pattern.as_deref()?;
+            (!pattern::compile(source)?.is_match(text))
+                .then(|| format!("This must match the pattern {source}."))
+        })
+    }
+
+    /// Whether the API server accepts every value that this schema accepts here. Formats and some patterns are left to it.
+    fn is_exact(&self) -> bool {
+        let nested = self.properties.values().chain(&self.all_of).chain(&self.any_of).chain(&self.one_of);
+        let mut nested = nested.chain(self.items.as_deref()).chain(self.not.as_deref());
+        self.format.is_none()
+            && self.pattern.as_deref().is_none_or(|source| pattern::compile(source).is_some())
+            && nested.all(Self::is_exact)
     }
 
     fn check_items(&self, items: &[Value], path: &Path) -> Vec<FieldError> {
@@ -314,10 +353,13 @@ impl Schema {
         if !self.any_of.is_empty() && matching(&self.any_of) == 0 {
             errors.push(FieldError::at(path, alternatives_error("at least one", &self.any_of, value)));
         }
-        if !self.one_of.is_empty() && matching(&self.one_of) != 1 {
+        let fits_wrongly = |count| count == 0 || (count > 1 && self.one_of.iter().all(Self::is_exact));
+        if !self.one_of.is_empty() && fits_wrongly(matching(&self.one_of)) {
             errors.push(FieldError::at(path, alternatives_error("exactly one", &self.one_of, value)));
         }
-        if let Some(forbidden) = self.not.as_ref().filter(|forbidden| forbidden.accepts(&defaulted())) {
+        if let Some(forbidden) =
+            self.not.as_ref().filter(|forbidden| forbidden.accepts(&defaulted()) && forbidden.is_exact())
+        {
             errors.push(FieldError::at(
                 path,
                 match forbidden.required.join(" together with ").as_str() {
@@ -359,6 +401,13 @@ impl Schema {
         named_alternatives("exactly one", &self.one_of)
             .or_else(|| named_alternatives("at least one", &self.any_of))
     }
+}
+
+/// The two readings of digits with a leading zero. Kubernetes' YAML takes the first, and a person may mean the second.
+pub(super) fn octal_and_decimal(text: &str) -> Option<(Option<i64>, i64)> {
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let decimal = text.parse().ok().filter(|_| digits.len() > 1 && digits.starts_with('0'))?;
+    Some((i64::from_str_radix(text, 8).ok(), decimal))
 }
 
 fn named_alternatives(how_many: &str, branches: &[Schema]) -> Option<String> {

@@ -1,7 +1,12 @@
 //! Parses YAML into JSON values, and prints JSON values as YAML.
 
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Error};
+use serde_saphyr::{
+    DuplicateKeyPolicy, Error,
+    granit_parser::{Event, Parser, ScalarStyle},
+};
+
+use super::{Path, display_value};
 
 /// How many keys and values a document's aliases may expand to. This stops a small document from filling
 /// memory.
@@ -53,13 +58,70 @@ pub fn parse(text: &str) -> Result<Value, String> {
     Ok(documents.pop().unwrap_or_default())
 }
 
+/// The text with quotes around every scalar that YAML may read as a number or a boolean. It parses to the same shape, with
+/// each such value as it was written.
+pub fn with_scalars_quoted(text: &str) -> String {
+    let mut quoted = String::new();
+    let mut copied = 0;
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        let Event::Scalar(scalar, ScalarStyle::Plain, _, None) = event else { continue };
+        let is_word = scalar.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
+        let may_be_typed = scalar.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
+            || ["true", "false"].contains(&scalar.to_lowercase().as_str());
+        if let Some(range) = span.byte_range().filter(|range| {
+            is_word && may_be_typed && range.start >= copied && text.get(range.clone()) == Some(&*scalar)
+        }) {
+            quoted += &format!("{}'{scalar}'", &text[copied..range.start]);
+            copied = range.end;
+        }
+    }
+    quoted + &text[copied..]
+}
+
+/// Puts back the spelling of each scalar that must be text and that YAML has changed, such as `+4915` or `1.10`. `written` is
+/// the same document, parsed [`with_scalars_quoted`].
+pub fn restore_spelling(value: &mut Value, written: &Value, must_be_text: &impl Fn(&Path) -> bool) {
+    fn visit(value: &mut Value, written: &Value, path: Path, must_be_text: &impl Fn(&Path) -> bool) {
+        match value {
+            Value::Object(fields) => fields
+                .iter_mut()
+                .for_each(|(key, value)| visit(value, &written[key], path.key(key), must_be_text)),
+            Value::Array(items) => items
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, item)| visit(item, &written[index], path.index(index), must_be_text)),
+            Value::Number(_) | Value::Bool(_)
+                if written.is_string() && *written != display_value(value) && must_be_text(&path) =>
+            {
+                *value = written.clone()
+            }
+            _ => {}
+        }
+    }
+    visit(value, written, Path::default(), must_be_text);
+}
+
+/// Whether Kubernetes' YAML parser refuses the character, or takes it for a line break.
+fn must_be_escaped(c: char) -> bool {
+    matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Escapes JSON text so that it means the same when Kubernetes reads it as YAML, as it does in a server-side apply.
+pub fn escape_json(json: &str) -> String {
+    json.chars()
+        .map(|c| if must_be_escaped(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+        .collect()
+}
+
 /// YAML with sorted keys, as kubectl prints it.
 pub fn print(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     // Fall back to JSON if the YAML would not parse back to the same value. JSON is also valid YAML.
-    let exact = serde_saphyr::to_string(&value).ok().filter(|text| parse(text).as_ref() == Ok(&value));
-    exact.unwrap_or_else(|| format!("{value:#}\n"))
+    let exact = serde_saphyr::to_string(&value)
+        .ok()
+        .filter(|text| !text.contains(must_be_escaped) && parse(text).as_ref() == Ok(&value));
+    exact.unwrap_or_else(|| escape_json(&format!("{value:#}\n")))
 }
 
 pub fn print_all<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {

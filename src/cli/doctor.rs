@@ -59,6 +59,7 @@ async fn check_clusters(options: &Options, report: &mut Report) -> Result<()> {
     let teams = list_all::<Team>(&local, selector).await?;
     let catalog = Catalog {
         own_namespace: options.portal.namespace.clone(),
+        has_secret_key: options.portal.secret_key.is_some(),
         ..Catalog::of(offerings.into_iter(), teams.into_iter())
     };
     for policy in list_all::<PlatformPolicy>(&local, selector).await? {

@@ -28,8 +28,16 @@ pub fn read_documents(
     file: &Path,
     parse: fn(&str) -> std::result::Result<Vec<Value>, String>,
 ) -> Result<Vec<Value>> {
-    let documents =
-        parse(&read_text(file)?).map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
+    parse_documents(file, &read_text(file)?, parse)
+}
+
+/// Like [`read_documents`], for a file that has been read.
+pub fn parse_documents(
+    file: &Path,
+    text: &str,
+    parse: fn(&str) -> std::result::Result<Vec<Value>, String>,
+) -> Result<Vec<Value>> {
+    let documents = parse(text).map_err(|cause| anyhow::anyhow!("{}: {cause}", file.display()))?;
     Ok(documents.into_iter().flat_map(flatten_list).collect())
 }
 

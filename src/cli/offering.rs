@@ -7,10 +7,10 @@ use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{files::read_documents, output::print};
+use super::{client::impact, files::read_documents, output::print};
 use crate::{
     catalog::{
-        Blueprint, Catalog, Diagnostic, KindSchemas, PolicyListing, Schema,
+        Blueprint, Catalog, Diagnostic, KindSchemas, PolicyListing, ProblemReason, Schema,
         lint::{self, LintReport},
         names, starter,
     },
@@ -31,11 +31,16 @@ pub enum Command {
         crd: String,
     },
     /// Name each mistake in offerings, Teams and policies, and warn where they give a requester much power. Exits 1 on a mistake
-    #[command(after_help = "Examples:\n  automat offering check cluster.yaml")]
+    #[command(
+        after_help = "Examples:\n  automat offering check cluster.yaml\n  automat offering check --impact cluster.yaml"
+    )]
     Check {
         /// Files with offerings, Teams or policies, or - for standard input. A CRD among them is used instead of the cluster's
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
+        /// Also ask the portal which existing resources would change, and which would be refused. Exits 1 on a refusal
+        #[arg(long)]
+        impact: bool,
     },
     /// Print the ClusterRoles that the portal needs for offerings
     #[command(after_help = "Examples:\n  automat offering rbac cluster.yaml | kubectl apply -f -")]
@@ -48,15 +53,26 @@ pub enum Command {
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Init { crd } => {
-            let (kind, schema) = connect()
-                .await?
+            let cluster = connect().await?;
+            let (kind, schema) = cluster
                 .kind_of_crd(&crd)
                 .await
                 .context(UNREACHABLE)?
                 .map_err(|problem| anyhow!(problem.message))?;
-            print(&starter::offering(&kind.target, &schema))
+            let taken = match cluster.list_names(&Kind::of::<Offering>()).await {
+                // Automat is not installed there yet.
+                Err(error) if error.code() == Some(404) => Vec::new(),
+                Err(error) => {
+                    eprintln!(
+                        "Warning: the cluster's offerings cannot be listed, so check that none has this name. {error}"
+                    );
+                    Vec::new()
+                }
+                Ok(names) => names,
+            };
+            print(&starter::offering(&kind.target, &schema, &taken))
         }
-        Command::Check { files } => check(&read_all(&files, &CHECKED_KINDS)?).await,
+        Command::Check { files, impact } => check(&read_all(&files, &CHECKED_KINDS)?, impact).await,
         Command::Rbac { files } => {
             let cluster = connect().await?;
             let mut roles = Vec::new();
@@ -108,8 +124,8 @@ fn read_all(files: &[PathBuf], wanted: &[&str]) -> Result<Vec<(String, Value)>> 
     Ok(documents)
 }
 
-async fn check(documents: &[(String, Value)]) -> Result<()> {
-    let mut total = 0;
+async fn check(documents: &[(String, Value)], with_impact: bool) -> Result<()> {
+    let (mut total, mut broken) = (0, 0);
     let teams: Vec<Team> = documents
         .iter()
         .filter(|(_, document)| document["kind"] == "Team")
@@ -136,12 +152,16 @@ async fn check(documents: &[(String, Value)]) -> Result<()> {
         )?;
         if mistakes.is_empty() {
             print(&format!("{file}: {name} has no mistakes.\n"))?;
+            if with_impact && document["kind"] == "Offering" {
+                broken += impact::report(file, document).await?;
+            }
         }
         total += mistakes.len();
     }
     if total > 0 {
         bail!("Mistakes found: {total}.");
     }
+    ensure!(broken == 0, "Resources and stacks that this would break: {broken}.");
     Ok(())
 }
 
@@ -225,7 +245,9 @@ async fn kinds_of(
             None => connect().await?.offerable_kind(target).await.context(UNREACHABLE)?,
         };
         let schema = found.map(|(_, schema)| schema).unwrap_or_else(|problem| {
-            mistakes.push(Diagnostic { place, message: problem.message });
+            if problem.reason != ProblemReason::KindNotInstalled || !offering.spec.is_optional_kind(target) {
+                mistakes.push(Diagnostic { place, message: problem.message });
+            }
             Schema::anything()
         });
         kinds.insert(target.clone(), schema.into());

@@ -43,22 +43,16 @@ pub fn kind_from_crd(definition: &Value, version: Option<&str>) -> Lookup<(Kind,
     );
     let found = found.ok_or_else(|| kind_not_installed(&kind.target))?;
     let (kind, schema) =
-        check_offerable(kind, spec["scope"] == "Namespaced", &found["schema"]["openAPIV3Schema"])?;
+        with_schema(kind, spec["scope"] == "Namespaced", &found["schema"]["openAPIV3Schema"])?;
     Ok((kind, Schema { health_hints: Some(Hints::of_crd_version(found).into()), ..schema }))
 }
 
-fn check_offerable(kind: Kind, namespaced: bool, openapi: &Value) -> Lookup<(Kind, Schema)> {
+fn with_schema(kind: Kind, namespaced: bool, openapi: &Value) -> Lookup<(Kind, Schema)> {
     let name = &kind.target.kind;
-    if !namespaced {
-        let message = format!(
-            "{name} is cluster-scoped, so it cannot be kept within a team's namespace. Offer a namespaced kind that makes it."
-        );
-        return Err(ProblemReason::Invalid.because(message));
-    }
     let schema = Schema::of_object(openapi).map_err(|error| {
         ProblemReason::Invalid.because(format!("The schema of {name} cannot be read: {error}"))
     })?;
-    Ok((kind, schema))
+    Ok((kind, Schema { is_cluster_scoped: !namespaced, ..schema }))
 }
 
 impl Cluster {
@@ -77,7 +71,7 @@ impl Cluster {
             return Ok(kind_from_crd(&definition, Some(target.version())));
         }
         Ok(match self.built_in_schema(target).await? {
-            Some(openapi) => check_offerable(kind, namespaced, &openapi),
+            Some(openapi) => with_schema(kind, namespaced, &openapi),
             None => Err(kind_not_installed(target)),
         })
     }
@@ -85,12 +79,10 @@ impl Cluster {
     /// Like `offerable_kind`, for the storage version of the CRD called `name`.
     pub async fn kind_of_crd(&self, name: &str) -> Result<Lookup<(Kind, Schema)>> {
         let definitions = Kind::crds();
-        let names = self.list_names(&definitions).await?;
-        if names.iter().any(|known| known == name)
-            && let Some(definition) = self.get(definitions.cluster_scoped(name)).await?
-        {
+        if let Some(definition) = self.get(definitions.cluster_scoped(name)).await? {
             return Ok(kind_from_crd(&definition, None));
         }
+        let names = self.list_names(&definitions).await?;
         let suggestion = names::suggestion(name, names.iter().map(String::as_str));
         let message =
             format!("The cluster has no CRD called {name}; kubectl get crds lists them.{suggestion}");
@@ -148,6 +140,7 @@ fn to_structural(schema: &Value, schemas: &serde_json::Map<String, Value>, depth
     if let Some(description) = schema.get("description") {
         keywords.insert("description".into(), description.clone());
     }
+    keywords.insert("x-automat-format-check".into(), json!("Automat"));
     let is_free_form = keywords.get("type").is_some_and(|type_| type_ == "object")
         && !keywords.contains_key("properties")
         && !keywords.contains_key("additionalProperties");

@@ -18,7 +18,9 @@ impl Cluster {
         let mut permissions = Vec::new();
         for target in offering.targets() {
             match self.discover(target).await? {
-                Some((kind, _)) => permissions.extend(Permission::to_manage(target, &kind.plural)),
+                Some((kind, namespaced)) => {
+                    permissions.extend(Permission::to_manage(target, &kind.plural, namespaced))
+                }
                 None if offering.is_optional_kind(target) => {}
                 None => return Ok(Err(kind_not_installed(target))),
             }
@@ -27,22 +29,24 @@ impl Cluster {
             let Some((kind, namespaced)) = self.discover(&target).await? else {
                 return Ok(Err(kind_not_installed(&target)));
             };
-            permissions.push(Permission {
-                verbs: &["list"],
-                ..Permission::to_read(&target, &kind.plural, namespaced)
-            });
+            permissions.push(Permission::to(&["list"], &target, &kind.plural, namespaced));
         }
         for (target, subresource, verbs) in offering.extra_permissions() {
-            let Some((kind, _)) = self.discover(&target).await? else {
+            let Some((kind, namespaced)) = self.discover(&target).await? else {
                 return Ok(Err(kind_not_installed(&target)));
             };
-            permissions.push(Permission::in_teams(&target, &format!("{}{subresource}", kind.plural), verbs));
+            permissions.push(Permission::to(
+                verbs,
+                &target,
+                &format!("{}{subresource}", kind.plural),
+                namespaced,
+            ));
         }
         if let Some(target) = offering.health_child_kind() {
-            let Some((kind, _)) = self.discover(target).await? else {
+            let Some((kind, namespaced)) = self.discover(target).await? else {
                 return Ok(Err(kind_not_installed(target)));
             };
-            permissions.extend(Permission::to_watch(target, &kind.plural));
+            permissions.extend(Permission::to_watch(target, &kind.plural, namespaced));
         }
         Ok(Ok(permissions))
     }
@@ -52,7 +56,7 @@ impl Cluster {
         let mut permissions = Vec::new();
         for target in offering.child_kinds() {
             if let Some((kind, namespaced)) = self.discover(&target).await? {
-                permissions.push(Permission::to_read(&target, &kind.plural, namespaced));
+                permissions.push(Permission::to(&["get", "list"], &target, &kind.plural, namespaced));
             }
         }
         Ok(permissions)

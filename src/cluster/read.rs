@@ -7,7 +7,10 @@ use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
 };
-use crate::model::{Kind, ObjectRef};
+use crate::{
+    catalog::names::is_object_name,
+    model::{Kind, ObjectRef},
+};
 
 const PAGE_SIZE: u32 = 500;
 
@@ -71,7 +74,7 @@ impl Cluster {
     }
 
     /// Lists the names of a cluster-scoped kind's objects, without reading the objects.
-    pub(super) async fn list_names(&self, kind: &Kind) -> Result<Vec<String>> {
+    pub async fn list_names(&self, kind: &Kind) -> Result<Vec<String>> {
         let list: Value = self.call(kind.requests(None).list_metadata(&ListParams::default())).await?;
         let items = list["items"].as_array().into_iter().flatten();
         Ok(items.filter_map(|item| Some(item["metadata"]["name"].as_str()?.into())).collect())
@@ -81,10 +84,4 @@ impl Cluster {
 /// The token for the next page of a list, if there is one.
 pub(super) fn continue_token(page: &Value) -> Option<String> {
     page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into)
-}
-
-/// A requester may have chosen the name, and it becomes part of a URL.
-fn is_object_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
 }

@@ -2,13 +2,14 @@
 //! no harm.
 
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, ValidationDirective};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
 };
 use crate::{
+    catalog::yaml,
     model::{Kind, ObjectRef, live::FIELD_MANAGER},
     values::Path,
 };
@@ -177,7 +178,11 @@ impl Cluster {
             };
             let requests = kind.requests(object.namespace);
             match method {
-                Method::Apply => requests.patch(object.name, &params, &Patch::Apply(body)),
+                Method::Apply => {
+                    let body = RawValue::from_string(yaml::escape_json(&body.to_string()))
+                        .map_err(kube::core::request::Error::SerializeBody)?;
+                    requests.patch(object.name, &params, &Patch::Apply(body))
+                }
                 Method::MergePatch => requests.patch(object.name, &params, &Patch::Merge(body)),
                 Method::StatusPatch => {
                     requests.patch_subresource("status", object.name, &params, &Patch::Merge(body))

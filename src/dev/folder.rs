@@ -69,6 +69,7 @@ pub enum Password {
     PortalRole,
     AdminRole,
     AuditKey,
+    SecretKey,
 }
 
 impl State {

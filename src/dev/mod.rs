@@ -85,6 +85,7 @@ impl Backends {
             ("AUTOMAT_ADMIN_GROUPS", "platform-admins".into()),
             ("AUTOMAT_AUDITOR_GROUPS", "auditors".into()),
             ("AUTOMAT_AUDIT_KEY", state.password(folder::Password::AuditKey).into()),
+            ("AUTOMAT_SECRET_KEY", state.password(folder::Password::SecretKey).into()),
         ];
         let env_file = self.folder.path.join(folder::ENV_FILE);
         if options.demo {

@@ -253,11 +253,11 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
     }
     let mut approvals = Vec::new();
     if let Some(revised) = &plan.revises {
+        let declared = plan.applicable(&blueprint.inputs);
         if revised.offering_version != blueprint.version {
-            check_field_limits(&revised.inputs, &blueprint.inputs)?;
+            check_field_limits(&revised.inputs, &declared)?;
         }
-        let violations =
-            blueprint.policy.violations(&plan.context.scope(&revised.inputs), &blueprint.inputs.schema);
+        let violations = blueprint.policy.violations(&declared, &revised.inputs, &plan.context);
         Error::if_any(violations.map_err(Error::offering_fault)?)?;
         check_move_from_live(plan, facts)?;
         approvals = input_approvals(plan, &revised.inputs, &blueprint)?;
@@ -273,7 +273,7 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
 /// Checks inputs that were validated against an earlier version of the offering, for a lowered `maximum` or the like.
 /// Inputs that the offering has gained or lost since do not count, because the stored manifests do not change.
 fn check_field_limits(inputs: &Value, declared: &Inputs) -> Result<()> {
-    let mut errors = declared.check(inputs, &[]);
+    let mut errors = declared.check(&declared.with_current_names(inputs), &[]);
     errors.retain(|error| error.kind == FieldErrorKind::Invalid);
     Error::if_any(errors)
 }
@@ -289,7 +289,7 @@ fn check_move_from_live(plan: &Plan, facts: Facts) -> Result<()> {
         return Ok(());
     };
     let broken = |context: &ExprContext| {
-        blueprint.policy.violations(&context.scope(inputs), &blueprint.inputs.schema).unwrap_or_default()
+        blueprint.policy.violations(&blueprint.inputs, inputs, context).unwrap_or_default()
     };
     let broken_anyway = broken(&plan.context);
     let mut errors = broken(&plan.context_from_live());
@@ -428,7 +428,12 @@ fn action_approvals(run: &ActionRun, blueprint: &Blueprint) -> Result<Vec<Requir
     let action = offering::action(blueprint, &run.name)?;
     check_field_limits(&run.call.inputs, &action.inputs)?;
     let scope = run.context.scope(&run.call.inputs);
-    Error::if_any(action.policy.violations(&scope, &action.inputs.schema).map_err(Error::offering_fault)?)?;
+    Error::if_any(
+        action
+            .policy
+            .violations(&action.inputs, &run.call.inputs, &run.context)
+            .map_err(Error::offering_fault)?,
+    )?;
     action.policy.requirements(ApprovedOperation::Update, &scope).map_err(Error::offering_fault)
 }
 

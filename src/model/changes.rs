@@ -78,7 +78,7 @@ impl Plan {
     /// Compares a stack's rendered plan with its current revision. Its components are planned afterwards.
     pub fn applied_over_stack(mut self, stack: &Resource) -> Self {
         self.terms.changes = Some(Changes {
-            inputs: differences(&stack.inputs, &self.inputs),
+            inputs: differences(&self.context.previous, &self.inputs),
             objects: Vec::new(),
             monthly_cost_before: stack.monthly_cost,
         });
@@ -100,7 +100,7 @@ impl Plan {
             };
             Step { object: Reference { kind, ..object.reference.clone() }, role: object.role, effect }
         });
-        let blueprint = catalog.blueprint(&resource.offering);
+        let blueprint = resource.blueprint(catalog);
         let secrets =
             blueprint.map(|blueprint| render::secret_steps(blueprint, &resource.namespace, &resource.name));
         let steps: Vec<_> = applies.chain(secrets.unwrap_or_default()).collect();
@@ -165,7 +165,11 @@ impl Step {
             Effect::Apply { manifest, yields, .. } => found.applying(manifest, !yields).changes,
             Effect::Patch { patch, .. } => found.patching(patch),
             Effect::Delete => found.deleting(),
-            Effect::Create { .. } | Effect::Generate { .. } | Effect::Discard { .. } => Vec::new(),
+            Effect::Create { .. }
+            | Effect::Generate { .. }
+            | Effect::StoreSecrets { .. }
+            | Effect::Prepare { .. }
+            | Effect::Discard { .. } => Vec::new(),
         }
     }
 }

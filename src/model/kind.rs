@@ -34,8 +34,9 @@ impl Kind {
         format!("{}.{}", self.plural, self.target.group()).trim_end_matches('.').into()
     }
 
+    /// An empty namespace is that of a cluster-scoped object.
     pub fn in_namespace<'a>(&'a self, namespace: &'a str, name: &'a str) -> ObjectRef<'a> {
-        ObjectRef { kind: self, namespace: Some(namespace), name }
+        ObjectRef { kind: self, namespace: Some(namespace).filter(|namespace| !namespace.is_empty()), name }
     }
 
     pub fn cluster_scoped<'a>(&'a self, name: &'a str) -> ObjectRef<'a> {

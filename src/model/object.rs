@@ -25,6 +25,7 @@ text_enum! {
 pub struct Reference {
     #[serde(flatten)]
     pub kind: Kind,
+    /// Empty for a cluster-scoped object.
     pub namespace: String,
     pub name: String,
 }
@@ -48,9 +49,18 @@ impl Reference {
         self.kind.in_namespace(&self.namespace, &self.name)
     }
 
+    pub fn is_cluster_scoped(&self) -> bool {
+        self.namespace.is_empty()
+    }
+
+    /// As in "it is in …".
+    pub fn location(&self) -> &str {
+        if self.is_cluster_scoped() { "the cluster" } else { &self.namespace }
+    }
+
     pub fn name_taken(&self) -> Error {
         Conflict::NameTaken
-            .because(format!("There is already a {self} in {}. Choose another name.", self.namespace))
+            .because(format!("There is already a {self} in {}. Choose another name.", self.location()))
     }
 }
 

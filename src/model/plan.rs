@@ -1,5 +1,7 @@
 //! A plan says what a request would do. Planning builds it, admission checks it, and submission stores it.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -9,7 +11,7 @@ use super::{
     ActionCall, CheckSpec, Conflict, Effect, Error, Growth, Labels, Object, Operation, Placement, Promotion,
     QuotaUsage, Removal, Request, RequestId, Resource, ResourceId, Revised, Step, Terms, promotion,
 };
-use crate::catalog::{ExprContext, Requirement};
+use crate::catalog::{ExprContext, Inputs, Requirement, secrets::SecretValues};
 
 /// What a request would do. Nothing of it is stored yet.
 #[derive(Serialize, ToSchema)]
@@ -102,6 +104,12 @@ pub struct Plan {
     pub is_by_admin: bool,
     #[serde(skip)]
     pub reason: Option<String>,
+    /// The new values of secret inputs.
+    #[serde(skip)]
+    pub secrets: SecretValues,
+    /// The API group and the kind of an existing resource.
+    #[serde(skip)]
+    pub kind: Option<(String, String)>,
     /// What the offering's expressions see.
     #[serde(skip)]
     pub context: ExprContext,
@@ -168,6 +176,8 @@ impl Plan {
             promoted_from: None,
             is_by_admin: false,
             reason: None,
+            secrets: SecretValues::new(),
+            kind: None,
             context,
         }
     }
@@ -179,6 +189,7 @@ impl Plan {
             resource_id: resource.id,
             name: resource.name.clone(),
             built_on: Some(resource.revision),
+            kind: Some((resource.api_group.clone(), resource.kind.clone())),
             revision: resource.revision,
             ..Self::for_new_resource(&resource.offering, Placement::of(resource), context)
         }
@@ -230,6 +241,32 @@ impl Plan {
             steps: objects.into_iter().rev().map(delete).collect(),
             inputs: resource.inputs.clone(),
             ..Self::on(resource, Operation::Delete, context)
+        }
+    }
+
+    /// Has a deletion patch the target first. With Git delivery the portal only reads the cluster, so the patch is left out.
+    pub fn prepared_by(mut self, patch: Option<&Value>, resource: &Resource) -> Self {
+        let target = self.steps.last().filter(|_| resource.git.is_none());
+        let step = target.zip(patch).map(|(target, patch)| Step {
+            effect: Effect::Prepare { patch: patch.clone() },
+            ..target.clone()
+        });
+        self.steps.splice(..0, step);
+        self
+    }
+
+    /// Whether the plan gives other inputs to a resource that has some. A reapply does that only to recreate an object, which
+    /// can then have other immutable inputs.
+    pub fn is_change(&self) -> bool {
+        !self.operation.adds_resource() && self.operation != Operation::Reapply
+    }
+
+    /// The inputs as they apply to this plan: in a change, each immutable one is fixed.
+    pub fn applicable<'a>(&self, declared: &'a Inputs) -> Cow<'a, Inputs> {
+        if self.is_change() {
+            Cow::Owned(declared.for_change(&self.context))
+        } else {
+            Cow::Borrowed(declared)
         }
     }
 

@@ -75,7 +75,7 @@ pub fn target_stage<'a>(team: &'a TeamListing, source: &Resource, asked: Option<
 
 /// The inputs that a promotion carries, or else those that each stage keeps for itself.
 pub fn part_of(declared: &Inputs, inputs: &Value, per_stage: bool) -> Map<String, Value> {
-    let mut part = inputs.as_object().cloned().unwrap_or_default();
+    let mut part = declared.with_current_names(inputs).as_object().cloned().unwrap_or_default();
     part.retain(|name, _| declared.is_per_stage(name) == per_stage);
     part
 }
@@ -87,6 +87,8 @@ pub fn promoted_inputs(
     target: &Value,
     given: &Map<String, Value>,
 ) -> Result<Value> {
+    let given = declared.given_with_current_names(&given.clone().into()).map_err(Error::Invalid)?;
+    let given = given.as_object().cloned().unwrap_or_default();
     let known = || declared.schema.properties.keys().map(String::as_str);
     let refuse = |name: &String| {
         let message = if known().any(|known| known == name) {
@@ -100,7 +102,8 @@ pub fn promoted_inputs(
     let mut inputs = part_of(declared, source, false);
     inputs.extend(part_of(declared, target, true));
     inputs.extend(given.clone());
-    inputs.retain(|name, value| !(value.is_null() && given.contains_key(name)));
+    // A secret input that is left out keeps its value, so it needs its null.
+    inputs.retain(|name, value| !(value.is_null() && given.contains_key(name)) || declared.is_secret(name));
     Ok(inputs.into())
 }
 

@@ -5,10 +5,13 @@ use serde_json::{Value, json};
 
 use super::{
     Actor, Effect, Error, Growth, Kind, Operation, Placement, Plan, Reference, RequestId, Resource,
-    ResourceId, Result, Revised, Role, Step, Time, promotion,
+    ResourceId, Result, Revised, Role, Step, Terms, Time, promotion,
 };
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, FieldError, Inputs, Policy},
+    catalog::{
+        Blueprint, Catalog, ExprContext, FieldError, Inputs, Policy,
+        secrets::{self, SecretValues},
+    },
     crd::{RESOURCE_LABEL, REVISION_ANNOTATION, Target},
 };
 
@@ -41,7 +44,11 @@ pub fn change_context(
         Operation::Create | Operation::Adopt | Operation::Delete => operation,
         _ => Operation::Update,
     };
-    let previous = if operation == Operation::Create { Value::Null } else { resource.inputs.clone() };
+    let previous = if operation == Operation::Create {
+        Value::Null
+    } else {
+        resource.clone().with_current_names(catalog).inputs
+    };
     ExprContext {
         operation: operation.to_string(),
         requester,
@@ -89,12 +96,27 @@ impl Plan {
         cost_before: Option<f64>,
         errors: Vec<FieldError>,
     ) -> Result<Self> {
-        // A reapply is rendered only to recreate an object, which can then have other immutable inputs.
-        let is_change = !self.operation.adds_resource() && self.operation != Operation::Reapply;
-        let inputs = valid_inputs(declared, &blueprint.policy, given, &self.context, is_change, errors)?;
+        let declared = &*self.applicable(declared);
+        let mut given = named_inputs(declared, given)?;
+        // A recreated object has lost its Secret, and an adopted one has none yet.
+        let stored = if self.is_change() { &self.context.previous } else { &Value::Null };
+        let (mut secrets, secret_errors) = declared.take_secrets(&mut given, stored, self.revision);
+        let inputs = valid_inputs(
+            declared,
+            &blueprint.policy,
+            &given,
+            &self.context,
+            [errors, secret_errors].concat(),
+        )?;
+        secrets.retain(|name, _| inputs.get(name).is_some());
         let manifests = blueprint.render(&inputs, &self.context).map_err(Error::offering_fault)?;
         if self.context.known_later.is_empty() {
-            Error::if_any(blueprint.check_manifests(&manifests))?;
+            let mut errors = blueprint.check_manifests(&manifests);
+            declared.excuse_standing(&inputs, &mut errors);
+            if let Some(target) = manifests.first().filter(|_| self.is_change()) {
+                errors.extend(blueprint.check_gained_inputs(declared, target, &self.context.object));
+            }
+            Error::if_any(errors)?;
         }
         let mut steps = Vec::new();
         for manifest in &manifests {
@@ -105,6 +127,7 @@ impl Plan {
             });
         }
         steps.extend(secret_steps(blueprint, &self.placement.namespace, &self.name));
+        steps.extend(self.secret_inputs_step(declared, &inputs, stored, &secrets));
         let monthly_cost =
             blueprint.policy.monthly_cost(&self.context.scope(&inputs)).map_err(Error::offering_fault)?;
         let revised = Revised {
@@ -115,22 +138,70 @@ impl Plan {
             promoted_from: self.promoted_from.clone(),
         };
         let growth = Growth::of(self.operation, cost_before, monthly_cost);
-        Ok(Self { steps, monthly_cost, growth, revises: Some(revised), manifests, inputs, ..self })
+        let terms = Terms { secret_inputs: secrets.keys().cloned().collect(), ..self.terms };
+        Ok(Self {
+            steps,
+            monthly_cost,
+            growth,
+            revises: Some(revised),
+            manifests,
+            inputs,
+            secrets,
+            terms,
+            ..self
+        })
+    }
+
+    /// The step that brings the Secret in line with the secret inputs, if the resource has any before or after.
+    fn secret_inputs_step(
+        &self,
+        declared: &Inputs,
+        inputs: &Value,
+        stored: &Value,
+        new: &SecretValues,
+    ) -> Option<Step> {
+        secrets::placeholders_in(inputs).chain(secrets::placeholders_in(stored)).next()?;
+        let kept = declared
+            .secret_fields()
+            .filter(|field| inputs.get(&field.name).is_some() && !new.contains_key(&field.name));
+        let kept = kept.map(|field| {
+            (
+                field.name.clone(),
+                [field.name.as_str()].into_iter().chain(field.earlier_names()).map(Into::into).collect(),
+            )
+        });
+        Some(Step {
+            object: secret_reference(
+                &self.placement.namespace,
+                secrets::secret_name(&self.offering, &self.name),
+            ),
+            role: Role::Child,
+            effect: Effect::StoreSecrets { kept: kept.collect() },
+        })
     }
 }
 
 /// The steps that generate the offering's Secrets. They run after the target, which owns the Secrets.
 pub fn secret_steps(blueprint: &Blueprint, namespace: &str, name: &str) -> Vec<Step> {
     let steps = blueprint.generated_secrets.iter().map(|secret| Step {
-        object: Reference {
-            kind: Kind::of::<k8s_openapi::api::core::v1::Secret>(),
-            namespace: namespace.into(),
-            name: format!("{name}-{}", secret.name),
-        },
+        object: secret_reference(namespace, format!("{name}-{}", secret.name)),
         role: Role::Child,
         effect: Effect::Generate { keys: secret.keys.clone() },
     });
     steps.collect()
+}
+
+fn secret_reference(namespace: &str, name: String) -> Reference {
+    Reference { kind: Kind::of::<k8s_openapi::api::core::v1::Secret>(), namespace: namespace.into(), name }
+}
+
+/// What a requester gave, as an object with the inputs' current names.
+pub fn named_inputs(declared: &Inputs, given: &Value) -> Result<Value> {
+    match given {
+        Value::Null => Ok(json!({})),
+        Value::Object(_) => declared.given_with_current_names(given).map_err(Error::Invalid),
+        _ => Err(FieldError::on("inputs", "This must be an object with a field for each input.").into()),
+    }
 }
 
 /// The inputs with their defaults, or `errors` and everything else that is wrong with them.
@@ -142,26 +213,16 @@ pub fn valid_inputs(
     policy: &Policy,
     given: &Value,
     context: &ExprContext,
-    is_change: bool,
     mut errors: Vec<FieldError>,
 ) -> Result<Value> {
-    let given = match given {
-        Value::Null => &json!({}),
-        Value::Object(_) => given,
-        _ => {
-            return Err(
-                FieldError::on("inputs", "This must be an object with a field for each input.").into()
-            );
-        }
-    };
-    let (inputs, hidden) =
-        declared.resolve(given, |inputs| context.scope(inputs)).map_err(Error::offering_fault)?;
+    let (inputs, hidden) = declared
+        .resolve(&named_inputs(declared, given)?, |inputs| context.scope(inputs))
+        .map_err(Error::offering_fault)?;
     let mut schema_errors = declared.check(&inputs, &hidden);
-    if is_change {
-        schema_errors.extend(declared.check_immutable(&inputs, &context.previous));
-    }
+    schema_errors.extend(declared.check_immutable(&inputs, &context.previous));
+    errors.retain(|error| !hidden.iter().any(|input| error.is_within(input)));
     schema_errors.retain(|error| !context.known_later.iter().any(|input| error.is_within(input)));
-    match policy.violations(&context.scope(&inputs), &declared.schema) {
+    match policy.violations(declared, &inputs, context) {
         Ok(mut broken) => {
             broken.retain(|rule| schema_errors.iter().all(|error| error.place != rule.place));
             errors.extend(broken);

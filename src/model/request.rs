@@ -99,6 +99,7 @@ pub enum FailureCode {
     OutcomeUnknown,
     RefusedByCluster,
     RefusedByGit,
+    SecretUnavailable,
     WouldOverwrite,
     /// A code that a newer replica stored during an upgrade.
     #[serde(untagged)]
@@ -228,6 +229,16 @@ impl Request {
             Effect::Delete => self.operation != Operation::Delete,
             _ => false,
         })
+    }
+
+    /// The secret inputs whose new values have not reached the cluster.
+    pub fn undelivered_secrets(&self) -> &[String] {
+        let is_ahead = self
+            .steps
+            .iter()
+            .skip(self.steps_done)
+            .any(|step| matches!(step.effect, Effect::StoreSecrets { .. }));
+        if is_ahead { &self.terms.secret_inputs } else { &[] }
     }
 
     /// The failure of an adoption that would now change a live value that its requester has not confirmed.

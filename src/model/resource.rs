@@ -1,5 +1,7 @@
 //! A resource, and the conditions that its state puts on a new request.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 use sqlx::types::Json;
@@ -11,7 +13,11 @@ use super::{
     live::{Drift, LiveObject},
     text_enum,
 };
-use crate::{catalog::Catalog, crd::revision_of, health::Health};
+use crate::{
+    catalog::{Blueprint, Catalog},
+    crd::{Target, revision_of},
+    health::Health,
+};
 
 text_enum! {
     /// How far the portal has taken a resource. Health says how it is doing.
@@ -94,6 +100,8 @@ pub struct Resource {
     pub protected: bool,
     /// How an update would change it, since its offering has changed. Null if it is up to date.
     pub behind: Option<String>,
+    /// It is behind, and its inputs no longer fit the offering. An update must change them.
+    pub update_refused: bool,
     /// Its deletion has been under way for more than five minutes.
     pub deletion_hangs: bool,
     pub monthly_cost: Option<f64>,
@@ -105,6 +113,8 @@ pub struct Resource {
     pub phase: Phase,
     #[serde(skip)]
     pub is_stack: bool,
+    #[serde(skip)]
+    pub api_group: String,
 }
 
 /// The mutable part of a resource, as stored. Unlike [`Resource`], it does not show stale health as unknown.
@@ -218,6 +228,39 @@ impl ResourceState {
 }
 
 impl Resource {
+    pub fn group_and_kind(&self) -> (&str, &str) {
+        (&self.api_group, &self.kind)
+    }
+
+    pub fn is_of_kind(&self, target: &Target) -> bool {
+        target.is(self.group_and_kind())
+    }
+
+    /// Its offering's blueprint, unless the offering has been given another kind as its target.
+    pub fn blueprint<'a>(&self, catalog: &'a Catalog) -> Option<&'a Arc<Blueprint>> {
+        catalog.blueprint(&self.offering).filter(|blueprint| self.is_of_kind(blueprint.target()))
+    }
+
+    pub fn must_be_made_by(&self, blueprint: &Blueprint) -> Result<()> {
+        if self.is_of_kind(blueprint.target()) {
+            return Ok(());
+        }
+        Err(Conflict::OfferingNotReady
+            .because("The offering now makes another kind of object than this resource has."))
+    }
+
+    /// The resource with its inputs under the names that its offering has for them today.
+    pub fn with_current_names(mut self, catalog: &Catalog) -> Self {
+        if catalog
+            .offerings
+            .get(&self.offering)
+            .is_some_and(|listing| self.is_of_kind(&listing.offering.spec.target))
+        {
+            self.inputs = catalog.with_current_names(&self.offering, &self.inputs);
+        }
+        self
+    }
+
     pub fn must_be_managed(&self) -> Result<()> {
         must_be_managed(self.managed)
     }
@@ -234,7 +277,7 @@ fn must_be_managed(managed: bool) -> Result<()> {
 impl<'a> LiveObject<'a> {
     /// One of the resource's objects.
     pub fn of(catalog: &'a Catalog, resource: &Resource, object: &'a Object, live: &'a Value) -> Self {
-        let blueprint = catalog.blueprint(&resource.offering).filter(|_| object.role == Role::Target);
+        let blueprint = resource.blueprint(catalog).filter(|_| object.role == Role::Target);
         Self {
             approved: &object.manifest,
             blueprint: blueprint.map(AsRef::as_ref),

@@ -93,6 +93,9 @@ fn unfit_for_git(step: &Step) -> Option<String> {
         Effect::Generate { .. } => Some(format!(
             "It cannot generate the {object}, and no secret goes into Git. Ask the platform team to deliver this offering directly."
         )),
+        Effect::StoreSecrets { .. } => {
+            Some("It cannot take a secret input, since no secret goes into Git. Ask the platform team to deliver this offering directly.".into())
+        }
         Effect::Create { .. } | Effect::Apply { .. } if object.kind.target.kind == "Secret" => {
             Some(format!("The {object} cannot be delivered, since no secret goes into Git."))
         }

@@ -22,7 +22,7 @@ pub(super) fn check(plan: &Plan, resource: &ResourceState, blueprint: Option<&Bl
         _ if plan
             .revises
             .as_ref()
-            .is_some_and(|revised| changes_inputs(&plan.context.previous, &revised.inputs, blueprint)) =>
+            .is_some_and(|revised| changes_inputs(plan, &revised.inputs, blueprint)) =>
         {
             ("its inputs come from the stack", "Change")
         }
@@ -35,8 +35,10 @@ pub(super) fn check(plan: &Plan, resource: &ResourceState, blueprint: Option<&Bl
 }
 
 /// An update to a newer version of the component's offering can bring new defaults, which nobody has chosen.
-fn changes_inputs(before: &Value, after: &Value, blueprint: Option<&Blueprint>) -> bool {
-    let defaults = blueprint.map(|blueprint| blueprint.inputs.defaults()).unwrap_or_default();
+fn changes_inputs(plan: &Plan, after: &Value, blueprint: Option<&Blueprint>) -> bool {
+    let before = &plan.context.previous;
+    let defaults =
+        blueprint.map(|blueprint| plan.applicable(&blueprint.inputs).defaults()).unwrap_or_default();
     let mut after = after.as_object().cloned().unwrap_or_default();
     after.retain(|name, value| before.get(name).is_some() || defaults.get(name) != Some(value));
     before.as_object() != Some(&after)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    ComponentResource, Conflict, Error, Operation, Plan, Result, offering,
+    ComponentResource, Conflict, Error, Operation, Phase, Plan, Result, offering,
     rollout::{ComponentState, StackState},
     stack::{ComponentChange, PlannedComponent},
 };
@@ -115,7 +115,8 @@ fn compare(
     };
     planned.resource_id = resource.map(|resource| resource.id);
     if let Some(resource) = resource.filter(|_| change != ComponentChange::Create) {
-        planned.changes = differences(&resource.inputs, &inputs);
+        planned.changes =
+            differences(&catalog.with_current_names(&planned.offering, &resource.inputs), &inputs);
         planned.monthly_cost = resource.monthly_cost;
     }
     Ok(())
@@ -143,6 +144,11 @@ pub fn needed_change(
     let listing =
         catalog.offerings.get(&planned.offering).ok_or_else(|| offering::removed(&planned.offering))?;
     let blueprint = offering::usable(listing)?;
+    let resource = resource.map(|resource| ComponentResource {
+        inputs: blueprint.inputs.with_current_names(&resource.inputs),
+        ..resource.clone()
+    });
+    let resource = resource.as_ref();
     let context = ExprContext {
         name: planned.name.clone(),
         offering: planned.offering.clone(),
@@ -151,8 +157,11 @@ pub fn needed_change(
         ..stack.clone()
     };
     let context = context.with_catalog(catalog);
+    // A run is replaced, and not changed.
+    let is_change = resource.is_some_and(|resource| resource.phase == Phase::Live) && !blueprint.is_run();
+    let declared = if is_change { &blueprint.inputs.for_change(&context) } else { &blueprint.inputs };
     let (inputs, _) =
-        blueprint.inputs.resolve(given, |inputs| context.scope(inputs)).map_err(Error::offering_fault)?;
+        declared.resolve(given, |inputs| context.scope(inputs)).map_err(Error::offering_fault)?;
     Ok((ComponentChange::needed(resource, &inputs, blueprint.is_run()), inputs))
 }
 

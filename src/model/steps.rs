@@ -1,5 +1,7 @@
 //! The steps that delivery carries out. They are stored as JSON, so stored ones must stay readable.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -46,6 +48,15 @@ pub enum Effect {
     /// Creates a Secret with random values, unless the target owns one already.
     Generate {
         keys: Vec<String>,
+    },
+    /// Writes the Secret that holds the secret inputs. It gets the request's new values, and loses every key that is not kept.
+    StoreSecrets {
+        /// Each input that keeps its value, with the keys that the value may be under.
+        kept: BTreeMap<String, Vec<String>>,
+    },
+    /// A JSON merge patch for a target that is about to be deleted. The target may have gone already.
+    Prepare {
+        patch: Value,
     },
     /// An action's deletion of the object with this UID.
     Discard {
@@ -111,7 +122,8 @@ impl Step {
             Effect::Create { .. } => "Create",
             Effect::Apply { .. } => "Apply",
             Effect::Generate { .. } => "Generate",
-            Effect::Patch { of_status: false, .. } => "Patch",
+            Effect::StoreSecrets { .. } => "Store the secret inputs in",
+            Effect::Patch { of_status: false, .. } | Effect::Prepare { .. } => "Patch",
             Effect::Patch { .. } => "Patch the status of",
             Effect::Delete | Effect::Discard { .. } => "Delete",
         }

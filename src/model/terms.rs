@@ -30,6 +30,9 @@ pub struct Terms {
     pub unchanged: bool,
     /// Null where it is applied directly.
     pub git: Option<InGit>,
+    /// The secret inputs that it gives a new value. If it fails before they are stored, a retry needs them again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_inputs: Vec<String>,
     /// What the offering warns of.
     pub cautions: Vec<String>,
     /// Whether the offering marks one of the cautions as destructive. A protected resource refuses such a change.

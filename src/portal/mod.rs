@@ -5,6 +5,7 @@
 
 mod error;
 mod metrics;
+mod secret_key;
 mod settings;
 mod wakeups;
 
@@ -45,8 +46,8 @@ pub use self::{
     dashboard::{CostQuery, CostReport, Overview, ServerReport, TeamDetails},
     delivery::PauseCommand,
     maintenance::{
-        BulkAdoptionResult, BulkUpdate, BulkUpdateResult, Candidates, ExpiryHold, PolicyReport, Stranded,
-        Transfer,
+        BulkAdoptionResult, BulkUpdate, BulkUpdateResult, Candidates, ExpiryHold, Impact, PolicyReport,
+        Stranded, Transfer,
     },
     notifications::{PreferenceChange, SendTest},
     offerings::{ConfigKind, ShippedOffering, StarterOffering, trim_metadata},

@@ -6,6 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
+use super::secret_key::SecretKey;
 use crate::values::parse_duration;
 
 #[derive(Clone, clap::Args)]
@@ -55,6 +56,9 @@ pub struct Settings {
     /// The secret, of 32 characters or more, that signs the audit log. Keep it outside the database
     #[arg(long, env = "AUTOMAT_AUDIT_KEY", hide_env_values = true, value_name = "KEY")]
     pub audit_key: AuditKey,
+    /// The secret, of 32 characters or more, that encrypts secret inputs until they are delivered. Offerings that have one need it
+    #[arg(long, env = "AUTOMAT_SECRET_KEY", hide_env_values = true, value_name = "KEY")]
+    pub secret_key: Option<SecretKey>,
 }
 
 impl Settings {
@@ -85,6 +89,11 @@ impl Settings {
         if !self.audit_key.is_long_enough() {
             mistakes.push(
                 "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32".into(),
+            );
+        }
+        if self.secret_key.as_ref().is_some_and(|key| !key.is_long_enough()) {
+            mistakes.push(
+                "AUTOMAT_SECRET_KEY needs 32 characters or more; make one with: openssl rand -hex 32".into(),
             );
         }
         mistakes.extend(self.email.mistakes());

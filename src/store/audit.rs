@@ -266,3 +266,23 @@ pub async fn credentials_read_by(
     .fetch_all(db)
     .await
 }
+
+/// The spec that an offering last had while its target was of this kind.
+pub async fn earlier_offering(
+    db: &mut PgConnection,
+    offering: &str,
+    group: &str,
+    kind: &str,
+) -> Result<Option<serde_json::Value>> {
+    let query = sqlx::query_scalar!(
+        r#"select detail -> 'before' as "spec!" from audit
+           where offering = $1 and action = any($2) and detail #>> '{before,target,kind}' = $3
+             and coalesce(substring(detail #>> '{before,target,apiVersion}' from '(.*)/'), '') = $4
+           order by id desc limit 1"#,
+        offering,
+        &[Action::OfferingChanged, Action::OfferingRemoved].map(|action| action.to_string()),
+        kind,
+        group,
+    );
+    query.fetch_optional(db).await
+}

@@ -24,6 +24,7 @@ pub mod resources;
 pub mod revisions;
 mod schema;
 pub mod seals;
+pub mod secrets;
 pub mod shares;
 pub mod signals;
 pub mod stacks;

@@ -312,7 +312,7 @@ pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result
 /// Schedules an urgent recheck of the objects that take their health from `child`.
 pub async fn recheck_followers(db: &mut PgConnection, namespace: &str, child: &str) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = now(), urgent = true where namespace = $1 and follows = $2",
+        "update objects set look_at = now(), urgent = true where namespace in ($1, '') and follows = $2",
         namespace,
         child
     )

@@ -17,8 +17,10 @@ pub async fn picked(
 ) -> Result<Vec<ResourceId>> {
     let target = pick.target();
     sqlx::query_scalar!(
-        r#"select id as "id: ResourceId" from resources
-           where (cluster, team, namespace) = ($1, $2, $7) and name = any($3) and phase <> 'deleted' and (offering = $4 or (api_group, kind) = ($5, $6))"#,
+        r#"select id as "id!: ResourceId" from resources
+           where (cluster, team, namespace) = ($1, $2, $7) and name = any($3) and phase <> 'deleted' and (offering = $4 or (api_group, kind) = ($5, $6))
+           union select id from objects o join resources r on r.id = o.resource_id
+           where (o.cluster, o.api_group, o.kind, o.namespace, role) = ($1, $5, $6, '', 'target') and o.name = any($3) and r.namespace = $7"#,
         place.cluster,
         place.team,
         names as _,

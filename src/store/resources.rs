@@ -53,7 +53,7 @@ macro_rules! resources {
         sqlx::query_as!(
             Resource,
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
-                      namespace as "namespace!", kind as "kind!", managed as "managed!", reappeared as "reappeared!", inputs as "inputs!",
+                      namespace as "namespace!", kind as "kind!", api_group as "api_group!", managed as "managed!", reappeared as "reappeared!", inputs as "inputs!",
                       stage_of(team, cluster, namespace) as stage, labels as "labels!: _", idle_since,
                       case when owner_id is not null then jsonb_build_object('id', owner_id, 'name', owner_name) end as "owner: _",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
@@ -62,7 +62,7 @@ macro_rules! resources {
                       case when phase = 'deleted' then null when parent_id is null then expires_at
                            else (select expires_at from resources where id = r.parent_id) end as expires_at, warned and phase = 'live' as "expiring!",
                       git as "git: _", finished as "finished!", case when parent_id is null or is_run then protected else (select protected from resources where id = r.parent_id) end as "protected!",
-                      case when phase = 'live' then behind end as behind,
+                      case when phase = 'live' then behind end as behind, phase = 'live' and behind is not null and update_refused as "update_refused!",
                       phase = 'deleting' and health_since < clock() - interval '5 minutes' as "deletion_hangs!",
                       created_at as "created_at!", shown_since as "health_since!", phase as "phase!: _"
                from (select r.*,
@@ -211,6 +211,29 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// Whether the place has another resource of this offering and name. The answer holds until the transaction ends.
+pub async fn lock_name(
+    db: &mut PgConnection,
+    place: &Placement,
+    offering: &str,
+    name: &str,
+    own: ResourceId,
+) -> Result<bool> {
+    let key = format!("automat.name {} {offering} {name}", place.namespace);
+    sqlx::query!("select pg_advisory_xact_lock(hashtext($1))", key).execute(&mut *db).await?;
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from resources where (team, offering, name, cluster, namespace) = ($1, $2, $3, $4, $5)
+                            and phase <> 'deleted' and id <> $6) as "is_taken!""#,
+        place.team,
+        offering,
+        name,
+        place.cluster,
+        place.namespace,
+        own.0,
+    );
+    query.fetch_one(db).await
 }
 
 pub async fn set_phase(db: &mut PgConnection, id: ResourceId, phase: Phase) -> Result<()> {

@@ -116,14 +116,16 @@ pub async fn set_compared(
     id: ResourceId,
     version: &str,
     outdated: Option<&str>,
+    is_refused: bool,
     refers_to: &[ResourceId],
 ) -> Result<()> {
     sqlx::query!(
-        "update resources set offering_version = $2, behind = $3, refers_to = $4 where id = $1",
+        "update resources set offering_version = $2, behind = $3, refers_to = $4, update_refused = $5 where id = $1",
         id.0,
         version,
         outdated,
         refers_to as _,
+        is_refused,
     )
     .execute(db)
     .await?;

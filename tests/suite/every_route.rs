@@ -127,6 +127,7 @@ GET /api/v1/resources/{id}/actions          404 200 200
 GET /api/v1/resources/{id}/products         404 200 200
 GET /api/v1/resources/{id}/users            404 200 200
 POST /api/v1/offerings/{name}/updates       403 403 403  admin request.submitted
+POST /api/v1/offerings/{name}/impact        403 200 403
 GET /api/v1/resources/{id}/tree             404 200 200
 GET /api/v1/resources/{id}/pods             404 200 200
 GET /api/v1/resources/{id}/logs             404 403 403
@@ -393,6 +394,9 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
         ("POST", "/adoptions") => json!({"resources": [id]}),
         ("POST", "/admin/behind/{name}" | "/admin/policies/{name}/lifetimes") => json!({"resource": id}),
         ("POST", "/offerings/{name}/updates" | "/policies/{name}/lifetimes") => json!({"resources": [id]}),
+        ("POST", "/offerings/{name}/impact") => {
+            json!({"spec": {"title": "Database", "target": {"apiVersion": "automat.internal/v1alpha1", "kind": "Database"}}})
+        }
         ("POST", "/tokens") => json!({"name": name, "team": world.team}),
         ("POST", "/sign-in/dev") => json!({"role": "member"}),
         _ => json!({}),
@@ -639,12 +643,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
         assert_eq!(page.texts("x-injected, [x-injected]"), Vec::<String>::new(), "{}", page.text);
     }
 
-    let dump = tokio::process::Command::new(world.kubectl.tools.join("pg_dump"))
-        .arg(&world.settings["AUTOMAT_DATABASE_URL"])
-        .output()
-        .await
-        .unwrap();
-    let (dump, log) = (String::from_utf8(dump.stdout).unwrap(), world.portal.as_ref().unwrap().log());
+    let (dump, log) = (world.dump().await, world.portal.as_ref().unwrap().log());
     assert_has(&dump, "credentials.read");
     assert_has(&log, "/sign-in/callback");
     let session = signed_in.cookie().split([';', '=']).nth(1).unwrap();
@@ -652,7 +651,7 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
     let cluster_token =
         yaml(&std::fs::read_to_string(&world.settings["KUBECONFIG"]).unwrap())["users"][0]["user"]["token"]
             .clone();
-    let settings = ["AUTOMAT_TOKEN", "AUTOMAT_AUDIT_KEY", "AUTOMAT_OIDC_CLIENT_SECRET"]
+    let settings = ["AUTOMAT_TOKEN", "AUTOMAT_AUDIT_KEY", "AUTOMAT_SECRET_KEY", "AUTOMAT_OIDC_CLIENT_SECRET"]
         .map(|name| world.settings[name].as_str());
     for secret in [
         session,

@@ -19,6 +19,7 @@ mod catalog;
 mod changes;
 mod checks;
 mod client;
+mod cluster_scoped;
 mod clusters;
 mod contract;
 mod corpus;
@@ -26,10 +27,12 @@ mod costs;
 mod databases;
 mod delivery;
 mod dev;
+mod differential;
 mod drift;
 mod end_to_end;
 mod environments;
 mod every_route;
+mod evolution;
 mod faults;
 mod forms;
 mod git;
@@ -52,6 +55,7 @@ mod recovery;
 mod release;
 mod requests;
 mod round_trip;
+mod secret_inputs;
 mod servers;
 mod shipped;
 mod sign_in;
@@ -111,6 +115,10 @@ fn main() -> ExitCode {
         health::tests(),
         forms::tests(),
         authoring::tests(),
+        evolution::tests(),
+        secret_inputs::tests(),
+        cluster_scoped::tests(),
+        differential::tests(),
         round_trip::tests(),
         environments::tests(),
         web_app::tests(),

@@ -86,6 +86,8 @@ pub enum Widget {
     },
     /// The value of an immutable input. Empty if it is not set.
     Locked(String),
+    /// The name of a secret input. Its value is never a part of the draft.
+    Secret(String),
     Rows(Vec<Control>),
     Group(Vec<Control>),
     /// An optional object that is collapsed. Its controls are sent to the browser only when it is opened.
@@ -113,7 +115,6 @@ impl Layout {
         draft: &Draft,
         hidden: &[&str],
         picks: &Picks,
-        previous: Option<&Value>,
         errors: Vec<(Key, String)>,
     ) -> Self {
         let mut builder = Builder { unattached_errors: errors, notices: Vec::new() };
@@ -122,7 +123,11 @@ impl Layout {
         if draft.is_yaml() || !matches!(inputs.schema.shape(), Shape::Object) {
             let context =
                 ControlContext { label: "Inputs".into(), required: true, ..ControlContext::default() };
+            // These come first, so that the YAML box does not take their errors.
+            let secrets: Vec<_> =
+                inputs.secret_fields().filter_map(|field| builder.secret(inputs, &field.name)).collect();
             sections[0].controls.push(builder.control(&inputs.schema, Some(draft), root, context));
+            sections[0].controls.extend(secrets);
         } else {
             for (name, property) in &inputs.schema.properties {
                 let field = inputs.field(name);
@@ -137,17 +142,12 @@ impl Layout {
                 });
                 let with_picks = picks.get(name).map(|names| with_choices(names, property));
                 let earlier_errors = builder.notices.len();
-                let mut control = builder.control(
-                    with_picks.as_ref().unwrap_or(property),
-                    typed,
-                    root.child(name),
-                    context,
-                );
-                if let Some(previous) = previous
-                    && inputs.immutable(previous).any(|locked| locked == name)
-                {
+                let mut control = builder.secret(inputs, name).unwrap_or_else(|| {
+                    builder.control(with_picks.as_ref().unwrap_or(property), typed, root.child(name), context)
+                });
+                if let Some(value) = inputs.standing_value(name) {
                     control.widget =
-                        Widget::Locked(previous.get(name).map(display_value).unwrap_or_default());
+                        Widget::Locked(if value.is_null() { String::new() } else { display_value(value) });
                 }
                 if hidden.contains(&name.as_str()) {
                     control.hidden_by = field.and_then(|field| field.when.clone());
@@ -177,6 +177,19 @@ impl ControlContext<'_> {
 }
 
 impl Builder {
+    /// `None` unless the input is secret.
+    fn secret(&mut self, inputs: &Inputs, name: &str) -> Option<Control> {
+        let property = inputs.schema.properties.get(name).filter(|_| inputs.is_secret(name))?;
+        let control = self.control(
+            property,
+            None,
+            Key::default().child(name),
+            ControlContext::of(name, property, &inputs.schema),
+        );
+        let help = format!("{} It goes into a Secret, and is not shown again.", control.help).trim().into();
+        Some(Control { widget: Widget::Secret(name.into()), help, ..control })
+    }
+
     fn control(
         &mut self,
         schema: &Schema,

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::{Blank, Draft, Key};
-use crate::catalog::{Path, Schema, Shape, display_value, formats::Format, yaml};
+use crate::catalog::{
+    Path, Schema, Shape, display_value, formats::Format, validate::octal_and_decimal, yaml,
+};
 
 /// The inputs that a draft represents. Text that should be a number but is not stays text, so that schema
 /// validation can report it.
@@ -44,8 +46,8 @@ impl ParsedDraft {
 
     fn read(&mut self, schema: &Schema, draft: &Draft, key: &Key, path: &Path) -> Option<Value> {
         let filled = match (&draft.yaml, schema.shape()) {
-            (Some(text), _) => self.yaml(text, key),
-            (None, Shape::Free) => self.yaml(&draft.text, key),
+            (Some(text), _) => self.yaml(schema, text, key),
+            (None, Shape::Free) => self.yaml(schema, &draft.text, key),
             (None, Shape::List(item)) => self.list(item, draft, key, path),
             (None, Shape::Map(item)) => self.map(item, draft, key, path),
             (None, Shape::Object) => self.object(schema, draft, key, path),
@@ -58,8 +60,10 @@ impl ParsedDraft {
         })
     }
 
-    fn yaml(&mut self, text: &str, key: &Key) -> Option<Value> {
-        let value = yaml::parse(text).map_err(|message| self.errors.push((key.clone(), message))).ok()?;
+    fn yaml(&mut self, schema: &Schema, text: &str, key: &Key) -> Option<Value> {
+        let mut value = yaml::parse(text).map_err(|message| self.errors.push((key.clone(), message))).ok()?;
+        let written = yaml::parse(&yaml::with_scalars_quoted(text)).unwrap_or_default();
+        yaml::restore_spelling(&mut value, &written, &|path| schema.takes_text_at(path));
         // An empty box also parses as null, but it means "not set".
         if value.is_null() && !matches!(text.trim(), "null" | "~") { None } else { Some(value) }
     }
@@ -124,6 +128,12 @@ impl ParsedDraft {
                 return Some(json!(if should_trim { trimmed } else { typed })).filter(|text| text != "");
             }
             _ if trimmed.is_empty() => return None,
+            // Digits that mean another number in octal, as a file mode does, stay text. Their error gives both readings.
+            _ if octal_and_decimal(trimmed)
+                .is_some_and(|(octal, decimal)| octal.is_some_and(|octal| octal != decimal)) =>
+            {
+                None
+            }
             Shape::Integer => integer(),
             Shape::IntOrString => integer().filter(|number| display_value(number) == trimmed),
             Shape::Number => integer().or_else(number),

@@ -78,7 +78,7 @@ fn a_section_opens_when_it_needs_attention() {
           - {name: wrong, section: C}",
     );
     let errors = vec![(Key::default().child("wrong"), "No.".into())];
-    let layout = Layout::of(&blueprint.inputs, &Draft::default(), &[], &Picks::new(), None, errors);
+    let layout = Layout::of(&blueprint.inputs, &Draft::default(), &[], &Picks::new(), errors);
     let open: Vec<_> = layout.sections[1..].iter().map(|section| section.is_open).collect();
     assert_eq!(open, [false, true, true]);
     assert_eq!(layout.sections[3].controls[0].errors, ["No."]);

@@ -118,7 +118,8 @@ fn an_offering_document_is_checked_against_its_crd() {
 fn a_starter_offering_passes_the_linter() {
     let kinds = kinds();
     let (target, schema) = kinds.first_key_value().unwrap();
-    let (offering, errors) = lint::parse::<crate::crd::Offering>(&value(&starter::offering(target, schema)));
+    let (offering, errors) =
+        lint::parse::<crate::crd::Offering>(&value(&starter::offering(target, schema, &[])));
     assert_eq!(errors, []);
     let report = lint::check(&offering.unwrap(), &kinds, &Default::default());
     assert_eq!(report.errors, []);

@@ -72,27 +72,6 @@ fn an_exposed_spec_leaves_out_what_the_offering_controls() {
 }
 
 #[test]
-fn immutable_inputs_cannot_change() {
-    let inputs =
-        blueprint("fields: [{name: zone, path: spec.zone}, {name: tier, default: a, immutable: true}]")
-            .inputs;
-    let cases: &[(&str, &str, &[&str])] = &[
-        ("{zone: a, tier: b}", "{zone: a, tier: b}", &[]),
-        ("{zone: a, tier: a}", "{zone: b, tier: b}", &["zone", "tier"]),
-        ("{zone: a}", "{}", &["zone"]),
-        // The CRD's rule applies only once the field has a value.
-        ("{}", "{zone: a}", &[]),
-        // The offering gained its default after the resource was created.
-        ("{}", "{tier: a}", &[]),
-        ("{}", "{tier: b}", &["tier"]),
-    ];
-    for (previous, next, fields) in cases {
-        let errors = inputs.check_immutable(&value(next), &value(previous));
-        assert_eq!(errors.iter().map(FieldError::field).collect::<Vec<_>>(), *fields, "{previous} to {next}");
-    }
-}
-
-#[test]
 fn the_json_schema_requires_only_what_a_caller_must_send() {
     let blueprint = blueprint(
         "

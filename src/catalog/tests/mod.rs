@@ -2,11 +2,13 @@
 
 mod actions;
 mod compile;
+mod evolution;
 mod expr;
 mod inputs;
 mod live;
 mod policy;
 mod render;
+mod secrets;
 mod stack;
 mod text;
 mod validate;

@@ -11,7 +11,7 @@ fn a_broken_rule_is_an_error_on_its_field() {
           - {expr: inputs.count != 3, field: name, message: Not three.}
           - {expr: inputs.count < 3}",
     );
-    let check = |inputs| blueprint.policy.violations(&scope(inputs), &blueprint.inputs.schema);
+    let check = |inputs| blueprint.policy.violations(&blueprint.inputs, &value(inputs), &context());
     assert_eq!(check("count: 1"), Ok(Vec::new()));
     assert_eq!(messages(&check("count: 2").unwrap()), ["count: Not two."]);
     assert_eq!(

@@ -87,6 +87,55 @@ fn yaml_keeps_ambiguous_scalars_as_strings() {
 }
 
 #[test]
+fn a_scalar_that_must_be_text_keeps_its_spelling() {
+    let text = "ü: é\ntext: [+4915, 1.10, 0x1F, 1_000, True, 1e3, -0, 17, &a +1, *a]\nnumber: [+4915, 1.10]";
+    let mut parsed = value(text);
+    yaml::restore_spelling(&mut parsed, &value(&yaml::with_scalars_quoted(text)), &|path| {
+        path.starts_with(&Path::of(&["text"]))
+    });
+    assert_eq!(
+        parsed["text"],
+        json!(["+4915", "1.10", "0x1F", "1_000", "True", "1e3", "-0", 17, "+1", "+1"])
+    );
+    assert_eq!(parsed["number"], json!([4915, 1.1]));
+}
+
+#[test]
+fn a_schedule_is_in_its_engines_dialect() {
+    for (schedule, in_kubernetes, in_automat) in [
+        ("@every 5h", true, false),
+        ("@every 1d", false, false),
+        ("0 2 * * 7", false, true),
+        ("0 2 L * *", false, true),
+        ("0 2 * * 5#2", false, true),
+        ("0 2 ? JAN-mar sun", true, true),
+    ] {
+        let accepted =
+            [Format::Cron, Format::OwnCron].map(|format| format.validation_error(schedule).is_none());
+        assert_eq!(accepted, [in_kubernetes, in_automat], "{schedule}");
+    }
+    assert!(Format::CronSeconds.validation_error("0 0 2 * * 7").unwrap().ends_with("Write 0 for Sunday."));
+}
+
+#[test]
+fn a_pattern_matches_as_in_go() {
+    for (source, matching, other) in [
+        (r"^\d\w\s$", "1a ", "٣é\u{a0}"),
+        (r"^[\D\s]+$", "٣", "3"),
+        (r"\bb", "éb", "ab"),
+        (r"^[a&&b]+$", "a&b", "c"),
+        (r"^[[x]+$", "[x", "]"),
+        (r"^[]+--]+$", "],", "a"),
+        (r"^\<\Q.*\E\>$", "<.*>", "<a>"),
+        (r"^a{,2}\101$", "a{,2}A", "aA"),
+        (r"^[[:alpha:]-]{2}\p{^Greek}$", "a-b", "a-β"),
+    ] {
+        let pattern = pattern::compile(source).unwrap_or_else(|| panic!("{source}"));
+        assert!(pattern.is_match(matching) && !pattern.is_match(other), "{source}");
+    }
+}
+
+#[test]
 fn yaml_skips_empty_documents() {
     assert_eq!(yaml::documents("---\na: 1\n---\n---\nb: 2"), Ok(vec![json!({"a": 1}), json!({"b": 2})]));
     assert_eq!(yaml::parse("# nothing"), Ok(Value::Null));

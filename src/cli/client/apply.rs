@@ -14,13 +14,16 @@ use tokio::time::Instant;
 use super::{
     args::{PlacementArgs, ScopeArgs, SubmitArgs},
     connection::{ApiClient, ErrorCode, has_error_code},
-    inputs::{coerce_scalars, fetch_schema},
+    inputs::{Given, fetch_schema, is_secret},
     json::{full_name, in_stage, items, text},
     show, wait,
 };
 use crate::{
     catalog::yaml,
-    cli::{files::read_documents, output::table},
+    cli::{
+        files::{parse_documents, read_text},
+        output::table,
+    },
     crd::LOCAL_CLUSTER,
 };
 
@@ -39,6 +42,9 @@ struct Wanted {
     /// Used only when the resource is created.
     lifetime: Option<String>,
     reason: Option<String>,
+    /// The inputs, with each scalar as it was written.
+    #[serde(skip)]
+    written: Value,
 }
 
 #[derive(Serialize)]
@@ -73,10 +79,14 @@ async fn read_entries(
 ) -> Result<Vec<(Wanted, PlacementArgs)>> {
     let mut entries: Vec<(Wanted, PlacementArgs)> = Vec::new();
     let teams = portal.items("/teams", &json!({}), usize::MAX).await?;
-    for (number, document) in (1..).zip(read_documents(file, yaml::documents)?) {
-        let entry = Wanted::deserialize(document).map_err(|error| {
+    let source = read_text(file)?;
+    let documents = parse_documents(file, &source, yaml::documents)?;
+    let written = parse_documents(file, &yaml::with_scalars_quoted(&source), yaml::documents)?;
+    for (number, (document, written)) in (1..).zip(documents.into_iter().zip(written)) {
+        let mut entry = Wanted::deserialize(document).map_err(|error| {
             anyhow!("{}: resource {number}: {}.", file.display(), error.to_string().replace('`', "\""))
         })?;
+        (entry.name, entry.written) = (written["name"].clone(), written["inputs"].clone());
         let team = portal.team(entry.team.as_ref().or(place.team.as_ref())).await?;
         let cluster = entry.cluster.clone().or(place.cluster.clone());
         let stage = match entry.stage.clone().or(place.stage.clone()).filter(|stage| !stage.is_empty()) {
@@ -120,9 +130,11 @@ async fn create_or_update(
     submit: &SubmitArgs,
 ) -> Result<Outcome> {
     let name = text(&entry.name);
-    let mut inputs = json!(entry.inputs.clone().unwrap_or_default());
-    let schema = fetch_schema(portal, &entry.offering, &place.with(json!({})), &inputs).await?;
-    coerce_scalars(&mut inputs, &schema);
+    let given = Given { parsed: json!(entry.inputs), written: entry.written.clone() };
+    let schema =
+        fetch_schema(portal, &entry.offering, &place.with(json!({})), |schema| Ok(given.typed_by(schema)))
+            .await?;
+    let inputs = given.typed_by(&schema);
     let Some(resource) = portal.find_resource(&entry.offering, &name, place).await? else {
         let body = place.with(json!({"offering": entry.offering, "name": name, "inputs": inputs, "lifetime": entry.lifetime, "reason": entry.reason}));
         let request = submit.send(portal, Method::POST, "/requests", body).await?;
@@ -143,9 +155,13 @@ async fn create_or_update(
                     .as_object()
                     .into_iter()
                     .flatten()
-                    .filter(|(name, _)| inputs.get(name).is_none());
+                    .filter(|(name, _)| inputs.get(name).is_none() && !is_secret(&schema, name));
                 open["operation"] != "delete"
-                    && entry.inputs.iter().flatten().all(|(name, _)| open["inputs"][name] == inputs[name])
+                    && inputs
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .all(|(name, value)| open["inputs"][name] == *value)
                     && extra.into_iter().all(|given| defaults.clone().any(|default| default == given))
             };
             let request = portal.open_request(&resource).await?.filter(has_same_inputs).ok_or(error)?;

@@ -147,7 +147,7 @@ pub async fn run_action(
             names::suggestion(name, all)
         )
     })?;
-    let inputs = input_args.apply_flags(input_args.merged_over(&json!({}))?, &action["schema"])?;
+    let inputs = input_args.apply(&input_args.read()?, &json!({}), &action["schema"])?;
     submit
         .send_and_report(
             portal,
@@ -182,6 +182,7 @@ pub async fn decide(
     verb: Verb,
     DecisionArgs { request, comment, scope }: DecisionArgs,
     wait_args: &WaitArgs,
+    secrets: Option<&InputArgs>,
 ) -> Result<()> {
     let id = match request.split_once('/') {
         None => request.clone(),
@@ -204,12 +205,13 @@ pub async fn decide(
             text(&latest["id"])
         }
     };
-    let decided = portal
-        .call(
-            Method::POST,
-            &format!("/requests/{}/{verb}", path_segment(&id)),
-            Some(&json!({"comment": comment})),
-        )
-        .await?;
+    let path = format!("/requests/{}", path_segment(&id));
+    let mut body = json!({"comment": comment});
+    if let Some(secrets) = secrets.filter(|secrets| !secrets.is_empty()) {
+        let request = portal.get(&path).await?;
+        body["inputs"] =
+            secrets.for_offering(portal, &text(&request["offering"]), &request, &json!({})).await?;
+    }
+    let decided = portal.call(Method::POST, &format!("{path}/{verb}"), Some(&body)).await?;
     wait_args.report(portal, &decided, &scope.format).await
 }

@@ -31,43 +31,80 @@ pub struct InputArgs {
     inputs: Option<String>,
 }
 
+/// Inputs from YAML, which does not know their types.
+pub struct Given {
+    pub parsed: Value,
+    /// The same, with each scalar as it was written.
+    pub written: Value,
+}
+
+impl Given {
+    /// The inputs under their current names, and with the schema's types.
+    pub fn typed_by(&self, schema: &Value) -> Value {
+        let renamed = |inputs: &Value| -> Value {
+            // Both names stay if both are given, so that the portal reports it.
+            let rename = |name: &str| {
+                Some(current_name(schema, name))
+                    .filter(|current| inputs.get(current).is_none())
+                    .unwrap_or(name)
+                    .to_owned()
+            };
+            inputs
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| (rename(name), value.clone()))
+                .collect()
+        };
+        typed(renamed(&self.parsed), &renamed(&self.written), schema)
+    }
+}
+
 impl InputArgs {
     pub fn is_empty(&self) -> bool {
         self.set.is_empty() && self.unset.is_empty() && self.file.is_none() && self.inputs.is_none()
     }
 
-    /// Returns `base` with the file or `--inputs` merged into it. Call it only once, because the file may be
-    /// standard input.
-    pub fn merged_over(&self, base: &Value) -> Result<Value> {
+    /// Reads the file or `--inputs`. Call it only once, because the file may be standard input.
+    pub fn read(&self) -> Result<Given> {
         let (source, text) = match &self.file {
             Some(file) => (file.display().to_string(), read_text(file)?),
             None => ("--inputs".into(), self.inputs.clone().unwrap_or_default()),
         };
-        let parsed = yaml::parse(&text).map_err(|cause| anyhow!("{source}: {cause}"))?;
-        let mut inputs = base.clone();
+        let parse = |text: &str| yaml::parse(text).map_err(|cause| anyhow!("{source}: {cause}"));
+        let given = Given { parsed: parse(&text)?, written: parse(&yaml::with_scalars_quoted(&text))? };
         ensure!(
-            parsed.is_object() || parsed.is_null(),
+            given.parsed.is_object() || given.parsed.is_null(),
             "{source} must hold the inputs by name, like \"size: small\"."
         );
-        match parsed {
-            Value::Null => {}
-            _ if *base == json!({}) => inputs = parsed,
-            _ => json_patch::merge(&mut inputs, &parsed),
-        }
-        Ok(inputs)
+        Ok(given)
     }
 
-    /// Applies `--unset` and `--set`, converting values to the schema's types.
-    pub fn apply_flags(&self, mut inputs: Value, schema: &Value) -> Result<Value> {
-        coerce_scalars(&mut inputs, schema);
+    /// Returns `base` with `given` merged into it, and then `--unset` and `--set` applied.
+    pub fn apply(&self, given: &Given, base: &Value, schema: &Value) -> Result<Value> {
+        let given = given.typed_by(schema);
+        let mut inputs = if *base == json!({}) { given.clone() } else { base.clone() };
+        if *base != json!({}) {
+            json_patch::merge(&mut inputs, &given);
+        }
+        let nulls = given.as_object().into_iter().flatten().filter(|(_, value)| value.is_null());
+        let mut removed: Vec<_> =
+            nulls.filter(|(name, _)| is_secret(schema, name)).map(|(name, _)| Path::of(&[name])).collect();
         for key in &self.unset {
-            parse_path(key)?.remove(&mut inputs);
+            removed.push(parse_path(key, schema)?);
+        }
+        for path in removed {
+            match &path.0[..] {
+                // A secret input that is left out keeps its value, so it needs its null.
+                [Step::Key(name)] if is_secret(schema, name) => inputs[name] = Value::Null,
+                _ => path.remove(&mut inputs),
+            }
         }
         for pair in &self.set {
             let (key, text) = pair
                 .split_once('=')
                 .with_context(|| format!("--set {pair} has no value. Write --set {pair}=VALUE."))?;
-            let path = parse_path(key)?;
+            let path = parse_path(key, schema)?;
             path.set(
                 &mut inputs,
                 parse_value(text, path.0.iter().fold(schema, child_schema))
@@ -88,8 +125,7 @@ impl InputArgs {
         Ok(json!({"inputs": crate::values::merge_patch(current, &inputs)}))
     }
 
-    /// Builds the inputs for an offering. A picked object can add inputs to the schema, so the schema is
-    /// fetched again once the picks are known.
+    /// Builds the inputs for an offering.
     pub async fn for_offering(
         &self,
         portal: &ApiClient,
@@ -97,37 +133,59 @@ impl InputArgs {
         place: &Value,
         base: &Value,
     ) -> Result<Value> {
-        let parsed = self.merged_over(base)?;
-        let first =
-            self.apply_flags(parsed.clone(), &fetch_schema(portal, offering, place, &json!({})).await?)?;
-        self.apply_flags(parsed, &fetch_schema(portal, offering, place, &first).await?)
+        let given = self.read()?;
+        let schema = fetch_schema(portal, offering, place, |schema| self.apply(&given, base, schema)).await?;
+        self.apply(&given, base, &schema)
     }
 }
 
-/// Fetches an offering's input schema. `place` has the key `team`, and perhaps `stage` and `cluster`.
+/// Fetches an offering's input schema. `place` has the key `team`, and perhaps `stage` and `cluster`. A picked object can
+/// add inputs, so the schema is fetched again with the inputs that `inputs_for` makes of the first one.
 pub async fn fetch_schema(
     portal: &ApiClient,
     offering: &str,
     place: &Value,
-    inputs: &Value,
+    inputs_for: impl FnOnce(&Value) -> Result<Value>,
 ) -> Result<Value> {
-    // Send only values that could be the name of a picked object, because a URL's length is limited.
-    let picks: Value = inputs
+    let fetch = async |picks: Value| {
+        let query = json!({"team": place["team"], "stage": place["stage"], "cluster": place["cluster"], "inputs": picks});
+        anyhow::Ok(portal.get(&with_query(&format!("/offerings/{}", path_segment(offering)), &query)).await?["schema"].take())
+    };
+    let schema = fetch(Value::Null).await?;
+    // Send only values that could be the name of a picked object. A URL's length is limited, and it is no place for a secret.
+    let may_be_pick = |(name, value): &(&String, &Value)| {
+        schema["properties"][name].is_object()
+            && !is_secret(&schema, name)
+            && value.as_str().is_some_and(|text| text.len() <= MAX_NAME_LENGTH)
+    };
+    let picks: Value = inputs_for(&schema)?
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(_, value)| value.as_str().is_some_and(|text| text.len() <= MAX_NAME_LENGTH))
+        .filter(may_be_pick)
         .map(|(name, value)| (name, value.clone()))
         .collect();
-    let picks = if picks == json!({}) { Value::Null } else { picks };
-    let query =
-        json!({"team": place["team"], "stage": place["stage"], "cluster": place["cluster"], "inputs": picks});
-    Ok(portal.get(&with_query(&format!("/offerings/{}", path_segment(offering)), &query)).await?["schema"]
-        .take())
+    if picks == json!({}) { Ok(schema) } else { fetch(picks).await }
 }
 
-fn parse_path(key: &str) -> Result<Path> {
-    key.parse().map_err(anyhow::Error::msg)
+pub fn is_secret(schema: &Value, name: &str) -> bool {
+    schema["properties"][name]["writeOnly"] == true
+}
+
+fn current_name<'a>(schema: &'a Value, name: &'a str) -> &'a str {
+    let mut properties = schema["properties"].as_object().into_iter().flatten();
+    let renamed = properties.find(|(_, property)| {
+        property["x-renamed-from"].as_array().is_some_and(|names| names.contains(&json!(name)))
+    });
+    renamed.map_or(name, |(current, _)| current)
+}
+
+fn parse_path(key: &str, schema: &Value) -> Result<Path> {
+    let mut path: Path = key.parse().map_err(anyhow::Error::msg)?;
+    if let Some(Step::Key(name)) = path.0.first_mut() {
+        *name = current_name(schema, name).into();
+    }
+    Ok(path)
 }
 
 fn child_schema<'a>(schema: &'a Value, part: &Step) -> &'a Value {
@@ -160,9 +218,8 @@ fn parse_value(text: &str, schema: &Value) -> Result<Value> {
             .collect();
     }
     if allows(schema, "array") || allows(schema, "object") {
-        let mut value = yaml::parse(text).map_err(anyhow::Error::msg)?;
-        coerce_scalars(&mut value, schema);
-        return Ok(value);
+        let parse = |text: &str| yaml::parse(text).map_err(anyhow::Error::msg);
+        return Ok(typed(parse(text)?, &parse(&yaml::with_scalars_quoted(text))?, schema));
     }
     // If the schema allows any type, valid JSON is parsed. A number is parsed only if that keeps its
     // spelling, so `1.10` stays text.
@@ -174,15 +231,22 @@ fn parse_value(text: &str, schema: &Value) -> Result<Value> {
     Ok(literal.or_else(as_json).unwrap_or_else(|| json!(text)))
 }
 
-/// Converts YAML scalars to the schema's type, so that `version: 15` becomes "15" for a string. A decimal is
-/// left for the portal to reject, because `1.10` has already lost a digit.
-pub fn coerce_scalars(value: &mut Value, schema: &Value) {
+/// Gives YAML's scalars the schema's types. One that must be text is taken as it was `written`, so `1.10` keeps its zero.
+fn typed(mut value: Value, written: &Value, schema: &Value) -> Value {
+    yaml::restore_spelling(&mut value, written, &|path| {
+        allows(path.0.iter().fold(schema, child_schema), "string")
+    });
+    coerce_scalars(&mut value, schema);
+    value
+}
+
+fn coerce_scalars(value: &mut Value, schema: &Value) {
     match value {
         Value::Object(fields) => fields
             .iter_mut()
             .for_each(|(key, value)| coerce_scalars(value, child_schema(schema, &Step::Key(key.clone())))),
         Value::Array(items) => items.iter_mut().for_each(|item| coerce_scalars(item, &schema["items"])),
-        _ if schema["type"] == "string" && (value.is_i64() || value.is_boolean()) => {
+        Value::Number(_) | Value::Bool(_) if allows(schema, "string") && !allows(schema, "integer") => {
             *value = json!(value.to_string())
         }
         Value::String(text) if schema["type"] == "boolean" => {

@@ -6,6 +6,7 @@ mod args;
 mod change;
 mod connection;
 mod credentials;
+pub(super) mod impact;
 mod inputs;
 mod json;
 mod login;
@@ -198,6 +199,8 @@ pub enum Command {
         decision: DecisionArgs,
         #[command(flatten)]
         wait_args: WaitArgs,
+        #[command(flatten, next_help_heading = "Secret inputs that were not delivered")]
+        input_args: InputArgs,
     },
     /// List requests, newest first
     #[command(after_help = examples(&["history", "history database/orders", "history --state awaiting_approval"]))]
@@ -372,16 +375,16 @@ pub async fn run(command: Command) -> Result<()> {
         }
         Command::Approve { decision, break_glass } => {
             let verb = if break_glass { Verb::BreakGlass } else { Verb::Approve };
-            change::decide(portal, verb, decision, &WaitArgs::default()).await
+            change::decide(portal, verb, decision, &WaitArgs::default(), None).await
         }
         Command::Reject(decision) => {
-            change::decide(portal, Verb::Reject, decision, &WaitArgs::default()).await
+            change::decide(portal, Verb::Reject, decision, &WaitArgs::default(), None).await
         }
         Command::Cancel(decision) => {
-            change::decide(portal, Verb::Cancel, decision, &WaitArgs::default()).await
+            change::decide(portal, Verb::Cancel, decision, &WaitArgs::default(), None).await
         }
-        Command::Retry { decision, wait_args } => {
-            change::decide(portal, Verb::Retry, decision, &wait_args).await
+        Command::Retry { decision, input_args, wait_args } => {
+            change::decide(portal, Verb::Retry, decision, &wait_args, Some(&input_args)).await
         }
         Command::RollBack { args, to } => {
             change::post_to_resource(portal, &args, "roll-back", json!({"to": to})).await

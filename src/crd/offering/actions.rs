@@ -53,6 +53,16 @@ pub struct Patch {
     pub remove: Vec<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FixedPatch {
+    /// Each has a value, and no expr.
+    #[serde(default)]
+    pub set: Vec<Setting>,
+    /// Paths to remove.
+    #[serde(default)]
+    pub remove: Vec<String>,
+}
+
 /// An object that the resource owns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OwnedObject {

@@ -45,6 +45,9 @@ pub struct OfferingSpec {
     /// The kind of object that a request makes. Left out: the offering is a stack of its components.
     #[serde(default = "Target::stack")]
     pub target: Target,
+    /// CEL that names a cluster-scoped target. Left out: the namespace, the name and a hash of both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_name: Option<String>,
     /// Instead of a target: the resources of other offerings that a request makes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 30))]
@@ -116,6 +119,9 @@ pub struct OfferingSpec {
     /// What members can do to a resource besides changing it.
     #[serde(default)]
     pub actions: Vec<Action>,
+    /// Applied to the target just before it is deleted, as for one that must not be paused then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch_before_delete: Option<FixedPatch>,
     /// Left out: resources stay until they are deleted, unless a request asks for a lifetime.
     pub lifetime: Option<Lifetime>,
 }
@@ -142,7 +148,11 @@ impl Target {
 
     /// Whether both name one kind, in whichever version.
     pub fn is_same_kind(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.group() == other.group()
+        self.is((other.group(), &other.kind))
+    }
+
+    pub fn is(&self, (group, kind): (&str, &str)) -> bool {
+        self.kind == kind && self.group() == group
     }
 
     pub fn version(&self) -> &str {
@@ -155,6 +165,12 @@ impl Target {
 #[serde(rename_all = "camelCase")]
 pub struct Field {
     pub name: String,
+    /// Its earlier name, or several separated by commas. Stored inputs and requests that use one keep working.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
+    /// The value goes into a Secret that the resource owns, and nowhere else. Expressions see `secrets.NAME.name` and `.key`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
     /// Where the value goes in the object. Left out: it only feeds expressions.
     pub path: Option<String>,
     /// CEL over `object` that reads the value back from a live object, for a field that only feeds expressions.
@@ -199,6 +215,17 @@ pub struct Field {
     pub exposes_credentials: bool,
     /// Makes this an object whose fields a picked object describes, such as a template's parameters.
     pub described_by: Option<DescribedBy>,
+}
+
+impl Field {
+    pub fn earlier_names(&self) -> impl Iterator<Item = &str> {
+        self.renamed_from.iter().flat_map(|names| names.split(',')).map(str::trim)
+    }
+
+    /// Whether a promotion leaves the value behind.
+    pub fn stays_in_stage(&self) -> bool {
+        self.per_stage || self.secret
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -407,7 +434,11 @@ impl OfferingSpec {
 
     /// The inputs that a promotion does not carry over.
     pub fn per_stage_inputs(&self) -> Vec<String> {
-        self.fields.iter().filter(|field| field.per_stage).map(|field| field.name.clone()).collect()
+        self.fields.iter().filter(|field| field.stays_in_stage()).map(|field| field.name.clone()).collect()
+    }
+
+    pub fn has_secret_inputs(&self) -> bool {
+        self.fields.iter().any(|field| field.secret)
     }
 
     pub fn is_open_to(&self, team: &str) -> bool {
@@ -458,7 +489,11 @@ impl OfferingSpec {
         let granted = picks.filter(|pick| pick.stage_from.is_some()).filter_map(Pick::target);
         uses.extend(granted.map(|target| (target, "", &["get", "patch"][..])));
         let secrets = Target { api_version: "v1".into(), kind: "Secret".into() };
-        uses.extend((!self.generated_secrets.is_empty()).then_some((secrets, "", &["get", "create"][..])));
+        if self.has_secret_inputs() {
+            uses.push((secrets, "", &["get", "create", "patch"]));
+        } else if !self.generated_secrets.is_empty() {
+            uses.push((secrets, "", &["get", "create"]));
+        }
         uses
     }
 

@@ -139,6 +139,8 @@ impl Sim {
             labels: Json::default(),
             idle_since: None,
             kind: "Widget".into(),
+            api_group: "example.com".into(),
+            update_refused: false,
             managed: true,
             reappeared: false,
             inputs: json!({}),

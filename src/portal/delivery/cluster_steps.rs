@@ -4,81 +4,24 @@
 use serde_json::{Value, json};
 use sqlx::PgPool;
 
+use super::{
+    owned_secret::OwnedSecret,
+    step_result::{Outcome, StepError, StepResult},
+};
 use crate::{
-    catalog::Catalog,
-    cluster::{self, Cluster, WriteMode},
-    crd::{ACTION_ANNOTATION, CREATED_FOR_LABEL, revision_of},
+    catalog::{Catalog, secrets::SecretValues},
+    cluster::{Cluster, WriteMode},
+    crd::{ACTION_ANNOTATION, revision_of},
     model::{
-        Effect, Failure, FailureCode, Object, Operation, Pin, Reference, Request, Role, Step,
+        Effect, FailureCode, Object, Operation, Pin, Reference, Request, Role, Step,
         live::{ACTION_MANAGER, LiveChange, LiveObject},
     },
     store::{
-        objects,
         queue::{self, Lease},
         requests, resources,
     },
+    values::leaves,
 };
-
-/// What a step achieved.
-#[derive(Default)]
-pub(super) struct StepResult {
-    pub uid: Option<String>,
-    pub generation: Option<i64>,
-    /// Whether this attempt created the object, rather than an earlier one.
-    pub created: bool,
-}
-
-pub(super) enum StepError {
-    Outage(String),
-    Refused(Failure),
-    Database(sqlx::Error),
-}
-
-type Outcome = std::result::Result<StepResult, StepError>;
-
-impl StepResult {
-    fn of(live: &Value) -> Self {
-        let metadata = &live["metadata"];
-        Self {
-            uid: metadata["uid"].as_str().map(Into::into),
-            generation: metadata["generation"].as_i64(),
-            created: false,
-        }
-    }
-}
-
-impl StepError {
-    fn refusal(code: FailureCode, message: String) -> Self {
-        Self::Refused(code.because(message))
-    }
-
-    fn gone(object: &Reference) -> Self {
-        Self::refusal(FailureCode::ObjectMissing, format!("{object} has gone from the cluster meanwhile."))
-    }
-
-    /// Classifies the error of a write that had a `resourceVersion` precondition.
-    fn of_write(error: cluster::Error) -> Self {
-        match error.code() {
-            Some(409) => Self::Outage(format!("the object keeps changing: {error}")),
-            _ => error.into(),
-        }
-    }
-}
-
-impl From<cluster::Error> for StepError {
-    fn from(error: cluster::Error) -> Self {
-        match error {
-            cluster::Error::Outage(cause) => Self::Outage(cause),
-            refusal => Self::refusal(FailureCode::RefusedByCluster, refusal.to_string()),
-        }
-    }
-}
-
-impl From<sqlx::Error> for StepError {
-    fn from(error: sqlx::Error) -> Self {
-        Self::Database(error)
-    }
-}
 
 /// Runs the steps of one request, under a worker's lease.
 pub(super) struct StepRunner<'a> {
@@ -87,6 +30,8 @@ pub(super) struct StepRunner<'a> {
     pub catalog: &'a Catalog,
     pub lease: Lease,
     pub request: &'a Request,
+    /// The new values of the request's secret inputs.
+    pub secrets: &'a SecretValues,
 }
 
 impl StepRunner<'_> {
@@ -94,7 +39,10 @@ impl StepRunner<'_> {
     pub async fn run(&self, step: &Step, object: Option<&Object>) -> Outcome {
         let address = step.object.address();
         match (&step.effect, object) {
-            (Effect::Generate { keys }, _) => self.generate_secret(&step.object, keys).await,
+            (Effect::Generate { keys }, _) => self.secret(&step.object).generate(keys).await,
+            (Effect::StoreSecrets { kept }, _) => {
+                self.secret(&step.object).store_inputs(kept, self.secrets).await
+            }
             (Effect::Patch { patch, of_status, uid, unless_changed }, _) => {
                 let live = self.client.get(address).await?.filter(|live| live["metadata"]["uid"] == *uid);
                 let live = live.ok_or_else(|| StepError::gone(&step.object))?;
@@ -124,6 +72,9 @@ impl StepRunner<'_> {
                 let object = Object { uid: object.uid.clone().or(takes_over.clone()), ..object.clone() };
                 self.apply(&step.object, manifest, *yields, &object).await
             }
+            (Effect::Prepare { patch }, Some(object)) => {
+                self.prepare_deletion(&step.object, patch, object).await
+            }
             (Effect::Delete, Some(object)) => {
                 let live = self.client.get(address).await?.filter(|live| object.is(live));
                 if let Some(uid) = live.and_then(|live| StepResult::of(&live).uid) {
@@ -134,6 +85,10 @@ impl StepRunner<'_> {
         }
     }
 
+    fn secret<'a>(&'a self, reference: &'a Reference) -> OwnedSecret<'a> {
+        OwnedSecret { db: self.db, client: self.client, request: self.request, reference }
+    }
+
     async fn create_once(&self, reference: &Reference, manifest: &Value, object: &Object) -> Outcome {
         match self.client.create(reference.address(), manifest, WriteMode::Real).await {
             Ok(live) => Ok(StepResult { created: true, ..StepResult::of(&live) }),
@@ -142,7 +97,7 @@ impl StepRunner<'_> {
                 Some(live) if object.is(&live) => Ok(StepResult::of(&live)),
                 Some(_) => Err(StepError::refusal(
                     FailureCode::NameTaken,
-                    format!("Someone else has made a {reference} in {} meanwhile.", reference.namespace),
+                    format!("Someone else has made a {reference} in {} meanwhile.", reference.location()),
                 )),
                 None => Err(StepError::Outage(error.to_string())),
             },
@@ -195,51 +150,19 @@ impl StepRunner<'_> {
         Ok(())
     }
 
-    /// Creates a Secret with random values. They are never stored outside the cluster.
-    async fn generate_secret(&self, secret: &Reference, keys: &[String]) -> Outcome {
-        let target =
-            objects::of(&mut *self.db.acquire().await?, self.request.resource_id).await?.into_iter().next();
-        let Some(Object { reference: owner, uid: Some(uid), .. }) = target else {
+    async fn prepare_deletion(&self, reference: &Reference, patch: &Value, object: &Object) -> Outcome {
+        let Some(live) = self.client.get(reference.address()).await?.filter(|live| object.is(live)) else {
             return Ok(StepResult::default());
         };
-        match self.client.get(secret.address()).await? {
-            Some(live) if live["metadata"]["ownerReferences"][0]["uid"] == uid => {
-                return Ok(StepResult::default());
-            }
-            // The Secret belongs to an earlier target of this resource, and is about to be garbage collected.
-            Some(live)
-                if live["metadata"]["labels"][CREATED_FOR_LABEL] == self.request.resource_id.to_string()
-                    && live["metadata"]["ownerReferences"].is_array() =>
-            {
-                return Err(StepError::Outage(format!("the earlier {secret} has not gone yet")));
-            }
-            // An adopted object came with its Secret, which its clients already use.
-            Some(_)
-                if requests::is_adopted(&mut *self.db.acquire().await?, self.request.resource_id).await? =>
-            {
-                return Ok(StepResult::default());
-            }
-            Some(_) => {
-                return Err(StepError::refusal(
-                    FailureCode::NameTaken,
-                    format!("There is a {secret} that this resource does not own."),
-                ));
-            }
-            None => {}
+        if leaves(patch).into_iter().any(|(path, value)| path.get(&live).unwrap_or(&Value::Null) != value) {
+            let mut patch = patch.clone();
+            patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+            self.client
+                .patch(reference.address(), &patch, ACTION_MANAGER, WriteMode::Real)
+                .await
+                .map_err(StepError::of_write)?;
         }
-        let metadata = json!({
-            "name": secret.name,
-            "labels": {CREATED_FOR_LABEL: self.request.resource_id},
-            "ownerReferences": [{"apiVersion": owner.kind.target.api_version, "kind": owner.kind.target.kind, "name": owner.name, "uid": uid}],
-        });
-        let values: Value = keys.iter().map(|key| (key, hex::encode(rand::random::<[u8; 24]>()))).collect();
-        let manifest =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values});
-        self.client
-            .post(secret.address(), &manifest, WriteMode::Real)
-            .await
-            .map(|_| StepResult::default())
-            .map_err(StepError::of_write)
+        Ok(StepResult::default())
     }
 
     async fn must_be_unchanged(&self, pins: &[Pin]) -> std::result::Result<(), StepError> {

@@ -33,9 +33,13 @@ fn folder_of(destination: &GitDestination, cluster: &str, namespace: &str) -> St
     path.chain([cluster, namespace]).collect::<Vec<_>>().join("/")
 }
 
-/// `PATH/CLUSTER/NAMESPACE/KIND.GROUP/NAME.yaml`.
-fn file_of(destination: &GitDestination, cluster: &str, step: &Step) -> String {
-    let Reference { kind, namespace, name } = &step.object;
+/// `PATH/CLUSTER/NAMESPACE/KIND.GROUP/NAME.yaml`. A cluster-scoped object's file is under its resource's namespace too.
+fn file_of(
+    destination: &GitDestination,
+    Request { cluster, namespace, .. }: &Request,
+    step: &Step,
+) -> String {
+    let Reference { kind, name, .. } = &step.object;
     let kind = format!("{}.{}", kind.target.kind.to_lowercase(), kind.target.group());
     format!("{}/{}/{name}.yaml", folder_of(destination, cluster, namespace), kind.trim_end_matches('.'))
 }
@@ -101,7 +105,7 @@ impl GitDelivery<'_> {
         if self.request.operation != Operation::Delete || self.destination.placeholder == Some(false) {
             return None;
         }
-        let namespace = &self.request.steps.first()?.object.namespace;
+        let namespace = &self.request.namespace;
         let folder = folder_of(self.destination, &self.request.cluster, namespace);
         let file = format!("{folder}/configmap/{PLACEHOLDER}.yaml");
         let about = json!({"kubernetes.io/description": "Keeps this folder in Git from being empty, so that the sync can prune the last resource."});
@@ -127,7 +131,7 @@ impl GitDelivery<'_> {
     async fn commit_on(&self, head: Option<&str>) -> git::Result<Option<String>> {
         let mut files = Vec::new();
         for step in &self.request.steps {
-            let file = file_of(self.destination, &self.request.cluster, step);
+            let file = file_of(self.destination, self.request, step);
             let found = if let Some(head) = head { self.manifest_in(head, &file).await? } else { None };
             let approved = self
                 .objects
@@ -258,7 +262,7 @@ impl GitDelivery<'_> {
             self.repository.files_changed_by(&commit).await?
         };
         for step in &self.request.steps {
-            let file = file_of(self.destination, &self.request.cluster, step);
+            let file = file_of(self.destination, self.request, step);
             other_files.retain(|other| *other != file);
             unapproved.extend(describe_differences(
                 &file,

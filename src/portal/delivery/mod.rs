@@ -4,7 +4,9 @@ mod attempt;
 mod cluster_steps;
 mod git_commit;
 mod outcome;
+mod owned_secret;
 mod pauses;
+mod step_result;
 mod to_cluster;
 mod to_git;
 

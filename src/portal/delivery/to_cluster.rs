@@ -4,11 +4,12 @@ use serde_json::Value;
 use sqlx::PgConnection;
 
 use super::{
-    cluster_steps::{StepError, StepResult, StepRunner},
+    cluster_steps::StepRunner,
     outcome::Held,
+    step_result::{StepError, StepResult},
 };
 use crate::{
-    model::{Effect, Object, Operation, Phase, Request, Result, Role, Step, lifecycle::Event},
+    model::{Effect, FailureCode, Object, Operation, Phase, Request, Result, Role, Step, lifecycle::Event},
     portal::{ClusterHandle, Portal},
     store::{objects, queue::Lease, resources},
     values::{Path, leaves},
@@ -21,8 +22,16 @@ impl Portal {
         lease: Lease,
         request: Request,
     ) -> Result<()> {
+        // This comes before the first step, so that nothing is delivered without the values that it needs.
+        let Some(secrets) = &self.held_secrets(&request).await? else {
+            let message = "The portal's secret key has changed, so it cannot read this request's secret inputs. Retry, and give them again.";
+            return self
+                .conclude(lease, &request, Event::Fail(FailureCode::SecretUnavailable.because(message)))
+                .await;
+        };
         let catalog = &cluster.catalog();
-        let runner = StepRunner { db: &self.db, client: &cluster.client, catalog, lease, request: &request };
+        let runner =
+            StepRunner { db: &self.db, client: &cluster.client, catalog, lease, request: &request, secrets };
         let mut last_step = None;
         for (position, step) in request.steps.iter().enumerate().skip(request.steps_done) {
             let object =

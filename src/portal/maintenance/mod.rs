@@ -2,16 +2,19 @@
 //! policy's lifetime, and passing a namespace to another team.
 
 mod adoptions;
+mod bulk_update;
 mod expiry;
 mod expiry_hold;
+mod impact;
 mod outdated;
 mod policies;
 mod transfers;
 
 pub use self::{
     adoptions::{BulkAdoptionResult, Candidates},
+    bulk_update::{BulkUpdate, BulkUpdateResult},
     expiry_hold::ExpiryHold,
-    outdated::{BulkUpdate, BulkUpdateResult},
+    impact::Impact,
     policies::PolicyReport,
     transfers::{Stranded, Transfer},
 };

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::outdated::{BulkUpdate, BulkUpdateResult, MAX_BULK_UPDATES};
+use super::bulk_update::{BulkUpdate, BulkUpdateResult, MAX_BULK_UPDATES};
 use crate::{
     catalog::{Listing, PolicyListing, Requirement},
     crd::PlatformPolicySpec,

@@ -9,7 +9,7 @@ use sqlx::PgPool;
 use crate::{
     catalog::Catalog,
     cluster,
-    crd::{RESOURCE_LABEL, Target, revision_of},
+    crd::{RESOURCE_LABEL, Target, belongs_elsewhere, revision_of},
     health::{self, Health, Verdict, reason},
     model::{Object, ObservedState, Request, Resource, Result, Role, live::LiveObject, render},
     portal::{
@@ -43,7 +43,7 @@ pub(super) async fn assess(
     live: &Value,
 ) -> Result<ObservedState> {
     let catalog = cluster.catalog();
-    let blueprint = if object.role == Role::Target { catalog.blueprint(&resource.offering) } else { None };
+    let blueprint = if object.role == Role::Target { resource.blueprint(&catalog) } else { None };
     // If the offering is removed or broken, the outputs and the idleness keep their last values.
     let mut outputs = object.observed.outputs.clone();
     let mut actions = Vec::new();
@@ -131,7 +131,11 @@ fn skips_readiness(catalog: &Catalog, resource: &Resource, object: &Object) -> b
     listing.iter().flat_map(|listing| &listing.offering.spec.companions).any(|companion| {
         companion.skip_readiness
             && companion.target.is_same_kind(&object.reference.kind.target)
-            && object.reference.name == format!("{}-{}", resource.name, companion.name)
+            && object
+                .reference
+                .name
+                .strip_suffix(&format!("-{}", companion.name))
+                .is_some_and(|stem| stem == resource.name || object.reference.is_cluster_scoped())
     })
 }
 
@@ -164,8 +168,10 @@ async fn child_verdict(
     name: &str,
 ) -> Result<Verdict> {
     let read = async {
-        let Some((kind, _)) = cluster.cached_kind(target).await? else { return Ok(None) };
-        cluster.client.get(kind.in_namespace(namespace, name)).await
+        let Some((kind, is_namespaced)) = cluster.cached_kind(target).await? else { return Ok(None) };
+        let child =
+            cluster.client.get(kind.in_namespace(if is_namespaced { namespace } else { "" }, name)).await?;
+        Ok(child.filter(|child| !belongs_elsewhere(child, namespace)))
     };
     let verdict = match read.await {
         Ok(Some(child)) => health::assess(&child, health::Context::default()),

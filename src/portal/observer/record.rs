@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     action_result::record_action_result,
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     cluster,
+    crd::home_namespace,
     health::{Health, one_line},
     model::{Error, Kind, Object, ObservedState, Reference, Resource, Result, Role},
     portal::{ClusterHandle, Portal, resources::status},
@@ -76,7 +77,7 @@ impl Portal {
             None => {
                 tracing::warn!(
                     "Could not list {reference} in {} as a resource: {error}",
-                    reference.namespace
+                    reference.location()
                 );
                 Ok(())
             }
@@ -101,7 +102,14 @@ impl Portal {
         match object {
             Some(object) if object.is(live) => {
                 let live = if is_deleted { None } else { Some(live) };
-                self.record_observation(cluster, epoch, &object, live, false).await
+                self.record_observation(cluster, epoch, &object, live, false).await?;
+                // A new label ends a resource that is not managed, and gives its object to another team.
+                if let Some(live) =
+                    live.filter(|_| reference.is_cluster_scoped() && object.manifest == json!({}))
+                {
+                    self.register_unmanaged(cluster, &reference, live).await?;
+                }
+                Ok(())
             }
             // Same name, different object. Either ours was replaced, or this is a late event about an earlier
             // resource.
@@ -256,11 +264,10 @@ impl Portal {
         let mut found_inputs = None;
         if let Some(found) = live.filter(|_| !resource.managed) {
             let catalog = cluster.catalog();
-            let inputs =
-                catalog.blueprint(&resource.offering).map(|blueprint| storable(blueprint.inputs_of(found)));
+            let inputs = resource.blueprint(&catalog).map(|blueprint| storable(blueprint.inputs_of(found)));
             found_inputs = inputs.filter(|inputs| *inputs != resource.inputs && object.role == Role::Target);
-            // An object that has become another's child is no longer a resource of its own.
-            if self.is_child(cluster, found).await? {
+            // An object that has become another's child, or is labelled for another place, is no longer this resource.
+            if home_namespace(found) != Some(&resource.namespace) || self.is_child(cluster, found).await? {
                 live = None;
             }
         }

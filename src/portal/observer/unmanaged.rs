@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::{
+    catalog::names,
     cluster::Selector,
-    crd::{OFFERING_LABEL, RESOURCE_LABEL},
+    crd::{NAME_ANNOTATION, OFFERING_LABEL, RESOURCE_LABEL, home_namespace},
     model::{Actor, Labels, Phase, Reference, ResourceId, Result, Role},
     portal::{
         ClusterHandle, Portal,
@@ -37,7 +38,9 @@ impl Portal {
         if metadata["labels"][crate::crd::CHECK_LABEL].is_string() {
             return Ok(false);
         }
-        let Some(team) = catalog.owner_of(&cluster.name, &reference.namespace) else { return Ok(false) };
+        // A cluster-scoped object is a team's only by its label, which takes cluster-wide permissions to set.
+        let Some(namespace) = home_namespace(live) else { return Ok(false) };
+        let Some(team) = catalog.owner_of(&cluster.name, namespace) else { return Ok(false) };
         let matching = catalog.offerings.values().filter(|listing| {
             let spec = &listing.offering.spec;
             let kind = &reference.kind.target;
@@ -73,7 +76,11 @@ impl Portal {
             }
             None => false,
         };
-        let Reference { name, namespace, kind } = reference;
+        let kind = &reference.kind;
+        let given_name = metadata["annotations"][NAME_ANNOTATION]
+            .as_str()
+            .filter(|name| reference.is_cluster_scoped() && names::validation_error(name).is_none());
+        let name = given_name.unwrap_or(&reference.name);
         let new = resources::New {
             id,
             offering: &listing.name,
@@ -124,7 +131,8 @@ impl Portal {
 
 /// It lists by name, because the portal may list every watched kind, even where it has lost the permission to get.
 async fn still_exists(cluster: &ClusterHandle, reference: &Reference, uid: &Value) -> Result<bool> {
-    let selector = Selector { name: Some(&reference.name), ..Selector::in_namespace(&reference.namespace) };
+    let selector =
+        Selector { name: Some(&reference.name), namespace: reference.address().namespace, labels: None };
     let has_uid = |live: Value| Some(live["metadata"]["uid"] == *uid);
     Ok(cluster.client.list(&reference.kind, selector, has_uid).await?.contains(&true))
 }

@@ -8,6 +8,7 @@ use sqlx::PgConnection;
 use crate::{
     catalog::{Blueprint, ExprContext, FieldError, Inputs, PickField, Schema, expr::EvalError, form::Picks},
     cluster::{self, Selector},
+    crd::belongs_elsewhere,
     model::{Actor, Error, Placement, ResourceId, Result},
     portal::{ClusterHandle, Portal},
     store::{references, resources},
@@ -197,10 +198,11 @@ async fn list_pickable<T>(
     picking: &PickField<'_>,
     namespace: &str,
     name: Option<&str>,
-    keep: impl FnMut(Value) -> Option<T>,
+    mut keep: impl FnMut(Value) -> Option<T>,
 ) -> cluster::Result<Vec<T>> {
     let Some(target) = picking.from.target() else { return Ok(Vec::new()) };
     let Some((kind, is_namespaced)) = cluster.cached_kind(&target).await? else { return Ok(Vec::new()) };
+    let keep = |item| if belongs_elsewhere(&item, namespace) { None } else { keep(item) };
     let namespace = is_namespaced.then_some(namespace);
     cluster
         .client

@@ -13,10 +13,10 @@ use sqlx::PgConnection;
 
 use crate::{
     crd::{Offering, PlatformPolicy, RemoteCluster, Team},
-    model::{Actor, Kind, Result},
+    model::{Actor, Kind, Resource, Result},
     portal::Portal,
     store::{
-        audit::{Action, Subject},
+        audit::{self, Action, Subject},
         catalog,
     },
     values::storable,
@@ -58,17 +58,40 @@ impl ConfigKind {
 }
 
 impl Portal {
-    /// The offering as it is, or as it was when it was removed.
+    /// The offering as it is, or as it was when it was removed. For a resource of `kind`, which is an API group and a kind,
+    /// it is the last version that had this target.
     pub(in crate::portal) async fn last_seen_offering(
         &self,
         db: &mut PgConnection,
         name: &str,
+        kind: Option<(&str, &str)>,
     ) -> Result<Option<Arc<Offering>>> {
-        if let Some(listing) = self.catalog().offerings.get(name) {
-            return Ok(Some(listing.offering.clone()));
-        }
-        let last = catalog::last_seen(db, ConfigKind::Offering.into(), name).await?;
-        Ok(last.and_then(|offering| serde_json::from_value(offering).ok()).map(Arc::new))
+        let last = match self.catalog().offerings.get(name) {
+            Some(listing) => Some(listing.offering.clone()),
+            None => {
+                let stored = catalog::last_seen(db, ConfigKind::Offering.into(), name).await?;
+                stored.and_then(|offering| serde_json::from_value(offering).ok()).map(Arc::new)
+            }
+        };
+        let Some((group, kind)) =
+            kind.filter(|kind| last.as_ref().is_some_and(|last| !last.spec.target.is(*kind)))
+        else {
+            return Ok(last);
+        };
+        // The audit log has each version that an edit has replaced.
+        let earlier = audit::earlier_offering(db, name, group, kind)
+            .await?
+            .and_then(|spec| serde_json::from_value(spec).ok());
+        Ok(earlier.map(|spec| Arc::new(Offering::new(name, spec))).or(last))
+    }
+
+    pub(in crate::portal) async fn offering_of(&self, resource: &Resource) -> Result<Option<Arc<Offering>>> {
+        self.last_seen_offering(
+            &mut *self.db.acquire().await?,
+            &resource.offering,
+            Some(resource.group_and_kind()),
+        )
+        .await
     }
 
     /// Updates the stored copies of one kind, if they differ from this replica's `snapshot`.

@@ -8,7 +8,8 @@ use crate::{
         starter::{self, Permission},
         yaml,
     },
-    model::{Actor, Error, Result},
+    crd::Offering,
+    model::{Actor, Error, Kind, Result},
     portal::Portal,
 };
 
@@ -32,19 +33,24 @@ impl Portal {
         definition: &str,
     ) -> Result<std::result::Result<StarterOffering, String>> {
         actor.must_see_everything()?;
-        let (kind, schema) = match self.clusters.local().client.kind_of_crd(definition).await? {
+        let client = &self.clusters.local().client;
+        let (kind, schema) = match client.kind_of_crd(definition).await? {
             Ok(found) => found,
             Err(problem) => return Ok(Err(problem.message)),
         };
-        let text = starter::offering(&kind.target, &schema);
-        let offering =
-            yaml::parse(&text).ok().and_then(|document| lint::parse::<crate::crd::Offering>(&document).0);
+        // The catalog may hold only some of the cluster's offerings.
+        let taken = client.list_names(&Kind::of::<Offering>()).await?;
+        let text = starter::offering(&kind.target, &schema, &taken);
+        let offering = yaml::parse(&text).ok().and_then(|document| lint::parse::<Offering>(&document).0);
         let offering = offering.ok_or_else(|| {
             Error::Internal(anyhow::anyhow!("the starter for {definition} is not an offering"))
         })?;
         let manifests = format!(
             "{text}---\n{}",
-            starter::roles(&offering.name_any(), &Permission::to_manage(&kind.target, &kind.plural))
+            starter::roles(
+                &offering.name_any(),
+                &Permission::to_manage(&kind.target, &kind.plural, !schema.is_cluster_scoped)
+            )
         );
         let kinds = KindSchemas::from([(kind.target, schema.into())]);
         let compiled = Blueprint::compile(&offering, &kinds).map_err(|mistakes| {

@@ -39,8 +39,7 @@ impl Portal {
         let id = RequestId::generate();
         let context = render::action_context(change.context(Operation::Action), id, chrono::Utc::now());
         offering::must_be_available(action, &context, resource)?;
-        let inputs =
-            render::valid_inputs(&action.inputs, &action.policy, given, &context, false, Vec::new())?;
+        let inputs = render::valid_inputs(&action.inputs, &action.policy, given, &context, Vec::new())?;
         self.check_picks(&change.cluster, &action.inputs, &context, &inputs, &Value::Null).await?;
 
         // The suffix makes the names of this run's objects unique.
@@ -105,7 +104,7 @@ impl Portal {
             RenderedAction::Create { mut manifest, owned } => {
                 manifest["metadata"]["labels"][CREATED_FOR_LABEL] = json!(resource.id);
                 if owned {
-                    let owner = json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "name": resource.name, "uid": uid_of(live)});
+                    let owner = json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "name": target.reference.name, "uid": uid_of(live)});
                     manifest["metadata"]["ownerReferences"] = json!([owner]);
                 }
                 let object = render::reference(&change.catalog, &change.blueprint, &manifest)?;
@@ -143,12 +142,11 @@ impl Change {
     async fn owned_object(&self, target: &Target, name: &str) -> Result<(Reference, Role, Value)> {
         let unavailable =
             |why: &str| Conflict::ActionUnavailable.because(format!("{} {name} {why}.", target.kind));
-        let Some((kind, _)) = self.cluster.cached_kind(target).await? else {
+        let Some((kind, is_namespaced)) = self.cluster.cached_kind(target).await? else {
             return Err(unavailable("is of a kind that is not installed"));
         };
-        let Some(found) =
-            self.cluster.client.get(kind.in_namespace(&self.live.resource.namespace, name)).await?
-        else {
+        let namespace = if is_namespaced { self.live.resource.namespace.as_str() } else { "" };
+        let Some(found) = self.cluster.client.get(kind.in_namespace(namespace, name)).await? else {
             return Err(unavailable("does not exist yet"));
         };
         let role_of = |uid: &Value| {

@@ -3,6 +3,7 @@
 use sqlx::PgConnection;
 
 use crate::{
+    catalog::Listing,
     model::{
         Actor, Placement, Plan, QuotaUsage, ResourceState, Result,
         admission::{self, Facts},
@@ -70,12 +71,15 @@ impl Portal {
         resource: Option<&ResourceState>,
         decide: impl FnOnce(Facts) -> Result<T>,
     ) -> Result<T> {
-        let last_seen = self.last_seen_offering(db, &plan.offering).await?;
+        let kind = plan.kind.as_ref().map(|(group, kind)| (group.as_str(), kind.as_str()));
+        let last_seen = self.last_seen_offering(db, &plan.offering, kind).await?;
         let served = self.clusters.catalog_or_local(&plan.placement.cluster);
+        // To a resource whose offering now makes another kind, that offering is as good as removed.
+        let is_for_kind = |listing: &&Listing| kind.is_none_or(|kind| listing.offering.spec.target.is(kind));
         decide(Facts {
             catalog: &self.catalog(),
             clusters: &self.clusters.names(),
-            listing: served.offerings.get(&plan.offering),
+            listing: served.offerings.get(&plan.offering).filter(is_for_kind),
             last_seen: last_seen.as_ref().map(|offering| &offering.spec),
             resource,
         })

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::update::Change;
 use crate::{
+    crd::home_namespace,
     model::{Adoption, Conflict, Object, Operation, Plan, Result, Role, Step, applier::Applier},
     portal::{Portal, resources::parent_of},
     values::storable,
@@ -17,7 +18,7 @@ impl Portal {
             return Err(Conflict::WrongState
                 .because(format!("This object belongs to the {parent}. Change that resource instead.")));
         }
-        let inputs = storable(self.new_inputs(resource, &adoption.inputs).await?);
+        let inputs = storable(self.new_inputs(&change, &adoption.inputs).await?);
         let plan = change.render_revision(Operation::Adopt, &inputs).await?;
         for step in plan.steps.iter().filter(|step| step.role == Role::Companion) {
             change.take_over(step).await?;
@@ -41,6 +42,11 @@ impl Change {
             return Err(Conflict::WrongState.because("This resource is managed here already."));
         }
         let target = self.live.target().map_err(|_| Conflict::WrongState.because("Its object has gone."))?;
+        if home_namespace(target.1) != Some(&self.live.resource.namespace) {
+            return Err(
+                Conflict::WrongState.because("Its object is no longer labelled with this team's namespace.")
+            );
+        }
         Ok(target.1)
     }
 
@@ -48,6 +54,9 @@ impl Change {
     async fn take_over(&mut self, step: &Step) -> Result<()> {
         let found = self.cluster.client.get(step.object.address()).await?;
         let Some(live) = found else { return Ok(()) };
+        if home_namespace(&live) != Some(&self.live.resource.namespace) {
+            return Err(step.object.name_taken());
+        }
         if !live["metadata"]["ownerReferences"].is_null() {
             return Err(Conflict::NameTaken.because(format!(
                 "The offering needs a {}, and one exists that has another owner. Remove it or its owner reference first.",

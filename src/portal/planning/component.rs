@@ -1,6 +1,6 @@
 //! Plans the request of one of a stack's components, for the stack's review or for its rollout.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::origin::Origin;
 use crate::{
@@ -36,7 +36,9 @@ impl Portal {
         let mut origin =
             Origin { promoted_from: promoted_from.cloned(), is_by_stack: true, ..Origin::default() };
         if let Some(earlier) = reviewed_after {
-            origin.known_later = planned.known_later.keys().cloned().collect();
+            let later = self.catalog().with_current_names(&planned.offering, &json!(planned.known_later));
+            origin.known_later =
+                later.as_object().into_iter().flat_map(|later| later.keys().cloned()).collect();
             origin.upcoming = earlier.iter().map(|one| (one.offering.clone(), one.name.clone())).collect();
         }
         let catalog = self.catalog();

@@ -26,7 +26,9 @@ impl Portal {
             Operation::Delete,
             actor.as_requester(),
         );
-        Ok(Plan::deletion(resource, objects, context))
+        let served = self.clusters.catalog_or_local(&resource.cluster);
+        let patch = resource.blueprint(&served).and_then(|blueprint| blueprint.patch_before_delete.as_ref());
+        Ok(Plan::deletion(resource, objects, context).prepared_by(patch, resource))
     }
 
     /// The plan by which a stack deletes, orphans or replaces one of its components.

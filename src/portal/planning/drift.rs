@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::update::{Change, patched};
+use super::update::Change;
 use crate::{
-    catalog::FieldError,
+    catalog::{FieldError, secrets},
     model::{
         Actor, Conflict, Error, Operation, Plan, Resource, ResourceState, Result, Role, live::LiveObject,
         render,
@@ -26,20 +26,27 @@ impl Portal {
             return Err(Conflict::WrongState
                 .because("A stack has no objects of its own. Reapply the component that needs it."));
         }
-        let inputs = patched(resource.inputs.clone(), patch);
-        if inputs != resource.inputs {
+        let mut patched = resource.inputs.clone();
+        if !patch.is_null() {
+            json_patch::merge(&mut patched, patch);
+        }
+        if patched != resource.inputs {
             let change = self.load_change(actor, resource, state, None).await?;
             if change.live.target().is_ok() {
                 return Err(Conflict::WrongState.because(
                     "Only a missing object can be recreated with other inputs. Change this resource instead.",
                 ));
             }
-            return change.plan_revision(Operation::Reapply, &inputs, false).await;
+            return change.plan_revision(Operation::Reapply, &change.patched(patch)?, false).await;
         }
         state.must_be_free_for(None, Some(resource.revision))?;
         resource.phase.must_be_live()?;
         let cluster = self.clusters.get(&resource.cluster)?;
         let live = self.read_live(&cluster, resource).await?;
+        if live.target().is_err() {
+            // The Secret has gone with the object that owned it.
+            Error::if_any(secrets::placeholders_in(&resource.inputs).map(secrets::needed_again).collect())?;
+        }
         let catalog = cluster.catalog();
         let context = render::change_context(
             &catalog,

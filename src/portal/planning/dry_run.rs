@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    catalog::{Blueprint, ExprContext, FieldError},
+    catalog::{Blueprint, ExprContext, FieldError, Path, secrets},
     cluster::{self, Cluster, WriteMode},
-    crd::Target,
+    crd::{CREATED_FOR_LABEL, Target, revision_of},
     model::{
         CheckSpec, Conflict, Effect, Error, Operation, Plan, Reference, Result, Role, Step,
         live::ACTION_MANAGER,
     },
-    portal::{ClusterHandle, Portal, offerings::referenced_resources},
+    portal::{ClusterHandle, Portal, offerings::referenced_resources, resources::lock_name},
     store::objects,
 };
 
@@ -50,11 +50,12 @@ impl Portal {
         if let (Operation::Create, Some(blueprint)) = (plan.operation, blueprint) {
             check_secrets_absent(&cluster.client, blueprint, plan).await?;
         }
-        Ok(())
+        check_kept_secrets(&cluster.client, plan).await
     }
 
     async fn check_names_unclaimed(&self, plan: &Plan) -> Result<()> {
         let mut db = self.db.acquire().await?;
+        lock_name(&mut db, plan).await?;
         for step in plan.steps.iter().filter(|step| step.manifest().is_some()) {
             let claim = objects::find(&mut db, &plan.placement.cluster, &step.object).await?;
             if claim.is_some_and(|claim| claim.resource_id != plan.resource_id) {
@@ -110,6 +111,33 @@ async fn check_secrets_absent(client: &Cluster, blueprint: &Blueprint, plan: &Pl
     Ok(())
 }
 
+/// Fails unless the Secret for the secret inputs is the resource's own, and has each value that the plan keeps.
+async fn check_kept_secrets(client: &Cluster, plan: &Plan) -> Result<()> {
+    for step in &plan.steps {
+        let Effect::StoreSecrets { kept } = &step.effect else { continue };
+        let live = client.get(step.object.address()).await?.unwrap_or_default();
+        let is_own = live["metadata"]["labels"][CREATED_FOR_LABEL] == plan.resource_id.to_string();
+        let owner = &live["metadata"]["ownerReferences"][0]["uid"];
+        if !live.is_null() && !is_own && (owner.is_null() || *owner != plan.context.object["metadata"]["uid"])
+        {
+            return Err(step.object.name_taken());
+        }
+        // A request that failed after its target was applied has left the value from before it.
+        let is_lost = |(name, keys): &(&String, &Vec<String>)| {
+            keys.iter().all(|key| live["data"][key].is_null())
+                || revision_of(&live) < secrets::set_in_revision(&plan.inputs[name])
+        };
+        let refuse = |(name, _): (&String, _)| {
+            FieldError::at(
+                &Path::of(&[name]),
+                format!("The {} does not have this value. Give it again.", step.object),
+            )
+        };
+        Error::if_any(kept.iter().filter(is_lost).map(refuse).collect())?;
+    }
+    Ok(())
+}
+
 /// Dry-runs every step and check, and reports the API server's errors on the inputs that caused them.
 async fn dry_run(client: &Cluster, blueprint: Option<&Blueprint>, plan: &Plan) -> Result<()> {
     let mut errors = Vec::new();
@@ -157,6 +185,10 @@ async fn dry_run_step(client: &Cluster, step: &Step) -> cluster::Result<Value> {
             client.patch_status(at, patch, ACTION_MANAGER, WriteMode::DryRun).await
         }
         Effect::Patch { patch, .. } => client.patch(at, patch, ACTION_MANAGER, WriteMode::DryRun).await,
-        Effect::Delete | Effect::Discard { .. } | Effect::Generate { .. } => Ok(Value::Null),
+        Effect::Delete
+        | Effect::Discard { .. }
+        | Effect::Generate { .. }
+        | Effect::StoreSecrets { .. }
+        | Effect::Prepare { .. } => Ok(Value::Null),
     }
 }

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::origin::Origin;
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, FieldError},
+    catalog::{Blueprint, Catalog, ExprContext, FieldError, Path},
     model::{
-        Actor, Conflict, Effect, LiveResource, NewInputs, Operation, Placement, Plan, Resource,
-        ResourceState, Result, Update, offering, promotion, render, routing,
+        Actor, Effect, LiveResource, NewInputs, Operation, Placement, Plan, Resource, ResourceState, Result,
+        Update, offering, promotion, render, routing,
     },
     portal::{ClusterHandle, Portal, offerings::tailored_inputs},
     store::revisions,
@@ -49,19 +49,16 @@ impl Portal {
         resource: &Resource,
     ) -> Result<Change> {
         let cluster = self.clusters.get(&resource.cluster)?;
-        let mut live = self.read_live(&cluster, resource).await?;
         let catalog = cluster.catalog();
         if !catalog.offerings.contains_key(&resource.offering) {
             return Err(offering::removed(&resource.offering));
         }
         let blueprint = offering::usable(offering::find(&catalog, actor, &resource.offering)?)?;
+        resource.must_be_made_by(&blueprint)?;
+        let mut live = self.read_live(&cluster, &resource.clone().with_current_names(&catalog)).await?;
         // An object that is not managed has only the inputs that can be read from it.
         if !resource.managed {
             live.resource.inputs = storable(blueprint.inputs_of(live.target_or_null()));
-        }
-        if resource.is_stack != blueprint.stack.is_some() {
-            return Err(Conflict::OfferingNotReady
-                .because("The offering now makes another kind of object than this resource has."));
         }
         Ok(Change {
             cluster,
@@ -85,7 +82,7 @@ impl Portal {
 
     pub(super) async fn plan_revision_of(&self, change: &Change, update: &Update) -> Result<Plan> {
         let resource = &change.live.resource;
-        let inputs = self.new_inputs(resource, &update.inputs).await?;
+        let inputs = self.new_inputs(change, &update.inputs).await?;
         if resource.is_stack {
             return Ok(change
                 .render_revision(Operation::Update, &inputs)
@@ -101,15 +98,24 @@ impl Portal {
         Ok(plan)
     }
 
-    pub(super) async fn new_inputs(&self, resource: &Resource, inputs: &NewInputs) -> Result<Value> {
+    pub(super) async fn new_inputs(&self, change: &Change, inputs: &NewInputs) -> Result<Value> {
+        let resource = &change.live.resource;
         Ok(match inputs {
             NewInputs::Whole(inputs) => inputs.clone(),
-            NewInputs::MergePatch(patch) => patched(resource.inputs.clone(), patch),
+            NewInputs::MergePatch(patch) => change.patched(patch)?,
             NewInputs::OfRevision(number) => {
                 let found = revisions::get(&mut *self.db.acquire().await?, resource.id, *number).await?;
-                found
-                    .ok_or_else(|| FieldError::on("to", format!("This resource has no revision {number}.")))?
+                let found = found.ok_or_else(|| {
+                    FieldError::on("to", format!("This resource has no revision {number}."))
+                })?;
+                // Earlier values of secret inputs are not kept, so the current ones stay.
+                let mut inputs = change.blueprint.inputs.with_current_names(&found.inputs);
+                change
+                    .blueprint
                     .inputs
+                    .secret_fields()
+                    .for_each(|field| Path::of(&[&field.name]).remove(&mut inputs));
+                inputs
             }
         })
     }
@@ -135,7 +141,30 @@ impl Change {
     /// What expressions see. While the target is missing, `object` is empty.
     pub fn context(&self, operation: Operation) -> ExprContext {
         let target = self.live.target_or_null();
-        render::change_context(&self.catalog, &self.live.resource, target, operation, self.requester.clone())
+        let context = render::change_context(
+            &self.catalog,
+            &self.live.resource,
+            target,
+            operation,
+            self.requester.clone(),
+        );
+        ExprContext {
+            object_name: self.live.objects.first().map(|(target, _)| target.reference.name.clone()),
+            ..context
+        }
+    }
+
+    /// The resource's inputs with a JSON merge patch applied. A null patch changes nothing.
+    pub fn patched(&self, patch: &Value) -> Result<Value> {
+        let declared = &self.blueprint.inputs;
+        let patch = render::named_inputs(declared, patch)?;
+        let mut inputs = self.live.resource.inputs.clone();
+        json_patch::merge(&mut inputs, &patch);
+        // A secret input that is left out keeps its value, so it needs its null.
+        for field in declared.secret_fields().filter(|field| patch.get(&field.name) == Some(&Value::Null)) {
+            inputs[&field.name] = Value::Null;
+        }
+        Ok(inputs)
     }
 
     /// Plans the next revision. With `yields`, a value that someone else has written stops it.
@@ -154,18 +183,11 @@ impl Change {
         });
         let declared = tailored_inputs(&self.cluster, &self.blueprint.inputs, &plan.context, inputs).await?;
         if plan.promoted_from.is_none() {
+            let declared = plan.applicable(&declared);
             let resolved = declared.resolve(inputs, |inputs| plan.context.scope(inputs));
             let kept = resolved.ok().and_then(|(inputs, _)| promotion::kept(resource, &declared, &inputs));
             plan = plan.counting_as(kept);
         }
         plan.rendered(&self.catalog, &self.blueprint, &declared, inputs, resource.monthly_cost, Vec::new())
     }
-}
-
-/// Applies a JSON merge patch. A null patch changes nothing.
-pub(super) fn patched(mut inputs: Value, patch: &Value) -> Value {
-    if !patch.is_null() {
-        json_patch::merge(&mut inputs, patch);
-    }
-    inputs
 }

@@ -11,6 +11,7 @@ mod list;
 mod locks;
 mod recheck;
 mod retry;
+mod secrets;
 mod submit;
 mod transition;
 

@@ -21,11 +21,10 @@ impl Portal {
             return Ok(None);
         }
         let mut db = self.db.acquire().await?;
-        let is_protected =
-            resources::get(&mut db, request.resource_id).await?.is_some_and(|resource| resource.protected);
-        let offering = self.last_seen_offering(&mut db, &request.offering).await?;
+        let Some(resource) = resources::get(&mut db, request.resource_id).await? else { return Ok(None) };
         drop(db);
-        if !offering.is_some_and(|offering| admission::needs_live_state(is_protected, &offering.spec)) {
+        let offering = self.offering_of(&resource).await?;
+        if !offering.is_some_and(|offering| admission::needs_live_state(resource.protected, &offering.spec)) {
             return Ok(None);
         }
         self.stored_plan_with_live_state(request).await.map(Some)

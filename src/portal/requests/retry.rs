@@ -2,7 +2,7 @@
 //!
 //! The stored manifests are not rendered again, but the request is admitted again under today's policy.
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use sqlx::PgConnection;
 
 use super::locks::{lock_actor, lock_request, reserve};
@@ -16,20 +16,27 @@ use crate::{
     portal::{
         Portal,
         planning::Quota,
-        resources::{lock_state, stack_state, status, update_reservations},
+        resources::{lock_name, lock_state, stack_state, status, update_reservations},
     },
     store::{audit::Action, checks, requests, resources, stacks, timeline},
 };
 
 impl Portal {
-    pub async fn retry(&self, actor: &Actor, id: RequestId, comment: Option<&str>) -> Result<Request> {
+    /// `secrets` has the values of the secret inputs that the request has not delivered.
+    pub async fn retry(
+        &self,
+        actor: &Actor,
+        id: RequestId,
+        comment: Option<&str>,
+        secrets: &Map<String, Value>,
+    ) -> Result<Request> {
         let request = self.request(actor, id).await?;
         actor.must_be_able_to(request.operation, &Placement::of_request(&request))?;
         let comment = normalize_note("comment", comment)?;
         if request.terms.components.is_some() && request.state == State::Delivered {
             return self.retry_rollout(actor, request, comment.as_deref()).await;
         }
-        let retried = self.readmit(actor, &request, comment.as_deref()).await;
+        let retried = self.readmit(actor, &request, comment.as_deref(), secrets).await;
         if let Err(error) = &retried {
             self.record_quota_refusal(actor, (&request).into(), "retry", error).await?;
         }
@@ -80,9 +87,16 @@ impl Portal {
         Ok(request)
     }
 
-    async fn readmit(&self, actor: &Actor, request: &Request, comment: Option<&str>) -> Result<Request> {
+    async fn readmit(
+        &self,
+        actor: &Actor,
+        request: &Request,
+        comment: Option<&str>,
+        secrets: &Map<String, Value>,
+    ) -> Result<Request> {
         // This is repeated under the lock. Checking first spares the cluster, and gives the clearer error.
         retryable_state(&mut *self.db.acquire().await?, request).await?;
+        let secrets = self.secrets_for_retry(request, secrets)?;
         let mut plan = self.plan_retry(request).await?;
 
         let mut tx = self.db.begin().await?;
@@ -90,7 +104,9 @@ impl Portal {
         let request = lock_request(&mut tx, request).await?;
         let state = retryable_state(&mut tx, &request).await?;
         self.admit(&mut tx, actor, &mut plan, state.as_ref(), Quota::Skip).await?;
+        lock_name(&mut tx, &plan).await?;
         reserve(&mut tx, &plan).await?;
+        self.hold_secrets(&mut tx, request.id, &secrets).await?;
         let mut has_checks_to_run = checks::rerun_unpassed(&mut tx, request.id).await?;
         for check in
             plan.checks.iter().filter(|check| request.checks.iter().all(|known| known.name != check.name))

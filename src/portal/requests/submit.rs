@@ -8,7 +8,7 @@ use crate::{
     model::{Actor, Command, Conflict, Error, Operation, Plan, Request, Result, State, lifecycle},
     portal::{
         Portal,
-        resources::{lock_state, update_reservations},
+        resources::{lock_name, lock_state, update_reservations},
     },
     store::{
         checks,
@@ -59,10 +59,23 @@ impl Portal {
         let Some(key) = key else { return Ok(None) };
         let earlier = idempotency::find(&mut *self.db.acquire().await?, actor.who.id, key).await?;
         match earlier {
-            Some(earlier) if earlier.body_hash != key.body_hash => Err(Error::KeyReused),
+            // The earlier use may be from before the portal had a secret key.
+            Some(earlier) if ![&key.body_hash, &self.stored_hash(key)].contains(&&earlier.body_hash) => {
+                Err(Error::KeyReused)
+            }
             Some(earlier) => self.request(actor, earlier.request_id).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    /// The body may hold a secret input, which a plain hash would let a reader of the database guess.
+    fn stored_hash(&self, key: &Key) -> Vec<u8> {
+        let keyed = self
+            .settings
+            .secret_key
+            .as_ref()
+            .map(|secret_key| secret_key.hash("idempotency", &key.body_hash));
+        keyed.unwrap_or_else(|| key.body_hash.clone())
     }
 
     async fn plan_and_store(
@@ -82,7 +95,13 @@ impl Portal {
         let mut tx = self.db.begin().await?;
         lock_actor(&mut tx, actor).await?;
         if let Some(key) = key {
-            idempotency::insert(&mut tx, actor.who.id, key, plan.id).await?;
+            idempotency::insert(
+                &mut tx,
+                actor.who.id,
+                &Key { body_hash: self.stored_hash(key), ..key.clone() },
+                plan.id,
+            )
+            .await?;
         }
         let request = self.store_request(&mut tx, actor, &plan).await?;
         tx.commit().await?;
@@ -103,6 +122,7 @@ impl Portal {
         self.recheck(tx, plan, state.as_ref()).await?;
         let start = lifecycle::start(plan);
         if is_new {
+            lock_name(tx, plan).await?;
             insert_resource(tx, plan, actor).await?;
             self.start_lifetime_or_protection(tx, id, &plan.terms).await?;
         } else if start.state == State::Delivered {
@@ -110,6 +130,7 @@ impl Portal {
         }
         reserve(tx, plan).await?;
         requests::insert(tx, plan, actor, &start).await?;
+        self.hold_secrets(tx, plan.id, &plan.secrets).await?;
         for check in &plan.checks {
             checks::insert(tx, plan.id, check).await?;
         }

@@ -17,7 +17,7 @@ use crate::{
     },
     store::{
         audit::Action,
-        checks, objects, requests, resources, revisions,
+        checks, objects, requests, resources, revisions, secrets,
         signals::{self, ChangeSignal},
         stacks, timeline,
     },
@@ -117,6 +117,9 @@ impl Portal {
 async fn update_resource(tx: &mut PgConnection, request: &Request, state: State) -> Result<()> {
     let phase = lifecycle::resource_phase(request, state);
     if state.is_final() {
+        if !request.terms.secret_inputs.is_empty() {
+            secrets::erase(tx, request.id).await?;
+        }
         if request.state == State::Checking {
             checks::cancel_running(tx, request.id).await?;
         }

@@ -45,10 +45,8 @@ pub struct ActionObject {
 impl Portal {
     /// The offering's actions. Their availability comes from the resource's last observed state.
     pub async fn actions(&self, resource: &Resource) -> Result<Vec<OfferedAction>> {
-        let Some(blueprint) = self
-            .clusters
-            .catalog_or_local(&resource.cluster)
-            .blueprint(&resource.offering)
+        let Some(blueprint) = resource
+            .blueprint(&self.clusters.catalog_or_local(&resource.cluster))
             .cloned()
             .filter(|blueprint| !blueprint.actions.is_empty())
         else {

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use crate::{
     catalog::{Blueprint, ExprContext},
     cluster,
-    crd::Target,
+    crd::{Target, belongs_elsewhere},
     health::Health,
     model::{Object, Resource, Result, Role, applier::Applier, logs::Pod, render},
     portal::{ClusterHandle, clusters::Summary},
@@ -166,7 +166,7 @@ pub(super) async fn family_of(
         }
     }
     if object.role == Role::Target
-        && let Some(blueprint) = catalog.blueprint(&resource.offering)
+        && let Some(blueprint) = resource.blueprint(&catalog)
     {
         let context = render::resource_context(&catalog, resource, live);
         search.add_selected(blueprint, &context, &candidates);
@@ -292,6 +292,9 @@ impl Search<'_> {
             return unread(Health::Unknown, "It is outside the team's namespace.");
         }
         match self.cluster.cached_get(&target, namespace, text("name")).await {
+            Ok(Some(child)) if belongs_elsewhere(&child, namespace) => {
+                unread(Health::Unknown, "It is outside the team's namespace.")
+            }
             Ok(Some(child)) => Ok(Referenced::Found(child)),
             Ok(None) => unread(Health::Pending, "It does not exist yet."),
             Err(cluster::Error::Refused { .. }) => unread(Health::Unknown, "The portal may not read it."),

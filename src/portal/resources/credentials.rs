@@ -1,9 +1,12 @@
 //! Revealing a resource's Secret. It is read from the cluster each time, and never stored.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::{
+    catalog::{Blueprint, Catalog, KindSchemas},
     cluster::secret_values,
     model::{Actor, Conflict, Phase, Placement, Resource, ResourceId, Result, render},
     portal::Portal,
@@ -28,6 +31,24 @@ impl Portal {
         Ok(format!("A stack has no {what} of its own. Ask for those of a component: {}.", names.join(", ")))
     }
 
+    /// If the offering now makes another kind, this is its last version for the resource's kind, compiled without schemas.
+    async fn blueprint_for_credentials(
+        &self,
+        catalog: &Catalog,
+        resource: &Resource,
+    ) -> Result<Option<Arc<Blueprint>>> {
+        if catalog
+            .offerings
+            .get(&resource.offering)
+            .is_none_or(|listing| resource.is_of_kind(&listing.offering.spec.target))
+        {
+            return Ok(resource.blueprint(catalog).cloned());
+        }
+        let earlier =
+            self.offering_of(resource).await?.filter(|earlier| resource.is_of_kind(&earlier.spec.target));
+        Ok(earlier.map(|earlier| Arc::new(Blueprint::compile_partial(&earlier, &KindSchemas::new()).0)))
+    }
+
     pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
         let resource = self.resource_with_secrets(actor, id).await?;
         let no_credentials = |why: &str| Conflict::NoCredentials.because(why);
@@ -41,18 +62,20 @@ impl Portal {
         }
         let cluster = self.clusters.get(&resource.cluster)?;
         let catalog = cluster.catalog();
-        let blueprint = catalog.blueprint(&resource.offering).ok_or_else(|| no_credentials("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
+        let blueprint = self.blueprint_for_credentials(&catalog, &resource).await?.ok_or_else(|| no_credentials("The offering is broken or has left the catalog, so the portal cannot tell which Secret to read."))?;
         if !blueprint.has_credentials() {
             return Err(no_credentials("This offering has no credentials."));
         }
         let objects = self.objects(&resource).await?;
         let target = objects.first().ok_or_else(not_yet)?;
-        let live = cluster
-            .client
-            .get(target.reference.address())
-            .await?
-            .filter(|live| target.is(live))
-            .ok_or_else(not_yet)?;
+        let live = match cluster.client.get(target.reference.address()).await {
+            // The offering's ClusterRoles were replaced with its kind. The approved manifest names the Secret too, in most offerings.
+            Err(error) if error.is_rbac_denial() && resource.blueprint(&catalog).is_none() => {
+                Some(target.manifest.clone())
+            }
+            live => live?.filter(|live| target.is(live)),
+        };
+        let live = live.ok_or_else(not_yet)?;
         let context = render::resource_context(&catalog, &resource, &live);
         let name = blueprint.secret_name(&context.scope(&resource.inputs)).ok_or_else(not_yet)?;
         let secret = cluster.client.secret(&resource.namespace, &name).await?.ok_or_else(not_yet)?;

@@ -23,13 +23,23 @@ impl Portal {
         filter: &resources::Filter,
         window: Window<ResourceId>,
     ) -> Result<Page<Resource>> {
-        Ok(resources::list(&mut *self.db.acquire().await?, actor, filter, window).await?)
+        let Page { items, next } =
+            resources::list(&mut *self.db.acquire().await?, actor, filter, window).await?;
+        let catalog = self.catalog();
+        Ok(Page {
+            items: items.into_iter().map(|resource| resource.with_current_names(&catalog)).collect(),
+            next,
+        })
     }
 
     pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource =
             resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
-        if actor.sees_resource(&resource) { Ok(resource) } else { Err(Error::Hidden("resource")) }
+        if actor.sees_resource(&resource) {
+            Ok(resource.with_current_names(&self.catalog()))
+        } else {
+            Err(Error::Hidden("resource"))
+        }
     }
 
     /// Fails unless the actor may make requests for the resource.
@@ -79,7 +89,7 @@ impl Portal {
     }
 
     pub async fn operations(&self, actor: &Actor, resource: &Resource) -> Result<ResourceOperations> {
-        let offering = self.last_seen_offering(&mut *self.db.acquire().await?, &resource.offering).await?;
+        let offering = self.offering_of(resource).await?;
         let spec = offering.as_ref().map(|offering| &offering.spec);
         let next_stage = Placement::of(resource).next_stage(&self.catalog());
         Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec), next_stage))
@@ -87,7 +97,7 @@ impl Portal {
 
     /// The lifetime and the protection that the resource's offering and the policies set.
     pub async fn limits(&self, resource: &Resource) -> Result<Limits> {
-        let offering = self.last_seen_offering(&mut *self.db.acquire().await?, &resource.offering).await?;
+        let offering = self.offering_of(resource).await?;
         Ok(self.limits_with(resource, offering.as_ref().map(|offering| &offering.spec)))
     }
 

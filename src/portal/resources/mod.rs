@@ -25,7 +25,7 @@ pub use self::{
 };
 pub(super) use self::{
     ownership::find_person,
-    reservations::{claim_names, reserve_component, update_reservations},
+    reservations::{claim_names, lock_name, reserve_component, update_reservations},
     stack_state::stack_state,
     state::{lock_state, parent_of},
     tree::inspect_object,

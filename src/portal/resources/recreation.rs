@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::related::RelatedItem;
 use crate::{
+    catalog::secrets::without_placeholders,
     model::{Resource, Result},
     portal::Portal,
     values::merge_patch,
@@ -30,11 +31,12 @@ impl Portal {
     pub async fn recreation_sources(&self, resource: &Resource) -> Result<Vec<Source>> {
         let cluster = self.clusters.get(&resource.cluster)?;
         let catalog = cluster.catalog();
-        let Some(blueprint) = catalog.blueprint(&resource.offering) else { return Ok(Vec::new()) };
+        let Some(blueprint) = resource.blueprint(&catalog) else { return Ok(Vec::new()) };
         let items = self.related(&cluster, resource).await?.into_iter().flat_map(|list| list.items);
         let (mut sources, earlier): (Vec<_>, Vec<_>) = items
             .filter_map(|item| {
-                let inputs = merge_patch(&resource.inputs, &item.start_from.as_ref()?.1);
+                let inputs =
+                    merge_patch(&without_placeholders(&resource.inputs), &item.start_from.as_ref()?.1);
                 Some(Source {
                     key: format!("related/{}", item.name),
                     inputs,

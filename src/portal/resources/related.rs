@@ -52,9 +52,8 @@ impl Portal {
         cluster: &ClusterHandle,
         resource: &Resource,
     ) -> Result<Vec<RelatedList>> {
-        if cluster
-            .catalog()
-            .blueprint(&resource.offering)
+        if resource
+            .blueprint(&cluster.catalog())
             .is_none_or(|blueprint| blueprint.page_content.related.is_empty())
         {
             return Ok(Vec::new());
@@ -86,9 +85,7 @@ async fn list_related(
     // Kubernetes drops fractions of a second.
     let since = since.trunc_subsecs(0);
     let mut lists = Vec::new();
-    for related in
-        catalog.blueprint(&resource.offering).iter().flat_map(|blueprint| &blueprint.page_content.related)
-    {
+    for related in resource.blueprint(&catalog).iter().flat_map(|blueprint| &blueprint.page_content.related) {
         let key = format!("list {} of {}", lists.len(), resource.id);
         let listed = cluster.cached_list(key, read_related(cluster, resource, related, &context)).await?;
         let items = listed.iter().filter_map(|item| {
@@ -147,7 +144,7 @@ pub(super) async fn excerpts(
 ) -> Result<Vec<Note>> {
     let catalog = cluster.catalog();
     let mut notes = Vec::new();
-    let Some(blueprint) = catalog.blueprint(&resource.offering) else { return Ok(notes) };
+    let Some(blueprint) = resource.blueprint(&catalog) else { return Ok(notes) };
     let excerpts = blueprint
         .page_content
         .excerpts(&render::resource_context(&catalog, resource, live).scope(&resource.inputs));
@@ -169,8 +166,8 @@ pub(super) fn notes(
     let catalog = cluster.catalog();
     let inputs = LiveObject::of(&catalog, resource, target, live).live_inputs(&resource.inputs);
     let scope = render::resource_context(&catalog, resource, live).scope(&inputs);
-    catalog
-        .blueprint(&resource.offering)
+    resource
+        .blueprint(&catalog)
         .map(|blueprint| blueprint.page_content.notes(&scope, before_delete))
         .unwrap_or_default()
 }

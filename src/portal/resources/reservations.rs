@@ -5,7 +5,10 @@ use sqlx::PgConnection;
 
 use super::status;
 use crate::{
-    model::{Labels, Phase, Placement, ResourceId, Result, Step, stack::PlannedComponent},
+    model::{
+        Conflict, Labels, Operation, Phase, Placement, Plan, ResourceId, Result, Step,
+        stack::PlannedComponent,
+    },
     store::{objects, requests, resources, stacks},
 };
 
@@ -35,6 +38,22 @@ pub async fn reserve_component(
     resources::insert(tx, &new).await?;
     stacks::attach(tx, id, stack, planned).await?;
     claim_names(tx, &place.cluster, id, steps).await
+}
+
+/// Fails if a new resource would have the name of another in its place. A namespaced target prevents that by its own name.
+pub async fn lock_name(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
+    let Plan { placement, offering, name, .. } = plan;
+    let is_cluster_scoped = plan.steps.first().is_some_and(|target| target.object.is_cluster_scoped());
+    if plan.operation == Operation::Create
+        && is_cluster_scoped
+        && resources::lock_name(tx, placement, offering, name, plan.resource_id).await?
+    {
+        return Err(Conflict::NameTaken.because(format!(
+            "There is already a {offering} {name} in {}. Choose another name.",
+            placement.namespace
+        )));
+    }
+    Ok(())
 }
 
 pub async fn claim_names(tx: &mut PgConnection, cluster: &str, id: ResourceId, steps: &[Step]) -> Result<()> {

@@ -38,6 +38,7 @@ impl Portal {
         actor.must_see(&resource.team, "resource")?;
         let namesakes = resources::namesakes(&mut *self.db.acquire().await?, &resource).await?;
         let catalog = self.catalog();
+        let namesakes: Vec<_> = namesakes.into_iter().map(|one| one.with_current_names(&catalog)).collect();
         let spec = catalog.offerings.get(&resource.offering).map(|listing| &listing.offering.spec);
         let fields = spec.map_or(&[][..], |spec| &spec.fields);
         let per_stage_inputs = spec.map(|spec| spec.per_stage_inputs()).unwrap_or_default();

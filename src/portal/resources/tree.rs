@@ -121,7 +121,7 @@ pub async fn inspect_object(
     if object.role == Role::Target {
         inspection.conditions = live["status"]["conditions"].as_array().cloned().unwrap_or_default();
         let catalog = cluster.catalog();
-        if let Some(blueprint) = catalog.blueprint(&resource.offering) {
+        if let Some(blueprint) = resource.blueprint(&catalog) {
             let scope = render::resource_context(&catalog, resource, live).scope(&resource.inputs);
             inspection.links.extend(
                 blueprint.health_rules.links(&scope).into_iter().map(|(title, url)| Link { title, url }),

@@ -9,10 +9,11 @@ use super::Paging;
 use crate::{
     catalog::{FieldError, Listing},
     crd::Target,
-    model::{Scope, TeamRole, Who},
+    model::{ResourceId, Scope, TeamRole, Who},
+    portal::Impact,
     store::Page,
     web::{
-        extract::{Caller, Fields, Id, ListQuery, NoFilter},
+        extract::{Caller, Fields, Id, JsonBody, ListQuery, NoFilter},
         problem::Result,
     },
 };
@@ -157,4 +158,23 @@ pub async fn get_offering(caller: Caller, Id(name): Id<String>, query: Fields) -
         }
     };
     Ok(Json(Offering { schema, ..listing.into() }))
+}
+
+#[derive(serde::Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EditedOffering {
+    /// As in the Offering's manifest.
+    #[schema(value_type = Object, example = json!({"title": "Database", "target": {"apiVersion": "automat.internal/v1alpha1", "kind": "Database"}}))]
+    spec: Value,
+}
+
+/// Try an edited offering against its resources, for admins and auditors. Nothing is changed
+#[utoipa::path(post, path = "/offerings/{name}/impact", params(("name" = String, Path), Paging), request_body = EditedOffering, responses((status = 200, description = "For each live resource, newest first, what its next update would do", body = Impact)))]
+pub async fn try_offering(
+    caller: Caller,
+    Id(name): Id<String>,
+    ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
+    JsonBody(EditedOffering { spec }, _): JsonBody<EditedOffering>,
+) -> Result<Json<Impact>> {
+    Ok(Json(caller.impact(&caller.actor, &name, &spec, window).await?))
 }

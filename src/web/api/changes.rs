@@ -166,13 +166,14 @@ pub async fn protect(
 }
 
 /// Request an update of each resource that is behind an offering, for admins
-#[utoipa::path(post, path = "/offerings/{name}/updates", params(("name" = String, Path)), request_body = Option<BulkUpdate>, responses((status = 200, description = "For each resource, its request or why it got none", body = Page<BulkUpdateResult>)))]
+#[utoipa::path(post, path = "/offerings/{name}/updates", params(("name" = String, Path), DryRun), request_body = Option<BulkUpdate>, responses((status = 200, description = "For each resource, its request or why it got none", body = Page<BulkUpdateResult>)))]
 pub async fn raise_updates(
     caller: Caller,
     Id(name): Id<String>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     JsonBody(bulk_update, _): JsonBody<BulkUpdate>,
 ) -> Result<Json<Page<BulkUpdateResult>>> {
-    Ok(single_page(caller.update_in_bulk(&caller.actor, &name, &bulk_update).await?))
+    Ok(single_page(caller.update_in_bulk(&caller.actor, &name, &bulk_update, dry_run).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -90,6 +90,7 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(changes::adopt))
         .routes(routes!(changes::adopt_in_bulk))
         .routes(routes!(changes::raise_updates))
+        .routes(routes!(catalog::try_offering))
         .routes(routes!(resources::list_revisions))
         .routes(routes!(resources::list_actions))
         .routes(routes!(resources::list_products))

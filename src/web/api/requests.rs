@@ -142,12 +142,22 @@ pub async fn cancel_request(
     Ok(Json(caller.cancel(&caller.actor, id, body.comment.as_deref()).await?))
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retry {
+    comment: Option<String>,
+    /// The values of the request's `secret_inputs`, unless they were delivered before it failed.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>, example = json!({}))]
+    inputs: serde_json::Map<String, serde_json::Value>,
+}
+
 /// Queue a failed request again
-#[utoipa::path(post, path = "/requests/{id}/retry", params(("id" = RequestId, Path)), request_body = Option<Remark>, responses((status = 200, description = "The request", body = Request)))]
+#[utoipa::path(post, path = "/requests/{id}/retry", params(("id" = RequestId, Path)), request_body = Option<Retry>, responses((status = 200, description = "The request", body = Request)))]
 pub async fn retry_request(
     caller: Caller,
     Id(id): Id<RequestId>,
-    JsonBody(body, _): JsonBody<Remark>,
+    JsonBody(body, _): JsonBody<Retry>,
 ) -> Result<Json<Request>> {
-    Ok(Json(caller.retry(&caller.actor, id, body.comment.as_deref()).await?))
+    Ok(Json(caller.retry(&caller.actor, id, body.comment.as_deref(), &body.inputs).await?))
 }

@@ -5,6 +5,7 @@ use axum::{http::StatusCode, response::Response};
 
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
+    health::Health,
     model::{Resource, ResourceId},
     portal::{BulkUpdate, BulkUpdateResult},
     store::Page,
@@ -21,8 +22,10 @@ struct BulkPage {
     frame: Frame,
     wording: Wording,
     page: Page<Resource>,
-    /// The outcome for each resource, after the requests have been made.
+    /// The outcome for each resource, after the requests have been made or tried.
     results: Vec<BulkUpdateResult>,
+    /// The reason that was entered, if `results` are those of a dry run.
+    dry_run: Option<String>,
 }
 
 struct Wording {
@@ -32,6 +35,14 @@ struct Wording {
     verb: &'static str,
     button: &'static str,
     nothing_to_do: &'static str,
+    has_dry_run: bool,
+}
+
+impl BulkPage {
+    /// An update that can only fail is listed, and not ticked.
+    fn is_ticked(&self, resource: &Resource) -> bool {
+        !self.wording.has_dry_run || !(resource.update_refused || resource.health == Health::Missing)
+    }
 }
 
 impl Wording {
@@ -42,6 +53,7 @@ impl Wording {
             verb: "Update",
             button: "Request the updates",
             nothing_to_do: "No resource is behind this offering",
+            has_dry_run: true,
         }
     }
 
@@ -56,6 +68,7 @@ impl Wording {
             verb: "Set a lifetime on",
             button: "Request the lifetimes",
             nothing_to_do: "No resource lacks this policy's lifetime",
+            has_dry_run: false,
         }
     }
 }
@@ -66,12 +79,13 @@ pub async fn list_outdated(
     ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
 ) -> Result<Response> {
     let page = ctx.outdated(&ctx.actor, &offering, window).await?;
-    show(&ctx, Wording::of_updates(&ctx, &offering), Some(page), Vec::new()).await
+    show(&ctx, Wording::of_updates(&ctx, &offering), Some(page), Vec::new(), None).await
 }
 
 pub async fn request_updates(ctx: PageContext, Id(offering): Id<String>, form: Fields) -> Result<Response> {
-    let results = ctx.update_in_bulk(&ctx.actor, &offering, &ticked(&form)).await?;
-    show(&ctx, Wording::of_updates(&ctx, &offering), None, results).await
+    let dry_run = (form.get("do") == "try").then(|| form.get("reason").to_owned());
+    let results = ctx.update_in_bulk(&ctx.actor, &offering, &ticked(&form), dry_run.is_some()).await?;
+    show(&ctx, Wording::of_updates(&ctx, &offering), None, results, dry_run).await
 }
 
 pub async fn list_lacking_lifetime(
@@ -80,12 +94,12 @@ pub async fn list_lacking_lifetime(
     ListQuery(NoFilter {}, window): ListQuery<NoFilter, ResourceId>,
 ) -> Result<Response> {
     let page = ctx.lacking_lifetime(&ctx.actor, &policy, window).await?;
-    show(&ctx, Wording::of_lifetimes(&ctx, &policy), Some(page), Vec::new()).await
+    show(&ctx, Wording::of_lifetimes(&ctx, &policy), Some(page), Vec::new(), None).await
 }
 
 pub async fn request_lifetimes(ctx: PageContext, Id(policy): Id<String>, form: Fields) -> Result<Response> {
     let results = ctx.apply_lifetime(&ctx.actor, &policy, &ticked(&form)).await?;
-    show(&ctx, Wording::of_lifetimes(&ctx, &policy), None, results).await
+    show(&ctx, Wording::of_lifetimes(&ctx, &policy), None, results, None).await
 }
 
 fn ticked(form: &Fields) -> BulkUpdate {
@@ -98,7 +112,11 @@ async fn show(
     wording: Wording,
     page: Option<Page<Resource>>,
     results: Vec<BulkUpdateResult>,
+    dry_run: Option<String>,
 ) -> Result<Response> {
     let page = page.unwrap_or(Page { items: Vec::new(), next: None });
-    respond(StatusCode::OK, BulkPage { frame: ctx.frame(Section::Admin).await?, wording, page, results })
+    respond(
+        StatusCode::OK,
+        BulkPage { frame: ctx.frame(Section::Admin).await?, wording, page, results, dry_run },
+    )
 }

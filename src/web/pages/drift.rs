@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::{
     Frame, PageContext, Section, context::respond, filters, obstacle::Obstacle,
-    requests::redirect_to_request, script::Script,
+    requests::redirect_to_request, script::Script, secret_fields::SecretFields,
 };
 use crate::{
-    catalog::yaml,
+    catalog::{secrets, yaml},
     health::Health,
     model::{Command, Conflict, Error, Plan, Resource, ResourceCommand, ResourceId},
     portal::{Origin, Source},
@@ -36,6 +36,8 @@ struct ReviewPage {
     reason: String,
     idempotency_key: uuid::Uuid,
     error: Option<String>,
+    /// Whether the page has just been opened, and needs secret inputs before it can show a plan.
+    asks_for_secrets: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +51,8 @@ pub enum Resolution {
 struct Sources {
     all: Vec<Source>,
     chosen: String,
+    /// The secret inputs, whose Secret has gone with the object.
+    secrets: SecretFields,
 }
 
 impl Sources {
@@ -57,22 +61,25 @@ impl Sources {
         ctx: &PageContext,
         resource: &Resource,
         resolution: Resolution,
-        fields: &Fields,
+        fields: &mut Fields,
     ) -> Result<Self> {
         if !matches!(resolution, Resolution::Reapply) || resource.health != Health::Missing {
             return Ok(Self::default());
         }
         let all = ctx.recreation_sources(resource).await?;
         let chosen = all.iter().find(|source| source.key == fields.get("from")).or(all.first());
-        Ok(Self { chosen: chosen.map(|source| source.key.clone()).unwrap_or_default(), all })
+        let names: Vec<_> = secrets::placeholders_in(&resource.inputs).collect();
+        let secrets = SecretFields::asked_again(ctx, &resource.offering, &names, fields);
+        Ok(Self { chosen: chosen.map(|source| source.key.clone()).unwrap_or_default(), all, secrets })
     }
 
     fn inputs(&self) -> Value {
-        self.all
-            .iter()
-            .find(|source| source.key == self.chosen)
-            .map(|source| source.inputs.clone())
-            .unwrap_or_default()
+        let chosen = self.all.iter().find(|source| source.key == self.chosen);
+        let mut inputs = chosen.map(|source| source.inputs.clone()).unwrap_or_default();
+        for (name, value) in self.secrets.values() {
+            inputs[name] = value;
+        }
+        inputs
     }
 }
 
@@ -93,10 +100,13 @@ pub async fn review(ctx: PageContext, Id(id): Id<ResourceId>, resolution: Resolu
 pub async fn submit(
     ctx: PageContext,
     Id(id): Id<ResourceId>,
-    form: Fields,
+    mut form: Fields,
     resolution: Resolution,
 ) -> Result<Response> {
-    let sources = Sources::read(&ctx, &ctx.resource(&ctx.actor, id).await?, resolution, &form).await?;
+    let sources = Sources::read(&ctx, &ctx.resource(&ctx.actor, id).await?, resolution, &mut form).await?;
+    if form.get("do") == "review" {
+        return show(&ctx, id, resolution, Some(&form), None).await;
+    }
     let command = resolution.command(id, &sources, form.get("reason"));
     let key = ctx.idempotency_key(&form)?;
     match ctx.submit_reviewed(&ctx.actor, &command, &key, form.get("reviewed")).await {
@@ -118,12 +128,16 @@ async fn show(
 ) -> Result<Response> {
     let frame = ctx.frame(Section::Resources).await?;
     let resource = ctx.resource(&ctx.actor, id).await?;
-    let sources = Sources::read(ctx, &resource, resolution, form.unwrap_or(&frame.query)).await?;
+    // Only the choice of a source is read from the URL, which is no place for a secret.
+    let mut fields =
+        form.cloned().unwrap_or_else(|| Fields(vec![("from".into(), frame.query.get("from").into())]));
+    let sources = Sources::read(ctx, &resource, resolution, &mut fields).await?;
     let command = resolution.command(id, &sources, "");
+    let asks_for_secrets = form.is_none() && !sources.secrets.controls.is_empty();
     let (status, plan) = match ctx.plan(&ctx.actor, &command).await {
         Err(failure @ (Error::Invalid(_) | Error::Conflict(..))) => {
             let obstacle = ctx.obstacle(&failure).await?;
-            (Problem::from(failure).status(), Err(obstacle))
+            (if asks_for_secrets { StatusCode::OK } else { Problem::from(failure).status() }, Err(obstacle))
         }
         plan => (if error.is_some() { StatusCode::CONFLICT } else { StatusCode::OK }, Ok(plan?)),
     };
@@ -139,6 +153,7 @@ async fn show(
             reason: form.map_or("", |form| form.get("reason")).into(),
             idempotency_key: uuid::Uuid::new_v4(),
             error,
+            asks_for_secrets,
         },
     )
 }

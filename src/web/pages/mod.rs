@@ -29,6 +29,7 @@ mod requests;
 mod resources;
 mod revisions;
 mod script;
+mod secret_fields;
 mod sign_in;
 mod stack_graph;
 mod stages;

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::{Redirect, Response};
 
-use super::{Frame, PageContext, Section, filters, sign_in::safe_next_path};
+use super::{Frame, PageContext, Section, filters, secret_fields::SecretFields, sign_in::safe_next_path};
 use crate::{
     catalog::yaml,
     model::{ActionOutcome, Operation, Request, RequestId, RequestOperations, Resource, State, Time},
@@ -77,6 +77,8 @@ struct RequestPage {
     outcome: Option<ActionOutcome>,
     /// Whether the live changes are those of the time of the request, because the cluster cannot be read.
     is_live_unread: bool,
+    /// What a retry must give again.
+    secrets: SecretFields,
 }
 
 impl RequestPage {
@@ -115,6 +117,7 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
             lapses_at: ctx.lapses_at(&request),
             outcome: request.action_outcome(),
             is_live_unread,
+            secrets: secrets_for_retry(&ctx, &request, &mut Fields::default()),
             request,
             resource,
         };
@@ -144,8 +147,14 @@ pub async fn cancel(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Re
     Ok(redirect_to_request(&ctx, ctx.cancel(&ctx.actor, id, Some(form.get("comment"))).await?))
 }
 
-pub async fn retry(ctx: PageContext, Id(id): Id<RequestId>, form: Fields) -> Result<Redirect> {
-    let request = ctx.retry(&ctx.actor, id, Some(form.get("comment"))).await?;
+fn secrets_for_retry(ctx: &PageContext, request: &Request, form: &mut Fields) -> SecretFields {
+    let names: Vec<_> = request.undelivered_secrets().iter().map(String::as_str).collect();
+    SecretFields::asked_again(ctx, &request.offering, &names, form)
+}
+
+pub async fn retry(ctx: PageContext, Id(id): Id<RequestId>, mut form: Fields) -> Result<Redirect> {
+    let secrets = secrets_for_retry(&ctx, &ctx.request(&ctx.actor, id).await?, &mut form);
+    let request = ctx.retry(&ctx.actor, id, Some(form.get("comment")), &secrets.values()).await?;
     // A stack's request stays delivered, and the stack's own page shows what the retry does.
     if request.terms.components.is_some() && request.state == State::Delivered {
         return Ok(ctx.urls().resource(&request.resource_id).redirect());

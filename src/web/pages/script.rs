@@ -4,13 +4,15 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{Command, NewInputs, Plan, Promote, ResourceCommand},
-    values::{merge_patch, shell_quote},
+    values::{Path, merge_patch, shell_quote},
     web::urls::API_PREFIX,
 };
 
 pub struct Script {
     pub cli: String,
     pub curl: String,
+    /// The secret inputs that the commands leave out.
+    pub secret_inputs: Vec<String>,
 }
 
 impl Script {
@@ -35,6 +37,13 @@ impl Script {
                 (method, format!("/resources/{id}{path_suffix}"), args, body)
             }
         };
+        // A secret input's value is left out. Its null, which removes it, stays.
+        let fields = plan.context.definition.iter().flat_map(|offering| &offering.spec.fields);
+        for field in fields.filter(|field| field.secret) {
+            if body["inputs"][&field.name].is_string() {
+                Path::of(&["inputs", &field.name]).remove(&mut body);
+            }
+        }
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|_, value| {
                 !value.is_null()
@@ -69,6 +78,7 @@ impl Script {
             shell_quote(&format!("{portal_url}{API_PREFIX}{path}"))
         };
         Self {
+            secret_inputs: plan.terms.secret_inputs.clone(),
             cli: format!("automat {}", args.collect::<Vec<_>>().join(" ")),
             curl: format!(
                 "curl --fail-with-body -X {method} {url} -H \"Authorization: Bearer $AUTOMAT_TOKEN\" --json {}",

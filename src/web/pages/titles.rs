@@ -24,6 +24,7 @@ impl Frame {
     /// The inputs as (title, value).
     pub fn inputs(&self, offering: &str, inputs: &Value) -> Vec<(String, String)> {
         let fields = self.fields(offering);
+        let inputs = &self.catalog.with_current_names(offering, inputs);
         let mut values = entries(inputs);
         let position = |name: &str| fields.iter().position(|field| field.name == name);
         values.sort_by_key(|(name, _)| position(name).unwrap_or(usize::MAX));

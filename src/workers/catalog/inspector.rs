@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::access::AccessChecker;
 use crate::{
-    catalog::{Blueprint, Catalog, KindSchemas, Listing, ProblemReason, Schema},
+    catalog::{Blueprint, Catalog, KindSchemas, Listing, Problem, ProblemReason, Schema},
     cluster::{Cluster, Lookup, Result},
     crd::Target,
     model::Kind,
@@ -63,7 +63,7 @@ impl Inspector {
             listing.blueprint = blueprint.as_ref().ok().cloned();
             listing.problem = blueprint.err().or(problems.offerings.remove(&listing.name));
         }
-        catalog.check_stacks();
+        catalog.lint_offerings();
         self.compiler.with_kinds(catalog, crds).await
     }
 }
@@ -169,10 +169,10 @@ impl Compiler {
         };
         let blueprint = match cached.remove(&uid).filter(unchanged) {
             Some(cached) => cached.blueprint,
-            None => Arc::new(Blueprint::compile(&listing.offering, &kinds).map_err(|mistakes| {
-                ProblemReason::Invalid
-                    .because(mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
-            })?),
+            None => Arc::new(
+                Blueprint::compile(&listing.offering, &kinds)
+                    .map_err(|mistakes| Problem::of_mistakes(&mistakes))?,
+            ),
         };
         self.compiled.insert(uid, Compiled { generation, kinds, blueprint: blueprint.clone() });
         Ok(blueprint)

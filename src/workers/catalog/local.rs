@@ -130,9 +130,10 @@ impl CatalogSync {
             let may_resolve = problems.flatten().any(|problem| match problem.reason {
                 ProblemReason::RightsMissing | ProblemReason::NamespaceMissing => true,
                 ProblemReason::KindNotInstalled => changed_at.elapsed() < DISCOVERY_LAG,
-                ProblemReason::Invalid | ProblemReason::NamespaceTaken | ProblemReason::ClusterMissing => {
-                    false
-                }
+                ProblemReason::Invalid
+                | ProblemReason::NamespaceTaken
+                | ProblemReason::ClusterMissing
+                | ProblemReason::SecretKeyMissing => false,
             });
             let recheck_in = if may_resolve || !refreshed {
                 (changed_at.elapsed() / 2).clamp(Duration::from_millis(200), MAX_RECHECK_INTERVAL)
@@ -255,6 +256,7 @@ impl CatalogSync {
         Catalog {
             policies: compiled.map(Arc::new).collect(),
             own_namespace: self.context.portal.settings.namespace.clone(),
+            has_secret_key: self.context.portal.settings.secret_key.is_some(),
             is_current: [&self.offerings, &self.teams, &self.crds]
                 .into_iter()
                 .chain(policies)

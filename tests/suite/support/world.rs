@@ -154,10 +154,14 @@ impl World {
     }
 
     pub async fn define(&self, kind: &str, spec_schema: &str) {
+        self.define_in_scope(kind, "Namespaced", spec_schema).await;
+    }
+
+    pub async fn define_in_scope(&self, kind: &str, scope: &str, spec_schema: &str) {
         let plural = format!("{}s", kind.to_lowercase());
         let schema = json!({"type": "object", "properties": {"spec": yaml(spec_schema), "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
         let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
-        let spec = json!({"group": "WORLD.example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+        let spec = json!({"group": "WORLD.example.com", "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]});
         let metadata = json!({"name": format!("{plural}.WORLD.example.com")});
         self.apply(&json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec}).to_string()).await;
     }
@@ -176,14 +180,27 @@ impl World {
         .await;
     }
 
-    /// Applies an offering of `Widget`, unless its spec names another target. Gives its name.
-    pub async fn draft_offering(&self, name: &str, spec: &str) -> String {
+    /// Lets the portal write the Secrets for generated values and secret inputs.
+    pub async fn allow_secrets(&self) {
+        let metadata =
+            json!({"name": "WORLD-secrets", "labels": {"automat.internal/aggregate-to-team": "true"}});
+        let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["create", "patch"]}]);
+        self.apply(&json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": rules}).to_string()).await;
+    }
+
+    /// The manifest of an offering of `Widget`, unless its spec names another target.
+    pub fn offering_manifest(&self, name: &str, spec: &str) -> String {
         let mut whole =
             json!({"title": name, "target": {"apiVersion": "WORLD.example.com/v1", "kind": "Widget"}});
         json_patch::merge(&mut whole, &yaml(spec));
-        let name = format!("{name}-{}", self.id);
-        self.apply(&json!({"apiVersion": "automat.internal/v1alpha1", "kind": "Offering", "metadata": {"name": name}, "spec": whole}).to_string()).await;
-        name
+        let manifest = json!({"apiVersion": "automat.internal/v1alpha1", "kind": "Offering", "metadata": {"name": format!("{name}-WORLD")}, "spec": whole});
+        manifest.to_string().replace("WORLD", &self.id)
+    }
+
+    /// Applies such an offering. Gives its name.
+    pub async fn draft_offering(&self, name: &str, spec: &str) -> String {
+        self.apply(&self.offering_manifest(name, spec)).await;
+        format!("{name}-{}", self.id)
     }
 
     /// Applies an offering, and waits until the portal takes requests for it.
@@ -312,6 +329,13 @@ impl World {
 
     pub async fn sql(&self, statements: &str) -> String {
         sql(&self.settings["AUTOMAT_DATABASE_URL"], statements).await.unwrap()
+    }
+
+    /// All that the portal has stored.
+    pub async fn dump(&self) -> String {
+        let mut command = tokio::process::Command::new(self.kubectl.tools.join("pg_dump"));
+        String::from_utf8(command.arg(&self.settings["AUTOMAT_DATABASE_URL"]).output().await.unwrap().stdout)
+            .unwrap()
     }
 
     /// The running totals that differ from counting afresh.

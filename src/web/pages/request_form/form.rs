@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use crate::{
     catalog::{
-        Blueprint, ExprContext, FieldError, Listing, Place, Shape,
+        Blueprint, ExprContext, FieldError, Inputs, Listing, Path, Place, Shape,
         form::{Draft, Key, Layout, ParsedDraft, Picks},
-        names, yaml,
+        names, secrets, yaml,
     },
     model::{CreateResource, Error},
     portal::{ChangeForm, CreateForm, PromotionForm},
     web::{
         extract::{Fields, validate_json},
-        pages::PageContext,
+        pages::{PageContext, secret_fields::SecretFields},
         problem::Result,
     },
 };
@@ -50,6 +50,23 @@ pub enum Purpose {
     RunAction(ChangeForm, String),
 }
 
+impl Purpose {
+    /// The inputs that a form for this purpose has. In a change, the immutable ones are locked.
+    fn inputs(&self, blueprint: &Blueprint) -> Inputs {
+        match self {
+            Self::Change(change) => blueprint.inputs.for_change(&change.context),
+            Self::Promote(PromotionForm { form, target_inputs: Some(_), .. }) => {
+                blueprint.per_stage_inputs.for_change(&form.context)
+            }
+            Self::Promote(_) => blueprint.per_stage_inputs.clone(),
+            Self::RunAction(_, name) => {
+                blueprint.action(name).map_or(&blueprint.inputs, |action| &action.inputs).clone()
+            }
+            Self::Create(_) | Self::Adopt(_) => blueprint.inputs.clone(),
+        }
+    }
+}
+
 pub struct Form {
     pub purpose: Purpose,
     pub listing: Listing,
@@ -58,8 +75,9 @@ pub struct Form {
     pub draft: Draft,
     /// The open request that this submission of the form has cancelled.
     pub cancelled: Option<crate::model::RequestId>,
-    /// Replaces the offering's input schema when a selected object, such as a template, defines some inputs.
-    pub resolved_inputs: Option<crate::catalog::Inputs>,
+    /// The inputs that the form has. A selected object, such as a template, can define some of them.
+    pub inputs: Inputs,
+    pub secrets: SecretFields,
 }
 
 pub struct ParsedForm<'a> {
@@ -134,6 +152,7 @@ impl Form {
                 (change.listing.clone(), change.blueprint.clone())
             }
         };
+        let inputs = purpose.inputs(&blueprint);
         Ok(Self {
             purpose,
             listing,
@@ -141,29 +160,61 @@ impl Form {
             fields,
             draft: Draft::default(),
             cancelled: None,
-            resolved_inputs: None,
+            inputs,
+            secrets: SecretFields::default(),
         })
+    }
+
+    fn take_secrets(&mut self, ctx: &PageContext) {
+        let stored = self.previous_inputs().cloned().unwrap_or_default();
+        self.secrets =
+            SecretFields::take(ctx, &self.listing.name, self.inputs.fields(), &stored, &mut self.fields);
+    }
+
+    /// Moves each secret input that was typed into the YAML editor to its own field, so that it is not shown again.
+    fn move_secrets_out_of_yaml(&mut self) {
+        let Ok(typed) = yaml::parse(self.fields.get("yaml")) else { return };
+        let written = yaml::parse(&yaml::with_scalars_quoted(self.fields.get("yaml"))).unwrap_or_default();
+        let Value::Object(mut typed) = typed else { return };
+        let names: Vec<_> = typed
+            .keys()
+            .filter(|name| self.inputs.is_secret(self.inputs.current_name(name)))
+            .cloned()
+            .collect();
+        if names.is_empty() {
+            return;
+        }
+        for name in names {
+            typed.shift_remove(&name);
+            if let Some(value) = written[&name].as_str() {
+                self.fields.0.push((format!("inputs.{}", self.inputs.current_name(&name)), value.into()));
+            }
+        }
+        let mut rest = Value::Object(typed);
+        yaml::restore_spelling(&mut rest, &written, &|path| self.inputs.schema.takes_text_at(path));
+        self.fields.take("yaml");
+        self.fields.0.push(("yaml".into(), yaml::print(&rest)));
     }
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
         let mut form = Self::new(ctx, path, fields).await?;
+        form.move_secrets_out_of_yaml();
+        form.take_secrets(ctx);
         match serde_json::from_str(form.fields.get("given")) {
-            Ok(given) => form.draft = Draft::of(&form.inputs().schema, &given),
+            Ok(given) => form.draft = Draft::of(&form.inputs.schema, &given),
             Err(_) => form.draft.fill(form.fields.iter()),
         }
         // Browsers do not send disabled controls, so copy the locked inputs from the current revision.
         if !form.draft.is_yaml()
             && let Some(previous) = form.previous_inputs()
         {
-            let locked: Value = form
-                .inputs()
-                .immutable(previous)
-                .filter_map(|name| Some((name, previous.get(name)?.clone())))
-                .collect();
+            let locked = form.inputs.standing_among(previous).unwrap_or_default();
+            let locked: Value =
+                locked.into_iter().filter_map(|name| Some((name, previous.get(name)?.clone()))).collect();
             form.resolve_inputs(ctx, &previous.clone()).await;
-            form.draft.overlay(&form.inputs().schema.clone(), &locked);
+            form.draft.overlay(&form.inputs.schema.clone(), &locked);
         }
-        form.resolve_inputs(ctx, &ParsedDraft::of(&form.inputs().schema, &form.draft).inputs).await;
+        form.resolve_inputs(ctx, &ParsedDraft::of(&form.inputs.schema, &form.draft).inputs).await;
         Ok(form)
     }
 
@@ -190,7 +241,21 @@ impl Form {
         }
         let preset = query.take("preset");
         let mut form = Self::new(ctx, path, query).await?;
-        let given = given.or(form.initial_inputs().cloned()).unwrap_or_default();
+        // A link is no place for a secret, and may use an input's earlier name.
+        form.fields.0.retain_mut(|(name, _)| {
+            let (prefix, input) =
+                name.strip_prefix("inputs.").map_or(("", name.as_str()), |input| ("inputs.", input));
+            let current = form.inputs.current_name(input);
+            let is_secret = form.inputs.is_secret(current) || name.starts_with("sealed.");
+            if !RESERVED_PARAMETERS.contains(&name.as_str()) {
+                *name = format!("{prefix}{current}");
+            }
+            !is_secret
+        });
+        form.take_secrets(ctx);
+        let mut given =
+            form.inputs.with_current_names(&given.or(form.initial_inputs().cloned()).unwrap_or_default());
+        form.inputs.secret_fields().for_each(|field| Path::of(&[&field.name]).remove(&mut given));
         form.resolve_inputs(ctx, &given).await;
         form.reset_draft(&given);
         form.apply_preset(&preset.unwrap_or_default());
@@ -198,7 +263,7 @@ impl Form {
         let is_reserved = |name: &str| {
             RESERVED_PARAMETERS.contains(&name) || (name == "stage" && form.context().stage.is_some())
         };
-        let is_input = |name: &str| form.inputs().schema.properties.contains_key(name) && !is_reserved(name);
+        let is_input = |name: &str| form.inputs.schema.properties.contains_key(name) && !is_reserved(name);
         // Report a parameter that looks like a misspelled input. Ignore others, such as email tracking tags.
         for (name, _) in form
             .fields
@@ -207,7 +272,7 @@ impl Form {
             .filter(|(name, _)| !is_input(name) && !is_reserved(name) && *name != "stage")
         {
             let suggestion =
-                names::suggestion(name, form.inputs().schema.properties.keys().map(String::as_str));
+                names::suggestion(name, form.inputs.schema.properties.keys().map(String::as_str));
             if !suggestion.is_empty() {
                 return Err(FieldError::on(
                     "",
@@ -224,7 +289,7 @@ impl Form {
             })
             .collect();
         form.draft.fill(named.iter().map(|(name, value)| (name.as_str(), *value)));
-        form.resolve_inputs(ctx, &ParsedDraft::of(&form.inputs().schema, &form.draft).inputs).await;
+        form.resolve_inputs(ctx, &ParsedDraft::of(&form.inputs.schema, &form.draft).inputs).await;
         Ok(form)
     }
 
@@ -232,14 +297,15 @@ impl Form {
     /// offering's own inputs, and the review reports the error.
     async fn resolve_inputs(&mut self, ctx: &PageContext, inputs: &Value) {
         if self.has_all_inputs() && self.blueprint.inputs.described().next().is_some() {
-            self.resolved_inputs = ctx.tailored(&self.blueprint.inputs, self.context(), inputs).await.ok();
+            let declared = self.purpose.inputs(&self.blueprint);
+            self.inputs = ctx.tailored(&declared, self.context(), inputs).await.unwrap_or(declared);
         }
     }
 
     fn reset_draft(&mut self, given: &Value) {
-        let mut inputs = self.inputs().defaults();
+        let mut inputs = self.inputs.defaults();
         inputs.extend(given.as_object().cloned().unwrap_or_default());
-        self.draft = Draft::of(&self.inputs().schema, &Value::Object(inputs));
+        self.draft = Draft::of(&self.inputs.schema, &Value::Object(inputs));
     }
 
     /// Copies a preset's inputs over the entered ones. `which` is the preset's index or title.
@@ -254,7 +320,7 @@ impl Form {
 
     /// Whether the inputs can be shown as controls at all.
     pub fn has_controls(&self) -> bool {
-        let schema = &self.inputs().schema;
+        let schema = &self.inputs.schema;
         matches!(schema.shape(), Shape::Object) && !schema.has_no_fields()
     }
 
@@ -264,7 +330,7 @@ impl Form {
         let draft = if to_yaml {
             Draft::in_yaml(&values.inputs)
         } else {
-            Draft::of(&self.inputs().schema, &values.inputs)
+            Draft::of(&self.inputs.schema, &values.inputs)
         };
         let is_lossless =
             parse_errors.is_empty() && reading.errors_except(&[]).is_empty() && draft.is_yaml() == to_yaml;
@@ -276,7 +342,7 @@ impl Form {
     }
 
     pub fn parse(&self) -> Result<ParsedForm<'_>> {
-        let reading = ParsedDraft::of(&self.inputs().schema, &self.draft);
+        let reading = ParsedDraft::of(&self.inputs.schema, &self.draft);
         validate_json(&reading.inputs, 1)?;
         let is_manifest = self.has_all_inputs() && self.blueprint.is_manifest(&reading.inputs);
         let pasted_name = if is_manifest && self.fields.get("name").trim().is_empty() {
@@ -303,8 +369,10 @@ impl Form {
             values.inputs = inputs;
         }
         let (settled, hidden) = self
-            .inputs()
-            .resolve(&values.inputs, |inputs| expr_context.scope(&self.with_carried(inputs)))
+            .inputs
+            .resolve(&self.with_placeholders(&values.inputs), |inputs| {
+                expr_context.scope(&self.with_carried(inputs))
+            })
             .unwrap_or((json!({}), Vec::new()));
         parse_errors.extend(reading.errors_except(&hidden));
         let name = if expr_context.name.is_empty() { "NAME".into() } else { expr_context.name.clone() };
@@ -314,6 +382,15 @@ impl Form {
             Vec::new()
         };
         Ok(ParsedForm { values, parse_errors, manifests, hidden, reading })
+    }
+
+    /// The inputs with a placeholder for each secret one that would have a value, as expressions need them.
+    fn with_placeholders(&self, inputs: &Value) -> Value {
+        let mut inputs = inputs.clone();
+        if let Some(values) = inputs.as_object_mut() {
+            values.extend(self.secrets.filled().map(|name| (name.into(), secrets::placeholder(1))));
+        }
+        inputs
     }
 
     /// Builds the controls, each with its errors. Also returns the errors that belong to no input.
@@ -338,8 +415,7 @@ impl Form {
                 input_errors.push((key, message));
             }
         }
-        let previous = self.previous_inputs();
-        let layout = Layout::of(self.inputs(), &self.draft, &parsed.hidden, picks, previous, input_errors);
+        let layout = Layout::of(&self.inputs, &self.draft, &parsed.hidden, picks, input_errors);
         (layout, other_errors)
     }
 

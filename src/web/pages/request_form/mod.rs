@@ -280,17 +280,17 @@ async fn show(
     let picks = ctx
         .choices(
             &ctx.actor,
-            form.inputs(),
+            &form.inputs,
             &form.expr_context(&parsed.values.name),
             &form.with_carried(&parsed.values.inputs),
         )
         .await;
     let (layout, errors) = form.layout(&parsed, &picks, errors);
-    let schema = &form.inputs().schema;
+    let schema = &form.inputs.schema;
     let has_search = schema.descendants().len() > SEARCH_BOX_THRESHOLD && !form.draft.is_yaml();
     let page = FormPage {
         frame: ctx.frame(form.section()).await?,
-        controls: Controls { layout, focus },
+        controls: Controls { layout, focus, secrets: form.secrets.controls.clone() },
         matches: if has_search { Some(forms::find(schema, form.fields.get("find"))) } else { None },
         manifests: yaml::print_all(plan.as_ref().map_or(&parsed.manifests, |plan| &plan.manifests)),
         has_field_conflict,

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::form::{Form, Purpose};
 use crate::{
-    catalog::{Action, ExprContext, Inputs},
+    catalog::{Action, ExprContext},
     crd::Stage,
     model::{
         Adoption, Command, CreateResource, NewInputs, Promote, ResourceCommand, Update, lifetime::Limits,
@@ -45,15 +45,6 @@ impl Form {
         let mut inputs = promotion::part_of(&self.blueprint.inputs, &promotion.form.resource.inputs, false);
         inputs.extend(entered.as_object().cloned().unwrap_or_default());
         inputs.into()
-    }
-
-    pub fn inputs(&self) -> &Inputs {
-        if self.promotion().is_some() {
-            return &self.blueprint.per_stage_inputs;
-        }
-        self.resolved_inputs
-            .as_ref()
-            .unwrap_or(self.action().map_or(&self.blueprint.inputs, |action| &action.inputs))
     }
 
     /// The resource's current inputs, if the form changes a resource.
@@ -115,13 +106,18 @@ impl Form {
     }
 
     pub fn command(&self, values: &CreateResource) -> Command {
+        let mut values = values.clone();
+        if let Some(inputs) = values.inputs.as_object_mut() {
+            inputs.extend(self.secrets.values());
+        }
         let CreateResource { inputs, reason, .. } = values.clone();
         let overwrite = !self.fields.get("overwrite").is_empty();
         match &self.purpose {
-            Purpose::Create(_) => Command::Create(values.clone()),
+            Purpose::Create(_) => Command::Create(values),
             Purpose::Promote(PromotionForm { form, stage, target_inputs }) => {
                 // An input that was cleared in the form is removed from the target.
                 let own = target_inputs.iter().filter_map(Value::as_object).flat_map(|inputs| inputs.keys());
+                let own = own.filter(|name| !self.inputs.is_secret(name));
                 let mut given: serde_json::Map<_, _> = own.map(|name| (name.clone(), Value::Null)).collect();
                 given.extend(inputs.as_object().cloned().unwrap_or_default());
                 Command::Promote(Promote {

@@ -2,9 +2,12 @@
 
 use askama::Template;
 
-use crate::catalog::{
-    form::{Blank, Control, Key, Layout, Section, Widget},
-    formats::Format,
+use crate::{
+    catalog::{
+        form::{Blank, Control, Key, Layout, Section, Widget},
+        formats::Format,
+    },
+    web::pages::secret_fields::SecretControl,
 };
 
 #[derive(Template)]
@@ -13,6 +16,7 @@ pub struct Controls {
     pub layout: Layout,
     /// The control that a button has just added or opened.
     pub focus: Option<Key>,
+    pub secrets: Vec<SecretControl>,
 }
 
 #[derive(Template)]
@@ -20,19 +24,21 @@ pub struct Controls {
 struct ControlView<'a> {
     control: &'a Control,
     focus: Option<&'a Key>,
+    secrets: &'a [SecretControl],
 }
 
 impl Controls {
     /// An empty form, for a read-only preview.
     pub fn blank(inputs: &crate::catalog::Inputs) -> Self {
         Self {
-            layout: Layout::of(inputs, &Default::default(), &[], &Default::default(), None, Vec::new()),
+            layout: Layout::of(inputs, &Default::default(), &[], &Default::default(), Vec::new()),
             focus: None,
+            secrets: Vec::new(),
         }
     }
 
     fn view<'a>(&'a self, control: &'a Control) -> ControlView<'a> {
-        ControlView { control, focus: self.focus.as_ref() }
+        ControlView { control, focus: self.focus.as_ref(), secrets: &self.secrets }
     }
 
     fn is_open(&self, section: &Section) -> bool {
@@ -46,7 +52,12 @@ impl Controls {
 
 impl ControlView<'_> {
     fn view<'a>(&'a self, control: &'a Control) -> ControlView<'a> {
-        ControlView { control, focus: self.focus }
+        ControlView { control, focus: self.focus, secrets: self.secrets }
+    }
+
+    /// `None` in a read-only preview.
+    fn secret(&self, name: &str) -> Option<&SecretControl> {
+        self.secrets.iter().find(|secret| secret.name == name)
     }
 
     fn has_focus(&self) -> bool {
@@ -57,7 +68,7 @@ impl ControlView<'_> {
         let example = match format {
             Some(Format::Quantity) => "such as 10Gi or 500m",
             Some(Format::Duration) => "such as 15m or 1h30m",
-            Some(Format::Cron) => "minute hour day month weekday",
+            Some(Format::Cron | Format::OwnCron) => "minute hour day month weekday",
             Some(Format::CronSeconds) => "second minute hour day month weekday",
             Some(Format::TimeZone) => "such as Europe/Berlin",
             Some(Format::Date) => "such as 2030-01-31",
@@ -69,9 +80,13 @@ impl ControlView<'_> {
 
     /// Returns the format if the page has a `<datalist>` of suggested values for it.
     fn suggestions(&self, format: &Option<Format>) -> Option<Format> {
-        format.filter(|format| {
-            matches!(format, Format::Quantity | Format::Duration | Format::Cron | Format::CronSeconds)
-        })
+        match (*format)? {
+            Format::OwnCron => Some(Format::Cron),
+            format @ (Format::Quantity | Format::Duration | Format::Cron | Format::CronSeconds) => {
+                Some(format)
+            }
+            _ => None,
+        }
     }
 
     /// Explains a valid value in words, such as when a cron schedule runs.

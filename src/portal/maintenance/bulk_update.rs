@@ -1,0 +1,206 @@
+//! Requests an update of many resources to their offering's current version, or tries that as a dry run.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::outdated::in_words;
+use crate::{
+    catalog::{Blueprint, FieldError},
+    model::{
+        Actor, Command, Conflict, Error, NewInputs, Plan, Request, RequestId, Resource, ResourceCommand,
+        ResourceId, Result, State, Update, offering, stack::ComponentChange,
+    },
+    portal::Portal,
+    store::Window,
+};
+
+pub(super) const MAX_BULK_UPDATES: u16 = 100;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BulkUpdate {
+    /// Up to 100. Left out: the newest 100 that need it.
+    pub resources: Option<Vec<ResourceId>>,
+    pub reason: Option<String>,
+}
+
+impl BulkUpdate {
+    pub(super) fn must_be_within_limit(&self) -> Result<()> {
+        if self.resources.as_ref().is_some_and(|ids| ids.len() > MAX_BULK_UPDATES.into()) {
+            return Err(
+                FieldError::on("resources", format!("Name at most {MAX_BULK_UPDATES} at once.")).into()
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn reason_or<'a>(&'a self, default: &'a str) -> &'a str {
+        self.reason.as_deref().filter(|reason| !reason.trim().is_empty()).unwrap_or(default)
+    }
+}
+
+/// What became of one resource in a bulk update.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Raised)]
+pub struct BulkUpdateResult {
+    pub resource_id: ResourceId,
+    pub name: String,
+    pub request_id: Option<RequestId>,
+    /// The state of that request. An update that was open already is reported, and not requested again.
+    pub state: Option<State>,
+    /// Why it got no request.
+    pub refusal: Option<String>,
+    /// Only in a dry run, for a resource that is not refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlannedUpdate>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PlannedUpdate {
+    /// Such as `changes spec.tier`. Empty if the resource is up to date.
+    pub changes: Vec<String>,
+    pub needs_approval: bool,
+    pub cautions: Vec<String>,
+}
+
+impl BulkUpdateResult {
+    /// A refusal concerns one resource, and becomes its result. Any other error ends the whole update.
+    pub(super) fn of(resource: Resource, outcome: Result<Request>) -> Result<Self> {
+        Self::with(resource, outcome, |result, request| Self {
+            request_id: Some(request.id),
+            state: Some(request.state),
+            ..result
+        })
+    }
+
+    fn of_plan(resource: Resource, outcome: Result<Plan>) -> Result<Self> {
+        let cost_before = resource.monthly_cost;
+        Self::with(resource, outcome, |result, plan| {
+            let objects =
+                plan.terms.changes.as_ref().map(|changes| changes.objects.clone()).unwrap_or_default();
+            let mut changes = in_words(objects, &plan, cost_before);
+            let components = plan
+                .terms
+                .planned_components()
+                .iter()
+                .filter(|planned| planned.change != ComponentChange::Unchanged);
+            changes.extend(components.map(|planned| format!("changes the component {}", planned.component)));
+            let planned =
+                PlannedUpdate { changes, needs_approval: plan.needs_approval, cautions: plan.terms.cautions };
+            Self { plan: Some(planned), ..result }
+        })
+    }
+
+    fn with<T>(resource: Resource, outcome: Result<T>, fill: impl FnOnce(Self, T) -> Self) -> Result<Self> {
+        let result = Self {
+            resource_id: resource.id,
+            name: resource.name,
+            request_id: None,
+            state: None,
+            refusal: None,
+            plan: None,
+        };
+        match outcome {
+            Ok(outcome) => Ok(fill(result, outcome)),
+            Err(
+                refusal @ (Error::Invalid(_)
+                | Error::Conflict(..)
+                | Error::ClusterUnreachable(_)
+                | Error::NotFound(_)),
+            ) => Ok(Self { refusal: Some(refusal.to_string()), ..result }),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Portal {
+    /// Requests an ordinary update of each resource, with the inputs that it has. One refusal stops no other update.
+    pub async fn update_in_bulk(
+        &self,
+        actor: &Actor,
+        offering: &str,
+        bulk: &BulkUpdate,
+        dry_run: bool,
+    ) -> Result<Vec<BulkUpdateResult>> {
+        actor.must_administer()?;
+        let blueprint = offering::usable(&self.offering(actor, offering)?)?;
+        bulk.must_be_within_limit()?;
+        let chosen = match &bulk.resources {
+            Some(ids) => self.resources_of_offering(actor, offering, ids).await?,
+            None => self.first_outdated(actor, offering).await?,
+        };
+        let mut results = Vec::new();
+        for resource in chosen {
+            let update =
+                Update { inputs: NewInputs::MergePatch(json!({})), built_on: None, overwrite: false };
+            let command = ResourceCommand::Update(update)
+                .on(resource.id, Some(bulk.reason_or("The offering has changed.")));
+            results.push(if dry_run {
+                let plan = self.plan(actor, &command).await;
+                BulkUpdateResult::of_plan(resource, plan.and_then(must_not_need_review))?
+            } else {
+                BulkUpdateResult::of(resource, self.update_to(actor, &command, &blueprint).await)?
+            });
+        }
+        Ok(results)
+    }
+
+    /// The newest outdated resources. Those that can only be refused come last, so that they do not crowd out the others.
+    async fn first_outdated(&self, actor: &Actor, offering: &str) -> Result<Vec<Resource>> {
+        let mut found: Vec<Resource> = Vec::new();
+        let mut window = Window::first(MAX_BULK_UPDATES);
+        loop {
+            let page = self.outdated(actor, offering, window).await?;
+            window.after = page.items.last().map(|last| last.id);
+            found.extend(page.items);
+            found.sort_by_key(|resource| resource.update_refused);
+            found.truncate(MAX_BULK_UPDATES.into());
+            if page.next.is_none() || found.iter().all(|resource| !resource.update_refused) {
+                return Ok(found);
+            }
+        }
+    }
+
+    async fn resources_of_offering(
+        &self,
+        actor: &Actor,
+        offering: &str,
+        ids: &[ResourceId],
+    ) -> Result<Vec<Resource>> {
+        let mut found = Vec::new();
+        for id in ids {
+            let resource = self.resource(actor, *id).await?;
+            if resource.offering != offering {
+                return Err(Error::NotFound("resource"));
+            }
+            found.push(resource);
+        }
+        Ok(found)
+    }
+
+    /// Submits an update, or returns the open request that already brings the resource to this version.
+    async fn update_to(&self, actor: &Actor, command: &Command, blueprint: &Blueprint) -> Result<Request> {
+        if blueprint.stack.is_some()
+            && let Ok(plan) = self.preview(actor, command).await
+        {
+            must_not_need_review(plan)?;
+        }
+        let submitted = self.submit(actor, command, None).await;
+        if let Some(open) = submitted.as_ref().err().and_then(Error::blocking_request) {
+            let open = self.request(actor, open).await?;
+            if open.revises.as_ref().is_some_and(|revised| revised.offering_version == blueprint.version) {
+                return Ok(open);
+            }
+        }
+        submitted
+    }
+}
+
+fn must_not_need_review(plan: Plan) -> Result<Plan> {
+    if plan.terms.components.is_some() && plan.terms.destructive {
+        return Err(Conflict::WrongState
+            .because("The update destroys data, so it needs a review. Update it from its own page."));
+    }
+    Ok(plan)
+}
