@@ -23,21 +23,13 @@ spec:
     - {path: spec.ports, value: [{name: ui, port: 16686}]}
     - {path: spec.podSecurityContext, value: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}}
     - {path: spec.securityContext, value: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
-    - path: spec.config
-      value:
-        receivers:
-          otlp: {protocols: {grpc: {endpoint: "0.0.0.0:4317"}, http: {endpoint: "0.0.0.0:4318"}}}
-        processors:
-          memory_limiter: {check_interval: 1s, limit_percentage: 85, spike_limit_percentage: 15}
-          batch: {timeout: 1s}
-        exporters:
-          jaeger_storage_exporter: {trace_storage: recent}
-        extensions:
-          jaeger_query: {storage: {traces: recent}, http: {endpoint: "0.0.0.0:16686"}}
-        service:
-          extensions: [jaeger_storage, jaeger_query]
-          pipelines:
-            traces: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [jaeger_storage_exporter]}
+    - {path: spec.config.receivers.otlp.protocols, value: {grpc: {endpoint: "0.0.0.0:4317"}, http: {endpoint: "0.0.0.0:4318"}}}
+    - {path: spec.config.processors.memory_limiter, value: {check_interval: 1s, limit_percentage: 85, spike_limit_percentage: 15}}
+    - {path: spec.config.processors.batch.timeout, value: 1s}
+    - {path: spec.config.exporters.jaeger_storage_exporter.trace_storage, value: recent}
+    - {path: spec.config.service.pipelines.traces, value: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [jaeger_storage_exporter]}}
+    - {path: spec.config.service.extensions, value: [jaeger_storage, jaeger_query]}
+    - {path: spec.config.extensions.jaeger_query, value: {storage: {traces: recent}, http: {endpoint: "0.0.0.0:16686"}}}
     - path: spec.config.extensions.jaeger_storage.backends.recent.memory.max_traces
       expr: "{'512Mi': 10000, '2Gi': 40000, '8Gi': 160000}[inputs.memory]"
   presets:

@@ -352,6 +352,9 @@ async fn a_new_postgres_version_needs_approval_on_every_route() {
     let patch = json!({
         "target": {"apiVersion": "WORLD.example.com/v1", "kind": "Widget"}, "companions": null, "related": null, "presets": null,
         "fields": named("fields", &["version", "replicas", "storage"]), "actions": named("actions", &["upgrade"]),
+        // The others read inputs that this copy lacks.
+        "set": [{"path": "spec.imageName", "expr": "'postgresql:' + inputs.version"}], "rules": null,
+        "cautions": shipped["cautions"].as_array().unwrap().iter().filter(|caution| text(&caution["when"]).starts_with("previous.version")).collect::<Vec<_>>(),
     });
     let offering = offer_shipped(&world, "postgres-cluster", patch).await;
     let resource = world.deliver(&offering, "main", json!({})).await;

@@ -18,8 +18,7 @@ tests![
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
 /// Everything that means something to YAML, CEL, Helm or a regular expression.
-const ODD: &str =
-    "it's \"a\" \\ \\n $1 {{ .b }} # c // d: ' + name + ' <&> é😀\u{2028}\t\n---\nkind: X";
+const ODD: &str = "it's \"a\" \\ \\n $1 {{ .b }} # c // d: ' + name + ' <&> é😀\u{2028}\t\n---\nkind: X";
 
 fn read(file: &str) -> String {
     std::fs::read_to_string(format!("{CHART}/{file}")).unwrap()
