@@ -268,8 +268,10 @@ spec:
       outputs: [{name: finished, expr: item.status.stoppedAt}]
       startFrom:
         title: Restore
+        # A copy of a built-in backup has built-in backups too, so that a restore works where the plugin is not installed.
         inputs: >-
-          {'from_backup': item.metadata.name, 'point_in_time': null,
+          {'from_backup': item.metadata.name, 'point_in_time': null, 'backup_plugin': item.spec.method == 'plugin' ? null : false,
+           'image_tag': item.spec.method != 'plugin' && inputs.?image_tag.orValue('').matches('minimal|standard') ? null : inputs.?image_tag.orValue(null),
            'archive_id': item.metadata.uid.substring(0, 8),
            'source': item.spec.?pluginConfiguration.?parameters.?serverName.hasValue()
              ? {'archive': item.spec.pluginConfiguration.parameters.serverName} : null}

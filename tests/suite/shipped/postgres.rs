@@ -173,11 +173,13 @@ async fn an_earlier_cluster_keeps_its_image_and_backups_until_it_is_moved() {
     let copy = &manifest(&restored, "Cluster")["spec"];
     assert_eq!(copy["bootstrap"], json!({"recovery": {"backup": {"name": name}}}));
     assert_eq!((&copy["imageName"], &copy["plugins"]), (&expected["imageName"], &Value::Null));
-    // Restoring a built-in backup needs an image with the Barman programs.
     let by_page = restore_on_the_page(&world, &orders, "by-page").await;
-    let by_page = &manifest(&by_page, "Cluster")["spec"];
-    assert_eq!(by_page["bootstrap"], copy["bootstrap"]);
-    assert_eq!(by_page["imageName"], format!("{IMAGES}:16-system-trixie"));
+    assert_eq!(manifest(&by_page, "Cluster")["spec"], *copy);
+    // With the plugin, restoring a built-in backup still needs an image with the Barman programs.
+    let direct = plan(&world, &offering, "direct", json!({"version": "16", "from_backup": name})).await;
+    let direct = &manifest(&direct, "Cluster")["spec"];
+    assert_eq!(direct["bootstrap"], copy["bootstrap"]);
+    assert_eq!(direct["imageName"], format!("{IMAGES}:16-system-trixie"));
 
     let upgraded = orders.act("upgrade", json!({"to": "17"})).await;
     assert_eq!(each(&upgraded["live_changes"], "proposed"), [json!(format!("{IMAGES}:17"))]);
