@@ -46,6 +46,9 @@ impl BulkUpdate {
 pub struct BulkUpdateResult {
     pub resource_id: ResourceId,
     pub name: String,
+    pub team: String,
+    pub stage: Option<String>,
+    pub cluster: String,
     pub request_id: Option<RequestId>,
     /// The state of that request. An update that was open already is reported, and not requested again.
     pub state: Option<State>,
@@ -96,6 +99,9 @@ impl BulkUpdateResult {
         let result = Self {
             resource_id: resource.id,
             name: resource.name,
+            team: resource.team,
+            stage: resource.stage,
+            cluster: resource.cluster,
             request_id: None,
             state: None,
             refusal: None,
