@@ -38,6 +38,7 @@ pub struct Blueprint {
     pub(super) outputs: super::expr::NamedExprs,
     pub(super) credentials: Option<CredentialsSource>,
     pub(super) expressions: Vec<super::compile::UsedExpr>,
+    pub(super) refused_values: Vec<super::Diagnostic>,
 }
 
 /// How to render one object: its kind, its schema and its `set` entries.
@@ -87,17 +88,19 @@ impl Blueprint {
             return Ok(Vec::new());
         }
         let object_name = self.object_name(inputs, context)?;
+        if self.object_name.is_some() && !names::is_object_name(&object_name) {
+            return Err(format!("The objectName came to {object_name:?}, which cannot be an object's name"));
+        }
         let scope = context.scope(inputs).with("objectName", &json!(object_name));
         let mut target = self.target.skeleton();
         self.inputs.place(inputs, &mut target);
         let mut manifests = vec![self.finish(&self.target, target, &object_name, context, &scope)?];
-        for CompanionTemplate { name, when, object } in &self.companions {
+        for companion @ CompanionTemplate { name, when, object } in &self.companions {
             if scope
                 .eval_when(when.as_ref())
                 .map_err(|failure| format!("The condition of companion \"{name}\" failed: {failure}"))?
             {
-                let stem = if object.schema.is_cluster_scoped { &object_name } else { &context.name };
-                let name = format!("{stem}-{name}");
+                let name = companion.object_name(&context.name, &object_name);
                 manifests.push(self.finish(object, object.skeleton(), &name, context, &scope)?);
             }
         }
@@ -105,7 +108,7 @@ impl Blueprint {
     }
 
     /// A cluster-scoped target keeps the name that it has, whatever the offering would call it today.
-    fn object_name(&self, inputs: &Value, context: &ExprContext) -> Result<String, String> {
+    pub fn object_name(&self, inputs: &Value, context: &ExprContext) -> Result<String, String> {
         if !self.target.schema.is_cluster_scoped {
             return Ok(context.name.clone());
         }
@@ -119,10 +122,19 @@ impl Blueprint {
             .scope(inputs)
             .value(expr)
             .map_err(|failure| format!("The objectName failed: {failure}"))?;
-        let valid = name.as_str().filter(|name| names::is_object_name(name));
-        Ok(valid
-            .ok_or_else(|| format!("The objectName came to {name}, which cannot be an object's name"))?
-            .into())
+        Ok(name.as_str().ok_or_else(|| format!("The objectName came to {name}, which is not text"))?.into())
+    }
+
+    /// The input that a cluster-scoped target's name is made from, if it is made from one.
+    fn naming_input(&self) -> Option<Path> {
+        self.inputs.sole_input_of(self.object_name.as_ref()?)
+    }
+
+    /// The error for an input that gives the target a name which no object can have.
+    pub fn check_object_name(&self, name: &str) -> Option<FieldError> {
+        let input = self.naming_input().filter(|_| !names::is_object_name(name))?;
+        let message = format!("{name:?} cannot be an object's name. Use letters, digits, dots and hyphens.");
+        Some(FieldError::at(&input, message))
     }
 
     /// Applies the template's `set` entries to `object`, and then its name, namespace and labels.
@@ -237,6 +249,7 @@ impl Blueprint {
             .and_then(|template| template.settings.iter().rfind(|(set, _)| path.strip_prefix(set).is_some()));
         let input = match setting {
             Some((_, Source::Computed(expr))) => self.inputs.sole_input_of(expr),
+            None if is_target && field == "metadata.name" => self.naming_input(),
             None if is_target => self.inputs.input_for_path(&path),
             _ => None,
         };
@@ -279,6 +292,12 @@ impl Blueprint {
             Some(keys) => keys.iter().map(String::as_str).filter(|key| present.contains(key)).collect(),
             None => present,
         }
+    }
+}
+
+impl CompanionTemplate {
+    pub fn object_name(&self, resource: &str, target: &str) -> String {
+        format!("{}-{}", if self.object.schema.is_cluster_scoped { target } else { resource }, self.name)
     }
 }
 

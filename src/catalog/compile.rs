@@ -38,6 +38,9 @@ impl fmt::Display for Diagnostic {
 #[derive(Default)]
 pub(super) struct Compiler {
     pub mistakes: Vec<Diagnostic>,
+    /// The defaults, choices and fixed values that their schema refuses. A stricter CRD or release can cause these, so they are
+    /// left to the linter, and existing resources keep their health and credentials.
+    pub refused_values: Vec<Diagnostic>,
     pub expressions: Vec<UsedExpr>,
     /// Whether one of Automat's own controllers reads the offering's target.
     pub is_for_own_kind: bool,
@@ -189,6 +192,7 @@ impl Blueprint {
             outputs,
             credentials,
             expressions: compiler.expressions,
+            refused_values: compiler.refused_values,
         };
         (blueprint, compiler.mistakes)
     }
@@ -317,8 +321,13 @@ impl Compiler {
     fn check_fixed_value(&mut self, place: &str, value: &Value, schema: &Schema) {
         // A missing required field is no error here, because a later setting can add it.
         for error in schema.check(value, &Path::default()).iter().filter(|error| !error.is_missing_value()) {
-            self.error(place, format!("The schema refuses this value. {error}"));
+            self.refuse_value(place, "this value", error);
         }
+    }
+
+    pub fn refuse_value(&mut self, place: &str, what: &str, error: &super::FieldError) {
+        let message = format!("The schema refuses {what}. {error}");
+        self.refused_values.push(Diagnostic { place: place.into(), message });
     }
 
     /// The schema of the target's spec, without the paths that the offering sets or omits.

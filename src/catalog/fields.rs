@@ -244,7 +244,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     }
     for choice in &field.choices {
         if let Some(error) = schema.check(choice, &Path::default()).first() {
-            compiler.error(&format!("{place}.enum"), format!("The schema refuses {choice}. {error}"));
+            compiler.refuse_value(&format!("{place}.enum"), &choice.to_string(), error);
         }
     }
     if !field.choices.is_empty() {
@@ -288,7 +288,7 @@ fn field_schema(compiler: &mut Compiler, place: &str, field: &Field, inherited: 
     if let Some(error) =
         field.default.as_ref().and_then(|default| schema.check(default, &Path::default()).into_iter().next())
     {
-        compiler.error(&format!("{place}.default"), format!("The schema refuses this default. {error}"));
+        compiler.refuse_value(&format!("{place}.default"), "this default", &error);
     }
     schema
 }

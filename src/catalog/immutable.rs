@@ -41,6 +41,22 @@ impl Inputs {
         Self { standing: Some(standing), ..self.clone() }
     }
 
+    /// These inputs for recreating a missing object. Its immutable values can change, and those that `given` keeps stand.
+    pub fn for_recreation(&self, context: &ExprContext, given: &Value) -> Self {
+        let mut inputs = self.for_change(context);
+        if let Some(standing) = &mut inputs.standing {
+            standing.retain(|name, value| !value.is_null() && given[name] == *value);
+        }
+        inputs
+    }
+
+    /// In a change: the immutable inputs that the resource predates, and that cannot be read from its object.
+    pub fn gained(&self) -> impl Iterator<Item = &str> {
+        let gained =
+            self.fields().filter(|field| field.immutable && self.standing_value(&field.name).is_none());
+        gained.map(|field| field.name.as_str())
+    }
+
     /// In a change: the value that an immutable input must keep. It is null if the input must stay unset.
     pub fn standing_value(&self, name: &str) -> Option<&Value> {
         self.standing.as_ref()?.get(name)
@@ -75,23 +91,54 @@ impl Inputs {
 }
 
 impl Blueprint {
-    /// For the immutable inputs that the resource predates and that cannot be read from its object: an error for each one
-    /// whose value would change that object.
-    pub fn check_gained_inputs(&self, declared: &Inputs, manifest: &Value, live: &Value) -> Vec<FieldError> {
-        let gained = declared
-            .fields()
-            .filter(|field| field.immutable && declared.standing_value(&field.name).is_none());
-        let errors = gained.filter_map(|field| {
-            self.target.settings.iter().find_map(|(path, source)| {
-                let Source::Computed(expr) = source else { return None };
-                let now = path.get(live).filter(|now| expr.inputs().contains(field.name.as_str()) && path.get(manifest) != Some(now))?;
-                let message = format!(
-                    "The resource is older than this input, which cannot be changed. Give the value that keeps {path} at {}.",
-                    display_value(now)
-                );
-                Some(FieldError::at(&Path::of(&[&field.name]), message))
+    /// An error for each gained input that would change or remove one of the `existing` objects of the resource `name`. They
+    /// and the new `manifests` have the target first.
+    pub fn check_gained_inputs(
+        &self,
+        declared: &Inputs,
+        name: &str,
+        manifests: &[Value],
+        existing: &[&Value],
+    ) -> Vec<FieldError> {
+        let (Some(target), Some(live)) = (manifests.first(), existing.first()) else { return Vec::new() };
+        let mut objects = vec![(&self.target, None, Some(target), *live)];
+        for companion in &self.companions {
+            let name = companion.object_name(name, target["metadata"]["name"].as_str().unwrap_or_default());
+            let is_it = |object: &&Value| {
+                object["kind"] == companion.object.target.kind && object["metadata"]["name"] == name
+            };
+            if let Some(live) = existing.iter().copied().find(is_it) {
+                objects.push((
+                    &companion.object,
+                    companion.when.as_ref(),
+                    manifests.iter().find(is_it),
+                    live,
+                ));
+            }
+        }
+        let at_stake = |input: &str| {
+            objects.iter().find_map(|(template, when, manifest, live)| {
+                let title = format!("{} {}", template.target.kind, display_value(&live["metadata"]["name"]));
+                let Some(manifest) = manifest else {
+                    return when.is_some_and(|when| when.inputs().contains(input)).then_some(title);
+                };
+                template.settings.iter().find_map(|(path, source)| {
+                    let Source::Computed(expr) = source else { return None };
+                    let now = path
+                        .get(live)
+                        .filter(|now| expr.inputs().contains(input) && path.get(manifest) != Some(now))?;
+                    Some(format!("{path} of {title} at {}", display_value(now)))
+                })
             })
-        });
-        errors.collect()
+        };
+        declared.gained().filter_map(|input| Some(gained_input_error(input, &at_stake(input)?))).collect()
     }
+}
+
+/// The error for a gained input whose value does not keep `what` as it is.
+pub fn gained_input_error(input: &str, what: &str) -> FieldError {
+    let message = format!(
+        "The resource is older than this input, which cannot be changed. Give the value that keeps {what}."
+    );
+    FieldError::at(&Path::of(&[input]), message)
 }

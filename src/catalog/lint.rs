@@ -74,7 +74,8 @@ pub fn check(offering: &Offering, kinds: &KindSchemas, others: &Catalog) -> Lint
 
 /// What is wrong with an offering besides its compile errors.
 fn mistakes(blueprint: &Blueprint, others: &Catalog) -> Vec<Diagnostic> {
-    let mut mistakes = unknown_names::in_offering(blueprint);
+    let mut mistakes = blueprint.refused_values.clone();
+    mistakes.extend(unknown_names::in_offering(blueprint));
     mistakes.extend(blueprint.check_components(others));
     mistakes.extend(unset_required_paths(blueprint).map(|path| Diagnostic {
         place: "spec.fields".into(),

@@ -17,7 +17,7 @@ pub mod form;
 pub mod formats;
 pub mod guide;
 mod health_rules;
-mod immutable;
+pub mod immutable;
 mod inputs;
 mod lifetime;
 pub mod lint;

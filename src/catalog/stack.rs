@@ -102,6 +102,11 @@ impl Component {
         Self { name: declared.name.clone(), offering: declared.offering.clone(), inputs, after, when, place }
     }
 
+    /// Whether the stack's input decides if the component exists.
+    pub fn is_switched_by(&self, input: &str) -> bool {
+        self.when.as_ref().is_some_and(|when| when.inputs().contains(input))
+    }
+
     /// The stack's input that this input is computed from, if it is computed from just one.
     pub fn source_of(&self, input: &str) -> Option<&str> {
         let (_, expr) = self.inputs.iter().find(|(name, _)| name == input)?;

@@ -372,7 +372,7 @@ impl Schema {
     }
 
     /// The value with the schema's defaults applied, as the API server will see it.
-    fn with_defaults(&self, value: &Value) -> Value {
+    pub fn with_defaults(&self, value: &Value) -> Value {
         match value {
             Value::Array(items) => items
                 .iter()

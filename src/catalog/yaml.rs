@@ -14,7 +14,14 @@ const MAX_ALIAS_EXPANSION: usize = 10_000;
 
 /// Parses every document in `text`. An error message includes its line number.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    read(text, DuplicateKeyPolicy::Error)
+    let documents = read(text, DuplicateKeyPolicy::Error)?;
+    // YAML takes a password or an expression that starts with `!` for a tag, and drops it.
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if matches!(event, Event::Scalar(_, ScalarStyle::Plain, _, Some(tag)) if !tag.is_yaml_core_schema()) {
+            return Err(format!("Line {}: a value that starts with ! needs quotes.", span.start.line()));
+        }
+    }
+    Ok(documents)
 }
 
 /// Parses objects that are only inspected. If a key appears twice, the last one wins, as it does in kubectl.
@@ -99,6 +106,28 @@ pub fn restore_spelling(value: &mut Value, written: &Value, must_be_text: &impl 
         }
     }
     visit(value, written, Path::default(), must_be_text);
+}
+
+/// Text that is no YAML mapping, with the value of each of these keys replaced by `note`. The result does not parse either, so
+/// the values cannot go missing unnoticed.
+pub fn with_values_struck(text: &str, keys: &[&str], note: &str) -> String {
+    let mut lines = Vec::new();
+    let mut struck_at = None;
+    for line in text.lines() {
+        let indent = line.len() - line.trim_start().len();
+        if struck_at.is_some_and(|struck| indent > struck || line.trim().is_empty()) {
+            continue;
+        }
+        let value_starts = keys.iter().flat_map(|key| line.match_indices(key)).filter_map(|(at, key)| {
+            let rest = line[at + key.len()..].trim_start_matches(['"', '\'', ' ']).strip_prefix(':')?;
+            (!line[..at].ends_with(|c: char| c.is_alphanumeric() || "_-".contains(c)))
+                .then(|| line.len() - rest.len())
+        });
+        let value_start = value_starts.min();
+        struck_at = value_start.map(|_| indent);
+        lines.push(value_start.map_or(line.into(), |start| format!("{} @ {note}", &line[..start])));
+    }
+    lines.join("\n")
 }
 
 /// Whether Kubernetes' YAML parser refuses the character, or takes it for a line break.

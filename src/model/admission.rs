@@ -253,7 +253,7 @@ fn apply_offering(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Requir
     }
     let mut approvals = Vec::new();
     if let Some(revised) = &plan.revises {
-        let declared = plan.applicable(&blueprint.inputs);
+        let declared = plan.applicable(&blueprint.inputs, &revised.inputs);
         if revised.offering_version != blueprint.version {
             check_field_limits(&revised.inputs, &declared)?;
         }

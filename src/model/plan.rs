@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{
     ActionCall, CheckSpec, Conflict, Effect, Error, Growth, Labels, Object, Operation, Placement, Promotion,
-    QuotaUsage, Removal, Request, RequestId, Resource, ResourceId, Revised, Step, Terms, promotion,
+    QuotaUsage, Removal, Request, RequestId, Resource, ResourceId, Revised, Role, Step, Terms, promotion,
 };
 use crate::catalog::{ExprContext, Inputs, Requirement, secrets::SecretValues};
 
@@ -196,7 +196,9 @@ impl Plan {
     }
 
     /// The plan that a stored request carries out. Its manifests are not rendered again.
-    pub fn of_request(request: &Request, resource: &Resource, context: ExprContext) -> Self {
+    pub fn of_request(request: &Request, resource: &Resource, mut context: ExprContext) -> Self {
+        let target = request.steps.iter().find(|step| step.role == Role::Target);
+        context.object_name = target.map(|target| target.object.name.clone());
         // After the first step, the resource has the request's cost and counts against the quota already.
         let growth = if request.steps_done > 0 || request.revises.is_none() {
             Growth::default()
@@ -261,12 +263,13 @@ impl Plan {
         !self.operation.adds_resource() && self.operation != Operation::Reapply
     }
 
-    /// The inputs as they apply to this plan: in a change, each immutable one is fixed.
-    pub fn applicable<'a>(&self, declared: &'a Inputs) -> Cow<'a, Inputs> {
-        if self.is_change() {
-            Cow::Owned(declared.for_change(&self.context))
-        } else {
-            Cow::Borrowed(declared)
+    /// The inputs as they apply to this plan. In a change, each immutable one is fixed. In a recreation, those that `given`
+    /// leaves as they are stand.
+    pub fn applicable<'a>(&self, declared: &'a Inputs, given: &Value) -> Cow<'a, Inputs> {
+        match self.operation {
+            _ if self.is_change() => Cow::Owned(declared.for_change(&self.context)),
+            Operation::Reapply => Cow::Owned(declared.for_recreation(&self.context, given)),
+            _ => Cow::Borrowed(declared),
         }
     }
 

@@ -88,7 +88,7 @@ impl Plan {
     /// Validates and renders the inputs. Each manifest gets a step that creates it.
     /// `errors` are those found so far, so that the caller gets all of them at once.
     pub fn rendered(
-        self,
+        mut self,
         catalog: &Catalog,
         blueprint: &Blueprint,
         declared: &Inputs,
@@ -96,11 +96,15 @@ impl Plan {
         cost_before: Option<f64>,
         errors: Vec<FieldError>,
     ) -> Result<Self> {
-        let declared = &*self.applicable(declared);
         let mut given = named_inputs(declared, given)?;
+        let declared = &*self.applicable(declared, &given);
         // A recreated object has lost its Secret, and an adopted one has none yet.
         let stored = if self.is_change() { &self.context.previous } else { &Value::Null };
         let (mut secrets, secret_errors) = declared.take_secrets(&mut given, stored, self.revision);
+        // Rules, approvals and the cost must see the name that the target will get.
+        let resolved = declared.resolve(&given, |inputs| self.context.scope(inputs)).ok();
+        let object_name = resolved.and_then(|(inputs, _)| blueprint.object_name(&inputs, &self.context).ok());
+        self.context.object_name = object_name.or(self.context.object_name);
         let inputs = valid_inputs(
             declared,
             &blueprint.policy,
@@ -108,14 +112,14 @@ impl Plan {
             &self.context,
             [errors, secret_errors].concat(),
         )?;
+        Error::if_any(Vec::from_iter(
+            self.context.object_name.as_ref().and_then(|name| blueprint.check_object_name(name)),
+        ))?;
         secrets.retain(|name, _| inputs.get(name).is_some());
         let manifests = blueprint.render(&inputs, &self.context).map_err(Error::offering_fault)?;
         if self.context.known_later.is_empty() {
             let mut errors = blueprint.check_manifests(&manifests);
             declared.excuse_standing(&inputs, &mut errors);
-            if let Some(target) = manifests.first().filter(|_| self.is_change()) {
-                errors.extend(blueprint.check_gained_inputs(declared, target, &self.context.object));
-            }
             Error::if_any(errors)?;
         }
         let mut steps = Vec::new();
@@ -150,6 +154,15 @@ impl Plan {
             terms,
             ..self
         })
+    }
+
+    /// Fails if an immutable input that the resource predates would change one of its `existing` objects, the target first.
+    pub fn must_keep_gained_inputs(&self, blueprint: &Blueprint, existing: &[&Value]) -> Result<()> {
+        if !self.is_change() || !self.context.known_later.is_empty() {
+            return Ok(());
+        }
+        let declared = blueprint.inputs.for_change(&self.context);
+        Error::if_any(blueprint.check_gained_inputs(&declared, &self.name, &self.manifests, existing))
     }
 
     /// The step that brings the Secret in line with the secret inputs, if the resource has any before or after.

@@ -38,7 +38,7 @@ pub(super) fn check(plan: &Plan, resource: &ResourceState, blueprint: Option<&Bl
 fn changes_inputs(plan: &Plan, after: &Value, blueprint: Option<&Blueprint>) -> bool {
     let before = &plan.context.previous;
     let defaults =
-        blueprint.map(|blueprint| plan.applicable(&blueprint.inputs).defaults()).unwrap_or_default();
+        blueprint.map(|blueprint| plan.applicable(&blueprint.inputs, after).defaults()).unwrap_or_default();
     let mut after = after.as_object().cloned().unwrap_or_default();
     after.retain(|name, value| before.get(name).is_some() || defaults.get(name) != Some(value));
     before.as_object() != Some(&after)

@@ -11,10 +11,11 @@ use crate::{
     catalog::{
         Catalog, ExprContext, FieldError, Path, Place, Stack, Step,
         expr::Expr,
+        immutable::gained_input_error,
         names,
         stack::{self, Component, NoValue},
     },
-    values::differences,
+    values::{differences, display_value},
 };
 
 /// The components that the stack's rendered plan wants, in order. They have no approvals yet.
@@ -63,7 +64,32 @@ pub fn wanted_components(
             json!({"name": planned.name, "outputs": settled.map_or(json!({}), ComponentState::outputs)});
         wanted.push(planned);
     }
+    if let Some((blueprint, current)) =
+        catalog.blueprint(&plan.offering).zip(current).filter(|_| plan.is_change())
+    {
+        let declared = blueprint.inputs.for_change(&plan.context);
+        let refuse = |input| Some(gained_input_error(input, &moved_by(input, stack, current, &wanted)?));
+        Error::if_any(declared.gained().filter_map(refuse).collect())?;
+    }
     Ok(wanted)
+}
+
+/// The existing component, or the value of one, that this input of the stack would remove or change.
+fn moved_by(input: &str, stack: &Stack, current: &StackState, wanted: &[PlannedComponent]) -> Option<String> {
+    stack.components.iter().find_map(|component| {
+        current.component(&component.name)?.existing()?;
+        let title = format!("the component {}", component.name);
+        let Some(planned) = wanted.iter().find(|planned| planned.component == component.name) else {
+            return component.is_switched_by(input).then_some(title);
+        };
+        let is_fed = |path: &str| {
+            let fed = component.inputs.iter().filter(|(_, expr)| expr.inputs().contains(input));
+            fed.map(|(name, _)| name).any(|name| path.split('.').next() == Some(name))
+        };
+        let change =
+            planned.changes.iter().find(|change| !change.before.is_null() && is_fed(&change.path))?;
+        Some(format!("{} of {title} at {}", change.path, display_value(&change.before)))
+    })
 }
 
 /// The components that exist, and that `wanted` lacks. The last comes first.

@@ -5,6 +5,7 @@ use crate::support::*;
 tests![
     a_cluster_scoped_resource_lives_its_whole_life,
     no_team_can_claim_see_or_adopt_anothers_object,
+    policy_sees_the_objects_name_and_no_two_resources_share_a_name,
     a_cluster_scoped_object_is_filed_in_git_under_its_namespace,
 ];
 
@@ -122,7 +123,7 @@ async fn no_team_can_claim_see_or_adopt_anothers_object() {
     let refusal = by_outsider(&named, "b", json!({"object": "ours"})).await.expect_problem(409, "name_taken");
     assert_eq!(refusal, "There is already a Pool ours in the cluster. Choose another name.");
     assert_has(
-        text(&by_outsider(&named, "b", json!({"object": "../ours"})).await.errors()[""]),
+        text(&by_outsider(&named, "b", json!({"object": "../ours"})).await.errors()["object"]),
         "cannot be an object's name",
     );
     world.outsider.get(&ours).await.expect(404);
@@ -171,6 +172,35 @@ async fn no_team_can_claim_see_or_adopt_anothers_object() {
         world.kubectl.get(&pool(&world, "nobodys")).await["metadata"]["labels"]["automat.internal/team"],
         world.other_team
     );
+}
+
+async fn policy_sees_the_objects_name_and_no_two_resources_share_a_name() {
+    let world = world().await;
+    let spec = format!(
+        "{POOL}
+objectName: inputs.host
+fields: [{{name: host, from: object.metadata.name}}]
+rules: [{{expr: \"objectName.endsWith('.dev') || objectName.endsWith('.prod')\", field: host, message: Reserved.}}]
+approvals: [{{when: \"objectName.endsWith('.prod')\"}}]"
+    );
+    let offering = offer(&world, "host", &spec).await;
+    let request =
+        async |name: &str, host: &str| world.try_request(&offering, name, json!({"host": host})).await;
+    assert_eq!(request("a", "admin").await.errors()["host"], "Reserved.");
+    assert!(request("a", "UP_per.dev").await.errors()["host"].is_string());
+    let waiting = request("a", "shop.prod").await.expect(202);
+    assert_eq!(waiting["state"], "awaiting_approval");
+    world.approver.post(&at(&waiting, "approve"), json!({})).await.expect(200);
+    world.state(&waiting, "delivered").await;
+
+    let labels = json!({"automat.internal/namespace": world.namespace});
+    world
+        .apply(&format!(
+            "{{apiVersion: WORLD.example.com/v1, kind: Pool, metadata: {{name: a, labels: {labels}}}}}"
+        ))
+        .await;
+    let found = world.member.wait_for("/resources?managed=false", |list| list["items"][0].is_object()).await;
+    assert!(text(&found["items"][0]["name"]).starts_with("a-"), "{found}");
 }
 
 async fn a_cluster_scoped_object_is_filed_in_git_under_its_namespace() {

@@ -9,6 +9,8 @@ tests![
     a_renamed_input_keeps_working_by_every_route,
     a_stack_is_untouched_by_its_components_new_names_and_defaults,
     an_immutable_value_stands,
+    a_gained_immutable_input_moves_no_companion_or_component,
+    a_refused_default_leaves_resources_their_credentials,
     impact_lists_what_an_edit_would_change_or_refuse,
     a_bulk_update_has_a_dry_run_and_ticks_only_what_can_work,
     a_replaced_kind_leaves_its_resources_their_credentials_and_guards,
@@ -73,6 +75,9 @@ async fn a_renamed_input_keeps_working_by_every_route() {
     )
     .await;
     assert_eq!(yaml(&by_cli)["inputs"], json!({"count": 4, "note": "b"}));
+    let twice =
+        run(&world, &format!("automat update {offering}/a --stage dev -s replicas=4 -s count=5")).await;
+    assert_has(twice.2, "name the same input. Give only count.");
     let restored =
         world.done(world.member.post(&format!("{resource}/roll-back"), json!({"to": 1})).await).await;
     assert_eq!(restored["inputs"], json!({"count": 2}));
@@ -172,6 +177,90 @@ async fn an_immutable_value_stands() {
     world.done(change(&world, &retired, json!({"note": "c"})).await).await;
     world.deliver(&offering, "new", json!({"image": "v3"})).await;
     assert_eq!(spec_of(&world, "new").await["region"], "west");
+}
+
+async fn a_gained_immutable_input_moves_no_companion_or_component() {
+    let spec = |fields: &str, region: &str, when: &str| {
+        format!(
+            "fields: [{{name: note, path: spec.note}}, {fields}]
+health: {{ready: 'true'}}
+companions:
+  - {{name: twin, when: \"{when}\", skipReadiness: true, target: {{apiVersion: WORLD.example.com/v1, kind: Widget}}, set: [{{path: spec.image, expr: \"{region}\"}}]}}"
+        )
+    };
+    let (world, offering) = world_with(&spec("", "'east'", "true")).await;
+    let resource = world.deliver(&offering, "a", json!({})).await;
+    let stack = |fields: &str, note: &str| {
+        format!(
+            "{{target: null, fields: [{fields}], components: [{{name: one, offering: {offering}, inputs: {{note: \"{note}\"}}}}]}}"
+        )
+    };
+    let whole = world.ready(&world.offer("stack", &stack("", "'east'")).await, "s", json!({})).await;
+    let zone = "{name: zone, default: west, immutable: true}";
+
+    world.offer("stack", &stack(zone, "inputs.zone")).await;
+    assert_has(
+        text(&change(&world, &whole, json!({})).await.errors()["zone"]),
+        "keeps note of the component one at east.",
+    );
+    world.done(change(&world, &whole, json!({"zone": "east"})).await).await;
+
+    world.offer("widget", &spec(zone, "'east'", "inputs.zone == 'east'")).await;
+    assert_has(text(&change(&world, &resource, json!({})).await.errors()["zone"]), "keeps Widget a-twin.");
+    world.offer("widget", &spec(zone, "inputs.zone", "true")).await;
+    assert_has(
+        text(&change(&world, &resource, json!({})).await.errors()["zone"]),
+        "keeps spec.image of Widget a-twin at east.",
+    );
+    world
+        .member
+        .wait_for(&resource, |resource| {
+            resource["behind"].as_str().is_some_and(|why| why.contains("at east."))
+        })
+        .await;
+    world.done(change(&world, &resource, json!({"zone": "east", "note": "n"})).await).await;
+    assert_eq!(spec_of(&world, "a-twin").await["image"], "east");
+
+    // The live object has its CRD's default, which the approved manifest lacks.
+    let region = format!("{zone}, {{name: region, path: spec.region, default: west, immutable: true}}");
+    world.offer("widget", &spec(&region, "inputs.region + '!'", "true")).await;
+    world
+        .member
+        .wait_for(&resource, |resource| {
+            resource["behind"].as_str().is_some_and(|how| how.contains("changes spec.image of Widget a-twin"))
+        })
+        .await;
+
+    // A recreated object keeps a value that the offering no longer has.
+    world.offer("widget", &spec("{name: zone, enum: [west], immutable: true}", "inputs.zone", "true")).await;
+    world.kubectl.run(&format!("delete {}", world.widget("a"))).await;
+    world.health(&resource, "missing").await;
+    let recreate =
+        async |inputs| world.member.post(&format!("{resource}/reapply"), json!({"inputs": inputs})).await;
+    assert_has(text(&recreate(json!({"zone": "north"})).await.errors()["zone"]), "Choose one of");
+    assert_eq!(world.done(recreate(json!({"note": "again"})).await).await["inputs"]["zone"], "east");
+}
+
+async fn a_refused_default_leaves_resources_their_credentials() {
+    let spec = |day: u8| {
+        format!(
+            "fields: [{{name: note, path: spec.note, format: cron, default: '0 2 * * {day}'}}]
+generatedSecrets: [{{name: login, keys: [password]}}]
+credentials: {{secret: name + '-login'}}"
+        )
+    };
+    let world = World::new().await;
+    world.define_widget(WIDGET).await;
+    world.allow_secrets().await;
+    let offering = world.offer("widget", &spec(0)).await;
+    let resource = world.deliver(&offering, "a", json!({})).await;
+    world.draft_offering("widget", &spec(7)).await;
+    until!(
+        world.kubectl.get(&format!("offering {offering}")).await["status"]
+            .to_string()
+            .contains("Write 0 for Sunday.")
+    );
+    assert!(world.member.credentials(&resource).await["password"].is_string());
 }
 
 const SIZED: &str = "fields: [{name: replicas, path: spec.replicas}]";

@@ -164,7 +164,19 @@ async fn a_value_waits_encrypted_and_is_kept_replaced_or_removed() {
         text(&world.member.patch(&resource, json!({"inputs": {"note": "lost"}})).await.errors()["key"]),
         "Give it again.",
     );
-    patch(json!({"key": "hush-6"})).await;
+    let reapplied = world.member.post(&format!("{resource}/reapply"), json!({})).await;
+    assert_has(reapplied.expect_problem(409, "wrong_state"), "give its secret inputs again.");
+    world.kubectl.run(&format!("create {}", secret.replace("secret", "secret generic"))).await;
+    let over_foreign = world.member.patch(&resource, json!({"inputs": {"key": "hush-6"}})).await;
+    assert_has(over_foreign.expect_problem(409, "name_taken"), "Delete it, and give");
+    world.kubectl.run(&format!("delete {secret}")).await;
+    patch(json!({"key": "hush-6", "extra": "hush-8"})).await;
+
+    world.done(world.member.delete(&format!("{resource}?orphan=true")).await).await;
+    let resource = world.found("a").await;
+    let adopt = json!({"inputs": {"key": "hush-6"}, "overwrite": true});
+    let adopted = world.done(world.member.post(&format!("{resource}/adopt"), adopt).await).await;
+    assert_has(adopted["cautions"].to_string(), "loses the value of extra.");
     assert_eq!(values_in(&world, &secret).await, json!({"key": "hush-6"}));
     assert_no_leak(&world).await;
     world.done(world.member.delete(&resource).await).await;
@@ -191,6 +203,8 @@ async fn a_form_never_shows_a_value_again() {
         press(&blank.form().with("name", "Bad Name").with("inputs.token", "hush-1"), "review").await;
     assert_eq!(refused.status, 422);
     let as_yaml = press(&refused.form().with("name", "a"), "yaml").await;
+    let unparsed = press(&as_yaml.form().with("yaml", "extra: hush-2\nnote: \"n"), "review").await;
+    assert_has(unparsed.form().value("yaml").unwrap(), "enter it in its own field.\nnote: \"n");
     let review = press(&as_yaml.form().with("yaml", "note: n\nextra: hush-2"), "review").await;
     assert_has(review.shown("#script"), "Add extra and token to the inputs.");
     // What the page carries is of no use to anyone else.

@@ -1,7 +1,8 @@
 use super::*;
 
 fn error_places(spec: &str) -> Vec<String> {
-    let errors = Blueprint::compile(&offering(spec), &kinds()).err().unwrap_or_default();
+    let (blueprint, errors) = Blueprint::compile_partial(&offering(spec), &kinds());
+    let errors = [errors, blueprint.refused_values].concat();
     errors.into_iter().map(|error| error.place).collect()
 }
 

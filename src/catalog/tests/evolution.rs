@@ -16,8 +16,9 @@ fn changed(blueprint: &Blueprint, context: &ExprContext, given: &str) -> Result<
         blueprint.policy.violations(&declared, &inputs, context).unwrap(),
         blueprint.check_gained_inputs(
             &declared,
-            &blueprint.render(&inputs, context).unwrap()[0],
-            &context.object,
+            &context.name,
+            &blueprint.render(&inputs, context).unwrap(),
+            &[&context.object],
         ),
     ];
     let fields: indexmap::IndexSet<_> = errors.concat().iter().map(FieldError::field).collect();

@@ -164,3 +164,30 @@ fn printed_yaml_is_sorted_and_parses_back() {
     let awkward = json!(["true", "null", "1.10", "", " a ", "a\nb\n", "a: b", "#", {}, [], null, 1.0]);
     assert_eq!(value(&yaml::print(&awkward)), awkward);
 }
+
+#[test]
+fn a_value_is_not_lost_as_a_yaml_tag() {
+    for text in ["a: 1\nb: !hush", "a: 1\nb: !hush now\nc: 2", "a: 1\nb: [!hush x]"] {
+        assert_eq!(
+            yaml::parse(text).unwrap_err(),
+            "Line 2: a value that starts with ! needs quotes.",
+            "{text}"
+        );
+    }
+    assert_eq!(value("{a: '!hush', b: !!str 1, c: x !y}"), json!({"a": "!hush", "b": "1", "c": "x !y"}));
+}
+
+#[test]
+fn values_are_struck_from_yaml_that_does_not_parse() {
+    for (text, expected) in [
+        ("key: hush\nnote: \"a", "key: @ Gone\nnote: \"a"),
+        ("key: |\n  hush\n\n  hush\nmonkey: [", "key: @ Gone\nmonkey: ["),
+        ("{\"note\": 1, \"key\" : \"hush\"", "{\"note\": 1, \"key\" : @ Gone"),
+        ("- key: hush", "- key: @ Gone"),
+        ("key:hush", "key: @ Gone"),
+    ] {
+        let struck = yaml::with_values_struck(text, &["key"], "Gone");
+        assert_eq!(struck, expected);
+        assert!(yaml::parse(&struck).is_err(), "{struck}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::connection::{ApiClient, path_segment, with_query};
@@ -100,11 +100,18 @@ impl InputArgs {
                 _ => path.remove(&mut inputs),
             }
         }
+        let mut set: Vec<(&str, &str, Path)> = Vec::new();
         for pair in &self.set {
             let (key, text) = pair
                 .split_once('=')
                 .with_context(|| format!("--set {pair} has no value. Write --set {pair}=VALUE."))?;
             let path = parse_path(key, schema)?;
+            if let Some((other, ..)) =
+                set.iter().find(|(other, value, at)| *at == path && *other != key && *value != text)
+            {
+                bail!("--set {other} and --set {key} name the same input. Give only {path}.");
+            }
+            set.push((key, text, path.clone()));
             path.set(
                 &mut inputs,
                 parse_value(text, path.0.iter().fold(schema, child_schema))

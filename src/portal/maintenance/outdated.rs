@@ -81,8 +81,8 @@ async fn compare(
     Ok(tx.commit().await?)
 }
 
-/// A resource as the database has it, which is enough to compare it with a version of its offering. The approved manifest
-/// stands in for the live object.
+/// A resource as the database has it, which is enough to compare it with a version of its offering. The approved manifest,
+/// with its CRD's defaults, stands in for the live object.
 pub(super) struct Stored {
     pub resource: Resource,
     objects: Vec<Object>,
@@ -98,8 +98,13 @@ impl Stored {
             Some(revision) if !revision.requester.is_null() => revision.requester,
             _ => Actor::system().as_requester(),
         };
-        let approved = objects.first().map_or(&Value::Null, |target| &target.manifest);
-        let context = render::change_context(catalog, &resource, approved, Operation::Update, requester);
+        let target = objects.first().map_or(Value::Null, |target| {
+            match catalog.schemas.get(&target.reference.kind.target) {
+                Some(schema) => schema.with_defaults(&target.manifest),
+                None => target.manifest.clone(),
+            }
+        });
+        let context = render::change_context(catalog, &resource, &target, Operation::Update, requester);
         let stack = if resource.is_stack { stack_state(db, resource.id).await? } else { None };
         Ok(Self { resource, objects, stack, context })
     }
@@ -119,6 +124,10 @@ impl Stored {
             &resource.inputs,
             resource.monthly_cost,
             Vec::new(),
+        )?;
+        plan.must_keep_gained_inputs(
+            blueprint,
+            &Vec::from_iter(self.objects.iter().map(|object| &object.manifest)),
         )?;
         // An approval condition that cannot be evaluated would stop the update too.
         admission::input_approvals(&plan, &plan.inputs, blueprint)?;
@@ -144,7 +153,10 @@ pub(super) fn in_words(objects: Vec<ObjectChange>, plan: &Plan, cost_before: Opt
     let describe = |change: ObjectChange| match change.fate {
         Fate::Changed => {
             let paths: Vec<_> = change.fields.into_iter().map(|field| field.path).collect();
-            format!("changes {}", paths.join(", "))
+            let is_target =
+                plan.steps.first().is_some_and(|target| target.object.to_string() == change.object);
+            let companion = if is_target { String::new() } else { format!(" of {}", change.object) };
+            format!("changes {}{companion}", paths.join(", "))
         }
         Fate::Added => format!("adds {}", change.object),
         Fate::Removed => format!("removes {}", change.object),

@@ -6,7 +6,7 @@ use crate::{
     catalog::names,
     cluster::Selector,
     crd::{NAME_ANNOTATION, OFFERING_LABEL, RESOURCE_LABEL, home_namespace},
-    model::{Actor, Labels, Phase, Reference, ResourceId, Result, Role},
+    model::{Actor, Labels, Phase, Placement, Reference, ResourceId, Result, Role},
     portal::{
         ClusterHandle, Portal,
         resources::{parent_of, status},
@@ -80,7 +80,17 @@ impl Portal {
         let given_name = metadata["annotations"][NAME_ANNOTATION]
             .as_str()
             .filter(|name| reference.is_cluster_scoped() && names::validation_error(name).is_none());
-        let name = given_name.unwrap_or(&reference.name);
+        let mut name = given_name.unwrap_or(&reference.name).to_owned();
+        // Cluster-scoped objects of different names can stand for the same resource name.
+        let place =
+            Placement { team: team.name.clone(), cluster: cluster.name.clone(), namespace: namespace.into() };
+        if reference.is_cluster_scoped()
+            && resources::lock_name(&mut tx, &place, &listing.name, &name, id).await?
+        {
+            let uid = metadata["uid"].as_str().unwrap_or_default();
+            name = names::with_suffix(&name, uid.get(..5).unwrap_or(uid), names::MAX_NAME_LENGTH);
+        }
+        let name = name.as_str();
         let new = resources::New {
             id,
             offering: &listing.name,

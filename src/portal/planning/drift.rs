@@ -46,6 +46,13 @@ impl Portal {
         if live.target().is_err() {
             // The Secret has gone with the object that owned it.
             Error::if_any(secrets::placeholders_in(&resource.inputs).map(secrets::needed_again).collect())?;
+        } else if secrets::placeholders_in(&resource.inputs).next().is_some() {
+            let secret = secrets::secret_name(&resource.offering, &resource.name);
+            if cluster.client.secret(&resource.namespace, &secret).await?.is_none() {
+                return Err(Conflict::WrongState.because(format!(
+                    "The Secret {secret} is missing, and Automat keeps no copy of it. Change the resource, and give its secret inputs again."
+                )));
+            }
         }
         let catalog = cluster.catalog();
         let context = render::change_context(

@@ -111,8 +111,9 @@ async fn check_secrets_absent(client: &Cluster, blueprint: &Blueprint, plan: &Pl
     Ok(())
 }
 
-/// Fails unless the Secret for the secret inputs is the resource's own, and has each value that the plan keeps.
-async fn check_kept_secrets(client: &Cluster, plan: &Plan) -> Result<()> {
+/// Fails unless the Secret for the secret inputs is the resource's own, and has each value that the plan keeps. An adoption
+/// gets a caution if that Secret would lose values.
+async fn check_kept_secrets(client: &Cluster, plan: &mut Plan) -> Result<()> {
     for step in &plan.steps {
         let Effect::StoreSecrets { kept } = &step.effect else { continue };
         let live = client.get(step.object.address()).await?.unwrap_or_default();
@@ -120,7 +121,24 @@ async fn check_kept_secrets(client: &Cluster, plan: &Plan) -> Result<()> {
         let owner = &live["metadata"]["ownerReferences"][0]["uid"];
         if !live.is_null() && !is_own && (owner.is_null() || *owner != plan.context.object["metadata"]["uid"])
         {
-            return Err(step.object.name_taken());
+            return Err(if plan.operation == Operation::Create {
+                step.object.name_taken()
+            } else {
+                Conflict::NameTaken.because(format!(
+                    "The {} was not made for this resource. Delete it, and give the secret inputs again.",
+                    step.object
+                ))
+            });
+        }
+        let keys = live["data"].as_object().into_iter().flat_map(|data| data.keys());
+        let dropped: Vec<_> = keys.filter(|key| plan.inputs[key].is_null()).map(String::as_str).collect();
+        if plan.operation == Operation::Adopt && !dropped.is_empty() {
+            let caution = format!(
+                "The {} loses the value of {}. Give it again to keep it.",
+                step.object,
+                dropped.join(" and ")
+            );
+            plan.terms.cautions.push(caution);
         }
         // A request that failed after its target was applied has left the value from before it.
         let is_lost = |(name, keys): &(&String, &Vec<String>)| {

@@ -183,11 +183,26 @@ impl Change {
         });
         let declared = tailored_inputs(&self.cluster, &self.blueprint.inputs, &plan.context, inputs).await?;
         if plan.promoted_from.is_none() {
-            let declared = plan.applicable(&declared);
+            let declared = plan.applicable(&declared, inputs);
             let resolved = declared.resolve(inputs, |inputs| plan.context.scope(inputs));
             let kept = resolved.ok().and_then(|(inputs, _)| promotion::kept(resource, &declared, &inputs));
             plan = plan.counting_as(kept);
         }
-        plan.rendered(&self.catalog, &self.blueprint, &declared, inputs, resource.monthly_cost, Vec::new())
+        let plan = plan.rendered(
+            &self.catalog,
+            &self.blueprint,
+            &declared,
+            inputs,
+            resource.monthly_cost,
+            Vec::new(),
+        )?;
+        let existing: Vec<_> = self
+            .live
+            .objects
+            .iter()
+            .map(|(object, live)| live.as_ref().unwrap_or(&object.manifest))
+            .collect();
+        plan.must_keep_gained_inputs(&self.blueprint, &existing)?;
+        Ok(plan)
     }
 }

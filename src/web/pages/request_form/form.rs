@@ -173,9 +173,10 @@ impl Form {
 
     /// Moves each secret input that was typed into the YAML editor to its own field, so that it is not shown again.
     fn move_secrets_out_of_yaml(&mut self) {
-        let Ok(typed) = yaml::parse(self.fields.get("yaml")) else { return };
+        let Ok(Value::Object(mut typed)) = yaml::parse(self.fields.get("yaml")) else {
+            return self.strike_secrets_from_yaml();
+        };
         let written = yaml::parse(&yaml::with_scalars_quoted(self.fields.get("yaml"))).unwrap_or_default();
-        let Value::Object(mut typed) = typed else { return };
         let names: Vec<_> = typed
             .keys()
             .filter(|name| self.inputs.is_secret(self.inputs.current_name(name)))
@@ -194,6 +195,19 @@ impl Form {
         yaml::restore_spelling(&mut rest, &written, &|path| self.inputs.schema.takes_text_at(path));
         self.fields.take("yaml");
         self.fields.0.push(("yaml".into(), yaml::print(&rest)));
+    }
+
+    /// A secret input cannot be read out of YAML that has a mistake, so it is asked for again.
+    fn strike_secrets_from_yaml(&mut self) {
+        let secrets = self.inputs.secret_fields();
+        let names: Vec<_> =
+            secrets.flat_map(|field| field.earlier_names().chain([field.name.as_str()])).collect();
+        if let Some((_, text)) =
+            self.fields.0.iter_mut().find(|(name, _)| name == "yaml" && !names.is_empty())
+        {
+            *text =
+                yaml::with_values_struck(text, &names, "Remove this input, and enter it in its own field.");
+        }
     }
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
