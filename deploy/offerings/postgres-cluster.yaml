@@ -43,7 +43,7 @@ spec:
       perStage: true
       section: Backup archive
       when: &uses_plugin inputs.?backup_plugin.orValue(!object.?spec.?backup.?barmanObjectStore.hasValue())
-      help: Part of the archive's name. If a deleted cluster had this name, give an ID that it did not have, such as 2.
+      help: Part of the archive's name. A new ID begins a new archive.
     - name: from_backup
       perStage: true
       from: object.spec.bootstrap.recovery.backup.name
@@ -92,13 +92,15 @@ spec:
           "" // chart value: roleArn
         ].map(arn, arn == '' ? null : {'eks.amazonaws.com/role-arn': arn.replace('{namespace}', team.namespace)})[0]
     # Barman refuses an archive that another database has written to, and a major upgrade creates another database.
-    # No name has an underscore, so two clusters never get the same archive.
+    # No name has an underscore, and a reused name gets a number, so two clusters never get the same archive.
     - path: spec.plugins
       expr: >-
         !inputs.?backup_plugin.orValue(!object.?spec.?backup.?barmanObjectStore.hasValue()) ? null
         : [{'name': 'barman-cloud.cloudnative-pg.io', 'enabled': true, 'isWALArchiver': true, 'parameters': {
             'barmanObjectName': name + '-store',
-            'serverName': name + (has(inputs.archive_id) ? '_' + inputs.archive_id : '') + '_pg' + inputs.version}}]
+            'serverName': name + (has(inputs.archive_id) ? '_' + inputs.archive_id : predecessors > 0 ? '_no-' + string(predecessors + 1)
+              : [object.?spec.?plugins[?0].?parameters.?serverName.orValue('').split('_')].map(parts, size(parts) == 3 ? '_' + parts[1] : '')[0])
+              + '_pg' + inputs.version}}]
     # Built-in backups stay where they are, whatever the chart values say now.
     - path: spec.backup
       expr: >-
@@ -152,13 +154,16 @@ spec:
         || !inputs.?image_tag.orValue('').matches('minimal|standard')
       field: image_tag
       message: A minimal or standard image can restore only through the plugin. Name the backup's archive, or remove the image tag.
-    - expr: "inputs.?source.?archive.orValue('') != name + (has(inputs.archive_id) ? '_' + inputs.archive_id : '') + '_pg' + inputs.version"
+    - expr: >-
+        inputs.?source.?archive.orValue('') != name + (has(inputs.archive_id) ? '_' + inputs.archive_id : predecessors > 0 ? '_no-' + string(predecessors + 1)
+          : [object.?spec.?plugins[?0].?parameters.?serverName.orValue('').split('_')].map(parts, size(parts) == 3 ? '_' + parts[1] : '')[0])
+          + '_pg' + inputs.version
       field: archive_id
       message: The cluster would write to the archive that it is restored from. Give it another archive ID.
   cautions:
     - when: inputs.?backup_plugin.orValue(!object.spec.?backup.?barmanObjectStore.hasValue()) && !has(object.spec.plugins)
       message: The pods restart to load the backup plugin, and a new archive begins. Take a backup afterwards. Earlier backups no longer expire.
-    - when: operation == 'update' && has(object.spec.plugins) && previous.?archive_id.orValue('') != inputs.?archive_id.orValue('')
+    - when: operation == 'update' && has(object.spec.plugins) && previous.?archive_id.orValue('') != inputs.archive_id
       message: A new archive begins. Take a backup afterwards. Earlier backups no longer expire.
     - when: >-
         inputs.image_tag.startsWith(inputs.version) && inputs.image_tag.matches('[a-z]')
@@ -216,7 +221,9 @@ spec:
           expr: >-
             !inputs.?backup_plugin.orValue(!object.?spec.?backup.?barmanObjectStore.hasValue()) ? null
             : {'name': 'barman-cloud.cloudnative-pg.io', 'parameters': {
-                'serverName': name + (has(inputs.archive_id) ? '_' + inputs.archive_id : '') + '_pg' + inputs.version}}
+                'serverName': name + (has(inputs.archive_id) ? '_' + inputs.archive_id : predecessors > 0 ? '_no-' + string(predecessors + 1)
+                  : [object.?spec.?plugins[?0].?parameters.?serverName.orValue('').split('_')].map(parts, size(parts) == 3 ? '_' + parts[1] : '')[0])
+                  + '_pg' + inputs.version}}
     - name: metrics
       when: inputs.monitoring
       optional: true

@@ -77,6 +77,10 @@ impl Blueprint {
             || (self.target().group(), &*self.target().kind) == ("batch", "Job")
     }
 
+    pub fn reads_variable(&self, name: &str) -> bool {
+        self.expressions.iter().any(|used| used.variables.iter().any(|variable| variable == name))
+    }
+
     pub fn action(&self, name: &str) -> Option<&super::Action> {
         self.actions.iter().find(|action| action.name == name)
     }

@@ -29,6 +29,8 @@ pub struct ExprContext {
     pub object: Value,
     /// The name of the target, if that can differ from the live object's or the resource's.
     pub object_name: Option<String>,
+    /// Set only for a new resource whose offering reads it: how many earlier resources had its name in its namespace.
+    pub predecessors: i64,
     /// Set only for an action, with the request's `id` and `time`. In an action, `inputs` is the action's
     /// inputs merged over the resource's.
     pub request: Option<Value>,
@@ -91,6 +93,7 @@ impl ExprContext {
             .with("request", self.request.as_ref().unwrap_or(&json!({})))
             .with("name", &json!(self.name))
             .with("objectName", &json!(self.known_object_name().unwrap_or(&self.name)))
+            .with("predecessors", &json!(self.predecessors))
             .with("cluster", &json!(self.cluster))
             .with("stage", &json!(self.stage))
             .with("offering", &json!({"name": self.offering, "category": self.category}))

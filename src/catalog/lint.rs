@@ -161,7 +161,10 @@ fn unset_required_paths(blueprint: &Blueprint) -> impl Iterator<Item = Path> {
         .check(&object, &Path::default())
         .into_iter()
         .filter(|error| error.is_missing_value());
-    missing.filter_map(|error| if let Place::Input(path) = error.place { Some(path) } else { None })
+    let paths =
+        missing.filter_map(|error| if let Place::Input(path) = error.place { Some(path) } else { None });
+    // What is inside a value that is supplied whole cannot be known here.
+    paths.filter(move |path| !supplied.iter().any(|whole| path.starts_with(whole)))
 }
 
 /// What `path` lets a requester choose, if it can refer to something outside their resource.

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Blueprint, Diagnostic, compile::UsedExpr, names};
 use crate::crd::Team;
 
-const VARIABLES: [&str; 16] = [
+const VARIABLES: [&str; 17] = [
     "inputs",
     "secrets",
     "stage",
@@ -16,6 +16,7 @@ const VARIABLES: [&str; 16] = [
     "promotion",
     "name",
     "objectName",
+    "predecessors",
     "cluster",
     "operation",
     "team",

@@ -236,6 +236,25 @@ pub async fn lock_name(
     query.fetch_one(db).await
 }
 
+/// How many resources of this offering had the name in the place, before the resource `own`.
+pub async fn predecessors(
+    db: &mut PgConnection,
+    place: &Placement,
+    offering: &str,
+    name: &str,
+    own: ResourceId,
+) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        r#"select count(*) as "count!" from resources where (cluster, namespace, offering, name) = ($1, $2, $3, $4) and id < $5"#,
+        place.cluster,
+        place.namespace,
+        offering,
+        name,
+        own.0,
+    );
+    query.fetch_one(db).await
+}
+
 pub async fn set_phase(db: &mut PgConnection, id: ResourceId, phase: Phase) -> Result<()> {
     sqlx::query!("update resources set phase = $2 where id = $1 and phase <> $2", id.0, phase as _)
         .execute(db)

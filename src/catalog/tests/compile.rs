@@ -126,3 +126,18 @@ fn a_starter_offering_passes_the_linter() {
     assert_eq!(report.errors, []);
     assert_eq!(report.warnings, []);
 }
+
+#[test]
+fn a_required_field_can_be_inside_a_value_that_is_set_whole() {
+    let mut schema = value(WIDGET_SCHEMA);
+    schema["properties"]["spec"]["properties"]["storage"]["properties"]["class"] = json!({"type": "string"});
+    let kinds =
+        kinds().into_keys().map(|target| (target, Arc::new(Schema::of_object(&schema).unwrap()))).collect();
+    let class = "{path: spec.storage.class, value: fast}";
+    for (set, mistakes) in
+        [(class.into(), 1), (format!("{{path: spec.storage, value: {{size: 1Gi}}}}, {class}"), 0)]
+    {
+        let report = lint::check(&offering(&format!("set: [{set}]")), &kinds, &Default::default());
+        assert_eq!(report.errors.len(), mistakes, "{set}");
+    }
+}

@@ -1,5 +1,7 @@
 //! Plans a new resource.
 
+use sqlx::PgConnection;
+
 use super::origin::Origin;
 use crate::{
     catalog::{FieldError, Listing, TeamListing, names},
@@ -8,7 +10,14 @@ use crate::{
         ownership::check_labels, render,
     },
     portal::{Portal, offerings::tailored_inputs},
+    store::resources,
 };
+
+pub(super) async fn count_predecessors(db: &mut PgConnection, plan: &mut Plan) -> Result<()> {
+    plan.context.predecessors =
+        resources::predecessors(db, &plan.placement, &plan.offering, &plan.name, plan.resource_id).await?;
+    Ok(())
+}
 
 impl Portal {
     pub(super) async fn plan_create(&self, actor: &Actor, command: &CreateResource) -> Result<Plan> {
@@ -50,6 +59,9 @@ impl Portal {
         }
         errors.extend(check_labels(&command.labels).err());
         plan.labels.clone_from(&command.labels);
+        if blueprint.reads_variable("predecessors") {
+            count_predecessors(&mut *self.db.acquire().await?, &mut plan).await?;
+        }
         let declared = tailored_inputs(&cluster, &blueprint.inputs, &plan.context, &command.inputs).await?;
         plan.rendered(&catalog, &blueprint, &declared, &command.inputs, None, errors)
     }

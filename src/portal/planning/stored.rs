@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sqlx::PgConnection;
 
-use super::dry_run::render_checks;
+use super::{create::count_predecessors, dry_run::render_checks};
 use crate::{
     model::lifecycle::WrongState,
     model::{
@@ -41,7 +41,14 @@ impl Portal {
         {
             context.previous = before.inputs;
         }
-        Ok(Plan::of_request(request, &resource, context))
+        let mut plan = Plan::of_request(request, &resource, context);
+        let served = self.clusters.catalog_or_local(&request.cluster);
+        let blueprint =
+            served.blueprint(&request.offering).filter(|_| request.operation == Operation::Create);
+        if blueprint.is_some_and(|blueprint| blueprint.reads_variable("predecessors")) {
+            count_predecessors(db, &mut plan).await?;
+        }
+        Ok(plan)
     }
 
     /// The request's plan with the live target and its drift, and the action that it runs.

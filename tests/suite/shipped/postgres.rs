@@ -5,7 +5,7 @@ use crate::support::*;
 
 tests![
     a_new_cluster_backs_up_through_the_plugin_and_is_restored_from_it[Corpus],
-    a_reused_name_can_have_another_archive[Corpus],
+    a_reused_name_gets_another_archive[Corpus],
     an_earlier_cluster_keeps_its_image_and_backups_until_it_is_moved[Corpus],
 ];
 
@@ -130,7 +130,7 @@ async fn a_new_cluster_backs_up_through_the_plugin_and_is_restored_from_it() {
     until!(world.sql(settled).await == "0");
 }
 
-async fn a_reused_name_can_have_another_archive() {
+async fn a_reused_name_gets_another_archive() {
     let world = world_with_engines().await;
     let offering = offer_shipped(&world, "postgres-cluster").await;
     let orders = Subject::create(&world, &offering, "orders", json!({})).await;
@@ -140,12 +140,27 @@ async fn a_reused_name_can_have_another_archive() {
     let backup = back_up(&world, &orders, json!({})).await;
     orders.as_deleted().await;
 
-    let mut inputs =
-        json!({"from_backup": backup["metadata"]["name"], "source": {"archive": archive(&first)}});
-    assert!(world.try_request(&offering, "orders", inputs.clone()).await.errors()["archive_id"].is_string());
-    inputs["archive_id"] = json!("2");
-    let again = world.done(world.try_request(&offering, "orders", inputs).await).await;
-    assert_ne!(archive(manifest(&again, "Cluster")), archive(&first));
+    // It waits for approval, so the rules are checked again from what is stored.
+    let inputs = json!({"replicas": 4, "from_backup": backup["metadata"]["name"], "source": {"archive": archive(&first)}});
+    let again = world.try_request(&offering, "orders", inputs).await.expect(202);
+    world.approver.post(&at(&again, "approve"), json!({})).await.expect(200);
+    world.state(&again, "delivered").await;
+    let second = archive(manifest(&again, "Cluster"));
+    assert_eq!(second, archive(&first).replace("_pg", "_no-2_pg"));
+    assert_eq!(
+        manifest(&again, "ScheduledBackup")["spec"]["pluginConfiguration"]["parameters"]["serverName"],
+        second
+    );
+
+    let resource = resource_of(&again);
+    let change = async |inputs| {
+        world.member.patch(&format!("{resource}?dry_run=true"), json!({"inputs": inputs})).await.expect(200)
+    };
+    assert_eq!(archive(manifest(&change(json!({"retention": "9d"})).await, "Cluster")), second);
+    assert_eq!(
+        archive(manifest(&change(json!({"archive_id": "b"})).await, "Cluster")),
+        second.replace("no-2", "b")
+    );
 }
 
 async fn an_earlier_cluster_keeps_its_image_and_backups_until_it_is_moved() {
