@@ -4,6 +4,7 @@ mod audit;
 mod client;
 mod dev;
 mod doctor;
+mod failure;
 mod files;
 mod health;
 mod logging;
@@ -133,7 +134,10 @@ pub fn main() -> ExitCode {
         eprintln!("{}", mistakes.join("\n"));
         return ExitCode::FAILURE;
     }
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return failure::report_usage(&error),
+    };
     let outcome = match cli.command {
         Command::DevChild(launch) => launch.exec(),
         command => {
@@ -151,12 +155,7 @@ pub fn main() -> ExitCode {
                 .and_then(|runtime| runtime.block_on(run(command)))
         }
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("{error:#}");
-    match error.downcast_ref::<client::WaitError>() {
-        Some(error) => error.exit_code().into(),
-        None => ExitCode::FAILURE,
-    }
+    outcome.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }
 
 async fn run(command: Command) -> Result<()> {

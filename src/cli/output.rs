@@ -57,11 +57,14 @@ pub fn coloured(word: &str, is_coloured: bool) -> String {
     if is_coloured { format!("\x1b[{colour}m{word}\x1b[0m") } else { word.into() }
 }
 
-/// Writes to standard output. A closed pipe, as with `
-///
-/// head`, is not an error.
 pub fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    print_bytes(text.as_bytes())
+}
+
+/// Writes to standard output. A closed pipe, as with `head`, is not an error.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    let mut out = std::io::stdout();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

@@ -18,12 +18,24 @@ pub struct Cluster {
 
 pub(super) type BuiltRequest = std::result::Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
+/// As with kubectl, `HTTPS_PROXY` does not apply to a cluster on this machine, and a kubeconfig's `proxy-url` does.
+pub fn connect(mut config: Config) -> kube::Result<Client> {
+    let is_from_environment = |proxy: &http::Uri| {
+        let mut values =
+            ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| std::env::var(name).ok());
+        values.any(|value| value.parse::<http::Uri>().is_ok_and(|value| value == *proxy))
+    };
+    if config.cluster_url.host().is_some_and(crate::values::is_loopback_host) {
+        config.proxy_url.take_if(|proxy| is_from_environment(proxy));
+    }
+    Client::try_from(config)
+}
+
 impl Cluster {
     pub fn new(mut config: Config) -> Result<Self> {
         // Callers decide about retries: a worker backs off, but a person gets the error at once.
-
         config.default_retry = false;
-        Ok(Self { client: Client::try_from(config)? })
+        Ok(Self { client: connect(config)? })
     }
 
     pub async fn version(&self) -> Result<String> {

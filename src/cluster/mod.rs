@@ -17,7 +17,7 @@ mod watch;
 mod write;
 
 pub use self::{
-    client::Cluster,
+    client::{Cluster, connect},
     discovery::{Lookup, kind_from_crd},
     error::{Error, Result},
     kubeconfig::kubeconfig,

@@ -54,7 +54,7 @@ pub async fn run(config: Config, settings: Settings, stop: CancellationToken) ->
         Some(url) => url.clone(),
         None => config.cluster_url.to_string().trim_end_matches('/').into(),
     };
-    let client = Client::try_from(config)?;
+    let client = crate::cluster::connect(config)?;
     let (platform_secrets, writer) = reflector::store();
     let secrets = watcher(Api::namespaced(client.clone(), &settings.namespace), watcher::Config::default());
     let cache_secrets = secrets.default_backoff().reflect(writer).count();

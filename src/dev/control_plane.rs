@@ -34,7 +34,7 @@ pub async fn start(folder: &DataFolder, tools: &Tools, children: &Children) -> R
         "default",
     );
     folder.write(KUBECONFIG, &kubeconfig)?;
-    let client = Client::try_from(
+    let client = crate::cluster::connect(
         Config::from_custom_kubeconfig(Kubeconfig::from_yaml(&kubeconfig)?, &Default::default()).await?,
     )?;
 

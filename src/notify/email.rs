@@ -11,6 +11,9 @@ use super::{
 };
 use crate::model::DispatchId;
 
+/// The permanent SMTP replies to a missing or wrong login, from RFC 4954.
+const LOGIN_REFUSALS: [u16; 4] = [530, 534, 535, 538];
+
 type Transport = AsyncSmtpTransport<Tokio1Executor>;
 
 #[derive(Clone, clap::Args)]
@@ -75,6 +78,12 @@ impl Settings {
         let transport = self.transport().map_err(SendError::Transient)?;
         match tokio::time::timeout(SEND_TIMEOUT * 3, transport.send(mail)).await {
             Ok(Ok(_)) => Ok("The mail server took it.".into()),
+            // The mail is not at fault, so it waits until someone has corrected the setting.
+            Ok(Err(error)) if error.status().is_some_and(|code| LOGIN_REFUSALS.contains(&code.into())) => {
+                Err(SendError::Transient(format!(
+                    "The mail server refused the login in AUTOMAT_SMTP_URL: {error}"
+                )))
+            }
             Ok(Err(error)) if error.is_permanent() => Err(SendError::Permanent(error.to_string())),
             Ok(Err(error)) => Err(SendError::Transient(error.to_string())),
             Err(_) => Err(SendError::Transient("The mail server did not answer in time.".into())),

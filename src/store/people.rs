@@ -18,6 +18,8 @@ pub struct Identity {
     pub groups: Vec<String>,
     /// The provider said that it left the groups out.
     pub groups_withheld: bool,
+    /// The provider may want it back at the sign-out.
+    pub id_token: Option<secrecy::SecretString>,
 }
 
 #[derive(Clone, Serialize, utoipa::ToSchema)]
@@ -53,11 +55,12 @@ macro_rules! people {
     };
 }
 
-/// Records a sign-in, which also confirms the person's groups.
+/// Records a sign-in, which also confirms the person's groups. That of an offboarded person is refused, so its time is not kept.
 pub async fn record_sign_in(db: &mut PgConnection, identity: &Identity) -> Result<Person> {
     people!(
         "insert into people (id, issuer, subject, name, email, groups, groups_withheld) values ($1, $2, $3, $4, $5, $6, $7)
-         on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, groups_withheld = $7, signed_in_at = clock()
+         on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, groups_withheld = $7,
+             signed_in_at = case when people.offboarded_at is null then clock() else people.signed_in_at end
          returning",
         "",
         PersonId::generate().0, identity.issuer, identity.subject, identity.name, identity.email, &identity.groups, identity.groups_withheld,
@@ -98,6 +101,11 @@ pub async fn called(db: &mut PgConnection, text: &str) -> Result<Vec<Person>> {
     query.fetch_all(db).await
 }
 
+/// Everyone who has this address, including those who were offboarded.
+pub async fn ids_with_email(db: &mut PgConnection, email: &str) -> Result<Vec<uuid::Uuid>> {
+    sqlx::query_scalar!("select id from people where lower(email) = lower($1)", email).fetch_all(db).await
+}
+
 /// The active people who were in one of the groups at their last sign-in, by name.
 pub async fn in_groups(db: &mut PgConnection, groups: &[String], limit: i64) -> Result<Vec<Person>> {
     people!(
@@ -120,10 +128,20 @@ pub struct SessionLimits {
     pub max_age: Duration,
 }
 
-pub async fn start_session(db: &mut PgConnection, hash: &[u8], person: PersonId) -> Result<()> {
-    sqlx::query!("insert into sessions (hash, person_id) values ($1, $2)", hash, person.0)
-        .execute(db)
-        .await?;
+pub async fn start_session(
+    db: &mut PgConnection,
+    hash: &[u8],
+    person: PersonId,
+    sealed_id_token: Option<&[u8]>,
+) -> Result<()> {
+    sqlx::query!(
+        "insert into sessions (hash, person_id, sealed_id_token) values ($1, $2, $3)",
+        hash,
+        person.0,
+        sealed_id_token
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
@@ -148,9 +166,10 @@ pub async fn by_session(
     .await
 }
 
-pub async fn end_session(db: &mut PgConnection, hash: &[u8]) -> Result<()> {
-    sqlx::query!("delete from sessions where hash = $1", hash).execute(db).await?;
-    Ok(())
+/// Returns the session's sealed ID token.
+pub async fn end_session(db: &mut PgConnection, hash: &[u8]) -> Result<Option<Vec<u8>>> {
+    let query = sqlx::query_scalar!("delete from sessions where hash = $1 returning sealed_id_token", hash);
+    Ok(query.fetch_optional(db).await?.flatten())
 }
 
 pub async fn end_sessions_of(db: &mut PgConnection, person: PersonId) -> Result<u64> {

@@ -26,7 +26,7 @@ pub struct Filter {
     pub cluster: Option<String>,
     pub stage: Option<String>,
     pub state: Option<State>,
-    /// The requester's id or name.
+    /// The requester's id, name or email address, or `me`.
     pub requested_by: Option<String>,
     /// A time in RFC 3339, or a day, from its start in UTC.
     #[serde(default, deserialize_with = "super::times::since")]
@@ -171,11 +171,15 @@ pub async fn list(
     filter: &Filter,
     window: Window<RequestId>,
 ) -> Result<Page<Request>> {
+    let requester_ids = match filter.requested_by.as_deref().map(str::trim) {
+        Some(email) if email.contains('@') => super::people::ids_with_email(db, email).await?,
+        other => Vec::from_iter(other.and_then(|id| id.parse().ok())),
+    };
     let also: Option<Vec<_>> = also.map(|ids| ids.iter().map(|id| id.0).collect());
     let query = requests!(
         "where ($1::text[] is null or team = any($1) or $14::uuid[] is not null and id = any($14)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($12::text is null or cluster = $12)
-           and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = $11)
+           and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = any($11))
            and ($13::text is null or resource_id in (select r.id from resources r join stages s using (team, cluster, namespace) where s.name = $13))
            and ($7::timestamptz is null or created_at >= $7) and ($8::timestamptz is null or created_at < $8)
            and ($9::uuid is null or case when coalesce($7, $8) is null then id < $9
@@ -191,7 +195,7 @@ pub async fn list(
         filter.until,
         window.after as _,
         window.fetch(),
-        filter.requested_by.as_ref().and_then(|requester| requester.parse::<uuid::Uuid>().ok()),
+        &requester_ids,
         filter.cluster,
         filter.stage,
         also.as_deref(),

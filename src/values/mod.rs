@@ -33,6 +33,17 @@ pub fn parse_quantity(text: &str) -> Option<f64> {
     format!("{digits}e{exponent}").parse().ok()
 }
 
+/// Whether the host of a URL is this machine.
+pub fn is_loopback_host(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// An amount with its currency's sign, and with cents only if it has any.
+pub fn format_money(currency: &str, amount: f64) -> String {
+    format!("{currency}{}", format!("{amount:.2}").trim_end_matches(".00"))
+}
+
 /// Formats a value for people: a string without quotes, and anything else as JSON.
 pub fn display_value(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)

@@ -43,6 +43,9 @@ pub struct Settings {
     /// The claim with the groups. A dotted path reaches into a nested one
     #[arg(long, env = "AUTOMAT_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
     oidc_groups_claim: String,
+    /// Use email addresses that the provider marks as unverified. Only safe if people cannot set their own
+    #[arg(long, env = "AUTOMAT_OIDC_TRUST_UNVERIFIED_EMAIL")]
+    oidc_trust_unverified_email: bool,
 }
 
 impl Settings {
@@ -108,11 +111,7 @@ impl Provider {
 
     /// The provider's sign-in URL for the browser that holds `secret`.
     pub async fn authorization_url(&self, secret: &SecretString) -> Result<Url> {
-        let cached_metadata = self.cached_metadata.lock().await.clone();
-        let client = self.client(match cached_metadata {
-            Some(cached_metadata) => cached_metadata,
-            None => self.discover().await?,
-        });
+        let client = self.client(self.known_metadata().await?);
         let state = CsrfToken::new(state(secret));
         let nonce = Nonce::new(derive(secret, "nonce"));
         let scopes = self
@@ -130,19 +129,13 @@ impl Provider {
             .0)
     }
 
-    /// The URL that ends the session at the provider, if the provider has one.
-    pub async fn sign_out_url(&self) -> Option<String> {
-        let mut url = self
-            .cached_metadata
-            .lock()
-            .await
-            .as_ref()?
-            .additional_metadata()
-            .end_session_endpoint
-            .as_ref()?
-            .url()
-            .clone();
-        url.query_pairs_mut().append_pair("client_id", self.settings.oidc_client_id.as_deref()?);
+    /// The URL that ends the session at the provider, if the provider has one. Okta refuses it without the session's ID token.
+    pub async fn sign_out_url(&self, id_token: Option<&SecretString>) -> Option<String> {
+        let metadata = self.known_metadata().await.ok()?;
+        let mut url = metadata.additional_metadata().end_session_endpoint.as_ref()?.url().clone();
+        url.query_pairs_mut()
+            .append_pair("client_id", self.settings.oidc_client_id.as_deref()?)
+            .extend_pairs(id_token.map(|token| ("id_token_hint", token.expose_secret())));
         Some(url.into())
     }
 
@@ -169,19 +162,27 @@ impl Provider {
                 anyhow!("The provider refused the code: {}", response.error())
             }
             RequestTokenError::Request(error) => anyhow!("The provider cannot be reached: {error}"),
-            _ => anyhow!("The provider's answer could not be read"),
+            RequestTokenError::Parse(cause, _) => {
+                anyhow!("The provider's answer could not be read: {:.200}", cause.to_string())
+            }
+            RequestTokenError::Other(cause) => anyhow!("The provider's answer could not be read: {cause}"),
         })?;
         let token = tokens.id_token().context("The provider sent no ID token")?;
-        let id_token_verifier = client.id_token_verifier().set_allowed_algs(algorithms);
-        let subject = token
-            .claims(&id_token_verifier, &Nonce::new(derive(secret, "nonce")))
-            .map_err(|error| anyhow!("The ID token was refused. {error}"))?
-            .subject()
-            .to_string();
-
         let payload =
             BASE64_URL_SAFE_NO_PAD.decode(token.to_string().split('.').nth(1).unwrap_or_default())?;
         let mut claims: Value = serde_json::from_slice(&payload)?;
+        // Zitadel adds its project to the audiences. `azp` then says which client the token was issued to.
+        let is_issued_to_portal = claims["azp"] == client.client_id().as_str();
+        let id_token_verifier = client
+            .id_token_verifier()
+            .set_allowed_algs(algorithms)
+            .set_other_audience_verifier_fn(move |_| is_issued_to_portal);
+        let subject = token
+            .claims(&id_token_verifier, &Nonce::new(derive(secret, "nonce")))
+            .map_err(|error| anyhow!("The ID token was refused. {:#}", anyhow!(error)))?
+            .subject()
+            .to_string();
+
         let claim = &self.settings.oidc_groups_claim;
         // Microsoft Entra's "group overage": for a person in too many groups, the token has no group list.
         // It only says where to query the groups.
@@ -208,7 +209,14 @@ impl Provider {
         ensure!(!claims.to_string().contains("\\u0000"), "The provider's claims hold a NUL character");
         let text = |claim: &str| claims[claim].as_str().filter(|text| !text.is_empty()).map(String::from);
         let groups = groups_in(&claims, claim);
-        let email = if claims["email_verified"] == false { None } else { text("email") };
+        let is_unverified = claims["email_verified"] == false || claims["email_verified"] == "false";
+        let email = text("email").filter(|_| !is_unverified || self.settings.oidc_trust_unverified_email);
+        if email.is_none() && text("email").is_some() {
+            tracing::warn!(
+                subject,
+                "The provider has not verified this person's address, so they get no email. See AUTOMAT_OIDC_TRUST_UNVERIFIED_EMAIL."
+            );
+        }
         Ok(Identity {
             issuer: self.issuer.to_string(),
             name: ["name", "preferred_username", "email"]
@@ -219,7 +227,16 @@ impl Provider {
             groups_withheld: groups.is_none() && is_withheld(&claims),
             groups: groups.unwrap_or_default(),
             subject,
+            id_token: Some(token.to_string().into()),
         })
+    }
+
+    async fn known_metadata(&self) -> Result<ProviderMetadataWithLogout> {
+        let cached = self.cached_metadata.lock().await.clone();
+        match cached {
+            Some(metadata) => Ok(metadata),
+            None => self.discover().await,
+        }
     }
 
     async fn discover(&self) -> Result<ProviderMetadataWithLogout> {

@@ -4,6 +4,7 @@ use crate::support::*;
 
 tests![
     tampering_is_refused_or_found,
+    the_key_can_be_rotated,
     the_portal_can_run_as_a_role_that_owns_nothing,
     entries_say_who_and_from_where,
     exports_are_whole_and_stay_text
@@ -60,6 +61,37 @@ async fn tampering_is_refused_or_found() {
         assert_eq!(code, 1, "{tampering}");
         assert_has(said, found);
     }
+}
+
+async fn the_key_can_be_rotated() {
+    let mut world = World::new().await;
+    let keys = [world.settings["AUTOMAT_AUDIT_KEY"].clone(), "second, ".repeat(5), "third".repeat(7)];
+    let sign_with = async |world: &mut World, key: &str, hours: u8| {
+        world.stop(nix::sys::signal::Signal::SIGTERM).await;
+        world.set("AUTOMAT_AUDIT_KEY", key);
+        world.start().await;
+        world.move_clock(&format!("{hours} hours")).await;
+        world.visitor("member").await;
+        until!(world.sql("select count(*) from audit_unsealed").await == "0");
+    };
+    let (_, said) = verify(&world, &[]).await;
+    let head = said.split_whitespace().last().unwrap();
+    // During a rolling restart, replicas with both keys write in turn.
+    for (key, hours) in [(1, 0), (0, 0), (1, 2), (2, 3), (2, 5)] {
+        sign_with(&mut world, &keys[key], hours).await;
+    }
+    assert_has(verify(&world, &[]).await.1, "add --earlier-key");
+    assert_eq!(verify(&world, &["--earlier-key", &keys[0]]).await.0, 1);
+    let both = format!("{}\n{}\n", keys[0], keys[1]);
+    let (code, said) = verify(&world, &["--earlier-key", &both, "--head", head]).await;
+    assert_eq!(code, 0, "{said}");
+    assert_has(said, "An earlier key has signed entries up to entry");
+
+    // Someone who has a replaced key adds an entry, and gives it a time from before the rotation.
+    sign_with(&mut world, &keys[1], 1).await;
+    let (code, said) = verify(&world, &["--audit-key", &keys[2], "--earlier-key", &both]).await;
+    assert_eq!(code, 1);
+    assert_has(said, "signed with a key that had been replaced by then");
 }
 
 async fn the_portal_can_run_as_a_role_that_owns_nothing() {

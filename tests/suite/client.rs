@@ -14,6 +14,10 @@ tests![
     logins_are_private_and_credentials_are_safe_to_eval,
     the_lines_on_a_review_page_make_the_same_request,
     every_command_has_examples,
+    errors_are_json_with_output_json,
+    lists_say_whose_request_what_is_not_managed_and_the_currency,
+    a_binary_credential_comes_out_as_it_is,
+    a_cluster_is_reached_through_a_proxy_unless_it_is_exempt,
 ];
 
 /// A shell as the member, with `automat`, `kubectl` and `psql` at hand.
@@ -291,4 +295,97 @@ async fn every_command_has_examples() {
         );
     }
     assert_has(help(&["completions", "bash"]).await, "--dry-run");
+}
+
+async fn errors_are_json_with_output_json() {
+    let world = World::new().await;
+    world.define_widget("{type: object}").await;
+    let offering = world.offer("widget", "approvals: [{}]").await;
+    for (command, exit_code, code) in [
+        ("request database a --set size=vast --output json", 1, "invalid_input"),
+        ("get database/absent -o json", 1, "command_failed"),
+        ("get --output=json", 2, "usage"),
+        (&format!("request {offering} a --wait --timeout 1 -ojson"), 5, "timed_out"),
+        (&format!("request {offering} a -o json"), 1, "name_taken"),
+    ] {
+        let (exited, _, complaints) = run(&world, &format!("automat {command}")).await;
+        let error: Value = serde_json::from_str(complaints.lines().last().unwrap()).unwrap();
+        assert_eq!((exited, &error["exit_code"], text(&error["code"])), (exit_code, &json!(exit_code), code));
+        assert!(!text(&error["message"]).is_empty(), "{command}");
+        assert_eq!(error["errors"][0]["field"] == "size", code == "invalid_input", "{error}");
+    }
+    assert!(complaint(&world, "automat get database/absent").await.starts_with("There is no resource"));
+    assert_has(printed(&world, "automat get -o json --help").await, "Usage:");
+}
+
+async fn lists_say_whose_request_what_is_not_managed_and_the_currency() {
+    let mut world = World::unstarted().await;
+    world.set("AUTOMAT_CURRENCY", "€");
+    world.start().await;
+    world.sql("update people set email = subject || '@example.com'").await;
+    world.define_widget("{type: object}").await;
+    let offering = world.offer("widget", "cost: {monthly: '12.5'}").await;
+    world.deliver(&offering, "mine", json!({})).await;
+    world.approver.post("/requests", world.order(&offering, "theirs", json!({}))).await.expect(202);
+    for (requester, names) in
+        [("me", &["mine"][..]), ("Approver@Example.com", &["theirs"]), ("nobody@example.com", &[])]
+    {
+        let found = printed(&world, &format!("automat history --requested-by {requester} -o json")).await;
+        assert_eq!(each(&yaml(&found), "name"), names, "{requester}");
+    }
+
+    world.apply("{apiVersion: WORLD.example.com/v1, kind: Widget, metadata: {name: found, namespace: team-pay-WORLD}}").await;
+    world.found("found").await;
+    let list = printed(&world, "automat list").await;
+    let marked: Vec<_> = list.lines().filter(|line| line.contains("Not managed here.")).collect();
+    assert!(matches!(marked[..], [line] if line.contains("/found")), "{list}");
+
+    assert_has(printed(&world, &format!("automat get {offering}/mine")).await, "€12.50");
+    assert_has(
+        printed(&world, &format!("automat request {offering} b --dry-run")).await,
+        "It costs €12.50 a month.",
+    );
+    assert_has(printed(&world, "automat costs").await, "€0.00");
+}
+
+async fn a_binary_credential_comes_out_as_it_is() {
+    let world = World::new().await;
+    world.define_widget("{type: object}").await;
+    let offering = world.offer("widget", "credentials: {secret: name + '-keys', match: 'true'}").await;
+    let resource = world.deliver(&offering, "a", json!({})).await;
+    world.apply("{apiVersion: v1, kind: Secret, metadata: {name: a-keys, namespace: team-pay-WORLD}, data: {store.p12: MIL/AP4K, text: TUlML0FQNEs=}}").await;
+    let read = format!("automat credentials {offering}/a");
+    assert_eq!(
+        printed(&world, &format!("{read} --key store.p12 | od -An -tx1")).await.trim(),
+        "30 82 ff 00 fe 0a"
+    );
+    assert_eq!(printed(&world, &format!("{read} --key text")).await, "MIL/AP4K\n");
+    assert_eq!(run(&world, &format!("{read} -o env")).await.2.matches("base64").count(), 1);
+
+    let answer = world.member.post(&format!("{resource}/credentials"), json!({})).await;
+    assert_eq!(answer.header("automat-base64-keys"), "store.p12");
+    assert_eq!(answer.json, json!({"store.p12": "MIL/AP4K", "text": "MIL/AP4K"}));
+    let page = world.visitor("member").await.post_form(&format!("{resource}/credentials"), &[]).await;
+    assert_eq!(page.texts("dt"), ["store.p12 (base64)", "text"]);
+}
+
+async fn a_cluster_is_reached_through_a_proxy_unless_it_is_exempt() {
+    let world = World::new().await;
+    let mut config = yaml(&std::fs::read_to_string(&world.kubectl.config).unwrap());
+    let address = text(&config["clusters"][0]["cluster"]["server"]).replace("https://", "");
+    let proxy = Receiver::tunnel(address.clone()).await;
+    let proxies = format!("HTTP_PROXY=http://{0} HTTPS_PROXY=http://{0}", proxy.address);
+    let draft = "automat offering init --crd databases.automat.internal";
+    printed(&world, &format!("{proxies} KUBECONFIG={} {draft}", world.kubectl.config.display())).await;
+    printed(&world, &format!("{proxies} automat catalog")).await;
+
+    // This address leads to the same API server, and is not a loopback one.
+    let other = address.replace("127.0.0.1", "0.0.0.0");
+    config["clusters"][0]["cluster"]["server"] = json!(format!("https://{other}"));
+    config["clusters"][0]["cluster"]["tls-server-name"] = json!("127.0.0.1");
+    world.file("elsewhere", config.to_string());
+    printed(&world, &format!("{proxies} NO_PROXY=.example.com,0.0.0.0 KUBECONFIG=elsewhere {draft}")).await;
+    assert_eq!(proxy.all(), [""; 0]);
+    printed(&world, &format!("{proxies} NO_PROXY=.example.com KUBECONFIG=elsewhere {draft}")).await;
+    assert_eq!(proxy.all()[0], format!("CONNECT {other} HTTP/1.1"));
 }

@@ -48,7 +48,10 @@ async fn the_main_loop_works_with_curl_and_survives_a_kill() {
     shared().await;
     let scratch = scratch();
     let folder = scratch.path().join("a developer's data");
-    let mut dev = Dev::start(&folder, &["--listen", &free_port().to_string()]).await;
+    // As on a company's laptop. Nothing listens at this proxy.
+    let proxy = format!("http://127.0.0.1:{}", free_port());
+    let env = [("HTTPS_PROXY", &*proxy), ("HTTP_PROXY", &proxy), ("NO_PROXY", ""), ("no_proxy", "")];
+    let mut dev = Dev::start_with(&folder, &["--listen", &free_port().to_string()], &env).await;
     let id = shell(&dev, r#"api /requests -d '{"offering": "database", "team": "payments", "name": "orders"}' | field resource_id"#).await;
     until!(shell(&dev, &format!("api /resources/{id} | field health")).await == "ready");
     let psql = format!(r#"psql "$(api /resources/{id}/credentials -X POST | field uri)" -qAt"#);

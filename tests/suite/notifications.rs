@@ -5,7 +5,11 @@ use hmac::{Hmac, KeyInit, Mac};
 
 use crate::support::*;
 
-tests![each_event_reaches_those_whom_it_concerns, webhooks_are_signed_retried_and_independent];
+tests![
+    each_event_reaches_those_whom_it_concerns,
+    mail_waits_for_the_right_password,
+    webhooks_are_signed_retried_and_independent
+];
 
 const HOSTILE: &str = "<!channel> @here <https://example.com|click> [x](http://example.com) example.com\r\nBcc: spy@example.com";
 const KEY: [u8; 24] = [7; 24];
@@ -127,4 +131,24 @@ async fn webhooks_are_signed_retried_and_independent() {
     world.admin.wait_for("/dispatches", |list| list.to_string().contains("No answer within")).await;
     let kept = world.sql("select string_agg(d::text, '') || (select string_agg(a::text, '') from audit a) from dispatches d").await;
     assert!(!kept.contains("hunter2") && !world.portal.as_ref().unwrap().log().contains("hunter2"));
+}
+
+async fn mail_waits_for_the_right_password() {
+    let (mail, mut world) = (Receiver::mail().await, World::unstarted().await);
+    world.set("AUTOMAT_SMTP_URL", &format!("smtp://automat:wrong@{}", mail.address));
+    world.set("AUTOMAT_SMTP_FROM", "automat@example.com");
+    world.start().await;
+    world.sql("update people set email = case subject when 'approver' then 'approver' when 'member' then 'gone' end || '@example.com'").await;
+    world.define_widget("{type: object}").await;
+    let offering = world.offer("widget", "{approvals: [{}]}").await;
+    let request = world.try_request(&offering, "a", json!({})).await.expect(202);
+    until!(world.sql("select count(*) from dispatches where state = 'queued' and outcome like '%refused the login%'").await != "0");
+
+    world.stop(nix::sys::signal::Signal::SIGTERM).await;
+    world.set("AUTOMAT_SMTP_URL", &format!("smtp://automat:right@{}", mail.address));
+    world.start().await;
+    until!(mail.all().iter().any(|mail| mail.contains("RCPT TO:<approver@example.com>")));
+    // An address that does not exist is not tried again.
+    world.approver.post(&at(&request, "reject"), json!({})).await.expect(200);
+    until!(world.sql("select count(*) from dispatches where state = 'failed' and attempts = 1").await == "1");
 }

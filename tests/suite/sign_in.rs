@@ -6,6 +6,7 @@ tests![
     people_sign_in_through_a_real_provider[Chromium, Npm],
     a_bad_answer_signs_nobody_in,
     groups_are_found_wherever_the_provider_puts_them,
+    the_claims_of_real_providers_are_taken,
     sessions_end_and_roles_follow_the_team,
 ];
 
@@ -33,7 +34,9 @@ async fn people_sign_in_through_a_real_provider() {
     browser.sees(".account", "The developer").await;
     assert_eq!(browser.run("return document.cookie").await, "");
     browser.click(".account button").await;
-    browser.sees("main", "sign out of your organisation's account").await;
+    browser.click("#provider-sign-out").await;
+    browser.sees("body", "sign me out").await;
+    browser.go("/").await;
 
     browser.client.delete_all_cookies().await.unwrap();
     browser.click("#provider").await;
@@ -52,6 +55,9 @@ async fn a_bad_answer_signs_nobody_in() {
     };
     for (claims, why) in [
         (json!({"aud": "another-app"}), "audience"),
+        (json!({"aud": ["automat", "another-app"]}), "another-app"),
+        (json!({"aud": ["automat", "another-app"], "azp": "another-app"}), "another-app"),
+        (json!({"email_verified": 3}), "3"),
         (json!({"nonce": "another"}), "nonce"),
         (json!({"nonce": null}), "nonce"),
         (json!({"iss": "http://127.0.0.1:1"}), "issuer"),
@@ -65,7 +71,7 @@ async fn a_bad_answer_signs_nobody_in() {
     refused(issuer.attempt(&world, json!({})).await, "signature");
     assert_eq!(
         (world.audited("session.refused").await.len(), world.sql("select count(*) from sessions").await),
-        (7, "0".into())
+        (10, "0".into())
     );
     issuer.script.lock().unwrap().published = rotated;
 
@@ -111,6 +117,53 @@ async fn groups_are_found_wherever_the_provider_puts_them() {
     for attribute in ["__Host-", "HttpOnly", "SameSite=Lax", "Secure"] {
         assert_has(overage.cookie(), attribute);
     }
+}
+
+async fn the_claims_of_real_providers_are_taken() {
+    let mut world = World::unstarted().await;
+    let issuer = Issuer::start(&mut world).await;
+    let mail = Receiver::mail().await;
+    world.set("AUTOMAT_SMTP_URL", &format!("smtp://{}", mail.address));
+    world.set("AUTOMAT_SMTP_FROM", "automat@example.com");
+    world.start().await;
+    let sign_in = async |world: &World, mut claims: Value| {
+        claims["email"] = json!("developer@example.com");
+        issuer.attempt(world, claims).await.holder(&world.url)
+    };
+    for claims in [
+        json!({"updated_at": "2030-01-31T14:00:00.000Z"}),
+        json!({"email_verified": "true"}),
+        json!({"aud": ["automat", "the-project"], "azp": "automat"}),
+    ] {
+        assert_eq!(
+            sign_in(&world, claims).await.get("/me").await.expect(200)["email"],
+            "developer@example.com"
+        );
+    }
+    for unverified in [json!(false), json!("false")] {
+        let page = sign_in(&world, json!({"email_verified": unverified})).await.page("/notifications").await;
+        assert_has(page.shown("#no-address"), "no verified address");
+    }
+    assert_has(world.portal.as_ref().unwrap().log(), "AUTOMAT_OIDC_TRUST_UNVERIFIED_EMAIL");
+
+    // Another process ends the session, and has only the database and the cookie to go by.
+    let leaving = sign_in(&world, json!({})).await;
+    let stored = world.dump().await;
+    world.stop(nix::sys::signal::Signal::SIGTERM).await;
+    world.set("AUTOMAT_OIDC_TRUST_UNVERIFIED_EMAIL", "true");
+    world.start().await;
+    let link = leaving.post_form("/sign-out", &[]).await.attributes("#provider-sign-out", "href").remove(0);
+    let (_, hint) = link.split_once("id_token_hint=").unwrap();
+    assert_eq!(hint.split('.').count(), 3);
+    assert!(!stored.contains(hint) && !stored.contains(&hex::encode(hint)));
+    leaving.get("/me").await.expect(401);
+
+    let me = sign_in(&world, json!({"email_verified": false})).await.get("/me").await.expect(200);
+    assert_eq!(me["email"], "developer@example.com");
+    let person = format!("/people/{}", text(&me["id"]));
+    let before = world.admin.post(&format!("{person}/offboard"), json!({})).await.expect(200);
+    assert_eq!(issuer.attempt(&world, json!({})).await.status, 403);
+    assert_eq!(world.admin.get(&person).await.json["signed_in_at"], before["signed_in_at"]);
 }
 
 async fn sessions_end_and_roles_follow_the_team() {

@@ -56,7 +56,8 @@ impl SubmitArgs {
     ) -> Result<()> {
         let response = self.send(portal, method, path, body).await?;
         if self.dry_run {
-            format.show(&response, show::plan)
+            let currency = portal.currency().await?;
+            format.show(&response, |plan| show::plan(plan, &currency))
         } else {
             self.wait_args.report(portal, &response, format).await
         }

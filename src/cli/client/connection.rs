@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::{Client, Method};
+use reqwest::{Client, Method, header::HeaderMap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use super::{
     args::{PlacementArgs, ResourceArgs},
     json::{full_name, items, place_flags, text},
 };
-use crate::{catalog::names, health::one_line};
+use crate::{catalog::names, health::one_line, values::is_loopback_host};
 
 /// The delays between attempts add up to about eight seconds.
 const MAX_ATTEMPTS: u32 = 6;
@@ -34,10 +34,18 @@ pub struct Unreachable(String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-struct ApiError {
+pub struct ApiError {
     /// `None` if the response is not one of the portal's errors.
     code: Option<ErrorCode>,
     message: String,
+    body: Value,
+}
+
+impl ApiError {
+    /// The problem as the portal has sent it.
+    pub fn problem(&self) -> Option<&Value> {
+        self.code.map(|_| &self.body)
+    }
 }
 
 /// The REST API's error codes that the client treats specially.
@@ -61,6 +69,9 @@ impl ApiClient {
     pub fn new(url: &str, token: &str) -> Result<Self> {
         let http =
             Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        // A company's proxy cannot reach the portal of `automat dev`.
+        let is_local = url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback_host));
+        let http = if is_local { http.no_proxy() } else { http };
         Ok(Self { http: http.build()?, url: url.into(), token: token.into() })
     }
 
@@ -68,9 +79,23 @@ impl ApiClient {
         self.call(Method::GET, path, None).await
     }
 
+    pub async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
+        Ok(self.call_with_headers(method, path, body).await?.0)
+    }
+
+    /// The sign before costs. A portal of release 1 does not say it.
+    pub async fn currency(&self) -> Result<String> {
+        Ok(text(&self.get("/me").await?["currency"]))
+    }
+
     /// Sends an API request. Every attempt has the same idempotency key, so a lost response cannot cause a
     /// duplicate.
-    pub async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
+    pub async fn call_with_headers(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<(Value, HeaderMap)> {
         let key = uuid::Uuid::new_v4().to_string();
         let mut attempt = 1;
         loop {
@@ -85,22 +110,16 @@ impl ApiClient {
             }
             let response = async {
                 let response = request.send().await?;
-                let retry_after = response
-                    .headers()
-                    .get("retry-after")
-                    .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-                reqwest::Result::Ok((
-                    response.status(),
-                    retry_after.map(Duration::from_secs),
-                    response.text().await?,
-                ))
+                reqwest::Result::Ok((response.status(), response.headers().clone(), response.text().await?))
             };
             let (cause, retry_after) = match response.await {
-                Ok((status, _, text)) if status.is_success() => {
-                    return Ok(serde_json::from_str(&text).unwrap_or(text.into()));
+                Ok((status, headers, text)) if status.is_success() => {
+                    return Ok((serde_json::from_str(&text).unwrap_or(text.into()), headers));
                 }
-                Ok((status, retry_after, text)) if matches!(status.as_u16(), 429 | 502..=504) => {
-                    (self.api_error(status, &text).message, retry_after)
+                Ok((status, headers, text)) if matches!(status.as_u16(), 429 | 502..=504) => {
+                    let seconds =
+                        headers.get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+                    (self.api_error(status, &text).message, seconds.map(Duration::from_secs))
                 }
                 Ok((status, _, text)) => bail!(self.api_error(status, &text)),
                 Err(error) if error.is_builder() => {
@@ -173,7 +192,7 @@ impl ApiClient {
             Some(ErrorCode::Other) if errors.is_empty() => detail,
             Some(ErrorCode::Other) => errors.join("\n"),
         };
-        ApiError { code, message }
+        ApiError { code, message, body: problem }
     }
 
     /// Lists up to `limit` items, following pagination. Null filters are omitted.

@@ -24,12 +24,15 @@ use clap::Subcommand;
 
 use serde_json::json;
 
-pub use self::wait::WaitError;
 use self::{
     args::{DecisionArgs, FormatArgs, ResourceArgs, ResourceRequestArgs, ScopeArgs, SubmitArgs, WaitArgs},
     change::Verb,
     inputs::InputArgs,
     json::text,
+};
+pub use self::{
+    connection::{ApiError, Unreachable},
+    wait::WaitError,
 };
 
 const EXIT_CODES: &str = "With --wait it exits 0 when ready, 3 when failed, 4 when rejected, cancelled or lapsed, and 5 when timed out.";
@@ -203,12 +206,15 @@ pub enum Command {
         input_args: InputArgs,
     },
     /// List requests, newest first
-    #[command(after_help = examples(&["history", "history database/orders", "history --state awaiting_approval"]))]
+    #[command(after_help = examples(&["history", "history database/orders", "history --state awaiting_approval --requested-by me"]))]
     History {
         #[arg(value_name = "OFFERING/NAME")]
         resource: Option<String>,
         #[arg(long)]
         state: Option<String>,
+        /// An email address, a name or an id, or me
+        #[arg(long, value_name = "PERSON")]
+        requested_by: Option<String>,
         #[arg(long, default_value_t = 50)]
         limit: usize,
         #[command(flatten)]
@@ -343,8 +349,9 @@ pub async fn run(command: Command) -> Result<()> {
             show::list(portal, filters, &scope).await
         }
         Command::Get(target) => show::resource(portal, &target).await,
-        Command::History { resource, state, limit, scope } => {
-            show::history(portal, resource.as_deref(), state, limit, &scope).await
+        Command::History { resource, state, requested_by, limit, scope } => {
+            let filters = json!({"state": state, "requested_by": requested_by});
+            show::history(portal, resource.as_deref(), filters, limit, &scope).await
         }
         Command::Credentials(options) => credentials::run(portal, options).await,
         Command::Logs(options) => logs::run(portal, options).await,

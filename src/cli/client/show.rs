@@ -12,12 +12,16 @@ use crate::{
     catalog::{names, yaml},
     cli::output::table,
     health::one_line,
-    values::format_duration,
+    values::{format_duration, format_money},
 };
 
 fn age(time: &Value) -> String {
     let at = time.as_str().and_then(|time| time.parse::<crate::model::Time>().ok());
     at.map(|at| format_duration((chrono::Utc::now() - at).as_seconds_f64())).unwrap_or_default()
+}
+
+fn money(currency: &str, amount: &Value) -> Option<String> {
+    Some(format_money(currency, amount.as_f64()?))
 }
 
 /// Fetches an offering. If it does not exist, the error suggests a similar name.
@@ -126,7 +130,11 @@ pub async fn list(portal: &ApiClient, filters: Value, scope: &ScopeArgs) -> Resu
             place(resource),
             text(&resource["health"]),
             age(&resource["created_at"]),
-            text(&resource["reason"]),
+            format!(
+                "{}{}",
+                if resource["managed"] == false { "Not managed here. " } else { "" },
+                text(&resource["reason"])
+            ),
         ]
     };
     scope.format.show(&json!({"items": found}), |_| {
@@ -139,7 +147,9 @@ pub async fn list(portal: &ApiClient, filters: Value, scope: &ScopeArgs) -> Resu
 
 pub async fn costs(portal: &ApiClient, query: &Value, format: &FormatArgs) -> Result<()> {
     portal.warn_of_unknown(query["team"].as_str(), None).await?;
-    let amount = |value: &Value| format!("{:.2}", value.as_f64().unwrap_or_default());
+    let report = portal.get(&with_query("/costs", query)).await?;
+    let amount =
+        |value: &Value| format!("{}{:.2}", text(&report["currency"]), value.as_f64().unwrap_or_default());
     let row = |item: &Value| {
         vec![
             item["key"].as_str().unwrap_or("(none)").into(),
@@ -147,7 +157,7 @@ pub async fn costs(portal: &ApiClient, query: &Value, format: &FormatArgs) -> Re
             amount(&item["projected"]),
         ]
     };
-    format.show(&portal.get(&with_query("/costs", query)).await?, |report| {
+    format.show(&report, |report| {
         let total = vec![
             format!("Total for {}", text(&report["month"])),
             amount(&report["total"]),
@@ -163,7 +173,7 @@ pub async fn costs(portal: &ApiClient, query: &Value, format: &FormatArgs) -> Re
 pub async fn history(
     portal: &ApiClient,
     resource: Option<&str>,
-    state: Option<String>,
+    mut filters: Value,
     limit: usize,
     scope: &ScopeArgs,
 ) -> Result<()> {
@@ -171,8 +181,8 @@ pub async fn history(
         .map(|target| target.split_once('/').context("Name the resource as OFFERING/NAME."))
         .transpose()?
         .unzip();
-    let filters = scope.place.with(json!({"offering": offering, "name": name, "state": state}));
-    let found = portal.items("/requests", &filters, limit).await?;
+    (filters["offering"], filters["name"]) = (json!(offering), json!(name));
+    let found = portal.items("/requests", &scope.place.with(filters), limit).await?;
     if found.is_empty() {
         portal.warn_of_unknown(scope.place.team.as_deref(), scope.place.stage.as_deref()).await?;
     }
@@ -213,6 +223,7 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         Some("Stack") => portal.get(&format!("/resources/{}/components", text(&resource["id"]))).await?,
         _ => Value::Null,
     };
+    let currency = portal.currency().await?;
     target.scope.format.show(&resource, |resource| {
         let components = items(&components).map(|one| {
             let drifted = if one["drifted"] == true { ", and has drifted" } else { "" };
@@ -226,6 +237,7 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         let facts = [
             "health",
             "reason",
+            "managed",
             "team",
             "stage",
             "cluster",
@@ -237,8 +249,12 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
             "parent_id",
         ]
         .into_iter()
-        .filter(|key| resource[key] != "local" || *key != "cluster")
-        .map(|key| (key.to_owned(), text(&resource[key])));
+        .map(|key| match (key, &resource[key]) {
+            ("cluster", cluster) if cluster == "local" => (key.into(), String::new()),
+            ("managed", Value::Bool(true)) => (key.into(), String::new()),
+            ("monthly_cost", cost) => (key.into(), money(&currency, cost).unwrap_or_default()),
+            (_, value) => (key.to_owned(), text(value)),
+        });
         let git = &resource["git"];
         let delivery = [
             ("delayed_by".into(), text(&open["delayed_by"])),
@@ -365,7 +381,7 @@ pub fn additions(change: &Value) -> Vec<String> {
 }
 
 /// Formats a dry run as valid YAML: the manifests, with everything else in comments.
-pub fn plan(plan: &Value) -> String {
+pub fn plan(plan: &Value, currency: &str) -> String {
     let changes = items(&plan["changes"]["inputs"])
         .map(|change| format!("{}: {} -> {}", text(&change["path"]), change["before"], change["after"]));
     let objects = items(&plan["changes"]["objects"]).flat_map(|change| {
@@ -390,8 +406,9 @@ pub fn plan(plan: &Value) -> String {
         });
         let later = one["known_later"].as_object().into_iter().flatten();
         let later = later.map(|(input, source)| format!("  {input} is known later, from {}", text(source)));
-        let cost =
-            one["monthly_cost"].as_f64().map(|cost| format!(", for {cost} a month")).unwrap_or_default();
+        let cost = money(currency, &one["monthly_cost"])
+            .map(|cost| format!(", for {cost} a month"))
+            .unwrap_or_default();
         std::iter::once(format!("Component {}: {}{cost}.", full_name(one), text(&one["change"])))
             .chain(changes)
             .chain(later)
@@ -411,7 +428,7 @@ pub fn plan(plan: &Value) -> String {
             .as_str()
             .map(|end| format!("It is shared with {} until {end}.", text(&plan["share"]["person"]["name"]))),
     ];
-    let cost = plan["monthly_cost"].as_f64().map(|cost| format!("It costs {cost} a month."));
+    let cost = money(currency, &plan["monthly_cost"]).map(|cost| format!("It costs {cost} a month."));
     let comments = ["This is a dry run, and nothing was stored.".into()]
         .into_iter()
         .chain((plan["unchanged"] == true).then(|| UNCHANGED.into()))

@@ -33,6 +33,14 @@ pub enum WaitError {
 }
 
 impl WaitError {
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Failed(_) => "failed",
+            Self::Rejected(_) => "rejected",
+            Self::TimedOut(_) => "timed_out",
+        }
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Failed(_) => 3,

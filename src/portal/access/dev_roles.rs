@@ -68,6 +68,7 @@ impl DevRole {
             email: None,
             groups: vec![self.group.into()],
             groups_withheld: false,
+            id_token: None,
         }
     }
 }

@@ -8,7 +8,7 @@ use super::dev_roles::{DEV_ISSUER, DEV_ROLES};
 use crate::{
     catalog::Catalog,
     model::{Actor, Error, Origin, Result, TeamRole, WhoKind},
-    portal::{Portal, Settings},
+    portal::{Portal, Settings, secret_key::SecretKey},
     store::{
         audit::{Action, Subject},
         people::{self, Identity, Person, SessionLimits},
@@ -30,6 +30,13 @@ pub fn random_secret(prefix: &str) -> SecretString {
 
 pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
     Sha256::digest(secret.expose_secret()).to_vec()
+}
+
+const ID_TOKEN_CONTEXT: &str = "id token";
+
+/// The key for what a session keeps. The database has only the hash of its secret.
+fn session_key(secret: &SecretString) -> SecretKey {
+    secret.expose_secret().to_owned().into()
 }
 
 impl Portal {
@@ -124,7 +131,10 @@ impl Portal {
         let person = people::record_sign_in(&mut tx, identity).await?;
         let is_active = person.offboarded_at.is_none();
         if is_active {
-            people::start_session(&mut tx, &hash(&secret), person.id).await?;
+            let id_token = identity.id_token.as_ref();
+            let sealed =
+                id_token.map(|token| session_key(&secret).seal(ID_TOKEN_CONTEXT, token.expose_secret()));
+            people::start_session(&mut tx, &hash(&secret), person.id, sealed.as_deref()).await?;
         }
         let actor = Actor { origin: Some(origin), ..person_actor(person, &self.catalog(), &self.settings) };
         let action = if is_active { Action::SessionStarted } else { Action::SessionRefused };
@@ -141,15 +151,17 @@ impl Portal {
         }
     }
 
-    pub async fn sign_out(&self, actor: &Actor, credential: &Credential) -> Result<()> {
+    /// Returns the ID token that the session began with.
+    pub async fn sign_out(&self, actor: &Actor, credential: &Credential) -> Result<Option<SecretString>> {
         let Credential::Session(secret) = credential else {
             return Err(Error::Forbidden("A token has no session to end.".into()));
         };
         let mut tx = self.db.begin().await?;
-        people::end_session(&mut tx, &hash(secret)).await?;
+        let sealed = people::end_session(&mut tx, &hash(secret)).await?;
         self.record(&mut tx, actor, Action::SessionEnded, Subject::default(), json!({})).await?;
         signals::send(&mut tx, ChangeSignal::Everything).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        Ok(sealed.and_then(|sealed| session_key(secret).open(ID_TOKEN_CONTEXT, &sealed)))
     }
 
     pub async fn delete_old_sessions(&self) -> Result<()> {

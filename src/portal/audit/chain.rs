@@ -8,6 +8,7 @@ use std::{collections::HashMap, fmt, str::FromStr};
 use serde_json::json;
 use sqlx::{PgConnection, PgPool};
 
+use super::keyring::Keyring;
 use crate::{
     model::Result,
     portal::{AuditKey, Portal},
@@ -25,7 +26,12 @@ pub struct Head {
 }
 
 pub enum Verification {
-    Intact { head: Head, unsealed: usize },
+    Intact {
+        head: Head,
+        unsealed: usize,
+        /// The id of the last entry that an earlier key has signed.
+        last_of_earlier_key: Option<i64>,
+    },
     Broken(String),
 }
 
@@ -83,7 +89,9 @@ impl AuditKey {
     }
 
     /// Verifies one snapshot of the whole log. `saved` is an earlier head, which the chain must still contain.
-    pub async fn verify(&self, db: &PgPool, saved: Option<&Head>) -> Result<Verification> {
+    /// `earlier` has the keys that this one has replaced.
+    pub async fn verify(&self, earlier: &[Self], db: &PgPool, saved: Option<&Head>) -> Result<Verification> {
+        let mut keys = Keyring::new(self, earlier);
         let mut tx = db.begin_with("begin isolation level repeatable read read only").await?;
         let mut last = Seal::default();
         loop {
@@ -95,10 +103,11 @@ impl AuditKey {
             for seal in batch {
                 let id = seal.audit_id;
                 let entry = entries.get(&id);
-                if let Some(problem) = self.entry_problem(id, entry) {
+                if let Some(problem) = keys.entry_problem(id, entry) {
                     return Ok(Verification::Broken(problem));
                 }
-                if seal.position != last.position + 1 || self.link(&last, id, entry).seal != seal.seal {
+                let is_linked = keys.usable().any(|key| key.link(&last, id, entry).seal == seal.seal);
+                if seal.position != last.position + 1 || !is_linked {
                     return Ok(Verification::Broken(format!(
                         "The chain is broken between entry {} and entry {id}: something was removed or moved there.",
                         last.audit_id
@@ -127,23 +136,14 @@ impl AuditKey {
         let mut after = i64::MIN;
         while let ids @ [.., newest] = &seals::unsealed(&mut tx, after).await?[..] {
             let entries = by_id(&mut tx, ids).await?;
-            if let Some(problem) = ids.iter().find_map(|id| self.entry_problem(*id, entries.get(id))) {
+            if let Some(problem) = ids.iter().find_map(|id| keys.entry_problem(*id, entries.get(id))) {
                 return Ok(Verification::Broken(problem));
             }
             unsealed += ids.len();
             after = *newest;
         }
-        Ok(Verification::Intact { head: Head { position: last.position, seal: last.seal }, unsealed })
-    }
-
-    fn entry_problem(&self, id: i64, entry: Option<&Entry>) -> Option<String> {
-        match entry {
-            None => Some(format!("Entry {id} was removed.")),
-            Some(entry) if self.sign(entry) != entry.signature => {
-                Some(format!("Entry {id} was edited or inserted, or was signed with another key."))
-            }
-            Some(_) => None,
-        }
+        let head = Head { position: last.position, seal: last.seal };
+        Ok(Verification::Intact { head, unsealed, last_of_earlier_key: keys.last_of_earlier_key })
     }
 }
 

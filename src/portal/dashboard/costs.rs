@@ -39,6 +39,8 @@ pub struct CostReport {
     pub items: Vec<Cost>,
     pub total: f64,
     pub projected_total: f64,
+    /// The sign that goes before each cost.
+    pub currency: String,
 }
 
 /// The teams that the actor can see, narrowed to `only`. `None` means every team.
@@ -70,6 +72,7 @@ impl Portal {
             items,
             total,
             projected_total,
+            currency: self.settings.currency.clone(),
         })
     }
 

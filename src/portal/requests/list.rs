@@ -27,8 +27,12 @@ impl Portal {
                     .collect(),
             );
         }
+        let mut filter = filter.clone();
+        if filter.requested_by.as_deref() == Some("me") {
+            filter.requested_by = Some(actor.who.id.to_string());
+        }
         let db = &mut *self.db.acquire().await?;
-        Ok(requests::list(db, actor.visible_teams().as_deref(), waiting.as_deref(), filter, window).await?)
+        Ok(requests::list(db, actor.visible_teams().as_deref(), waiting.as_deref(), &filter, window).await?)
     }
 
     pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {

@@ -13,6 +13,12 @@ use crate::{
     store::audit::Action,
 };
 
+pub struct Credentials {
+    pub values: IndexMap<String, String>,
+    /// The keys whose values are not text, and so are in base64.
+    pub base64_keys: Vec<String>,
+}
+
 impl Portal {
     /// Fails unless the actor may read the resource's credentials and logs.
     pub async fn resource_with_secrets(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
@@ -49,7 +55,7 @@ impl Portal {
         Ok(earlier.map(|earlier| Arc::new(Blueprint::compile_partial(&earlier, &KindSchemas::new()).0)))
     }
 
-    pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<IndexMap<String, String>> {
+    pub async fn credentials(&self, actor: &Actor, id: ResourceId) -> Result<Credentials> {
         let resource = self.resource_with_secrets(actor, id).await?;
         let no_credentials = |why: &str| Conflict::NoCredentials.because(why);
         let not_yet =
@@ -108,6 +114,16 @@ impl Portal {
             detail,
         )
         .await?;
-        Ok(keys.into_iter().filter_map(|key| Some((key.into(), values.get(key)?.clone()))).collect())
+        let is_binary = |key: &&str| {
+            secret
+                .data
+                .as_ref()
+                .and_then(|data| data.get(*key))
+                .is_some_and(|value| str::from_utf8(&value.0).is_err())
+        };
+        Ok(Credentials {
+            values: keys.iter().filter_map(|key| Some(((*key).into(), values.get(*key)?.clone()))).collect(),
+            base64_keys: keys.into_iter().filter(is_binary).map(Into::into).collect(),
+        })
     }
 }

@@ -29,6 +29,8 @@ pub struct Me {
     /// `read` for a token that cannot change anything.
     scope: Scope,
     teams: Vec<Membership>,
+    /// The sign that goes before each cost.
+    currency: String,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -39,7 +41,7 @@ struct Membership {
 
 /// The caller and their roles
 #[utoipa::path(get, path = "/me", responses((status = 200, description = "The caller", body = Me)))]
-pub async fn me(Caller { actor, .. }: Caller) -> Json<Me> {
+pub async fn me(Caller { actor, app, .. }: Caller) -> Json<Me> {
     let teams = actor.teams.into_iter().map(|(name, role)| Membership { name, role }).collect();
     Json(Me {
         who: actor.who,
@@ -49,6 +51,7 @@ pub async fn me(Caller { actor, .. }: Caller) -> Json<Me> {
         auditor: actor.auditor,
         scope: actor.scope,
         teams,
+        currency: app.portal.settings.currency.clone(),
     })
 }
 

@@ -1,7 +1,9 @@
 //! API routes that read resources. The routes that change them are in `changes`.
 
-use axum::{Json, response::Response};
-use indexmap::IndexMap;
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
 use serde_json::json;
 
 use super::{Paging, single_page};
@@ -57,12 +59,12 @@ pub async fn follow_resource(caller: Caller, Id(id): Id<ResourceId>) -> Result<R
 }
 
 /// Read a resource's credentials from the cluster. The reading is audited
-#[utoipa::path(post, path = "/resources/{id}/credentials", params(("id" = ResourceId, Path)), responses((status = 200, description = "The Secret's keys and values", body = std::collections::BTreeMap<String, String>)))]
-pub async fn read_credentials(
-    caller: Caller,
-    Id(id): Id<ResourceId>,
-) -> Result<Json<IndexMap<String, String>>> {
-    Ok(Json(caller.credentials(&caller.actor, id).await?))
+#[utoipa::path(post, path = "/resources/{id}/credentials", params(("id" = ResourceId, Path)), responses((status = 200, description = "The Secret's keys and values", body = std::collections::BTreeMap<String, String>,
+    headers(("Automat-Base64-Keys" = String, description = "The keys whose values are not text, and so are in base64, separated by commas. Absent if there are none")))))]
+pub async fn read_credentials(caller: Caller, Id(id): Id<ResourceId>) -> Result<Response> {
+    let credentials = caller.credentials(&caller.actor, id).await?;
+    let keys = Some(credentials.base64_keys.join(",")).filter(|keys| !keys.is_empty());
+    Ok((keys.map(|keys| [("automat-base64-keys", keys)]), Json(credentials.values)).into_response())
 }
 
 /// Every revision of a resource, with its inputs

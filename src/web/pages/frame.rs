@@ -148,7 +148,7 @@ impl Frame {
     }
 
     pub fn money(&self, amount: &f64) -> String {
-        format!("{}{}", self.currency, format!("{amount:.2}").trim_end_matches(".00"))
+        crate::values::format_money(&self.currency, *amount)
     }
 
     pub fn cost_change(&self, before: &Option<f64>, after: &Option<f64>) -> Option<String> {

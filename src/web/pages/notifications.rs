@@ -27,6 +27,7 @@ struct NotificationsPage {
     preferences: Preferences,
     /// `None` if the person has no email address, or the portal does not send email.
     email_address: Option<String>,
+    sends_email: bool,
 }
 
 impl NotificationsPage {
@@ -49,6 +50,7 @@ pub async fn list(
             page: ctx.notifications(&ctx.actor, window).await?,
             preferences: ctx.preferences(&ctx.actor).await?,
             email_address: if ctx.settings.email.is_enabled() { ctx.actor.email.clone() } else { None },
+            sends_email: ctx.settings.email.is_enabled(),
         };
         Ok(page.render()?)
     };

@@ -224,7 +224,14 @@ struct CredentialsPage {
 
 pub async fn reveal(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
     let (status, credentials) = match ctx.credentials(&ctx.actor, id).await {
-        Ok(credentials) => (StatusCode::OK, Ok(credentials)),
+        Ok(credentials) => {
+            let title =
+                |key| if credentials.base64_keys.contains(&key) { format!("{key} (base64)") } else { key };
+            (
+                StatusCode::OK,
+                Ok(credentials.values.into_iter().map(|(key, value)| (title(key), value)).collect()),
+            )
+        }
         Err(error @ (Error::Conflict(..) | Error::ClusterUnreachable(_))) => {
             let problem = Problem::from(error);
             (problem.status(), Err(problem.detail))

@@ -1,9 +1,6 @@
 //! Signing in and out: through the OpenID Connect provider, or as a sample role under `automat dev`.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    time::Duration,
-};
+use std::{net::SocketAddr, time::Duration};
 
 use askama::Template;
 use axum::{
@@ -22,6 +19,7 @@ use super::{Frame, context::respond};
 use crate::{
     model::{Error, Origin},
     portal::{DEV_ROLES, DevRole},
+    values::is_loopback_host,
     web::{
         App,
         extract::{Caller, Fields},
@@ -66,14 +64,7 @@ pub async fn show(
     query: Fields,
 ) -> Result<Response> {
     let roles = if allows_dev_sign_in(&app, peer, &headers) { DEV_ROLES } else { &[] };
-    let provider_sign_out = match &app.provider {
-        Some(provider) if !query.get("left").is_empty() => provider.sign_out_url().await,
-        _ => None,
-    };
-    respond(
-        StatusCode::OK,
-        SignInPage { roles, provider_sign_out, ..SignInPage::new(&app, query.get("next")) },
-    )
+    respond(StatusCode::OK, SignInPage { roles, ..SignInPage::new(&app, query.get("next")) })
 }
 
 /// Sends the browser to the identity provider.
@@ -173,12 +164,19 @@ fn set_session_and_redirect(app: &App, session: &SecretString, next: &str) -> Re
 }
 
 pub async fn sign_out(caller: Caller, jar: CookieJar) -> Result<Response> {
-    caller.sign_out(&caller.actor, &caller.credential).await?;
-    Ok((
-        jar.remove(cookie(&caller.app, &caller.app.session_cookie_name, "")),
-        caller.urls().sign_in().query("left", 1).redirect(),
-    )
-        .into_response())
+    let id_token = caller.sign_out(&caller.actor, &caller.credential).await?;
+    let app = &caller.app;
+    let jar = jar.remove(cookie(app, &app.session_cookie_name, ""));
+    let provider_sign_out = match &app.provider {
+        Some(provider) => provider.sign_out_url(id_token.as_ref()).await,
+        None => None,
+    };
+    if provider_sign_out.is_none() {
+        return Ok((jar, caller.urls().sign_in().redirect()).into_response());
+    }
+    // The link has the ID token, which a redirect could carry on only in a URL.
+    let page = SignInPage { provider_sign_out, ..SignInPage::new(app, pattern::CATALOG) };
+    Ok((jar, respond(StatusCode::OK, page)?).into_response())
 }
 
 fn cookie(app: &App, name: &str, value: &str) -> Cookie<'static> {
@@ -194,15 +192,11 @@ fn cookie(app: &App, name: &str, value: &str) -> Cookie<'static> {
 /// to prevent DNS rebinding. A forwarding header means that a proxy relays someone from elsewhere.
 fn allows_dev_sign_in(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool {
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let is_loopback = |host: &str| {
-        host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-    };
     let is_proxied = headers.contains_key("x-forwarded-for") || headers.contains_key(header::FORWARDED);
     app.portal.settings.dev_sign_in
         && peer.ip().is_loopback()
         && !is_proxied
-        && host.is_some_and(|host| is_loopback(host.host()))
+        && host.is_some_and(|host| is_loopback_host(host.host()))
 }
 
 /// Returns `next` if it is a path on this site, and the catalog's path otherwise. This prevents an open

@@ -22,10 +22,15 @@ pub struct Dev {
 
 impl Dev {
     pub async fn start(folder: &Path, flags: &[&str]) -> Self {
+        Self::start_with(folder, flags, &[]).await
+    }
+
+    pub async fn start_with(folder: &Path, flags: &[&str], env: &[(&str, &str)]) -> Self {
         let env_file = folder.join("env");
         _ = std::fs::remove_file(&env_file);
-        let mut process =
-            Process::start(automat(&["dev", "--data-dir", folder.to_str().unwrap()]).args(flags));
+        let mut process = Process::start(
+            automat(&["dev", "--data-dir", folder.to_str().unwrap()]).args(flags).envs(env.iter().copied()),
+        );
         let (mut patience, mut shown) = (Patience::endless(), 0);
         while !env_file.exists() && patience.wait().await {
             process.assert_running();

@@ -87,6 +87,7 @@ impl Issuer {
         let at = |path: &str| format!("{}/{path}", self.url);
         json!({
             "issuer": self.url, "authorization_endpoint": at("authorize"), "token_endpoint": at("token"), "userinfo_endpoint": at("userinfo"), "jwks_uri": at("keys"),
+            "end_session_endpoint": at("logout"),
             "response_types_supported": ["code"], "subject_types_supported": ["public"], "id_token_signing_alg_values_supported": ["EdDSA", "none"],
         })
     }

@@ -99,7 +99,23 @@ impl Receiver<String> {
         .await
     }
 
-    /// Keeps each conversation from its first line to the end of the mail.
+    /// An HTTP proxy that connects every tunnel to `upstream`, and keeps each request's first line.
+    pub async fn tunnel(upstream: String) -> Self {
+        Self::serving(async move |listener, received| {
+            while let Ok((near, _)) = listener.accept().await {
+                let (mut near, mut head) = (BufReader::new(near), String::new());
+                while !head.ends_with("\r\n\r\n") && near.read_line(&mut head).await.unwrap() > 0 {}
+                received.lock().unwrap().extend(head.lines().next().map(Into::into));
+                near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+                let mut far = TcpStream::connect(&upstream).await.unwrap();
+                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+            }
+        })
+        .await
+    }
+
+    /// Keeps each conversation from its first line to the end of the mail. It refuses the login `automat:wrong`, and the
+    /// recipient `gone@example.com`.
     pub async fn mail() -> Self {
         Self::serving(async |listener, received| {
             while let Ok((mut stream, _)) = listener.accept().await {
@@ -115,6 +131,10 @@ impl Receiver<String> {
                             "250 taken\r\n"
                         }
                         (true, _) => continue,
+                        (_, line) if line.starts_with("EHLO") => "250-hello\r\n250 AUTH PLAIN\r\n",
+                        (_, "AUTH PLAIN AGF1dG9tYXQAd3Jvbmc=") => "535 5.7.8 bad credentials\r\n",
+                        (_, line) if line.starts_with("AUTH") => "235 welcome\r\n",
+                        (_, "RCPT TO:<gone@example.com>") => "550 no such user\r\n",
                         (_, "DATA") => "354 go on\r\n",
                         _ => "250 ok\r\n",
                     };
