@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Blueprint, Catalog, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Listing, Path, Place, Problem,
-    ProblemReason, Schema, Shape, Step, blueprint::Source, unknown_names,
+    ProblemReason, Schema, Shape, Step, blueprint::Source, trust, unknown_names,
 };
 use crate::crd::{LOCAL_CLUSTER, Offering, Team};
 
@@ -140,6 +140,10 @@ pub fn check_team(team: &Team, earlier: &[Team]) -> LintReport {
         );
         report.warnings.push(Diagnostic { place: "spec.stages".into(), message });
     }
+    let compiled = trust::TrustCache::default();
+    let entries = compiled.entries(spec);
+    report.errors.extend(entries.iter().filter_map(trust::TrustEntry::mistake).cloned());
+    report.warnings.extend(trust::warnings(spec, entries));
     report
 }
 

@@ -36,6 +36,7 @@ mod stack_check;
 pub mod starter;
 #[cfg(test)]
 mod tests;
+pub mod trust;
 mod unknown_names;
 mod validate;
 pub mod yaml;
@@ -100,6 +101,7 @@ pub struct TeamListing {
     pub name: String,
     pub team: Arc<Team>,
     pub problem: Option<Problem>,
+    pub trust: trust::TrustCache,
 }
 
 /// Why an offering, a team or a policy is not ready. It becomes the object's `Ready` condition.
@@ -148,6 +150,7 @@ impl Catalog {
             name: team.metadata.name.clone().unwrap_or_default(),
             team,
             problem: None,
+            trust: Default::default(),
         });
         Self {
             offerings: offerings.map(|listing| (listing.name.clone(), listing)).collect(),
@@ -248,5 +251,16 @@ impl Listing {
 impl TeamListing {
     pub fn title(&self) -> &str {
         self.team.spec.title.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn trust_entries(&self) -> &[trust::TrustEntry] {
+        self.trust.entries(&self.team.spec)
+    }
+
+    /// A broken entry locks out its own callers, and does not affect the members.
+    pub fn trust_problem(&self) -> Option<Problem> {
+        let mistakes: Vec<_> =
+            self.trust_entries().iter().filter_map(trust::TrustEntry::mistake).cloned().collect();
+        (!mistakes.is_empty()).then(|| Problem::of_mistakes(&mistakes))
     }
 }

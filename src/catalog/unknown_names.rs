@@ -28,7 +28,7 @@ const VARIABLES: [&str; 17] = [
     "item",
 ];
 /// CEL's own names for types and for groups of functions.
-const BUILT_IN: [&str; 13] = [
+pub(super) const BUILT_IN: [&str; 13] = [
     "math", "optional", "lists", "strings", "int", "uint", "double", "bool", "string", "bytes", "list",
     "map", "type",
 ];

@@ -16,7 +16,7 @@ mod settings;
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -134,10 +134,14 @@ pub fn main() -> ExitCode {
         eprintln!("{}", mistakes.join("\n"));
         return ExitCode::FAILURE;
     }
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let (cli, matches) = match Cli::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)))
+    {
+        Ok(parsed) => parsed,
         Err(error) => return failure::report_usage(&error),
     };
+    let team = matches.subcommand().and_then(|(_, flags)| flags.try_get_one::<String>("team").ok()?.cloned());
     let outcome = match cli.command {
         Command::DevChild(launch) => launch.exec(),
         command => {
@@ -152,23 +156,18 @@ pub fn main() -> ExitCode {
                 .thread_stack_size(32 << 20)
                 .build()
                 .map_err(Into::into)
-                .and_then(|runtime| runtime.block_on(run(command)))
+                .and_then(|runtime| runtime.block_on(run(command, team)))
         }
     };
     outcome.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }
 
-async fn run(command: Command) -> Result<()> {
+async fn run(command: Command, team: Option<String>) -> Result<()> {
     match command {
-        Command::Client(command) => client::run(command).await,
+        Command::Client(command) => client::run(command, team).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut <Cli as clap::CommandFactory>::command(),
-                "automat",
-                &mut script,
-            );
+            clap_complete::generate(shell, &mut Cli::command(), "automat", &mut script);
             print(&String::from_utf8_lossy(&script))
         }
         Command::Dev(options) => dev::run(options, stop_signal()?).await,

@@ -42,6 +42,12 @@ impl Cluster {
         Ok(with_timeout(self.client.apiserver_version()).await?.git_version)
     }
 
+    /// Reads a JSON document that is not an object, such as the keys that sign service account tokens.
+    pub async fn document(&self, path: &str) -> Result<serde_json::Value> {
+        self.call(http::Request::get(path).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest))
+            .await
+    }
+
     pub(super) async fn call<T: DeserializeOwned>(&self, request: BuiltRequest) -> Result<T> {
         let request = request.map_err(kube::Error::BuildRequest)?;
         match with_timeout(self.client.request(request.clone())).await {

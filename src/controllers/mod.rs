@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use kube::{
-    Api, Client, Config,
+    Api, Config,
     runtime::{WatchStreamExt, reflector, watcher},
 };
 use tokio_util::sync::CancellationToken;

@@ -13,6 +13,7 @@ mod offering;
 mod platform_policy;
 mod stage;
 mod team;
+mod trust;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
@@ -27,6 +28,7 @@ pub use offering::*;
 pub use platform_policy::*;
 pub use stage::*;
 pub use team::*;
+pub use trust::*;
 
 /// The id of the resource that an object belongs to. This label is the proof that Automat manages the object.
 pub const RESOURCE_LABEL: &str = "automat.internal/resource";

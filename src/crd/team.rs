@@ -1,10 +1,10 @@
-//! `Team`: its members, namespace, stages, quota and webhooks.
+//! `Team`: its members, namespace, stages, quota, webhooks and trust entries.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, LOCAL_CLUSTER, Stage};
+use super::{Conditions, LOCAL_CLUSTER, Stage, Trust};
 
 /// A group of people who share a namespace and the resources in it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +57,10 @@ pub struct TeamSpec {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub webhooks: Vec<Webhook>,
+    /// The pipelines and other workloads that may act for the team. The first entry that accepts a token applies.
+    #[serde(default)]
+    #[schemars(length(max = 50), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub trust: Vec<Trust>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -168,6 +172,13 @@ impl TeamSpec {
                 Some(readers) => self.groups().into_iter().filter(|group| readers.contains(group)).collect(),
             },
         }
+    }
+
+    /// Whether every member is in one of the groups. `None` stands for every member.
+    pub fn includes_every_member(&self, groups: Option<&[String]>) -> bool {
+        groups.is_none_or(|groups| {
+            !self.members.is_empty() && self.members.iter().all(|group| groups.contains(group))
+        })
     }
 
     /// The groups of its members and approvers.

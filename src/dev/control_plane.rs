@@ -1,7 +1,7 @@
 //! etcd, kube-apiserver and kube-controller-manager. There are no nodes, so no pod ever runs.
 
 use anyhow::Result;
-use kube::{Client, Config, config::Kubeconfig};
+use kube::{Config, config::Kubeconfig};
 use nix::sys::signal::Signal;
 use tokio::net::TcpStream;
 

@@ -7,8 +7,9 @@
 //! | Any other | Nobody | Nobody |
 //!
 //! An admin may do both everywhere. A team token has what every member has. A share adds the credentials of one resource.
+//! A workload has what a team token has, or else the stages that its trust entry names. A token's limits narrow all of these.
 
-use super::{Actor, Error, Operation, Placement, Request, Resource, Result, Scope};
+use super::{Actor, Error, Operation, Placement, Request, Resource, Result, Scope, allow};
 use crate::{
     catalog::{Catalog, Requirement},
     crd::{Stage, TeamSpec},
@@ -22,14 +23,34 @@ pub struct Access {
 
 impl Actor {
     pub fn with_team_objects(self, catalog: &Catalog) -> Self {
-        let own = self.teams.keys().filter_map(|name| catalog.teams.get(name));
+        // A limit on stages also applies to an admin, who is no member.
+        let teams: Vec<_> = match self.limits.stages {
+            Some(_) => catalog.teams.values().filter(|team| self.sees(&team.name)).collect(),
+            None => self.teams.keys().filter_map(|name| catalog.teams.get(name)).collect(),
+        };
         Self {
-            team_objects: own.map(|listing| (listing.name.clone(), listing.team.clone())).collect(),
+            team_objects: teams
+                .into_iter()
+                .map(|listing| (listing.name.clone(), listing.team.clone()))
+                .collect(),
             ..self
         }
     }
 
     pub fn access(&self, place: &Placement) -> Access {
+        if self.must_have_stage_of(place).is_err() {
+            return Access::default();
+        }
+        let access = self.access_without_limits(place);
+        Access { reads_credentials: access.reads_credentials && self.limits.credentials, ..access }
+    }
+
+    fn must_have_stage_of(&self, Placement { team, cluster, namespace }: &Placement) -> Result<()> {
+        let stage = self.team_objects.get(team).and_then(|team| team.spec.stage_at(cluster, namespace));
+        self.limits.must_cover_stage(stage.map(|stage| stage.name.as_str()))
+    }
+
+    fn access_without_limits(&self, place: &Placement) -> Access {
         let acts = self.acts_for(&place.team);
         let Some(team) = self.team_objects.get(&place.team).filter(|_| acts && !self.admin) else {
             return Access { requests: acts, reads_credentials: acts };
@@ -45,10 +66,11 @@ impl Actor {
     }
 
     fn is_among(&self, groups: Option<&[String]>, team: &TeamSpec) -> bool {
-        groups.is_none_or(|groups| match self.as_person() {
-            Some(_) => self.is_in_any(groups),
-            None => !team.members.is_empty() && team.members.iter().all(|group| groups.contains(group)),
-        })
+        if self.as_person().is_some() {
+            return groups.is_none_or(|groups| self.is_in_any(groups));
+        }
+        self.workload.as_ref().is_some_and(|workload| workload.names_stages)
+            || team.includes_every_member(groups)
     }
 
     pub fn sees_resource(&self, resource: &Resource) -> bool {
@@ -79,7 +101,7 @@ impl Actor {
 
     pub fn reads_credentials_of(&self, resource: &Resource) -> bool {
         self.access(&Placement::of(resource)).reads_credentials
-            || (self.scope == Scope::Write && self.shared.contains(&resource.id))
+            || (self.scope == Scope::Write && self.limits.credentials && self.shared.contains(&resource.id))
     }
 
     /// Call this and the next two only for something that the actor can see, because the error names the team.
@@ -102,17 +124,30 @@ impl Actor {
         if self.access(place).reads_credentials {
             return Ok(());
         }
+        allow(
+            self.limits.credentials,
+            "This token may not read credentials, logs or another stage's backups.",
+        )?;
         self.refuse(place, "read credentials, logs and backups", Stage::readers)
     }
 
     fn refuse(&self, place: &Placement, what: &str, allowed: fn(&Stage) -> Option<&[String]>) -> Result<()> {
         self.must_write()?;
+        self.must_have_stage_of(place)?;
         let Placement { team, cluster, namespace } = place;
-        let stage = self.team_objects.get(team).map(|team| team.spec.stage_at(cluster, namespace));
+        let stage = self
+            .team_objects
+            .get(team)
+            .filter(|_| self.acts_for(team))
+            .map(|team| team.spec.stage_at(cluster, namespace));
         Err(Error::Forbidden(match stage {
             None => format!("Only members of team {team} can do this."),
             Some(None) => format!(
                 "The namespace {namespace} on the cluster {cluster} is not one of team {team}'s stages, so only platform admins can {what} there."
+            ),
+            Some(Some(stage)) if self.workload.is_some() => format!(
+                "This token cannot {what} in the stage {}, because not every member can, and its trust entry does not name the stage.",
+                stage.name
             ),
             Some(Some(stage)) if self.as_person().is_none() => format!(
                 "A team token cannot {what} in the stage {}, because not every member can. Use a personal token.",

@@ -4,13 +4,13 @@
 //! all of that for every team, and an auditor only reads. `access` narrows this by stage. What an actor may not see is reported as not found, so
 //! that its existence does not leak.
 
-use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
+use std::{collections::BTreeMap, fmt, net::IpAddr, sync::Arc};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Error, PersonId, ResourceId, Result, TokenId, allow, text_enum};
+use super::{Error, PersonId, ResourceId, Result, TokenId, TokenLimits, allow, text_enum};
 use crate::crd::Team;
 
 #[derive(Clone)]
@@ -20,6 +20,13 @@ pub struct Actor {
     pub person: Option<PersonId>,
     pub token: Option<TokenId>,
     pub scope: Scope,
+    pub limits: TokenLimits,
+    /// Set for a caller that a trust entry has accepted.
+    pub workload: Option<Workload>,
+    /// Who started the workload's job, as its token names them.
+    pub triggered_by: Option<String>,
+    /// The names by which a workload's token can name this person, in lowercase.
+    pub aliases: Vec<String>,
     pub email: Option<String>,
     pub groups: Vec<String>,
     pub groups_withheld: bool,
@@ -35,11 +42,20 @@ pub struct Actor {
     pub stands_in_for: Option<Value>,
 }
 
+#[derive(Clone)]
+pub struct Workload {
+    pub issuer: String,
+    /// A stage that the entry names is open to it, whatever groups the stage lists.
+    pub names_stages: bool,
+}
+
 /// The HTTP request in which someone acts.
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub address: IpAddr,
     pub call: Uuid,
+    /// The MCP tool that was called.
+    pub tool: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, utoipa::ToSchema, strum::Display)]
@@ -63,7 +79,7 @@ text_enum! {
     #[derive(strum::EnumString)]
     pub enum WhoKind {
         Person,
-        /// A team's token.
+        /// A team's token, or a workload that the team trusts.
         Token,
         /// Someone who did not get signed in.
         Unknown,
@@ -78,15 +94,31 @@ pub struct Who {
     pub id: Uuid,
     pub name: String,
     pub kind: WhoKind,
+    /// For a workload, whose `name` is that of its trust entry: the subject of its token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.subject {
+            Some(subject) => write!(out, "{} ({subject})", self.name),
+            None => out.write_str(&self.name),
+        }
+    }
 }
 
 impl Actor {
     pub fn without_permissions(id: Uuid, name: &str, kind: WhoKind) -> Self {
         Self {
-            who: Who { id, name: name.into(), kind },
+            who: Who { id, name: name.into(), kind, subject: None },
             person: None,
             token: None,
             scope: Scope::Write,
+            limits: TokenLimits::default(),
+            workload: None,
+            triggered_by: None,
+            aliases: Vec::new(),
             email: None,
             groups: Vec::new(),
             groups_withheld: false,
@@ -119,6 +151,34 @@ impl Actor {
     /// The person behind a session or a personal token. `None` for a team token, which must not act as its creator.
     pub fn as_person(&self) -> Option<PersonId> {
         self.person.filter(|person| person.0 == self.who.id)
+    }
+
+    /// What a resource records as its creator. Each token is a creator of its own.
+    pub fn creator_id(&self) -> Uuid {
+        self.token.map_or(self.who.id, |token| token.0)
+    }
+
+    /// The creator to limit a list to, or `None` for any.
+    pub fn only_creator(&self) -> Option<Uuid> {
+        self.limits.own_only.then(|| self.creator_id())
+    }
+
+    /// Whether the actor is neither a workload nor a token with a limit of any kind.
+    pub fn has_no_limits(&self) -> bool {
+        self.workload.is_none() && self.limits == TokenLimits::default()
+    }
+
+    /// An admin's token with limits reaches every team within them, but overrides no rule.
+    pub fn overrides_as_admin(&self) -> bool {
+        self.admin && self.has_no_limits()
+    }
+
+    /// Guards all that is not about single resources, since limits could not be applied to it.
+    pub fn must_be_unlimited(&self) -> Result<()> {
+        allow(
+            self.workload.is_none() && !self.limits.narrow_reach(),
+            "This token works only with the resources within its limits, and with their requests.",
+        )
     }
 
     /// A team token is in no group, although expressions see its creator's.
@@ -171,12 +231,14 @@ impl Actor {
     }
 
     pub fn must_see_everything(&self) -> Result<()> {
-        allow(self.sees_everything(), "Only platform admins and auditors can see this.")
+        allow(self.sees_everything(), "Only platform admins and auditors can see this.")?;
+        self.must_be_unlimited()
     }
 
     pub fn must_administer(&self) -> Result<()> {
         self.must_write()?;
-        allow(self.admin, "Only platform admins can do this.")
+        allow(self.admin, "Only platform admins can do this.")?;
+        self.must_be_unlimited()
     }
 
     /// The `requester` of expressions.

@@ -466,7 +466,7 @@ fn removal_approvals(actor: &Actor, plan: &Plan, facts: Facts) -> Result<Vec<Req
         needs_admin |= plan.placement.stage(facts.catalog).is_some_and(|stage| stage.quota.is_some());
         needs_admin |= facts.resource.is_some_and(|resource| resource.expires_at.is_some());
     }
-    if needs_admin && !actor.admin && !plan.is_by_admin {
+    if needs_admin && !actor.overrides_as_admin() && !plan.is_by_admin {
         approvals.push(Requirement::one(Approvers::Platform));
     }
     Ok(approvals)

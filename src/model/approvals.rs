@@ -76,6 +76,13 @@ pub fn glass_breaker(actor: &Actor, request: &Request) -> Result<(PersonId, Capa
 
 fn other_than_requester(actor: &Actor, request: &Request) -> Result<PersonId> {
     actor.must_write()?;
+    allow(
+        actor.has_no_limits(),
+        "A workload or a token with limits never decides on a request. A person must do that.",
+    )?;
+    let has_triggered =
+        request.triggered_by.as_ref().is_some_and(|name| actor.aliases.contains(&name.to_lowercase()));
+    allow(!has_triggered, "You started the job that made this request, so someone else must decide on it.")?;
     actor.person.filter(|person| request.person != Some(*person)).ok_or_else(|| {
         Error::Forbidden(
             "Nobody decides on their own request, nor on one from a token that they made.".into(),
@@ -141,8 +148,11 @@ pub fn cancellation(actor: &Actor, request: &Request) -> Result<Event> {
     }
     // A team token belongs to the whole team, so any member can cancel its requests.
     let is_theirs = actor.who.id == request.requested_by.id || request.requested_by.kind == WhoKind::Token;
-    allow(actor.admin || is_theirs, "Only the requester or a platform admin can cancel a request.")?;
-    if actor.admin && lifecycle::next(request, &Event::Abandon).is_ok() {
+    allow(
+        actor.overrides_as_admin() || is_theirs,
+        "Only the requester or a platform admin can cancel a request.",
+    )?;
+    if actor.overrides_as_admin() && lifecycle::next(request, &Event::Abandon).is_ok() {
         return Ok(Event::Abandon);
     }
     lifecycle::next(request, &Event::Cancel)?;

@@ -72,6 +72,8 @@ pub enum ResourceCommand {
     Adopt(Adoption),
     /// Holds the time to add, such as `2d`.
     Extend(Option<String>),
+    /// Holds the lifetime to count again from now. The end never moves closer.
+    Renew(Option<String>),
     Protect(bool),
     /// Holds the time from now, such as `7d`. Without one, the offering or a policy decides.
     SetLifetime(Option<String>),
@@ -112,7 +114,7 @@ impl ResourceCommand {
             Self::Reapply(_) => Operation::Reapply,
             Self::AcceptDrift => Operation::AcceptDrift,
             Self::Adopt(_) => Operation::Adopt,
-            Self::Extend(_) => Operation::Extend,
+            Self::Extend(_) | Self::Renew(_) => Operation::Extend,
             Self::SetLifetime(_) => Operation::SetLifetime,
             Self::Share { .. } => Operation::Share,
             Self::Protect(true) => Operation::Protect,

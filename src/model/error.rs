@@ -10,6 +10,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("Sign in, or send a valid token as \"Authorization: Bearer TOKEN\".")]
     SignedOut,
+    /// Why a workload's OIDC token is not accepted.
+    #[error("{0}")]
+    Untrusted(String),
+    #[error(
+        "The keys of the issuer {0} cannot be fetched ({1}). Try again in a moment, and tell the platform team if it persists."
+    )]
+    IssuerUnreachable(String, String),
     #[error("{0}")]
     Forbidden(String),
     #[error(

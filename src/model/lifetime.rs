@@ -133,6 +133,13 @@ impl Limits {
         Err(invalid(format!("The end can be at most {} away{by}. {remedy}", format_duration_exact(max))))
     }
 
+    /// The end after the lifetime starts anew, as far as the maximum allows. `None` if that is no later than `end`.
+    pub fn renewed(&self, end: Time, lifetime: Option<&str>, now: Time) -> Result<Option<Time>> {
+        let Some(wanted) = parse_unless_blank(lifetime)?.or(self.lifetime.default) else { return Ok(None) };
+        let new_end = now + self.lifetime.max.map_or(wanted, |max| wanted.min(max));
+        Ok((new_end > end).then_some(new_end))
+    }
+
     /// Protection ends a lifetime, so it must not bypass a maximum. It must not keep an admin from applying a policy's
     /// maximum either.
     pub(super) fn must_allow_protection(&self, expires_at: Option<Time>) -> Result<()> {

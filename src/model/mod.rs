@@ -25,6 +25,7 @@ mod newer_policies;
 mod object;
 pub mod offering;
 mod operations;
+mod outcome;
 pub mod ownership;
 pub mod placement;
 mod plan;
@@ -46,6 +47,8 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod text_enum;
+mod token_limits;
+pub mod workload;
 
 pub(crate) use self::text_enum::text_enum;
 pub use self::{
@@ -61,6 +64,7 @@ pub use self::{
     kind::{Kind, ObjectRef},
     object::{Object, ObservedState, Reference, Role},
     operations::{RequestOperations, ResourceOperations},
+    outcome::Outcome,
     ownership::{Labels, NamedPerson},
     placement::Placement,
     plan::{ActionRun, Plan},
@@ -73,4 +77,5 @@ pub use self::{
     routing::Destination,
     steps::{Effect, Pin, Step},
     terms::{Changes, Fate, InGit, ObjectChange, Promotion, Revised, Share, Terms},
+    token_limits::{Provenance, TokenLimits},
 };

@@ -131,6 +131,8 @@ pub struct Request {
     pub inputs: Value,
     pub reason: Option<String>,
     pub requested_by: Who,
+    /// Who started the job that made it, as the workload's token names them. They cannot decide on it.
+    pub triggered_by: Option<String>,
     pub resource_id: ResourceId,
     pub revision: i32,
     /// What is applied, the target first.
@@ -174,7 +176,7 @@ pub struct Request {
     /// The version of the object that an earlier attempt sent a patch for.
     #[serde(skip)]
     pub sent_on: Option<String>,
-    /// The requester, or the creator of the team token that made the request.
+    /// The requester, the creator of the team token that made the request, or whoever triggered the job if they are known.
     #[serde(skip)]
     pub person: Option<PersonId>,
     #[serde(skip)]
@@ -200,6 +202,9 @@ pub struct RequestContext {
     /// The requester as expressions saw them.
     pub requester: Value,
     pub is_by_admin: bool,
+    /// The subject of a workload's token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub action: Option<ActionCall>,
 }
 
@@ -325,7 +330,7 @@ impl Request {
             (Value::Null, Some(revised)) if !revised.requester.is_null() => revised.requester.clone(),
             // The first release kept the requester's groups only for a request that made a revision.
             (Value::Null, _) => {
-                let Who { id, name, kind } = &self.requested_by;
+                let Who { id, name, kind, .. } = &self.requested_by;
                 Actor::without_permissions(*id, name, *kind).as_requester()
             }
             (requester, _) => requester.clone(),

@@ -176,7 +176,7 @@ impl ResourceState {
                 "{} has an open request to {} it, by {}. That request must end first.",
                 open.name,
                 open.verb(),
-                open.requested_by.name
+                open.requested_by
             )));
         }
         match built_on {

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use sqlx::PgPool;
 use tokio::sync::watch;
 
-use super::{Clusters, Settings, Topic, Wakeups, metrics::Metrics};
+use super::{Clusters, Settings, Topic, Wakeups, issuers::Issuers, metrics::Metrics};
 use crate::{
     catalog::Catalog,
     cluster::{self, Cluster},
@@ -40,12 +40,21 @@ pub struct Portal {
     pub(super) db: PgPool,
     pub(super) clusters: Arc<Clusters>,
     pub(super) git_clones: Clones,
+    pub(super) issuers: Arc<Issuers>,
     wakeups: Arc<Wakeups>,
 }
 
 impl Portal {
     pub fn new(Backends { db, clusters, wakeups }: Backends, settings: Settings) -> Self {
-        Self { settings, metrics: Metrics::default(), db, clusters, git_clones: Clones::default(), wakeups }
+        Self {
+            settings,
+            metrics: Metrics::default(),
+            db,
+            clusters,
+            git_clones: Clones::default(),
+            issuers: Arc::default(),
+            wakeups,
+        }
     }
 
     /// The teams, offerings and policies, as the local cluster serves them.

@@ -11,6 +11,8 @@ mod wakeups;
 
 mod clusters;
 
+mod issuers;
+
 mod app;
 
 mod audit;
@@ -37,8 +39,8 @@ mod maintenance;
 
 pub use self::{
     access::{
-        CreateToken, Credential, DEV_ROLES, DevRole, IssuedToken, PersonDetails, issue_dev_token,
-        random_secret,
+        CreateToken, Credential, DEV_ROLES, DevRole, IssuedToken, PersonDetails, StartedLogin,
+        issue_dev_token, random_secret,
     },
     app::{Backends, Portal},
     audit::{Head, Verification},
@@ -52,8 +54,10 @@ pub use self::{
     notifications::{PreferenceChange, SendTest},
     offerings::{ConfigKind, ShippedOffering, StarterOffering, trim_metadata},
     planning::{ChangeForm, CreateForm, PromotionForm},
+    requests::RequestOutcome,
     resources::{
-        AcrossStages, ActionObject, ComponentStatus, Components, Inspection, OfferedAction, Origin, Source,
+        AcrossStages, ActionObject, ComponentStatus, Components, Diagnosis, Inspection, OfferedAction,
+        Origin, Source,
     },
     settings::{AuditKey, Settings},
     wakeups::{Topic, Wakeups},

@@ -45,6 +45,10 @@ pub enum Action {
     RequestLapsed,
     #[strum(serialize = "session.refused")]
     SessionRefused,
+    #[strum(serialize = "login.confirmed")]
+    LoginConfirmed,
+    #[strum(serialize = "login.denied")]
+    LoginDenied,
     #[strum(serialize = "token.revoked")]
     TokenRevoked,
     #[strum(serialize = "person.offboarded")]
@@ -134,6 +138,31 @@ pub struct Entry {
     pub signature: Vec<u8>,
 }
 
+/// The part of any entry's `detail` that says how its call was made. There it is covered by the signature.
+#[derive(Default, Serialize, Deserialize)]
+pub struct CallDetail {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<WorkloadDetail>,
+    /// `mcp`, with the `tool` that was called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WorkloadDetail {
+    pub issuer: String,
+    pub subject: String,
+    pub triggered_by: Option<String>,
+}
+
+impl CallDetail {
+    pub fn of(detail: &RawValue) -> Self {
+        serde_json::from_str(detail.get()).unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -190,7 +219,12 @@ macro_rules! entries {
             at: row.at,
             action: row.action,
             // A forged entry must still be readable, so that verification can report it.
-            actor: Who { id: row.actor_id, name: row.actor_name, kind: row.actor_kind.parse().unwrap_or(WhoKind::Unknown) },
+            actor: Who {
+                id: row.actor_id,
+                name: row.actor_name,
+                kind: row.actor_kind.parse().unwrap_or(WhoKind::Unknown),
+                subject: CallDetail::of(&row.detail.0).workload.map(|workload| workload.subject),
+            },
             team: row.team,
             stage: row.stage,
             offering: row.offering,

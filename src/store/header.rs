@@ -22,7 +22,7 @@ pub async fn of(
 ) -> Result<HeaderStatus> {
     sqlx::query!(
         r#"select (select coalesce(jsonb_agg(p order by offering nulls first), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
-                  case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4, $6, $7)) end as "undecided!",
+                  case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4, $6, $7, $8)) end as "undecided!",
                   (select count(*) from (select from recipients
                                          where person_id = $1 and notification_id > (select read_up_to from people where id = $1)
                                            and (is_guest or coalesce((select team from notifications where id = notification_id) = any($5), true))
@@ -34,6 +34,7 @@ pub async fn of(
         teams,
         decider.map(|decider| &decider.groups[..]),
         decider.map(|decider| &decider.teams[..]),
+        decider.map(|decider| &decider.aliases[..]),
     )
     .map(|row| HeaderStatus { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
     .fetch_one(db)

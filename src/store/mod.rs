@@ -10,6 +10,7 @@ pub mod dispatches;
 pub mod header;
 pub mod idempotency;
 pub mod lifetimes;
+pub mod logins;
 pub mod notifications;
 pub mod objects;
 pub mod observer;

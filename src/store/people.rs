@@ -14,6 +14,8 @@ pub struct Identity {
     pub issuer: String,
     pub subject: String,
     pub name: String,
+    /// Their username and their email address, even if that is not verified. These only ever bar them from approving.
+    pub other_names: Vec<String>,
     pub email: Option<String>,
     pub groups: Vec<String>,
     /// The provider said that it left the groups out.
@@ -38,6 +40,9 @@ pub struct Person {
     /// The resources that are shared with them now.
     #[serde(skip)]
     pub shared: Vec<ResourceId>,
+    /// Their email address, username, name and subject, in lowercase.
+    #[serde(skip)]
+    pub aliases: Vec<String>,
 }
 
 #[derive(Clone, Default, serde::Deserialize, utoipa::IntoParams)]
@@ -51,6 +56,7 @@ pub struct Filter {
 macro_rules! people {
     ($before:tt, $rest:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query_as!(Person, $before + r#" id, issuer, name, email, groups, groups_withheld, signed_in_at, offboarded_at,
+            aliases_of(people) as "aliases!",
             array(select resource_id from shares where person_id = people.id and until > clock()) as "shared!: Vec<ResourceId>" "# + $rest $(, $argument)*)
     };
 }
@@ -58,12 +64,12 @@ macro_rules! people {
 /// Records a sign-in, which also confirms the person's groups. That of an offboarded person is refused, so its time is not kept.
 pub async fn record_sign_in(db: &mut PgConnection, identity: &Identity) -> Result<Person> {
     people!(
-        "insert into people (id, issuer, subject, name, email, groups, groups_withheld) values ($1, $2, $3, $4, $5, $6, $7)
-         on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, groups_withheld = $7,
+        "insert into people (id, issuer, subject, name, email, groups, groups_withheld, other_names) values ($1, $2, $3, $4, $5, $6, $7, $8)
+         on conflict (issuer, subject) do update set name = $4, email = $5, groups = $6, groups_withheld = $7, other_names = $8,
              signed_in_at = case when people.offboarded_at is null then clock() else people.signed_in_at end
          returning",
         "",
-        PersonId::generate().0, identity.issuer, identity.subject, identity.name, identity.email, &identity.groups, identity.groups_withheld,
+        PersonId::generate().0, identity.issuer, identity.subject, identity.name, identity.email, &identity.groups, identity.groups_withheld, &identity.other_names,
     )
     .fetch_one(db)
     .await
@@ -99,6 +105,15 @@ pub async fn called(db: &mut PgConnection, text: &str) -> Result<Vec<Person>> {
         text
     );
     query.fetch_all(db).await
+}
+
+pub async fn only_one_with_alias(db: &mut PgConnection, alias: &str) -> Result<Option<PersonId>> {
+    let query =
+        sqlx::query_scalar!("select id from people where lower($1) = any(aliases_of(people)) limit 2", alias);
+    Ok(match query.fetch_all(db).await?[..] {
+        [only] => Some(only.into()),
+        _ => None,
+    })
 }
 
 /// Everyone who has this address, including those who were offboarded.

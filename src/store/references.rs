@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::Result;
 use crate::{
-    crd::Pick,
+    crd::{Pick, Target},
     model::{NamedResource, Placement, ResourceId},
 };
 
@@ -28,6 +28,25 @@ pub async fn picked(
         target.as_ref().map(|target| target.group()),
         pick.kind,
         place.namespace,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The resources that have the picked object as their target or as a companion.
+pub async fn holding(
+    db: &mut PgConnection,
+    place: &Placement,
+    kind: &Target,
+    name: &str,
+) -> Result<Vec<ResourceId>> {
+    sqlx::query_scalar!(
+        r#"select resource_id as "id: ResourceId" from objects where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)"#,
+        place.cluster,
+        kind.group(),
+        kind.kind,
+        place.namespace,
+        name,
     )
     .fetch_all(db)
     .await

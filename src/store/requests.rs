@@ -46,7 +46,7 @@ macro_rules! requests {
                       resource_id, revision, steps, steps_done, attempts, withdrawn,
                       error as "error: Json<Failure>", outcome as "outcome: Json<ActionOutcome>", delayed_by, created_at, finished_at, monthly_cost,
                       person_id as "person_id: PersonId", approvals as "approvals: Json<Vec<Requirement>>",
-                      team_approvals_left, platform_approvals_left, terms, revises, context, sent_on,
+                      team_approvals_left, platform_approvals_left, terms, revises, context, sent_on, triggered_by,
                       group_approvals_left as "group_approvals_left: Json<Vec<GroupApprovals>>",
                       (select namespace from resources where id = resource_id) as "namespace!",
                       (select stage_of(team, cluster, namespace) from resources where id = resource_id) as stage,
@@ -69,6 +69,7 @@ macro_rules! request {
         |row| {
             let mut is_unreadable = false;
             let steps: Vec<Step> = parse_or_default(row.steps, &mut is_unreadable);
+            let context: RequestContext = parse_or_default(row.context, &mut is_unreadable);
             let is_paused = row.state == State::Queued && row.is_paused;
             Request {
                 id: row.id.into(),
@@ -87,13 +88,15 @@ macro_rules! request {
                     id: row.requester_id,
                     name: row.requester_name,
                     kind: row.requester_kind,
+                    subject: context.subject.clone(),
                 },
+                triggered_by: row.triggered_by,
                 resource_id: row.resource_id.into(),
                 revision: row.revision,
                 manifests: steps.iter().filter_map(Step::body).cloned().collect(),
                 terms: parse_or_default(row.terms, &mut is_unreadable),
                 revises: parse_or_default(row.revises.unwrap_or_default(), &mut is_unreadable),
-                context: parse_or_default(row.context, &mut is_unreadable),
+                context,
                 sent_on: row.sent_on,
                 monthly_cost: row.monthly_cost,
                 approvals: row.approvals.0,
@@ -162,11 +165,11 @@ pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Optio
     Ok(query.fetch_optional(db).await?.map(request!()))
 }
 
-/// Lists requests, newest first. With a time range it sorts by time instead of id, so that one index both filters
-/// and sorts. `teams` is `None` for someone who sees every team. The requests in `also` are listed whatever their team.
+/// Lists the requests that the actor can see, newest first. With a time range it sorts by time instead of id, so that one index both filters
+/// and sorts. The requests in `also` are listed whatever their team.
 pub async fn list(
     db: &mut PgConnection,
-    teams: Option<&[String]>,
+    actor: &Actor,
     also: Option<&[RequestId]>,
     filter: &Filter,
     window: Window<RequestId>,
@@ -175,17 +178,20 @@ pub async fn list(
         Some(email) if email.contains('@') => super::people::ids_with_email(db, email).await?,
         other => Vec::from_iter(other.and_then(|id| id.parse().ok())),
     };
+    let teams = actor.visible_teams();
     let also: Option<Vec<_>> = also.map(|ids| ids.iter().map(|id| id.0).collect());
     let query = requests!(
         "where ($1::text[] is null or team = any($1) or $14::uuid[] is not null and id = any($14)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($12::text is null or cluster = $12)
            and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = any($11))
            and ($13::text is null or resource_id in (select r.id from resources r join stages s using (team, cluster, namespace) where s.name = $13))
+           and ($15::text[] is null and $16::text[] is null and $17::uuid is null
+                or exists (select from reachable($15, $16, $17) allowed where allowed.id = resource_id))
            and ($7::timestamptz is null or created_at >= $7) and ($8::timestamptz is null or created_at < $8)
            and ($9::uuid is null or case when coalesce($7, $8) is null then id < $9
                                          else (created_at, id) < ((select created_at from requests where id = $9), $9) end)
          order by case when coalesce($7, $8) is not null then created_at end desc, id desc limit $10",
-        teams,
+        teams.as_deref(),
         filter.team,
         filter.offering,
         filter.name,
@@ -199,6 +205,9 @@ pub async fn list(
         filter.cluster,
         filter.stage,
         also.as_deref(),
+        actor.limits.offerings.as_deref(),
+        actor.limits.stages.as_deref(),
+        actor.only_creator(),
     );
     let rows = query.fetch_all(db).await?;
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
@@ -211,30 +220,29 @@ pub struct Decider {
     pub approver_of: Vec<String>,
     pub groups: Vec<String>,
     pub teams: Vec<String>,
+    pub aliases: Vec<String>,
 }
 
 impl Decider {
-    /// `None` for a team token, which can decide on no request.
+    /// `None` for a team token or a token with limits, which can decide on no request.
     pub fn of(actor: &Actor) -> Option<Self> {
-        let person = actor.as_person()?;
+        let person = actor.as_person().filter(|_| actor.has_no_limits())?;
         Some(Self {
             person,
             is_admin: actor.admin,
             approver_of: actor.approver_of(),
             groups: actor.groups.clone(),
             teams: actor.teams.keys().cloned().collect(),
+            aliases: actor.aliases.clone(),
         })
     }
 }
 
-/// The requests that wait for this person, oldest first.
-pub async fn inbox(
-    db: &mut PgConnection,
-    decider: &Decider,
-    window: Window<RequestId>,
-) -> Result<Page<Request>> {
+/// The requests that wait for the actor's decision, oldest first.
+pub async fn inbox(db: &mut PgConnection, actor: &Actor, window: Window<RequestId>) -> Result<Page<Request>> {
+    let Some(decider) = Decider::of(actor) else { return Ok(Page { items: Vec::new(), next: None }) };
     let query = requests!(
-        "where id in (select id from inbox($1, $2, $3, $6, $7)) and ($4::uuid is null or id > $4) order by id limit $5",
+        "where id in (select id from inbox($1, $2, $3, $6, $7, $8)) and ($4::uuid is null or id > $4) order by id limit $5",
         decider.person.0,
         decider.is_admin,
         &decider.approver_of,
@@ -242,6 +250,7 @@ pub async fn inbox(
         window.fetch(),
         &decider.groups,
         &decider.teams,
+        &decider.aliases,
     );
     Ok(window.page(query.fetch_all(db).await?.into_iter().map(request!()).collect(), |request| request.id))
 }
@@ -320,17 +329,23 @@ pub async fn insert(
     requester: &Actor,
     progress: &Progress,
 ) -> Result<()> {
+    let person = match (requester.person, &requester.triggered_by) {
+        (None, Some(alias)) => super::people::only_one_with_alias(db, alias).await?,
+        (person, _) => person,
+    };
     let context = RequestContext {
         requester: requester.as_requester(),
-        is_by_admin: requester.admin,
+        is_by_admin: requester.overrides_as_admin(),
+        subject: requester.who.subject.clone(),
         action: plan.action.as_ref().map(|run| run.call.clone()),
     };
     sqlx::query!(
         "insert into requests (id, resource_id, offering, team, name, cluster, operation, state, inputs, reason, revision,
                                requester_id, requester_name, requester_kind, steps, person_id, monthly_cost, approvals,
-                               team_approvals_left, platform_approvals_left, terms, revises, context, finished_at, group_approvals_left)
+                               team_approvals_left, platform_approvals_left, terms, revises, context, finished_at, group_approvals_left,
+                               triggered_by)
          select $1, id, offering, team, name, cluster, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                case when $20 then clock() end, $21
+                case when $20 then clock() end, $21, $22
          from resources where id = $2",
         plan.id.0,
         plan.resource_id.0,
@@ -343,7 +358,7 @@ pub async fn insert(
         requester.who.name,
         requester.who.kind as _,
         json!(plan.steps),
-        requester.person as _,
+        person as _,
         plan.monthly_cost,
         json!(progress.approvals),
         progress.approvals_left.team,
@@ -353,6 +368,7 @@ pub async fn insert(
         json!(context),
         progress.state.is_final(),
         json!(progress.approvals_left.groups),
+        requester.triggered_by,
     )
     .execute(db)
     .await?;

@@ -12,7 +12,7 @@ use crate::{
     crd::{PolicyMatch, Target},
     health::{Health, Verdict},
     model::{
-        Actor, InGit, Labels, Phase, Placement, Resource, ResourceId, StoredResource, Who,
+        Actor, InGit, Labels, Phase, Placement, Provenance, Resource, ResourceId, StoredResource,
         ownership::split_label, status::UNDELIVERED,
     },
 };
@@ -128,6 +128,8 @@ pub async fn list(
            and ($5::text is null or case $5 when 'unknown' then shown_health = $5 else health = $5 and shown_health <> 'unknown' end)
            and ($6::text is null or name || ' ' || offering like $6)
            and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12) and ($20::uuid is null or parent_id = $20)
+           and ($21::text[] is null and $22::text[] is null and $23::uuid is null
+                or exists (select from reachable($21, $22, $23) allowed where allowed.id = r.id))
            and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
          order by id desc limit $8",
         teams.as_deref(),
@@ -150,8 +152,23 @@ pub async fn list(
         value.flatten(),
         filter.idle_for.map(|time| time.as_secs_f64()),
         filter.parent as _,
+        actor.limits.offerings.as_deref(),
+        actor.limits.stages.as_deref(),
+        actor.only_creator(),
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
+}
+
+pub async fn provenance(db: &mut PgConnection, id: ResourceId) -> Result<Provenance> {
+    sqlx::query_as!(
+        Provenance,
+        r#"select r.offering, stack.offering as "stack_offering?", stage_of(r.team, r.cluster, r.namespace) as stage,
+                  coalesce(stack.creator_id, r.creator_id) as creator
+           from resources r left join resources stack on stack.id = r.parent_id where r.id = $1"#,
+        id.0
+    )
+    .fetch_one(db)
+    .await
 }
 
 /// A `like` pattern that matches any text containing `text`, with its wildcards escaped.
@@ -183,15 +200,16 @@ pub struct New<'a> {
     pub target: &'a Target,
     pub inputs: &'a Value,
     pub monthly_cost: Option<f64>,
-    pub owner: Option<&'a Who>,
+    /// Becomes its owner and its creator.
+    pub requester: Option<&'a Actor>,
     pub labels: &'a Labels,
 }
 
 pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
     sqlx::query!(
         "insert into resources (id, offering, team, name, cluster, namespace, api_group, kind, inputs, monthly_cost,
-                                phase, revision, health, reason, owner_id, owner_name, labels, is_stack)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11, $12, $13, $14, $15)",
+                                phase, revision, health, reason, owner_id, owner_name, labels, is_stack, creator_id)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'requested', 1, 'pending', $11, $12, $13, $14, $15, $16)",
         new.id.0,
         new.offering,
         new.team,
@@ -203,10 +221,11 @@ pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<()> {
         new.inputs,
         new.monthly_cost,
         UNDELIVERED,
-        new.owner.map(|owner| owner.id),
-        new.owner.map(|owner| &owner.name),
+        new.requester.map(|requester| requester.who.id),
+        new.requester.map(|requester| &requester.who.name),
         serde_json::json!(new.labels),
         *new.target == Target::stack(),
+        new.requester.map(Actor::creator_id),
     )
     .execute(db)
     .await?;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, types::Json};
 
 use super::{Page, Result, Window};
-use crate::model::{PersonId, Scope, Time, TokenId, text_enum};
+use crate::model::{PersonId, Scope, Time, TokenId, TokenLimits, text_enum};
 
 text_enum! {
     #[schema(as = TokenState)]
@@ -23,8 +23,14 @@ pub struct Token {
     pub name: String,
     /// Null for a personal token.
     pub team: Option<String>,
+    /// The first characters of its secret. Null for a token that is older than this field.
+    pub prefix: Option<String>,
     pub scope: Scope,
+    #[schema(value_type = TokenLimits)]
+    pub limits: Json<TokenLimits>,
     pub state: State,
+    /// For an active team token whose creator may have left the team: why it should be replaced.
+    pub warning: Option<String>,
     pub maker_id: PersonId,
     pub maker_name: String,
     #[schema(value_type = String, format = DateTime)]
@@ -39,6 +45,11 @@ pub struct Token {
     /// Seconds since the token's creator last signed in.
     #[serde(skip)]
     pub unconfirmed_for: f64,
+    /// The creator's groups at their last sign-in.
+    #[serde(skip)]
+    pub maker_groups: Vec<String>,
+    #[serde(skip)]
+    pub is_maker_offboarded: bool,
 }
 
 macro_rules! tokens {
@@ -46,7 +57,8 @@ macro_rules! tokens {
         sqlx::query_as!(
             Token,
             $before + r#" select t.id, t.name, t.team, t.scope as "scope: _", t.maker_id, p.name as maker_name, t.created_at,
-                      t.expires_at, t.used_at as last_used_at, t.groups,
+                      t.expires_at, t.used_at as last_used_at, t.groups, t.prefix, t.limits as "limits: _", null::text as warning,
+                      p.groups as maker_groups, p.offboarded_at is not null as "is_maker_offboarded!",
                       extract(epoch from clock() - p.signed_in_at)::float8 as "unconfirmed_for!",
                       case when t.revoked_at is not null then 'revoked' when t.expires_at <= clock() then 'expired'
                            else 'active' end as "state!: _"
@@ -57,28 +69,30 @@ macro_rules! tokens {
 }
 
 pub struct New<'a> {
-    pub hash: &'a [u8],
     pub name: &'a str,
     pub team: Option<&'a str>,
     pub scope: Scope,
+    pub limits: &'a TokenLimits,
     pub creator: PersonId,
     pub groups: &'a [String],
     pub lifetime: Duration,
 }
 
-pub async fn insert(db: &mut PgConnection, new: &New<'_>) -> Result<Token> {
+pub async fn insert(db: &mut PgConnection, hash: &[u8], prefix: &str, new: &New<'_>) -> Result<Token> {
     let id = TokenId::generate();
     sqlx::query!(
-        "insert into tokens (id, hash, name, team, scope, maker_id, groups, expires_at)
-         values ($1, $2, $3, $4, $5, $6, $7, clock() + make_interval(secs => $8))",
+        "insert into tokens (id, hash, name, team, scope, maker_id, groups, expires_at, prefix, limits)
+         values ($1, $2, $3, $4, $5, $6, $7, clock() + make_interval(secs => $8), $9, $10)",
         id.0,
-        new.hash,
+        hash,
         new.name,
         new.team,
         new.scope as _,
         new.creator.0,
         new.groups,
         new.lifetime.as_secs_f64(),
+        prefix,
+        serde_json::json!(new.limits),
     )
     .execute(&mut *db)
     .await?;
@@ -89,13 +103,13 @@ pub async fn get(db: &mut PgConnection, id: TokenId) -> Result<Option<Token>> {
     tokens!("", "where t.id = $1", id.0).fetch_optional(db).await
 }
 
-/// The active token with this hash. `is_activity` updates its last use, at most once a minute.
-pub async fn active(db: &mut PgConnection, hash: &[u8], is_activity: bool) -> Result<Option<Token>> {
+/// The active token with one of these hashes. `is_activity` updates its last use, at most once a minute.
+pub async fn active(db: &mut PgConnection, hashes: &[Vec<u8>], is_activity: bool) -> Result<Option<Token>> {
     tokens!(
-        "with used as (update tokens set used_at = clock() where hash = $1 and $2 and revoked_at is null and expires_at > clock()
+        "with used as (update tokens set used_at = clock() where hash = any($1) and $2 and revoked_at is null and expires_at > clock()
                        and (used_at is null or used_at < clock() - interval '1 minute'))",
-        "where t.hash = $1 and t.revoked_at is null and t.expires_at > clock()",
-        hash, is_activity,
+        "where t.hash = any($1) and t.revoked_at is null and t.expires_at > clock()",
+        hashes, is_activity,
     )
     .fetch_optional(db)
     .await
@@ -117,8 +131,9 @@ pub async fn list(
     Ok(window.page(query.fetch_all(db).await?, |token| token.id))
 }
 
-pub async fn active_of_team(db: &mut PgConnection, team: &str) -> Result<Vec<Token>> {
-    tokens!("", "where t.team = $1 and t.revoked_at is null and t.expires_at > clock() order by t.id", team)
+/// The active tokens of one team, or without one those of every team.
+pub async fn active_of_teams(db: &mut PgConnection, team: Option<&str>) -> Result<Vec<Token>> {
+    tokens!("", "where t.team = coalesce($1, t.team) and t.revoked_at is null and t.expires_at > clock() order by t.id", team)
         .fetch_all(db)
         .await
 }

@@ -12,7 +12,7 @@ use axum::{
 use axum_extra::extract::CookieJar;
 use ipnet::IpNet;
 
-use super::{App, extract::Caller, pages, problem::Problem};
+use super::{App, extract::Caller, pages, problem::Problem, urls::MCP_PATH};
 use crate::{
     model::{Error, Origin},
     portal::Credential,
@@ -21,6 +21,13 @@ use crate::{
 
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'";
+
+/// Names the team that a workload acts for, if several trust its token.
+pub const TEAM_HEADER: &str = "automat-team";
+
+/// Marks a response with an error status whose body must reach the client as it is.
+#[derive(Clone)]
+pub struct Verbatim;
 
 /// Authenticates the caller, limits the write rate, and counts and logs the HTTP request. Turns every
 /// error into problem JSON or an error page, and audits denied access.
@@ -34,15 +41,20 @@ pub async fn process_request(
     let method = request.method().clone();
     let uri = request.uri().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let origin = Origin {
+    // An MCP tool's API request comes with the origin of its tool call.
+    let origin = request.extensions().get::<Origin>().copied().unwrap_or_else(|| Origin {
         address: client_ip(peer.ip(), request.headers(), &app.settings.trusted_proxies),
         call: uuid::Uuid::now_v7(),
-    };
+        tool: None,
+    });
+    let is_mcp = uri.path() == MCP_PATH;
     request.extensions_mut().insert(origin);
     let (caller, mut response) = match authenticate(&app, &method, request.headers(), origin).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller.clone());
-            let response = match check_rate_limit(&app, &method, caller.as_ref(), origin) {
+            // Every MCP message is a POST, so its tool's API request is what counts.
+            let is_write = !method.is_safe() && !is_mcp;
+            let response = match check_rate_limit(&app, is_write, caller.as_ref(), origin) {
                 Ok(()) => next.run(request).await,
                 Err(problem) => problem.into_response(),
             };
@@ -51,7 +63,8 @@ pub async fn process_request(
         Err(error) => (None, Problem::from(error).into_response()),
     };
     // An HTML response with an error status, such as a form with its errors, is already complete.
-    if response.status().as_u16() >= 400 && !super::is_html(&response) {
+    let is_complete = super::is_html(&response) || response.extensions().get::<Verbatim>().is_some();
+    if response.status().as_u16() >= 400 && !is_complete {
         let mut problem = response
             .extensions()
             .get::<Problem>()
@@ -60,7 +73,7 @@ pub async fn process_request(
         log_and_audit(&problem, caller.as_ref(), &method, uri.path(), origin).await;
         let allow = response.headers().get(header::ALLOW).cloned().map(|methods| (header::ALLOW, methods));
         let retry_after = problem.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into()));
-        response = if uri.path().starts_with("/api/") {
+        response = if is_mcp || uri.path().starts_with("/api/") {
             if let Some(id) = &problem.request_id {
                 let origin = app.portal.settings.url.as_ref().map(|url| url.origin().ascii_serialization());
                 problem.detail += &format!(" See {}{}", origin.unwrap_or_default(), app.urls.request(id));
@@ -93,11 +106,11 @@ pub async fn process_request(
 /// Reads are not limited. Writes are counted per caller, or per IP address before sign-in.
 fn check_rate_limit(
     app: &App,
-    method: &Method,
+    is_write: bool,
     caller: Option<&Caller>,
     origin: Origin,
 ) -> Result<(), Problem> {
-    if method.is_safe() {
+    if !is_write {
         return Ok(());
     }
     app.limits.check_write_rate(match caller {
@@ -162,7 +175,10 @@ async fn authenticate(
     let authorization =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
     let credential = match authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        Some((_, token)) => Some(Credential::Token(token.trim().into())),
+        Some((_, token)) => Some(Credential::of_bearer(
+            token.trim(),
+            headers.get(TEAM_HEADER).and_then(|team| team.to_str().ok()),
+        )),
         None => CookieJar::from_headers(headers)
             .get(&app.session_cookie_name)
             .map(|cookie| Credential::Session(cookie.value().into())),

@@ -1,4 +1,4 @@
-//! The HTTP layer: server-rendered pages, the REST API, and their event streams.
+//! The HTTP layer: server-rendered pages, the REST API, their event streams, and the MCP server.
 //!
 //! A handler parses the HTTP request, calls a use case of `portal`, and renders the result. Business rules
 //! do not belong here. Links come from [`urls`], and every error becomes a [`problem::Problem`].
@@ -9,6 +9,7 @@ mod connections;
 mod extract;
 mod limits;
 mod live;
+mod mcp;
 mod middleware;
 mod oidc;
 mod pages;
@@ -130,8 +131,10 @@ pub(crate) async fn serve(
 }
 
 fn router(app: App) -> Router {
-    let private_routes =
-        api::router().merge(pages::router()).route_layer(from_fn(middleware::require_sign_in));
+    let private_routes = api::router()
+        .merge(pages::router())
+        .merge(mcp::router(&app))
+        .route_layer(from_fn(middleware::require_sign_in));
     private_routes
         .merge(api::public_router())
         .merge(pages::public_router())

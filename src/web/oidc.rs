@@ -43,6 +43,14 @@ pub struct Settings {
     /// The claim with the groups. A dotted path reaches into a nested one
     #[arg(long, env = "AUTOMAT_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
     oidc_groups_claim: String,
+    /// The claim with the username by which a pipeline's token names the person who started it
+    #[arg(
+        long,
+        env = "AUTOMAT_OIDC_USERNAME_CLAIM",
+        default_value = "preferred_username",
+        value_name = "CLAIM"
+    )]
+    oidc_username_claim: String,
     /// Use email addresses that the provider marks as unverified. Only safe if people cannot set their own
     #[arg(long, env = "AUTOMAT_OIDC_TRUST_UNVERIFIED_EMAIL")]
     oidc_trust_unverified_email: bool,
@@ -223,6 +231,7 @@ impl Provider {
                 .into_iter()
                 .find_map(text)
                 .unwrap_or_else(|| subject.clone()),
+            other_names: [&self.settings.oidc_username_claim, "email"].into_iter().filter_map(text).collect(),
             email,
             groups_withheld: groups.is_none() && is_withheld(&claims),
             groups: groups.unwrap_or_default(),

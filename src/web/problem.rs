@@ -24,7 +24,7 @@ pub struct Problem {
     pub code: &'static str,
     /// The cause and the remedy, for people.
     pub detail: String,
-    /// With 422: everything that is wrong with the input.
+    /// With 422: everything that is wrong with the input. With 401: what is wrong with a workload's token.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<InvalidField>,
     /// With `open_request`: the request that is in the way. Wait for it to end, or cancel it.
@@ -101,7 +101,7 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let (status, code) = match &error {
-            Error::SignedOut => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Error::SignedOut | Error::Untrusted(_) => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::GroupsUnconfirmed => (StatusCode::UNAUTHORIZED, "groups_unconfirmed"),
             Error::NotFound(_) | Error::Hidden(_) => (StatusCode::NOT_FOUND, "not_found"),
@@ -109,6 +109,7 @@ impl From<Error> for Problem {
             Error::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Error::Conflict(conflict, _) => (StatusCode::CONFLICT, conflict.into()),
             Error::ClusterUnreachable(_) => (StatusCode::SERVICE_UNAVAILABLE, "cluster_unreachable"),
+            Error::IssuerUnreachable(..) => (StatusCode::SERVICE_UNAVAILABLE, "issuer_unreachable"),
             Error::DatabaseUnreachable(_) => (StatusCode::SERVICE_UNAVAILABLE, "database_unreachable"),
             Error::Internal(cause) => {
                 return Self {
@@ -130,6 +131,9 @@ impl From<Error> for Problem {
             Error::KeyReused => {
                 problem.errors =
                     vec![InvalidField { field: "Idempotency-Key".into(), message: problem.detail.clone() }]
+            }
+            Error::Untrusted(why) => {
+                problem.errors = vec![InvalidField { field: "Authorization".into(), message: why }]
             }
             Error::Hidden(_) => problem.is_access_denied = true,
             Error::DatabaseUnreachable(cause) => problem.cause = Some(cause.to_string().into()),

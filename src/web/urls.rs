@@ -18,6 +18,7 @@ use super::assets;
 use crate::model::{PersonId, RequestId, ResourceId, TokenId};
 
 pub const API_PREFIX: &str = "/api/v1";
+pub const MCP_PATH: &str = "/mcp";
 pub const ASSET_PATTERN: &str = "/static/{*file}";
 
 /// Everything but the unreserved characters of RFC 3986.
@@ -81,6 +82,7 @@ pages! {
     API_REFERENCE, api_reference() = "/reference";
     TOKENS, tokens() = "/tokens";
     REVOKE_TOKEN, revoke_token(id: TokenId) = "/tokens/{id}/revoke";
+    CLI_LOGIN, cli_login() = "/cli-login";
     AUDIT, audit() = "/audit";
 
     ADMIN, admin() = "/admin";

@@ -55,7 +55,7 @@ async fn schemathesis_finds_nothing() {
         checks,
     ])
     .args([
-        "--exclude-path-regex=/events$",
+        "--exclude-path-regex=/(events|outcome)$",
         "--header",
         &format!("Authorization: Bearer {}", world.settings["AUTOMAT_TOKEN_ADMIN"]),
     ])

@@ -21,7 +21,7 @@ tests![
 ];
 
 /// A shell as the member, with `automat`, `kubectl` and `psql` at hand.
-fn shell(world: &World, script: &str) -> Command {
+pub fn shell(world: &World, script: &str) -> Command {
     let ours = std::path::Path::new(env!("CARGO_BIN_EXE_automat")).parent().unwrap();
     let mut command = Command::new("bash");
     command
@@ -55,7 +55,7 @@ pub async fn printed(world: &World, script: &str) -> String {
     said
 }
 
-async fn complaint(world: &World, script: &str) -> String {
+pub async fn complaint(world: &World, script: &str) -> String {
     let (code, said, complaints) = run(world, script).await;
     assert_eq!(code, 1, "{script}: {said}{complaints}");
     complaints
@@ -76,7 +76,7 @@ async fn the_pipeline_in_the_docs_works() {
     ] {
         assert_has(&said, part);
     }
-    assert_eq!(each(&world.member.get("/requests").await.json, "operation"), ["delete", "create"]);
+    assert_eq!(each(&world.member.get("/requests").await.json, "operation"), ["delete", "extend", "create"]);
     assert_eq!(each(&world.member.get("/resources").await.json, "name"), [""; 0]);
 }
 

@@ -9,6 +9,7 @@ use crate::support::*;
 tests![
     every_route_checks_who_is_calling,
     every_route_knows_stages_groups_and_shares,
+    every_route_keeps_to_the_limits_of_a_token,
     every_change_is_audited,
     markup_stays_text_and_secrets_stay_out_of_logs_and_tables
 ];
@@ -21,6 +22,12 @@ GET /sign-in/start                          public
 GET /sign-in/callback                       public
 POST /sign-in/dev                           public       anyone session.started
 GET /api/v1/openapi.json                    public
+POST /api/v1/logins                         public
+POST /api/v1/logins/token                   public
+GET /cli-login                              200 200 200
+POST /cli-login                             200 200 403  member login.confirmed
+GET /api/v1/requests/{id}/outcome           404 200 200
+GET /api/v1/resources/{id}/diagnosis        404 200 200
 GET /                                       200 200 200
 GET /offerings/{name}                       200 403 403
 POST /offerings/{name}                      404 403 403  member request.submitted
@@ -176,7 +183,8 @@ struct Route {
 fn routes() -> Vec<Route> {
     let routes = ROUTES.trim().lines().map(|line| {
         let words: Vec<_> = line.split_whitespace().collect();
-        let change = (words[0] != "GET").then(|| (words[words.len() - 2], words[words.len() - 1]));
+        let change =
+            (words[0] != "GET" && words.len() > 3).then(|| (words[words.len() - 2], words[words.len() - 1]));
         Route {
             method: words[0].parse().unwrap(),
             pattern: words[1],
@@ -360,6 +368,10 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
             world.sql("update expiry_hold set since = now()").await;
             json!({})
         }
+        ("POST", "/cli-login") => {
+            let login = Client::new(&world.url).post("/logins", json!({})).await.expect(201);
+            json!({"code": login["code"], "do": "confirm", "lifetime": "1h"})
+        }
         (_, "/me/preferences") => json!({"email": false}),
         ("POST", "/dispatches" | "/admin/notifications") => {
             world
@@ -404,6 +416,7 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
     Call {
         method: route.method.clone(),
         path: with_names(world, route.pattern)
+            .replace("/outcome", "/outcome?wait_seconds=0")
             .replace("{person}", text(&auditor))
             .replace("{id}", text(&id))
             .replace("{name}", "database")
@@ -423,7 +436,7 @@ async fn every_route_checks_who_is_calling() {
     );
     let mut wrong = Vec::new();
     for route in routes() {
-        let call = prepare(&world, &route, &resource, false).await;
+        let mut call = prepare(&world, &route, &resource, false).await;
         if route.change.is_some() {
             for (header, value) in [("sec-fetch-site", "cross-site"), ("origin", "https://example.com")] {
                 assert_has(
@@ -442,11 +455,14 @@ async fn every_route_checks_who_is_calling() {
             route.pattern
         );
         let refusals_before = world.audited("action.refused").await.len();
-        let statuses: Vec<_> = futures::future::join_all(callers.iter().map(|caller| call.by(caller)))
-            .await
-            .iter()
-            .map(|reply| reply.status)
-            .collect();
+        let mut statuses = Vec::new();
+        for caller in &callers {
+            statuses.push(call.by(caller).await.status);
+            // A code works once.
+            if route.pattern == "/cli-login" {
+                call = prepare(&world, &route, &resource, false).await;
+            }
+        }
         let refusals = world.audited("action.refused").await.len() - refusals_before;
         if statuses != route.statuses || refusals != statuses.iter().filter(|status| **status >= 400).count()
         {
@@ -475,6 +491,9 @@ async fn every_route_knows_stages_groups_and_shares() {
     let mut wrong = Vec::new();
     for route in routes() {
         let [outsider, _, read_token] = route.statuses[..] else { continue };
+        if route.pattern == "/cli-login" {
+            continue;
+        }
         let call = prepare(&world, &route, &resource, true).await;
         let pattern = route.pattern.trim_start_matches("/api/v1");
         let done = if pattern == route.pattern { 303 } else { 200 };
@@ -515,6 +534,7 @@ async fn every_route_knows_stages_groups_and_shares() {
             match pattern.strip_prefix("/requests/{id}") {
                 Some("") => 200,
                 Some("/approve" | "/reject") => done,
+                Some("/outcome") => 404,
                 Some(_) => 403,
                 None => without_team,
             },
@@ -526,6 +546,41 @@ async fn every_route_knows_stages_groups_and_shares() {
         }
     }
     assert_eq!(wrong, Vec::<String>::new());
+}
+
+/// An admin's token that is limited to what it has created, which is nothing.
+async fn every_route_keeps_to_the_limits_of_a_token() {
+    const OPEN: [&str; 15] = [
+        "GET /",
+        "GET /me",
+        "GET /teams",
+        "GET /offerings",
+        "GET /offerings/{name}",
+        "GET /requests",
+        "GET /approvals",
+        "GET /resources",
+        "GET /adoptions",
+        "GET /pauses",
+        "GET /reference",
+        "GET /cli-login",
+        "POST /requests",
+        "POST /offerings/{name}",
+        "POST /adoptions",
+    ];
+    let world = with_policy(World::new().await).await;
+    let resource = world.ready("database", "unreached", json!({})).await;
+    let order = json!({"name": "narrow", "scope": "write", "limits": {"own_only": true}});
+    let narrow = world.token(&world.visitor("admin").await, order).await;
+    let mut wrong = Vec::new();
+    for route in routes().into_iter().filter(|route| !route.statuses.is_empty()) {
+        let reply = prepare(&world, &route, &resource, false).await.by(&narrow).await;
+        let line = format!("{} {}", route.method, route.pattern.trim_start_matches("/api/v1"));
+        if (reply.status != 403 && !OPEN.contains(&line.as_str())) || reply.text.contains("unreached") {
+            wrong.push(format!("{} {}: {}", route.method, route.pattern, reply.status));
+        }
+    }
+    assert_eq!(wrong, Vec::<String>::new());
+    assert_eq!(world.sql("select count(*)::text from requests where operation = 'adopt'").await, "0");
 }
 
 async fn every_change_is_audited() {
@@ -621,7 +676,9 @@ async fn markup_stays_text_and_secrets_stay_out_of_logs_and_tables() {
             .replace("{action}", "mark");
         pages.push(world.admin.page(&path).await);
         assert_has(pages.last().unwrap().shown("body"), MARKUP);
-        for parameter in ["q", "name", "team", "stage", "owner", "label", "actor", "inputs.note", &typed] {
+        for parameter in
+            ["q", "code", "name", "team", "stage", "owner", "label", "actor", "inputs.note", &typed]
+        {
             pages.push(world.admin.page(&format!("{path}?{parameter}={typed}")).await);
         }
     }

@@ -18,6 +18,7 @@ mod browser;
 mod catalog;
 mod changes;
 mod checks;
+mod cli_login;
 mod client;
 mod cluster_scoped;
 mod clusters;
@@ -43,6 +44,7 @@ mod lifetimes;
 mod limits;
 mod logins;
 mod manual;
+mod mcp;
 mod notifications;
 mod observation;
 mod operation;
@@ -50,6 +52,7 @@ mod ownership;
 mod parsers;
 mod platform_policies;
 mod policy;
+mod previews;
 mod promotion;
 mod recovery;
 mod release;
@@ -69,6 +72,7 @@ mod verification;
 mod versions;
 mod web_app;
 mod workers;
+mod workloads;
 
 use std::{process::ExitCode, sync::LazyLock, time::Duration};
 
@@ -102,6 +106,7 @@ fn main() -> ExitCode {
         shipped::fixes::tests(),
         shipped::postgres::tests(),
         shipped::routes::tests(),
+        previews::tests(),
         servers::tests(),
         api::tests(),
         clusters::tests(),
@@ -140,6 +145,9 @@ fn main() -> ExitCode {
         requests::tests(),
         sign_in::tests(),
         tokens::tests(),
+        workloads::tests(),
+        cli_login::tests(),
+        mcp::tests(),
         policy::tests(),
         approvals::tests(),
         audit::tests(),

@@ -217,9 +217,10 @@ async fn every_manifest_is_accepted() {
     until!(kubectl.get("namespace team-payments").await.is_object());
     let (mut faults, mut kinds) = (Vec::new(), BTreeSet::new());
     for page in Page::all() {
-        // An `env` belongs in the reader's own Deployment, and `controller` in the chart's values.
-        let is_manifest =
-            |written: &&str| !written.starts_with("env:") && !written.starts_with("controller:");
+        // An `env` belongs in the reader's own Deployment, `controller` in the chart's values, and a workflow in their repository.
+        let is_manifest = |written: &&str| {
+            !["env:", "controller:", "# .git"].iter().any(|start| written.starts_with(start))
+        };
         for written in page.code(&["yaml"]).filter(is_manifest) {
             for document in automat::catalog::yaml::documents(written).unwrap() {
                 let is_whole = document["apiVersion"].is_string();

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{
     args::{PlacementArgs, ScopeArgs, SubmitArgs},
-    connection::{ApiClient, ErrorCode, has_error_code},
+    connection::{ApiClient, ApiError, ErrorCode, has_error_code},
     inputs::{Given, fetch_schema, is_secret},
     json::{full_name, in_stage, items, text},
     show, wait,
@@ -39,7 +39,7 @@ struct Wanted {
     cluster: Option<String>,
     #[serde(default)]
     inputs: Option<serde_json::Map<String, Value>>,
-    /// Used only when the resource is created.
+    /// It starts anew with each apply.
     lifetime: Option<String>,
     reason: Option<String>,
     /// The inputs, with each scalar as it was written.
@@ -142,7 +142,12 @@ async fn create_or_update(
     };
     let path = format!("/resources/{}", text(&resource["id"]));
     let change = json!({"inputs": inputs, "revision": resource["revision"], "reason": entry.reason});
-    let plan = match portal.call(Method::PUT, &format!("{path}?dry_run=true"), Some(&change)).await {
+    let plan = portal.call(Method::PUT, &format!("{path}?dry_run=true"), Some(&change)).await;
+    let is_refused = plan.as_ref().is_err_and(|error| !has_error_code(error, ErrorCode::OpenRequest));
+    if resource["expires_at"].is_string() && !submit.dry_run && !is_refused {
+        renew(portal, &resource, entry).await?;
+    }
+    let plan = match plan {
         // An earlier run may already have requested the same inputs.
         Err(error) if has_error_code(&error, ErrorCode::OpenRequest) => {
             let defaults = schema["properties"]
@@ -182,6 +187,28 @@ async fn create_or_update(
         request: submit.send(portal, Method::PUT, &path, change).await?,
         subject: resource,
     })
+}
+
+/// Starts the resource's lifetime anew. If the portal refuses, the rest of the file can still be applied.
+async fn renew(portal: &ApiClient, resource: &Value, entry: &Wanted) -> Result<()> {
+    let path = format!("/resources/{}/extend", text(&resource["id"]));
+    let body = json!({"lifetime": entry.lifetime, "renew": true, "reason": "Its file was applied again."});
+    let renewal = async {
+        if portal.call(Method::POST, &format!("{path}?dry_run=true"), Some(&body)).await?["expires_at"]
+            .is_string()
+        {
+            let request = portal.call(Method::POST, &path, Some(&body)).await?;
+            eprintln!("{}: renewed until {}", full_name(resource), text(&request["expires_at"]));
+        }
+        anyhow::Ok(())
+    };
+    match renewal.await {
+        Err(error) if error.is::<ApiError>() => {
+            eprintln!("Warning: the lifetime of {} was not renewed. {error}", full_name(resource))
+        }
+        renewed => renewed?,
+    }
+    Ok(())
 }
 
 async fn delete_if_present(

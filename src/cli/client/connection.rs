@@ -4,27 +4,30 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::{Client, Method, header::HeaderMap};
+use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     args::{PlacementArgs, ResourceArgs},
     json::{full_name, items, place_flags, text},
+    token_source::TokenSource,
+    transport::http_client,
 };
-use crate::{catalog::names, health::one_line, values::is_loopback_host};
+use crate::{catalog::names, health::one_line};
 
 /// The delays between attempts add up to about eight seconds.
 const MAX_ATTEMPTS: u32 = 6;
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_PAGE_SIZE: usize = 500;
 
 pub struct ApiClient {
     http: Client,
     pub url: String,
-    token: String,
+    token: TokenSource,
+    /// The team to act for, if several trust a workload's token.
+    team: Option<String>,
 }
 
 /// Every attempt failed: the portal did not respond, or was overloaded or unavailable.
@@ -66,13 +69,19 @@ pub fn has_error_code(error: &anyhow::Error, code: ErrorCode) -> bool {
 }
 
 impl ApiClient {
-    pub fn new(url: &str, token: &str) -> Result<Self> {
-        let http =
-            Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
-        // A company's proxy cannot reach the portal of `automat dev`.
-        let is_local = url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback_host));
-        let http = if is_local { http.no_proxy() } else { http };
-        Ok(Self { http: http.build()?, url: url.into(), token: token.into() })
+    pub fn new(url: &str, token: TokenSource, team: Option<String>) -> Result<Self> {
+        Ok(Self { http: http_client(url)?, url: url.into(), token, team })
+    }
+
+    async fn request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
+        let mut request = self.http.request(method, format!("{}/api/v1{path}", self.url));
+        if let Some(token) = self.token.token(&self.url).await? {
+            request = request.bearer_auth(token);
+        }
+        if let Some(team) = &self.team {
+            request = request.header("automat-team", path_segment(team));
+        }
+        Ok(request)
     }
 
     pub async fn get(&self, path: &str) -> Result<Value> {
@@ -100,9 +109,8 @@ impl ApiClient {
         let mut attempt = 1;
         loop {
             let mut request = self
-                .http
-                .request(method.clone(), format!("{}/api/v1{path}", self.url))
-                .bearer_auth(&self.token)
+                .request(method.clone(), path)
+                .await?
                 .header("idempotency-key", &key)
                 .timeout(REQUEST_TIMEOUT);
             if let Some(body) = body {
@@ -138,7 +146,7 @@ impl ApiClient {
 
     /// Starts a GET whose response may stay open for any time.
     pub async fn stream(&self, path: &str) -> Result<reqwest::Response> {
-        let request = self.http.get(format!("{}/api/v1{path}", self.url)).bearer_auth(&self.token);
+        let request = self.request(Method::GET, path).await?;
         let response = request.send().await.map_err(|error| Unreachable(self.unreachable(error)))?;
         let status = response.status();
         if !status.is_success() {
@@ -172,6 +180,8 @@ impl ApiClient {
             None => {
                 format!("{} answered {status}, and not as the portal does. Check the address.", self.url)
             }
+            // The portal says what is wrong with a workload's token.
+            Some(ErrorCode::Unauthenticated) if !errors.is_empty() => errors.join("\n"),
             Some(ErrorCode::Unauthenticated) => format!(
                 "The token is wrong, revoked or expired. Make one at {0}/tokens, and run automat login {0}.",
                 self.url

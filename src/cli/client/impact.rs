@@ -13,7 +13,7 @@ use crate::{cli::output::print, health::one_line};
 
 /// Prints each resource that would change or be refused, and a summary. Returns how many resources and stacks it would break.
 pub async fn report(file: &str, offering: &Value) -> Result<usize> {
-    let portal = login::configured_client()?;
+    let portal = login::configured_client(None)?;
     let name = text(&offering["metadata"]["name"]);
     let say = |line: String| print(&format!("{file}: {name}: {}\n", one_line(&line)));
     let (mut total, mut changed, mut refused) = (0, 0, 0);

@@ -1,45 +1,64 @@
-//! `automat login`, and the portal URL and token that the other commands use.
+//! `automat login` and `automat logout`, and the portal URL and token that the other commands use.
 
 use std::{
     fs::{self, DirBuilder, OpenOptions},
-    io::{IsTerminal, Write, stdin},
+    io::Write,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::PathBuf,
 };
 
 use anyhow::{Context, Result, ensure};
-use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::connection::ApiClient;
+use super::{
+    connection::{ApiClient, ErrorCode, has_error_code},
+    login_prompt::{self, Token},
+    token_source::{TokenSource, variable},
+};
 
 #[derive(Serialize, Deserialize)]
 struct SavedLogin {
     url: String,
     token: String,
+    /// Set if the token was created for this login, and so is revoked when that ends.
+    token_id: Option<String>,
+}
+
+impl SavedLogin {
+    fn read() -> Option<Self> {
+        serde_json::from_slice(&fs::read(login_file().ok()?).ok()?).ok()
+    }
+
+    fn client(&self) -> Result<ApiClient> {
+        ApiClient::new(&self.url, TokenSource::Fixed(self.token.clone()), None)
+    }
+
+    async fn revoke(&self) -> Result<()> {
+        let Some(id) = &self.token_id else { return Ok(()) };
+        match self.client()?.call(Method::DELETE, &format!("/tokens/{id}"), None).await {
+            Err(error) if !has_error_code(&error, ErrorCode::Unauthenticated) => Err(error),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Environment variables take precedence over the saved login. A saved token is sent only to the portal that
 /// it was saved for.
-pub fn configured_client() -> Result<ApiClient> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-    let saved: Option<SavedLogin> =
-        login_file().ok().and_then(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
+pub fn configured_client(team: Option<String>) -> Result<ApiClient> {
+    let saved = SavedLogin::read();
     let url = variable("AUTOMAT_URL")
         .map(|url| normalise_url(&url))
         .or(saved.as_ref().map(|saved| saved.url.clone()));
     let url =
         url.context("No portal is set. Run automat login URL, or set AUTOMAT_URL and AUTOMAT_TOKEN.")?;
-    let token = variable("AUTOMAT_TOKEN").or(saved.filter(|saved| saved.url == url).map(|saved| saved.token));
-    ApiClient::new(
-        &url,
-        token
-            .with_context(|| {
-                format!("There is no token for {url}. Run automat login {url}, or set AUTOMAT_TOKEN.")
-            })?
-            .trim(),
-    )
+    let token = TokenSource::find(saved.filter(|saved| saved.url == url).map(|saved| saved.token));
+    let token = token.with_context(|| match variable("GITHUB_ACTIONS") {
+        Some(_) => format!("There is no token for {url}. Give the job the permission id-token: write. A pull request from a fork cannot have it."),
+        None => format!("There is no token for {url}. Run automat login {url}, or set AUTOMAT_TOKEN or AUTOMAT_TOKEN_FILE."),
+    })?;
+    ApiClient::new(&url, token, team)
 }
 
 fn login_file() -> Result<PathBuf> {
@@ -58,15 +77,16 @@ fn normalise_url(url: &str) -> String {
 }
 
 /// Verifies the token, then saves it. Returns the user that it belongs to.
-pub async fn log_in(url: &str, token: Option<String>) -> Result<Value> {
+pub async fn log_in(url: &str, token: Option<String>, in_browser: bool) -> Result<Value> {
     let url = normalise_url(url);
-    let token = match token {
-        Some(token) => token,
-        None => ask_for_token(&url)?,
+    let Token { secret, id } = match token {
+        Some(secret) => Token { secret, id: None },
+        None => login_prompt::get_token(&url, in_browser).await?,
     };
-    let saved = SavedLogin { token: token.trim().into(), url };
+    let saved = SavedLogin { token: secret.trim().into(), token_id: id, url };
     ensure!(!saved.token.is_empty(), "No token was given. Make one at {}/tokens.", saved.url);
-    let me = ApiClient::new(&saved.url, &saved.token)?.get("/me").await?;
+    let me = saved.client()?.get("/me").await?;
+    let replaced = SavedLogin::read().filter(|replaced| replaced.token != saved.token);
     let path = login_file()?;
     let temporary = path.with_extension(std::process::id().to_string());
     let save = || {
@@ -82,21 +102,27 @@ pub async fn log_in(url: &str, token: Option<String>) -> Result<Value> {
         fs::rename(&temporary, &path)
     };
     save().with_context(|| format!("Cannot write {}", path.display()))?;
+    if let Some(replaced) = replaced
+        && replaced.revoke().await.is_err()
+    {
+        eprintln!("The token of your earlier login still works. Revoke it at {}/tokens.", replaced.url);
+    }
     Ok(me)
 }
 
-fn ask_for_token(url: &str) -> Result<String> {
-    let original = if stdin().is_terminal() { tcgetattr(stdin()).ok() } else { None };
-    if let Some(mut no_echo) = original.clone() {
-        eprint!("Paste a token from {url}/tokens: ");
-        no_echo.local_flags = (no_echo.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
-        tcsetattr(stdin(), SetArg::TCSANOW, &no_echo)?;
-    }
-    let mut token = String::new();
-    let read = stdin().read_line(&mut token);
-    if let Some(original) = original {
-        tcsetattr(stdin(), SetArg::TCSANOW, &original)?;
-    }
-    read?;
-    Ok(token.trim_start_matches('\u{feff}').into())
+/// Returns what to tell the user.
+pub async fn log_out() -> Result<String> {
+    let Some(saved) = SavedLogin::read() else { return Ok("You are not logged in.".into()) };
+    let path = login_file()?;
+    fs::remove_file(&path).with_context(|| format!("Cannot remove {}", path.display()))?;
+    let url = &saved.url;
+    saved.revoke().await.with_context(|| {
+        format!("You are logged out, but the token still works. Revoke it at {url}/tokens")
+    })?;
+    Ok(match saved.token_id {
+        Some(_) => format!("Logged out of {url}, and revoked the token."),
+        None => {
+            format!("Logged out of {url}. The token that you gave works until you revoke it at {url}/tokens.")
+        }
+    })
 }

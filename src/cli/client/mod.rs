@@ -10,11 +10,14 @@ pub(super) mod impact;
 mod inputs;
 mod json;
 mod login;
+mod login_prompt;
 mod logs;
 mod ownership;
 mod promotion;
 mod raw;
 mod show;
+mod token_source;
+mod transport;
 mod wait;
 
 use std::path::PathBuf;
@@ -51,18 +54,24 @@ fn examples(lines: &[&str]) -> String {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Keep a portal's address and a token for the other commands
+    /// Log in to a portal through a browser, or with a token
     #[command(after_help = examples(&["login https://portal.example.com", "login https://portal.example.com < token.txt"]))]
     Login {
         url: String,
-        /// Left out: read from standard input, which keeps it out of your shell's history
+        /// Left out: confirm a code in a browser, or give the token on standard input
         #[arg(value_name = "TOKEN")]
         given: Option<String>,
         #[arg(long, hide = true, conflicts_with = "given")]
         token: Option<String>,
+        /// Confirm a code in a browser even if standard input is a pipe
+        #[arg(long, conflicts_with_all = ["given", "token"])]
+        browser: bool,
         #[command(flatten)]
         format: FormatArgs,
     },
+    /// Remove the saved login, and revoke the token that it created
+    #[command(after_help = examples(&["logout"]))]
+    Logout,
     /// List the offerings, or explain one's inputs
     #[command(after_help = examples(&["catalog", "catalog database"]))]
     Catalog {
@@ -94,8 +103,14 @@ pub enum Command {
         scope: ScopeArgs,
     },
     /// Show a resource with its inputs, outputs and actions
-    #[command(after_help = examples(&["get database/orders", "get database/orders --output json"]))]
-    Get(ResourceArgs),
+    #[command(after_help = examples(&["get database/orders", "get database/orders --output json", "get web-app/shop --key outputs.url"]))]
+    Get {
+        #[command(flatten)]
+        target: ResourceArgs,
+        /// Print only the value of this row, such as outputs.url
+        #[arg(long)]
+        key: Option<String>,
+    },
     /// Request a new resource
     #[command(after_help = examples(&["request database orders --set size=medium --wait", "request dev-environment pr-42 -f inputs.yaml --lifetime 2d --dry-run"]))]
     Request {
@@ -133,7 +148,7 @@ pub enum Command {
         #[command(flatten)]
         submit: SubmitArgs,
     },
-    /// Create, change or leave each resource in a file
+    /// Create, change or leave each resource in a file, and renew its lifetime
     #[command(after_help = examples(&["apply -f resources.yaml --wait", "apply -f resources.yaml --dry-run"]))]
     Apply {
         /// YAML or JSON. Each document has an offering and a name, and perhaps inputs, team, stage, cluster and lifetime
@@ -333,22 +348,26 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command) -> Result<()> {
-    if let Command::Login { url, given, token, format } = command {
-        let me = login::log_in(&url, given.or(token)).await?;
+/// `team` is the command's `--team`, if it has one.
+pub async fn run(command: Command, team: Option<String>) -> Result<()> {
+    if let Command::Logout = command {
+        return super::output::print(&(login::log_out().await? + "\n"));
+    }
+    if let Command::Login { url, given, token, browser, format } = command {
+        let me = login::log_in(&url, given.or(token), browser).await?;
         return format
             .show(&me, |me| format!("Logged in as {}.\n", crate::health::one_line(&text(&me["name"]))));
     }
-    let portal = &login::configured_client()?;
+    let portal = &login::configured_client(team.or_else(|| token_source::variable("AUTOMAT_TEAM")))?;
     match command {
-        Command::Login { .. } => Ok(()),
+        Command::Login { .. } | Command::Logout => Ok(()),
         Command::Catalog { offering, format } => show::catalog(portal, offering.as_deref(), &format).await,
         Command::List { offering, health, finished, managed, owner, label, idle_for, scope } => {
             let finished = if finished { Some(true) } else { None };
             let filters = json!({"offering": offering, "health": health, "finished": finished, "managed": managed, "owner": owner, "label": label, "idle_for": idle_for});
             show::list(portal, filters, &scope).await
         }
-        Command::Get(target) => show::resource(portal, &target).await,
+        Command::Get { target, key } => show::resource(portal, &target, key.as_deref()).await,
         Command::History { resource, state, requested_by, limit, scope } => {
             let filters = json!({"state": state, "requested_by": requested_by});
             show::history(portal, resource.as_deref(), filters, limit, &scope).await

@@ -1,5 +1,7 @@
 //! The read-only commands, and the text form of the API's responses.
 
+use std::io::IsTerminal;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
@@ -12,7 +14,7 @@ use crate::{
     catalog::{names, yaml},
     cli::output::table,
     health::one_line,
-    values::{format_duration, format_money},
+    values::{format_duration, format_money, plain_text},
 };
 
 fn age(time: &Value) -> String {
@@ -200,7 +202,10 @@ pub async fn history(
                 Some(outcome) => format!("{}, {outcome}", text(&request["state"])),
                 None => text(&request["state"]),
             },
-            text(&request["requested_by"]["name"]),
+            match request["requested_by"]["subject"].as_str() {
+                Some(subject) => format!("{} ({subject})", text(&request["requested_by"]["name"])),
+                None => text(&request["requested_by"]["name"]),
+            },
             age(&request["created_at"]),
             text(&request["stage"]),
         ]
@@ -211,7 +216,7 @@ pub async fn history(
     })
 }
 
-pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
+pub async fn resource(portal: &ApiClient, target: &ResourceArgs, key: Option<&str>) -> Result<()> {
     let resource = portal.resource(&target.resource, &target.scope.place).await?;
     let actions = portal.get(&format!("/resources/{}/actions", text(&resource["id"]))).await?;
     // Fetch the request itself, because the list does not say whether a pause is delaying it.
@@ -224,7 +229,8 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
         _ => Value::Null,
     };
     let currency = portal.currency().await?;
-    target.scope.format.show(&resource, |resource| {
+    let rows: Vec<_> = {
+        let resource = &resource;
         let components = items(&components).map(|one| {
             let drifted = if one["drifted"] == true { ", and has drifted" } else { "" };
             (
@@ -295,8 +301,21 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs) -> Result<()> {
             .chain([("actions".into(), available)])
             .chain(unavailable)
             .chain([("page".into(), page)]);
-        table(&[], rows.filter(|(_, value)| !value.is_empty()).map(|(name, value)| vec![name, value]))
-    })
+        rows.filter(|(_, value)| !value.is_empty()).collect()
+    };
+    let Some(key) = key else {
+        return target
+            .scope
+            .format
+            .show(&resource, |_| table(&[], rows.into_iter().map(|(name, value)| vec![name, value])));
+    };
+    let (_, value) = rows.iter().find(|(name, _)| name == key).with_context(|| {
+        let names: Vec<_> = rows.iter().map(|(name, _)| name.as_str()).collect();
+        format!("{} has no {key}. It has {}.", full_name(&resource), names.join(", "))
+    })?;
+    // A script needs the value as it is, and a terminal must not be controlled by it.
+    let shown = if std::io::stdout().is_terminal() { plain_text(value.as_bytes()) } else { value.clone() };
+    target.scope.format.show(&json!(value), |_| shown + "\n")
 }
 
 fn fields<'a>(resource: &'a Value, part: &'a str) -> impl Iterator<Item = (String, String)> + 'a {

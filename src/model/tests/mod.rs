@@ -11,6 +11,7 @@ mod policies;
 mod rules;
 mod stacks;
 mod stages;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -74,7 +75,7 @@ fn team(patch: &str) -> TeamListing {
     let mut spec = value("{namespace: team-payments, members: [payments]}");
     json_patch::merge(&mut spec, &value(patch));
     let team = Arc::new(Team::new(TEAM, serde_json::from_value(spec).unwrap()));
-    TeamListing { name: TEAM.into(), team, problem: None }
+    TeamListing { name: TEAM.into(), team, problem: None, trust: Default::default() }
 }
 
 fn person(number: u128, name: &str, role: Option<TeamRole>) -> Actor {
@@ -427,6 +428,7 @@ fn stored(plan: &Plan, actor: &Actor) -> Request {
         inputs: plan.inputs.clone(),
         reason: None,
         requested_by: actor.who.clone(),
+        triggered_by: actor.triggered_by.clone(),
         resource_id: plan.resource_id,
         revision: plan.revision,
         manifests: plan.manifests.clone(),

@@ -65,6 +65,7 @@ impl DevRole {
             issuer: DEV_ISSUER.into(),
             subject: self.id.into(),
             name: self.name.into(),
+            other_names: Vec::new(),
             email: None,
             groups: vec![self.group.into()],
             groups_withheld: false,

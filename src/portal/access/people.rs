@@ -46,7 +46,7 @@ impl Portal {
         let owned = resources::Filter { owner: Some(id.to_string()), ..Default::default() };
         Ok(PersonDetails {
             person: people::get(&mut db, id).await?.ok_or(Error::NotFound("person"))?,
-            tokens: tokens::active_created_by(&mut db, id).await?,
+            tokens: self.with_warnings(tokens::active_created_by(&mut db, id).await?),
             credentials_read: audit::credentials_read_by(&mut db, id).await?,
             owns: resources::list(&mut db, actor, &owned, Window::first(200)).await?.items,
         })

@@ -22,6 +22,19 @@ use crate::{
 pub enum Credential {
     Session(SecretString),
     Token(SecretString),
+    /// A workload's OIDC token, and the team that it wants to act for if several trust it.
+    Workload(SecretString, Option<String>),
+}
+
+impl Credential {
+    /// The portal's own tokens have no dots, and a JWT has two.
+    pub fn of_bearer(token: &str, team: Option<&str>) -> Self {
+        if token.contains('.') {
+            Self::Workload(token.into(), team.map(Into::into))
+        } else {
+            Self::Token(token.into())
+        }
+    }
 }
 
 pub fn random_secret(prefix: &str) -> SecretString {
@@ -30,6 +43,11 @@ pub fn random_secret(prefix: &str) -> SecretString {
 
 pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
     Sha256::digest(secret.expose_secret()).to_vec()
+}
+
+/// A token with limits is stored under another hash. So an older replica, which would ignore them, does not find it.
+pub(super) fn hash_with_limits(secret: &SecretString) -> Vec<u8> {
+    Sha256::digest([b"limited ", &hash(secret)[..]].concat()).to_vec()
 }
 
 const ID_TOKEN_CONTEXT: &str = "id token";
@@ -47,16 +65,22 @@ impl Portal {
         origin: Origin,
         is_activity: bool,
     ) -> Result<Actor> {
-        let mut db = self.db.acquire().await?;
         let catalog = self.catalog();
         let actor = match credential {
+            Credential::Workload(token, team) => {
+                self.workload_actor(token.expose_secret(), team.as_deref()).await?
+            }
             Credential::Session(secret) => {
+                let mut db = self.db.acquire().await?;
                 let person =
                     people::by_session(&mut db, &hash(secret), self.session_limits(), is_activity).await?;
                 person_actor(self.require_active(person)?, &catalog, &self.settings)
             }
             Credential::Token(secret) => {
-                let token = tokens::active(&mut db, &hash(secret), true).await?.ok_or(Error::SignedOut)?;
+                let mut db = self.db.acquire().await?;
+                let token = tokens::active(&mut db, &[hash(secret), hash_with_limits(secret)], true)
+                    .await?
+                    .ok_or(Error::SignedOut)?;
                 let creator = people::get(&mut db, token.maker_id).await?;
                 let actor = match &token.team {
                     // A team token still works after its creator is offboarded, but not if a sample person created
@@ -74,7 +98,8 @@ impl Portal {
                         person_actor(owner, &catalog, &self.settings)
                     }
                 };
-                Actor { token: Some(token.id), scope: token.scope, ..actor }
+                Actor { token: Some(token.id), scope: token.scope, limits: token.limits.0, ..actor }
+                    .with_team_objects(&catalog)
             }
         };
         Ok(Actor { origin: Some(origin), ..actor })
@@ -193,6 +218,7 @@ pub fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> A
         groups: person.groups,
         groups_withheld: person.groups_withheld,
         shared: person.shared,
+        aliases: person.aliases,
         ..Actor::without_permissions(person.id.0, &person.name, WhoKind::Person)
     }
     .with_team_objects(catalog)
@@ -209,5 +235,4 @@ fn team_token_actor(token: &Token, team: &str, creator: Person, catalog: &Catalo
         teams,
         ..Actor::without_permissions(token.id.0, &format!("{} (team token)", token.name), WhoKind::Token)
     }
-    .with_team_objects(catalog)
 }

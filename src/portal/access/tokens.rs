@@ -8,10 +8,13 @@ use serde_json::json;
 use sqlx::{PgConnection, PgPool};
 use utoipa::ToSchema;
 
-use super::{DevRole, random_secret, sessions::hash};
+use super::{
+    DevRole, random_secret,
+    sessions::{hash, hash_with_limits},
+};
 use crate::{
-    catalog::FieldError,
-    model::{Actor, Error, Result, Scope, TokenId, allow},
+    catalog::{FieldError, names},
+    model::{Actor, Error, PersonId, Result, Scope, TokenId, TokenLimits, allow},
     portal::{AuditKey, Portal},
     store::{
         Page, Window,
@@ -20,9 +23,13 @@ use crate::{
         signals::{self, ChangeSignal},
         tokens::{self, New, Token},
     },
+    values::parse_duration,
 };
 
 const MAX_LIFETIME_DAYS: u16 = 366;
+const DEFAULT_LIFETIME_DAYS: u16 = 30;
+/// How many of a secret's random characters its listed prefix has.
+const SHOWN_CHARACTERS: usize = 6;
 const MAX_NAME_LENGTH: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
@@ -38,6 +45,33 @@ pub struct CreateToken {
     /// How many days it works for. Left out: 30.
     #[schema(minimum = 1, maximum = 366)]
     pub days: Option<u16>,
+    /// In place of `days`: how long it works for, such as `30m` or `8h`.
+    pub lifetime: Option<String>,
+    #[serde(default)]
+    pub limits: TokenLimits,
+}
+
+impl CreateToken {
+    fn duration(&self) -> Result<Duration> {
+        match (self.days, &self.lifetime) {
+            (Some(_), Some(_)) => {
+                Err(FieldError::on("lifetime", "Give either days or lifetime, not both.").into())
+            }
+            (None, Some(lifetime)) => parse_lifetime(lifetime),
+            (None, None) => Ok(in_days(DEFAULT_LIFETIME_DAYS)),
+            (Some(days @ 1..=MAX_LIFETIME_DAYS), None) => Ok(in_days(days)),
+            (Some(_), None) => {
+                Err(FieldError::on("days", format!("A token lasts from 1 to {MAX_LIFETIME_DAYS} days."))
+                    .into())
+            }
+        }
+    }
+}
+
+pub(super) fn parse_lifetime(text: &str) -> Result<Duration> {
+    let lifetime = parse_duration(text).ok().filter(|lifetime| *lifetime <= in_days(MAX_LIFETIME_DAYS));
+    let message = format!("Write a time with its unit, like 30m, 8h or 7d, up to {MAX_LIFETIME_DAYS} days.");
+    Ok(lifetime.ok_or_else(|| FieldError::on("lifetime", message))?)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -51,29 +85,80 @@ pub struct IssuedToken {
     pub secret: SecretString,
 }
 
-fn expose<S: serde::Serializer>(secret: &SecretString, out: S) -> std::result::Result<S::Ok, S::Error> {
+pub(super) fn expose<S: serde::Serializer>(
+    secret: &SecretString,
+    out: S,
+) -> std::result::Result<S::Ok, S::Error> {
     out.serialize_str(secret.expose_secret())
 }
 
 impl Portal {
     pub async fn tokens(&self, actor: &Actor, window: Window<TokenId>) -> Result<Page<Token>> {
-        let owner = actor.as_person();
-        Ok(tokens::list(&mut *self.db.acquire().await?, owner, actor.visible_teams().as_deref(), window)
-            .await?)
+        actor.must_be_unlimited()?;
+        let teams = actor.visible_teams();
+        let Page { items, next } =
+            tokens::list(&mut *self.db.acquire().await?, actor.as_person(), teams.as_deref(), window).await?;
+        Ok(Page { items: self.with_warnings(items), next })
+    }
+
+    /// Flags the active team tokens whose creators may have left the team, since they may have kept the secret.
+    pub(in crate::portal) fn with_warnings(&self, tokens: Vec<Token>) -> Vec<Token> {
+        tokens.into_iter().map(|token| Token { warning: self.warning_for(&token), ..token }).collect()
+    }
+
+    fn warning_for(&self, token: &Token) -> Option<String> {
+        let team = token.team.as_ref().filter(|_| token.state == tokens::State::Active)?;
+        let of_team = self.catalog().teams.get(team)?.team.spec.groups();
+        let is_own = |group: &String| token.maker_groups.iter().any(|own| own == group.trim());
+        let why = if token.is_maker_offboarded {
+            "has been offboarded"
+        } else if !of_team.iter().chain(&self.settings.admin_groups).any(is_own) {
+            "has left the team"
+        } else if token.unconfirmed_for > self.settings.groups_max_age.as_secs_f64() {
+            "has not signed in for a long time, and may have left"
+        } else {
+            return None;
+        };
+        Some(format!("Its creator, {}, {why}. Replace it, since they may still have it.", token.maker_name))
+    }
+
+    /// The offerings and the stages that the actor can limit a token to.
+    pub fn limit_choices(&self, actor: &Actor) -> (Vec<String>, Vec<String>) {
+        let teams = self.teams(actor);
+        let stages = teams.iter().flat_map(|team| &team.team.spec.stages).map(|stage| stage.name.clone());
+        let offerings = self.offerings(actor).into_iter().map(|listing| listing.name);
+        (offerings.collect(), stages.collect::<indexmap::IndexSet<_>>().into_iter().collect())
+    }
+
+    /// A mistyped name would give a token that reaches nothing.
+    fn check_limits(&self, actor: &Actor, limits: &TokenLimits) -> Result<()> {
+        let (offerings, stages) = self.limit_choices(actor);
+        for (what, listed, known) in
+            [("offering", &limits.offerings, offerings), ("stage", &limits.stages, stages)]
+        {
+            let Some(listed) = listed else { continue };
+            let message = match listed.iter().find(|name| !known.contains(name)) {
+                Some(name) => format!(
+                    "You have no {what} \"{name:.100}\".{}",
+                    names::suggestion(name, known.iter().map(String::as_str))
+                ),
+                None if listed.is_empty() => {
+                    format!("Name at least one {what}, or leave this out to allow all.")
+                }
+                None => continue,
+            };
+            return Err(FieldError::on(&format!("limits.{what}s"), message).into());
+        }
+        Ok(())
     }
 
     pub async fn create_token(&self, actor: &Actor, command: &CreateToken) -> Result<IssuedToken> {
-        let (Some(creator), None) = (actor.person, actor.token) else {
-            return Err(Error::Forbidden(
-                "A token cannot make tokens. Sign in to the portal to make one.".into(),
-            ));
-        };
+        let creator = token_creator(actor)?;
         if let Some(team) = &command.team {
             actor.must_act_for(team, "team")?;
             self.catalog().teams.get(team).ok_or(Error::NotFound("team"))?;
         }
         let name = command.name.trim();
-        let days = command.days.unwrap_or(30);
         if name.is_empty() || name.chars().count() > MAX_NAME_LENGTH {
             return Err(FieldError::on(
                 "name",
@@ -83,25 +168,22 @@ impl Portal {
             )
             .into());
         }
-        if !(1..=MAX_LIFETIME_DAYS).contains(&days) {
-            return Err(
-                FieldError::on("days", format!("A token lasts from 1 to {MAX_LIFETIME_DAYS} days.")).into()
-            );
-        }
+        let lifetime = command.duration()?;
+        self.check_limits(actor, &command.limits)?;
         let mut tx = self.db.begin().await?;
         if !people::lock_if_active(&mut tx, creator).await? {
             return Err(Error::SignedOut);
         }
         let new = New {
-            hash: &[],
             name,
             team: command.team.as_deref(),
             scope: command.scope,
+            limits: &command.limits,
             creator,
             groups: &actor.groups,
-            lifetime: in_days(days),
+            lifetime,
         };
-        let issued = issue(&mut tx, &self.settings.audit_key, actor, new).await?;
+        let issued = issue(&mut tx, &self.settings.audit_key, actor, &new).await?;
         tx.commit().await?;
         Ok(issued)
     }
@@ -117,6 +199,9 @@ impl Portal {
             None => {}
         }
         actor.must_write()?;
+        if actor.token != Some(id) {
+            actor.must_be_unlimited()?;
+        }
         allow(actor.may_revoke(&token), "Only its owner, its team or a platform admin can revoke a token.")?;
         self.revoke_and_audit(&mut tx, actor, &token).await?;
         tx.commit().await?;
@@ -150,11 +235,27 @@ impl Actor {
     }
 }
 
-/// The prefixes let secret scanners recognise a token that has leaked.
-async fn issue(tx: &mut PgConnection, key: &AuditKey, actor: &Actor, new: New<'_>) -> Result<IssuedToken> {
-    let secret = random_secret(if new.team.is_some() { "automat_team_" } else { "automat_pat_" });
-    let token = tokens::insert(tx, &New { hash: &hash(&secret), ..new }).await?;
-    let detail = json!({"token": token.id, "maker": token.maker_name, "scope": token.scope, "expires_at": token.expires_at});
+/// Only a person with a session can get a token. Otherwise a token could outlive itself, or shed its limits.
+pub(super) fn token_creator(actor: &Actor) -> Result<PersonId> {
+    let person = actor.person.filter(|_| actor.token.is_none());
+    person.ok_or_else(|| {
+        Error::Forbidden("A token cannot make tokens. Sign in to the portal to make one.".into())
+    })
+}
+
+pub(super) async fn issue(
+    tx: &mut PgConnection,
+    key: &AuditKey,
+    actor: &Actor,
+    new: &New<'_>,
+) -> Result<IssuedToken> {
+    // These let secret scanners recognise a token that has leaked.
+    let kind = if new.team.is_some() { "automat_team_" } else { "automat_pat_" };
+    let secret = random_secret(kind);
+    let hash = if *new.limits == TokenLimits::default() { hash(&secret) } else { hash_with_limits(&secret) };
+    let token =
+        tokens::insert(tx, &hash, &secret.expose_secret()[..kind.len() + SHOWN_CHARACTERS], new).await?;
+    let detail = json!({"token": token.id, "maker": token.maker_name, "scope": token.scope, "limits": token.limits, "expires_at": token.expires_at});
     key.record(tx, actor, Action::TokenCreated, subject(&token), detail).await?;
     Ok(IssuedToken { token, secret })
 }
@@ -177,18 +278,18 @@ pub async fn issue_dev_token(
     let mut tx = db.begin().await?;
     let person = people::record_sign_in(&mut tx, &role.identity()).await?;
     let secret = match earlier {
-        Some(earlier) if tokens::active(&mut tx, &hash(&earlier), false).await?.is_some() => earlier,
+        Some(earlier) if tokens::active(&mut tx, &[hash(&earlier)], false).await?.is_some() => earlier,
         _ => {
             let new = New {
-                hash: &[],
                 name: "automat dev",
                 team: None,
                 scope: Scope::Write,
+                limits: &TokenLimits::default(),
                 creator: person.id,
                 groups: &person.groups,
                 lifetime: in_days(MAX_LIFETIME_DAYS),
             };
-            issue(&mut tx, key, &Actor::system(), new).await?.secret
+            issue(&mut tx, key, &Actor::system(), &new).await?.secret
         }
     };
     tx.commit().await?;

@@ -1,6 +1,6 @@
 //! Writing and reading the audit log.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sqlx::PgConnection;
 
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     portal::{AuditKey, Portal},
     store::{
         Page, Window,
-        audit::{self, Action, Entry, Filter, Subject},
+        audit::{self, Action, CallDetail, Entry, Filter, Subject, WorkloadDetail},
         requests, resources,
     },
 };
@@ -20,8 +20,11 @@ impl AuditKey {
         actor: &Actor,
         action: Action,
         subject: Subject<'_>,
-        detail: Value,
+        mut detail: Value,
     ) -> Result<()> {
+        if let (Value::Object(detail), Value::Object(of_call)) = (&mut detail, json!(call_detail(actor))) {
+            detail.extend(of_call);
+        }
         let (id, at) = audit::next_id_and_time(tx).await?;
         let mut entry = Entry {
             id,
@@ -43,6 +46,16 @@ impl AuditKey {
         entry.signature = self.sign(&entry);
         Ok(audit::insert(tx, &entry).await?)
     }
+}
+
+fn call_detail(actor: &Actor) -> CallDetail {
+    let tool = actor.origin.and_then(|origin| origin.tool);
+    let workload = actor.workload.as_ref().map(|workload| WorkloadDetail {
+        issuer: workload.issuer.clone(),
+        subject: actor.who.subject.clone().unwrap_or_default(),
+        triggered_by: actor.triggered_by.clone(),
+    });
+    CallDetail { workload, via: tool.map(|_| "mcp".into()), tool: tool.map(Into::into) }
 }
 
 impl<'a> From<&'a Request> for Subject<'a> {
@@ -95,7 +108,7 @@ impl Portal {
         code: &str,
         why: &str,
     ) -> Result<()> {
-        let detail = serde_json::json!({"attempt": attempt, "code": code, "why": why});
+        let detail = json!({"attempt": attempt, "code": code, "why": why});
         let db = &mut *self.db.acquire().await?;
         // Fill in the team, offering and name, so that the audit log's filters find the entry.
         if let Some(id) = subject.request

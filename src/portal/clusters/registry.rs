@@ -120,7 +120,7 @@ impl Clusters {
         listings.find(Listing::is_working).unwrap_or_else(|| listing.clone())
     }
 
-    /// The team's problem on the local cluster, or else the first on a cluster of one of its stages.
+    /// The team's problem on the local cluster, or else the first on a cluster of one of its stages, or else in its trust entries.
     pub fn team_problem(&self, team: &TeamListing) -> Option<Problem> {
         let remote = team.team.spec.stages.iter().filter(|stage| stage.cluster != LOCAL_CLUSTER);
         let mut problems = remote.filter_map(|Stage { name, cluster, .. }| {
@@ -147,7 +147,7 @@ impl Clusters {
                 }
             }
         });
-        team.problem.clone().or_else(|| problems.next())
+        team.problem.clone().or_else(|| problems.next()).or_else(|| team.trust_problem())
     }
 
     pub fn reports(&self) -> Vec<ClusterReport> {

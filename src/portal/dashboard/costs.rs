@@ -50,6 +50,7 @@ fn teams(actor: &Actor, only: Option<&String>) -> Option<Vec<String>> {
 
 impl Portal {
     pub async fn costs(&self, actor: &Actor, query: &CostQuery) -> Result<CostReport> {
+        actor.must_be_unlimited()?;
         let db = &mut *self.db.acquire().await?;
         let first = match &query.month {
             Some(month) => format!("{month}-01")

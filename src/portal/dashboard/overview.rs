@@ -12,6 +12,7 @@ use crate::{
         observer::{self, Staleness},
         overview::{self, Timing, Wait},
         requests, resources, tallies,
+        tokens::{self, Token},
     },
 };
 
@@ -27,6 +28,8 @@ pub struct Overview {
     pub in_trouble: Vec<Resource>,
     /// The number of outdated resources of each offering.
     pub outdated: Vec<(String, i64)>,
+    /// The team tokens whose creators may have left.
+    pub flagged_tokens: Vec<Token>,
     pub staleness: Vec<Staleness>,
     pub by_health: Vec<(Health, i64)>,
     pub usage: Vec<Usage>,
@@ -47,9 +50,12 @@ impl Portal {
         let db = &mut *self.db.acquire().await?;
         let usage = tallies::usage(db, None).await?;
         let waiting = requests::Filter { state: Some(State::AwaitingApproval), ..Default::default() };
+        let mut flagged_tokens = self.with_warnings(tokens::active_of_teams(db, None).await?);
+        flagged_tokens.retain(|token| token.warning.is_some());
         Ok(Overview {
+            flagged_tokens,
             awaiting_count: overview::awaiting_approval(db).await?,
-            awaiting: requests::list(db, None, None, &waiting, Window::first(MAX_LISTED)).await?.items,
+            awaiting: requests::list(db, actor, None, &waiting, Window::first(MAX_LISTED)).await?.items,
             failed: requests::unresolved_failures(db, MAX_LISTED.into()).await?,
             delayed: requests::delayed(db, MAX_LISTED.into()).await?,
             in_trouble: resources::in_trouble(db, MAX_LISTED.into()).await?,

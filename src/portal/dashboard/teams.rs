@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 use super::costs::{CostQuery, CostReport};
 use crate::{
     catalog::{PolicyListing, TeamListing},
-    crd::{LOCAL_CLUSTER, Stage},
-    model::{Actor, Error, PersonId, Placement, QuotaUsage, Result, TeamRole, Time},
+    crd::{LOCAL_CLUSTER, Stage, TeamSpec, Trust},
+    model::{Actor, Error, PersonId, Placement, QuotaUsage, Result, TeamRole, Time, TokenLimits, workload},
     portal::{Portal, access::person_actor},
     store::{
         costs::CostGrouping,
@@ -36,9 +36,26 @@ pub struct TeamDetails {
     pub people: Vec<TeamPerson>,
     /// Its team tokens that still work.
     pub tokens: Vec<Token>,
+    /// Its trust entries, in the order in which they are tried.
+    pub trust: Vec<TrustedWorkload>,
     pub quota: QuotaUsage,
     /// This month, by stage, or else by offering.
     pub costs: CostReport,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TrustedWorkload {
+    pub name: String,
+    pub issuer: String,
+    pub when: String,
+    pub limits: TokenLimits,
+}
+
+impl TrustedWorkload {
+    fn of(team: &TeamSpec, trust: &Trust) -> Self {
+        let Trust { name, issuer, when, .. } = trust.clone();
+        Self { name, issuer, when, limits: workload::limits_of(team, trust) }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -78,6 +95,7 @@ impl Portal {
         let catalog = self.catalog();
         let listing = catalog.teams.get(name).ok_or(Error::NotFound("team"))?;
         actor.must_see(name, "team")?;
+        actor.must_be_unlimited()?;
         let spec = &listing.team.spec;
         let mut places = Vec::new();
         for stage in spec.stages.iter().map(Some).chain(spec.stages.is_empty().then_some(None)) {
@@ -96,7 +114,8 @@ impl Portal {
             approvers: spec.approvers.clone(),
             places,
             people: people.into_iter().filter_map(|person| self.team_person(listing, person)).collect(),
-            tokens: tokens::active_of_team(db, name).await?,
+            tokens: self.with_warnings(tokens::active_of_teams(db, Some(name)).await?),
+            trust: spec.trust.iter().map(|trust| TrustedWorkload::of(spec, trust)).collect(),
             quota: QuotaUsage::of(
                 name,
                 spec.quota.as_ref(),

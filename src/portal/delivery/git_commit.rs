@@ -86,7 +86,7 @@ impl GitDelivery<'_> {
         format!(
             "{}\n\nRequested-by: {}\n{}{}\n",
             about.trim(),
-            one_line(&requested_by.name),
+            one_line(&requested_by.to_string()),
             approvers.collect::<String>(),
             self.trailer()
         )

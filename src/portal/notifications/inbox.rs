@@ -51,6 +51,7 @@ impl Portal {
 
 /// A team token has no notifications of its own, and must not reach those of its creator.
 fn reader(actor: &Actor) -> Result<PersonId> {
+    actor.must_be_unlimited()?;
     actor
         .as_person()
         .ok_or_else(|| Error::Forbidden("Notifications are for people. Use a personal token.".into()))

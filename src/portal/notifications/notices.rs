@@ -47,7 +47,7 @@ fn request_notices(
     actor: &Actor,
     remark: Option<&str>,
 ) -> Vec<(Event, Audience, String)> {
-    let by = &actor.who.name;
+    let by = &actor.who;
     let what = format!("request to {} it", request.verb());
     let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
     let requester = if request.requested_by.kind == WhoKind::System && request.person.is_none() {
@@ -91,7 +91,7 @@ fn request_notices(
             _,
         ) => {
             let reason = request.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
-            let detail = format!("{} has made a {what}.{reason}", request.requested_by.name);
+            let detail = format!("{} has made a {what}.{reason}", request.requested_by);
             return with_policies(Event::ApprovalNeeded, Audience::Deciders(Deciders::of(request)), detail);
         }
         (Action::RequestApproved | Action::RequestBreakGlass, State::Queued, _) => {
@@ -103,7 +103,7 @@ fn request_notices(
         (_, State::Delivered, Some(Share { person, until })) => {
             let detail = format!(
                 "{} has shared it with {} until {}.",
-                request.requested_by.name,
+                request.requested_by,
                 person.name,
                 until.format("%F %R UTC")
             );

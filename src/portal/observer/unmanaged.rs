@@ -101,7 +101,7 @@ impl Portal {
             target: &kind.target,
             inputs: &inputs,
             monthly_cost: None,
-            owner: None,
+            requester: None,
             labels: &Labels::new(),
         };
         resources::insert(&mut tx, &new).await?;

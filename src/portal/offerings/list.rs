@@ -16,7 +16,9 @@ impl Portal {
         let catalog = self.catalog();
         let listings = catalog.offerings.values().map(|listing| self.for_browsing(actor, listing));
         let is_shown = |listing: &Listing| {
-            actor.sees_everything() || (listing.problem.is_none() && offering::is_visible(actor, listing))
+            actor.limits.cover_offering(&listing.name)
+                && (actor.sees_everything()
+                    || (listing.problem.is_none() && offering::is_visible(actor, listing)))
         };
         listings.filter(is_shown).collect()
     }
@@ -27,6 +29,7 @@ impl Portal {
         if listing.is_waiting_for_crd() && !actor.sees_everything() {
             return Err(Error::NotFound("offering"));
         }
+        actor.limits.must_cover_offering(name)?;
         Ok(listing)
     }
 

@@ -30,6 +30,7 @@ impl Portal {
         resource: Option<&ResourceState>,
         quota: Quota,
     ) -> Result<()> {
+        self.check_own_picks(db, actor, plan).await?;
         if quota == Quota::Count && plan.revises.is_some() {
             let usage = self.usage_against_quotas(db, &plan.placement).await?;
             [plan.quota, plan.stage_quota] = usage.map(|usage| {

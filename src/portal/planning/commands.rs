@@ -87,6 +87,9 @@ impl Portal {
                     .await
             }
             ResourceCommand::Extend(by) => self.plan_extension(actor, resource, state, by.as_deref()).await,
+            ResourceCommand::Renew(lifetime) => {
+                self.plan_renewal(actor, resource, state, lifetime.as_deref()).await
+            }
             ResourceCommand::Protect(protected) => Ok(self.plan_protection(actor, resource, *protected)),
             ResourceCommand::SetLifetime(wanted) => {
                 self.plan_lifetime(actor, resource, wanted.as_deref()).await

@@ -37,6 +37,9 @@ impl Portal {
         origin: &Origin,
     ) -> Result<Plan> {
         let local = self.catalog();
+        if !origin.is_by_stack {
+            actor.limits.must_cover_offering(&listing.name)?;
+        }
         placement.must_be_open_to(listing, &local, &self.clusters.names())?;
         actor.must_request_in(&placement)?;
         let cluster = self.clusters.get(&placement.cluster)?;

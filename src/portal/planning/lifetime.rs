@@ -1,4 +1,4 @@
-//! Plans a new lifetime, an extension, or a change of protection. None has steps in the cluster.
+//! Plans a new lifetime, an extension, a renewal, or a change of protection. None has steps in the cluster.
 
 use serde_json::Value;
 
@@ -32,6 +32,21 @@ impl Portal {
         let now = store::now(&mut *self.db.acquire().await?).await?;
         plan.terms.expires_at =
             Some(self.limits(resource).await?.extended(state.end_of_lifetime()?, by, now)?);
+        Ok(plan)
+    }
+
+    pub(super) async fn plan_renewal(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+        state: &ResourceState,
+        lifetime: Option<&str>,
+    ) -> Result<Plan> {
+        let mut plan = self.plan_without_steps(actor, resource, Operation::Extend);
+        let now = store::now(&mut *self.db.acquire().await?).await?;
+        plan.terms.expires_at =
+            self.limits(resource).await?.renewed(state.end_of_lifetime()?, lifetime, now)?;
+        plan.terms.unchanged = plan.terms.expires_at.is_none();
         Ok(plan)
     }
 

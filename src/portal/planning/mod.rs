@@ -17,6 +17,7 @@ mod dry_run;
 mod forms;
 mod lifetime;
 mod origin;
+mod own_picks;
 mod promote;
 mod share;
 mod source;

@@ -127,8 +127,9 @@ impl Portal {
             catalog.offerings.get(&source.offering).ok_or_else(|| offering::removed(&source.offering))?;
         let namesakes = resources::namesakes(&mut *self.db.acquire().await?, &source).await?;
         let target = namesakes.into_iter().find(|resource| Placement::of(resource) == place);
-        if target.is_none() {
-            place.must_be_open_to(local, &catalog, &self.clusters.names())?;
+        match &target {
+            Some(target) => self.must_reach(actor, target.id).await?,
+            None => place.must_be_open_to(local, &catalog, &self.clusters.names())?,
         }
         let listing =
             offering::find(&self.clusters.get(&place.cluster)?.catalog(), actor, &source.offering)?.clone();

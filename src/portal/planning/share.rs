@@ -18,7 +18,9 @@ impl Portal {
         let db = &mut *self.db.acquire().await?;
         let person = find_person(db, actor, "person", person).await?;
         // A share outlasts its maker's membership, and so would let them keep their access.
-        if actor.person == Some(person.id) {
+        let has_triggered =
+            actor.triggered_by.as_ref().is_some_and(|name| person.aliases.contains(&name.to_lowercase()));
+        if actor.person == Some(person.id) || has_triggered {
             return Err(FieldError::on("person", "You cannot share a resource with yourself.").into());
         }
         let until = end_of_share(until, store::now(db).await?)?;

@@ -32,20 +32,21 @@ impl Portal {
             filter.requested_by = Some(actor.who.id.to_string());
         }
         let db = &mut *self.db.acquire().await?;
-        Ok(requests::list(db, actor.visible_teams().as_deref(), waiting.as_deref(), &filter, window).await?)
+        Ok(requests::list(db, actor, waiting.as_deref(), &filter, window).await?)
     }
 
     pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {
         let request =
             requests::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
-        if actor.sees_request(&request) { Ok(request) } else { Err(Error::Hidden("request")) }
+        if !actor.sees_request(&request) {
+            return Err(Error::Hidden("request"));
+        }
+        self.must_reach(actor, request.resource_id).await?;
+        Ok(request)
     }
 
     /// The requests that wait for the actor's decision, oldest first.
     pub async fn inbox(&self, actor: &Actor, window: Window<RequestId>) -> Result<Page<Request>> {
-        let Some(decider) = requests::Decider::of(actor) else {
-            return Ok(Page { items: Vec::new(), next: None });
-        };
-        Ok(requests::inbox(&mut *self.db.acquire().await?, &decider, window).await?)
+        Ok(requests::inbox(&mut *self.db.acquire().await?, actor, window).await?)
     }
 }

@@ -9,6 +9,7 @@ mod checks;
 mod effects;
 mod list;
 mod locks;
+mod outcome;
 mod recheck;
 mod retry;
 mod secrets;
@@ -16,3 +17,4 @@ mod submit;
 mod transition;
 
 pub(super) use self::locks::lock_request;
+pub use self::outcome::RequestOutcome;

@@ -78,7 +78,7 @@ impl Portal {
         timeline::add(
             &mut tx,
             stack,
-            timeline::New { actor: Some(&actor.who.name), request: Some(request.id), ..entry },
+            timeline::New { actor: Some(&actor.who.to_string()), request: Some(request.id), ..entry },
         )
         .await?;
         status::refresh(&mut tx, stack).await?;

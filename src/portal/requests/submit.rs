@@ -154,7 +154,7 @@ async fn insert_resource(tx: &mut PgConnection, plan: &Plan, requester: &Actor) 
         target: plan.steps.first().map_or(&stack, |target| &target.object.kind.target),
         inputs: &plan.inputs,
         monthly_cost: plan.monthly_cost,
-        owner: Some(&requester.who),
+        requester: Some(requester),
         labels: &plan.labels,
     };
     match resources::insert(tx, &new).await {

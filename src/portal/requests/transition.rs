@@ -100,8 +100,8 @@ impl Portal {
             Action::RequestDelivered | Action::RequestFailed => timeline::Kind::Delivery,
             _ => timeline::Kind::Decision,
         };
-        let entry =
-            timeline::New { actor: Some(&actor.who.name), request: Some(request.id), ..kind.entry(&message) };
+        let by = actor.who.to_string();
+        let entry = timeline::New { actor: Some(&by), request: Some(request.id), ..kind.entry(&message) };
         timeline::add(tx, request.resource_id, entry).await?;
         notices::of_request(tx, request, action, actor, remark.as_deref()).await?;
         match request.state {

@@ -35,11 +35,20 @@ impl Portal {
     pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource =
             resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
-        if actor.sees_resource(&resource) {
-            Ok(resource.with_current_names(&self.catalog()))
-        } else {
-            Err(Error::Hidden("resource"))
+        if !actor.sees_resource(&resource) {
+            return Err(Error::Hidden("resource"));
         }
+        self.must_reach(actor, id).await?;
+        Ok(resource.with_current_names(&self.catalog()))
+    }
+
+    /// Fails if the resource is outside the limits of the actor's token.
+    pub(in crate::portal) async fn must_reach(&self, actor: &Actor, id: ResourceId) -> Result<()> {
+        if !actor.limits.narrow_reach() {
+            return Ok(());
+        }
+        let provenance = resources::provenance(&mut *self.db.acquire().await?, id).await?;
+        actor.limits.must_cover(&provenance, actor.creator_id())
     }
 
     /// Fails unless the actor may make requests for the resource.

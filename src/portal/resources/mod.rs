@@ -3,6 +3,7 @@
 mod actions;
 mod children;
 mod credentials;
+mod diagnosis;
 mod events;
 mod list;
 mod logs;
@@ -18,6 +19,7 @@ mod tree;
 
 pub use self::{
     actions::{ActionObject, OfferedAction},
+    diagnosis::Diagnosis,
     recreation::{Origin, Source},
     stack_state::{ComponentStatus, Components},
     stages::AcrossStages,

@@ -134,8 +134,8 @@ impl Portal {
         detail: Value,
     ) -> Result<()> {
         self.record(tx, actor, action, resource.into(), detail).await?;
-        let entry =
-            timeline::New { actor: Some(&actor.who.name), ..timeline::Kind::Ownership.entry(message) };
+        let by = actor.who.to_string();
+        let entry = timeline::New { actor: Some(&by), ..timeline::Kind::Ownership.entry(message) };
         timeline::add(tx, resource.id, entry).await?;
         Ok(signals::send(tx, ChangeSignal::Resource { id: resource.id, team: resource.team.clone() }).await?)
     }

@@ -32,7 +32,7 @@ pub async fn reserve_component(
         target: &target.object.kind.target,
         inputs: &planned.inputs,
         monthly_cost: planned.monthly_cost,
-        owner: None,
+        requester: None,
         labels: &Labels::new(),
     };
     resources::insert(tx, &new).await?;

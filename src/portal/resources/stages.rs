@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Actor, Placement, Resource, ResourceId, Result},
+    model::{Actor, Error, Placement, Resource, ResourceId, Result},
     portal::Portal,
     store::resources,
 };
@@ -23,7 +23,7 @@ pub struct AcrossStages {
 #[derive(Serialize, ToSchema)]
 pub struct InStage {
     pub stage: String,
-    /// The resource of the same offering and name, if the stage has one.
+    /// The resource of the same offering and name, if the stage has one within the caller's limits.
     pub resource: Option<Resource>,
     /// Whether the caller can open a promotion of it to the next stage.
     pub can_promote: bool,
@@ -36,9 +36,15 @@ impl Portal {
         let resource = self.resource(actor, id).await?;
         // A share covers one resource, and not its namesakes.
         actor.must_see(&resource.team, "resource")?;
-        let namesakes = resources::namesakes(&mut *self.db.acquire().await?, &resource).await?;
         let catalog = self.catalog();
-        let namesakes: Vec<_> = namesakes.into_iter().map(|one| one.with_current_names(&catalog)).collect();
+        let all = resources::namesakes(&mut *self.db.acquire().await?, &resource).await?;
+        let mut namesakes = Vec::new();
+        for one in all {
+            match self.must_reach(actor, one.id).await {
+                Err(Error::Forbidden(_)) => {}
+                reached => namesakes.push(reached.map(|()| one.with_current_names(&catalog))?),
+            }
+        }
         let spec = catalog.offerings.get(&resource.offering).map(|listing| &listing.offering.spec);
         let fields = spec.map_or(&[][..], |spec| &spec.fields);
         let per_stage_inputs = spec.map(|spec| spec.per_stage_inputs()).unwrap_or_default();

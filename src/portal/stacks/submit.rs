@@ -34,7 +34,10 @@ impl Portal {
         let request = requests::get(&mut *self.db.acquire().await?, state.request_id)
             .await?
             .ok_or(Error::NotFound("request"))?;
-        let actor = Actor::standing_in(request.requester(), request.person);
+        let actor = Actor {
+            triggered_by: request.triggered_by.clone(),
+            ..Actor::standing_in(request.requester(), request.person)
+        };
         let Some(mut plan) = self.plan_step(&actor, &request, state, component).await? else {
             return Ok(Decision::Keep);
         };
@@ -45,7 +48,7 @@ impl Portal {
         )?;
         plan.reason = Some(format!(
             "For revision {} of the stack {}, requested by {}.",
-            request.revision, request.name, request.requested_by.name
+            request.revision, request.name, request.requested_by
         ));
         plan.is_expiry = request.is_expiry();
         plan.terms.stack = Some(StackApproval {

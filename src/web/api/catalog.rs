@@ -9,7 +9,7 @@ use super::Paging;
 use crate::{
     catalog::{FieldError, Listing},
     crd::Target,
-    model::{ResourceId, Scope, TeamRole, Who},
+    model::{ResourceId, Scope, TeamRole, TokenLimits, Who},
     portal::Impact,
     store::Page,
     web::{
@@ -28,6 +28,8 @@ pub struct Me {
     auditor: bool,
     /// `read` for a token that cannot change anything.
     scope: Scope,
+    /// Those of the caller's token or trust entry.
+    limits: TokenLimits,
     teams: Vec<Membership>,
     /// The sign that goes before each cost.
     currency: String,
@@ -50,6 +52,7 @@ pub async fn me(Caller { actor, app, .. }: Caller) -> Json<Me> {
         admin: actor.admin,
         auditor: actor.auditor,
         scope: actor.scope,
+        limits: actor.limits,
         teams,
         currency: app.portal.settings.currency.clone(),
     })

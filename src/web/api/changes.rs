@@ -111,6 +111,9 @@ pub struct Extension {
     /// How much longer it lives. Left out: the offering's default, as far as its maximum allows.
     #[schema(example = "2d")]
     lifetime: Option<String>,
+    /// Count the lifetime from now instead of from the current end. The end never moves closer.
+    #[serde(default)]
+    renew: bool,
     reason: Option<String>,
 }
 
@@ -120,9 +123,10 @@ pub async fn extend(
     caller: Caller,
     Id(resource): Id<ResourceId>,
     Query(DryRun { dry_run }): Query<DryRun>,
-    JsonBody(Extension { lifetime, reason }, key): JsonBody<Extension>,
+    JsonBody(Extension { lifetime, renew, reason }, key): JsonBody<Extension>,
 ) -> Result<Response> {
-    submit(&caller, ResourceCommand::Extend(lifetime).on(resource, reason), dry_run, key).await
+    let command = if renew { ResourceCommand::Renew(lifetime) } else { ResourceCommand::Extend(lifetime) };
+    submit(&caller, command.on(resource, reason), dry_run, key).await
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -6,6 +6,7 @@ mod catalog;
 mod changes;
 mod csv;
 pub(super) mod examples;
+mod logins;
 mod logs;
 mod notifications;
 mod ownership;
@@ -67,6 +68,7 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(catalog::get_offering))
         .routes(routes!(requests::create_resource, requests::list_requests))
         .routes(routes!(requests::get_request))
+        .routes(routes!(requests::get_outcome))
         .routes(routes!(requests::list_inbox))
         .routes(routes!(requests::approve_request))
         .routes(routes!(requests::break_glass))
@@ -99,6 +101,7 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(promotion::promote))
         .routes(routes!(promotion::list_stages))
         .routes(routes!(resources::get_tree))
+        .routes(routes!(resources::get_diagnosis))
         .routes(routes!(resources::get_timeline))
         .routes(routes!(resources::follow_resource))
         .routes(routes!(resources::read_credentials))
@@ -129,7 +132,10 @@ fn private() -> OpenApiRouter<App> {
 }
 
 fn public() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_openapi))
+    OpenApiRouter::new()
+        .routes(routes!(get_openapi))
+        .routes(routes!(logins::start_login))
+        .routes(routes!(logins::finish_login))
 }
 
 pub(super) fn router() -> Router<App> {

@@ -1,5 +1,7 @@
 //! API routes for requests: submit one for a new resource, list them, approve, reject, cancel and retry.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     http::{StatusCode, header},
@@ -11,6 +13,7 @@ use utoipa::{IntoParams, IntoResponses, ToSchema};
 use super::Paging;
 use crate::{
     model::{Command, CreateResource, Plan, Request, RequestId},
+    portal::RequestOutcome,
     store::{Page, idempotency::Key, requests::Filter},
     web::{
         extract::{Caller, Id, JsonBody, ListQuery, NoFilter, Query},
@@ -18,7 +21,10 @@ use crate::{
     },
 };
 
-const LIVE_READ_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
+const LIVE_READ_TIMEOUT: Duration = Duration::from_secs(2);
+const DEFAULT_WAIT_SECONDS: u32 = 30;
+/// Proxies and MCP clients commonly give up after a minute.
+const MAX_WAIT_SECONDS: u32 = 55;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -85,6 +91,31 @@ pub async fn get_request(caller: Caller, Id(id): Id<RequestId>) -> Result<Json<R
     // The history must stay readable while the cluster is not, so the stored values do then.
     _ = tokio::time::timeout(LIVE_READ_TIMEOUT, caller.update_for_approval(&mut request)).await;
     Ok(Json(request))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Wait {
+    /// How long to wait for a final outcome. More than 55 counts as 55.
+    #[param(default = 30)]
+    wait_seconds: Option<u32>,
+}
+
+/// Wait until a request is delivered and its resource is ready, or until either fails
+#[utoipa::path(get, path = "/requests/{id}/outcome", params(("id" = RequestId, Path), Wait), responses((status = 200, description = "The outcome when it is final, or when the time is up", body = RequestOutcome)))]
+pub async fn get_outcome(
+    caller: Caller,
+    Id(id): Id<RequestId>,
+    Query(Wait { wait_seconds }): Query<Wait>,
+) -> Result<Json<RequestOutcome>> {
+    let _permit =
+        caller.app.limits.acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics.streams)?;
+    let wait = Duration::from_secs(wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS).into());
+    caller.app.stop.run_until_cancelled(caller.outcome(&caller.actor, id, wait)).await.transpose()?;
+    // The caller may have lost their permissions during the wait.
+    let actor = caller.authenticate(&caller.credential, caller.origin, false).await?;
+    Ok(Json(caller.outcome(&actor, id, Duration::ZERO).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Paging, single_page};
 use crate::{
     model::{NamedResource, Resource, ResourceId},
-    portal::{ActionObject, Components, Inspection, OfferedAction, Topic},
+    portal::{ActionObject, Components, Diagnosis, Inspection, OfferedAction, Topic},
     store::{Page, resources::Filter, revisions::Revision, timeline::Entry},
     web::{
         extract::{Caller, Id, ListQuery, NoFilter},
@@ -37,6 +37,12 @@ pub async fn get_resource(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json
 #[utoipa::path(get, path = "/resources/{id}/tree", params(("id" = ResourceId, Path)), responses((status = 200, description = "What is in the cluster", body = Inspection)))]
 pub async fn get_tree(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Inspection>> {
     Ok(Json(caller.inspect(&caller.resource(&caller.actor, id).await?).await?))
+}
+
+/// Why a resource has its health: its unhealthy objects, conditions, events, drift and recent timeline
+#[utoipa::path(get, path = "/resources/{id}/diagnosis", params(("id" = ResourceId, Path)), responses((status = 200, description = "The diagnosis", body = Diagnosis)))]
+pub async fn get_diagnosis(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Diagnosis>> {
+    Ok(Json(caller.diagnose(caller.resource(&caller.actor, id).await?).await?))
 }
 
 /// What has happened to a resource

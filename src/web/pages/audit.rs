@@ -8,7 +8,7 @@ use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     store::{
         Page,
-        audit::{Action, Entry, Filter},
+        audit::{Action, CallDetail, Entry, Filter},
     },
     web::{extract::ListQuery, problem::Result, urls::Url},
 };

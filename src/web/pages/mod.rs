@@ -7,6 +7,7 @@ mod audit;
 mod bulk;
 mod catalog;
 mod charts;
+mod cli_login;
 mod context;
 mod costs;
 mod crds;
@@ -115,6 +116,8 @@ fn private() -> Vec<Route> {
         get(pattern::TOKENS, tokens::list),
         post(pattern::TOKENS, tokens::create),
         post(pattern::REVOKE_TOKEN, tokens::revoke),
+        get(pattern::CLI_LOGIN, cli_login::show),
+        post(pattern::CLI_LOGIN, cli_login::decide),
         get(pattern::AUDIT, audit::list),
         get(pattern::ADMIN, admin::show),
         post(pattern::PAUSE, admin::pause),

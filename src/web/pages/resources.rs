@@ -179,7 +179,11 @@ async fn render(ctx: PageContext, id: ResourceId, window: Window<i64>) -> Result
             Some(Graph::of(&found.items)).filter(|_| !found.items.is_empty()).map(|graph| (found, graph));
     }
     let stack = match resource.parent_id.filter(|_| ctx.actor.sees(&resource.team)) {
-        Some(id) => Some(ctx.resource(&ctx.actor, id).await?),
+        Some(id) => match ctx.resource(&ctx.actor, id).await {
+            // A token's limits can cover a component, and not its stack.
+            Err(Error::Forbidden(_)) => None,
+            stack => Some(stack?),
+        },
         None => None,
     };
     let page = ResourcePage {

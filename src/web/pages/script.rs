@@ -122,7 +122,7 @@ fn describe_resource_command<'a>(
             let body = json!({"inputs": patch, "overwrite": !plan.terms.live_changes.is_empty()});
             ("POST", "/adopt".into(), vec!["adopt", resource], body)
         }
-        ResourceCommand::Extend(_) => without_body("extend"),
+        ResourceCommand::Extend(_) | ResourceCommand::Renew(_) => without_body("extend"),
         ResourceCommand::SetLifetime(lifetime) => {
             ("POST", "/lifetime".into(), vec!["expire", resource], json!({"lifetime": lifetime}))
         }

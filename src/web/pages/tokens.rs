@@ -9,8 +9,8 @@ use secrecy::ExposeSecret;
 
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
-    model::{Error, Scope, TokenId},
-    portal::IssuedToken,
+    model::{Error, Scope, TokenId, TokenLimits},
+    portal::{CreateToken, IssuedToken},
     store::{
         Page, Window,
         tokens::{State, Token},
@@ -21,6 +21,18 @@ use crate::{
     },
 };
 
+/// The lifetimes to choose from, as (value, label).
+pub(super) const LIFETIMES: [(&str, &str); 7] = [
+    ("1h", "1 hour"),
+    ("8h", "8 hours"),
+    ("1d", "1 day"),
+    ("7d", "7 days"),
+    ("30d", "30 days"),
+    ("90d", "90 days"),
+    ("365d", "365 days"),
+];
+const LIMIT_FIELDS: [&str; 4] = ["offering", "stage", "no_credentials", "own_only"];
+
 #[derive(Template)]
 #[template(path = "tokens.html")]
 struct TokensPage {
@@ -29,12 +41,47 @@ struct TokensPage {
     form: Fields,
     issued: Option<IssuedToken>,
     error: Option<String>,
+    offerings: Vec<String>,
+    stages: Vec<String>,
+}
+
+impl TokensPage {
+    fn is_chosen(&self, field: &str, value: &str) -> bool {
+        self.form.iter().any(|pair| pair == (field, value))
+    }
+
+    fn is_lifetime(&self, value: &str) -> bool {
+        value == Some(self.form.get("lifetime")).filter(|chosen| !chosen.is_empty()).unwrap_or("30d")
+    }
+
+    fn has_limits(&self) -> bool {
+        self.form.iter().any(|(field, _)| LIMIT_FIELDS.contains(&field))
+    }
+}
+
+fn parse_form(form: &Fields) -> Result<CreateToken> {
+    let chosen = |field: &str| {
+        let values: Vec<String> =
+            form.iter().filter(|(name, _)| *name == field).map(|(_, value)| value.into()).collect();
+        (!values.is_empty()).then_some(values)
+    };
+    let [offerings, stages, no_credentials, own_only] = LIMIT_FIELDS.map(chosen);
+    let limits = TokenLimits {
+        offerings,
+        stages,
+        credentials: no_credentials.is_none(),
+        own_only: own_only.is_some(),
+    };
+    let mut rest = form.clone();
+    rest.0.retain(|(field, _)| !LIMIT_FIELDS.contains(&field.as_str()));
+    Ok(CreateToken { limits, ..rest.deserialize()? })
 }
 
 async fn load_page(ctx: &PageContext, window: Window<TokenId>) -> Result<TokensPage> {
     let frame = ctx.frame(Section::Tokens).await?;
     let page = ctx.tokens(&ctx.actor, window).await?;
-    Ok(TokensPage { frame, page, form: Fields::default(), issued: None, error: None })
+    let (offerings, stages) = ctx.limit_choices(&ctx.actor);
+    Ok(TokensPage { frame, page, form: Fields::default(), issued: None, error: None, offerings, stages })
 }
 
 pub async fn list(
@@ -45,7 +92,7 @@ pub async fn list(
 }
 
 pub async fn create(ctx: PageContext, form: Fields) -> Result<Response> {
-    let outcome = ctx.create_token(&ctx.actor, &form.deserialize()?).await;
+    let outcome = ctx.create_token(&ctx.actor, &parse_form(&form)?).await;
     let page = load_page(&ctx, Window::first(50)).await?;
     match outcome {
         Err(Error::Invalid(errors)) => respond(

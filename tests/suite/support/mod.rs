@@ -5,6 +5,7 @@ mod macros;
 
 mod backends;
 mod browser;
+pub mod ci_issuer;
 pub mod client;
 mod cluster;
 mod gitea;
@@ -25,6 +26,7 @@ use std::time::{Duration, Instant};
 
 pub use backends::{Dev, Kubectl, Shared, shared, shut_down};
 pub use browser::Browser;
+pub use ci_issuer::CiIssuer;
 pub use client::{Client, Form, Reply};
 pub use cluster::{NODE_ADDRESS, on_node};
 use futures::future::BoxFuture;

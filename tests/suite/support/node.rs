@@ -18,7 +18,7 @@ async fn install() -> PathBuf {
     let is_current =
         lock(&source) == lock(&folder) && folder.join("node_modules/.package-lock.json").exists();
     std::fs::create_dir_all(&folder).unwrap();
-    for file in ["package.json", "package-lock.json", "provider.mjs"] {
+    for file in ["package.json", "package-lock.json", "provider.mjs", "agent.mjs"] {
         std::fs::copy(source.join(file), folder.join(file)).unwrap();
     }
     if !is_current {

@@ -72,6 +72,10 @@ impl Process {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into()
     }
 
+    pub fn stdin(&mut self) -> tokio::process::ChildStdin {
+        self.child.stdin.take().unwrap()
+    }
+
     pub fn id(&self) -> u32 {
         self.child.id().unwrap()
     }
