@@ -109,6 +109,10 @@ pub fn warnings(team: &TeamSpec, entries: &[TrustEntry]) -> Vec<Diagnostic> {
                 "It reads no claim, so it cannot tell your jobs from anyone else's at this issuer.".into();
             warnings.push(Diagnostic { place: place(index, "when"), message });
         }
+        if entry.spec.offerings.as_ref().is_some_and(Vec::is_empty) {
+            let message = "An empty list allows no offering. Leave it out to allow all.".into();
+            warnings.push(Diagnostic { place: place(index, "offerings"), message });
+        }
         for name in entry.spec.stages.iter().flatten().filter(|name| team.stage(name).is_none()) {
             let message = format!("The team has no stage \"{name}\".{}", names::suggestion(name, stages()));
             warnings.push(Diagnostic { place: place(index, "stages"), message });

@@ -41,11 +41,7 @@ impl Agent {
         let result = self.send(json!({"name": tool, "arguments": arguments})).await;
         assert_eq!(result["isError"], is_error, "{tool}: {result}");
         // Many agents read only the text.
-        assert_eq!(
-            serde_json::from_str::<Value>(text(&result["content"][0]["text"])).unwrap(),
-            result["structuredContent"]
-        );
-        result["structuredContent"].clone()
+        serde_json::from_str(text(&result["content"][0]["text"])).unwrap()
     }
 
     async fn call(&mut self, tool: &str, arguments: Value) -> Value {

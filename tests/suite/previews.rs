@@ -108,7 +108,10 @@ async fn the_documented_workflows_need_only_a_service_account() {
         read("outputs"),
         format!("url=https://{}.dev.example.com\n", text(&own["outputs"]["namespace"]))
     );
-    assert_has(printed(&world, "kubectl --kubeconfig kubeconfig create configmap build").await, "created");
+    assert_has(
+        printed(&world, "kubectl --kubeconfig preview.kubeconfig create configmap build").await,
+        "created",
+    );
     assert_has(github_job("create").await, "dev-environment/pr-42: renewed until");
 
     it_touches_nothing_else(&world, &job).await;
@@ -175,6 +178,8 @@ async fn it_touches_nothing_else(world: &World, job: &Client) {
     for path in ["/tokens", "/costs", "/audit", "/notifications", &format!("/teams/{}", world.team)] {
         job.get(path).await.expect(403);
     }
+    job.get("/resources?name=colleague").await.expect_problem(403, "forbidden");
+    assert_eq!(job.get("/resources?name=absent").await.expect(200)["items"], json!([]));
     assert_eq!(each(&job.get("/resources").await.json, "name"), ["pr-42"]);
     assert_eq!(each(&job.get("/offerings").await.json, "name"), ["dev-environment"]);
 }

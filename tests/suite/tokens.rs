@@ -141,6 +141,9 @@ async fn lists_show_exactly_what_a_token_with_limits_reaches() {
     in_dev.post("/requests", world.order_in("dev", "database", "new", json!({}))).await.expect(202);
     let refusal = in_dev.post("/requests", world.order_in("prod", "database", "new", json!({}))).await;
     assert_has(refusal.expect_problem(403, "forbidden"), "limited to the stage dev");
+    for path in ["/resources?stage=prod", "/requests?stage=prod", "/resources?name=large"] {
+        assert_has(in_dev.get(path).await.expect_problem(403, "forbidden"), "limited to the stage dev");
+    }
 }
 
 async fn a_token_for_its_own_resources_gets_at_no_other() {

@@ -131,6 +131,8 @@ async fn a_workload_is_recorded_and_never_approves() {
         json!(["deploy", SUBJECT, "Lead-On-GitHub"])
     );
 
+    world.approver.notified("approval_needed").await;
+
     // The person signs in for the first time only now.
     let claims = json!({"sub": "lead", "preferred_username": "lead-on-github", "groups": ["payments-leads"]});
     let lead = provider.attempt(&world, claims).await.holder(&world.url);

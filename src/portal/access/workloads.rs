@@ -38,7 +38,7 @@ impl Portal {
         // The catalog is read again, because an entry may have been removed during the fetch.
         workload::actor_for(&self.catalog(), &claims, team).ok_or_else(|| {
             untrusted(&format!(
-                "It is valid, but no trust entry accepts the claims of \"{}\". Check the entry's when and triggeredBy.",
+                "It is valid, but no trust entry accepts the claims of \"{}\". Check that the entry's issuer is exactly {issuer}, its when and triggeredBy, and that the Team is Ready.",
                 workload::subject_of(&claims)
             ))
         })

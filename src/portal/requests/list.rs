@@ -15,6 +15,9 @@ impl Portal {
         filter: &requests::Filter,
         window: Window<RequestId>,
     ) -> Result<Page<Request>> {
+        if let Some(stage) = &filter.stage {
+            actor.limits.must_cover_stage(Some(stage))?;
+        }
         // An approver from a group also sees what waits for them in other teams.
         let mut waiting: Option<Vec<_>> = None;
         if !actor.sees_everything() && actor.is_group_approver(&self.catalog()) {

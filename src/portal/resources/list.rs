@@ -6,7 +6,7 @@ use crate::{
     crd::OfferingSpec,
     model::{
         Actor, Error, NamedResource, Object, Placement, Request, Resource, ResourceId, ResourceOperations,
-        Result, lifetime::Limits, render,
+        Result, TokenLimits, lifetime::Limits, render,
     },
     portal::Portal,
     store::{
@@ -23,8 +23,20 @@ impl Portal {
         filter: &resources::Filter,
         window: Window<ResourceId>,
     ) -> Result<Page<Resource>> {
+        if let Some(stage) = &filter.stage {
+            actor.limits.must_cover_stage(Some(stage))?;
+        }
         let Page { items, next } =
             resources::list(&mut *self.db.acquire().await?, actor, filter, window).await?;
+        // A script that looks up a name must not take a resource outside its limits for one that does not exist.
+        if items.is_empty() && filter.name.is_some() && actor.limits.narrow_reach() {
+            let unlimited = Actor { limits: TokenLimits::default(), ..actor.clone() };
+            let found =
+                resources::list(&mut *self.db.acquire().await?, &unlimited, filter, Window::first(1)).await?;
+            for resource in found.items {
+                self.must_reach(actor, resource.id).await?;
+            }
+        }
         let catalog = self.catalog();
         Ok(Page {
             items: items.into_iter().map(|resource| resource.with_current_names(&catalog)).collect(),

@@ -135,7 +135,7 @@ pub async fn list_offerings(
 struct SchemaQuery {
     /// The inputs so far, as JSON. The schema then has the fields that a picked object describes, such as a template's parameters.
     inputs: Option<String>,
-    /// The team in whose namespace that object is.
+    /// The team whose schema is wanted. `inputs` needs it, to find the picked object.
     team: Option<String>,
     /// With `team`: the stage whose schema is wanted.
     stage: Option<String>,

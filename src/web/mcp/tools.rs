@@ -72,7 +72,7 @@ pub static TOOLS: [Tool; 19] = [
     tool("submit_request", Effect::Adds, Method::POST, "/requests", "Request a new resource. Pass the id in the result to wait_for_request."),
     tool("change_resource", Effect::Destroys, Method::PATCH, "/resources/{id}", "Request a change of a resource's inputs, as a JSON merge patch. Try it with dry_run first, and read its cautions."),
     tool("promote_resource", Effect::Destroys, Method::POST, "/resources/{id}/promote", "Request that the resource of the same name in a later stage is created or overwritten with this one's inputs."),
-    tool("run_action", Effect::Destroys, Method::POST, "/resources/{id}/actions/{action}", "Request that one of a resource's actions is run."),
+    tool("run_action", Effect::Destroys, Method::POST, "/resources/{id}/actions/{action}", "Request that one of a resource's actions is run. list_actions gives their names."),
     tool("delete_resource", Effect::Destroys, Method::DELETE, "/resources/{id}", "Request that a resource is deleted, with the data in it."),
     tool("extend_resource", Effect::Adds, Method::POST, "/resources/{id}/extend", "Let a resource that has a lifetime live longer."),
     tool("cancel_request", Effect::Destroys, Method::POST, "/requests/{id}/cancel", "Cancel a request whose delivery has not begun."),
@@ -95,6 +95,14 @@ struct Argument {
 }
 
 impl Tool {
+    fn id_description(&self) -> &'static str {
+        if self.route.starts_with("/requests") {
+            "A request's id, as submit_request or list_requests gives it."
+        } else {
+            "A resource's id, as list_resources gives it. A request has it as resource_id."
+        }
+    }
+
     fn arguments(&self) -> Vec<Argument> {
         let operation =
             &DOCUMENT["paths"][format!("{API_PREFIX}{}", self.route)][self.method.as_str().to_lowercase()];
@@ -105,7 +113,9 @@ impl Tool {
                 _ if self.effect == Effect::Reads => return None,
                 _ => ("idempotency_key", Location::IdempotencyHeader),
             };
-            let schema = standalone(&parameter["schema"], &parameter["description"]);
+            let description =
+                if name == "id" { json!(self.id_description()) } else { parameter["description"].clone() };
+            let schema = standalone(&parameter["schema"], &description);
             Some(Argument { name, location, is_required: location == Location::Path, schema })
         });
         let body = examples::properties(
@@ -175,6 +185,13 @@ impl Tool {
                 }
                 continue;
             };
+            if name == "id" && display_value(&value).parse::<uuid::Uuid>().is_err() {
+                return Err(FieldError::on(
+                    name,
+                    format!("This is not a UUID. It takes: {}", self.id_description()),
+                )
+                .into());
+            }
             let encoded = || utf8_percent_encode(&display_value(&value), NON_ALPHANUMERIC).to_string();
             match location {
                 Location::Path => path = path.replace(&format!("{{{name}}}"), &encoded().replace("%2D", "-")),
@@ -234,10 +251,13 @@ mod tests {
                 .map(|request| request.uri().to_string())
                 .map_err(|problem| problem.code)
         };
+        let id = uuid::Uuid::nil();
+        let path = uri("run_action", json!({"id": id, "action": "back-up/../../credentials?"})).unwrap();
         assert_eq!(
-            uri("cancel_request", json!({"id": "a-1/approve?"})).unwrap(),
-            "/api/v1/requests/a-1%2Fapprove%3F/cancel?"
+            path,
+            format!("/api/v1/resources/{id}/actions/back-up%2F%2E%2E%2F%2E%2E%2Fcredentials%3F?")
         );
+        assert_eq!(uri("cancel_request", json!({"id": format!("{id}/approve?")})), Err("invalid_input"));
         let order = json!({"offering": "database", "team": "payments", "name": "orders"});
         assert_eq!(uri("plan_request", order.clone()).unwrap(), "/api/v1/requests?dry_run=true");
         let mut undone = order;
