@@ -1782,6 +1782,63 @@ spec:
                 description: The name that people see.
                 nullable: true
                 type: string
+              trust:
+                default: []
+                description: >-
+                  The pipelines and other workloads that may act for the team. The first entry
+                  that accepts a token applies.
+                items:
+                  description: Lets a workload act for the team with the short-lived token that it already has.
+                  properties:
+                    credentials:
+                      default: false
+                      description: Whether it can read credentials and logs.
+                      type: boolean
+                    issuer:
+                      description: Exactly as in the token's iss claim. It must use https, except on loopback.
+                      type: string
+                    name:
+                      description: The caller's name in the history and the audit log.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    offerings:
+                      description: "Left out: all of them."
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    ownOnly:
+                      default: false
+                      description: Whether it reaches only the resources that this entry has created.
+                      type: boolean
+                    stages:
+                      description: "Left out: those that are open to every member."
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    triggeredBy:
+                      description: >-
+                        The claim that names who started the job. That person cannot approve its
+                        requests.
+                      nullable: true
+                      type: string
+                    when:
+                      description: >-
+                        CEL over `claims` that must be true, such as claims.repository ==
+                        'example/payments'.
+                      type: string
+                  required:
+                  - issuer
+                  - name
+                  - when
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               webhooks:
                 default: []
                 description: Where the team's notifications go besides the portal and email.

@@ -187,13 +187,28 @@ pub async fn end_session(db: &mut PgConnection, hash: &[u8]) -> Result<Option<Ve
     Ok(query.fetch_optional(db).await?.flatten())
 }
 
+pub async fn insert_sign_out(db: &mut PgConnection, hash: &[u8], sealed_id_token: &[u8]) -> Result<()> {
+    sqlx::query!("insert into sign_outs (hash, sealed_id_token) values ($1, $2)", hash, sealed_id_token)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// The sealed ID token of a session that has ended in the last 15 minutes.
+pub async fn recent_sign_out(db: &mut PgConnection, hash: &[u8]) -> Result<Option<Vec<u8>>> {
+    sqlx::query_scalar!("select sealed_id_token from sign_outs where hash = $1 and created_at > clock() - interval '15 minutes'", hash)
+        .fetch_optional(db)
+        .await
+}
+
 pub async fn end_sessions_of(db: &mut PgConnection, person: PersonId) -> Result<u64> {
     Ok(sqlx::query!("delete from sessions where person_id = $1", person.0).execute(db).await?.rows_affected())
 }
 
 pub async fn delete_old_sessions(db: &mut PgConnection, limits: SessionLimits) -> Result<()> {
     sqlx::query!(
-        "with attempts as (delete from sign_in_attempts where created_at < clock() - interval '1 hour')
+        "with attempts as (delete from sign_in_attempts where created_at < clock() - interval '1 hour'),
+              sign_outs as (delete from sign_outs where created_at < clock() - interval '1 hour')
          delete from sessions where created_at < clock() - make_interval(secs => $1)",
         limits.max_age.as_secs_f64()
     )

@@ -183,8 +183,8 @@ struct Route {
 fn routes() -> Vec<Route> {
     let routes = ROUTES.trim().lines().map(|line| {
         let words: Vec<_> = line.split_whitespace().collect();
-        let change =
-            (words[0] != "GET" && words.len() > 3).then(|| (words[words.len() - 2], words[words.len() - 1]));
+        let [.., who, action] = words[..] else { panic!("{line}") };
+        let change = action.contains('.').then_some((who, action));
         Route {
             method: words[0].parse().unwrap(),
             pattern: words[1],
@@ -437,7 +437,7 @@ async fn every_route_checks_who_is_calling() {
     let mut wrong = Vec::new();
     for route in routes() {
         let mut call = prepare(&world, &route, &resource, false).await;
-        if route.change.is_some() {
+        if route.method != Method::GET {
             for (header, value) in [("sec-fetch-site", "cross-site"), ("origin", "https://example.com")] {
                 assert_has(
                     call.by(&from_another_site.with_header(header, value)).await.text,

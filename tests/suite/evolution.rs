@@ -351,9 +351,9 @@ async fn a_bulk_update_has_a_dry_run_and_ticks_only_what_can_work() {
 
     let tried =
         world.admin.post(&format!("/offerings/{offering}/updates?dry_run=true"), json!({})).await.expect(200);
-    assert_eq!(each(&tried, "name"), ["medium", "large"]);
-    assert_eq!(tried["items"][0]["plan"]["changes"], json!(["changes spec.note"]));
-    assert_has(text(&tried["items"][1]["refusal"]), "at most 5");
+    assert_eq!(each(&tried, "name"), ["large", "medium"]);
+    assert_eq!(tried["items"][1]["plan"]["changes"], json!(["changes spec.note"]));
+    assert_has(text(&tried["items"][0]["refusal"]), "at most 5");
 
     let admin = world.visitor("admin").await;
     let list = admin.page(&format!("/admin/behind/{offering}")).await;

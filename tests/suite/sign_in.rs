@@ -152,11 +152,21 @@ async fn the_claims_of_real_providers_are_taken() {
     world.stop(nix::sys::signal::Signal::SIGTERM).await;
     world.set("AUTOMAT_OIDC_TRUST_UNVERIFIED_EMAIL", "true");
     world.start().await;
-    let link = leaving.post_form("/sign-out", &[]).await.attributes("#provider-sign-out", "href").remove(0);
+    let left = leaving.post_form("/sign-out", &[]).await;
+    let sign_out_link = async || {
+        Client::new(&world.url)
+            .page(left.header("location"))
+            .await
+            .attributes("#provider-sign-out", "href")
+            .remove(0)
+    };
+    let link = sign_out_link().await;
     let (_, hint) = link.split_once("id_token_hint=").unwrap();
     assert_eq!(hint.split('.').count(), 3);
     assert!(!stored.contains(hint) && !stored.contains(&hex::encode(hint)));
     leaving.get("/me").await.expect(401);
+    world.move_clock("16 minutes").await;
+    assert!(!sign_out_link().await.contains("id_token_hint"));
 
     let me = sign_in(&world, json!({"email_verified": false})).await.get("/me").await.expect(200);
     assert_eq!(me["email"], "developer@example.com");

@@ -176,17 +176,29 @@ impl Portal {
         }
     }
 
-    /// Returns the ID token that the session began with.
-    pub async fn sign_out(&self, actor: &Actor, credential: &Credential) -> Result<Option<SecretString>> {
+    /// Returns a secret that gives the session's ID token for a short time.
+    pub async fn sign_out(&self, actor: &Actor, credential: &Credential) -> Result<SecretString> {
         let Credential::Session(secret) = credential else {
             return Err(Error::Forbidden("A token has no session to end.".into()));
         };
         let mut tx = self.db.begin().await?;
         let sealed = people::end_session(&mut tx, &hash(secret)).await?;
+        let receipt = random_secret("");
+        if let Some(id_token) = sealed.and_then(|sealed| session_key(secret).open(ID_TOKEN_CONTEXT, &sealed))
+        {
+            let sealed = session_key(&receipt).seal(ID_TOKEN_CONTEXT, id_token.expose_secret());
+            people::insert_sign_out(&mut tx, &hash(&receipt), &sealed).await?;
+        }
         self.record(&mut tx, actor, Action::SessionEnded, Subject::default(), json!({})).await?;
         signals::send(&mut tx, ChangeSignal::Everything).await?;
         tx.commit().await?;
-        Ok(sealed.and_then(|sealed| session_key(secret).open(ID_TOKEN_CONTEXT, &sealed)))
+        Ok(receipt)
+    }
+
+    /// `receipt` is what [`Self::sign_out`] has returned.
+    pub async fn id_token_after_sign_out(&self, receipt: &SecretString) -> Result<Option<SecretString>> {
+        let sealed = people::recent_sign_out(&mut *self.db.acquire().await?, &hash(receipt)).await?;
+        Ok(sealed.and_then(|sealed| session_key(receipt).open(ID_TOKEN_CONTEXT, &sealed)))
     }
 
     pub async fn delete_old_sessions(&self) -> Result<()> {

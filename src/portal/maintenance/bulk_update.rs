@@ -152,7 +152,7 @@ impl Portal {
         Ok(results)
     }
 
-    /// The newest outdated resources. Those that can only be refused come last, so that they do not crowd out the others.
+    /// The newest outdated resources. Those that can only be refused are left out first, so that they do not crowd out the others.
     async fn first_outdated(&self, actor: &Actor, offering: &str) -> Result<Vec<Resource>> {
         let mut found: Vec<Resource> = Vec::new();
         let mut window = Window::first(MAX_BULK_UPDATES);
@@ -163,6 +163,7 @@ impl Portal {
             found.sort_by_key(|resource| resource.update_refused);
             found.truncate(MAX_BULK_UPDATES.into());
             if page.next.is_none() || found.iter().all(|resource| !resource.update_refused) {
+                found.sort_by_key(|resource| std::cmp::Reverse(resource.id.0));
                 return Ok(found);
             }
         }

@@ -133,9 +133,10 @@ fn private() -> OpenApiRouter<App> {
 
 fn public() -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(get_openapi))
         .routes(routes!(logins::start_login))
         .routes(routes!(logins::finish_login))
+        .route_layer(from_fn(strict::reject_undocumented_input))
+        .routes(routes!(get_openapi))
 }
 
 pub(super) fn router() -> Router<App> {

@@ -64,7 +64,16 @@ pub async fn show(
     query: Fields,
 ) -> Result<Response> {
     let roles = if allows_dev_sign_in(&app, peer, &headers) { DEV_ROLES } else { &[] };
-    respond(StatusCode::OK, SignInPage { roles, ..SignInPage::new(&app, query.get("next")) })
+    let provider_sign_out = match (&app.provider, query.get("left")) {
+        (None, _) | (_, "") => None,
+        (Some(provider), receipt) => {
+            provider.sign_out_url(app.portal.id_token_after_sign_out(&receipt.into()).await?.as_ref()).await
+        }
+    };
+    respond(
+        StatusCode::OK,
+        SignInPage { roles, provider_sign_out, ..SignInPage::new(&app, query.get("next")) },
+    )
 }
 
 /// Sends the browser to the identity provider.
@@ -164,19 +173,12 @@ fn set_session_and_redirect(app: &App, session: &SecretString, next: &str) -> Re
 }
 
 pub async fn sign_out(caller: Caller, jar: CookieJar) -> Result<Response> {
-    let id_token = caller.sign_out(&caller.actor, &caller.credential).await?;
-    let app = &caller.app;
-    let jar = jar.remove(cookie(app, &app.session_cookie_name, ""));
-    let provider_sign_out = match &app.provider {
-        Some(provider) => provider.sign_out_url(id_token.as_ref()).await,
-        None => None,
-    };
-    if provider_sign_out.is_none() {
-        return Ok((jar, caller.urls().sign_in().redirect()).into_response());
-    }
-    // The link has the ID token, which a redirect could carry on only in a URL.
-    let page = SignInPage { provider_sign_out, ..SignInPage::new(app, pattern::CATALOG) };
-    Ok((jar, respond(StatusCode::OK, page)?).into_response())
+    let receipt = caller.sign_out(&caller.actor, &caller.credential).await?;
+    Ok((
+        jar.remove(cookie(&caller.app, &caller.app.session_cookie_name, "")),
+        caller.urls().sign_in().query("left", receipt.expose_secret()).redirect(),
+    )
+        .into_response())
 }
 
 fn cookie(app: &App, name: &str, value: &str) -> Cookie<'static> {
