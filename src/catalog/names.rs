@@ -1,4 +1,4 @@
-//! Validates the names that requesters choose, and suggests corrections for mistyped names.
+//! Validates the names that requesters choose, matches names against lists, and suggests corrections for mistyped names.
 
 use sha2::{Digest, Sha256};
 
@@ -61,4 +61,9 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
         candidates.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
     let nearest = scored.filter(|(score, _)| *score >= 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
     nearest.map(|(_, name)| format!(" Did you mean \"{name}\"?")).unwrap_or_default()
+}
+
+/// A list that is left out matches everything.
+pub fn lists(names: &Option<Vec<String>>, name: Option<&str>) -> bool {
+    names.as_ref().is_none_or(|names| names.iter().any(|listed| Some(listed.as_str()) == name))
 }

@@ -11,7 +11,8 @@ use super::{
     Catalog, Diagnostic, ExprContext, Lifetime, Problem, ProblemReason, Requirement,
     compile::Compiler,
     expr::{Expr, Scope},
-    names, unknown_names,
+    names::{self, lists},
+    unknown_names,
 };
 use crate::crd::{ApprovedOperation, Conditions, PlatformPolicySpec, PolicyApproval, PolicyMatch};
 
@@ -87,11 +88,12 @@ impl PolicyListing {
             && self.matches_offering(&context.offering, context.category.as_deref())
     }
 
-    pub fn matches_place(&self, team: &String, stage: Option<&String>) -> bool {
-        lists(&self.spec.matches.teams, Some(team)) && lists(&self.spec.matches.stages, stage)
+    pub fn matches_place(&self, team: &str, stage: Option<&String>) -> bool {
+        lists(&self.spec.matches.teams, Some(team))
+            && lists(&self.spec.matches.stages, stage.map(String::as_str))
     }
 
-    pub fn matches_offering(&self, offering: &String, category: Option<&str>) -> bool {
+    pub fn matches_offering(&self, offering: &str, category: Option<&str>) -> bool {
         let is_same =
             |listed: &String| category.is_some_and(|own| own.to_lowercase() == listed.to_lowercase());
         lists(&self.spec.matches.offerings, Some(offering))
@@ -185,11 +187,6 @@ impl PolicyListing {
     pub fn unknown_stages<'a>(&self, known: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         unknown("No team has the stage", &self.spec.matches.stages, &known.into_iter().collect())
     }
-}
-
-/// A list that is left out matches everything.
-fn lists(names: &Option<Vec<String>>, name: Option<&String>) -> bool {
-    names.as_ref().is_none_or(|names| name.is_some_and(|name| names.contains(name)))
 }
 
 fn evaluate(scope: &Scope, expr: &Expr) -> Result<bool, String> {

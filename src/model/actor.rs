@@ -108,6 +108,16 @@ impl fmt::Display for Who {
     }
 }
 
+/// Whether a person's `own` groups include one that a Team or a setting lists, perhaps with spaces around it.
+pub fn in_any_group<'a>(own: &[String], listed: impl IntoIterator<Item = &'a String>) -> bool {
+    listed.into_iter().any(|group| own.iter().any(|own| own == group.trim()))
+}
+
+/// Whether the person with these aliases started a workload's job.
+pub fn has_triggered(aliases: &[String], triggered_by: Option<&str>) -> bool {
+    triggered_by.is_some_and(|name| aliases.contains(&name.to_lowercase()))
+}
+
 impl Actor {
     pub fn without_permissions(id: Uuid, name: &str, kind: WhoKind) -> Self {
         Self {
@@ -183,8 +193,7 @@ impl Actor {
 
     /// A team token is in no group, although expressions see its creator's.
     pub fn is_in_any(&self, groups: &[String]) -> bool {
-        self.as_person().is_some()
-            && groups.iter().any(|group| self.groups.iter().any(|own| own == group.trim()))
+        self.as_person().is_some() && in_any_group(&self.groups, groups)
     }
 
     pub fn sees_everything(&self) -> bool {

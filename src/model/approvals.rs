@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Actor, ApprovalsLeft, Capacity, Conflict, Error, GroupApprovals, PersonId, Placement, Request, Result,
-    State, TeamRole, WhoKind, allow,
+    State, TeamRole, WhoKind, allow, has_triggered,
     lifecycle::{self, Event},
 };
 
@@ -80,9 +80,10 @@ fn other_than_requester(actor: &Actor, request: &Request) -> Result<PersonId> {
         actor.has_no_limits(),
         "A workload or a token with limits never decides on a request. A person must do that.",
     )?;
-    let has_triggered =
-        request.triggered_by.as_ref().is_some_and(|name| actor.aliases.contains(&name.to_lowercase()));
-    allow(!has_triggered, "You started the job that made this request, so someone else must decide on it.")?;
+    allow(
+        !has_triggered(&actor.aliases, request.triggered_by.as_deref()),
+        "You started the job that made this request, so someone else must decide on it.",
+    )?;
     actor.person.filter(|person| request.person != Some(*person)).ok_or_else(|| {
         Error::Forbidden(
             "Nobody decides on their own request, nor on one from a token that they made.".into(),

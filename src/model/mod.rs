@@ -52,7 +52,7 @@ pub mod workload;
 
 pub(crate) use self::text_enum::text_enum;
 pub use self::{
-    actor::{Actor, Origin, Scope, TeamRole, Who, WhoKind},
+    actor::{Actor, Origin, Scope, TeamRole, Who, WhoKind, has_triggered, in_any_group},
     approvals_left::{ApprovalsLeft, Capacity, GroupApprovals},
     checks::{Check, CheckSpec, CheckState},
     command::{

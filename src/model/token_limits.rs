@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Result, allow};
+use super::{Error, Result, allow};
+use crate::catalog::names::lists;
 
 /// Stored tokens hold this, so its fields keep their names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -59,12 +60,12 @@ impl TokenLimits {
     }
 
     pub fn must_cover_offering(&self, offering: &str) -> Result<()> {
-        allow(self.cover_offering(offering), limited_to("offering", &self.offerings))
+        must_list("offering", &self.offerings, Some(offering))
     }
 
     /// A place that is in no stage is outside every list of stages.
     pub fn must_cover_stage(&self, stage: Option<&str>) -> Result<()> {
-        allow(lists(&self.stages, stage), limited_to("stage", &self.stages))
+        must_list("stage", &self.stages, stage)
     }
 
     /// Such as "Only database. Only in dev. No credentials or logs." It is empty without limits.
@@ -79,14 +80,13 @@ impl TokenLimits {
     }
 }
 
-fn lists(names: &Option<Vec<String>>, name: Option<&str>) -> bool {
-    names.as_ref().is_none_or(|names| names.iter().any(|listed| Some(listed.as_str()) == name))
-}
-
-fn limited_to(what: &str, names: &Option<Vec<String>>) -> String {
-    match names.as_deref().unwrap_or_default() {
+fn must_list(what: &str, names: &Option<Vec<String>>, name: Option<&str>) -> Result<()> {
+    if lists(names, name) {
+        return Ok(());
+    }
+    Err(Error::Forbidden(match names.as_deref().unwrap_or_default() {
         [] => format!("This token may use no {what}."),
         [only] => format!("This token is limited to the {what} {only}."),
         names => format!("This token is limited to the {what}s {}.", names.join(", ")),
-    }
+    }))
 }

@@ -63,7 +63,8 @@ pub async fn process_request(
         Err(error) => (None, Problem::from(error).into_response()),
     };
     // An HTML response with an error status, such as a form with its errors, is already complete.
-    let is_complete = super::is_html(&response) || response.extensions().get::<Verbatim>().is_some();
+    let is_complete =
+        super::has_content_type(&response, "text/html") || response.extensions().get::<Verbatim>().is_some();
     if response.status().as_u16() >= 400 && !is_complete {
         let mut problem = response
             .extensions()

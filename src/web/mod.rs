@@ -153,8 +153,11 @@ fn router(app: App) -> Router {
         .with_state(app)
 }
 
-fn is_html(response: &Response) -> bool {
-    response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+fn has_content_type(response: &Response, wanted: &str) -> bool {
+    response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(wanted.as_bytes()))
 }
 
 /// Parses a listen address: `127.0.0.1:8080`, `localhost:8080`, or a port alone for loopback.

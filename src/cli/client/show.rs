@@ -229,80 +229,7 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs, key: Option<&st
         _ => Value::Null,
     };
     let currency = portal.currency().await?;
-    let rows: Vec<_> = {
-        let resource = &resource;
-        let components = items(&components).map(|one| {
-            let drifted = if one["drifted"] == true { ", and has drifted" } else { "" };
-            (
-                format!("components.{}", text(&one["component"])),
-                format!("{} is {}{drifted}. {}", full_name(one), text(&one["health"]), text(&one["reason"])),
-            )
-        });
-        let promoted_from =
-            promotion_source(&resource["promoted_from"]).map(|from| ("promoted_from".into(), from));
-        let facts = [
-            "health",
-            "reason",
-            "managed",
-            "team",
-            "stage",
-            "cluster",
-            "revision",
-            "monthly_cost",
-            "expires_at",
-            "idle_since",
-            "behind",
-            "parent_id",
-        ]
-        .into_iter()
-        .map(|key| match (key, &resource[key]) {
-            ("cluster", cluster) if cluster == "local" => (key.into(), String::new()),
-            ("managed", Value::Bool(true)) => (key.into(), String::new()),
-            ("monthly_cost", cost) => (key.into(), money(&currency, cost).unwrap_or_default()),
-            (_, value) => (key.to_owned(), text(value)),
-        });
-        let git = &resource["git"];
-        let delivery = [
-            ("delayed_by".into(), text(&open["delayed_by"])),
-            ("commit".into(), git["commit_url"].as_str().map_or_else(|| text(&git["commit"]), Into::into)),
-        ];
-        let drift = items(&resource["drift"]).map(|drift| {
-            let by = drift["manager"].as_str().map(|manager| {
-                format!(
-                    ", changed with the tool {manager} at or before {}",
-                    drift["changed_at"].as_str().unwrap_or("an unknown time")
-                )
-            });
-            let value =
-                format!("{} instead of {}{}", drift["live"], drift["approved"], by.unwrap_or_default());
-            (format!("drift.{}", text(&drift["path"])), value)
-        });
-        let available = items(&actions)
-            .filter(|action| action["available"] == true)
-            .map(|action| text(&action["name"]))
-            .collect::<Vec<_>>()
-            .join(", ");
-        let unavailable = items(&actions).map(|action| {
-            (format!("unavailable.{}", text(&action["name"])), text(&action["unavailable_because"]))
-        });
-        let page = format!("{}/resources/{}", portal.url, text(&resource["id"]));
-        let rows = [("resource".into(), full_name(resource))]
-            .into_iter()
-            .chain(facts)
-            .chain([("owner".into(), text(&resource["owner"]["name"]))])
-            .chain(fields(resource, "labels"))
-            .chain(delivery)
-            .chain(promoted_from)
-            .chain(components)
-            .chain(fields(resource, "inputs"))
-            .chain(fields(resource, "outputs"))
-            .chain(drift)
-            .chain(items(&resource["drift"]).take(1).map(|_| ("drift".into(), WHO_CHANGED_IT.into())))
-            .chain([("actions".into(), available)])
-            .chain(unavailable)
-            .chain([("page".into(), page)]);
-        rows.filter(|(_, value)| !value.is_empty()).collect()
-    };
+    let rows = resource_rows(&resource, &open, &actions, &components, &currency, &portal.url);
     let Some(key) = key else {
         return target
             .scope
@@ -316,6 +243,87 @@ pub async fn resource(portal: &ApiClient, target: &ResourceArgs, key: Option<&st
     // A script needs the value as it is, and a terminal must not be controlled by it.
     let shown = if std::io::stdout().is_terminal() { plain_text(value.as_bytes()) } else { value.clone() };
     target.scope.format.show(&json!(value), |_| shown + "\n")
+}
+
+/// The names and values that `get` prints, without the empty ones.
+fn resource_rows(
+    resource: &Value,
+    open: &Value,
+    actions: &Value,
+    components: &Value,
+    currency: &str,
+    portal_url: &str,
+) -> Vec<(String, String)> {
+    let components = items(components).map(|one| {
+        let drifted = if one["drifted"] == true { ", and has drifted" } else { "" };
+        (
+            format!("components.{}", text(&one["component"])),
+            format!("{} is {}{drifted}. {}", full_name(one), text(&one["health"]), text(&one["reason"])),
+        )
+    });
+    let promoted_from =
+        promotion_source(&resource["promoted_from"]).map(|from| ("promoted_from".into(), from));
+    let facts = [
+        "health",
+        "reason",
+        "managed",
+        "team",
+        "stage",
+        "cluster",
+        "revision",
+        "monthly_cost",
+        "expires_at",
+        "idle_since",
+        "behind",
+        "parent_id",
+    ]
+    .into_iter()
+    .map(|key| match (key, &resource[key]) {
+        ("cluster", cluster) if cluster == "local" => (key.into(), String::new()),
+        ("managed", Value::Bool(true)) => (key.into(), String::new()),
+        ("monthly_cost", cost) => (key.into(), money(currency, cost).unwrap_or_default()),
+        (_, value) => (key.to_owned(), text(value)),
+    });
+    let git = &resource["git"];
+    let delivery = [
+        ("delayed_by".into(), text(&open["delayed_by"])),
+        ("commit".into(), git["commit_url"].as_str().map_or_else(|| text(&git["commit"]), Into::into)),
+    ];
+    let drift = items(&resource["drift"]).map(|drift| {
+        let by = drift["manager"].as_str().map(|manager| {
+            format!(
+                ", changed with the tool {manager} at or before {}",
+                drift["changed_at"].as_str().unwrap_or("an unknown time")
+            )
+        });
+        let value = format!("{} instead of {}{}", drift["live"], drift["approved"], by.unwrap_or_default());
+        (format!("drift.{}", text(&drift["path"])), value)
+    });
+    let available = items(actions)
+        .filter(|action| action["available"] == true)
+        .map(|action| text(&action["name"]))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let unavailable = items(actions).map(|action| {
+        (format!("unavailable.{}", text(&action["name"])), text(&action["unavailable_because"]))
+    });
+    let page = format!("{portal_url}/resources/{}", text(&resource["id"]));
+    let rows = [("resource".into(), full_name(resource))]
+        .into_iter()
+        .chain(facts)
+        .chain([("owner".into(), text(&resource["owner"]["name"]))])
+        .chain(fields(resource, "labels"))
+        .chain(delivery)
+        .chain(promoted_from)
+        .chain(components)
+        .chain(fields(resource, "inputs"))
+        .chain(fields(resource, "outputs"))
+        .chain(drift)
+        .chain(items(&resource["drift"]).take(1).map(|_| ("drift".into(), WHO_CHANGED_IT.into())))
+        .chain([("actions".into(), available)])
+        .chain(unavailable)
+        .chain([("page".into(), page)]);
+    rows.filter(|(_, value)| !value.is_empty()).collect()
 }
 
 fn fields<'a>(resource: &'a Value, part: &'a str) -> impl Iterator<Item = (String, String)> + 'a {

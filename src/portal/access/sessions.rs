@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::dev_roles::{DEV_ISSUER, DEV_ROLES};
 use crate::{
     catalog::Catalog,
-    model::{Actor, Error, Origin, Result, TeamRole, WhoKind},
+    model::{Actor, Error, Origin, Result, TeamRole, WhoKind, in_any_group},
     portal::{Portal, Settings, secret_key::SecretKey},
     store::{
         audit::{Action, Subject},
@@ -208,8 +208,7 @@ impl Portal {
 
 /// Roles are computed on every API request, so that an edit to a Team takes effect at once.
 pub fn person_actor(person: Person, catalog: &Catalog, settings: &Settings) -> Actor {
-    let in_any =
-        |groups: &[String]| groups.iter().any(|group| person.groups.iter().any(|own| own == group.trim()));
+    let in_any = |groups: &[String]| in_any_group(&person.groups, groups);
     let teams = catalog.teams.values().filter_map(|listing| {
         let spec = &listing.team.spec;
         let role = if in_any(&spec.approvers) {

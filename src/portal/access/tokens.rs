@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     catalog::{FieldError, names},
-    model::{Actor, Error, PersonId, Result, Scope, TokenId, TokenLimits, allow},
+    model::{Actor, Error, PersonId, Result, Scope, TokenId, TokenLimits, allow, in_any_group},
     portal::{AuditKey, Portal},
     store::{
         Page, Window,
@@ -109,10 +109,9 @@ impl Portal {
     fn warning_for(&self, token: &Token) -> Option<String> {
         let team = token.team.as_ref().filter(|_| token.state == tokens::State::Active)?;
         let of_team = self.catalog().teams.get(team)?.team.spec.groups();
-        let is_own = |group: &String| token.maker_groups.iter().any(|own| own == group.trim());
         let why = if token.is_maker_offboarded {
             "has been offboarded"
-        } else if !of_team.iter().chain(&self.settings.admin_groups).any(is_own) {
+        } else if !in_any_group(&token.maker_groups, of_team.iter().chain(&self.settings.admin_groups)) {
             "has left the team"
         } else if token.unconfirmed_for > self.settings.groups_max_age.as_secs_f64() {
             "has not signed in for a long time, and may have left"

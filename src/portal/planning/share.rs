@@ -2,7 +2,9 @@
 
 use crate::{
     catalog::FieldError,
-    model::{Actor, NamedPerson, Operation, Plan, Resource, Result, Share, ownership::end_of_share},
+    model::{
+        Actor, NamedPerson, Operation, Plan, Resource, Result, Share, has_triggered, ownership::end_of_share,
+    },
     portal::{Portal, resources::find_person},
     store,
 };
@@ -18,9 +20,7 @@ impl Portal {
         let db = &mut *self.db.acquire().await?;
         let person = find_person(db, actor, "person", person).await?;
         // A share outlasts its maker's membership, and so would let them keep their access.
-        let has_triggered =
-            actor.triggered_by.as_ref().is_some_and(|name| person.aliases.contains(&name.to_lowercase()));
-        if actor.person == Some(person.id) || has_triggered {
+        if actor.person == Some(person.id) || has_triggered(&person.aliases, actor.triggered_by.as_deref()) {
             return Err(FieldError::on("person", "You cannot share a resource with yourself.").into());
         }
         let until = end_of_share(until, store::now(db).await?)?;

@@ -10,7 +10,7 @@ use crate::{
     catalog::FieldError,
     model::{
         Actor, Conflict, Error, Labels, NamedPerson, PersonId, Phase, Placement, Resource, ResourceId,
-        Result, Share, ownership::check_labels,
+        Result, Share, in_any_group, ownership::check_labels,
     },
     portal::Portal,
     store::{
@@ -48,8 +48,8 @@ impl Portal {
         let person = find_person(&mut tx, actor, "owner", person).await?;
         let resource = lock_managed(&mut tx, id).await?;
         let of_team = self.catalog().teams.get(&resource.team).map(|listing| listing.team.spec.groups());
-        let mut eligible = of_team.iter().flatten().chain(&self.settings.admin_groups);
-        if !eligible.any(|group| person.groups.iter().any(|own| own == group.trim())) {
+        let eligible = of_team.iter().flatten().chain(&self.settings.admin_groups);
+        if !in_any_group(&person.groups, eligible) {
             let message = format!(
                 "{} was not in team {} at their last sign-in. Choose a member.",
                 person.name, resource.team

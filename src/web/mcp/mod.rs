@@ -151,11 +151,7 @@ async fn tool_result(mut response: Response) -> Result<CallToolResult> {
     if let Some(problem) = response.extensions_mut().remove::<Problem>() {
         return Err(problem);
     }
-    if response
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"))
-    {
+    if super::has_content_type(&response, "text/plain") {
         let chunks = response.into_body().into_data_stream().map_ok(Vec::from).map_err(std::io::Error::other);
         let log = plain_text(&end_of_log(chunks.boxed(), MAX_LOG_BYTES).await);
         return Ok(CallToolResult::success(vec![ContentBlock::text(log)]));
