@@ -121,6 +121,12 @@ impl Default for Scope {
 
 impl Scope {
     pub fn with(mut self, name: &str, value: &Value) -> Self {
+        self.set(name, value);
+        self
+    }
+
+    /// Replaces one variable. In a loop, this is much cheaper than a new scope for each turn.
+    pub fn set(&mut self, name: &str, value: &Value) -> &Self {
         self.variables.add_variable_from_value(name, to_cel(value));
         self
     }

@@ -173,8 +173,15 @@ related:
         json!([each(&inspection["related"][1], "name").len(), each(&inspection["tree"], "name").len()]),
         json!([30, 200])
     );
-    let page = world.member.page(&format!("{resource}/tree")).await.shown("body");
-    assert_has(&page, "These are the newest 30 of 210.");
+    // Like the API above, the page gives up on a cluster that is too slow, and is asked again.
+    let mut page;
+    until!(
+        {
+            page = world.member.page(&format!("{resource}/tree")).await.shown("body");
+            page.contains("These are the newest 30 of 210.")
+        },
+        "{page}"
+    );
     assert_has(&page, "There are 11 more");
 
     world.deliver(&offering, "restored", json!({"source": "z-99"})).await;

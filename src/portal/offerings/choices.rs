@@ -129,9 +129,9 @@ impl Portal {
             })?;
             return Ok(listed.as_array().into_iter().flatten().filter_map(text).collect());
         }
+        let mut scope = context.scope(inputs);
         let pickable = |item: Value| {
-            let is_met =
-                |condition| context.scope(inputs).with("item", &item).eval_bool(condition).unwrap_or(false);
+            let is_met = |condition| scope.set("item", &item).eval_bool(condition).unwrap_or(false);
             let choice = (text(&item["metadata"]["creationTimestamp"]), text(&item["metadata"]["name"])?);
             picking.expr.is_none_or(is_met).then_some(choice)
         };

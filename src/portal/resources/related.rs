@@ -88,17 +88,18 @@ async fn list_related(
     for related in resource.blueprint(&catalog).iter().flat_map(|blueprint| &blueprint.page_content.related) {
         let key = format!("list {} of {}", lists.len(), resource.id);
         let listed = cluster.cached_list(key, read_related(cluster, resource, related, &context)).await?;
+        let mut scope = context.scope(&resource.inputs);
         let items = listed.iter().filter_map(|item| {
-            let scope = context.scope(&resource.inputs).with("item", item);
+            let scope = scope.set("item", item);
             let verdict = health::assess(item, health::Context::default());
-            let created_at = related.time(&scope).or(created_at(item));
+            let created_at = related.time(scope).or(created_at(item));
             Some(RelatedItem {
-                is_earlier: related.is_earlier(&scope).unwrap_or(created_at.is_some_and(|at| at < since)),
+                is_earlier: related.is_earlier(scope).unwrap_or(created_at.is_some_and(|at| at < since)),
                 name: item["metadata"]["name"].as_str()?.into(),
                 created_at,
-                outputs: related.outputs(&scope).into(),
+                outputs: related.outputs(scope).into(),
                 start_from: if verdict.health.is_healthy() {
-                    related.start_from(&scope, &resource.inputs)
+                    related.start_from(scope, &resource.inputs)
                 } else {
                     None
                 },
@@ -125,12 +126,12 @@ async fn read_related(
     related: &Related,
     context: &ExprContext,
 ) -> cluster::Result<Vec<Value>> {
-    let scope = || context.scope(&resource.inputs);
-    let selectors = related.label_selectors(&scope());
+    let mut scope = context.scope(&resource.inputs);
+    let selectors = related.label_selectors(&scope);
     let mut items = Vec::new();
     for labels in selectors {
         let selector = Selector { labels: labels.as_deref(), ..Selector::in_namespace(&resource.namespace) };
-        let keep = |item| Some(redacted(item)).filter(|item| related.includes(&scope().with("item", item)));
+        let keep = |item| Some(redacted(item)).filter(|item| related.includes(scope.set("item", item)));
         items.extend(cluster.list(&related.target, selector, keep).await?);
     }
     Ok(items)

@@ -86,9 +86,12 @@ impl Portal {
             }
             Ok::<_, Error>(inspection)
         };
-        let inspection = tokio::time::timeout(INSPECT_TIMEOUT, read)
-            .await
-            .map_err(|_| Error::ClusterUnreachable("it is slow to answer".into()))??;
+        let inspection = tokio::time::timeout(INSPECT_TIMEOUT, read).await.map_err(|_| {
+            Error::ClusterUnreachable(format!(
+                "it has not listed the objects within {} seconds",
+                INSPECT_TIMEOUT.as_secs()
+            ))
+        })??;
         // Rechecks back off over time. Schedule one, so that the status reason does not lag behind these details.
         if !resource.health.is_healthy() || inspection.events.iter().any(|event| event.is_warning) {
             objects::recheck_soon(&mut *self.db.acquire().await?, resource.id).await?;

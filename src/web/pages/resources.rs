@@ -135,8 +135,8 @@ impl ClusterPanel {
 async fn cluster_panel(ctx: &PageContext, resource: &Resource, timeout: Duration) -> Result<ClusterPanel> {
     let inspection = match tokio::time::timeout(timeout, ctx.inspect(resource)).await {
         Err(_) => Err("Its objects are still being read from the cluster.".into()),
-        Ok(Err(Error::ClusterUnreachable(_))) => {
-            Err("The cluster cannot be reached, so its objects cannot be shown.".into())
+        Ok(Err(Error::ClusterUnreachable(cause))) => {
+            Err(format!("The cluster cannot be reached, so its objects cannot be shown: {cause}."))
         }
         Ok(Err(error @ Error::Conflict(..))) => Err(error.to_string()),
         Ok(inspection) => Ok(inspection?),
