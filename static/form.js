@@ -7,23 +7,54 @@ const page = /** @type {HTMLElement} */ (document.getElementById("page"));
 /** Counts edits, so that the response for an older state of the form never overwrites a newer state. */
 let edits = 0;
 let timer = 0;
+/** What waits to be sent, in order: the value of a button, or "check". @type {string[]} */
+const queue = [];
 /** Resolves when the pointer is released. Updates wait for it, because they could move the element that is being clicked. */
 let pointerReleased = Promise.resolve();
 
-/** @param {HTMLFormElement} form @param {HTMLButtonElement | null} button @returns {Promise<void>} */
-async function refresh(form, button) {
+/** Sends one thing at a time, each with the form as the one before has left it.
+ * @param {HTMLFormElement} form @param {string} action @returns {Promise<void>} */
+async function enqueue(form, action) {
   clearTimeout(timer);
-  const editsWhenSent = ++edits;
-  const body = new URLSearchParams(/** @type {string[][]} */ ([...new FormData(form)]));
-  body.set("do", button?.value ?? "check");
+  if (action === "check" && queue.length > 1) return;
+  if (queue.push(action) > 1) return;
+  while (queue.length > 0) {
+    const outcome = await update(form, queue[0], new FormData(form));
+    if (outcome === "failed") queue.length = 0;
+    // An outdated check is dropped, since the edit has scheduled another. A button is pressed again.
+    else if (outcome === "shown" || queue[0] === "check") queue.shift();
+  }
+}
+
+/** @param {HTMLFormElement} form @param {string} action @param {Iterable<[string, FormDataEntryValue]>} fields
+ * @returns {Promise<"shown" | "outdated" | "failed">} */
+async function update(form, action, fields) {
+  const editsWhenSent = edits;
+  const body = new URLSearchParams(/** @type {string[][]} */ ([...fields]));
+  body.set("do", action);
   const response = await fetch(form.getAttribute("action") ?? "", { method: "POST", body, headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
-  const text = response?.ok ? await response.text() : null;
+  const text = response?.ok ? await response.text().catch(() => null) : null;
+  if (text === null) {
+    // A button that is refused must not seem dead, so the browser sends the form and shows why.
+    if (action !== "check" && response && response.status >= 400 && response.status < 500) form.submit();
+    else document.dispatchEvent(new Event("automat:failed"));
+    return "failed";
+  }
   await pointerReleased;
-  if (text === null) return;
-  if (editsWhenSent !== edits) return button ? refresh(form, button) : undefined;
+  if (editsWhenSent !== edits) return "outdated";
   await keepingSecrets(form, () => htmx.swap({ text, target: page, swap: "innerMorph", sourceElement: page }));
-  const opened = button && form.querySelector("[autofocus]");
+  const opened = action !== "check" && form.querySelector("[autofocus]");
   if (opened instanceof HTMLElement) revealAndFocus(opened);
+  return "shown";
+}
+
+/** Lays the form out from a draft. Meanwhile it takes no input, which would replace the draft.
+ * @param {HTMLFormElement} form @param {[string, string][]} draft @returns {Promise<void>} */
+async function restore(form, draft) {
+  form.inert = true;
+  const outcome = await update(form, "check", draft);
+  if (outcome === "failed") document.addEventListener("automat:online", () => restore(form, draft), { once: true });
+  form.inert = false;
 }
 
 /** The server never sends a secret back, so an update would empty its field while someone is still typing in it.
@@ -67,12 +98,16 @@ if (form instanceof HTMLFormElement) {
     const isSearching = document.activeElement?.id === "find" && button?.getAttribute("value") === "enter";
     if (!(button instanceof HTMLButtonElement) || !(isSearching || button.hasAttribute("data-in-place"))) return;
     event.preventDefault();
-    refresh(form, isSearching ? null : button);
+    enqueue(form, isSearching ? "check" : button.value);
   });
+  // The second click of a double click would land on the next row's button.
+  form.addEventListener("click", (event) => event.detail > 1 && event.target instanceof Element && event.target.matches("[value^=remove]") && event.preventDefault());
+  form.addEventListener("automat:restore", (event) => restore(form, /** @type {CustomEvent} */ (event).detail));
+  document.addEventListener("automat:online", () => edits > 0 && enqueue(form, "check"));
   form.addEventListener("input", () => {
     edits++;
     clearTimeout(timer);
-    timer = setTimeout(() => refresh(form, null), DEBOUNCE_MS);
+    timer = setTimeout(() => enqueue(form, "check"), DEBOUNCE_MS);
   });
   form.addEventListener("pointerdown", (event) => {
     if (!(event.target instanceof Element) || !event.target.closest("button, label, summary, a")) return;

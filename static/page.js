@@ -1,8 +1,5 @@
-// Enhancements for every page: local times, copy buttons, and polling when the event stream fails.
+// Enhancements for every page: local times, copy buttons, the search shortcut, and panels that load on their own.
 
-/** The stream sends an event on connecting, and then at least every 5 s. After this long without one, the page polls. */
-const STREAM_TIMEOUT_MS = 7000;
-const POLL_INTERVAL_MS = 2000;
 const PANEL_INTERVAL_MS = 10000;
 /** The portal caches what it reads from the cluster for this long, so an earlier refresh would show nothing new. */
 const CLUSTER_CACHE_MS = 3000;
@@ -25,48 +22,12 @@ function showTimes() {
   }
 }
 
-/** @param {boolean} offline @returns {void} */
-function showOffline(offline) {
-  document.body.classList.toggle("is-offline", offline);
-  document.getElementById("offline")?.toggleAttribute("hidden", !offline);
-}
-
-/** @returns {void} */
-function pollWhenStreamFails() {
-  let lastEventAt = Date.now();
-  let polling = false;
-  page.addEventListener("htmx:sse:after:message", (event) => {
-    const gone = /** @type {CustomEvent} */ (event).detail.message.event === "gone";
-    lastEventAt = gone ? 0 : Date.now();
-    if (!gone) showOffline(false);
-  });
-  page.addEventListener("htmx:sse:error", () => (lastEventAt = 0));
-  // If the portal rejects the stream, its error page must not replace this page.
-  page.addEventListener("htmx:before:response", (event) => {
-    const response = /** @type {CustomEvent} */ (event).detail.ctx.response.raw;
-    if (!response.headers.get("Content-Type")?.includes("text/event-stream")) event.preventDefault();
-  });
-  setInterval(async () => {
-    if (polling || document.hidden || Date.now() - lastEventAt < STREAM_TIMEOUT_MS) return;
-    polling = true;
-    try {
-      const response = await fetch(location.href, { headers: { "HX-Request": "true" }, redirect: "manual", signal: AbortSignal.timeout(STREAM_TIMEOUT_MS) });
-      showOffline(response.status >= 500);
-      if (response.ok) await htmx.swap({ text: await response.text(), target: page, swap: "innerMorph", sourceElement: page });
-      else if (response.status < 500) location.reload();
-    } catch {
-      showOffline(true);
-    }
-    polling = false;
-  }, POLL_INTERVAL_MS);
-}
-
 document.addEventListener("click", async (event) => {
   const button = /** @type {Element} */ (event.target).closest(".copy");
   const source = button?.previousElementSibling;
   if (!button || !source) return;
   try {
-    await navigator.clipboard.writeText(source.textContent ?? "");
+    await navigator.clipboard.writeText(source.getAttribute("data-copy") ?? source.textContent ?? "");
     button.textContent = "Copied";
   } catch {
     // The clipboard API needs https. Select the text instead, ready for Ctrl-C.
@@ -84,7 +45,8 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const version = versionOf(target);
   const response = await fetch(form.action, { method: "POST", headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
-  if (!response?.ok && response?.status !== 409) return form.submit();
+  if (!response || response.type === "opaqueredirect") return void document.dispatchEvent(new Event("automat:failed"));
+  if (!response.ok && response.status !== 409) return form.submit();
   target.innerHTML = await response.text();
   target.dataset.revealedAt = version;
   clearOutdatedCredentials();
@@ -121,4 +83,30 @@ setInterval(async () => {
 document.addEventListener("htmx:after:swap", showTimes);
 setInterval(showTimes, 5000);
 showTimes();
-if (page.hasAttribute("hx-sse:connect")) pollWhenStreamFails();
+
+// A page that answers a form once, with a refusal or a new token, becomes an ordinary page for reload and Back.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", document.body.dataset.url);
+
+// A details element with data-remembered stays as it was left.
+for (const details of document.querySelectorAll("details")) {
+  if (!details.hasAttribute("data-remembered")) continue;
+  details.open = localStorage.getItem(details.id) === "open";
+  details.addEventListener("toggle", () => localStorage.setItem(details.id, details.open ? "open" : "closed"));
+}
+
+// "/" and Ctrl-K go to the search box. "/" is ordinary text in a field.
+document.addEventListener("keydown", (event) => {
+  const isTyping = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
+  const isShortcut = event.ctrlKey || event.metaKey ? event.key === "k" : event.key === "/" && !isTyping;
+  const search = document.getElementById("search");
+  if (!isShortcut || !(search instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  search.focus();
+  search.select();
+});
+
+// A checkbox with data-ticks="NAME" ticks all the others with that name.
+document.addEventListener("change", ({ target }) => {
+  if (!(target instanceof HTMLInputElement) || !target.dataset.ticks) return;
+  for (const box of document.getElementsByName(target.dataset.ticks)) if (box instanceof HTMLInputElement) box.checked = target.checked;
+});

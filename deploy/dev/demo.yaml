@@ -42,7 +42,7 @@ kind: PlatformPolicy
 metadata: {name: production-databases}
 spec:
   match: {stages: [prod], categories: [Databases]}
-  approvals: [{groups: [dba]}]
+  approvals: [{groups: [dba], message: The DBAs review every change to a production database.}]
   protect: true
 ---
 apiVersion: automat.internal/v1alpha1

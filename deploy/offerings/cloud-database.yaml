@@ -20,7 +20,7 @@ spec:
       field: size
       message: The size can only grow, because the provider cannot shrink a disk.
   approvals:
-    - {when: inputs.size == 'large', by: team}
+    - {when: inputs.size == 'large', by: team, message: A large database takes much of the team's budget.}
     - {by: team, operations: [delete]}
   cost: {monthly: "{'small': 30, 'medium': 120, 'large': 480}[inputs.size]"}
   outputs:

@@ -20,6 +20,12 @@ spec:
     keys: [uri, verified_uri, host, port, dbname, username, password, ca.crt]
   notes:
     - expr: object.status.notes.join(' ')
+    - title: Connect with psql
+      code: true
+      when: has(object.status.secret)
+      expr: >-
+        'psql "$(automat credentials ' + offering.name + '/' + name + ' --team ' + team.name
+          + (stage == null ? '' : ' --stage ' + stage) + ' --key uri)"'
     - title: For a Deployment's container
       when: has(object.status.secret) && !object.status.?privateCa.orValue(false)
       expr: "{'env': [{'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': object.status.secret, 'key': 'uri'}}}]}"

@@ -26,7 +26,7 @@ spec:
       immutable: true
       pick: {apiVersion: automat.internal/v1alpha1, kind: DatabaseBackup, where: item.status.phase == 'Completed', stageFrom: from_stage}
     - {name: schedule, path: spec.backup.schedule, format: cron, section: Backups}
-    - {name: retention, path: spec.backup.retention, format: duration, section: Backups}
+    - {name: retention, path: spec.backup.retention, format: duration, suggestions: [7d, 14d, 30d, 90d], section: Backups}
     - {name: extensions, path: spec.extensions, section: Applications}
     - name: copy_to
       perStage: true
@@ -51,7 +51,7 @@ spec:
     - when: operation == 'recreate' && has(inputs.from_backup)
       message: The new database has the rows of the backup that it starts from, and nothing that was written after that. If the server still has the old data, nothing is restored, and the database waits for you to claim that.
   approvals:
-    - {when: inputs.size == 'large', by: team}
+    - {when: inputs.size == 'large', by: team, message: A large database takes much of the shared server and of the team's budget.}
   cost:
     monthly: "{'small': 10, 'medium': 25, 'large': 60}[inputs.size]"
   idleWhen: object.status.connections == 0
@@ -92,8 +92,7 @@ spec:
       title: Claim the data
       description: Takes over the data that an earlier database with this name left on the server. Its password changes.
       when: has(object.status.existing)
-      # Data that was not released may belong to another cluster that shares the server.
-      approvals: [{when: "!object.status.existing.released", by: platform}]
+      approvals: [{when: "!object.status.existing.released", by: platform, message: The data may belong to another cluster that shares the server.}]
       patch:
         set: [{path: spec.claim, expr: object.status.existing.id}]
   related:
@@ -114,6 +113,12 @@ spec:
     - expr: object.status.notes.join(' ')
     - when: "!object.status.backups"
       expr: "'There are no backups of this database, because its server has no backup store. The platform team can add one.'"
+    - title: Connect with psql
+      code: true
+      when: has(object.status.secret)
+      expr: >-
+        'psql "$(automat credentials ' + offering.name + '/' + name + ' --team ' + team.name
+          + (stage == null ? '' : ' --stage ' + stage) + ' --key uri)"'
     - title: For a Deployment's container
       when: has(object.status.secret) && !object.status.?privateCa.orValue(false)
       expr: "{'env': [{'name': 'DATABASE_URL', 'valueFrom': {'secretKeyRef': {'name': object.status.secret, 'key': 'uri'}}}]}"

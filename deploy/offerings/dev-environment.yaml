@@ -78,6 +78,12 @@ spec:
         set: [{path: metadata.annotations.automat.internal/skip-last-backup, value: "true"}]
   notes:
     - expr: object.status.notes.join(' ')
+    - title: Connect with kubectl
+      code: true
+      when: has(object.status.namespace)
+      expr: >-
+        'automat credentials ' + offering.name + '/' + name + ' --team ' + team.name + (stage == null ? '' : ' --stage ' + stage)
+          + ' --key kubeconfig > ' + name + '.kubeconfig\nkubectl --kubeconfig ' + name + '.kubeconfig get pods'
     - beforeDelete: true
       expr: "'The namespace ' + object.status.namespace + ' goes too, with all its workloads and volumes.'"
   related:

@@ -27,7 +27,7 @@ spec:
     - {title: On demand, inputs: {automatic: false}}
   # A repository can hold any workload, so someone looks at a new one.
   approvals:
-    - {when: "inputs.repository != previous.?repository.orValue('')", by: platform}
+    - {when: "inputs.repository != previous.?repository.orValue('')", by: platform, message: It deploys from a repository that it has not used before.}
   cautions:
     - when: >-
         operation in ['adopt', 'update'] && !object.metadata.?finalizers.orValue([]).exists(f, f.startsWith('resources-finalizer.argocd.argoproj.io'))

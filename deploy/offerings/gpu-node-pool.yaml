@@ -22,7 +22,7 @@ spec:
   rules:
     - {expr: inputs.min_nodes <= inputs.max_nodes, field: min_nodes, message: This cannot be more than the most nodes.}
   approvals:
-    - {when: "operation != 'update' || inputs.max_nodes > previous.max_nodes || inputs.min_nodes > previous.min_nodes", by: platform}
+    - {when: "operation != 'update' || inputs.max_nodes > previous.max_nodes || inputs.min_nodes > previous.min_nodes", by: platform, message: It adds GPU nodes.}
   # The quota counts the pool at its largest.
   cost: {monthly: "inputs.max_nodes * {'t4': 400, 'l4': 600, 'a10g': 750}[inputs.gpu] / (inputs.spot ? 2 : 1)"}
   outputs:

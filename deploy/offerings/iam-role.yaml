@@ -16,7 +16,7 @@ spec:
     - {title: Reads files, inputs: {access: read-files}}
     - {title: Reads secrets, inputs: {access: read-secrets}}
   approvals:
-    - {when: inputs.access != 'read-files', by: team}
+    - {when: inputs.access != 'read-files', by: team, message: The role can do more than read files.}
   outputs:
     - {name: role_arn, expr: object.status.roleArn}
     - {name: service_account, expr: name + '-aws'}

@@ -32,7 +32,7 @@ spec:
     - {expr: "quantity(inputs.storage) >= quantity('1Gi') && quantity(inputs.storage) <= quantity('2Ti')", field: storage, message: Choose from 1Gi to 2Ti.}
     - {expr: "!has(previous.storage) || quantity(inputs.storage) >= quantity(previous.storage)", field: storage, message: Storage can only grow.}
   approvals:
-    - {when: inputs.nodes > 3, by: platform}
+    - {when: inputs.nodes > 3, by: platform, message: It has more than three nodes.}
   cost: {monthly: "double(inputs.nodes) * (60.0 + quantity(inputs.storage) / quantity('10Gi'))"}
   companions:
     - name: nodes

@@ -184,7 +184,7 @@ spec:
           && !object.spec.backup.barmanObjectStore.?s3Credentials.?inheritFromIAMRole.orValue(false)
       message: The cluster's backups use credentials of their own, and this offering adds an IAM role. CloudNativePG refuses to have both.
   approvals:
-    - {when: "inputs.replicas > 3 || quantity(inputs.storage) > quantity('500Gi')", by: team}
+    - {when: "inputs.replicas > 3 || quantity(inputs.storage) > quantity('500Gi')", by: team, message: It has more than three instances or more than 500Gi of storage.}
   cost: {monthly: "double(inputs.replicas) * (40.0 + quantity(inputs.storage) / quantity('10Gi'))"}
   companions:
     # None of these kinds reports whether it is ready.
@@ -266,6 +266,9 @@ spec:
           + 'and set its image tag to ' + inputs.version + '-standard-trixie.'
     - when: has(object.spec.plugins) && object.status.conditions.exists(c, c.reason == 'ContinuousArchivingFailing')
       expr: "'If the log says that an empty archive was expected, an earlier cluster had this name. Change the archive ID, and then take a backup.'"
+    - title: Connect with psql
+      code: true
+      expr: "'kubectl cnpg psql ' + name + ' --namespace ' + team.namespace"
   related:
     - title: Backups
       apiVersion: postgresql.cnpg.io/v1

@@ -15,6 +15,10 @@ const BOOKKEEPING_PREFIXES: [&str; 6] = [
     "meta.helm.sh/",
 ];
 
+/// Metadata that `kubectl get` shows, and that nobody chooses.
+const SET_BY_THE_SERVER: [&str; 6] =
+    ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
+
 /// Whether the path is a label or an annotation that a tool has added for itself. It is never an input.
 pub fn is_bookkeeping(path: &Path) -> bool {
     matches!(&path.0[..], [Step::Key(metadata), _, Step::Key(key)]
@@ -51,7 +55,16 @@ impl Blueprint {
             .and_then(|(inputs, _)| self.render(&inputs, context));
         let rendered = manifests.ok().and_then(|manifests| manifests.into_iter().next()).unwrap_or_default();
         unmatched.retain(|path| path.get(manifest) != path.get(&rendered));
+        unmatched.extend(unmatched_metadata(manifest, &rendered, context));
         let errors = unmatched.iter().map(|path| match path.get(&rendered) {
+            _ if *path == Path::of(&["metadata", "name"]) => general_error(format!(
+                "The manifest is named {}, and the request is for \"{}\". Make them the same, or remove metadata.name.",
+                manifest["metadata"]["name"], context.name
+            )),
+            _ if *path == Path::of(&["metadata", "namespace"]) => general_error(format!(
+                "The manifest is for the namespace {}, but the team and its stage decide that. Remove metadata.namespace.",
+                manifest["metadata"]["namespace"]
+            )),
             Some(value) => {
                 general_error(format!("The offering sets {path} to {value}. Remove it from the manifest."))
             }
@@ -105,6 +118,26 @@ impl Blueprint {
             (None, _) => unmatched.push(path),
         }
     }
+}
+
+/// The metadata, besides labels and annotations, that a request would drop or replace.
+fn unmatched_metadata(manifest: &Value, rendered: &Value, context: &ExprContext) -> Vec<Path> {
+    let is_kept = |key: &str, value: &Value| match key {
+        "labels" | "annotations" => true,
+        "name" if *value == context.name => true,
+        "namespace" if *value == context.namespace => true,
+        _ => {
+            SET_BY_THE_SERVER.contains(&key)
+                || value.is_null()
+                || *value == json!([])
+                || *value == rendered["metadata"][key]
+        }
+    };
+    let metadata = manifest["metadata"].as_object().into_iter().flatten();
+    metadata
+        .filter(|(key, value)| !is_kept(key, value))
+        .map(|(key, _)| Path::of(&["metadata", key]))
+        .collect()
 }
 
 /// Some kinds, such as ConfigMap, keep their content outside `spec`.

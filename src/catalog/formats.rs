@@ -85,6 +85,27 @@ impl Format {
         }
     }
 
+    /// Values to suggest, each with what it means if that is not obvious.
+    pub fn usual_values(self) -> Vec<(String, String)> {
+        let plain = |values: &[&str]| values.iter().map(|value| (value.to_string(), String::new())).collect();
+        let schedules = |seconds: &str| {
+            let usual = [
+                ("0 * * * *", "Every hour"),
+                ("0 2 * * *", "Every night at 02:00"),
+                ("0 2 * * 0", "Sundays at 02:00"),
+                ("0 2 1 * *", "On the first of the month"),
+            ];
+            usual.map(|(schedule, meaning)| (format!("{seconds}{schedule}"), meaning.into())).into()
+        };
+        match self {
+            Self::Quantity => plain(&["500m", "1", "2", "256Mi", "512Mi", "1Gi", "4Gi", "10Gi", "100Gi"]),
+            Self::Duration => plain(&["30s", "5m", "15m", "1h", "24h"]),
+            Self::Cron | Self::OwnCron => schedules(""),
+            Self::CronSeconds => schedules("0 "),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether the API server is sure to refuse `text` where a CRD declares this format. It is more lenient than
     /// [`Self::validation_error`] in many ways, and ignores the formats that it does not know.
     pub(super) fn is_refused_by_api_server(self, text: &str) -> bool {

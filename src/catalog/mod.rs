@@ -24,6 +24,7 @@ pub mod lint;
 pub mod names;
 mod page_content;
 mod pattern;
+mod pattern_words;
 mod platform_policy;
 mod policy;
 mod references;

@@ -38,7 +38,7 @@ pub struct Excerpt {
 pub struct Note {
     pub title: Option<String>,
     pub text: String,
-    /// Whether the text is YAML to copy, rather than a sentence.
+    /// Whether the text is YAML or a command to copy, rather than a sentence.
     pub is_code: bool,
 }
 
@@ -138,7 +138,7 @@ impl PageContent {
             .map(|(note, value)| Note {
                 title: note.title.clone(),
                 text: value.as_str().map_or_else(|| yaml::print(&value), Into::into),
-                is_code: !value.is_string(),
+                is_code: note.code || !value.is_string(),
             })
             .collect()
     }

@@ -101,10 +101,15 @@ impl Policy {
         };
         let mut broken = Vec::new();
         for (expr, field, message) in self.rules.iter().filter(|(expr, ..)| applies(expr)) {
-            if !scope
-                .eval_bool(expr)
-                .map_err(|failure| format!("The rule {} failed: {failure}", expr.source))?
-            {
+            let outcome = scope.eval_bool(expr);
+            let null_input =
+                expr.inputs().into_iter().find(|name| inputs.get(name).is_some_and(Value::is_null));
+            if let (Err(_), Some(name)) = (&outcome, null_input) {
+                broken.push(FieldError::at(
+                    &Path::of(&[name]),
+                    "This cannot be null. Give it a value, or leave it out.",
+                ));
+            } else if !outcome.map_err(|failure| format!("The rule {} failed: {failure}", expr.source))? {
                 broken.push(if declared.schema.at(&field.0).is_some() {
                     FieldError::at(field, message)
                 } else {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::crd::{ApprovalRule, Audience};
 
 /// An approval entry that applies to a request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Requirement {
     /// `team`, `platform` or `groups`.
     #[schema(value_type = String, example = "team")]
@@ -16,6 +16,9 @@ pub struct Requirement {
     pub count: u8,
     /// The condition that asked for it, or null if it always applies.
     pub when: Option<String>,
+    /// Why the offering or the policy asks for it, as a sentence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     /// The platform policy that asked for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
@@ -34,7 +37,7 @@ pub enum Approvers {
 
 impl Requirement {
     pub fn one(by: Approvers) -> Self {
-        Self { by, groups: Vec::new(), count: 1, when: None, policy: None, because: None }
+        Self { by, groups: Vec::new(), count: 1, when: None, message: None, policy: None, because: None }
     }
 
     /// The groups are sorted, so that two entries for the same people are recognised as that.
@@ -50,7 +53,7 @@ impl Requirement {
             Audience::Team => Self::one(Approvers::Team),
             Audience::Platform => Self::one(Approvers::Platform),
         };
-        Self { count: rule.count, when: rule.when.clone(), ..who }
+        Self { count: rule.count, when: rule.when.clone(), message: rule.message.clone(), ..who }
     }
 
     /// Automat itself asks only for a stage's credential readers, and those are the team's members in the groups.
@@ -75,6 +78,15 @@ impl Requirement {
         let theirs =
             requirements.iter().filter(|requirement| requirement.by == by && requirement.groups == groups);
         theirs.map(|requirement| requirement.count.into()).max().unwrap_or(0)
+    }
+}
+
+/// Rewording the message does not make it another requirement, which a stack would have to get approved again.
+impl PartialEq for Requirement {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { by, groups, count, when, message: _, policy, because } = self;
+        (by, groups, count, when, policy, because)
+            == (&other.by, &other.groups, &other.count, &other.when, &other.policy, &other.because)
     }
 }
 

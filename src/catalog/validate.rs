@@ -5,7 +5,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{Path, Schema, Shape, display_value, formats::Format, names, pattern, schema::FormatCheck};
+use super::{
+    Path, Schema, Shape, display_value, formats::Format, names, pattern, pattern_words, schema::FormatCheck,
+};
 use crate::crd::ValueType;
 
 /// A pick can have thousands of choices.
@@ -186,7 +188,9 @@ impl Schema {
     fn literal_hint(&self, text: &str) -> String {
         let literal = |text: &str| {
             let value = serde_json::from_str::<Value>(text).ok().filter(|value| !value.is_string());
-            value.filter(|value| self.type_error(value).is_none())
+            let value = value.filter(|value| self.type_error(value).is_none())?;
+            // A whole number is written without a fraction.
+            Some(if value.is_f64() { value.as_f64().map_or(value, super::number) } else { value })
         };
         if let Some(value) = literal(text) {
             return format!(" Write {value} without quotes.");
@@ -274,15 +278,15 @@ impl Schema {
             .into_iter()
             .find(|text| pattern.is_match(text));
         let suggestion = likely.map(|likely| format!(" Did you mean \"{likely}\"?")).unwrap_or_default();
-        Some(format!("This must match the pattern {source}.{suggestion}"))
+        Some(format!("{}{suggestion} The pattern is {source}", pattern_words::explain(&pattern, Some(text))))
     }
 
     /// The error in a text, in words that reveal nothing of the text.
     pub(super) fn discreet_error(&self, text: &str) -> Option<String> {
         count_error(text.chars().count(), self.min_length, self.max_length, "character").or_else(|| {
             let source = self.pattern.as_deref()?;
-            (!pattern::compile(source)?.is_match(text))
-                .then(|| format!("This must match the pattern {source}."))
+            let pattern = pattern::compile(source).filter(|pattern| !pattern.is_match(text))?;
+            Some(format!("{} The pattern is {source}", pattern_words::explain(&pattern, None)))
         })
     }
 

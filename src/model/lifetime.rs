@@ -12,7 +12,7 @@ use super::{Conflict, Error, Result, Terms, Time, policies};
 use crate::{
     catalog::{Catalog, ExprContext, FieldError, Lifetime},
     crd::OfferingSpec,
-    values::{format_duration_exact, parse_duration},
+    values::{format_duration_exact, parse_lifetime},
 };
 
 /// What an extension adds if there is no default lifetime.
@@ -170,6 +170,6 @@ fn max_of(offering: &OfferingSpec) -> Option<Duration> {
 }
 
 fn parse_unless_blank(text: Option<&str>) -> std::result::Result<Option<Duration>, FieldError> {
-    let parsed = text.filter(|text| !text.trim().is_empty()).map(parse_duration).transpose();
+    let parsed = text.filter(|text| !text.trim().is_empty()).map(parse_lifetime).transpose();
     parsed.map_err(|message| FieldError::on("lifetime", message))
 }

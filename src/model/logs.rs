@@ -14,7 +14,6 @@ const DEFAULT_TAIL: u32 = 500;
 const MAX_TAIL: u32 = 10_000;
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct LogQuery {
     /// One of the resource's pods. Left out: one that is failing, or else the newest.

@@ -3,7 +3,8 @@
 //! An operation is offered when its review page has something useful to say. Admission still decides.
 
 use super::{
-    Actor, Operation, Phase, Placement, Request, Resource, State, approvals, lifecycle, lifetime::Limits,
+    Actor, Operation, Phase, Placement, Request, Resource, State, Time, approvals, lifecycle,
+    lifetime::Limits,
 };
 use crate::{crd::OfferingSpec, health::Health};
 
@@ -23,6 +24,8 @@ pub struct ResourceOperations {
     pub read_logs: bool,
     pub share: bool,
     pub extend: bool,
+    /// Whether only its maximum lifetime keeps it from being extended.
+    pub is_at_max_lifetime: bool,
     pub set_lifetime: bool,
     /// Change the owner or the labels.
     pub change_ownership: bool,
@@ -44,6 +47,7 @@ impl ResourceOperations {
         last_seen: Option<&OfferingSpec>,
         limits: &Limits,
         next_stage: Option<Placement>,
+        now: Time,
     ) -> Self {
         let access = actor.access(&Placement::of(resource));
         let exists = resource.phase != Phase::Deleted;
@@ -69,23 +73,27 @@ impl ResourceOperations {
         if !access.requests {
             return reading;
         }
+        let end = resource.expires_at.filter(|_| is_live && is_own);
+        let is_at_max_lifetime = end.is_some_and(|end| limits.extended(end, None, now).is_err());
         Self {
             adopt: exists && !resource.managed,
-            change: is_live && (is_own || resource.behind.is_some()),
+            change: is_live && resource.health != Health::Missing && (is_own || resource.behind.is_some()),
             reapply: is_live
                 && !resource.is_stack
                 && matches!(resource.health, Health::Missing | Health::Degraded),
             resolve_drift: is_live && !resource.drift.is_empty(),
             accept_drift: is_live && is_own && !resource.drift.is_empty(),
             run_actions: is_live || (resource.managed && resource.phase == Phase::Deleting),
-            extend: is_live && is_own && resource.expires_at.is_some(),
+            extend: end.is_some() && !is_at_max_lifetime,
+            is_at_max_lifetime,
             set_lifetime: is_live && is_own && !resource.protected,
             toggle_protection: is_live
                 && is_own
                 && (resource.protected || limits.must_allow_protection(resource.expires_at).is_ok()),
             change_ownership: is_managed && is_own,
             retry: exists && resource.is_stack,
-            delete: is_managed && is_own && !resource.protected,
+            // Until its first request is delivered, the way to be rid of it is to cancel that.
+            delete: is_managed && is_own && !resource.protected && resource.phase != Phase::Requested,
             start_from_related: true,
             ..reading
         }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Time;
-use crate::{catalog::FieldError, values::parse_duration};
+use crate::{catalog::FieldError, values::parse_lifetime};
 
 const MAX_LABELS: usize = 32;
 const MAX_KEY_LENGTH: usize = 63;
@@ -52,7 +52,7 @@ pub fn split_label(text: &str) -> (&str, Option<&str>) {
 /// The end of a share. `until` is a time in RFC 3339, or a duration from now.
 pub fn end_of_share(until: &str, now: Time) -> Result<Time, FieldError> {
     let invalid = |message: String| FieldError::on("until", message);
-    let end = until.trim().parse::<Time>().or_else(|_| parse_duration(until).map(|length| now + length));
+    let end = until.trim().parse::<Time>().or_else(|_| parse_lifetime(until).map(|length| now + length));
     let end = end.map_err(|_| {
         invalid("Write a duration such as 1d, or a time such as 2030-01-31T14:00:00Z.".into())
     })?;

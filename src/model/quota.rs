@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Conflict, Operation, Result};
-use crate::crd::Quota;
+use crate::{crd::Quota, values::format_money};
 
 /// What one team has of one offering, requested or running.
 #[derive(Clone)]
@@ -26,6 +26,9 @@ pub struct QuotaUsage {
     /// `None` for the whole team.
     #[serde(skip)]
     pub stage: Option<String>,
+    /// The sign before the costs in a refusal.
+    #[serde(skip)]
+    pub currency: String,
 }
 
 #[derive(Clone, Copy, Default, Serialize, ToSchema)]
@@ -96,7 +99,7 @@ impl QuotaUsage {
         Self {
             offerings: offerings.collect(),
             monthly_cost: Measure { used: cents / 100.0, limit: quota.monthly_cost },
-            stage: None,
+            ..Self::default()
         }
     }
 
@@ -111,16 +114,21 @@ impl QuotaUsage {
     pub fn must_fit(&self, offering: &str, Growth { adds_resource, cost }: Growth) -> Result<()> {
         let remedy = "Delete something, or ask the platform team for more.";
         let holder = self.stage.as_ref().map_or("team".into(), |stage| format!("{stage} stage"));
-        if let Some(Measure { limit: Some(limit), .. }) =
+        if let Some(Measure { limit: Some(limit), used }) =
             self.offerings.get(offering).filter(|count| adds_resource && count.is_exceeded())
         {
-            return Err(Conflict::QuotaExceeded.because(format!("The {holder}'s quota for {offering} is {limit}, and it is used up, counting open requests. {remedy}")));
+            return Err(Conflict::QuotaExceeded.because(format!(
+                "The {holder}'s quota for {offering} is {limit}, and it has {} already, counting open requests. {remedy}",
+                used - 1.0
+            )));
         }
         match self.monthly_cost.limit {
             Some(limit) if cost > 0.0 && self.monthly_cost.is_exceeded() => {
-                let left = (limit - self.monthly_cost.used + cost).max(0.0);
+                let used = self.monthly_cost.used - cost;
+                let [cost, used, left, limit] = [cost, used, limit - used, limit]
+                    .map(|amount| format_money(&self.currency, amount.max(0.0)));
                 Err(Conflict::QuotaExceeded.because(format!(
-                    "This adds {cost:.2} a month, and the {holder} has {left:.2} of its {limit:.2} left. {remedy}"
+                    "This adds {cost} a month. The {holder} uses {used} of its {limit} a month, so it has {left} left. {remedy}"
                 )))
             }
             _ => Ok(()),

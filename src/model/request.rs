@@ -220,6 +220,7 @@ impl Request {
     pub fn verb(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("run {action} on"),
+            _ if self.is_orphaning() => "stop managing".into(),
             (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
             (Operation::SetLifetime, _) => "set a lifetime on".into(),
             (operation, _) => operation.to_string(),
@@ -363,6 +364,7 @@ impl Request {
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("{}: {}", humanize(action), self.name),
+            _ if self.is_orphaning() => format!("Stop managing {}", self.name),
             _ if self.terms.promotion.is_some() => format!("Promote {}", self.name),
             (Operation::Update, _) => format!("Change {}", self.name),
             (Operation::SetLifetime, _) => format!("Set a lifetime on {}", self.name),

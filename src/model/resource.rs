@@ -74,6 +74,8 @@ pub struct Resource {
     pub managed: bool,
     /// Its object has come back after it was deleted through the portal.
     pub reappeared: bool,
+    /// Its health is `deleted` only because the portal has stopped managing it. Its objects were left in the cluster.
+    pub orphaned: bool,
     #[schema(value_type = Object)]
     pub inputs: Value,
     pub revision: i32,

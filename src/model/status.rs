@@ -126,7 +126,7 @@ pub fn deleted_reason(latest: Option<&Request>) -> String {
             format!("It was never made: the request ended as {}.", request.state)
         }
         Some(request) if request.is_orphaning() => {
-            "The portal has let go of it. Its objects were left in the cluster.".into()
+            "The portal has stopped managing it. Its objects were left in the cluster.".into()
         }
         _ => "It has been deleted.".into(),
     }

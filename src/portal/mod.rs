@@ -39,7 +39,7 @@ mod maintenance;
 
 pub use self::{
     access::{
-        CreateToken, Credential, DEV_ROLES, DevRole, IssuedToken, PersonDetails, StartedLogin,
+        CreateToken, Credential, DEV_ROLES, DevRole, IssuedToken, PersonDetails, StartedLogin, Submission,
         issue_dev_token, random_secret,
     },
     app::{Backends, Portal},

@@ -164,7 +164,6 @@ impl CallDetail {
 }
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
     /// The actor's id or name.

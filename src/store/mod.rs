@@ -29,6 +29,7 @@ pub mod secrets;
 pub mod shares;
 pub mod signals;
 pub mod stacks;
+pub mod submissions;
 pub mod tallies;
 pub mod timeline;
 mod times;

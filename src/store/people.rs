@@ -46,7 +46,6 @@ pub struct Person {
 }
 
 #[derive(Clone, Default, serde::Deserialize, utoipa::IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
     /// Part of a name or an email address.

@@ -17,7 +17,6 @@ use crate::{
 };
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
     pub team: Option<String>,

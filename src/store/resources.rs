@@ -18,7 +18,6 @@ use crate::{
 };
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
     pub team: Option<String>,
@@ -53,7 +52,7 @@ macro_rules! resources {
         sqlx::query_as!(
             Resource,
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
-                      namespace as "namespace!", kind as "kind!", api_group as "api_group!", managed as "managed!", reappeared as "reappeared!", inputs as "inputs!",
+                      namespace as "namespace!", kind as "kind!", api_group as "api_group!", managed as "managed!", reappeared as "reappeared!", orphaned as "orphaned!", inputs as "inputs!",
                       stage_of(team, cluster, namespace) as stage, labels as "labels!: _", idle_since,
                       case when owner_id is not null then jsonb_build_object('id', owner_id, 'name', owner_name) end as "owner: _",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
@@ -329,6 +328,13 @@ pub async fn set_unmanaged(db: &mut PgConnection, id: ResourceId, reappeared: bo
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+pub async fn set_orphaned(db: &mut PgConnection, id: ResourceId) -> Result<()> {
+    sqlx::query!("update resources set orphaned = true where id = $1 and not orphaned", id.0)
+        .execute(db)
+        .await?;
     Ok(())
 }
 

@@ -104,6 +104,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "Write a time with its unit, like 30m, 12h or 7d, up to ten years.".into())
 }
 
+/// Like [`parse_duration`], for how long something lasts. There, `1M` is more likely a month than a minute.
+pub fn parse_lifetime(text: &str) -> Result<Duration, String> {
+    match text.trim().strip_suffix('M').map(|amount| amount.trim().parse::<u16>()) {
+        Some(Ok(amount)) => Err(format!(
+            "\"M\" could mean minutes or months. Write {amount}m for minutes, or {}d for months.",
+            u32::from(amount) * 30
+        )),
+        _ => parse_duration(text),
+    }
+}
+
 /// Formats a duration to the second, in a form that [`parse_duration`] accepts: "14d", "1d 12h".
 pub fn format_duration_exact(time: Duration) -> String {
     let seconds = time.as_secs();

@@ -110,6 +110,10 @@ impl Fields {
         self.iter().filter(|(key, _)| *key == name).last().map_or("", |(_, value)| value)
     }
 
+    pub fn encoded(&self) -> String {
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(self.iter()).finish()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
@@ -119,6 +123,11 @@ impl Fields {
         let value = self.get(name).trim().to_owned();
         self.0.retain(|(key, _)| key != name);
         if value.is_empty() { None } else { Some(value) }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.take(name);
+        self.0.push((name.into(), value.into()));
     }
 
     /// Treats blank fields as absent, because browsers also send the fields that were left empty.
@@ -156,11 +165,12 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 }
 
 /// The query of a list route: a filter of type `F`, and the page to return. `K` is the cursor's type.
+///
+/// Unknown parameters are ignored, because links to pages gain tracking tags. `api::strict` refuses them in the API.
 #[derive(Clone)]
 pub struct ListQuery<F, K>(pub F, pub Window<K>);
 
 #[derive(Clone, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct NoFilter {}
 
 impl<F: DeserializeOwned, K: FromStr, S: Sync> FromRequestParts<S> for ListQuery<F, K> {

@@ -48,6 +48,7 @@ pub async fn process_request(
         tool: None,
     });
     let is_mcp = uri.path() == MCP_PATH;
+    let came_from = pages::referring_page(&app, request.headers());
     request.extensions_mut().insert(origin);
     let (caller, mut response) = match authenticate(&app, &method, request.headers(), origin).await {
         Ok(caller) => {
@@ -65,13 +66,13 @@ pub async fn process_request(
     // An HTML response with an error status, such as a form with its errors, is already complete.
     let is_complete =
         super::has_content_type(&response, "text/html") || response.extensions().get::<Verbatim>().is_some();
-    if response.status().as_u16() >= 400 && !is_complete {
-        let mut problem = response
-            .extensions()
-            .get::<Problem>()
-            .cloned()
-            .unwrap_or_else(|| Problem::from_status(response.status()));
-        log_and_audit(&problem, caller.as_ref(), &method, uri.path(), origin).await;
+    let is_bare_error = response.status().as_u16() >= 400 && !is_complete;
+    let problem = response.extensions().get::<Problem>().cloned();
+    let problem = problem.or_else(|| is_bare_error.then(|| Problem::from_status(response.status())));
+    if let Some(problem) = &problem {
+        log_and_audit(problem, caller.as_ref(), &method, uri.path(), origin).await;
+    }
+    if is_bare_error && let Some(mut problem) = problem {
         let allow = response.headers().get(header::ALLOW).cloned().map(|methods| (header::ALLOW, methods));
         let retry_after = problem.retry_after.map(|seconds| (header::RETRY_AFTER, u16::from(seconds).into()));
         response = if is_mcp || uri.path().starts_with("/api/") {
@@ -81,7 +82,7 @@ pub async fn process_request(
             }
             problem.into_response()
         } else {
-            pages::show_problem(&app, caller, &method, &uri, problem)
+            pages::show_problem(&app, caller, &method, &uri, came_from, problem)
         };
         response.headers_mut().extend(allow.into_iter().chain(retry_after));
     }

@@ -132,7 +132,7 @@ pub(crate) async fn serve(
 
 fn router(app: App) -> Router {
     let private_routes = api::router()
-        .merge(pages::router())
+        .merge(pages::router(&app))
         .merge(mcp::router(&app))
         .route_layer(from_fn(middleware::require_sign_in));
     private_routes

@@ -93,6 +93,18 @@ impl Problem {
         Self::new(status, code, detail)
     }
 
+    /// The detail, with the fields named as a form labels them.
+    pub fn for_people(&self) -> String {
+        let sentence = |error: &InvalidField| match error.field.as_str() {
+            "" => error.message.clone(),
+            field => format!("{}: {}", crate::values::humanize(field), error.message),
+        };
+        if self.code != "invalid_input" {
+            return self.detail.clone();
+        }
+        self.errors.iter().map(sentence).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn status(&self) -> StatusCode {
         StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }

@@ -144,6 +144,10 @@ impl Urls {
         self.url(format!("{API_PREFIX}/resources/{id}/logs"))
     }
 
+    pub fn api_me(&self) -> Url {
+        self.url(format!("{API_PREFIX}/me"))
+    }
+
     pub fn api_audit(&self) -> Url {
         self.url(format!("{API_PREFIX}/audit"))
     }
@@ -274,6 +278,7 @@ mod tests {
         for url in [
             urls.api_request(&id),
             urls.api_logs(&id.0.into()),
+            urls.api_me(),
             urls.api_audit(),
             urls.api_costs(),
             urls.api_document(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::context::{Context, logged};
-use crate::store::{check_logs, idempotency, logins, tallies};
+use crate::store::{check_logs, idempotency, logins, submissions, tallies};
 
 pub async fn run(Context { portal, db, clusters, .. }: Context) {
     let seal = async || {
@@ -39,6 +39,10 @@ pub async fn run(Context { portal, db, clusters, .. }: Context) {
             async { check_logs::delete_old(&mut *db.acquire().await?).await }.await,
         );
         logged("remove old logins", async { logins::delete_old(&mut *db.acquire().await?).await }.await);
+        logged(
+            "remove old submissions",
+            async { submissions::delete_old(&mut *db.acquire().await?).await }.await,
+        );
         logged("remove old sessions", portal.delete_old_sessions().await);
         logged(
             "remove old idempotency keys",

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{Blank, Draft, Key, parse::choice_text};
+use super::{Blank, Draft, Key, ParsedDraft, parse::choice_text};
 use crate::{
     catalog::{Inputs, Schema, Shape, display_value, formats::Format},
+    crd::Field,
     values::humanize,
 };
 
@@ -70,6 +71,8 @@ pub enum Widget {
         numeric: bool,
         free: bool,
         format: Option<Format>,
+        /// Usual values to pick from, each with what it means.
+        suggestions: Vec<(String, String)>,
     },
     /// Options are pairs of value and label.
     Choice {
@@ -100,6 +103,8 @@ struct ControlContext<'a> {
     label: String,
     required: bool,
     offering_default: Option<&'a Value>,
+    /// The offering's field, if the control is for a whole one.
+    field: Option<&'a Field>,
     is_row: bool,
 }
 
@@ -107,6 +112,8 @@ struct Builder {
     /// The errors that are not attached to a control yet.
     unattached_errors: Vec<(Key, String)>,
     notices: Vec<ErrorSummaryEntry>,
+    /// The labels of the groups around the control that is being built.
+    groups: Vec<String>,
 }
 
 impl Layout {
@@ -117,7 +124,7 @@ impl Layout {
         picks: &Picks,
         errors: Vec<(Key, String)>,
     ) -> Self {
-        let mut builder = Builder { unattached_errors: errors, notices: Vec::new() };
+        let mut builder = Builder { unattached_errors: errors, notices: Vec::new(), groups: Vec::new() };
         let root = Key::default();
         let mut sections = vec![Section { title: None, controls: Vec::new(), is_open: true }];
         if draft.is_yaml() || !matches!(inputs.schema.shape(), Shape::Object) {
@@ -133,8 +140,11 @@ impl Layout {
                 let field = inputs.field(name);
                 let typed = draft.children.get(name);
                 let offering_default = field.and_then(|field| field.default.as_ref());
-                let context =
-                    ControlContext { offering_default, ..ControlContext::of(name, property, &inputs.schema) };
+                let context = ControlContext {
+                    offering_default,
+                    field,
+                    ..ControlContext::of(name, property, &inputs.schema)
+                };
                 let needs_value = context.required && offering_default.is_none();
                 let is_changed = typed.is_some_and(|typed| {
                     *typed != *EMPTY_DRAFT
@@ -203,7 +213,9 @@ impl Builder {
         let widget = match (&draft.yaml, schema.shape()) {
             (Some(text), _) => Widget::Yaml { text: text.clone() },
             (None, Shape::Free) => Widget::Yaml { text: draft.text.clone() },
-            (None, Shape::Object) if is_expanded => Widget::Group(self.properties(schema, draft, &key)),
+            (None, Shape::Object) if is_expanded => {
+                Widget::Group(self.properties(schema, draft, &key, &context.label))
+            }
             (None, Shape::Object) => Widget::Collapsed,
             (None, Shape::List(item)) => Widget::Rows(self.rows(item, draft, &key, &context.label, false)),
             (None, Shape::Map(item)) => Widget::Rows(self.rows(item, draft, &key, &context.label, true)),
@@ -214,8 +226,11 @@ impl Builder {
             .extract_if(.., |(at, _)| key.contains(at))
             .map(|(_, message)| message)
             .collect();
+        // Two groups can each have a field of the same name, so the summary gives the whole path.
+        let label =
+            self.groups.iter().chain([&context.label]).map(String::as_str).collect::<Vec<_>>().join(" › ");
         let notice = |message: &String| ErrorSummaryEntry {
-            about: Some((key.clone(), context.label.clone())),
+            about: Some((key.clone(), label.clone())),
             message: message.clone(),
         };
         self.notices.extend(errors.iter().map(notice));
@@ -229,7 +244,10 @@ impl Builder {
             default: context.offering_default.or(schema.default.as_ref()).map(display_value),
             blank: draft.blank,
             offers_empty: has_controls && schema.offers_empty() && !(is_group && context.required),
-            offers_null: has_controls && schema.nullable,
+            // An offering's expressions are rarely written for null, and many CRDs are nullable without meaning anything by it.
+            offers_null: has_controls
+                && schema.nullable
+                && (context.field.is_none() || draft.blank == Blank::Null),
             hidden_by: None,
             row_name: None,
             required: context.required || context.offering_default.is_some(),
@@ -240,7 +258,8 @@ impl Builder {
         }
     }
 
-    fn properties(&mut self, schema: &Schema, draft: &Draft, key: &Key) -> Vec<Control> {
+    fn properties(&mut self, schema: &Schema, draft: &Draft, key: &Key, label: &str) -> Vec<Control> {
+        self.groups.push(label.into());
         let controls = schema.properties.iter().map(|(name, property)| {
             self.control(
                 property,
@@ -249,7 +268,9 @@ impl Builder {
                 ControlContext::of(name, property, schema),
             )
         });
-        controls.collect()
+        let controls = controls.collect();
+        self.groups.pop();
+        controls
     }
 
     fn rows(&mut self, item: &Schema, draft: &Draft, key: &Key, label: &str, named: bool) -> Vec<Control> {
@@ -301,6 +322,19 @@ fn with_choices(names: &[String], property: &Schema) -> Schema {
     schema
 }
 
+/// The field's own suggestions, or else the usual values of its format that the schema accepts.
+fn suggestions(schema: &Schema, field: Option<&Field>) -> Vec<(String, String)> {
+    let mut suggestions = match field {
+        Some(field) if !field.suggestions.is_empty() => {
+            field.suggestions.iter().map(|value| (value.clone(), String::new())).collect()
+        }
+        _ => schema.known_format().map(Format::usual_values).unwrap_or_default(),
+    };
+    suggestions
+        .retain(|(value, _)| ParsedDraft::scalar(schema, value).is_some_and(|value| schema.accepts(&value)));
+    suggestions
+}
+
 fn scalar_widget(schema: &Schema, text: &str, context: &ControlContext) -> Widget {
     let is_boolean = matches!(schema.shape(), Shape::Boolean);
     if is_boolean
@@ -323,6 +357,7 @@ fn scalar_widget(schema: &Schema, text: &str, context: &ControlContext) -> Widge
             numeric,
             free: matches!(schema.shape(), Shape::Text) && format.is_none(),
             format,
+            suggestions: suggestions(schema, context.field),
         };
     }
     let label = |choice: &Value| match choice {

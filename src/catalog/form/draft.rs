@@ -151,20 +151,28 @@ impl Draft {
 
     /// Replaces the inputs that `given` has, and leaves the others unchanged.
     pub fn overlay(&mut self, schema: &Schema, given: &Value) {
-        let given = given.as_object().cloned().unwrap_or_default();
+        for (name, value) in given.as_object().into_iter().flatten() {
+            self.set_input(schema, name, Some(value));
+        }
+    }
+
+    /// Replaces one input, or without a value clears it. YAML that cannot be parsed stays as it is.
+    pub fn set_input(&mut self, schema: &Schema, name: &str, value: Option<&Value>) {
         match self.yaml.as_deref().map(yaml::parse) {
-            None if matches!(schema.shape(), Shape::Object) => {
-                self.children.extend(given.iter().filter_map(|(name, value)| {
-                    Some((name.clone(), Self::of(schema.property(name)?, value)))
-                }));
-            }
+            None if matches!(schema.shape(), Shape::Object) => match schema.property(name).zip(value) {
+                Some((property, value)) => _ = self.children.insert(name.into(), Self::of(property, value)),
+                None => _ = self.children.remove(name),
+            },
             Some(Err(_)) => {}
             typed => {
                 let mut inputs = typed
                     .and_then(Result::ok)
                     .and_then(|typed| typed.as_object().cloned())
                     .unwrap_or_default();
-                inputs.extend(given);
+                match value {
+                    Some(value) => inputs.insert(name.into(), value.clone()),
+                    None => inputs.shift_remove(name),
+                };
                 *self = Self::in_yaml(&Value::Object(inputs));
             }
         }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Blank, Draft, Key};
 use crate::catalog::{
-    Path, Schema, Shape, display_value, formats::Format, validate::octal_and_decimal, yaml,
+    Inputs, Path, Schema, Shape, display_value, formats::Format, validate::octal_and_decimal, yaml,
 };
 
 /// The inputs that a draft represents. Text that should be a number but is not stays text, so that schema
@@ -33,6 +33,22 @@ impl ParsedDraft {
     pub fn errors_except(&self, hidden: &[&str]) -> Vec<(Key, String)> {
         let is_hidden = |key: &Key| hidden.iter().any(|name| Key::default().child(name).contains(key));
         self.errors.iter().filter(|(key, _)| !is_hidden(key)).cloned().collect()
+    }
+
+    /// An error for each repeated item in a field that is a list of choices. Such a list is a set, even if its CRD does not say so.
+    pub fn repeated_choices(&self, declared: &Inputs, hidden: &[&str]) -> Vec<(Key, String)> {
+        let mut errors = Vec::new();
+        for field in declared.fields().filter(|field| !hidden.contains(&field.name.as_str())) {
+            let item = declared.schema.property(&field.name).and_then(Schema::item);
+            let has_choices = field.pick.is_some() || item.is_some_and(|item| !item.choices.is_empty());
+            let items =
+                self.inputs[&field.name].as_array().filter(|_| has_choices).map_or(&[][..], Vec::as_slice);
+            let repeated = (0..items.len()).filter(|index| items[..*index].contains(&items[*index]));
+            errors.extend(repeated.map(|index| {
+                (self.key_of(&Path::of(&[&field.name]).index(index)), "This is in the list already.".into())
+            }));
+        }
+        errors
     }
 
     /// The node of the form that `path` in the inputs came from.
@@ -134,7 +150,11 @@ impl ParsedDraft {
             {
                 None
             }
-            Shape::Integer => integer(),
+            // People also write a whole number as "2.0".
+            Shape::Integer => match trimmed.split_once('.') {
+                Some((whole, "0" | "00")) => whole.parse::<i64>().ok().map(Value::from),
+                _ => integer(),
+            },
             Shape::IntOrString => integer().filter(|number| display_value(number) == trimmed),
             Shape::Number => integer().or_else(number),
             Shape::Boolean => trimmed.parse::<bool>().ok().map(Value::from),

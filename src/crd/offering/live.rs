@@ -74,6 +74,9 @@ pub struct Note {
     pub when: Option<String>,
     /// CEL. Text is shown as a sentence, and anything else as YAML to copy.
     pub expr: Option<String>,
+    /// Shows a text as a command to copy, and not as a sentence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub code: bool,
     /// Instead: a text in an object that the resource owns.
     pub from: Option<Excerpt>,
     /// Shows it on the page that confirms a deletion instead.

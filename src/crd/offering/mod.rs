@@ -198,6 +198,9 @@ pub struct Field {
     pub pattern: Option<String>,
     /// quantity, duration, cron (five fields), cron-seconds (six), time-of-day, time-zone, multiline, or an OpenAPI format.
     pub format: Option<String>,
+    /// Values that the form offers, in place of the usual ones for the format. Others can still be typed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suggestions: Vec<String>,
     /// CEL. While it is false, the field is hidden and its value is left out.
     pub when: Option<String>,
     /// The heading that the field stands under.
@@ -371,6 +374,9 @@ pub struct Approval {
 pub struct ApprovalRule {
     /// CEL. Left out: always.
     pub when: Option<String>,
+    /// A sentence that tells the requester and the approvers why. Left out: they see the condition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     #[serde(default)]
     pub by: Audience,
     /// Instead of by: groups from the identity provider, whose people need not be in the team.

@@ -144,6 +144,7 @@ impl Sim {
             update_refused: false,
             managed: true,
             reappeared: false,
+            orphaned: false,
             inputs: json!({}),
             revision: 1,
             observed_revision: None,

@@ -164,6 +164,7 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
             Some(&limited.last_seen.offering.spec),
             &limited.limits(),
             None,
+            Time::UNIX_EPOCH,
         )
     };
     let usual = offered(resource.clone());
@@ -181,10 +182,16 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
     );
     assert_eq!(
         offered(Resource { health: Health::Missing, ..resource.clone() }),
-        ResourceOperations { reapply: true, ..usual }
+        ResourceOperations { reapply: true, change: false, ..usual }
     );
     let expiring = offered(Resource { expires_at: Some(Time::UNIX_EPOCH), ..resource.clone() });
     assert_eq!(expiring, ResourceOperations { extend: true, toggle_protection: false, ..usual });
+    let at_max = Some(Time::UNIX_EPOCH + std::time::Duration::from_hours(7 * 24));
+    assert_eq!(
+        offered(Resource { expires_at: at_max, ..resource.clone() }),
+        ResourceOperations { extend: false, is_at_max_lifetime: true, ..expiring }
+    );
+    assert!(!offered(Resource { phase: Phase::Requested, ..resource.clone() }).delete);
     let nothing =
         ResourceOperations { start_from_related: true, read_logs: true, ..ResourceOperations::default() };
     assert_eq!(offered(Resource { phase: Phase::Deleted, ..resource.clone() }), nothing);
@@ -194,7 +201,7 @@ fn a_page_offers_what_the_actor_and_the_resource_allow() {
     );
     let auditor = Actor { auditor: true, ..person(5, "Auditor", None) };
     assert_eq!(
-        ResourceOperations::of(&auditor, &resource, None, &limited.limits(), None),
+        ResourceOperations::of(&auditor, &resource, None, &limited.limits(), None, Time::UNIX_EPOCH),
         ResourceOperations::default()
     );
 }

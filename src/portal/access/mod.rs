@@ -4,6 +4,7 @@ mod dev_roles;
 mod logins;
 mod people;
 mod sessions;
+mod submissions;
 mod tokens;
 mod workloads;
 
@@ -13,5 +14,6 @@ pub use self::{
     logins::StartedLogin,
     people::PersonDetails,
     sessions::{Credential, random_secret},
+    submissions::Submission,
     tokens::{CreateToken, IssuedToken, issue_dev_token},
 };

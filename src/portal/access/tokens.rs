@@ -23,7 +23,7 @@ use crate::{
         signals::{self, ChangeSignal},
         tokens::{self, New, Token},
     },
-    values::parse_duration,
+    values,
 };
 
 const MAX_LIFETIME_DAYS: u16 = 366;
@@ -69,7 +69,8 @@ impl CreateToken {
 }
 
 pub(super) fn parse_lifetime(text: &str) -> Result<Duration> {
-    let lifetime = parse_duration(text).ok().filter(|lifetime| *lifetime <= in_days(MAX_LIFETIME_DAYS));
+    let lifetime =
+        values::parse_lifetime(text).ok().filter(|lifetime| *lifetime <= in_days(MAX_LIFETIME_DAYS));
     let message = format!("Write a time with its unit, like 30m, 8h or 7d, up to {MAX_LIFETIME_DAYS} days.");
     Ok(lifetime.ok_or_else(|| FieldError::on("lifetime", message))?)
 }

@@ -17,7 +17,6 @@ use crate::{
 };
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct CostQuery {
     /// Such as `2030-01`, in UTC. Left out: this month.

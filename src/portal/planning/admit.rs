@@ -98,6 +98,7 @@ impl Portal {
             let usage = tallies::usage(db, Some(std::slice::from_ref(team))).await?;
             of_team = Some(QuotaUsage::of(team, Some(quota), &usage));
         }
-        Ok([of_team, self.stage_quota(db, place).await?])
+        let with_currency = |usage| QuotaUsage { currency: self.settings.currency.clone(), ..usage };
+        Ok([of_team, self.stage_quota(db, place).await?].map(|usage| usage.map(with_currency)))
     }
 }

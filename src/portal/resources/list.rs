@@ -10,7 +10,7 @@ use crate::{
     },
     portal::Portal,
     store::{
-        Page, Window, objects, references, requests, resources,
+        self, Page, Window, objects, references, requests, resources,
         revisions::{self, Revision},
         timeline,
     },
@@ -92,6 +92,11 @@ impl Portal {
         Ok(revisions::list(&mut *self.db.acquire().await?, resource.id, window).await?)
     }
 
+    pub async fn revision(&self, resource: &Resource, number: i32) -> Result<Option<Revision>> {
+        let window = Window { after: Some(number.saturating_add(1)), limit: 1 };
+        Ok(self.revisions(resource, window).await?.items.pop().filter(|found| found.revision == number))
+    }
+
     /// The resources that refer to this one, and so block its deletion.
     pub async fn users(&self, resource: &Resource) -> Result<Vec<NamedResource>> {
         Ok(references::users_of(&mut *self.db.acquire().await?, resource.id).await?)
@@ -113,7 +118,8 @@ impl Portal {
         let offering = self.offering_of(resource).await?;
         let spec = offering.as_ref().map(|offering| &offering.spec);
         let next_stage = Placement::of(resource).next_stage(&self.catalog());
-        Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec), next_stage))
+        let now = store::now(&mut *self.db.acquire().await?).await?;
+        Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec), next_stage, now))
     }
 
     /// The lifetime and the protection that the resource's offering and the policies set.

@@ -9,7 +9,7 @@ use super::stack_state::stack_state;
 use crate::{
     crd::Event,
     health::{Health, Verdict, one_line},
-    model::{Object, Phase, ResourceId, Result, StoredResource, rollout::StackState, status},
+    model::{Object, Phase, Request, ResourceId, Result, StoredResource, rollout::StackState, status},
     portal::{Portal, notifications::notices},
     store::{
         lifetimes, objects, requests, resources,
@@ -162,7 +162,12 @@ async fn judge(
             None if resource.parent_id.is_some() => {
                 Health::Deleted.because("It was never made, because its stack no longer needs it.")
             }
-            latest => Health::Deleted.because(status::deleted_reason(latest.as_ref())),
+            latest => {
+                if latest.as_ref().is_some_and(Request::is_orphaning) {
+                    resources::set_orphaned(tx, id).await?;
+                }
+                Health::Deleted.because(status::deleted_reason(latest.as_ref()))
+            }
         },
     })
 }

@@ -3,7 +3,11 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{Frame, PageContext, Section, context::respond, filters};
+use super::{
+    Frame, PageContext, Section,
+    context::{respond, respond_with_result},
+    filters,
+};
 use crate::{
     model::ResourceId,
     portal::{BulkAdoptionResult, Candidates},
@@ -45,5 +49,6 @@ async fn show(ctx: &PageContext, page: Page<BulkAdoptionResult>, is_submitted: b
     let (clean, rest) = page.items.into_iter().partition(|result| result.clean);
     let frame = ctx.frame(Section::Resources).await?;
     let offerings = ctx.offering_choices();
-    respond(StatusCode::OK, AdoptionsPage { frame, offerings, clean, rest, next: page.next, is_submitted })
+    let page = AdoptionsPage { frame, offerings, clean, rest, next: page.next, is_submitted };
+    if is_submitted { respond_with_result(page) } else { respond(StatusCode::OK, page) }
 }

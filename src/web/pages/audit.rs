@@ -25,12 +25,7 @@ struct AuditPage {
 impl AuditPage {
     /// The link that downloads every entry that matches the current filters.
     fn export_url(&self, format: &str) -> Url {
-        let filters = self
-            .frame
-            .query
-            .iter()
-            .filter(|(name, value)| !value.is_empty() && !["after", "limit"].contains(name));
-        self.frame.urls.api_audit().queries(filters).query("format", format)
+        self.frame.urls.api_audit().queries(self.frame.filters()).query("format", format)
     }
 }
 

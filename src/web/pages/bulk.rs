@@ -3,7 +3,11 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{Frame, PageContext, Section, context::respond, filters};
+use super::{
+    Frame, PageContext, Section,
+    context::{respond, respond_with_result},
+    filters,
+};
 use crate::{
     health::Health,
     model::{Resource, ResourceId},
@@ -115,8 +119,7 @@ async fn show(
     dry_run: Option<String>,
 ) -> Result<Response> {
     let page = page.unwrap_or(Page { items: Vec::new(), next: None });
-    respond(
-        StatusCode::OK,
-        BulkPage { frame: ctx.frame(Section::Admin).await?, wording, page, results, dry_run },
-    )
+    let has_requested = dry_run.is_none() && !results.is_empty();
+    let page = BulkPage { frame: ctx.frame(Section::Admin).await?, wording, page, results, dry_run };
+    if has_requested { respond_with_result(page) } else { respond(StatusCode::OK, page) }
 }

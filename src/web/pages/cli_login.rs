@@ -3,7 +3,12 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{Frame, PageContext, Section, context::respond, filters, tokens::LIFETIMES};
+use super::{
+    Frame, PageContext, Section,
+    context::{respond, respond_with_result},
+    filters,
+    tokens::LIFETIMES,
+};
 use crate::{
     model::Error,
     store::logins::Login,
@@ -50,13 +55,12 @@ async fn render(ctx: &PageContext, fields: &Fields, step: crate::model::Result<S
         ),
         step => (StatusCode::OK, step?, None),
     };
-    respond(
-        status,
-        CliLoginPage {
-            frame: ctx.frame(Section::Tokens).await?,
-            step,
-            typed: fields.get("code").into(),
-            error,
-        },
-    )
+    let has_decided = matches!(step, Step::Confirmed | Step::Denied);
+    let page = CliLoginPage {
+        frame: ctx.frame(Section::Tokens).await?,
+        step,
+        typed: fields.get("code").into(),
+        error,
+    };
+    if has_decided { respond_with_result(page) } else { respond(status, page) }
 }

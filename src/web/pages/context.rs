@@ -4,12 +4,20 @@ use std::ops::Deref;
 
 use askama::Template;
 use axum::{
+    Extension,
     extract::FromRequestParts,
     http::{StatusCode, header, request::Parts},
     response::{Html, IntoResponse, Response},
 };
 
-use super::{Frame, Section};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::{
+    Frame, Section,
+    notice::Notice,
+    once::{Acted, Once},
+};
 use crate::{
     portal::Topic,
     store::{header::HeaderStatus, idempotency::Key},
@@ -29,6 +37,11 @@ pub struct PageContext {
     query: Fields,
     response_kind: ResponseKind,
     is_live: bool,
+    notice: Option<Notice>,
+    /// The `once` field of the form that was sent. Empty without one.
+    sent_once: String,
+    /// The `once` field for this page's forms. It stays the same in each update of a stream.
+    once: Uuid,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +72,9 @@ impl<S: Send + Sync> FromRequestParts<S> for PageContext {
             query: Fields::from_query(parts)?,
             response_kind,
             is_live: false,
+            notice: parts.extensions.get().cloned(),
+            sent_once: parts.extensions.get().map(|Once(once)| once.clone()).unwrap_or_default(),
+            once: Uuid::new_v4(),
         })
     }
 }
@@ -80,6 +96,8 @@ impl PageContext {
             query: self.query.clone(),
             is_fragment: self.is_fragment(),
             is_live: self.is_live,
+            notice: self.notice.clone(),
+            once: self.once,
             pauses,
             undecided,
             unread,
@@ -91,9 +109,23 @@ impl PageContext {
         &self.path
     }
 
-    /// Builds a key from the form's hidden `once` field, so that a double click submits only one request.
+    /// A key that is stored with the request, so that the form submits one even if the portal dies while handling it.
     pub fn idempotency_key(&self, form: &Fields) -> Result<Key> {
-        idempotency_key(format!("POST {}", self.path), form.get("once"), &format!("{:?}", form.0))
+        let mut key = idempotency_key(format!("POST {}", self.path), &self.sent_once, &form.encoded())?;
+        // After Back, the same page can be sent with other content. That is another request, and not a mistake.
+        key.key = hex::encode(Sha256::new().chain_update(&key.key).chain_update(&key.body_hash).finalize());
+        Ok(key)
+    }
+
+    /// A team picker takes any text, so this replaces a team's title, in any case, with its name.
+    pub fn resolve_team_title(&self, fields: &mut Fields) {
+        let (catalog, typed) = (self.catalog(), fields.get("team").trim().to_lowercase());
+        let visible = || catalog.teams.values().filter(|team| self.actor.sees(&team.name));
+        let by_title: Vec<_> = visible().filter(|team| team.title().to_lowercase() == typed).collect();
+        match (visible().find(|team| team.name == typed), &by_title[..]) {
+            (Some(team), _) | (None, &[team]) => fields.set("team", &team.name),
+            _ => {}
+        }
     }
 
     pub fn is_fragment(&self) -> bool {
@@ -142,4 +174,14 @@ impl PageContext {
 
 pub fn respond(status: StatusCode, page: impl Template) -> Result<Response> {
     Ok((status, Html(page.render()?)).into_response())
+}
+
+/// For a page that reports what a form has done, in place of a redirect.
+pub fn respond_with_result(page: impl Template) -> Result<Response> {
+    Ok((Extension(Acted), Html(page.render()?)).into_response())
+}
+
+/// Keeps a page that shows a secret out of the browser's history.
+pub fn never_stored(response: Response) -> Response {
+    ([(header::CACHE_CONTROL, "no-store")], response).into_response()
 }

@@ -1,4 +1,4 @@
-//! The page that confirms the deletion of a resource.
+//! The page that confirms the deletion of a resource, or with `orphan` that the portal stops managing it.
 
 use askama::Template;
 use axum::{
@@ -31,12 +31,27 @@ struct DeletePage {
     action_objects: Vec<ActionObject>,
     script: Option<Script>,
     form: Fields,
-    idempotency_key: uuid::Uuid,
     error: Option<String>,
 }
 
-pub async fn confirm(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
-    show(&ctx, id, Fields::default(), None).await
+impl DeletePage {
+    fn is_orphaning(&self) -> bool {
+        is_orphaning(&self.form)
+    }
+
+    fn verb(&self) -> &'static str {
+        if self.is_orphaning() { "Stop managing" } else { "Delete" }
+    }
+}
+
+fn is_orphaning(form: &Fields) -> bool {
+    !["", "false"].contains(&form.get("orphan"))
+}
+
+pub async fn confirm(ctx: PageContext, Id(id): Id<ResourceId>, mut query: Fields) -> Result<Response> {
+    // A link must not fill in the confirmation.
+    query.0.retain(|(name, _)| name == "orphan");
+    show(&ctx, id, query, None).await
 }
 
 pub async fn submit(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Response> {
@@ -44,8 +59,7 @@ pub async fn submit(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
     if form.get("confirm").trim() != name {
         return show(&ctx, id, form, Some(format!("That is not its name. Type {name} to go on."))).await;
     }
-    let command =
-        ResourceCommand::Delete { orphan: !form.get("orphan").is_empty() }.on(id, Some(form.get("reason")));
+    let command = ResourceCommand::Delete { orphan: is_orphaning(&form) }.on(id, Some(form.get("reason")));
     let key = ctx.idempotency_key(&form)?;
     match ctx.submit(&ctx.actor, &command, Some(&key)).await {
         Err(error @ Error::Invalid(_)) => show(&ctx, id, form, Some(error.to_string())).await,
@@ -54,7 +68,7 @@ pub async fn submit(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
 }
 
 async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<String>) -> Result<Response> {
-    let command = ResourceCommand::Delete { orphan: false }.on(id, None::<String>);
+    let command = ResourceCommand::Delete { orphan: is_orphaning(&form) }.on(id, None::<String>);
     let (status, plan) = match ctx.plan(&ctx.actor, &command).await {
         Err(conflict @ Error::Conflict(..)) => (StatusCode::CONFLICT, Err(ctx.obstacle(&conflict).await?)),
         plan => (if error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, Ok(plan?)),
@@ -73,14 +87,13 @@ async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<Str
             inspection,
             action_objects,
             form,
-            idempotency_key: uuid::Uuid::new_v4(),
             error,
         },
     )
 }
 
 /// A stack has no objects, but what its components say before a deletion holds for it too.
-async fn inspect_with_components(ctx: &PageContext, resource: &Resource) -> Result<Inspection> {
+pub async fn inspect_with_components(ctx: &PageContext, resource: &Resource) -> Result<Inspection> {
     let mut inspection = ctx.inspect(resource).await?;
     if !resource.is_stack {
         return Ok(inspection);

@@ -34,7 +34,6 @@ struct ReviewPage {
     /// The plan, or the reason why the request is not possible.
     plan: std::result::Result<Plan, Obstacle>,
     reason: String,
-    idempotency_key: uuid::Uuid,
     error: Option<String>,
     /// Whether the page has just been opened, and needs secret inputs before it can show a plan.
     asks_for_secrets: bool,
@@ -151,7 +150,6 @@ async fn show(
             plan,
             sources,
             reason: form.map_or("", |form| form.get("reason")).into(),
-            idempotency_key: uuid::Uuid::new_v4(),
             error,
             asks_for_secrets,
         },

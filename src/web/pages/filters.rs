@@ -27,12 +27,6 @@ pub fn output(text: &str, _: &dyn Values) -> Result<Safe<String>> {
     }))
 }
 
-/// Renders a URL, or a list of URLs, as links. Any other text is escaped.
-#[filter_fn]
-pub fn linked(text: &str, _: &dyn Values) -> Result<Safe<String>> {
-    with_links(text).map(Safe)
-}
-
 fn with_links(text: &str) -> Result<String> {
     let render = |part: &str| {
         let escaped = askama::filters::escape(part, askama::filters::Html)?;

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::notice::Notice;
 use crate::{
     catalog::Catalog,
     crd::Stage,
@@ -14,6 +15,34 @@ use crate::{
         urls::{Url, Urls},
     },
 };
+
+/// The query parameters that narrow a list.
+const FILTERS: [&str; 24] = [
+    "action",
+    "actor",
+    "attention",
+    "behind",
+    "category",
+    "cluster",
+    "finished",
+    "health",
+    "idle_for",
+    "label",
+    "managed",
+    "month",
+    "name",
+    "offering",
+    "owner",
+    "parent",
+    "q",
+    "requested_by",
+    "resource",
+    "since",
+    "stage",
+    "state",
+    "team",
+    "until",
+];
 
 /// The item of the main navigation that a page belongs to.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +70,9 @@ pub struct Frame {
     pub query: Fields,
     pub is_fragment: bool,
     pub is_live: bool,
+    pub notice: Option<Notice>,
+    /// The value of each form's `once` field.
+    pub once: uuid::Uuid,
     /// Pages mention clusters only if there is more than one.
     pub has_remote_clusters: bool,
     pub pauses: Vec<Pause>,
@@ -76,6 +108,8 @@ impl Frame {
             has_remote_clusters: app.portal.has_remote_clusters(),
             currency: app.portal.settings.currency.clone(),
             is_live: false,
+            notice: None,
+            once: uuid::Uuid::nil(),
         }
     }
 
@@ -124,8 +158,23 @@ impl Frame {
         self.path.clone().queries(kept.chain([(name, value)]).filter(|(_, value)| !value.is_empty()))
     }
 
+    /// The query's filters, without paging and without the parameters that no page knows.
+    pub fn filters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.query.iter().filter(|(name, value)| !value.is_empty() && FILTERS.contains(name))
+    }
+
     pub fn is_filtered(&self) -> bool {
-        self.query.iter().any(|(_, value)| !value.is_empty())
+        self.filters().next().is_some()
+    }
+
+    /// What a field held in the form that has just been refused.
+    pub fn sent(&self, field: &str) -> &str {
+        self.notice.as_ref().map_or("", |notice| notice.sent.get(field))
+    }
+
+    /// Whether the person can request anything at all. An auditor cannot.
+    pub fn can_request(&self) -> bool {
+        self.catalog.teams.keys().any(|team| self.acts_for(team))
     }
 
     /// The options of a filter's drop-down, as (name, title).

@@ -3,7 +3,11 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{Frame, PageContext, Section, context::respond, filters};
+use super::{
+    Frame, PageContext, Section,
+    context::{never_stored, respond},
+    filters,
+};
 use crate::{
     model::{
         Error, Resource, ResourceId,
@@ -79,4 +83,5 @@ pub async fn show(ctx: PageContext, Id(id): Id<ResourceId>, mut fields: Fields) 
         status,
         LogsPage { frame: ctx.frame(Section::Resources).await?, resource, pods, query, chosen, text },
     )
+    .map(never_stored)
 }

@@ -54,7 +54,6 @@ struct ReviewPage {
     plan: Plan,
     script: Script,
     form: Fields,
-    idempotency_key: uuid::Uuid,
 }
 
 pub async fn open(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response> {
@@ -74,7 +73,7 @@ pub async fn handle(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
         }
     };
     let command = command.on(id, Some(form.get("reason")));
-    if !form.get("once").is_empty() {
+    if !form.get("reviewed").is_empty() {
         return match ctx.submit(&ctx.actor, &command, Some(&ctx.idempotency_key(&form)?)).await {
             Ok(request) => Ok(redirect_to_request(&ctx, request).into_response()),
             Err(error) => show(&ctx, id, form, Some(error)).await,
@@ -86,7 +85,7 @@ pub async fn handle(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> R
     };
     let (frame, script) =
         (ctx.frame(Section::Resources).await?, Script::new(&command, &plan, &ctx.settings.base_url()));
-    respond(StatusCode::OK, ReviewPage { frame, plan, script, form, idempotency_key: uuid::Uuid::new_v4() })
+    respond(StatusCode::OK, ReviewPage { frame, plan, script, form })
 }
 
 async fn edit(ctx: &PageContext, id: ResourceId, form: &Fields) -> model::Result<()> {

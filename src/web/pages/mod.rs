@@ -20,8 +20,10 @@ mod frame;
 mod lifetime;
 mod logs;
 mod manage;
+mod notice;
 mod notifications;
 mod obstacle;
+mod once;
 mod people;
 mod policies;
 mod reference;
@@ -43,16 +45,23 @@ use axum::{
     Router,
     handler::Handler,
     http::{Method, StatusCode, Uri},
+    middleware::{from_fn, from_fn_with_state},
     response::{Html, IntoResponse, Response},
     routing::{self, MethodRouter},
 };
 
+pub(super) use self::notice::referring_page;
 use self::{
     context::PageContext,
     drift::Resolution,
     frame::{Frame, Section},
 };
-use super::{App, extract::Caller, problem::Problem, urls::pattern};
+use super::{
+    App,
+    extract::Caller,
+    problem::Problem,
+    urls::{Url, pattern},
+};
 
 type Route = (Method, &'static str, MethodRouter<App>);
 
@@ -156,8 +165,12 @@ pub fn routes() -> Vec<(Method, &'static str)> {
     private().into_iter().chain(public()).map(|(method, path, _)| (method, path)).collect()
 }
 
-pub(super) fn router() -> Router<App> {
-    build_router(private())
+pub(super) fn router(app: &App) -> Router<App> {
+    let pages = build_router(private());
+    pages
+        .clone()
+        .route_layer(from_fn(once::act_once))
+        .route_layer(from_fn_with_state(pages.with_state(app.clone()), notice::show_on_origin))
 }
 
 pub(super) fn public_router() -> Router<App> {
@@ -174,6 +187,19 @@ fn build_router(routes: Vec<Route>) -> Router<App> {
 struct ProblemPage<'a> {
     frame: Frame,
     problem: &'a Problem,
+    came_from: Option<Url>,
+}
+
+impl ProblemPage<'_> {
+    fn title(&self) -> &'static str {
+        match self.problem.status() {
+            StatusCode::FORBIDDEN => "You cannot do this",
+            StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => "Page not found",
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => "Try again in a moment",
+            status if status.is_server_error() => "Something went wrong",
+            _ => "That did not work",
+        }
+    }
 }
 
 /// Renders an error page, or redirects to the sign-in page if the problem is a 401.
@@ -182,17 +208,22 @@ pub(super) fn show_problem(
     caller: Option<Caller>,
     method: &Method,
     uri: &Uri,
+    came_from: Option<String>,
     problem: Problem,
 ) -> Response {
     if problem.status() == StatusCode::UNAUTHORIZED {
-        let mut sign_in = app.urls.sign_in();
-        // The browser comes back with a GET, and goes to the catalog by default.
-        if method == Method::GET && uri != pattern::CATALOG {
-            sign_in = sign_in.query("next", uri);
-        }
+        // The browser comes back with a GET, so a form that was sent leads back to its own page.
+        let sign_in = match came_from {
+            _ if uri == pattern::CATALOG || uri == pattern::SIGN_OUT => app.urls.sign_in(),
+            _ if method == Method::GET => app.urls.sign_in().query("next", uri),
+            Some(page) => app.urls.sign_in().query("next", page).query("unsent", true),
+            None => app.urls.sign_in(),
+        };
         return sign_in.redirect().into_response();
     }
-    let page = ProblemPage { frame: Frame::new(app, caller.map(|caller| caller.actor)), problem: &problem };
+    let frame = Frame::new(app, caller.map(|caller| caller.actor));
+    let page =
+        ProblemPage { frame, problem: &problem, came_from: came_from.map(|page| app.urls.received(&page)) };
     match page.render() {
         Ok(html) => (problem.status(), Html(html)).into_response(),
         Err(_) => problem.into_response(),

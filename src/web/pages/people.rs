@@ -42,6 +42,12 @@ struct PersonPage {
     details: PersonDetails,
 }
 
+impl PersonPage {
+    fn is_viewer(&self) -> bool {
+        self.frame.actor.as_ref().is_some_and(|actor| actor.person == Some(self.details.person.id))
+    }
+}
+
 pub async fn show(ctx: PageContext, Id(id): Id<PersonId>) -> Result<Response> {
     let details = ctx.person(&ctx.actor, id).await?;
     respond(StatusCode::OK, PersonPage { frame: ctx.frame(Section::Admin).await?, details })

@@ -25,7 +25,8 @@ struct Route {
     id: String,
     method_and_path: String,
     summary: String,
-    parameters: Vec<Field>,
+    query_parameters: Vec<Field>,
+    headers: Vec<Field>,
     bodies: Vec<Body>,
 }
 
@@ -77,11 +78,12 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
         item.as_object().into_iter().flatten().map(move |(method, operation)| (path, method, operation))
     });
     let routes = operations.map(|(path, method, operation)| {
-        let parameters = operation["parameters"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|parameter| parameter["in"] != "path");
+        let parameters_in = |place: &str| {
+            let all = operation["parameters"].as_array().into_iter().flatten();
+            all.filter(|parameter| parameter["in"] == place)
+                .map(|parameter| field(&text(&parameter["name"]), parameter, &parameter["schema"], false))
+                .collect()
+        };
         let responses = operation["responses"]
             .as_object()
             .into_iter()
@@ -94,9 +96,8 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
             id: text(&operation["operationId"]),
             method_and_path: format!("{} {path}", method.to_uppercase()),
             summary: text(&operation["summary"]),
-            parameters: parameters
-                .map(|parameter| field(&text(&parameter["name"]), parameter, &parameter["schema"], false))
-                .collect(),
+            query_parameters: parameters_in("query"),
+            headers: parameters_in("header"),
             bodies: operation
                 .get("requestBody")
                 .map(|request_body| body("Body".into(), request_body))

@@ -1,12 +1,15 @@
 //! Pages for requests: the history, the approvals queue, and one request with its buttons.
 
 use askama::Template;
-use axum::response::{Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 
-use super::{Frame, PageContext, Section, filters, secret_fields::SecretFields, sign_in::safe_next_path};
+use super::{
+    Frame, PageContext, Section, filters, notice::WayForward, secret_fields::SecretFields,
+    sign_in::safe_next_path,
+};
 use crate::{
     catalog::yaml,
-    model::{ActionOutcome, Operation, Request, RequestId, RequestOperations, Resource, State, Time},
+    model::{ActionOutcome, Error, Operation, Request, RequestId, RequestOperations, Resource, State, Time},
     portal::Topic,
     store::{Page, requests::Filter},
     web::{
@@ -70,6 +73,7 @@ pub async fn approvals(
 struct RequestPage {
     operations: RequestOperations,
     lapses_at: Time,
+    request_again: Option<WayForward>,
     frame: Frame,
     request: Request,
     /// `None` for an approver from outside the team, who sees only the request.
@@ -114,6 +118,7 @@ pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
         let page = RequestPage {
             frame: ctx.frame(Section::Requests).await?,
             operations: RequestOperations::of(&ctx.actor, &request),
+            request_again: way_to_request_again(&ctx, &request),
             lapses_at: ctx.lapses_at(&request),
             outcome: request.action_outcome(),
             is_live_unread,
@@ -152,14 +157,41 @@ fn secrets_for_retry(ctx: &PageContext, request: &Request, form: &mut Fields) ->
     SecretFields::asked_again(ctx, &request.offering, &names, form)
 }
 
-pub async fn retry(ctx: PageContext, Id(id): Id<RequestId>, mut form: Fields) -> Result<Redirect> {
-    let secrets = secrets_for_retry(&ctx, &ctx.request(&ctx.actor, id).await?, &mut form);
-    let request = ctx.retry(&ctx.actor, id, Some(form.get("comment")), &secrets.values()).await?;
+pub async fn retry(ctx: PageContext, Id(id): Id<RequestId>, mut form: Fields) -> Result<Response> {
+    let failed = ctx.request(&ctx.actor, id).await?;
+    let secrets = secrets_for_retry(&ctx, &failed, &mut form);
+    let request = match ctx.retry(&ctx.actor, id, Some(form.get("comment")), &secrets.values()).await {
+        Err(error @ (Error::Invalid(_) | Error::Conflict(..))) => {
+            let resource =
+                WayForward { title: "Open the resource", url: ctx.urls().resource(&failed.resource_id) };
+            return Ok(way_to_request_again(&ctx, &failed).unwrap_or(resource).after(error));
+        }
+        retried => retried?,
+    };
     // A stack's request stays delivered, and the stack's own page shows what the retry does.
     if request.terms.components.is_some() && request.state == State::Delivered {
-        return Ok(ctx.urls().resource(&request.resource_id).redirect());
+        return Ok(ctx.urls().resource(&request.resource_id).redirect().into_response());
     }
-    Ok(redirect_to_request(&ctx, request))
+    Ok(redirect_to_request(&ctx, request).into_response())
+}
+
+/// The link to the form that a request which has ended came from, filled in as it was.
+fn way_to_request_again(ctx: &PageContext, request: &Request) -> Option<WayForward> {
+    if !RequestOperations::of(&ctx.actor, request).edit_again {
+        return None;
+    }
+    if let Some(from) = &request.terms.promotion {
+        let url = ctx
+            .urls()
+            .promote(&from.resource_id)
+            .query("stage", request.stage.as_deref().unwrap_or_default());
+        return Some(WayForward { title: "Promote again", url });
+    }
+    let form = match request.operation {
+        Operation::Create => ctx.urls().offering(&request.offering),
+        _ => ctx.urls().edit(&request.resource_id),
+    };
+    Some(WayForward { title: "Edit and request again", url: form.query("from", request.id) })
 }
 
 pub fn redirect_to_request(ctx: &PageContext, request: Request) -> Redirect {

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{
     Frame, PageContext, Section,
-    context::respond,
+    context::{never_stored, respond},
     filters,
     stack_graph::{self, Graph},
 };
@@ -248,4 +248,5 @@ pub async fn reveal(ctx: PageContext, Id(id): Id<ResourceId>) -> Result<Response
         credentials,
     };
     if ctx.is_fragment() { respond(status, page.as_values()) } else { respond(status, page) }
+        .map(never_stored)
 }

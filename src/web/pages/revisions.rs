@@ -3,13 +3,15 @@
 use askama::Template;
 use axum::{
     http::StatusCode,
-    response::{Redirect, Response},
+    response::{IntoResponse, Response},
 };
 
-use super::{Frame, PageContext, Section, context::respond, filters, requests::redirect_to_request};
+use super::{
+    Frame, PageContext, Section, context::respond, filters, notice::WayForward, requests::redirect_to_request,
+};
 use crate::{
     catalog::FieldError,
-    model::{NewInputs, Resource, ResourceCommand, ResourceId, ResourceOperations, Update},
+    model::{Conflict, Error, NewInputs, Resource, ResourceCommand, ResourceId, ResourceOperations, Update},
     store::{Page, revisions::Revision},
     values::{Difference, differences},
     web::{
@@ -53,7 +55,7 @@ pub async fn list(
     )
 }
 
-pub async fn roll_back(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Redirect> {
+pub async fn roll_back(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -> Result<Response> {
     let to = form.get("to").parse().map_err(|_| FieldError::on("to", "Choose a revision."))?;
     let update = Update {
         inputs: NewInputs::OfRevision(to),
@@ -61,9 +63,21 @@ pub async fn roll_back(ctx: PageContext, Id(id): Id<ResourceId>, form: Fields) -
         overwrite: false,
     };
     let command = ResourceCommand::Update(update).on(id, Some(format!("Roll back to revision {to}.")));
-    let plan = ctx.preview(&ctx.actor, &command).await?;
-    if plan.needs_review() {
-        return Ok(ctx.urls().edit(&id).query("inputs", &plan.inputs).redirect());
+    let submitted = match ctx.preview(&ctx.actor, &command).await {
+        Ok(plan) if plan.needs_review() => {
+            return Ok(ctx.urls().edit(&id).query("inputs", &plan.inputs).redirect().into_response());
+        }
+        Ok(_) => ctx.submit(&ctx.actor, &command, None).await,
+        Err(error) => Err(error),
+    };
+    match submitted {
+        // The form can overwrite what someone else has set, and can fix an input that today's rules refuse.
+        Err(error @ (Error::Invalid(_) | Error::Conflict(Conflict::ContestedField, _))) => {
+            let resource = ctx.resource(&ctx.actor, id).await?;
+            let Some(revision) = ctx.revision(&resource, to).await? else { return Err(error.into()) };
+            let url = ctx.urls().edit(&id).query("inputs", &revision.inputs);
+            Ok(WayForward { title: "Review the rollback in the form", url }.after(error))
+        }
+        submitted => Ok(redirect_to_request(&ctx, submitted?).into_response()),
     }
-    Ok(redirect_to_request(&ctx, ctx.submit(&ctx.actor, &command, None).await?))
 }

@@ -73,7 +73,7 @@ impl Script {
             .chain(place)
             .chain(flags);
         let url = if portal_url.is_empty() {
-            format!("\"$AUTOMAT_URL\"{API_PREFIX}{path}")
+            format!("\"$AUTOMAT_URL\"{}", shell_quote(&format!("{API_PREFIX}{path}")))
         } else {
             shell_quote(&format!("{portal_url}{API_PREFIX}{path}"))
         };
@@ -108,7 +108,10 @@ fn describe_resource_command<'a>(
         ResourceCommand::RunAction { action, inputs } => {
             ("POST", format!("/actions/{action}"), vec!["run", resource, action], json!({"inputs": inputs}))
         }
-        ResourceCommand::Delete { .. } => {
+        ResourceCommand::Delete { orphan: true } => {
+            ("DELETE", "?orphan=true".into(), vec!["delete", resource, "--orphan", "--yes"], json!({}))
+        }
+        ResourceCommand::Delete { orphan: false } => {
             ("DELETE", String::new(), vec!["delete", resource, "--yes"], json!({}))
         }
         ResourceCommand::Reapply(patch) => {

@@ -42,6 +42,8 @@ struct SignInPage<'a> {
     /// Set after a sign-out: the URL that also ends the session at the provider.
     provider_sign_out: Option<String>,
     error: Option<String>,
+    /// Whether a form was sent after its session had ended.
+    is_unsent: bool,
 }
 
 impl<'a> SignInPage<'a> {
@@ -53,6 +55,7 @@ impl<'a> SignInPage<'a> {
             has_provider: app.provider.is_some(),
             provider_sign_out: None,
             error: None,
+            is_unsent: false,
         }
     }
 }
@@ -72,7 +75,12 @@ pub async fn show(
     };
     respond(
         StatusCode::OK,
-        SignInPage { roles, provider_sign_out, ..SignInPage::new(&app, query.get("next")) },
+        SignInPage {
+            roles,
+            provider_sign_out,
+            is_unsent: !query.get("unsent").is_empty(),
+            ..SignInPage::new(&app, query.get("next"))
+        },
     )
 }
 
@@ -176,6 +184,8 @@ pub async fn sign_out(caller: Caller, jar: CookieJar) -> Result<Response> {
     let receipt = caller.sign_out(&caller.actor, &caller.credential).await?;
     Ok((
         jar.remove(cookie(&caller.app, &caller.app.session_cookie_name, "")),
+        // The browser keeps forms for its Back button, and the next person at this computer must not see them.
+        [("clear-site-data", r#""cache""#)],
         caller.urls().sign_in().query("left", receipt.expose_secret()).redirect(),
     )
         .into_response())

@@ -7,7 +7,11 @@ use axum::{
 };
 use secrecy::ExposeSecret;
 
-use super::{Frame, PageContext, Section, context::respond, filters};
+use super::{
+    Frame, PageContext, Section,
+    context::{never_stored, respond, respond_with_result},
+    filters,
+};
 use crate::{
     model::{Error, Scope, TokenId, TokenLimits},
     portal::{CreateToken, IssuedToken},
@@ -99,7 +103,7 @@ pub async fn create(ctx: PageContext, form: Fields) -> Result<Response> {
             StatusCode::UNPROCESSABLE_ENTITY,
             TokensPage { error: errors.into_iter().next().map(|error| error.message), form, ..page },
         ),
-        issued => respond(StatusCode::OK, TokensPage { issued: Some(issued?), ..page }),
+        issued => respond_with_result(TokensPage { issued: Some(issued?), ..page }).map(never_stored),
     }
 }
 

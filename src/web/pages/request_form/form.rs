@@ -1,7 +1,7 @@
 //! The state of one request form. A [`Form`] holds the text that was entered, and parses it into the values
 //! of a request.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -13,6 +13,7 @@ use crate::{
     },
     model::{CreateResource, Error},
     portal::{ChangeForm, CreateForm, PromotionForm},
+    values::{format_duration_exact, merge_patch},
     web::{
         extract::{Fields, validate_json},
         pages::{PageContext, secret_fields::SecretFields},
@@ -21,7 +22,7 @@ use crate::{
 };
 
 /// Fields that belong to one submission, and are not part of the form's content.
-const SUBMISSION_FIELDS: [&str; 4] = ["do", "once", "reviewed", "blocking"];
+const SUBMISSION_FIELDS: [&str; 4] = ["do", "held", "reviewed", "blocking"];
 /// Query parameters with their own meaning. To prefill an input with such a name, write `inputs.NAME`.
 const RESERVED_PARAMETERS: [&str; 12] = [
     "name", "cluster", "team", "reason", "lifetime", "revision", "find", "inputs", "yaml", "blank", "key",
@@ -73,6 +74,8 @@ pub struct Form {
     pub blueprint: Arc<Blueprint>,
     pub fields: Fields,
     pub draft: Draft,
+    /// Whether the form was sent, and so holds what someone has entered.
+    pub is_entered: bool,
     /// The open request that this submission of the form has cancelled.
     pub cancelled: Option<crate::model::RequestId>,
     /// The inputs that the form has. A selected object, such as a template, can define some of them.
@@ -102,8 +105,7 @@ impl Form {
                     ("stage", promotion.stage.clone()),
                     ("revision", promotion.form.resource.revision.to_string()),
                 ] {
-                    fields.take(name);
-                    fields.0.push((name.into(), value));
+                    fields.set(name, value);
                 }
                 Purpose::Promote(promotion)
             }
@@ -119,6 +121,7 @@ impl Form {
             }
             None => {
                 let offering = path.name.unwrap_or_default();
+                ctx.resolve_team_title(&mut fields);
                 let create = ctx.create_form(
                     &ctx.actor,
                     &offering,
@@ -134,8 +137,7 @@ impl Form {
                 if let Some(place) = &create.place {
                     fields.take("cluster");
                     if let Some(stage) = &create.context.stage {
-                        fields.take("stage");
-                        fields.0.push(("stage".into(), stage.clone()));
+                        fields.set("stage", stage);
                     } else if create.clusters.len() > 1 {
                         fields.0.push(("cluster".into(), place.cluster.clone()));
                     }
@@ -159,6 +161,7 @@ impl Form {
             blueprint,
             fields,
             draft: Draft::default(),
+            is_entered: false,
             cancelled: None,
             inputs,
             secrets: SecretFields::default(),
@@ -193,8 +196,7 @@ impl Form {
         }
         let mut rest = Value::Object(typed);
         yaml::restore_spelling(&mut rest, &written, &|path| self.inputs.schema.takes_text_at(path));
-        self.fields.take("yaml");
-        self.fields.0.push(("yaml".into(), yaml::print(&rest)));
+        self.fields.set("yaml", yaml::print(&rest));
     }
 
     /// A secret input cannot be read out of YAML that has a mistake, so it is asked for again.
@@ -212,6 +214,7 @@ impl Form {
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
         let mut form = Self::new(ctx, path, fields).await?;
+        form.is_entered = true;
         form.move_secrets_out_of_yaml();
         form.take_secrets(ctx);
         match serde_json::from_str(form.fields.get("given")) {
@@ -243,7 +246,9 @@ impl Form {
         if let Some(id) = query.take("from") {
             let request =
                 ctx.request(&ctx.actor, id.parse().map_err(|_| Error::NotFound("request"))?).await?;
+            let lifetime = request.terms.lifetime_seconds.map(Duration::from_secs).map(format_duration_exact);
             let copied = [
+                ("lifetime", lifetime.unwrap_or_default()),
                 ("name", request.name),
                 ("team", request.team),
                 ("cluster", request.cluster),
@@ -254,6 +259,7 @@ impl Form {
             given = Some(request.inputs);
         }
         let preset = query.take("preset");
+        query.take("held");
         let mut form = Self::new(ctx, path, query).await?;
         // A link is no place for a secret, and may use an input's earlier name.
         form.fields.0.retain_mut(|(name, _)| {
@@ -267,11 +273,7 @@ impl Form {
             !is_secret
         });
         form.take_secrets(ctx);
-        let mut given =
-            form.inputs.with_current_names(&given.or(form.initial_inputs().cloned()).unwrap_or_default());
-        form.inputs.secret_fields().for_each(|field| Path::of(&[&field.name]).remove(&mut given));
-        form.resolve_inputs(ctx, &given).await;
-        form.reset_draft(&given);
+        form.reset_draft(ctx, &given.or(form.initial_inputs().cloned()).unwrap_or_default()).await;
         form.apply_preset(&preset.unwrap_or_default());
         // In a team without stages, `stage` is free to be an input's name.
         let is_reserved = |name: &str| {
@@ -316,20 +318,58 @@ impl Form {
         }
     }
 
-    fn reset_draft(&mut self, given: &Value) {
+    /// Fills the controls with `given` and the defaults. Secret inputs have fields of their own.
+    async fn reset_draft(&mut self, ctx: &PageContext, given: &Value) {
+        let mut given = self.inputs.with_current_names(given);
+        self.inputs.secret_fields().for_each(|field| Path::of(&[&field.name]).remove(&mut given));
+        self.resolve_inputs(ctx, &given).await;
         let mut inputs = self.inputs.defaults();
         inputs.extend(given.as_object().cloned().unwrap_or_default());
         self.draft = Draft::of(&self.inputs.schema, &Value::Object(inputs));
     }
 
-    /// Copies a preset's inputs over the entered ones. `which` is the preset's index or title.
-    pub fn apply_preset(&mut self, which: &str) {
-        let mut presets = self.listing.offering.spec.presets.iter().enumerate();
-        if let Some((_, preset)) = presets
-            .find(|(number, preset)| number.to_string() == which || preset.title.eq_ignore_ascii_case(which))
-        {
-            self.draft.overlay(&self.blueprint.inputs.schema, &preset.inputs);
+    /// Applies the changes that were entered to the resource's current inputs, so that someone else's change stays too.
+    pub async fn rebase(&mut self, ctx: &PageContext) -> Result<()> {
+        let (Some(resource), Ok(opened_at)) =
+            (self.existing().map(|existing| existing.resource.clone()), self.fields.get("revision").parse())
+        else {
+            return Ok(());
+        };
+        let ParsedForm { values, parse_errors, .. } = self.parse()?;
+        // Text that cannot be parsed would be lost, so it must be fixed first.
+        if !parse_errors.is_empty() {
+            return Ok(());
         }
+        let earlier = ctx.revision(&resource, opened_at).await?.map_or(json!({}), |revision| revision.inputs);
+        let mut inputs = resource.inputs;
+        json_patch::merge(
+            &mut inputs,
+            &merge_patch(&self.inputs.with_current_names(&earlier), &values.inputs),
+        );
+        self.reset_draft(ctx, &inputs).await;
+        self.fields.set("revision", resource.revision.to_string());
+        Ok(())
+    }
+
+    /// Copies a preset's inputs over the entered ones, and takes back what another preset has set. `which` is the preset's
+    /// index or title.
+    pub fn apply_preset(&mut self, which: &str) {
+        let presets = &self.listing.offering.spec.presets;
+        let mut numbered = presets.iter().enumerate();
+        let Some((_, chosen)) = numbered
+            .find(|(number, preset)| number.to_string() == which || preset.title.eq_ignore_ascii_case(which))
+        else {
+            return;
+        };
+        let schema = &self.blueprint.inputs.schema;
+        let entered = ParsedDraft::of(schema, &self.draft).inputs;
+        let mut initial = self.inputs.defaults();
+        initial.extend(self.initial_inputs().and_then(Value::as_object).cloned().unwrap_or_default());
+        let set_by_presets = presets.iter().filter_map(|preset| preset.inputs.as_object()).flatten();
+        for (name, _) in set_by_presets.filter(|(name, value)| entered[name] == **value) {
+            self.draft.set_input(schema, name, initial.get(name));
+        }
+        self.draft.overlay(schema, &chosen.inputs);
     }
 
     /// Whether the inputs can be shown as controls at all.
@@ -389,6 +429,9 @@ impl Form {
             })
             .unwrap_or((json!({}), Vec::new()));
         parse_errors.extend(reading.errors_except(&hidden));
+        if !self.draft.is_yaml() {
+            parse_errors.extend(reading.repeated_choices(&self.inputs, &hidden));
+        }
         let name = if expr_context.name.is_empty() { "NAME".into() } else { expr_context.name.clone() };
         let manifests = if self.has_all_inputs() {
             self.blueprint.render(&settled, &ExprContext { name, ..expr_context }).unwrap_or_default()

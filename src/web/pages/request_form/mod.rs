@@ -4,6 +4,7 @@
 //! names the [`Button`] that was pressed.
 
 mod form;
+mod held_errors;
 mod purpose;
 mod view;
 
@@ -14,7 +15,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use self::form::{Form, FormPath};
+use self::{
+    form::{Form, FormPath},
+    held_errors::HeldErrors,
+};
 use super::{
     Frame, PageContext, context::respond, filters, obstacle::Obstacle, requests::redirect_to_request,
     script::Script,
@@ -56,6 +60,8 @@ enum Button {
     /// Expands a collapsed group.
     Open,
     Preset,
+    /// Carries what was entered over to the resource's current revision.
+    Rebase,
     /// Switches to the YAML editor.
     Yaml,
     /// Switches back to form controls.
@@ -77,8 +83,7 @@ struct FormPage<'a> {
     attempted: bool,
     /// Whether this response answers a failed attempt to review or submit.
     attempt_failed: bool,
-    /// Whether the attempt failed because another field manager owns a field.
-    has_field_conflict: bool,
+    held: HeldErrors,
     /// A conflict that blocks the request whatever its inputs are, such as another open request.
     obstacle: Option<Obstacle>,
     /// The results of the field search. `None` if the form has no search box.
@@ -93,8 +98,6 @@ struct ReviewPage<'a> {
     frame: Frame,
     form: &'a Form,
     plan: Plan,
-    /// Generated once per rendering, so that a double click submits only one request.
-    idempotency_key: uuid::Uuid,
     /// Whether a submission was stopped because the plan differs from the one that was reviewed.
     plan_changed: bool,
     script: Script,
@@ -170,6 +173,10 @@ pub async fn handle(ctx: PageContext, Params(path): Params<FormPath>, fields: Fi
             form.apply_preset(key.to_string().trim_start_matches('.'));
             None
         }
+        Button::Rebase => {
+            form.rebase(&ctx).await?;
+            None
+        }
         Button::Yaml | Button::Form => {
             let switched = form.switch_editor(matches!(button, Button::Yaml))?;
             let attempt_error = if switched { None } else { Some(Error::Invalid(Vec::new())) };
@@ -197,7 +204,6 @@ async fn review(ctx: &PageContext, form: &Form, plan_changed: bool) -> Result<Re
                 script: Script::new(&form.command(&parsed.values), &plan, &ctx.settings.base_url()),
                 form,
                 plan,
-                idempotency_key: uuid::Uuid::new_v4(),
                 plan_changed,
             },
         ),
@@ -241,7 +247,7 @@ async fn show(
         Err(Error::Invalid(errors)) => (None, errors),
         Err(conflict @ Error::Conflict(..)) => {
             // After a failed attempt the summary has the message, but not the way to cancel an open request.
-            if !attempt_failed || conflict.blocking_request().is_some() {
+            if conflict.blocking_request().is_some() || !(attempt_failed || form.newer_revision().is_some()) {
                 obstacle = Some(ctx.obstacle(&conflict).await?);
             }
             (None, Vec::new())
@@ -255,13 +261,21 @@ async fn show(
             || (["name", "team"].contains(&error.field().as_str())
                 && form.fields.get(&error.field()).is_empty())
     };
-    let (status, errors) = match attempt_error {
+    let (status, mut errors) = match attempt_error {
         None => (
             StatusCode::OK,
-            validation_errors.into_iter().filter(|error| attempted || !is_not_filled_in(error)).collect(),
+            validation_errors.iter().filter(|error| attempted || !is_not_filled_in(error)).cloned().collect(),
         ),
-        Some(Error::Invalid(errors)) => {
-            (StatusCode::UNPROCESSABLE_ENTITY, if errors.is_empty() { validation_errors } else { errors })
+        Some(Error::Invalid(errors)) => (
+            StatusCode::UNPROCESSABLE_ENTITY,
+            if errors.is_empty() { validation_errors.clone() } else { errors },
+        ),
+        Some(Error::NotFound(_) | Error::Hidden(_)) if form.lacks_team() => (
+            StatusCode::UNPROCESSABLE_ENTITY,
+            vec![FieldError::on("team", "Choose one of your teams from the list.")],
+        ),
+        Some(Error::Conflict(Conflict::StaleRevision, _)) if form.newer_revision().is_some() => {
+            (StatusCode::CONFLICT, Vec::new())
         }
         Some(Error::Conflict(Conflict::OpenRequest(_), _)) if obstacle.is_some() => {
             (StatusCode::CONFLICT, Vec::new())
@@ -277,6 +291,16 @@ async fn show(
         }
         Some(error) => return Err(error.into()),
     };
+    let only_at_review: Vec<_> =
+        errors.iter().filter(|error| !validation_errors.contains(error)).cloned().collect();
+    let mut held = HeldErrors::new(form, &parsed.values.inputs, &only_at_review, has_field_conflict);
+    if held.is_empty() {
+        held = HeldErrors::still_standing(form, &parsed.values.inputs);
+        if attempt_failed {
+            held = held.without_general_errors();
+        }
+        errors.extend(held.errors());
+    }
     let picks = ctx
         .choices(
             &ctx.actor,
@@ -293,7 +317,7 @@ async fn show(
         controls: Controls { layout, focus, secrets: form.secrets.controls.clone() },
         matches: if has_search { Some(forms::find(schema, form.fields.get("find"))) } else { None },
         manifests: yaml::print_all(plan.as_ref().map_or(&parsed.manifests, |plan| &plan.manifests)),
-        has_field_conflict,
+        held,
         obstacle,
         form,
         errors,

@@ -56,6 +56,18 @@ impl Form {
         }
     }
 
+    /// The resource's revision, if someone has changed the resource since the form was opened.
+    pub fn newer_revision(&self) -> Option<i32> {
+        let Purpose::Change(existing) = &self.purpose else { return None };
+        let opened_at = self.fields.get("revision").parse::<i32>().ok()?;
+        Some(existing.resource.revision).filter(|current| *current != opened_at)
+    }
+
+    /// Whether the form is for a new resource, and names none of the person's teams.
+    pub fn lacks_team(&self) -> bool {
+        matches!(&self.purpose, Purpose::Create(create) if create.team.is_none())
+    }
+
     pub fn is_adoption(&self) -> bool {
         matches!(self.purpose, Purpose::Adopt(_))
     }

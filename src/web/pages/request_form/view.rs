@@ -64,28 +64,19 @@ impl ControlView<'_> {
         self.focus == Some(&self.control.key)
     }
 
-    fn placeholder(&self, format: &Option<Format>) -> String {
-        let example = match format {
-            Some(Format::Quantity) => "such as 10Gi or 500m",
-            Some(Format::Duration) => "such as 15m or 1h30m",
-            Some(Format::Cron | Format::OwnCron) => "minute hour day month weekday",
-            Some(Format::CronSeconds) => "second minute hour day month weekday",
-            Some(Format::TimeZone) => "such as Europe/Berlin",
-            Some(Format::Date) => "such as 2030-01-31",
-            Some(Format::DateTime) => "such as 2030-01-31T14:00:00Z",
-            _ => "",
-        };
-        self.control.default.as_ref().map_or(example.into(), |default| format!("Default: {default}"))
-    }
-
-    /// Returns the format if the page has a `<datalist>` of suggested values for it.
-    fn suggestions(&self, format: &Option<Format>) -> Option<Format> {
-        match (*format)? {
-            Format::OwnCron => Some(Format::Cron),
-            format @ (Format::Quantity | Format::Duration | Format::Cron | Format::CronSeconds) => {
-                Some(format)
-            }
-            _ => None,
+    fn placeholder(&self, format: &Option<Format>, suggestions: &[(String, String)]) -> String {
+        if let Some(default) = &self.control.default {
+            return format!("Default: {default}");
+        }
+        match (format, suggestions) {
+            (Some(Format::Cron | Format::OwnCron), _) => "minute hour day month weekday".into(),
+            (Some(Format::CronSeconds), _) => "second minute hour day month weekday".into(),
+            (_, [(first, _), .., (last, _)]) => format!("such as {first} or {last}"),
+            (_, [(only, _)]) => format!("such as {only}"),
+            (Some(Format::TimeZone), _) => "such as Europe/Berlin".into(),
+            (Some(Format::Date), _) => "such as 2030-01-31".into(),
+            (Some(Format::DateTime), _) => "such as 2030-01-31T14:00:00Z".into(),
+            _ => String::new(),
         }
     }
 
