@@ -5,7 +5,7 @@ image:
   tag: ""
   pullSecrets: []
 
-# The portal's address as people reach it, with any sub-path.
+# The portal's URL as people reach it, with any sub-path.
 url: ""
 
 # A Secret with the keys database-url and audit-key, and if needed migration-database-url,
@@ -18,7 +18,16 @@ oidc:
 adminGroups: []
 auditorGroups: []
 
-# A ConfigMap whose values are certificates of private authorities, in PEM. A database server or a Git
+# Your company's own look. Each that is empty keeps Automat's.
+branding:
+  name: ""
+  # An https or data URL.
+  logoUrl: ""
+  # Such as "#0f766e", in quotes.
+  accentColor: ""
+  helpUrl: ""
+
+# A ConfigMap whose values are certificates of private certificate authorities (CAs), in PEM. A database server or a Git
 # repository has its own, as ca.crt in its Secret.
 authoritiesConfigMap: ""
 

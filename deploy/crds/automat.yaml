@@ -62,6 +62,10 @@ spec:
                               type: string
                             minItems: 1
                             type: array
+                          message:
+                            description: "A sentence that tells the requester and the approvers why. Left out: they see the condition."
+                            nullable: true
+                            type: string
                           when:
                             description: "CEL. Left out: always."
                             nullable: true
@@ -283,6 +287,13 @@ spec:
                             description: The heading that the field stands under.
                             nullable: true
                             type: string
+                          suggestions:
+                            description: >-
+                              Values that the form offers, in place of the usual ones for the format. Others
+                              can still be typed.
+                            items:
+                              type: string
+                            type: array
                           title:
                             nullable: true
                             type: string
@@ -487,6 +498,10 @@ spec:
                         type: string
                       minItems: 1
                       type: array
+                    message:
+                      description: "A sentence that tells the requester and the approvers why. Left out: they see the condition."
+                      nullable: true
+                      type: string
                     operations:
                       default:
                       - create
@@ -510,7 +525,7 @@ spec:
                   type: object
                 type: array
               category:
-                description: The heading that the offering stands under in the catalog.
+                description: What the catalog's filter lists it under.
                 nullable: true
                 type: string
               cautions:
@@ -834,11 +849,19 @@ spec:
                     type: string
                 type: object
               description:
+                description: >-
+                  Markdown. The catalog shows the first paragraph, and the offering's page shows
+                  all of it.
                 nullable: true
                 type: string
               exposeSpec:
                 default: false
                 description: Makes the target's whole spec the inputs, except what fields and set cover.
+                type: boolean
+              featured:
+                description: >-
+                  Puts it first in the catalog and on the home page, as the recommended way to do
+                  something.
                 type: boolean
               fields:
                 default: []
@@ -996,6 +1019,13 @@ spec:
                       description: The heading that the field stands under.
                       nullable: true
                       type: string
+                    suggestions:
+                      description: >-
+                        Values that the form offers, in place of the usual ones for the format. Others
+                        can still be typed.
+                      items:
+                        type: string
+                      type: array
                     title:
                       nullable: true
                       type: string
@@ -1135,6 +1165,9 @@ spec:
                     beforeDelete:
                       default: false
                       description: Shows it on the page that confirms a deletion instead.
+                      type: boolean
+                    code:
+                      description: Shows a text as a command to copy, and not as a sentence.
                       type: boolean
                     expr:
                       description: CEL. Text is shown as a sentence, and anything else as YAML to copy.
@@ -2014,6 +2047,10 @@ spec:
                         type: string
                       minItems: 1
                       type: array
+                    message:
+                      description: "A sentence that tells the requester and the approvers why. Left out: they see the condition."
+                      nullable: true
+                      type: string
                     operations:
                       description: "Left out: every request, except protecting, extending and expiry."
                       items:

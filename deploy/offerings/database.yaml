@@ -4,8 +4,13 @@ metadata:
   name: database
 spec:
   title: PostgreSQL database
-  description: Your own database and login on a shared server, ready in seconds.
+  description: |
+    Your own database and login on a shared server, ready in seconds.
+
+    - Its **credentials** are in a Secret in your namespace, and you can rotate the password at any time.
+    - You can restore a **backup** into a new database, even after this one is deleted.
   category: Databases
+  featured: true
   icon: database
   target: {apiVersion: automat.internal/v1alpha1, kind: Database}
   fields:

@@ -6,6 +6,7 @@ spec:
   title: Dev environment
   description: A namespace of your own, with a quota, a kubeconfig and an optional database.
   category: Environments
+  featured: true
   icon: terminal
   target: {apiVersion: automat.internal/v1alpha1, kind: DevEnvironment}
   fields:

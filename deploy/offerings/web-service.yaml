@@ -7,6 +7,7 @@ spec:
   title: Web service
   description: A web app with its own PostgreSQL database, and a schema migration before each new image if you want one.
   category: Applications
+  featured: true
   icon: box
   fields:
     - {name: image, type: string, required: true, pattern: '^\S+$', help: "With its tag, such as registry.example.com/shop:1.4. It gets the variable DATABASE_URL."}

@@ -1,8 +1,13 @@
+{{- $branding := default dict .Values.branding }}
 {{- $settings := dict
   "AUTOMAT_LISTEN" "0.0.0.0:8080"
   "AUTOMAT_URL" .Values.url
   "AUTOMAT_OIDC_ISSUER" .Values.oidc.issuer
   "AUTOMAT_OIDC_CLIENT_ID" .Values.oidc.clientId
+  "AUTOMAT_BRAND_NAME" ($branding.name | default "")
+  "AUTOMAT_LOGO_URL" ($branding.logoUrl | default "")
+  "AUTOMAT_ACCENT_COLOR" ($branding.accentColor | default "")
+  "AUTOMAT_HELP_URL" ($branding.helpUrl | default "")
   "AUTOMAT_ADMIN_GROUPS" (join "," .Values.adminGroups)
   "AUTOMAT_AUDITOR_GROUPS" (join "," .Values.auditorGroups) }}
 {{- /* Each key of the Secret, and whether it may be left out. */}}

@@ -42,7 +42,7 @@ impl Blueprint {
             return (
                 json!({}),
                 vec![general_error(format!(
-                    "This offering makes a {} in {}, and the manifest is of another kind or version.",
+                    "This offering creates a {} in {}, and the manifest is of another kind or version.",
                     target.kind, target.api_version
                 ))],
             );

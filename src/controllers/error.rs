@@ -6,7 +6,7 @@ use crate::crd::{Progress, ReconcileOutcome};
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ReconcileError {
     /// A backup file does not match its checksum. The restore also marks the backup as failed.
-    #[error("The backup's file has changed since it was made, so it is not restored. Use another backup.")]
+    #[error("The backup's file has changed since it was created, so it is not restored. Use another backup.")]
     ChecksumMismatch,
     /// `pg_dump` or `pg_restore` failed because of what the database or the dump contains.
     #[error("{0}")]

@@ -220,7 +220,7 @@ impl<'a> Forge<'a> {
             .map(crate::values::display_value);
         let message = self
             .credentials
-            .redact(&format!("its API answered {status}: {}", details.collect::<Vec<_>>().join(" ")));
+            .redact(&format!("its API responded with {status}: {}", details.collect::<Vec<_>>().join(" ")));
         let mut delay = rate_limit_delay(&headers);
         // GitHub reports a secondary rate limit as a 403 that differs from others only in its message.
         if delay.is_none() && (status == 429 || message.contains("rate limit")) {

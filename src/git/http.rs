@@ -44,7 +44,7 @@ pub(super) async fn redirected_url(repository: &str, credentials: &Credentials) 
         }
         let response = request.send().await.map_err(|error| outage(credentials, error))?;
         if is_temporary_status(response.status().as_u16()) {
-            return Err(Error::Outage(format!("it answered {}", response.status()), None));
+            return Err(Error::Outage(format!("it responded with {}", response.status()), None));
         }
         let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
         let Some(mut target) = location.and_then(|location| response.url().join(location).ok()) else {

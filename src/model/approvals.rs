@@ -86,7 +86,7 @@ fn other_than_requester(actor: &Actor, request: &Request) -> Result<PersonId> {
     )?;
     actor.person.filter(|person| request.person != Some(*person)).ok_or_else(|| {
         Error::Forbidden(
-            "Nobody decides on their own request, nor on one from a token that they made.".into(),
+            "Nobody decides on their own request, nor on one from a token that they created.".into(),
         )
     })
 }

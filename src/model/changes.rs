@@ -55,7 +55,7 @@ impl Plan {
             .is_none_or(|(step, target)| !step.object.is_same(&target.reference))
         {
             return Err(Conflict::OfferingNotReady
-                .because("The offering now makes another kind of object than this resource has."));
+                .because("The offering now creates another kind of object than this resource has."));
         }
         objects.retain(|change| change.fate != Fate::Changed || !change.fields.is_empty());
         self.terms.changes = Some(Changes {

@@ -40,4 +40,4 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ResourceId, RequestId, PersonId, TokenId, DispatchId);
+ids!(ResourceId, RequestId, PersonId, TokenId, DispatchId, AnnouncementId);

@@ -75,7 +75,7 @@ pub enum WrongState {
         "Its pull request is merged. On the resource's page, put back what was approved, or keep the change."
     )]
     Merged,
-    #[error("What this request would do cannot be read from the database. Make a new request instead.")]
+    #[error("What this request would do cannot be read from the database. Submit a new request instead.")]
     Unreadable,
 }
 

@@ -123,14 +123,17 @@ impl Limits {
 
         let room = (now + max - end).to_std().unwrap_or_default();
         let remedy = if room < MIN_EXTENSION {
-            "Try again nearer the end.".into()
+            "Try again when it is closer.".into()
         } else if wanted.is_some() {
             format!("You can add up to {}.", format_duration_exact(room))
         } else {
             return Ok(now + max);
         };
         let by = self.max_by.as_ref().map(|policy| format!(", by the policy {policy}")).unwrap_or_default();
-        Err(invalid(format!("The end can be at most {} away{by}. {remedy}", format_duration_exact(max))))
+        Err(invalid(format!(
+            "The expiry time can be at most {} away{by}. {remedy}",
+            format_duration_exact(max)
+        )))
     }
 
     /// The end after the lifetime starts anew, as far as the maximum allows. `None` if that is no later than `end`.
@@ -157,7 +160,8 @@ impl Limits {
         match self.lifetime.max {
             Some(max) if seconds.is_none_or(|seconds| seconds > max.as_secs()) => {
                 let (author, max) = (self.author_of_max(), format_duration_exact(max));
-                let message = format!("{author} now allows a lifetime of at most {max}. Make a new request.");
+                let message =
+                    format!("{author} now allows a lifetime of at most {max}. Submit a new request.");
                 Err(FieldError::on("lifetime", message).into())
             }
             _ => Ok(()),

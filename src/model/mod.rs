@@ -15,6 +15,7 @@ mod checks;
 mod command;
 mod component;
 mod error;
+pub mod estimate;
 mod ids;
 mod kind;
 pub mod lifecycle;
@@ -60,7 +61,7 @@ pub use self::{
     },
     component::ComponentResource,
     error::{Conflict, Error, Result, allow},
-    ids::{DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
+    ids::{AnnouncementId, DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
     kind::{Kind, ObjectRef},
     object::{Object, ObservedState, Reference, Role},
     operations::{RequestOperations, ResourceOperations},

@@ -131,7 +131,7 @@ impl Placement {
         }
         if stage.is_none() && *namespace != spec.namespace {
             return Err(Conflict::TeamNotReady.because(format!(
-                "Team {name} has moved from the namespace {namespace} to {}. Make a new request.",
+                "Team {name} has moved from the namespace {namespace} to {}. Submit a new request.",
                 spec.namespace
             )));
         }

@@ -80,8 +80,12 @@ impl Measure {
         self.limit.map(|limit| (limit - self.used).max(0.0))
     }
 
+    pub fn is_nearly_used_up(&self) -> bool {
+        self.limit.is_some_and(|limit| self.used > 0.0 && self.used >= 0.9 * limit)
+    }
+
     /// Costs are rounded to cents, so half a cent absorbs floating-point error.
-    fn is_exceeded(&self) -> bool {
+    pub fn is_exceeded(&self) -> bool {
         self.limit.is_some_and(|limit| self.used > limit + 0.005)
     }
 }
@@ -101,6 +105,16 @@ impl QuotaUsage {
             monthly_cost: Measure { used: cents / 100.0, limit: quota.monthly_cost },
             ..Self::default()
         }
+    }
+
+    /// The count of each offering, and then the cost, which has no offering.
+    pub fn measures(&self) -> impl Iterator<Item = (Option<&str>, &Measure)> {
+        let counts = self.offerings.iter().map(|(offering, measure)| (Some(offering.as_str()), measure));
+        counts.chain([(None, &self.monthly_cost)])
+    }
+
+    pub fn is_exceeded(&self) -> bool {
+        self.measures().any(|(_, measure)| measure.is_exceeded())
     }
 
     /// The usage as it would be after a request.

@@ -70,7 +70,7 @@ pub struct Resource {
     /// Since when nobody has used it, by its offering's rule.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub idle_since: Option<Time>,
-    /// False for an object that was made elsewhere and has not been adopted.
+    /// False for an object that was created elsewhere and has not been adopted.
     pub managed: bool,
     /// Its object has come back after it was deleted through the portal.
     pub reappeared: bool,
@@ -248,7 +248,7 @@ impl Resource {
             return Ok(());
         }
         Err(Conflict::OfferingNotReady
-            .because("The offering now makes another kind of object than this resource has."))
+            .because("The offering now creates another kind of object than this resource has."))
     }
 
     /// The resource with its inputs under the names that its offering has for them today.
@@ -273,7 +273,7 @@ fn must_be_managed(managed: bool) -> Result<()> {
         return Ok(());
     }
     Err(Conflict::NotManaged
-        .because("This object was made elsewhere, and the portal leaves it alone. Adopt it first."))
+        .because("This object was created elsewhere, and the portal leaves it alone. Adopt it first."))
 }
 
 impl<'a> LiveObject<'a> {

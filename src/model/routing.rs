@@ -124,6 +124,6 @@ pub fn destination_changed(catalog: &Catalog, request: &Request) -> Option<Failu
         }
     };
     let message =
-        format!("Since this was requested, delivery has moved to {}. Make a new request.", declared.url);
+        format!("Since this was requested, delivery has moved to {}. Submit a new request.", declared.url);
     has_changed.then(|| FailureCode::DeliveryChanged.because(message))
 }

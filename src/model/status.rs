@@ -82,9 +82,11 @@ fn object_verdict(resource: &StoredResource, object: &Object) -> Verdict {
     }
     let is_older = observed.revision < Some(resource.revision);
     match observed.health {
-        None if !resource.managed => Health::Unknown.because("It has just been found, and not judged yet."),
+        None if !resource.managed => {
+            Health::Unknown.because("It has just been found, and its health is not known yet.")
+        }
         None if object.uid.is_none() => Health::Missing.because("It was never delivered. Retry the request."),
-        None => Health::Pending.because("Delivered. Waiting for the cluster's first word on it."),
+        None => Health::Pending.because("Delivered. Waiting for its first status."),
         Some(Health::Missing) if resource.finished && resource.git.is_some() => resource
             .health
             .because("The run has ended, and the cluster has removed it. Its file is still in Git."),
@@ -123,7 +125,7 @@ pub fn while_deleting(resource: &StoredResource, objects: &[Object]) -> Verdict 
 pub fn deleted_reason(latest: Option<&Request>) -> String {
     match latest {
         Some(request) if request.never_created() => {
-            format!("It was never made: the request ended as {}.", request.state)
+            format!("It was never created: the request ended as {}.", request.state)
         }
         Some(request) if request.is_orphaning() => {
             "The portal has stopped managing it. Its objects were left in the cluster.".into()

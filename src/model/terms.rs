@@ -26,7 +26,7 @@ pub struct Terms {
     pub changes: Option<Changes>,
     /// Each live value that delivery changes or removes. Delivery updates those that have changed since the request.
     pub live_changes: Vec<LiveChange>,
-    /// Whether the resource is as requested already. Such a request is delivered at once, and makes no revision.
+    /// Whether the resource is as requested already. Such a request is delivered at once, and creates no revision.
     pub unchanged: bool,
     /// Null where it is applied directly.
     pub git: Option<InGit>,

@@ -20,7 +20,10 @@ impl Notification {
             [first, ..] => format!("{} and {} more", first.name, self.count - 1),
         };
         let stage = self.items.first().map(Item::in_stage).unwrap_or_default();
-        format!("{}: {subject}{stage}", crate::values::humanize(&self.event.to_string()))
+        // Notices are grouped by their wording, so all the items have the same decision.
+        let decision = self.items.first().and_then(|item| item.decision);
+        let what = decision.map_or(self.event.to_string(), |decision| decision.to_string());
+        format!("{}: {subject}{stage}", crate::values::humanize(&what))
     }
 }
 

@@ -70,12 +70,12 @@ pub async fn send(
         })
     })?;
     match status {
-        _ if status.is_success() => Ok(format!("It answered {status}.")),
+        _ if status.is_success() => Ok(format!("It responded with {status}.")),
         _ if status.is_redirection() => Err(SendError::Transient(format!(
-            "It answered {status}, and redirects are not followed. Put the final address in its Secret."
+            "It responded with {status}, and redirects are not followed. Put the final URL in its Secret."
         ))),
-        StatusCode::GONE => Err(SendError::Permanent(format!("It answered {status}."))),
-        _ => Err(SendError::Transient(format!("It answered {status}."))),
+        StatusCode::GONE => Err(SendError::Permanent(format!("It responded with {status}."))),
+        _ => Err(SendError::Transient(format!("It responded with {status}."))),
     }
 }
 

@@ -157,7 +157,7 @@ async fn get_json(url: &Url) -> anyhow::Result<Value> {
     let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).user_agent("automat");
     let client = if url.host_str().is_some_and(is_loopback_host) { client.no_proxy() } else { client };
     let mut response = client.build()?.get(url.clone()).send().await?;
-    ensure!(response.status().is_success(), "{url} answered {}", response.status());
+    ensure!(response.status().is_success(), "{url} responded with {}", response.status());
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);

@@ -82,7 +82,7 @@ impl Metrics {
     /// unreachable.
     pub(super) async fn as_text(&self, db: &PgPool) -> Result<String> {
         let mut registry = Registry::with_prefix("automat");
-        registry.register("http_requests", "Calls answered", self.http_requests.clone());
+        registry.register("http_requests", "HTTP requests served", self.http_requests.clone());
         registry.register(
             "http_request_duration_seconds",
             "Time until the answer began",

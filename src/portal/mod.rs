@@ -45,14 +45,17 @@ pub use self::{
     app::{Backends, Portal},
     audit::{Head, Verification},
     clusters::{ClusterHandle, ClusterReport, Clusters, Registration},
-    dashboard::{CostQuery, CostReport, Overview, ServerReport, TeamDetails},
+    dashboard::{
+        Activity, Attention, CostQuery, CostReport, Home, MAX_LISTED, NewAnnouncement, Overview, Sample,
+        ServerReport, TeamDetails,
+    },
     delivery::PauseCommand,
     maintenance::{
-        BulkAdoptionResult, BulkUpdate, BulkUpdateResult, Candidates, ExpiryHold, Impact, PolicyReport,
-        Stranded, Transfer,
+        BulkAdoptionResult, BulkOperation, BulkUpdate, BulkUpdateResult, Candidates, ExpiryHold, Impact,
+        PolicyReport, Reviewed, Stranded, Transfer,
     },
     notifications::{PreferenceChange, SendTest},
-    offerings::{ConfigKind, ShippedOffering, StarterOffering, trim_metadata},
+    offerings::{CatalogEntry, ConfigKind, ShippedOffering, StarterOffering, trim_metadata},
     planning::{ChangeForm, CreateForm, PromotionForm},
     requests::RequestOutcome,
     resources::{

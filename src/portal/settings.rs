@@ -88,12 +88,13 @@ impl Settings {
         }
         if !self.audit_key.is_long_enough() {
             mistakes.push(
-                "AUTOMAT_AUDIT_KEY needs 32 characters or more; make one with: openssl rand -hex 32".into(),
+                "AUTOMAT_AUDIT_KEY needs 32 characters or more; create one with: openssl rand -hex 32".into(),
             );
         }
         if self.secret_key.as_ref().is_some_and(|key| !key.is_long_enough()) {
             mistakes.push(
-                "AUTOMAT_SECRET_KEY needs 32 characters or more; make one with: openssl rand -hex 32".into(),
+                "AUTOMAT_SECRET_KEY needs 32 characters or more; create one with: openssl rand -hex 32"
+                    .into(),
             );
         }
         mistakes.extend(self.email.mistakes());

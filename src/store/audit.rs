@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use super::{Page, Result, Window};
+use super::{Matching, Page, Result, Window};
 use crate::model::{PersonId, RequestId, ResourceId, Time, TokenId, Who, WhoKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::Display, strum::VariantArray)]
@@ -95,6 +95,10 @@ pub enum Action {
     ResourceUnshared,
     #[strum(serialize = "namespace.transferred")]
     NamespaceTransferred,
+    #[strum(serialize = "announcement.created")]
+    AnnouncementCreated,
+    #[strum(serialize = "announcement.removed")]
+    AnnouncementRemoved,
     #[strum(serialize = "action.refused")]
     Refused,
 }
@@ -172,7 +176,13 @@ pub struct Filter {
     pub stage: Option<String>,
     pub offering: Option<String>,
     pub resource: Option<ResourceId>,
+    /// The name of the resource, or of the token or person that an entry is about.
+    pub name: Option<String>,
     pub action: Option<String>,
+    /// How `actor` and `name` are compared. Left out: `exact`. With `part`, any part of a name matches, in any case.
+    #[serde(rename = "match")]
+    #[param(inline)]
+    pub matching: Option<Matching>,
     /// A time in RFC 3339, or a day, from its start in UTC.
     #[serde(default, deserialize_with = "super::times::since")]
     #[param(value_type = Option<String>, format = DateTime)]
@@ -244,17 +254,22 @@ macro_rules! entries {
 /// Lists entries, newest first. With a time range it sorts by time instead of id, so that one index both filters and
 /// sorts.
 pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -> Result<Page<Entry>> {
+    let actor_id = filter.actor.as_ref().and_then(|actor| actor.parse::<Uuid>().ok());
+    let (actor, actor_pattern) =
+        Matching::split(filter.matching.filter(|_| actor_id.is_none()), filter.actor.as_deref());
+    let (name, name_pattern) = Matching::split(filter.matching, filter.name.as_deref());
     let entries = entries!(
         db,
         "where ($1::text is null or actor_name = $1 or actor_id = $2) and ($3::text is null or team = $3)
            and ($4::text is null or offering = $4) and ($5::uuid is null or resource_id = $5)
            and ($6::text is null or action = $6) and ($11::text is null or stage = $11)
+           and ($12::text is null or actor_name ilike $12) and ($13::text is null or name = $13) and ($14::text is null or name ilike $14)
            and ($7::timestamptz is null or at >= $7) and ($8::timestamptz is null or at < $8)
            and ($9::bigint is null or case when coalesce($7, $8) is null then id < $9
                                            else (at, id) < ((select at from audit where id = $9), $9) end)
          order by case when coalesce($7, $8) is not null then at end desc, id desc limit $10",
-        filter.actor,
-        filter.actor.as_ref().and_then(|actor| actor.parse::<Uuid>().ok()),
+        actor,
+        actor_id,
         filter.team,
         filter.offering,
         filter.resource as _,
@@ -264,6 +279,9 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -
         window.after,
         window.fetch(),
         filter.stage,
+        actor_pattern,
+        name,
+        name_pattern,
     );
     Ok(window.page(entries?, |entry| entry.id))
 }

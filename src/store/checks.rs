@@ -49,7 +49,7 @@ pub async fn claim(db: &mut PgConnection) -> Result<Vec<Run>> {
            where id in (select c.id from checks c join requests r on r.id = c.request_id
                         where c.due_at <= now()
                           and (c.started_at is not null or c.state <> 'running'
-                               or not exists (select from pauses_of(r.offering)))
+                               or not exists (select from pauses_of(r.offering, r.resource_id)))
                         order by c.due_at limit 20 for update of c skip locked)
            returning id, request_id as request, spec as "spec: _", state as "state: _", message, uid,
                      coalesce(started_at + make_interval(secs => (spec ->> 'timeout_seconds')::float8) < clock(), false) as "is_overdue!""#

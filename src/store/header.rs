@@ -1,13 +1,14 @@
-//! The pauses and counts in every page's header. One query reads them all, because it runs on every page.
+//! The banners and counts in every page's header. One query reads them all, because it runs on every page.
 
 use sqlx::{PgConnection, types::Json};
 
-use super::{Result, pauses::Pause, requests::Decider};
+use super::{Result, announcements::Announcement, pauses::Pause, requests::Decider};
 use crate::model::PersonId;
 
 #[derive(Default)]
 pub struct HeaderStatus {
     pub pauses: Vec<Pause>,
+    pub announcements: Vec<Announcement>,
     /// Requests that wait for this person's decision.
     pub undecided: i64,
     /// Unread notifications, counted up to 99.
@@ -21,10 +22,12 @@ pub async fn of(
     decider: Option<&Decider>,
 ) -> Result<HeaderStatus> {
     sqlx::query!(
-        r#"select (select coalesce(jsonb_agg(p order by offering nulls first), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
+        r#"select (select coalesce(jsonb_agg(p order by offering nulls first, at), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
+                  (select coalesce(jsonb_agg(a order by starts_at, id), '[]') from announcements a
+                   where starts_at <= clock() and ends_at > clock()) as "announcements!: Json<Vec<Announcement>>",
                   case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4, $6, $7, $8)) end as "undecided!",
                   (select count(*) from (select from recipients
-                                         where person_id = $1 and notification_id > (select read_up_to from people where id = $1)
+                                         where person_id = $1 and not is_read and notification_id > (select read_up_to from people where id = $1)
                                            and (is_guest or coalesce((select team from notifications where id = notification_id) = any($5), true))
                                          limit 99) few) as "unread!""#,
         reader as _,
@@ -36,7 +39,7 @@ pub async fn of(
         decider.map(|decider| &decider.teams[..]),
         decider.map(|decider| &decider.aliases[..]),
     )
-    .map(|row| HeaderStatus { pauses: row.pauses.0, undecided: row.undecided, unread: row.unread })
+    .map(|row| HeaderStatus { pauses: row.pauses.0, announcements: row.announcements.0, undecided: row.undecided, unread: row.unread })
     .fetch_one(db)
     .await
 }

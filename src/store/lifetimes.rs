@@ -82,8 +82,8 @@ pub async fn overdue(db: &mut PgConnection, after: Option<ResourceId>) -> Result
            where phase = 'live' and not expired and ($1::uuid is null or id > $1)
              and (warned and expires_at <= clock() or retire_at <= clock() and not protected)
              and not exists (select from users_of(r.id))
-             and not exists (select from pauses_of(r.offering))
-             and not exists (select from resources component, pauses_of(component.offering) where component.parent_id = r.id and component.phase = 'live')
+             and not exists (select from pauses_of(r.offering, r.id))
+             and not exists (select from resources component, pauses_of(component.offering, component.id) where component.parent_id = r.id and component.phase = 'live')
              and exists (select from expiry_hold where since is null and written_by = xmin)
            order by id limit 100"#,
         after as _,

@@ -1,5 +1,6 @@
 //! SQL, checked at compile time, in plain functions that take a connection.
 
+pub mod announcements;
 pub mod audit;
 pub mod catalog;
 pub mod check_logs;
@@ -11,6 +12,7 @@ pub mod header;
 pub mod idempotency;
 pub mod lifetimes;
 pub mod logins;
+mod matching;
 pub mod notifications;
 pub mod objects;
 pub mod observer;
@@ -46,6 +48,7 @@ use sqlx::{
 
 use crate::model::Time;
 
+pub use matching::Matching;
 pub use schema::{check_schema, migrate};
 
 /// A connection that has been idle for less than this is used without a ping.

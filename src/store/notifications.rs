@@ -11,8 +11,19 @@ use utoipa::ToSchema;
 use super::{Page, Result, Window};
 use crate::{
     crd::Event,
-    model::{PersonId, RequestId, ResourceId, Time, approvals::Deciders},
+    model::{PersonId, RequestId, ResourceId, Time, approvals::Deciders, text_enum},
 };
+
+text_enum! {
+    /// How a request's wait has ended.
+    #[schema(as = NotifiedDecision)]
+    pub enum Decision {
+        Approved,
+        Rejected,
+        Lapsed,
+        Cancelled,
+    }
+}
 
 /// One thing that a notification tells of.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -25,6 +36,9 @@ pub struct Item {
     pub resource_id: ResourceId,
     pub request_id: Option<RequestId>,
     pub detail: String,
+    /// Only for the event `decided`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
     /// Only for a policy's webhook: what the request changes, a line each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
@@ -191,7 +205,7 @@ pub async fn of(
 ) -> Result<Page<Notification>> {
     let query = sqlx::query_as!(
         Notification,
-        r#"select n.id, team, event as "event: _", items as "items: _", count, at, n.id > (select read_up_to from people where id = $1) as "unread!"
+        r#"select n.id, team, event as "event: _", items as "items: _", count, at, not is_read and n.id > (select read_up_to from people where id = $1) as "unread!"
            from recipients r join notifications n on n.id = r.notification_id
            where person_id = $1 and notification_id < $3 and ($2::text[] is null or team = any($2) or is_guest) order by notification_id desc limit $4"#,
         person.0,
@@ -202,11 +216,31 @@ pub async fn of(
     Ok(window.page(query.fetch_all(db).await?, |notification| notification.id))
 }
 
+/// Marks as read the notification `opened`, and each one whose only item has all that `about` has.
+pub async fn mark_read(
+    db: &mut PgConnection,
+    person: PersonId,
+    opened: Option<i64>,
+    about: &serde_json::Value,
+) -> Result<()> {
+    sqlx::query!(
+        "update recipients set is_read = true from notifications n
+         where person_id = $1 and not is_read and notification_id > (select read_up_to from people where id = $1)
+           and n.id = notification_id and (n.id = $2 or (n.count = 1 and n.items -> 0 @> $3))",
+        person.0,
+        opened,
+        about,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct Preferences {
     /// Whether notifications also come by email.
     pub email: bool,
-    /// The id of the newest notification that has been read.
+    /// Every notification up to this id has been read.
     pub read_up_to: i64,
 }
 

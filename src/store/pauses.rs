@@ -1,4 +1,4 @@
-//! Pauses of delivery, each for one offering or for all.
+//! Pauses of delivery, each for everything or limited to an offering, a cluster and a stage.
 
 use sqlx::PgConnection;
 
@@ -9,6 +9,10 @@ use crate::model::Time;
 pub struct Pause {
     /// Null for all offerings.
     pub offering: Option<String>,
+    /// Null for all clusters.
+    pub cluster: Option<String>,
+    /// Null for all stages.
+    pub stage: Option<String>,
     pub paused_by: String,
     pub reason: Option<String>,
     #[schema(value_type = String, format = DateTime)]
@@ -16,19 +20,24 @@ pub struct Pause {
 }
 
 pub async fn all(db: &mut PgConnection) -> Result<Vec<Pause>> {
-    sqlx::query_as!(Pause, "select * from pauses order by offering nulls first").fetch_all(db).await
+    sqlx::query_as!(Pause, "select * from pauses order by offering nulls first, at").fetch_all(db).await
 }
 
-pub async fn start(
-    db: &mut PgConnection,
-    offering: Option<&str>,
-    by: &str,
-    reason: Option<&str>,
-) -> Result<()> {
+/// What a pause holds. Each part that is given must match.
+#[derive(Clone, Copy)]
+pub struct Reach<'a> {
+    pub offering: Option<&'a str>,
+    pub cluster: Option<&'a str>,
+    pub stage: Option<&'a str>,
+}
+
+pub async fn start(db: &mut PgConnection, reach: Reach<'_>, by: &str, reason: Option<&str>) -> Result<()> {
     sqlx::query!(
-        "insert into pauses (offering, paused_by, reason) values ($1, $2, $3)
-         on conflict (coalesce(offering, '')) do update set paused_by = $2, reason = $3",
-        offering,
+        "insert into pauses (offering, cluster, stage, paused_by, reason) values ($1, $2, $3, $4, $5)
+         on conflict (coalesce(offering, ''), coalesce(cluster, ''), coalesce(stage, '')) do update set paused_by = $4, reason = $5",
+        reach.offering,
+        reach.cluster,
+        reach.stage,
         by,
         reason,
     )
@@ -38,10 +47,12 @@ pub async fn start(
 }
 
 /// Returns false if there was no such pause.
-pub async fn end(db: &mut PgConnection, offering: Option<&str>) -> Result<bool> {
-    Ok(sqlx::query!("delete from pauses where offering is not distinct from $1", offering)
-        .execute(db)
-        .await?
-        .rows_affected()
-        > 0)
+pub async fn end(db: &mut PgConnection, reach: Reach<'_>) -> Result<bool> {
+    let query = sqlx::query!(
+        "delete from pauses where (offering, cluster, stage) is not distinct from ($1, $2, $3)",
+        reach.offering,
+        reach.cluster,
+        reach.stage,
+    );
+    Ok(query.execute(db).await?.rows_affected() > 0)
 }

@@ -40,7 +40,7 @@ pub async fn claim(db: &mut PgConnection, full: &[Destination]) -> Result<Option
            where id = (select id from lanes, lateral (
                            select id, due_at from requests
                            where state in ('queued', 'awaiting_merge') and lane(terms, cluster) = lanes.name and due_at <= now()
-                             and (state = 'awaiting_merge' or not exists (select from pauses_of(requests.offering)))
+                             and (state = 'awaiting_merge' or not exists (select from pauses_of(requests.offering, requests.resource_id)))
                            order by due_at limit 1 for update skip locked) head
                        where lanes.name <> '' and lanes.name <> all($2) order by due_at limit 1)
            returning id, lease as "token!", attempts, cluster, terms #>> '{git,destination,url}' as repository"#,

@@ -1,18 +1,20 @@
 //! Requests, each read together with its decisions and the latest run of each check.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::{PgConnection, types::Json};
 use strum::VariantArray;
 use utoipa::IntoParams;
 
-use super::{Page, Result, Window};
+use super::{Matching, Page, Result, Window};
 use crate::{
     catalog::Requirement,
     model::{
         ActionOutcome, Actor, ApprovalsLeft, Check, Decision, Failure, GroupApprovals, Operation, PersonId,
         Plan, Reference, Request, RequestContext, RequestId, Resource, ResourceId, State, Step, Terms, Time,
-        Who, WhoKind, lifecycle::Progress, live::LiveChange,
+        Who, WhoKind, lifecycle::Progress, live::LiveChange, text_enum,
     },
 };
 
@@ -35,6 +37,21 @@ pub struct Filter {
     #[serde(default, deserialize_with = "super::times::until")]
     #[param(value_type = Option<String>, format = DateTime)]
     pub until: Option<Time>,
+    /// `failed` has those of the last 14 days with no later request for the same name. `delayed` has those whose delivery keeps failing.
+    #[param(inline)]
+    pub attention: Option<Attention>,
+    /// How `name` and `requested_by` are compared. Left out: `exact`. With `part`, any part of a name matches, in any case.
+    #[serde(rename = "match")]
+    #[param(inline)]
+    pub matching: Option<Matching>,
+}
+
+text_enum! {
+    #[schema(as = RequestAttention)]
+    pub enum Attention {
+        Failed,
+        Delayed,
+    }
 }
 
 macro_rules! requests {
@@ -49,7 +66,7 @@ macro_rules! requests {
                       group_approvals_left as "group_approvals_left: Json<Vec<GroupApprovals>>",
                       (select namespace from resources where id = resource_id) as "namespace!",
                       (select stage_of(team, cluster, namespace) from resources where id = resource_id) as stage,
-                      exists (select from pauses_of(requests.offering)) as "is_paused!",
+                      exists (select from pauses_of(requests.offering, requests.resource_id)) as "is_paused!",
                       coalesce(awaiting_since, created_at) as "awaiting_since!",
                       (select coalesce(jsonb_agg(c order by c.name), '[]')
                        from (select distinct on (name) name, spec ->> 'title' as title, state, message, started_at, finished_at,
@@ -177,12 +194,20 @@ pub async fn list(
         Some(email) if email.contains('@') => super::people::ids_with_email(db, email).await?,
         other => Vec::from_iter(other.and_then(|id| id.parse().ok())),
     };
+    let (name, name_pattern) = Matching::split(filter.matching, filter.name.as_deref());
+    // Looking up an id needs no search.
+    let is_known = !requester_ids.is_empty();
+    let (requester, requester_pattern) =
+        Matching::split(filter.matching.filter(|_| !is_known), filter.requested_by.as_deref());
     let teams = actor.visible_teams();
     let also: Option<Vec<_>> = also.map(|ids| ids.iter().map(|id| id.0).collect());
     let query = requests!(
         "where ($1::text[] is null or team = any($1) or $14::uuid[] is not null and id = any($14)) and ($2::text is null or team = $2)
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($12::text is null or cluster = $12)
            and ($5::text is null or state = $5) and ($6::text is null or requester_name = $6 or requester_id = any($11))
+           and ($18::text is null or resource_id in (select id from resources where name || ' ' || offering like $18 and name like $18))
+           and ($19::text is null or requester_name ilike $19 or requester_id in (select id from people where email ilike $19))
+           and ($20::text is null or id in (select id from requests_needing_attention($20)))
            and ($13::text is null or resource_id in (select r.id from resources r join stages s using (team, cluster, namespace) where s.name = $13))
            and ($15::text[] is null and $16::text[] is null and $17::uuid is null
                 or exists (select from reachable($15, $16, $17) allowed where allowed.id = resource_id))
@@ -193,9 +218,9 @@ pub async fn list(
         teams.as_deref(),
         filter.team,
         filter.offering,
-        filter.name,
+        name,
         filter.state as _,
-        filter.requested_by,
+        requester,
         filter.since,
         filter.until,
         window.after as _,
@@ -207,6 +232,9 @@ pub async fn list(
         actor.limits.offerings.as_deref(),
         actor.limits.stages.as_deref(),
         actor.only_creator(),
+        name_pattern,
+        requester_pattern,
+        filter.attention as _,
     );
     let rows = query.fetch_all(db).await?;
     Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
@@ -271,48 +299,34 @@ pub async fn open_of(db: &mut PgConnection, requester: PersonId) -> Result<Vec<R
     Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
 }
 
-/// Requests that failed in the last 14 days, with no later request for a resource of the same name.
-pub async fn unresolved_failures(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
-    let query = requests!(
-        "where state = 'failed' and finished_at > clock() - interval '14 days'
-           and not exists (select from requests later where later.id > requests.id
-                           and (later.team, later.offering, later.name, later.cluster) = (requests.team, requests.offering, requests.name, requests.cluster)
-                           and (select count(distinct namespace) from resources where id in (later.resource_id, requests.resource_id)) = 1)
-         order by id desc limit $1",
-        limit,
-    );
-    Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
-}
-
-/// The open requests whose last attempt at delivery failed, oldest first.
-pub async fn delayed(db: &mut PgConnection, limit: i64) -> Result<Vec<Request>> {
-    let query = requests!(
-        "where state in ('queued', 'awaiting_merge') and delayed_by is not null order by id limit $1",
-        limit
-    );
-    Ok(query.fetch_all(db).await?.into_iter().map(request!()).collect())
-}
-
 /// How long a new resource has waited to become healthy.
 pub struct ReadinessWait {
     pub since: Time,
-    /// The median wait in seconds of the offering's latest 20 resources. `None` with fewer than 3.
     pub usual: Option<f64>,
 }
 
 pub async fn wait_for_readiness(db: &mut PgConnection, resource: &Resource) -> Result<Option<ReadinessWait>> {
-    sqlx::query_as!(
-        ReadinessWait,
-        r#"select finished_at as "since!",
-                  (select percentile_cont(0.5) within group (order by extract(epoch from took)::float8)
-                   from (select ready_at - finished_at as took from requests where offering = $2 and ready_at is not null
-                         order by id desc limit 20) latest having count(*) >= 3) as usual
-           from requests where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null"#,
+    let query = sqlx::query_scalar!(
+        r#"select finished_at as "since!" from requests
+           where resource_id = $1 and operation = 'create' and state = 'delivered' and ready_at is null"#,
         resource.id.0,
-        resource.offering,
-    )
-    .fetch_optional(db)
-    .await
+    );
+    let Some(since) = query.fetch_optional(&mut *db).await? else { return Ok(None) };
+    let usual = usual_waits(db, std::slice::from_ref(&resource.offering)).await?.remove(&resource.offering);
+    Ok(Some(ReadinessWait { since, usual }))
+}
+
+/// The median seconds from delivery to ready, over each offering's latest 20 resources. One with fewer than 3 is left out.
+pub async fn usual_waits(db: &mut PgConnection, offerings: &[String]) -> Result<HashMap<String, f64>> {
+    let query = sqlx::query!(
+        r#"select wanted as "offering!", percentile_cont(0.5) within group (order by extract(epoch from took)::float8) as "median!"
+           from unnest($1::text[]) wanted,
+                lateral (select ready_at - finished_at as took from requests where offering = wanted and ready_at is not null
+                         order by id desc limit 20) latest
+           group by wanted having count(took) >= 3"#,
+        offerings,
+    );
+    Ok(query.fetch_all(db).await?.into_iter().map(|row| (row.offering, row.median)).collect())
 }
 
 /// Records when a new resource first became healthy. Returns false if that was already recorded.

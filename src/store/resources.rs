@@ -7,13 +7,13 @@ use serde_json::Value;
 use sqlx::PgConnection;
 use utoipa::IntoParams;
 
-use super::{Page, Result, Window};
+use super::{Matching, Page, Result, Window, matching::like_pattern};
 use crate::{
     crd::{PolicyMatch, Target},
     health::{Health, Verdict},
     model::{
         Actor, InGit, Labels, Phase, Placement, Provenance, Resource, ResourceId, StoredResource,
-        ownership::split_label, status::UNDELIVERED,
+        ownership::split_label, status::UNDELIVERED, text_enum,
     },
 };
 
@@ -44,6 +44,41 @@ pub struct Filter {
     pub managed: Option<bool>,
     /// A stack's id, for its components.
     pub parent: Option<ResourceId>,
+    /// Only those that need attention in this way. `unhealthy` leaves out components, since their stack is unhealthy too.
+    #[param(inline)]
+    pub attention: Option<Attention>,
+    /// How `name` and `owner` are compared. Left out: `exact`. With `part`, any part of a name matches, in any case.
+    #[serde(rename = "match")]
+    #[param(inline)]
+    pub matching: Option<Matching>,
+    /// Left out: newest first. `health` has the worst first. Those without a value come last.
+    #[param(inline)]
+    pub sort: Option<SortColumn>,
+    /// Reverses `sort`.
+    pub descending: Option<bool>,
+    /// Leaves out the components in the actor's teams, for a list that shows them under their stacks.
+    #[serde(skip)]
+    pub without_components: bool,
+}
+
+text_enum! {
+    pub enum Attention {
+        Unhealthy,
+        Drifted,
+        Expiring,
+    }
+}
+
+text_enum! {
+    pub enum SortColumn {
+        Name,
+        Health,
+        Team,
+        Stage,
+        Owner,
+        Cost,
+        Expiry,
+    }
 }
 
 /// Selects resources as users see them: health is `unknown` while the watch of one of their kinds is not current.
@@ -99,7 +134,7 @@ pub async fn namesakes(db: &mut PgConnection, resource: &Resource) -> Result<Vec
     .await
 }
 
-/// Lists the resources that the actor can see, newest first.
+/// Lists the resources that the actor can see. Equal ones are newest first.
 pub async fn list(
     db: &mut PgConnection,
     actor: &Actor,
@@ -115,6 +150,8 @@ pub async fn list(
     let owner = filter.owner.as_deref();
     let owner_id =
         if owner == Some("me") { Some(actor.who.id) } else { owner.and_then(|owner| owner.parse().ok()) };
+    let (owner_name, owner_pattern) = Matching::split(filter.matching, owner.filter(|_| owner_id.is_none()));
+    let (name, name_pattern) = Matching::split(filter.matching, filter.name.as_deref());
     let (label, value) = filter.label.as_deref().map(split_label).unzip();
     let query = resources!(
         "where (phase <> 'deleted' or $5 = 'deleted')
@@ -129,12 +166,19 @@ pub async fn list(
            and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12) and ($20::uuid is null or parent_id = $20)
            and ($21::text[] is null and $22::text[] is null and $23::uuid is null
                 or exists (select from reachable($21, $22, $23) allowed where allowed.id = r.id))
-           and ($7::uuid is null or id < $7) and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
-         order by id desc limit $8",
+           and ($9::bool is null or (phase = 'live' and behind is not null) = $9)
+           and ($24::text is null or name like $24) and ($25::text is null or owner_name ilike $25)
+           and ($26::text is null or needs_attention($26, phase, health, health_since, parent_id is not null, reappeared, drift, warned))
+           and (not $27 or parent_id is null or team <> all($1))
+           and ($7::uuid is null or case when $28::text is null then id < $7
+                                         when $29 then (sort_key(id, $28, $29), id) < (sort_key($7, $28, $29), $7)
+                                         else (sort_key($7, $28, $29), id) < (sort_key(id, $28, $29), $7) end)
+         order by case when $28 is not null and not $29 then sort_key(id, $28, $29) end,
+                  case when $28 is not null and $29 then sort_key(id, $28, $29) end desc, id desc limit $8",
         teams.as_deref(),
         filter.team,
         filter.offering,
-        filter.name,
+        name,
         filter.health as _,
         filter.q.as_deref().map(like_pattern),
         window.after as _,
@@ -146,7 +190,7 @@ pub async fn list(
         Some(&actor.shared[..]).filter(|shared| !shared.is_empty()) as _,
         filter.stage,
         owner_id,
-        owner.filter(|_| owner_id.is_none()),
+        owner_name,
         label,
         value.flatten(),
         filter.idle_for.map(|time| time.as_secs_f64()),
@@ -154,6 +198,12 @@ pub async fn list(
         actor.limits.offerings.as_deref(),
         actor.limits.stages.as_deref(),
         actor.only_creator(),
+        name_pattern,
+        owner_pattern,
+        filter.attention as _,
+        filter.without_components,
+        filter.sort as _,
+        filter.descending.unwrap_or_default(),
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }
@@ -168,11 +218,6 @@ pub async fn provenance(db: &mut PgConnection, id: ResourceId) -> Result<Provena
     )
     .fetch_one(db)
     .await
-}
-
-/// A `like` pattern that matches any text containing `text`, with its wildcards escaped.
-fn like_pattern(text: &str) -> String {
-    format!("%{}%", text.to_lowercase().replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
 }
 
 /// Whoever changes a resource, its objects or its requests takes this lock first.
@@ -305,10 +350,11 @@ pub async fn set_status(
     Ok(())
 }
 
-/// A component is left out, because its stack shows its trouble.
-pub async fn in_trouble(db: &mut PgConnection, limit: i64) -> Result<Vec<Resource>> {
-    resources!("where phase <> 'deleted' and parent_id is null and ((health in ('failed', 'degraded', 'missing') and not finished) or reappeared
-              or (phase = 'deleting' and health_since < clock() - interval '5 minutes')) order by health_since desc limit $1", limit).fetch_all(db).await
+/// The components of these stacks, oldest first.
+pub async fn components_of(db: &mut PgConnection, stacks: &[ResourceId]) -> Result<Vec<Resource>> {
+    resources!("where parent_id = any($1) and phase <> 'deleted' order by id", stacks as _)
+        .fetch_all(db)
+        .await
 }
 
 pub async fn live_names(db: &mut PgConnection, place: &Placement, offering: &str) -> Result<Vec<String>> {

@@ -33,7 +33,9 @@ pub async fn migrate(url: &str, owner_url: Option<&str>) -> Result<()> {
     .await?;
     let role = options(url)?.get_username().to_owned();
     if role != owner_options.get_username() {
-        grant(&mut db, &role).await.with_context(|| format!("Cannot give the role {role} its rights"))?;
+        grant(&mut db, &role)
+            .await
+            .with_context(|| format!("Cannot give the role {role} its permissions"))?;
     }
     Ok(db.close().await?)
 }

@@ -200,15 +200,30 @@ pub async fn require_sign_in(_: Caller, request: Request, next: Next) -> Respons
     next.run(request).await
 }
 
-pub async fn add_security_headers(request: Request, next: Next) -> Response {
+pub fn content_security_policy(app: &App) -> HeaderValue {
+    let with_logo = app
+        .settings
+        .branding
+        .logo_source()
+        .map(|logo| format!("{CONTENT_SECURITY_POLICY}; img-src 'self' {logo}"));
+    with_logo
+        .and_then(|policy| policy.try_into().ok())
+        .unwrap_or(HeaderValue::from_static(CONTENT_SECURITY_POLICY))
+}
+
+pub async fn add_security_headers(
+    State(policy): State<HeaderValue>,
+    request: Request,
+    next: Next,
+) -> Response {
     let mut response = next.run(request).await;
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
+        (header::CONTENT_SECURITY_POLICY, policy),
+        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+        (header::REFERRER_POLICY, HeaderValue::from_static("same-origin")),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
     ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(value);
     }
     response
 }

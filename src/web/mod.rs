@@ -5,6 +5,7 @@
 
 mod api;
 mod assets;
+mod branding;
 mod connections;
 mod extract;
 mod limits;
@@ -58,6 +59,8 @@ pub(crate) struct Settings {
     oidc: oidc::Settings,
     #[command(flatten)]
     limits: limits::Settings,
+    #[command(flatten)]
+    branding: branding::Branding,
 }
 
 impl Settings {
@@ -142,9 +145,13 @@ fn router(app: App) -> Router {
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), middleware::process_request))
         .route(urls::ASSET_PATTERN, get(assets::serve))
+        .route(urls::ACCENT_PATH, get(branding::serve_accent))
         .merge(probes::router())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(from_fn(middleware::add_security_headers))
+        .layer(from_fn_with_state(
+            middleware::content_security_policy(&app),
+            middleware::add_security_headers,
+        ))
         // Compression would hold back the lines of a log that is being followed.
         .layer(
             CompressionLayer::new()

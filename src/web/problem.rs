@@ -78,10 +78,8 @@ impl Problem {
             StatusCode::FORBIDDEN => {
                 ("cross_site", "This was sent from another site. Open the portal itself and try again there.")
             }
-            StatusCode::NOT_FOUND => ("not_found", "There is nothing at this address."),
-            StatusCode::METHOD_NOT_ALLOWED => {
-                ("method_not_allowed", "This address does not take that method.")
-            }
+            StatusCode::NOT_FOUND => ("not_found", "There is nothing at this URL."),
+            StatusCode::METHOD_NOT_ALLOWED => ("method_not_allowed", "This URL does not take that method."),
             StatusCode::PAYLOAD_TOO_LARGE => ("too_large", "The body is larger than 1 MiB."),
             StatusCode::REQUEST_TIMEOUT => ("too_slow", "The body did not arrive within 30 seconds."),
             _ if status.is_client_error() => ("bad_request", "The request could not be read."),

@@ -15,10 +15,11 @@ use axum::response::Redirect;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::assets;
-use crate::model::{PersonId, RequestId, ResourceId, TokenId};
+use crate::model::{AnnouncementId, PersonId, RequestId, ResourceId, TokenId};
 
 pub const API_PREFIX: &str = "/api/v1";
 pub const MCP_PATH: &str = "/mcp";
+pub const ACCENT_PATH: &str = "/accent.css";
 pub const ASSET_PATTERN: &str = "/static/{*file}";
 
 /// Everything but the unreserved characters of RFC 3986.
@@ -42,7 +43,9 @@ macro_rules! pages {
 }
 
 pages! {
-    CATALOG, catalog() = "/";
+    HOME, home() = "/";
+    SEARCH, search() = "/search";
+    CATALOG, catalog() = "/offerings";
     OFFERING, offering(name: str) = "/offerings/{name}";
 
     REQUESTS, requests() = "/requests";
@@ -71,6 +74,7 @@ pages! {
     REAPPLY, reapply(id: ResourceId) = "/resources/{id}/reapply";
     ACCEPT_DRIFT, accept_drift(id: ResourceId) = "/resources/{id}/accept-drift";
     ADOPT, adopt(id: ResourceId) = "/resources/{id}/adopt";
+    SELECTION, selection() = "/bulk";
     ADOPTIONS, adoptions() = "/adoptions";
     DELETE, delete(id: ResourceId) = "/resources/{id}/delete";
 
@@ -86,6 +90,12 @@ pages! {
     AUDIT, audit() = "/audit";
 
     ADMIN, admin() = "/admin";
+    ADMIN_TEAMS, admin_teams() = "/admin/teams";
+    ADMIN_OFFERINGS, admin_offerings() = "/admin/offerings";
+    CLUSTERS, clusters() = "/admin/clusters";
+    ACTIVITY, activity() = "/admin/activity";
+    ANNOUNCEMENTS, announcements() = "/admin/announcements";
+    REMOVE_ANNOUNCEMENT, remove_announcement(id: AnnouncementId) = "/admin/announcements/{id}/remove";
     PAUSE, pause() = "/admin/pause";
     RESUME, resume() = "/admin/resume";
     SENT_NOTIFICATIONS, sent_notifications() = "/admin/notifications";
@@ -132,6 +142,11 @@ impl Urls {
     /// The URL changes with the file's content, so that browsers can cache the file forever.
     pub fn asset(&self, file: &str) -> Url {
         self.url(format!("/static/{}", encode_path(file))).query("v", assets::fingerprint(file))
+    }
+
+    /// Like an asset's, the URL changes with the content.
+    pub fn accent(&self, colour: impl fmt::Display) -> Url {
+        self.url(ACCENT_PATH.into()).query("v", colour)
     }
 
     // API routes are declared on their handlers. A test checks these against the OpenAPI document.
@@ -240,7 +255,7 @@ mod tests {
         let id = ResourceId::generate();
         for (root, prefix) in [("", ""), ("/", ""), ("/tools/portal", "/tools/portal")] {
             let urls = Urls::new(root);
-            assert_eq!(urls.catalog().to_string(), format!("{prefix}/"));
+            assert_eq!(urls.home().to_string(), format!("{prefix}/"));
             assert_eq!(urls.edit(&id).to_string(), format!("{prefix}/resources/{id}/edit"));
             assert_eq!(
                 urls.received("/resources?q=a%20b").to_string(),

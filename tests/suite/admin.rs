@@ -31,35 +31,51 @@ async fn the_overview_shows_what_needs_an_admin() {
         .await;
     world.health(&resource_of(&sick), "failed").await;
 
-    let page = world.admin.page("/admin").await;
-    for (part, shown) in [
-        ("#cluster", "The cluster is reachable"),
-        ("#waiting", "Waiting for approval: 1 Create waiting"),
-        ("#failed", "Someone else has made a Widget clashing"),
-        ("#unhealthy", "Out of disk."),
-        ("#broken", "spec.nothing is not in the schema"),
-        ("#by-team", "Payments 3 · $20 a month"),
-        ("#by-offering", "widget 2 · $10 a month"),
-        ("#quotas", "$20 of $100"),
-        ("#to-approval", "All, median of 2 2 h All, 95th percentile 2.9 h"),
-        ("#to-ready", "PostgreSQL database, median of 1"),
-        ("#per-day a text", "4"),
+    let mut links = Vec::new();
+    for (page, part, shown) in [
+        ("", "#cluster", "The cluster is reachable"),
+        ("", "#waiting", "1 Waiting for approval Create waiting"),
+        ("", "#failed", "Someone else has created a Widget clashing"),
+        ("", "#unhealthy", "Out of disk."),
+        ("", "#broken", "spec.nothing is not in the schema"),
+        ("/teams", "#by-team", "3 resources $20 a month Up to $100"),
+        ("/offerings", "#by-offering", "2 resources $10 a month"),
+        ("/activity", "#to-approval", "All, median of 2 2 h, 95% within 2.9 h"),
+        ("/activity", "#to-ready", "PostgreSQL database, median of 1"),
+        ("/activity", "#per-day a text", "4"),
     ] {
+        let page = world.admin.page(&format!("/admin{page}")).await;
         assert_has(page.shown(part), shown);
+        links.extend(page.attributes(".bars a, .legend a, .chart a, .concern h3 a", "href"));
     }
-    let links = scraper::Html::parse_document(&page.text)
-        .select(&scraper::Selector::parse(".bars a, .legend a, .chart a").unwrap())
-        .map(|link| link.attr("href").unwrap().to_owned())
-        .collect::<Vec<_>>();
-    assert!(links.len() > 10);
+    links.sort();
+    links.dedup();
+    assert!(links.len() > 8);
     for link in links {
         assert!(!world.admin.page(&link).await.texts(".list .name").is_empty(), "{link}");
     }
+    // Two widgets cost as much as one database.
+    assert_eq!(
+        world.admin.page("/admin/offerings").await.attributes("td .chart rect + rect", "width"),
+        ["100%"; 2]
+    );
+
+    world.change_team("quota: {monthlyCost: 15}").await;
+    assert_has(world.admin.page("/admin").await.shown("#over-quota"), "$20 of $15, over the quota");
+    assert_eq!(
+        world.member.page(&format!("/teams/{}", world.team)).await.texts("#quotas .chart.bad").len(),
+        1
+    );
+    assert_has(
+        world.try_request("database", "more", json!({})).await.text,
+        "This adds $10 a month. The team uses $20 of its $15 a month, so it has $0 left.",
+    );
+    world.change_team("quota: null").await;
 
     world.kubectl.run(&format!("delete {}", world.widget("clashing"))).await;
     world.admin.post_form(&at(&clashing, "retry"), &[]).await;
     world.state(&clashing, "delivered").await;
-    assert_has(world.admin.page("/admin").await.shown("#failed"), "None");
+    assert_has(world.admin.page("/admin").await.shown("#clear"), "failed requests");
 }
 
 async fn a_pause_holds_one_offering_back() {

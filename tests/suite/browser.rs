@@ -11,6 +11,7 @@ async fn a_form_becomes_a_database_that_works() {
                  set: [{path: spec.server, value: WORLD}], credentials: {secret: name + '-credentials', keys: [uri]}}";
     let offering = world.offer("held", spec).await;
     let browser = Browser::signed_in(&world.url, "member").await;
+    browser.click("#welcome .primary").await;
     browser.click(&format!("#offering-{offering} a")).await;
     browser.fill("#name", "Orders").await;
     browser.click("input[value=medium]").await;
@@ -43,7 +44,12 @@ async fn a_form_becomes_a_database_that_works() {
 
 async fn every_page_is_accessible_and_fits() {
     const LONG: &str = "a123456789b123456789c123456789d123456789e123456789";
-    let world = World::new().await;
+    let mut world = World::unstarted().await;
+    world.set("AUTOMAT_BRAND_NAME", "The developer platform of a company with a long name");
+    world.set("AUTOMAT_HELP_URL", "https://example.com/help");
+    // Yellow is too light for text on white, and must be darkened.
+    world.set("AUTOMAT_ACCENT_COLOR", "#ffd400");
+    world.start().await;
     world.define_widget("{type: object, properties: {note: {type: string}}}").await;
     world.change_team("stages: [{name: prod, namespace: team-pay-WORLD, quota: {monthlyCost: 900}}, {name: staging, namespace: staging-WORLD}]").await;
     let guard = "{approvals: [{groups: [dba], when: name == 'large', operations: [create]}], lifetime: {default: 30d}}";
@@ -61,6 +67,9 @@ async fn every_page_is_accessible_and_fits() {
     world.health(&resource_of(&stack), "ready").await;
     let crd = format!("widgets.{}.example.com", world.id);
     until!(world.admin.page("/admin/crds").await.texts(".name").contains(&crd));
+
+    let announcement = json!({"text": "See the [plan](https://example.com).", "ends_at": "2100-01-01T00:00"});
+    world.admin.post("/announcements", announcement).await.expect(201);
 
     // The tree is a part of a page, and the two steps of a provider's sign-in only redirect.
     let is_a_page = |path: &str| !path.ends_with("/tree") && !path.starts_with("/sign-in/");
@@ -90,6 +99,14 @@ async fn every_page_is_accessible_and_fits() {
             [resource_of(&stack), at(&stack, ""), format!("{}/promote", resource_of(&stack))]
                 .map(|path| ("member", path)),
         )
+        .chain(
+            [
+                "/search?q=a".into(),
+                format!("/bulk?do=delete&resource={}", text(&stack["resource_id"])),
+                "/resources?health=odd".into(),
+            ]
+            .map(|path| ("member", path)),
+        )
         .collect();
 
     for role in ["member", "approver", "admin"] {
@@ -101,7 +118,7 @@ async fn every_page_is_accessible_and_fits() {
             assert_sound(&browser, path).await;
         }
         browser.go("/nowhere").await;
-        browser.sees(".empty", "There is nothing at this address.").await;
+        browser.sees(".empty", "There is nothing at this URL.").await;
         assert_sound(&browser, "/nowhere").await;
     }
 }

@@ -40,7 +40,7 @@ async fn an_offering_follows_its_crd_and_says_what_is_wrong() {
     );
     let visitor = world.visitor("member").await;
     assert_eq!(visitor.page(&path).await.texts("select option"), ["Not set", "red", "blue"]);
-    assert_eq!(visitor.page("/?q=SHINY").await.texts(".card h3"), ["widget"]);
+    assert_eq!(visitor.page("/offerings?q=SHINY").await.texts(".card h3"), ["widget"]);
 
     world.kubectl.run(&format!("delete crd widgets.{}.example.com", world.id)).await;
     world.condition(&object, "KindNotInstalled").await;

@@ -186,7 +186,7 @@ async fn admins_update_what_is_behind_its_offering() {
         each(&behind, "behind"),
         ["Its inputs no longer fit the offering. Not that.", "An update changes spec.tier."]
     );
-    assert_has(world.admin.page("/admin").await.shown("#behind"), "Renamed2");
+    assert_has(world.admin.page("/admin").await.shown("#behind"), "Renamed 2 to update");
 
     let raised = world.admin.post(&format!("/offerings/{offering}/updates"), json!({})).await.expect(200);
     assert_eq!(each(&raised, "refusal"), [json!("Not that."), json!(null)]);

@@ -103,7 +103,7 @@ async fn a_cluster_that_is_down_holds_up_no_other() {
     assert_eq!((&first_waiting["state"], &first_waiting["delayed_by"]), (&json!("queued"), &json!(null)));
     drop(silent);
     assert_has(text(&world.health(&far, "unknown").await["reason"]), "Out of touch since");
-    until!(world.admin.page("/admin").await.shown("#clusters").contains("Unreachable"));
+    until!(world.admin.page("/admin/clusters").await.shown("#clusters").contains("Unreachable"));
     request("refused", &name, json!({})).await.expect_problem(503, "cluster_unreachable");
     assert_eq!(world.member.get(&near).await.json["health"], "pending");
 

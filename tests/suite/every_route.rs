@@ -10,7 +10,7 @@ tests![
     every_route_checks_who_is_calling,
     every_route_knows_stages_groups_and_shares,
     every_route_keeps_to_the_limits_of_a_token,
-    every_change_is_audited,
+    every_change_is_audited_and_every_form_acts_once,
     markup_stays_text_and_secrets_stay_out_of_logs_and_tables
 ];
 
@@ -171,6 +171,21 @@ GET /resources/{id}/stages                  404 200 200
 GET /resources/{id}/promote                 404 403 403
 POST /resources/{id}/promote                404 403 403  member request.submitted
 POST /api/v1/resources/{id}/promote         404 403 403  member request.submitted
+GET /search                                 200 200 200
+GET /offerings                              200 200 200
+GET /bulk                                   200 200 200
+POST /bulk                                  404 403 403  member request.submitted
+GET /admin/teams                            403 200 403
+GET /admin/offerings                        403 200 403
+GET /admin/clusters                         403 200 403
+GET /admin/activity                         403 200 403
+GET /admin/pause                            403 200 403
+GET /admin/announcements                    403 200 403
+POST /admin/announcements                   403 403 403  admin announcement.created
+POST /admin/announcements/{id}/remove       403 403 403  admin announcement.removed
+GET /api/v1/announcements                   200 200 200
+POST /api/v1/announcements                  403 403 403  admin announcement.created
+DELETE /api/v1/announcements/{id}           403 403 403  admin announcement.removed
 POST /sign-out                              303 303 403  member session.ended";
 
 struct Route {
@@ -241,6 +256,10 @@ fn with_names(world: &World, pattern: &str) -> String {
     pattern
         .replace("teams/{name}", &format!("teams/{}", world.team))
         .replace("policies/{name}", &format!("policies/guard-{}", world.id))
+}
+
+fn announcement() -> Value {
+    json!({"text": "An upgrade.", "ends_at": "2100-01-01T00:00"})
 }
 
 /// Sets up what the route needs, for team Payments.
@@ -316,6 +335,10 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
             world.sql(&format!("update resources set {change} where id = '{}'", text(&id))).await;
             id
         }
+        _ if pattern == "/bulk" && route.method == Method::POST => fresh().await,
+        ("/announcements" | "/admin/announcements", _) => {
+            world.admin.post("/announcements", announcement()).await.expect(201)["id"].clone()
+        }
         ("/resources", _) => json!(resource.rsplit('/').next()),
         ("/tokens", _) => {
             world.visitor("member").await.post("/tokens", json!({"name": name})).await.expect(201)["id"]
@@ -372,6 +395,15 @@ async fn prepare(world: &World, route: &Route, resource: &str, needs_dba: bool) 
             let login = Client::new(&world.url).post("/logins", json!({})).await.expect(201);
             json!({"code": login["code"], "do": "confirm", "lifetime": "1h"})
         }
+        ("POST", "/bulk") => world
+            .member
+            .page(&format!("/bulk?do=extend&resource={}", text(&id)))
+            .await
+            .form()
+            .fields
+            .into_iter()
+            .collect(),
+        ("POST", "/announcements" | "/admin/announcements") => announcement(),
         (_, "/me/preferences") => json!({"email": false}),
         ("POST", "/dispatches" | "/admin/notifications") => {
             world
@@ -550,7 +582,10 @@ async fn every_route_knows_stages_groups_and_shares() {
 
 /// An admin's token that is limited to what it has created, which is nothing.
 async fn every_route_keeps_to_the_limits_of_a_token() {
-    const OPEN: [&str; 15] = [
+    const OPEN: [&str; 18] = [
+        "GET /search",
+        "GET /bulk",
+        "GET /announcements",
         "GET /",
         "GET /me",
         "GET /teams",
@@ -583,23 +618,37 @@ async fn every_route_keeps_to_the_limits_of_a_token() {
     assert_eq!(world.sql("select count(*)::text from requests where operation = 'adopt'").await, "0");
 }
 
-async fn every_change_is_audited() {
+async fn every_change_is_audited_and_every_form_acts_once() {
     let world = with_policy(World::new().await).await;
     let resource = world.ready("database", "orders", json!({})).await;
     for route in routes() {
         let Some((role, action)) = route.change else { continue };
-        let call = prepare(&world, &route, &resource, false).await;
-        let reply = call
-            .by(&if role == "anyone" { Client::new(&world.url) } else { world.visitor(role).await })
-            .await;
-        assert!(reply.status < 400, "{}: {}", route.pattern, reply.text);
-        let entries = world
-            .sql(&format!(
-                "select string_agg(action, ' ') from audit where call_id = '{}'",
-                reply.header("x-request-id")
-            ))
-            .await;
-        assert!(entries.contains(action), "{} {} left {entries:?}", route.method, route.pattern);
+        let mut call = prepare(&world, &route, &resource, false).await;
+        let caller = if role == "anyone" { Client::new(&world.url) } else { world.visitor(role).await };
+        let is_form = !["/api/", "/sign-", "/credentials"].iter().any(|part| route.pattern.contains(part));
+        let replies = if is_form {
+            // A double click, and then a reload.
+            call.body["once"] = json!(rand::random::<u64>().to_string());
+            let (first, second) = tokio::join!(call.by(&caller), call.by(&caller));
+            vec![first, second, call.by(&caller).await]
+        } else {
+            vec![call.by(&caller).await]
+        };
+        let mut acted = 0;
+        for reply in &replies {
+            assert!(reply.status < 400, "{}: {}", route.pattern, reply.text);
+            assert_eq!(
+                reply.headers.get("location"),
+                replies[0].headers.get("location"),
+                "{}",
+                route.pattern
+            );
+            let id = reply.header("x-request-id");
+            let entries =
+                world.sql(&format!("select string_agg(action, ' ') from audit where call_id = '{id}'")).await;
+            acted += usize::from(entries.contains(action));
+        }
+        assert_eq!(acted, 1, "{} {}", route.method, route.pattern);
     }
 }
 

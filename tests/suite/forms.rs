@@ -65,7 +65,7 @@ async fn unset_empty_false_and_zero_stay_apart() {
     assert_eq!((opened.value("inputs.backup.bucket"), spec_of(&world, &opened).await), (Some(""), json!({})));
     assert_eq!(
         world.member.press(&opened.with("inputs.backup.prefix", "x"), "review").await.shown("#summary li"),
-        "Bucket: This is required."
+        "Backup › Bucket: This is required."
     );
 
     let chosen = form

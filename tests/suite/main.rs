@@ -22,13 +22,16 @@ mod cli_login;
 mod client;
 mod cluster_scoped;
 mod clusters;
+mod company;
 mod contract;
 mod corpus;
 mod costs;
 mod databases;
+mod dead_ends;
 mod delivery;
 mod dev;
 mod differential;
+mod drafts;
 mod drift;
 mod end_to_end;
 mod environments;
@@ -139,6 +142,9 @@ fn main() -> ExitCode {
         recovery::tests(),
         logins::tests(),
         browser::tests(),
+        drafts::tests(),
+        dead_ends::tests(),
+        company::tests(),
         boundaries::tests(),
         catalog::tests(),
         delivery::tests(),

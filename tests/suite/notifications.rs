@@ -86,7 +86,7 @@ async fn each_event_reaches_those_whom_it_concerns() {
     assert_eq!((events(&world.outsider).await, events(&world.admin).await), (vec![], vec![]));
     until!(mail.all().len() == 7);
     assert!(mail.all().iter().all(|mail| mail.contains("RCPT TO:<approver@")));
-    assert_eq!(world.member.page("/").await.shown("nav .count"), "8");
+    assert_eq!(world.member.page("/").await.shown("#notifications .count"), "8");
     world.member.patch("/me/preferences", json!({"read_up_to": newest["id"]})).await.expect(200);
     assert_eq!(world.member.page("/notifications").await.texts(".unread, nav .count"), [""; 0]);
 }

@@ -112,7 +112,7 @@ async fn a_namespace_passes_to_another_team_with_its_history() {
     until!(
         world
             .admin
-            .page("/admin")
+            .page("/admin/teams")
             .await
             .shown("#stranded")
             .contains("Their Team has been deleted. No team has the namespace.")

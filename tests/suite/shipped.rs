@@ -133,7 +133,7 @@ async fn every_preset_action_and_state_of_every_offering_works() {
 
     world.condition("offering storage-bucket", "KindNotInstalled").await;
     world.member.get("/offerings/storage-bucket").await.expect(404);
-    assert_has(world.admin.page("/admin").await.shown("#engines"), "Storage bucket");
+    assert_has(world.admin.page("/admin/offerings").await.shown("#by-offering"), "Storage bucket");
     assert_has(world.admin.page("/admin/shipped/storage-bucket").await.shown("#approximate"), "preview");
     for example in std::fs::read_dir("deploy/examples/crossplane").unwrap() {
         let manifests = std::fs::read_to_string(example.unwrap().path()).unwrap();

@@ -337,7 +337,7 @@ pub enum Command {
     /// Make the live values a new revision
     #[command(after_help = examples(&["accept-drift database/orders --dry-run"]))]
     AcceptDrift(ResourceRequestArgs),
-    /// Take over an object that was made elsewhere, or all the clean ones
+    /// Take over an object that was created elsewhere, or all the clean ones
     #[command(after_help = examples(&["adopt database/legacy --wait", "adopt database/legacy --set retention=2h --overwrite", "adopt --all --dry-run", "adopt database --all"]))]
     Adopt(adopt::Options),
     /// Call any route of the REST API, and print the answer

@@ -207,7 +207,7 @@ impl DatabaseBackup {
             .ok_or_else(|| failed(format!("There is no Database called {} here.", self.spec.database)))?;
         let Some(database_status) = database.status.as_ref().filter(|status| status.database.is_some())
         else {
-            let message = "Waiting for the database to be made.";
+            let message = "Waiting for the database to be created.";
             return Err(Progress::Reconciling.because("WaitingForDatabase", message).into());
         };
         let server = find_server(context, database_status.server.as_deref()).await?;

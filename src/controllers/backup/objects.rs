@@ -66,7 +66,7 @@ pub async fn patch_status(api: &Api<DatabaseBackup>, backup: &DatabaseBackup, st
 
 /// Fails a backup whose file does not match its checksum. Without the checksum, it is never marked as completed again.
 pub async fn mark_damaged(api: &Api<DatabaseBackup>, backup: &DatabaseBackup) -> Result<()> {
-    let failure = "Its file has changed since it was made.";
+    let failure = "Its file has changed since it was created.";
     patch_status(api, backup, json!({"phase": BackupPhase::Failed, "checksum": null, "failure": failure}))
         .await
 }

@@ -30,9 +30,13 @@ use super::Conditions;
 #[serde(rename_all = "camelCase")]
 pub struct OfferingSpec {
     pub title: String,
+    /// Markdown. The catalog shows the first paragraph, and the offering's page shows all of it.
     pub description: Option<String>,
-    /// The heading that the offering stands under in the catalog.
+    /// What the catalog's filter lists it under.
     pub category: Option<String>,
+    /// Puts it first in the catalog and on the home page, as the recommended way to do something.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub featured: bool,
     /// The picture on its card: database, terminal, stream, key, cloud, chart, workflow or box.
     pub icon: Option<String>,
     /// Whom to ask about it.

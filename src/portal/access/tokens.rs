@@ -239,7 +239,7 @@ impl Actor {
 pub(super) fn token_creator(actor: &Actor) -> Result<PersonId> {
     let person = actor.person.filter(|_| actor.token.is_none());
     person.ok_or_else(|| {
-        Error::Forbidden("A token cannot make tokens. Sign in to the portal to make one.".into())
+        Error::Forbidden("A token cannot create tokens. Sign in to the portal to create one.".into())
     })
 }
 

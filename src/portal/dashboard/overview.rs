@@ -2,38 +2,26 @@
 
 use chrono::NaiveDate;
 
+use super::attention::Attention;
 use crate::{
-    catalog::TeamListing,
     health::Health,
-    model::{Actor, QuotaUsage, Request, Resource, Result, State, Usage},
+    model::{Actor, Result, Usage},
     portal::{ClusterReport, Portal},
     store::{
-        Window,
         observer::{self, Staleness},
         overview::{self, Timing, Wait},
-        requests, resources, tallies,
+        tallies,
         tokens::{self, Token},
     },
 };
 
-/// The length of each list of problems on the page. Each list links to the rest.
-const MAX_LISTED: u16 = 8;
-
 pub struct Overview {
-    pub awaiting_count: i64,
-    pub awaiting: Vec<Request>,
-    pub failed: Vec<Request>,
-    /// The queued requests whose attempts at delivery keep failing.
-    pub delayed: Vec<Request>,
-    pub in_trouble: Vec<Resource>,
-    /// The number of outdated resources of each offering.
-    pub outdated: Vec<(String, i64)>,
-    /// The team tokens whose creators may have left.
-    pub flagged_tokens: Vec<Token>,
+    pub attention: Attention,
     pub staleness: Vec<Staleness>,
     pub by_health: Vec<(Health, i64)>,
-    pub usage: Vec<Usage>,
-    pub quotas: Vec<(TeamListing, QuotaUsage)>,
+}
+
+pub struct Activity {
     pub per_day: Vec<(NaiveDate, i64)>,
     pub to_approval: Vec<Timing>,
     pub to_ready: Vec<Timing>,
@@ -48,29 +36,41 @@ impl Portal {
     pub async fn overview(&self, actor: &Actor) -> Result<Overview> {
         actor.must_see_everything()?;
         let db = &mut *self.db.acquire().await?;
-        let usage = tallies::usage(db, None).await?;
-        let waiting = requests::Filter { state: Some(State::AwaitingApproval), ..Default::default() };
-        let mut flagged_tokens = self.with_warnings(tokens::active_of_teams(db, None).await?);
-        flagged_tokens.retain(|token| token.warning.is_some());
         Ok(Overview {
-            flagged_tokens,
-            awaiting_count: overview::awaiting_approval(db).await?,
-            awaiting: requests::list(db, actor, None, &waiting, Window::first(MAX_LISTED)).await?.items,
-            failed: requests::unresolved_failures(db, MAX_LISTED.into()).await?,
-            delayed: requests::delayed(db, MAX_LISTED.into()).await?,
-            in_trouble: resources::in_trouble(db, MAX_LISTED.into()).await?,
-            outdated: tallies::outdated_by_offering(db).await?,
+            attention: Attention::of(db, actor).await?,
             staleness: observer::staleness(db).await?,
             by_health: tallies::by_health(db).await?,
-            quotas: self
-                .teams_with_problems(actor)
-                .iter()
-                .map(|team| (team.clone(), QuotaUsage::of(&team.name, team.team.spec.quota.as_ref(), &usage)))
-                .collect(),
-            usage,
+        })
+    }
+
+    pub async fn activity(&self, actor: &Actor) -> Result<Activity> {
+        actor.must_see_everything()?;
+        let db = &mut *self.db.acquire().await?;
+        Ok(Activity {
             per_day: tallies::requests_per_day(db).await?,
             to_approval: overview::timings(db, Wait::Approval).await?,
             to_ready: overview::timings(db, Wait::Readiness).await?,
         })
+    }
+
+    /// What each team has of each offering.
+    pub async fn usage(&self, actor: &Actor) -> Result<Vec<Usage>> {
+        actor.must_see_everything()?;
+        Ok(tallies::usage(&mut *self.db.acquire().await?, None).await?)
+    }
+
+    /// The number of outdated resources of each offering that has any.
+    pub async fn outdated_counts(&self, actor: &Actor) -> Result<Vec<(String, i64)>> {
+        actor.must_see_everything()?;
+        Ok(tallies::outdated_by_offering(&mut *self.db.acquire().await?).await?)
+    }
+
+    /// The team tokens whose creators may have left.
+    pub async fn flagged_tokens(&self, actor: &Actor) -> Result<Vec<Token>> {
+        actor.must_see_everything()?;
+        let mut flagged =
+            self.with_warnings(tokens::active_of_teams(&mut *self.db.acquire().await?, None).await?);
+        flagged.retain(|token| token.warning.is_some());
+        Ok(flagged)
     }
 }

@@ -97,7 +97,7 @@ impl StepRunner<'_> {
                 Some(live) if object.is(&live) => Ok(StepResult::of(&live)),
                 Some(_) => Err(StepError::refusal(
                     FailureCode::NameTaken,
-                    format!("Someone else has made a {reference} in {} meanwhile.", reference.location()),
+                    format!("Someone else has created a {reference} in {} meanwhile.", reference.location()),
                 )),
                 None => Err(StepError::Outage(error.to_string())),
             },

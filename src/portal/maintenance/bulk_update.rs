@@ -109,15 +109,18 @@ impl BulkUpdateResult {
         };
         match outcome {
             Ok(outcome) => Ok(fill(result, outcome)),
-            Err(
-                refusal @ (Error::Invalid(_)
-                | Error::Conflict(..)
-                | Error::ClusterUnreachable(_)
-                | Error::NotFound(_)),
-            ) => Ok(Self { refusal: Some(refusal.to_string()), ..result }),
+            Err(refusal) if is_refusal(&refusal) => Ok(Self { refusal: Some(refusal.to_string()), ..result }),
             Err(error) => Err(error),
         }
     }
+}
+
+/// Whether the error concerns one resource, and not the whole bulk operation.
+pub(super) fn is_refusal(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::Invalid(_) | Error::Conflict(..) | Error::ClusterUnreachable(_) | Error::NotFound(_)
+    )
 }
 
 impl Portal {

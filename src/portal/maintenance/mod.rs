@@ -8,6 +8,7 @@ mod expiry_hold;
 mod impact;
 mod outdated;
 mod policies;
+mod selection;
 mod transfers;
 
 pub use self::{
@@ -16,5 +17,6 @@ pub use self::{
     expiry_hold::ExpiryHold,
     impact::Impact,
     policies::PolicyReport,
+    selection::{BulkOperation, Reviewed},
     transfers::{Stranded, Transfer},
 };

@@ -5,7 +5,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Actor, Error, PersonId, Result},
+    model::{Actor, Error, PersonId, RequestId, ResourceId, Result},
     portal::Portal,
     store::{
         Page, Window,
@@ -32,6 +32,20 @@ impl Portal {
             window,
         )
         .await?)
+    }
+
+    /// Marks what the actor has read by opening the page of a request, or without one that of the resource. `opened` is the
+    /// notification whose link they followed.
+    pub async fn mark_read(
+        &self,
+        actor: &Actor,
+        opened: Option<i64>,
+        resource: ResourceId,
+        request: Option<RequestId>,
+    ) -> Result<()> {
+        let Some(person) = actor.as_person().filter(|_| actor.token.is_none()) else { return Ok(()) };
+        let about = json!({"resource_id": resource, "request_id": request});
+        Ok(notifications::mark_read(&mut *self.db.acquire().await?, person, opened, &about).await?)
     }
 
     pub async fn preferences(&self, actor: &Actor) -> Result<Preferences> {

@@ -10,7 +10,7 @@ use crate::{
     model::{Actor, Request, ResourceId, Result, Share, State, WhoKind, approvals::Deciders},
     store::{
         audit::Action,
-        notifications::{self, Audience, Item},
+        notifications::{self, Audience, Decision, Item},
         requests, resources,
         signals::{self, ChangeSignal},
     },
@@ -33,12 +33,22 @@ pub async fn of_request(
             // Someone with a share cannot see the request.
             request_id: (event != Event::Shared).then_some(request.id),
             detail,
+            decision: (event == Event::Decided).then(|| decision_on(request)),
             changes: if is_for_policy { request.changes_in_words() } else { Vec::new() },
             monthly_cost: request.monthly_cost.filter(|_| is_for_policy),
         };
         add(tx, &request.team, event, &audience, &item).await?;
     }
     Ok(())
+}
+
+fn decision_on(request: &Request) -> Decision {
+    match request.state {
+        State::Queued if !request.withdrawn => Decision::Approved,
+        State::Rejected => Decision::Rejected,
+        State::Lapsed => Decision::Lapsed,
+        _ => Decision::Cancelled,
+    }
 }
 
 fn request_notices(
@@ -91,7 +101,7 @@ fn request_notices(
             _,
         ) => {
             let reason = request.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
-            let detail = format!("{} has made a {what}.{reason}", request.requested_by);
+            let detail = format!("{} has submitted a {what}.{reason}", request.requested_by);
             return with_policies(Event::ApprovalNeeded, Audience::Deciders(Deciders::of(request)), detail);
         }
         (Action::RequestApproved | Action::RequestBreakGlass, State::Queued, _) => {
@@ -169,6 +179,7 @@ pub async fn of_resource_for(
         resource_id: id,
         request_id: None,
         detail: detail.into(),
+        decision: None,
         changes: Vec::new(),
         monthly_cost: None,
     };

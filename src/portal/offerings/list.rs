@@ -51,7 +51,7 @@ impl Portal {
     }
 
     /// Like [`Self::teams`], with each team's problems on remote clusters too.
-    pub(in crate::portal) fn teams_with_problems(&self, actor: &Actor) -> Vec<TeamListing> {
+    pub fn teams_with_problems(&self, actor: &Actor) -> Vec<TeamListing> {
         let with_problem = |team| TeamListing { problem: self.clusters.team_problem(&team), ..team };
         self.teams(actor).into_iter().map(with_problem).collect()
     }

@@ -75,7 +75,7 @@ impl Portal {
         let kind = plan.kind.as_ref().map(|(group, kind)| (group.as_str(), kind.as_str()));
         let last_seen = self.last_seen_offering(db, &plan.offering, kind).await?;
         let served = self.clusters.catalog_or_local(&plan.placement.cluster);
-        // To a resource whose offering now makes another kind, that offering is as good as removed.
+        // To a resource whose offering now creates another kind, that offering is as good as removed.
         let is_for_kind = |listing: &&Listing| kind.is_none_or(|kind| listing.offering.spec.target.is(kind));
         decide(Facts {
             catalog: &self.catalog(),

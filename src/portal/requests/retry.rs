@@ -147,7 +147,7 @@ async fn retryable_state(db: &mut PgConnection, request: &Request) -> Result<Opt
     state.must_be_free_for(None, None)?;
     if requests::latest(db, request.resource_id).await?.is_some_and(|latest| latest.id != request.id) {
         return Err(Conflict::StaleRevision
-            .because("The resource has had another request since. Make a new one instead."));
+            .because("The resource has had another request since. Submit a new one instead."));
     }
     Ok(Some(state))
 }

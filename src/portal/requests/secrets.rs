@@ -76,7 +76,7 @@ impl Portal {
         let refuse = |name: &String| {
             FieldError::at(
                 &Path::of(&[name]),
-                "A retry takes only the secret inputs that were not delivered. To change this, make a new request.",
+                "A retry takes only the secret inputs that were not delivered. To change this, submit a new request.",
             )
         };
         let mut errors: Vec<_> = unwanted.map(refuse).collect();

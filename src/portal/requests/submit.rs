@@ -87,9 +87,8 @@ impl Portal {
     ) -> Result<Request> {
         let plan = self.verified_plan(actor, command).await?;
         if digest.is_some_and(|reviewed| reviewed != plan.digest()) {
-            return Err(Conflict::StaleRevision.because(
-                "It changed while you were looking, so nothing was sent. This is what it gives now.",
-            ));
+            return Err(Conflict::StaleRevision
+                .because("It changed while you were looking, so nothing was sent. Review it again."));
         }
         plan.must_be_confirmed()?;
         let mut tx = self.db.begin().await?;

@@ -37,7 +37,7 @@ impl Portal {
         Ok(format!("A stack has no {what} of its own. Ask for those of a component: {}.", names.join(", ")))
     }
 
-    /// If the offering now makes another kind, this is its last version for the resource's kind, compiled without schemas.
+    /// If the offering now creates another kind, this is its last version for the resource's kind, compiled without schemas.
     async fn blueprint_for_credentials(
         &self,
         catalog: &Catalog,

@@ -44,6 +44,16 @@ impl Portal {
         })
     }
 
+    /// The components of the stacks among `resources`.
+    pub async fn components_of(&self, resources: &[Resource]) -> Result<Vec<Resource>> {
+        let stacks: Vec<_> =
+            resources.iter().filter(|resource| resource.is_stack).map(|stack| stack.id).collect();
+        if stacks.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(resources::components_of(&mut *self.db.acquire().await?, &stacks).await?)
+    }
+
     pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource =
             resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;

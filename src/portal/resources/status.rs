@@ -160,7 +160,7 @@ async fn judge(
         Phase::Deleting => status::while_deleting(resource, objects),
         Phase::Deleted => match requests::latest(tx, id).await? {
             None if resource.parent_id.is_some() => {
-                Health::Deleted.because("It was never made, because its stack no longer needs it.")
+                Health::Deleted.because("It was never created, because its stack no longer needs it.")
             }
             latest => {
                 if latest.as_ref().is_some_and(Request::is_orphaning) {

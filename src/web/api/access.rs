@@ -75,7 +75,7 @@ pub async fn list_pauses(caller: Caller) -> Result<Json<Page<Pause>>> {
     Ok(single_page(caller.pauses(&caller.actor).await?))
 }
 
-/// Pause delivery, for one offering or for all
+/// Pause delivery, for everything or for an offering, a cluster or a stage
 #[utoipa::path(post, path = "/pauses", request_body = Option<PauseCommand>, responses((status = 200, description = "The pauses", body = Page<Pause>)))]
 pub async fn pause(caller: Caller, JsonBody(body, _): JsonBody<PauseCommand>) -> Result<Json<Page<Pause>>> {
     Ok(single_page(caller.set_paused(&caller.actor, &body, true).await?))

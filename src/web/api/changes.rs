@@ -254,7 +254,7 @@ pub struct Adoption {
     reason: Option<String>,
 }
 
-/// Request that the portal takes over an object that was made elsewhere
+/// Request that the portal takes over an object that was created elsewhere
 #[utoipa::path(post, path = "/resources/{id}/adopt", params(("id" = ResourceId, Path), DryRun, IdempotencyKey), request_body = Option<Adoption>, responses(Submitted))]
 pub async fn adopt(
     caller: Caller,

@@ -1,6 +1,7 @@
 //! The REST API. The OpenAPI document is generated from the same list as the routes.
 
 mod access;
+mod announcements;
 mod audit;
 mod catalog;
 mod changes;
@@ -123,6 +124,8 @@ fn private() -> OpenApiRouter<App> {
         .routes(routes!(access::reinstate))
         .routes(routes!(access::list_pauses, access::pause))
         .routes(routes!(access::resume))
+        .routes(routes!(announcements::list_announcements, announcements::create_announcement))
+        .routes(routes!(announcements::remove_announcement))
         .routes(routes!(access::get_expiry_hold))
         .routes(routes!(access::resume_expiry))
         .routes(routes!(access::list_clusters))

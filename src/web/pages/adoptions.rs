@@ -30,10 +30,8 @@ struct AdoptionsPage {
     is_submitted: bool,
 }
 
-pub async fn review(
-    ctx: PageContext,
-    ListQuery(filter, window): ListQuery<Filter, ResourceId>,
-) -> Result<Response> {
+pub async fn review(ctx: PageContext) -> Result<Response> {
+    let ListQuery::<Filter, ResourceId>(filter, window) = ctx.list_query()?;
     let page = ctx.adopt_in_bulk(&ctx.actor, Candidates::Matching(filter.into(), window), None, true).await?;
     show(&ctx, page, false).await
 }

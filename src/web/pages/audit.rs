@@ -7,17 +7,22 @@ use strum::VariantArray;
 use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     store::{
-        Page,
+        Matching, Page,
         audit::{Action, CallDetail, Entry, Filter},
     },
     web::{extract::ListQuery, problem::Result, urls::Url},
 };
+
+/// The API refuses any other parameter.
+const FILTERS: [&str; 9] =
+    ["actor", "name", "action", "team", "stage", "offering", "resource", "since", "until"];
 
 #[derive(Template)]
 #[template(path = "audit.html")]
 struct AuditPage {
     frame: Frame,
     page: Page<Entry>,
+    matching: Matching,
     offerings: Vec<(String, String)>,
     actions: Vec<(String, String)>,
 }
@@ -25,11 +30,13 @@ struct AuditPage {
 impl AuditPage {
     /// The link that downloads every entry that matches the current filters.
     fn export_url(&self, format: &str) -> Url {
-        self.frame.urls.api_audit().queries(self.frame.filters()).query("format", format)
+        let known = self.frame.filters().filter(|(name, _)| FILTERS.contains(name));
+        self.frame.urls.api_audit().queries(known).query("match", self.matching).query("format", format)
     }
 }
 
-pub async fn list(ctx: PageContext, ListQuery(filter, window): ListQuery<Filter, i64>) -> Result<Response> {
+pub async fn list(ctx: PageContext) -> Result<Response> {
+    let ListQuery::<Filter, i64>(filter, window) = ctx.list_query()?;
     let page = ctx.audit(&ctx.actor, &filter, window).await?;
     let actions = Action::VARIANTS.iter().map(|action| (action.to_string(), action.to_string())).collect();
     respond(
@@ -37,6 +44,7 @@ pub async fn list(ctx: PageContext, ListQuery(filter, window): ListQuery<Filter,
         AuditPage {
             frame: ctx.frame(Section::Audit).await?,
             page,
+            matching: filter.matching.unwrap_or_default(),
             offerings: ctx.offering_choices(),
             actions,
         },

@@ -52,11 +52,11 @@ impl BulkPage {
 impl Wording {
     fn of_updates(ctx: &PageContext, offering: &str) -> Self {
         Self {
-            title: format!("Behind {}", ctx.catalog().offering_title(offering)),
+            title: format!("Outdated: {}", ctx.catalog().offering_title(offering)),
             lead: "The offering has changed since these were delivered. An update keeps their inputs, and goes through the usual approvals.".into(),
             verb: "Update",
             button: "Request the updates",
-            nothing_to_do: "No resource is behind this offering",
+            nothing_to_do: "No resource of this offering is outdated",
             has_dry_run: true,
         }
     }
@@ -67,7 +67,7 @@ impl Wording {
         Self {
             title: format!("Without the lifetime of {policy}"),
             lead: format!(
-                "These match the policy and have no end. Each that you tick is deleted after {lifetime}, or sooner if another limit is stricter. That needs the approvals of a delete, and its team is warned first."
+                "These match the policy and have no lifetime. Each that you tick is deleted after {lifetime}, or sooner if another limit is stricter. That needs the approvals of a delete, and its team is warned first."
             ),
             verb: "Set a lifetime on",
             button: "Request the lifetimes",

@@ -1,4 +1,4 @@
-//! The home page: the catalog of offerings, grouped by category.
+//! The catalog of offerings, with the featured ones first.
 
 use std::collections::BTreeMap;
 
@@ -6,60 +6,59 @@ use askama::Template;
 use axum::response::Response;
 
 use super::{Frame, PageContext, Section, filters};
-use crate::{catalog::Listing, model::Actor, web::problem::Result};
+use crate::{catalog::Listing, model::estimate::Price, portal::CatalogEntry, web::problem::Result};
 
 #[derive(Template)]
 #[template(path = "catalog.html")]
 struct CatalogPage {
     frame: Frame,
-    groups: Vec<(String, Vec<Listing>)>,
-    can_request: bool,
-    /// Set if the demo's tour is shown: the shell-quoted path of the env file that its commands load.
-    tour: Option<String>,
-}
-
-#[derive(Template)]
-#[template(path = "no_team.html")]
-struct NoTeamPage<'a> {
-    frame: Frame,
-    actor: &'a Actor,
-    contact: &'a str,
+    /// How many offerings in each match the search.
+    categories: BTreeMap<String, usize>,
+    featured: Vec<CatalogEntry>,
+    others: Vec<CatalogEntry>,
 }
 
 pub async fn show(ctx: PageContext) -> Result<Response> {
     let topic = ctx.list_topic();
     let render = async |ctx: PageContext| {
         let frame = ctx.frame(Section::Catalog).await?;
-        if ctx.actor.teams.is_empty() && !ctx.actor.sees_everything() {
-            return Ok(NoTeamPage { frame, actor: &ctx.actor, contact: &ctx.settings.contact }.render()?);
+        let mut listings = matching(&ctx, frame.query.get("q"));
+        let mut categories = BTreeMap::new();
+        for listing in &listings {
+            *categories.entry(category_of(listing).into()).or_default() += 1;
         }
-        let search = frame.query.get("q").to_lowercase();
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for listing in
-            ctx.offerings(&ctx.actor).into_iter().filter(|listing| matches_search(listing, &search))
-        {
-            // Offerings without a category come last.
-            let category = listing.offering.spec.category.clone();
-            groups.entry((category.is_none(), category.unwrap_or("Other".into()))).or_default().push(listing);
-        }
-        let groups = groups.into_iter().map(|((_, category), listings)| (category, listings)).collect();
-        let can_request = ctx.teams(&ctx.actor).iter().any(|team| ctx.actor.acts_for(&team.name));
-        let tour = ctx.app.settings.tour.as_deref().map(crate::values::shell_quote);
-        Ok(CatalogPage { frame, groups, can_request, tour }.render()?)
+        let chosen = frame.query.get("category").to_lowercase();
+        listings.retain(|listing| chosen.is_empty() || category_of(listing).to_lowercase() == chosen);
+        let entries = ctx.catalog_entries(&ctx.actor, listings).await?;
+        let (featured, others) = entries
+            .into_iter()
+            .partition(|entry| entry.listing.offering.spec.featured && is_available(&entry.listing));
+        Ok(CatalogPage { frame, categories, featured, others }.render()?)
     };
     ctx.serve_live(topic, render).await
 }
 
-fn matches_search(listing: &Listing, search: &str) -> bool {
-    let spec = &listing.offering.spec;
-    let texts = [
-        Some(&listing.name),
-        Some(&spec.title),
-        spec.description.as_ref(),
-        spec.category.as_ref(),
-        Some(&spec.target.kind),
-    ];
-    search
-        .split_whitespace()
-        .all(|word| texts.iter().flatten().any(|text| text.to_lowercase().contains(word)))
+fn category_of(listing: &Listing) -> &str {
+    listing.offering.spec.category.as_deref().unwrap_or("Other")
+}
+
+fn is_available(listing: &Listing) -> bool {
+    listing.problem.is_none() && listing.offering.spec.deprecated.is_none()
+}
+
+/// The offerings that have every word of `search`, by category and title. Those that cannot be requested come last.
+pub fn matching(ctx: &PageContext, search: &str) -> Vec<Listing> {
+    let mut listings = ctx.offerings(&ctx.actor);
+    listings.retain(|listing| {
+        let spec = &listing.offering.spec;
+        let description = spec.description.as_deref().unwrap_or_default();
+        filters::has_every_word(
+            &[&listing.name, &spec.title, description, category_of(listing), &spec.target.kind],
+            search,
+        )
+    });
+    listings.sort_by_cached_key(|listing| {
+        (!is_available(listing), category_of(listing).to_owned(), listing.offering.spec.title.to_lowercase())
+    });
+    listings
 }

@@ -14,7 +14,15 @@ pub struct Bar {
     pub share: f64,
     /// The length that it is expected to reach.
     pub projected_share: Option<f64>,
+    /// The CSS class of a bar that warns. Otherwise it is empty.
+    pub tone: &'static str,
     pub url: Url,
+}
+
+impl Bar {
+    pub fn new(label: String, figure: String, share: f64, url: Url) -> Self {
+        Self { label, figure, start: 0.0, share, projected_share: None, tone: "", url }
+    }
 }
 
 pub fn percent(part: f64, whole: f64) -> f64 {
@@ -26,36 +34,30 @@ pub fn scale_bars(figures: Vec<(String, f64, String, Url)>) -> Vec<Bar> {
     let largest = figures.iter().map(|(_, amount, ..)| *amount).fold(0.0, f64::max);
     figures
         .into_iter()
-        .map(|(label, amount, figure, url)| Bar {
-            label,
-            figure,
-            start: 0.0,
-            share: percent(amount, largest),
-            projected_share: None,
-            url,
-        })
+        .map(|(label, amount, figure, url)| Bar::new(label, figure, percent(amount, largest), url))
         .collect()
 }
 
 impl Frame {
-    /// A bar for each limit of a quota. `list` is the list of the resources that count against it.
-    pub fn quota_bars(&self, whose: &str, quota: &QuotaUsage, list: &Url) -> Vec<Bar> {
-        let counts = quota.offerings.iter().map(|(offering, measure)| (Some(offering.as_str()), measure));
-        let bars = counts.chain([(None, &quota.monthly_cost)]).filter_map(|(offering, measure)| {
+    /// A bar for each limit of a quota. `stage` is empty for a team's own. `list` has the resources that count against it.
+    pub fn quota_bars(&self, stage: &str, quota: &QuotaUsage, list: &Url) -> Vec<Bar> {
+        let bars = quota.measures().filter_map(|(offering, measure)| {
             let limit = measure.limit?;
             let amount =
                 |amount: f64| if offering.is_some() { amount.to_string() } else { self.money(&amount) };
-            Some(Bar {
-                label: format!(
-                    "{whose}: {}",
-                    offering.map_or("monthly cost", |name| self.catalog.offering_title(name))
-                ),
-                figure: format!("{} of {}", amount(measure.used), amount(limit)),
-                start: 0.0,
-                share: percent(measure.used, limit),
-                projected_share: None,
-                url: list.clone().queries(offering.map(|name| ("offering", name))),
-            })
+            let what = offering.map_or("Monthly cost", |name| self.catalog.offering_title(name));
+            let (tone, remark) = match measure {
+                _ if measure.is_exceeded() => ("bad", ", over the quota"),
+                _ if measure.is_nearly_used_up() => ("warn", ""),
+                _ => ("", ""),
+            };
+            let bar = Bar::new(
+                if stage.is_empty() { what.into() } else { format!("{what} in {stage}") },
+                format!("{} of {}{remark}", amount(measure.used), amount(limit)),
+                if measure.is_exceeded() { 100.0 } else { percent(measure.used, limit) },
+                list.clone().queries(offering.map(|name| ("offering", name))),
+            );
+            Some(Bar { tone, ..bar })
         });
         bars.collect()
     }

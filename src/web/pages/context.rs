@@ -1,6 +1,6 @@
 //! What every page handler receives: the caller, the current URL, and the kind of response that is wanted.
 
-use std::ops::Deref;
+use std::{ops::Deref, str::FromStr};
 
 use askama::Template;
 use axum::{
@@ -10,6 +10,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
@@ -19,10 +20,11 @@ use super::{
     once::{Acted, Once},
 };
 use crate::{
+    model::{RequestId, ResourceId},
     portal::Topic,
     store::{header::HeaderStatus, idempotency::Key},
     web::{
-        extract::{Caller, Fields, idempotency_key},
+        extract::{Caller, Fields, ListQuery, idempotency_key},
         live,
         problem::{Problem, Result},
     },
@@ -66,10 +68,12 @@ impl<S: Send + Sync> FromRequestParts<S> for PageContext {
             ResponseKind::Page
         };
         let caller = Caller::from_request_parts(parts, state).await?;
+        let mut query = Fields::from_query(parts)?;
+        resolve_team_title(&caller, &mut query);
         Ok(Self {
             caller,
             path: parts.uri.path().into(),
-            query: Fields::from_query(parts)?,
+            query,
             response_kind,
             is_live: false,
             notice: parts.extensions.get().cloned(),
@@ -89,7 +93,8 @@ impl Deref for PageContext {
 
 impl PageContext {
     pub async fn frame(&self, section: Section) -> Result<Frame> {
-        let HeaderStatus { pauses, undecided, unread } = self.header_status(&self.actor).await?;
+        let HeaderStatus { pauses, announcements, undecided, unread } =
+            self.header_status(&self.actor).await?;
         Ok(Frame {
             section,
             path: self.urls().received(&self.path),
@@ -99,10 +104,33 @@ impl PageContext {
             notice: self.notice.clone(),
             once: self.once,
             pauses,
+            announcements,
             undecided,
             unread,
             ..Frame::new(&self.app, Some(self.actor.clone()))
         })
+    }
+
+    pub fn query(&self) -> &Fields {
+        &self.query
+    }
+
+    /// The filter and the page that the query asks for. People type parts of names, so `match` is `part` by default.
+    pub fn list_query<F: DeserializeOwned, K: FromStr>(&self) -> Result<ListQuery<F, K>> {
+        let mut query = self.query.clone();
+        query.0.retain(|(name, _)| name != "match");
+        query.set("match", Some(self.query.get("match")).filter(|given| !given.is_empty()).unwrap_or("part"));
+        ListQuery::from_fields(query)
+    }
+
+    /// Marks the notifications about this page as read, unless the page is only updating itself.
+    pub async fn mark_as_opened(&self, resource: ResourceId, request: Option<RequestId>) -> Result<()> {
+        if self.is_fragment() {
+            return Ok(());
+        }
+        Ok(self
+            .mark_read(&self.actor, self.query.get("notification").parse().ok(), resource, request)
+            .await?)
     }
 
     pub fn path(&self) -> &str {
@@ -115,17 +143,6 @@ impl PageContext {
         // After Back, the same page can be sent with other content. That is another request, and not a mistake.
         key.key = hex::encode(Sha256::new().chain_update(&key.key).chain_update(&key.body_hash).finalize());
         Ok(key)
-    }
-
-    /// A team picker takes any text, so this replaces a team's title, in any case, with its name.
-    pub fn resolve_team_title(&self, fields: &mut Fields) {
-        let (catalog, typed) = (self.catalog(), fields.get("team").trim().to_lowercase());
-        let visible = || catalog.teams.values().filter(|team| self.actor.sees(&team.name));
-        let by_title: Vec<_> = visible().filter(|team| team.title().to_lowercase() == typed).collect();
-        match (visible().find(|team| team.name == typed), &by_title[..]) {
-            (Some(team), _) | (None, &[team]) => fields.set("team", &team.name),
-            _ => {}
-        }
     }
 
     pub fn is_fragment(&self) -> bool {
@@ -184,4 +201,18 @@ pub fn respond_with_result(page: impl Template) -> Result<Response> {
 /// Keeps a page that shows a secret out of the browser's history.
 pub fn never_stored(response: Response) -> Response {
     ([(header::CACHE_CONTROL, "no-store")], response).into_response()
+}
+
+/// A team picker takes any text, so this replaces a team's title, in any case, with its name.
+pub fn resolve_team_title(caller: &Caller, fields: &mut Fields) {
+    let typed = fields.get("team").trim().to_lowercase();
+    if typed.is_empty() {
+        return;
+    }
+    let catalog = caller.catalog();
+    let visible = || catalog.teams.values().filter(|team| caller.actor.sees(&team.name));
+    let by_title: Vec<_> = visible().filter(|team| team.title().to_lowercase() == typed).collect();
+    if let (Some(team), _) | (None, &[team]) = (visible().find(|team| team.name == typed), &by_title[..]) {
+        fields.set("team", &team.name);
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
     model::Resource,
     portal::{CostQuery, CostReport},
     store::{Window, costs::CostGrouping, resources::Filter},
-    web::{extract::Fields, problem::Result, urls::Url},
+    web::{problem::Result, urls::Url},
 };
 
 const IDLE_DAYS: u64 = 7;
@@ -53,13 +53,13 @@ impl CostsPage {
     }
 }
 
-pub async fn show(ctx: PageContext, query: Fields) -> Result<Response> {
-    let query: CostQuery = query.deserialize()?;
+pub async fn show(ctx: PageContext) -> Result<Response> {
+    let query: CostQuery = ctx.query().deserialize()?;
     let report = ctx.costs(&ctx.actor, &query).await?;
     let idle_for = Duration::from_hours(24 * IDLE_DAYS);
     let (idle_count, idle_cost) = ctx.idle_cost(&ctx.actor, query.team.as_ref(), idle_for).await?;
     let filter = Filter { team: query.team.clone(), idle_for: Some(idle_for), ..Filter::default() };
     let idle = ctx.resources(&ctx.actor, &filter, Window::first(MAX_IDLE_SHOWN)).await?.items;
-    let frame = ctx.frame(Section::Teams).await?;
+    let frame = ctx.frame(if ctx.actor.sees_everything() { Section::Admin } else { Section::Teams }).await?;
     respond(StatusCode::OK, CostsPage { frame, team: query.team, report, idle, idle_count, idle_cost })
 }

@@ -38,6 +38,11 @@ fn with_links(text: &str) -> Result<String> {
     Ok(text.split(", ").map(render).collect::<Result<Vec<_>>>()?.join(", "))
 }
 
+/// The first paragraph of an offering's description.
+pub fn summary(description: &Option<String>) -> String {
+    description.as_deref().map(super::markdown::summary).unwrap_or_default()
+}
+
 /// Renders a path so that a line can break after each dot, and not inside a name.
 #[filter_fn]
 pub fn breakable(path: &str, _: &dyn Values) -> Result<Safe<String>> {
@@ -79,12 +84,10 @@ fn tone_of(state: &str) -> &'static str {
         | "create" | "passed" | "sent" | "reachable" | "installed" | "in_the_catalog" => "good",
         "progressing" | "queued" | "deleting" | "checking" | "running" => "busy",
         "new" | "pending" | "awaiting_approval" | "awaiting_merge" | "waiting_for_its_engine" => "waiting",
-        "degraded" | "unknown" | "warning" | "drifted" | "expiring" | "update" | "replace" | "orphan" => {
-            "warn"
-        }
-        "failed" | "missing" | "rejected" | "refused" | "removed" | "delete" | "broken" | "unreachable" => {
-            "bad"
-        }
+        "near_its_quota" | "degraded" | "unknown" | "warning" | "drifted" | "expiring" | "update"
+        | "replace" | "orphan" => "warn",
+        "over_quota" | "failed" | "missing" | "rejected" | "refused" | "removed" | "delete" | "broken"
+        | "unreachable" => "bad",
         _ => "quiet",
     }
 }
@@ -96,7 +99,7 @@ pub fn icon(name: &Option<String>, _: &dyn Values, urls: &Urls) -> Result<Safe<S
     Ok(Safe(format!(r#"<span class="tile">{}</span>"#, svg(urls, known.unwrap_or("box")))))
 }
 
-fn svg(urls: &Urls, name: &str) -> String {
+pub fn svg(urls: &Urls, name: &str) -> String {
     format!(r#"<svg class="icon" aria-hidden="true"><use href="{}#{name}"/></svg>"#, urls.asset("icons.svg"))
 }
 
@@ -132,6 +135,12 @@ pub fn entries(object: &Value) -> Vec<(String, String)> {
 /// The options of a filter's drop-down: every variant of an enum, as (value, label).
 pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
     T::VARIANTS.iter().map(|variant| (variant.to_string(), humanize(&variant.to_string()))).collect()
+}
+
+/// Whether each word of `search` is a part of one of the texts, in any case.
+pub fn has_every_word(texts: &[&str], search: &str) -> bool {
+    let text = texts.join(" ").to_lowercase();
+    search.to_lowercase().split_whitespace().all(|word| text.contains(word))
 }
 
 pub fn has_choice(value: &str, choices: &[(String, String)]) -> bool {

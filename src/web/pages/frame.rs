@@ -3,14 +3,15 @@
 
 use std::sync::Arc;
 
-use super::notice::Notice;
+use super::{filters, markdown, notice::Notice};
 use crate::{
     catalog::Catalog,
     crd::Stage,
     model::Actor,
-    store::pauses::Pause,
+    store::{announcements::Announcement, pauses::Pause},
     web::{
-        App,
+        App, Settings,
+        branding::Branding,
         extract::Fields,
         urls::{Url, Urls},
     },
@@ -48,6 +49,7 @@ const FILTERS: [&str; 24] = [
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
     None,
+    Home,
     Catalog,
     Resources,
     Requests,
@@ -76,11 +78,13 @@ pub struct Frame {
     /// Pages mention clusters only if there is more than one.
     pub has_remote_clusters: bool,
     pub pauses: Vec<Pause>,
+    pub announcements: Vec<Announcement>,
     /// The number of requests that wait for this person's decision.
     pub undecided: i64,
     /// The number of unread notifications.
     pub unread: i64,
     pub currency: String,
+    pub settings: Arc<Settings>,
 }
 
 pub struct NavItem {
@@ -99,10 +103,12 @@ impl Frame {
             catalog,
             section: Section::None,
             urls: app.urls.clone(),
-            path: app.urls.catalog(),
+            path: app.urls.home(),
             query: Fields::default(),
             is_fragment: false,
             pauses: Vec::new(),
+            announcements: Vec::new(),
+            settings: app.settings.clone(),
             undecided: 0,
             unread: 0,
             has_remote_clusters: app.portal.has_remote_clusters(),
@@ -116,6 +122,7 @@ impl Frame {
     pub fn navigation(&self) -> Vec<NavItem> {
         let Some(actor) = &self.actor else { return Vec::new() };
         let items = [
+            (Section::Home, "Home", self.urls.home(), true),
             (Section::Catalog, "Catalog", self.urls.catalog(), true),
             (Section::Resources, "Resources", self.urls.resources(), true),
             (Section::Requests, "Requests", self.urls.requests(), true),
@@ -125,9 +132,7 @@ impl Frame {
                 self.urls.approvals(),
                 actor.is_decider() || self.undecided > 0 || actor.is_group_approver(&self.catalog),
             ),
-            (Section::Teams, "Teams", self.urls.teams(), !actor.teams.is_empty() || actor.sees_everything()),
-            (Section::Notifications, "Notifications", self.urls.notifications(), true),
-            (Section::Tokens, "Tokens", self.urls.tokens(), true),
+            (Section::Teams, "Teams", self.urls.teams(), !actor.teams.is_empty()),
             (Section::Audit, "Audit log", self.urls.audit(), actor.sees_everything()),
             (Section::Admin, "Platform", self.urls.admin(), actor.sees_everything()),
         ];
@@ -137,13 +142,61 @@ impl Frame {
                 title,
                 url,
                 is_current: section == self.section,
-                count: match section {
-                    Section::Approvals => self.undecided,
-                    Section::Notifications => self.unread,
-                    _ => 0,
-                },
+                count: if section == Section::Approvals { self.undecided } else { 0 },
             })
             .collect()
+    }
+
+    /// The pages under Platform, as (title, link).
+    pub fn platform_tabs(&self) -> [(&'static str, Url); 11] {
+        let urls = &self.urls;
+        [
+            ("Overview", urls.admin()),
+            ("Teams", urls.admin_teams()),
+            ("Offerings", urls.admin_offerings()),
+            ("Policies", urls.policies()),
+            ("Costs", urls.costs()),
+            ("Clusters", urls.clusters()),
+            ("Activity", urls.activity()),
+            ("People", urls.people()),
+            ("Databases", urls.database_servers()),
+            ("Notifications", urls.sent_notifications()),
+            ("Announcements", urls.announcements()),
+        ]
+    }
+
+    pub fn branding(&self) -> &Branding {
+        &self.settings.branding
+    }
+
+    /// HTML.
+    pub fn icon(&self, name: &'static str) -> String {
+        filters::svg(&self.urls, name)
+    }
+
+    /// HTML.
+    pub fn markdown(&self, text: &str) -> String {
+        markdown::to_html(text)
+    }
+
+    pub fn logo_url(&self) -> String {
+        self.branding()
+            .logo_url
+            .as_ref()
+            .map_or_else(|| self.urls.asset("logo.svg").to_string(), ToString::to_string)
+    }
+
+    /// What a pause is limited to, such as " for Redis in prod". Empty if it holds everything.
+    pub fn reach_of(&self, pause: &Pause) -> String {
+        let offering = pause.offering.as_deref().map(|name| self.catalog.offering_title(name));
+        let parts =
+            [("for", offering), ("in", pause.stage.as_deref()), ("on the cluster", pause.cluster.as_deref())];
+        parts.into_iter().filter_map(|(word, name)| Some(format!(" {word} {}", name?))).collect()
+    }
+
+    /// Whether one of these filters is in use.
+    pub fn has_filter(&self, names: &[&str]) -> bool {
+        self.filters().any(|(name, _)| names.contains(&name))
     }
 
     /// The current page, with its query.
@@ -180,7 +233,10 @@ impl Frame {
     /// The options of a filter's drop-down, as (name, title).
     pub fn teams(&self) -> Vec<(String, String)> {
         let visible = self.catalog.teams.values().filter(|team| self.sees(&team.name));
-        visible.map(|team| (team.name.clone(), team.title().into())).collect()
+        let mut teams: Vec<(_, String)> =
+            visible.map(|team| (team.name.clone(), team.title().into())).collect();
+        teams.sort_by_cached_key(|(_, title)| title.to_lowercase());
+        teams
     }
 
     /// The stages of the teams that the person can see, as the options of a filter.
@@ -223,6 +279,10 @@ impl Frame {
 
     pub fn is_admin(&self) -> bool {
         self.actor.as_ref().is_some_and(|actor| actor.admin)
+    }
+
+    pub fn sees_everything(&self) -> bool {
+        self.actor.as_ref().is_some_and(Actor::sees_everything)
     }
 
     pub fn sees(&self, team: &str) -> bool {

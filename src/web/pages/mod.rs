@@ -1,13 +1,14 @@
 //! Server-rendered pages. Each handler fills a template struct that is declared next to it. Every task works
 //! without JavaScript.
 
-mod admin;
 mod adoptions;
+mod announcements;
 mod audit;
 mod bulk;
 mod catalog;
 mod charts;
 mod cli_login;
+mod concerns;
 mod context;
 mod costs;
 mod crds;
@@ -17,22 +18,30 @@ mod drift;
 mod engines;
 mod filters;
 mod frame;
+mod home;
 mod lifetime;
 mod logs;
 mod manage;
+mod markdown;
 mod notice;
 mod notifications;
 mod obstacle;
 mod once;
+mod overview;
+mod pauses;
 mod people;
+mod platform;
 mod policies;
 mod reference;
 mod request_form;
 mod requests;
+mod resource_list;
 mod resources;
 mod revisions;
 mod script;
+mod search;
 mod secret_fields;
+mod selection;
 mod sign_in;
 mod stack_graph;
 mod stages;
@@ -75,6 +84,8 @@ fn post<T: 'static>(path: &'static str, handler: impl Handler<T, App>) -> Route 
 
 fn private() -> Vec<Route> {
     vec![
+        get(pattern::HOME, home::show),
+        get(pattern::SEARCH, search::show),
         get(pattern::CATALOG, catalog::show),
         get(pattern::OFFERING, request_form::open),
         post(pattern::OFFERING, request_form::handle),
@@ -86,7 +97,9 @@ fn private() -> Vec<Route> {
         post(pattern::REJECT, requests::reject),
         post(pattern::CANCEL, requests::cancel),
         post(pattern::RETRY, requests::retry),
-        get(pattern::RESOURCES, resources::list),
+        get(pattern::RESOURCES, resource_list::show),
+        get(pattern::SELECTION, selection::review),
+        post(pattern::SELECTION, selection::submit),
         get(pattern::RESOURCE, resources::show),
         post(pattern::CREDENTIALS, resources::reveal),
         get(pattern::TREE, resources::tree),
@@ -128,17 +141,25 @@ fn private() -> Vec<Route> {
         get(pattern::CLI_LOGIN, cli_login::show),
         post(pattern::CLI_LOGIN, cli_login::decide),
         get(pattern::AUDIT, audit::list),
-        get(pattern::ADMIN, admin::show),
-        post(pattern::PAUSE, admin::pause),
-        post(pattern::RESUME, admin::resume),
-        post(pattern::RESUME_EXPIRY, admin::resume_expiry),
+        get(pattern::ADMIN, overview::show),
+        post(pattern::RESUME_EXPIRY, overview::resume_expiry),
+        get(pattern::ADMIN_TEAMS, platform::teams),
+        get(pattern::ADMIN_OFFERINGS, platform::offerings),
+        get(pattern::CLUSTERS, platform::clusters),
+        get(pattern::ACTIVITY, platform::activity),
+        get(pattern::PAUSE, pauses::show),
+        post(pattern::PAUSE, pauses::pause),
+        post(pattern::RESUME, pauses::resume),
+        get(pattern::ANNOUNCEMENTS, announcements::list),
+        post(pattern::ANNOUNCEMENTS, announcements::create),
+        post(pattern::REMOVE_ANNOUNCEMENT, announcements::remove),
         get(pattern::DATABASE_SERVERS, database_servers::list),
         get(pattern::OUTDATED, bulk::list_outdated),
         post(pattern::OUTDATED, bulk::request_updates),
         get(pattern::POLICIES, policies::list),
         get(pattern::POLICY_LIFETIMES, bulk::list_lacking_lifetime),
         post(pattern::POLICY_LIFETIMES, bulk::request_lifetimes),
-        post(pattern::TRANSFER, admin::transfer),
+        post(pattern::TRANSFER, platform::transfer),
         get(pattern::ENGINES, engines::guide),
         get(pattern::SHIPPED_OFFERING, engines::shipped),
         get(pattern::CRDS, crds::list),
@@ -214,7 +235,7 @@ pub(super) fn show_problem(
     if problem.status() == StatusCode::UNAUTHORIZED {
         // The browser comes back with a GET, so a form that was sent leads back to its own page.
         let sign_in = match came_from {
-            _ if uri == pattern::CATALOG || uri == pattern::SIGN_OUT => app.urls.sign_in(),
+            _ if uri == pattern::HOME || uri == pattern::SIGN_OUT => app.urls.sign_in(),
             _ if method == Method::GET => app.urls.sign_in().query("next", uri),
             Some(page) => app.urls.sign_in().query("next", page).query("unsent", true),
             None => app.urls.sign_in(),

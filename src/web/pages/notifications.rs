@@ -6,9 +6,9 @@ use axum::response::{Redirect, Response};
 use super::{Frame, PageContext, Section, filters};
 use crate::{
     model::DispatchId,
-    portal::Topic,
+    portal::{PreferenceChange, Topic},
     store::{
-        Page,
+        Page, Window,
         dispatches::Dispatch,
         notifications::{Item, Notification, Preferences},
     },
@@ -25,17 +25,21 @@ struct NotificationsPage {
     frame: Frame,
     page: Page<Notification>,
     preferences: Preferences,
+    /// The id of the person's newest notification, which is not on the later pages.
+    newest: Option<i64>,
     /// `None` if the person has no email address, or the portal does not send email.
     email_address: Option<String>,
     sends_email: bool,
 }
 
 impl NotificationsPage {
-    fn item_url(&self, item: &Item) -> Url {
-        match &item.request_id {
+    fn item_url(&self, notification: &Notification, item: &Item) -> Url {
+        let page = match &item.request_id {
             Some(request) => self.frame.urls.request(request),
             None => self.frame.urls.resource(&item.resource_id),
-        }
+        };
+        // The page marks a notification about it alone as read. One about several must be named.
+        if notification.count > 1 { page.query("notification", notification.id) } else { page }
     }
 }
 
@@ -48,6 +52,12 @@ pub async fn list(
         let page = NotificationsPage {
             frame: ctx.frame(Section::Notifications).await?,
             page: ctx.notifications(&ctx.actor, window).await?,
+            newest: ctx
+                .notifications(&ctx.actor, Window::first(1))
+                .await?
+                .items
+                .first()
+                .map(|newest| newest.id),
             preferences: ctx.preferences(&ctx.actor).await?,
             email_address: if ctx.settings.email.is_enabled() { ctx.actor.email.clone() } else { None },
             sends_email: ctx.settings.email.is_enabled(),
@@ -58,7 +68,11 @@ pub async fn list(
 }
 
 pub async fn set_preferences(ctx: PageContext, form: Fields) -> Result<Redirect> {
-    ctx.set_preferences(&ctx.actor, &form.deserialize()?).await?;
+    let mut change: PreferenceChange = form.deserialize()?;
+    // A tab that has been open for long must not make newer notifications unread again.
+    let read_before = ctx.preferences(&ctx.actor).await?.read_up_to;
+    change.read_up_to = change.read_up_to.map(|newest| newest.max(read_before));
+    ctx.set_preferences(&ctx.actor, &change).await?;
     Ok(ctx.urls().notifications().redirect())
 }
 

@@ -11,7 +11,10 @@ use crate::{
     catalog::yaml,
     model::{ActionOutcome, Error, Operation, Request, RequestId, RequestOperations, Resource, State, Time},
     portal::Topic,
-    store::{Page, requests::Filter},
+    store::{
+        Page,
+        requests::{Attention, Filter},
+    },
     web::{
         extract::{Fields, Id, ListQuery, NoFilter},
         problem::Result,
@@ -26,10 +29,8 @@ struct HistoryPage {
     offerings: Vec<(String, String)>,
 }
 
-pub async fn list(
-    ctx: PageContext,
-    ListQuery(filter, window): ListQuery<Filter, RequestId>,
-) -> Result<Response> {
+pub async fn list(ctx: PageContext) -> Result<Response> {
+    let ListQuery::<Filter, RequestId>(filter, window) = ctx.list_query()?;
     let topic = ctx.list_topic();
     let render = move |ctx: PageContext| {
         let filter = filter.clone();
@@ -106,7 +107,9 @@ impl RequestPage {
 }
 
 pub async fn show(ctx: PageContext, Id(id): Id<RequestId>) -> Result<Response> {
-    let topic = Topic::Resource(ctx.request(&ctx.actor, id).await?.resource_id);
+    let resource = ctx.request(&ctx.actor, id).await?.resource_id;
+    ctx.mark_as_opened(resource, Some(id)).await?;
+    let topic = Topic::Resource(resource);
     let render = move |ctx: PageContext| async move {
         let mut request = ctx.request(&ctx.actor, id).await?;
         let is_live_unread = ctx.update_for_approval(&mut request).await.is_err();

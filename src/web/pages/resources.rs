@@ -1,4 +1,4 @@
-//! Pages that show resources: the list, one resource with its live objects, and its credentials.
+//! The page of one resource, with its live objects and its credentials.
 
 use std::time::Duration;
 
@@ -22,7 +22,6 @@ use crate::{
     store::{
         Page, Window,
         requests::ReadinessWait,
-        resources::Filter,
         timeline::{Entry, Kind},
     },
     web::{
@@ -34,40 +33,6 @@ use crate::{
 
 /// A page waits this long for its cluster panel. After that it shows the stored state, and `page.js` fetches the panel.
 const PANEL_TIMEOUT: Duration = Duration::from_secs(5);
-
-#[derive(Template)]
-#[template(path = "resources.html")]
-struct ListPage {
-    frame: Frame,
-    page: Page<Resource>,
-    offerings: Vec<(String, String)>,
-}
-
-impl ListPage {
-    fn lists_unmanaged(&self) -> bool {
-        self.page.items.iter().any(|resource| !resource.managed)
-    }
-}
-
-pub async fn list(
-    ctx: PageContext,
-    ListQuery(filter, window): ListQuery<Filter, ResourceId>,
-) -> Result<Response> {
-    let topic = ctx.list_topic();
-    let render = move |ctx: PageContext| {
-        let filter = filter.clone();
-        async move {
-            let page = ctx.resources(&ctx.actor, &filter, window).await?;
-            Ok(ListPage {
-                frame: ctx.frame(Section::Resources).await?,
-                page,
-                offerings: ctx.offering_choices(),
-            }
-            .render()?)
-        }
-    };
-    ctx.serve_live(topic, render).await
-}
 
 #[derive(Template)]
 #[template(path = "resource.html")]
@@ -159,6 +124,7 @@ pub async fn show(
     Id(id): Id<ResourceId>,
     ListQuery(NoFilter {}, window): ListQuery<NoFilter, i64>,
 ) -> Result<Response> {
+    ctx.mark_as_opened(id, None).await?;
     ctx.serve_live(Topic::Resource(id), move |ctx| render(ctx, id, window)).await
 }
 

@@ -128,14 +128,15 @@ pub async fn finish(
     let (Some(secret), Some(next)) = (secret, next) else {
         return refuse(
             "This sign-in was not started in this browser, was used already, or took too long.".into(),
-            pattern::CATALOG,
+            pattern::HOME,
         );
     };
     let identity = match query.get("error") {
         "" => provider.identify(&secret, query.get("code")).await,
-        error => {
-            Err(anyhow::anyhow!("The provider answered \"{}\"", error.chars().take(60).collect::<String>()))
-        }
+        error => Err(anyhow::anyhow!(
+            "The provider responded with \"{}\"",
+            error.chars().take(60).collect::<String>()
+        )),
     };
     match identity {
         Ok(identity) => {
@@ -211,11 +212,11 @@ fn allows_dev_sign_in(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool 
         && host.is_some_and(|host| is_loopback_host(host.host()))
 }
 
-/// Returns `next` if it is a path on this site, and the catalog's path otherwise. This prevents an open
+/// Returns `next` if it is a path on this site, and the home page's path otherwise. This prevents an open
 /// redirect: browsers treat `//host` and `/\host` as another site.
 pub(super) fn safe_next_path(next: &str) -> &str {
     let is_path = next.starts_with('/')
         && !next.starts_with("//")
         && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
-    if is_path { next } else { pattern::CATALOG }
+    if is_path { next } else { pattern::HOME }
 }

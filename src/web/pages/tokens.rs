@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 
 use super::{
     Frame, PageContext, Section,
-    context::{never_stored, respond, respond_with_result},
+    context::{never_stored, resolve_team_title, respond, respond_with_result},
     filters,
 };
 use crate::{
@@ -54,6 +54,11 @@ impl TokensPage {
         self.form.iter().any(|pair| pair == (field, value))
     }
 
+    /// The teams that the person can create a token for, as (name, title).
+    fn teams(&self) -> Vec<(String, String)> {
+        self.frame.teams().into_iter().filter(|(name, _)| self.frame.acts_for(name)).collect()
+    }
+
     fn is_lifetime(&self, value: &str) -> bool {
         value == Some(self.form.get("lifetime")).filter(|chosen| !chosen.is_empty()).unwrap_or("30d")
     }
@@ -95,7 +100,8 @@ pub async fn list(
     respond(StatusCode::OK, load_page(&ctx, window).await?)
 }
 
-pub async fn create(ctx: PageContext, form: Fields) -> Result<Response> {
+pub async fn create(ctx: PageContext, mut form: Fields) -> Result<Response> {
+    resolve_team_title(&ctx, &mut form);
     let outcome = ctx.create_token(&ctx.actor, &parse_form(&form)?).await;
     let page = load_page(&ctx, Window::first(50)).await?;
     match outcome {

@@ -78,7 +78,7 @@ impl AccessChecker {
             };
             if !self.cluster.denied_verbs(&secrets, Some(namespace)).await?.is_empty() {
                 let message = format!(
-                    "The portal has no rights in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
+                    "The portal has no permissions in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
                 );
                 return Ok(Some(ProblemReason::RightsMissing.because(message)));
             }

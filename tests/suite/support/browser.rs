@@ -17,12 +17,22 @@ pub fn programs() -> Option<(PathBuf, PathBuf)> {
 pub struct Browser {
     pub client: fantoccini::Client,
     url: String,
+    /// The driver's URL for this session, for the commands that only Chromium has.
+    session: String,
     _driver: Process,
     _profile: TempDir,
 }
 
 impl Browser {
     pub async fn open(url: &str) -> Self {
+        Self::open_with(url, json!({})).await
+    }
+
+    pub async fn without_javascript(url: &str) -> Self {
+        Self::open_with(url, json!({"profile.managed_default_content_settings.javascript": 2})).await
+    }
+
+    async fn open_with(url: &str, preferences: Value) -> Self {
         let (chromium, driver) = programs().unwrap();
         let (port, profile) = (free_port(), scratch());
         let driver = Process::start(
@@ -36,22 +46,48 @@ impl Browser {
             .split_whitespace()
             .chain(nix::unistd::geteuid().is_root().then_some("--no-sandbox"))
             .collect();
-        let capabilities = json!({"goog:chromeOptions": {"binary": chromium, "args": flags}});
+        let capabilities =
+            json!({"goog:chromeOptions": {"binary": chromium, "args": flags, "prefs": preferences}});
         let mut builder = ClientBuilder::new(HttpConnector::new());
         let client = builder
             .capabilities(capabilities.as_object().unwrap().clone())
             .connect(&format!("http://127.0.0.1:{port}"))
             .await
             .unwrap();
-        Self { client, url: url.into(), _driver: driver, _profile: profile }
+        let session =
+            format!("http://127.0.0.1:{port}/session/{}", client.session_id().await.unwrap().unwrap());
+        Self { client, url: url.into(), session, _driver: driver, _profile: profile }
     }
 
     pub async fn signed_in(url: &str, role: &str) -> Self {
         let browser = Self::open(url).await;
         browser.go("/").await;
-        browser.click(&format!("button[value={role}]")).await;
-        browser.sees("h1", "Catalog").await;
+        browser.sign_in(role).await;
         browser
+    }
+
+    /// On the sign-in page.
+    pub async fn sign_in(&self, role: &str) {
+        self.click(&format!("button[value={role}]")).await;
+        self.find("#open-account").await;
+    }
+
+    /// Delays each response by `latency` milliseconds. Without one, the network is down.
+    pub async fn network(&self, latency: Option<u32>) {
+        let conditions =
+            json!({"offline": latency.is_none(), "latency": latency.unwrap_or(0), "throughput": 100_000_000});
+        let request = Client::new(&self.session).build(reqwest::Method::POST, "/chromium/network_conditions");
+        Reply::to(request.json(&json!({"network_conditions": conditions}))).await.expect(200);
+    }
+
+    /// Waits until the control holds this text.
+    pub async fn holds(&self, selector: &str, wanted: &str) {
+        let value = async || self.client.find(Locator::Css(selector)).await.ok()?.prop("value").await.ok()?;
+        until!(
+            value().await.as_deref() == Some(wanted),
+            "{wanted:?} in {selector}: {}",
+            self.text("body").await
+        );
     }
 
     pub async fn go(&self, path: &str) {

@@ -16,7 +16,7 @@ use crate::{
     values::{format_duration_exact, merge_patch},
     web::{
         extract::{Fields, validate_json},
-        pages::{PageContext, secret_fields::SecretFields},
+        pages::{PageContext, context::resolve_team_title, secret_fields::SecretFields},
         problem::Result,
     },
 };
@@ -121,7 +121,7 @@ impl Form {
             }
             None => {
                 let offering = path.name.unwrap_or_default();
-                ctx.resolve_team_title(&mut fields);
+                resolve_team_title(ctx, &mut fields);
                 let create = ctx.create_form(
                     &ctx.actor,
                     &offering,

@@ -29,7 +29,8 @@ use crate::{
         form::{Key, Match},
         yaml,
     },
-    model::{Conflict, Error, Plan},
+    model::{Conflict, Error, Plan, estimate::Price},
+    portal::CatalogEntry,
     values::format_duration_exact,
     web::{
         extract::Fields,
@@ -89,6 +90,8 @@ struct FormPage<'a> {
     /// The results of the field search. `None` if the form has no search box.
     matches: Option<Vec<Match>>,
     manifests: String,
+    /// The offering as the catalog shows it, if the form is for a new resource.
+    entry: Option<CatalogEntry>,
     plan: Option<Plan>,
 }
 
@@ -317,6 +320,10 @@ async fn show(
         controls: Controls { layout, focus, secrets: form.secrets.controls.clone() },
         matches: if has_search { Some(forms::find(schema, form.fields.get("find"))) } else { None },
         manifests: yaml::print_all(plan.as_ref().map_or(&parsed.manifests, |plan| &plan.manifests)),
+        entry: match form.existing() {
+            None => ctx.catalog_entries(&ctx.actor, vec![form.listing.clone()]).await?.pop(),
+            Some(_) => None,
+        },
         held,
         obstacle,
         form,
@@ -331,6 +338,13 @@ async fn show(
 impl FormPage<'_> {
     fn error(&self, field: &str) -> Option<&str> {
         self.errors.iter().find(|error| error.field() == field).map(|error| error.message.as_str())
+    }
+
+    fn team_attributes(&self) -> String {
+        format!(
+            r#"required aria-describedby="team-notes"{}"#,
+            if self.error("team").is_some() { r#" aria-invalid="true""# } else { "" }
+        )
     }
 
     fn lifetime_placeholder(&self) -> String {

@@ -109,7 +109,10 @@ impl Form {
     /// The teams that a new resource can belong to, as (name, title).
     pub fn teams(&self) -> Vec<(String, String)> {
         let Purpose::Create(create) = &self.purpose else { return Vec::new() };
-        create.teams.iter().map(|team| (team.name.clone(), team.title().into())).collect()
+        let mut teams: Vec<(_, String)> =
+            create.teams.iter().map(|team| (team.name.clone(), team.title().into())).collect();
+        teams.sort_by_cached_key(|(_, title)| title.to_lowercase());
+        teams
     }
 
     /// The clusters that a new resource can be created on.
@@ -171,6 +174,7 @@ impl Form {
         }
     }
 
+    /// Markdown.
     pub fn description(&self) -> &str {
         if self.is_adoption() {
             return "These inputs were read from the live object. What the offering does not cover stays as it is.";

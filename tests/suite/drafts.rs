@@ -1,0 +1,163 @@
+//! Forms in a real browser, with Back, reloads, double clicks, a slow link, no network and a session that ends.
+
+use crate::support::*;
+
+tests![
+    back_and_reload_keep_the_request_form[Chromium],
+    quick_presses_on_a_slow_link_all_count[Chromium],
+    every_form_keeps_its_text_and_acts_once[Chromium],
+    without_javascript_back_works_and_a_queued_request_refreshes[Chromium],
+];
+
+const WIDGET: &str = "{type: object, properties: {
+    note: {type: string}, tags: {type: array, items: {type: string}},
+    first: {type: object, properties: {a: {type: string}}}, second: {type: object, properties: {b: {type: string}}}}}";
+
+async fn with_widgets() -> (World, String) {
+    let world = World::new().await;
+    world.define_widget(WIDGET).await;
+    let offering = world.offer("widget", "exposeSpec: true").await;
+    (world, offering)
+}
+
+async fn back_and_reload_keep_the_request_form() {
+    let (world, offering) = with_widgets().await;
+    world.deliver(&offering, "taken", json!({})).await;
+    let browser = Browser::signed_in(&world.url, "member").await;
+    browser.go(&format!("/offerings/{offering}")).await;
+    browser.fill("#name", "taken").await;
+    browser.click("[id='add.tags']").await;
+    browser.fill("[id='in.tags.0']", "kept").await;
+    let is_filled_in = async |name| {
+        browser.holds("#name", name).await;
+        browser.holds("[id='in.tags.0']", "kept").await;
+    };
+    browser.sees("#preview", "kept").await;
+    browser.client.refresh().await.unwrap();
+    is_filled_in("taken").await;
+
+    browser.click("#review").await;
+    browser.sees("#at-name .error", "taken").await;
+    browser.fill("[id='in.note']", "elsewhere").await;
+    browser.sees("#preview", "elsewhere").await;
+    assert_has(browser.text("#at-name .error").await, "taken");
+    browser.fill("#name", "-not").await;
+    until!(browser.text("#at-name .error").await.is_empty());
+
+    browser.click("#review").await;
+    browser.find("#submit").await;
+    browser.client.back().await.unwrap();
+    is_filled_in("taken-not").await;
+    browser.client.forward().await.unwrap();
+    browser.click("#submit").await;
+    browser.sees("#state", "Delivered").await;
+    let request = browser.client.current_url().await.unwrap();
+    browser.client.back().await.unwrap();
+    browser.click("#submit").await;
+    browser.sees("#state", "Delivered").await;
+    assert_eq!(browser.client.current_url().await.unwrap(), request);
+    browser.client.back().await.unwrap();
+    browser.client.back().await.unwrap();
+    is_filled_in("taken-not").await;
+
+    browser.go("/offerings").await;
+    browser.click(&format!("#offering-{offering} a")).await;
+    browser.holds("#name", "").await;
+}
+
+async fn quick_presses_on_a_slow_link_all_count() {
+    let (world, offering) = with_widgets().await;
+    let browser = Browser::signed_in(&world.url, "member").await;
+    browser.go(&format!("/offerings/{offering}")).await;
+    browser.network(Some(400)).await;
+    browser.run("for (const id of ['add.tags', 'add.tags', 'open.first', 'open.second']) document.getElementById(id).click()").await;
+    for control in ["second.b", "first.a", "tags.0", "tags.1"] {
+        browser.find(&format!("[id='in.{control}']")).await;
+    }
+    assert_eq!(world.portal.as_ref().unwrap().log().matches("POST /offerings/").count(), 4);
+}
+
+async fn every_form_keeps_its_text_and_acts_once() {
+    let (world, offering) = with_widgets().await;
+    let resource = world.deliver(&offering, "one", json!({})).await;
+    let (doomed, selected) = (
+        world.deliver(&offering, "doomed", json!({})).await,
+        world.deliver(&offering, "selected", json!({})).await,
+    );
+    let waiting = world.try_request("database", "large", json!({"size": "large"})).await.expect(202);
+    let bulk = format!("/bulk?do=delete&resource={}", selected.rsplit('/').next().unwrap());
+    // The page, a field, what is typed there, the button, and the audit entry of the form's effect.
+    let forms = [
+        (format!("{resource}/edit"), "[id='in.note']", "changed", "#review", ""),
+        (at(&waiting, ""), "#comment", "Too large", "#reject", "request.rejected"),
+        (format!("{resource}/manage"), "#labels", "a=b", "#labelling button", "resource.labels_changed"),
+        (format!("{doomed}/delete"), "#confirm", "doomed", "#submit", "request.submitted"),
+        (bulk, "#confirm", "delete 1", "#submit", "request.submitted"),
+        ("/admin/pause".into(), "#reason", "An incident", "#submit", "delivery.paused"),
+        ("/tokens".into(), "#new-token [name=name]", "My script", "#new-token .primary", "token.created"),
+    ];
+    let browser = Browser::signed_in(&world.url, "admin").await;
+    for (page, field, typed, button, action) in forms {
+        browser.go(&page).await;
+        browser.fill(field, typed).await;
+        browser.client.refresh().await.unwrap();
+        browser.holds(field, typed).await;
+
+        browser.network(None).await;
+        browser.click(button).await;
+        browser.find("#offline:not([hidden])").await;
+        browser.network(Some(0)).await;
+        browser.find("#offline[hidden]").await;
+
+        world.sql("delete from sessions").await;
+        browser.click(button).await;
+        browser.click("#signed-out:not([hidden]) a").await;
+        browser.sign_in("admin").await;
+        browser.holds(field, typed).await;
+        if action.is_empty() {
+            continue;
+        }
+        let before = world.audited(action).await.len();
+        browser.network(Some(300)).await;
+        browser.run(&format!("window.isOld = true; const button = document.querySelector('{button}'); button.click(); button.click()")).await;
+        until!(
+            browser
+                .client
+                .execute("return window.isOld ?? false", Vec::new())
+                .await
+                .is_ok_and(|is_old| is_old == false)
+        );
+        browser.network(Some(0)).await;
+        browser.find("main h1").await;
+        assert_eq!(browser.text("#notice").await, "", "{page}");
+        browser.client.refresh().await.unwrap();
+        assert_eq!(world.audited(action).await.len(), before + 1, "{page}");
+    }
+}
+
+async fn without_javascript_back_works_and_a_queued_request_refreshes() {
+    let (world, offering) = with_widgets().await;
+    let browser = Browser::without_javascript(&world.url).await;
+    browser.go(&format!("/offerings/{offering}")).await;
+    browser.sign_in("member").await;
+    browser.fill("#name", "Plain").await;
+    browser.click("#review").await;
+    browser.find("#summary").await;
+    browser.client.back().await.unwrap();
+    browser.holds("#name", "Plain").await;
+    browser.client.forward().await.unwrap();
+    browser.find("#name").await.clear().await.unwrap();
+    browser.fill("#name", "plain").await;
+    browser.click("#review").await;
+    browser.find("#submit").await;
+    browser.client.back().await.unwrap();
+    browser.holds("#name", "plain").await;
+    browser.click("#review").await;
+
+    world.pause(true).await;
+    browser.click("#submit").await;
+    browser.sees("#state", "Queued").await;
+    browser.sees("#reload", "Refresh it").await;
+    world.pause(false).await;
+    browser.sees("#state", "Delivered").await;
+}
