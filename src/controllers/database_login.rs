@@ -69,7 +69,7 @@ impl Reconcile for DatabaseLogin {
         status.server = Some(owner.server.name.clone());
         // A status without conditions would read as unknown.
         if status.conditions.conditions.is_empty() {
-            let intent = Progress::Reconciling.because("Creating", "Making the login.");
+            let intent = Progress::Reconciling.because("Creating", "Creating the login.");
             status.conditions = status.conditions.updated(self.metadata.generation, &intent);
         }
         write_status(&context.namespaced_api(self), self, status).await?;

@@ -58,7 +58,7 @@ impl Backends {
         if serde_json::from_slice::<serde_json::Value>(&history)?["items"][0].is_object() {
             return Ok(());
         }
-        eprintln!("Making the demo's requests");
+        eprintln!("Submitting the demo's requests");
         let kubectl = format!("{}/kubectl", self.variable("AUTOMAT_TOOLS_DIR").unwrap_or_default());
         let manifests = self.folder.path.join("demo.yaml");
         std::fs::write(&manifests, MANIFESTS)?;

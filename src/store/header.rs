@@ -12,6 +12,7 @@ pub struct HeaderStatus {
     /// Requests that wait for this person's decision.
     pub undecided: i64,
     /// Unread notifications, counted up to 99.
+    /// Counted up to 100.
     pub unread: i64,
 }
 
@@ -29,7 +30,7 @@ pub async fn of(
                   (select count(*) from (select from recipients
                                          where person_id = $1 and not is_read and notification_id > (select read_up_to from people where id = $1)
                                            and (is_guest or coalesce((select team from notifications where id = notification_id) = any($5), true))
-                                         limit 99) few) as "unread!""#,
+                                         limit 100) few) as "unread!""#,
         reader as _,
         decider.map(|decider| decider.person.0),
         decider.map(|decider| decider.is_admin),

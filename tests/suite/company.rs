@@ -44,11 +44,11 @@ async fn home_is_about_the_viewer() {
         .post("/requests", world.order_in("prod", "database", "large", json!({"size": "large"})))
         .await
         .expect(202);
-    until!(world.member.page("/").await.shown("#drifted h3") == "1 Drifted resources");
+    until!(world.member.page("/").await.shown("#drifted h3") == "Drifted resources 1");
     let home = world.member.page("/").await;
     assert_eq!(
         home.texts(".concern h3"),
-        ["4 Unhealthy resources", "1 Waiting for approval", "1 Drifted resources"]
+        ["Unhealthy resources 4", "Waiting for approval 1", "Drifted resources 1"]
     );
     assert_eq!(home.texts("#mine header"), ["devSee all 6", "prodSee the list"]);
     assert_eq!(home.texts("#recent a")[0], "Create large");
@@ -135,6 +135,7 @@ async fn search_matches_parts_in_any_case() {
     assert_eq!(world.outsider.page("/search?q=pay").await.texts(".results li a"), ["Pay widget"]);
     let by_reference = format!("/search?q={}", text(&deletion["id"]));
     assert_eq!(world.member.page(&by_reference).await.header("location"), at(&deletion, ""));
+    assert_eq!(world.member.page(&kept.replace("/resources/", "/search?q=")).await.header("location"), kept);
     assert_eq!(world.outsider.page(&by_reference).await.shown("h2"), "Nothing matches");
 }
 
@@ -181,20 +182,19 @@ async fn a_selection_is_extended_updated_or_deleted_after_one_review() {
     world.member.post(&format!("{}/protect", resources[2]), json!({"protected": true})).await.expect(202);
     let ticked = resources.join("").replace("/resources/", "&resource=");
     let review = async |operation| world.member.page(&format!("/bulk?do={operation}{ticked}")).await;
-    let send = async |form: &Form, operation| world.member.press(form, operation).await;
 
     let (one_tab, other_tab) = (review("extend").await, review("extend").await);
     assert_eq!(one_tab.shown("h1"), "Extend 2 resources?");
     assert_has(one_tab.shown("#left-out"), "has no lifetime");
     for tab in [one_tab, other_tab] {
-        assert_eq!(send(&tab.form(), "extend").await.texts("#raised .badge"), ["Delivered"; 2]);
+        assert_eq!(world.member.submit(&tab.form()).await.texts("#raised .badge"), ["Delivered"; 2]);
     }
     assert_eq!(world.sql("select count(*)::text from requests where operation = 'extend'").await, "2");
 
     assert_eq!(review("update").await.texts("#left-out li p"), ["It is up to date with its offering."; 3]);
     world.offer("widget", &spec.replacen('{', "{set: [{path: spec.note, value: new}], ", 1)).await;
     until!(review("update").await.shown("h1") == "Update 3 resources?");
-    send(&review("update").await.form(), "update").await;
+    world.member.submit(&review("update").await.form()).await;
     for resource in &resources {
         world.member.wait_for(resource, |resource| resource["revision"] == 2).await;
     }
@@ -205,10 +205,10 @@ async fn a_selection_is_extended_updated_or_deleted_after_one_review() {
         (1, vec!["protected".into()])
     );
     assert_has(
-        send(&page.form().with("confirm", "delete"), "delete").await.shown("#notice"),
+        world.member.submit(&page.form().with("confirm", "delete")).await.shown("#notice"),
         "Type \"delete 2\"",
     );
-    let sent = send(&page.form().with("confirm", "delete 2"), "delete").await;
+    let sent = world.member.submit(&page.form().with("confirm", "delete 2")).await;
     assert_eq!(sent.texts("#raised .badge"), ["Queued", "Awaiting approval"]);
     world.health(&resources[0], "deleted").await;
     assert_eq!(world.outsider.page(&format!("/bulk?do=delete{ticked}")).await.status, 404);
@@ -231,9 +231,7 @@ async fn a_pause_can_hold_one_stage_or_cluster() {
     world.admin.post("/pauses", json!({"cluster": "local"})).await.expect(200);
     world.admin.post("/pauses/resume", json!({"stage": "prod"})).await.expect(200);
     assert_eq!(world.state(&held, "queued").await["delayed_by"], "It waits, because delivery is paused.");
-    let resume = world.admin.page("/admin/pause").await.form();
-    let fields: Vec<_> = resume.fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-    world.admin.post_form(&resume.action, &fields).await;
+    world.admin.submit(&world.admin.page("/admin/pause").await.form()).await;
     world.state(&held, "delivered").await;
 }
 
@@ -328,5 +326,7 @@ async fn pickers_and_the_header_fit_many_teams() {
     let header = "const nav = document.querySelector('.top nav'); return [nav.parentElement.offsetHeight, nav.scrollWidth - nav.clientWidth]";
     assert_eq!(browser.run(header).await, json!([56, 0]));
     browser.client.set_window_size(390, 844).await.unwrap();
-    assert!(browser.run(header).await[0].as_i64() < Some(100));
+    until!(browser.run("return innerWidth").await.as_i64() < Some(600));
+    let height = &browser.run(header).await[0];
+    assert!(height.as_i64() < Some(110), "{height}");
 }

@@ -197,6 +197,8 @@ async fn forms_say_what_they_mean() {
         world.team
     );
     until!(world.member.page(&database).await.texts(".told pre").contains(&command));
-    until!(!world.member.page(&database).await.texts("#outputs time").is_empty());
+    world.offer("widget", "outputs: [{name: at, expr: \"'2030-01-02T03:04:05Z'\"}]").await;
+    let widget = world.deliver(&offering, "timed", json!({})).await;
+    until!(world.member.page(&widget).await.shown("#outputs time") == "2030-01-02 03:04 UTC");
     assert_has(world.member.page("/reference").await.shown("#create_resource"), "Headers Idempotency-Key");
 }

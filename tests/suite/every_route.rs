@@ -30,7 +30,7 @@ GET /api/v1/requests/{id}/outcome           404 200 200
 GET /api/v1/resources/{id}/diagnosis        404 200 200
 GET /                                       200 200 200
 GET /offerings/{name}                       200 403 403
-POST /offerings/{name}                      404 403 403  member request.submitted
+POST /offerings/{name}                      422 403 403  member request.submitted
 GET /requests                               200 200 200
 GET /requests/{id}                          404 200 200
 GET /approvals                              200 200 200

@@ -51,7 +51,11 @@ fn each_error_says_what_to_do() {
             "This number is too large.",
         ),
         ("minLength: 1", "''", "This must have at least 1 character."),
-        ("pattern: '^[a-z]+$'", "Abc", "This must match the pattern ^[a-z]+$. Did you mean \"abc\"?"),
+        (
+            "pattern: '^[a-z]+$'",
+            "Abc",
+            "The character 'A' is not allowed here. Use only lowercase letters. Did you mean \"abc\"? The pattern is ^[a-z]+$",
+        ),
         ("maxItems: 2", "[1, 2, 3]", "This must have at most 2 items."),
         ("x-kubernetes-list-type: set", "[a, b, a]", "[2]: This is in the list already."),
         (keyed_list, "[{id: 1, v: 1}, {id: 1, v: 2}]", "[1]: This is in the list already."),

@@ -143,7 +143,7 @@ impl Database {
         let requested = &self.spec.password_rotation;
         let intent = if status.server.is_none() {
             Progress::Reconciling
-                .because("Creating", format!("Making the database on server {}.", server.name))
+                .because("Creating", format!("Creating the database on server {}.", server.name))
         } else if requested.is_some() && *requested != status.password_rotation {
             // The password depends on a counter, so reusing an earlier `passwordRotation` value does not
             // bring an old password back.

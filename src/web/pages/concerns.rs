@@ -96,9 +96,17 @@ impl Frame {
             of_resources("drifted", "Drifted resources", "warn", &attention.drifted, |resource| {
                 resource.drift.iter().map(|change| change.path.as_str()).collect::<Vec<_>>().join(", ")
             }),
-            of_resources("expiring", "About to expire", "warn", &attention.expiring, |resource| {
-                resource.expires_at.map(|end| end.format("%F %R UTC").to_string()).unwrap_or_default()
-            }),
+            of_resources(
+                "expiring",
+                "About to expire",
+                "warn",
+                &attention.expiring,
+                |resource| match resource.expires_at.map(|end| (end - chrono::Utc::now()).num_minutes()) {
+                    Some(minutes @ 120..) => format!("in {} hours", minutes / 60),
+                    Some(minutes @ 2..) => format!("in {minutes} minutes"),
+                    _ => "now".into(),
+                },
+            ),
         ]
     }
 

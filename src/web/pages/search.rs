@@ -50,6 +50,11 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
     {
         return Ok(ctx.urls().request(&id).redirect().into_response());
     }
+    if let Ok(id) = search.parse()
+        && ctx.resource(&ctx.actor, id).await.is_ok()
+    {
+        return Ok(ctx.urls().resource(&id).redirect().into_response());
+    }
     let frame = ctx.frame(Section::None).await?;
     let mut teams = frame.teams();
     teams.retain(|(name, title)| filters::has_every_word(&[name, title], &search));

@@ -117,12 +117,12 @@ impl Client {
 
     /// Submits a form by the button that has this `do` value.
     pub async fn press(&self, form: &Form, button: &str) -> Reply {
-        let fields: Vec<_> = form
-            .fields
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.replace('\n', "\r\n")))
-            .chain([("do", button.into())])
-            .collect();
+        self.submit(&form.clone().with("do", button)).await
+    }
+
+    pub async fn submit(&self, form: &Form) -> Reply {
+        let fields: Vec<_> =
+            form.fields.iter().map(|(name, value)| (name, value.replace('\n', "\r\n"))).collect();
         Reply::to(self.build(Method::POST, &form.action).form(&fields)).await
     }
 }

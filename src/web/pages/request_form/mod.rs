@@ -10,6 +10,7 @@ mod view;
 
 use askama::Template;
 use axum::{
+    Extension,
     extract::Path as Params,
     http::StatusCode,
     response::{IntoResponse, Response},
@@ -245,6 +246,7 @@ async fn show(
     let has_field_conflict = matches!(attempt_error, Some(Error::Conflict(Conflict::ContestedField, _)));
     let attempted = attempt_failed || !form.fields.get("attempted").is_empty();
     let mut obstacle = None;
+    let mut unknown_team = None;
     let (plan, validation_errors) = match ctx.preview(&ctx.actor, &form.command(&parsed.values)).await {
         Ok(plan) => (Some(plan), Vec::new()),
         Err(Error::Invalid(errors)) => (None, errors),
@@ -273,10 +275,13 @@ async fn show(
             StatusCode::UNPROCESSABLE_ENTITY,
             if errors.is_empty() { validation_errors.clone() } else { errors },
         ),
-        Some(Error::NotFound(_) | Error::Hidden(_)) if form.lacks_team() => (
-            StatusCode::UNPROCESSABLE_ENTITY,
-            vec![FieldError::on("team", "Choose one of your teams from the list.")],
-        ),
+        Some(error @ (Error::NotFound(_) | Error::Hidden(_))) if form.lacks_team() => {
+            unknown_team = Some(Problem::from(error));
+            (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                vec![FieldError::on("team", "Choose one of your teams from the list.")],
+            )
+        }
         Some(Error::Conflict(Conflict::StaleRevision, _)) if form.newer_revision().is_some() => {
             (StatusCode::CONFLICT, Vec::new())
         }
@@ -332,7 +337,8 @@ async fn show(
         attempt_failed,
         plan,
     };
-    respond(status, page)
+    // The problem goes with the page, so that a request for someone else's team is audited.
+    Ok((unknown_team.map(Extension), respond(status, page)?).into_response())
 }
 
 impl FormPage<'_> {
