@@ -2,6 +2,7 @@
 
 /** How long after the last keystroke the form is checked. */
 const DEBOUNCE_MS = 400;
+const RETRY_MS = 2000;
 
 const page = /** @type {HTMLElement} */ (document.getElementById("page"));
 /** Counts edits, so that the response for an older state of the form never overwrites a newer state. */
@@ -20,14 +21,14 @@ async function enqueue(form, action) {
   if (queue.push(action) > 1) return;
   while (queue.length > 0) {
     const outcome = await update(form, queue[0], new FormData(form));
-    if (outcome === "failed") queue.length = 0;
+    if (outcome === "failed" || outcome === "refused") queue.length = 0;
     // An outdated check is dropped, since the edit has scheduled another. A button is pressed again.
     else if (outcome === "shown" || queue[0] === "check") queue.shift();
   }
 }
 
 /** @param {HTMLFormElement} form @param {string} action @param {Iterable<[string, FormDataEntryValue]>} fields
- * @returns {Promise<"shown" | "outdated" | "failed">} */
+ * @returns {Promise<"shown" | "outdated" | "refused" | "failed">} */
 async function update(form, action, fields) {
   const editsWhenSent = edits;
   const body = new URLSearchParams(/** @type {string[][]} */ ([...fields]));
@@ -35,10 +36,11 @@ async function update(form, action, fields) {
   const response = await fetch(form.getAttribute("action") ?? "", { method: "POST", body, headers: { "HX-Request": "true" }, redirect: "manual" }).catch(() => null);
   const text = response?.ok ? await response.text().catch(() => null) : null;
   if (text === null) {
+    const isRefused = response !== null && response.status >= 400 && response.status < 500 && response.status !== 401;
     // A button that is refused must not seem dead, so the browser sends the form and shows why.
-    if (action !== "check" && response && response.status >= 400 && response.status < 500) form.submit();
+    if (isRefused && action !== "check") form.submit();
     else document.dispatchEvent(new Event("automat:failed"));
-    return "failed";
+    return isRefused ? "refused" : "failed";
   }
   await pointerReleased;
   if (editsWhenSent !== edits) return "outdated";
@@ -52,8 +54,7 @@ async function update(form, action, fields) {
  * @param {HTMLFormElement} form @param {[string, string][]} draft @returns {Promise<void>} */
 async function restore(form, draft) {
   form.inert = true;
-  const outcome = await update(form, "check", draft);
-  if (outcome === "failed") document.addEventListener("automat:online", () => restore(form, draft), { once: true });
+  while ((await update(form, "check", draft)) === "failed") await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   form.inert = false;
 }
 

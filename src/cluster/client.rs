@@ -69,7 +69,8 @@ impl Cluster {
 
 pub(super) async fn with_timeout<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
     let response = tokio::time::timeout(REQUEST_TIMEOUT, call).await;
-    Ok(response.map_err(|_| Error::Outage(format!("no answer within {} s", REQUEST_TIMEOUT.as_secs())))??)
+    Ok(response
+        .map_err(|_| Error::Outage(format!("no response within {} s", REQUEST_TIMEOUT.as_secs())))??)
 }
 
 /// Use it on the result of `Cluster::following`, whose 404 means that the object or its whole kind is gone.

@@ -42,7 +42,7 @@ async fn reconcile(server: Arc<DatabaseServer>, context: Arc<Context>) -> Result
         match tokio::time::timeout(RECONCILE_TIMEOUT, check_server(&context, &server, &mut status)).await {
             Ok(checked) => checked.unwrap_or_else(|error| error.state()),
             Err(_) => {
-                Progress::Unavailable.because("TimedOut", "The server or its backup store does not answer.")
+                Progress::Unavailable.because("TimedOut", "The server or its backup store does not respond.")
             }
         };
     status.conditions = status.conditions.updated(server.metadata.generation, &state);

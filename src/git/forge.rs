@@ -183,7 +183,10 @@ impl<'a> Forge<'a> {
             _ => PullRequestState::Open,
         };
         let number = number.ok_or_else(|| {
-            Error::Refused(format!("{} does not answer as that provider does. Check apiUrl.", self.pulls_url))
+            Error::Refused(format!(
+                "{} does not respond as that provider does. Check apiUrl.",
+                self.pulls_url
+            ))
         })?;
         Ok(PullRequest {
             number,

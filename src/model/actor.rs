@@ -225,6 +225,11 @@ impl Actor {
         (!self.sees_everything()).then(|| self.teams.keys().cloned().collect())
     }
 
+    /// The same actor, seeing only their own teams.
+    pub fn as_member(&self) -> Self {
+        Self { admin: false, auditor: false, shared: Vec::new(), ..self.clone() }
+    }
+
     pub fn must_see(&self, team: &str, what: &'static str) -> Result<()> {
         if self.sees(team) { Ok(()) } else { Err(Error::Hidden(what)) }
     }

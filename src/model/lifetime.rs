@@ -123,7 +123,7 @@ impl Limits {
 
         let room = (now + max - end).to_std().unwrap_or_default();
         let remedy = if room < MIN_EXTENSION {
-            "Try again when it is closer.".into()
+            "Extend it again when its expiry is closer.".into()
         } else if wanted.is_some() {
             format!("You can add up to {}.", format_duration_exact(room))
         } else {

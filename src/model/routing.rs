@@ -100,10 +100,10 @@ fn unfit_for_git(step: &Step) -> Option<String> {
             Some(format!("The {object} cannot be delivered, since no secret goes into Git."))
         }
         Effect::Create { .. } if step.role == Role::Product => Some(format!(
-            "The sync would make {object} again whenever it has gone, so this action cannot be run."
+            "The sync would recreate {object} whenever it has gone, so this action cannot be run."
         )),
         Effect::Patch { .. } | Effect::Discard { .. } => Some(format!(
-            "This action would change {object} behind the sync's back. Only one that changes inputs can be run."
+            "This action would bypass Git to change {object}. Only one that changes inputs can be run."
         )),
         _ => None,
     }

@@ -86,7 +86,7 @@ impl Settings {
             }
             Ok(Err(error)) if error.is_permanent() => Err(SendError::Permanent(error.to_string())),
             Ok(Err(error)) => Err(SendError::Transient(error.to_string())),
-            Err(_) => Err(SendError::Transient("The mail server did not answer in time.".into())),
+            Err(_) => Err(SendError::Transient("The mail server did not respond in time.".into())),
         }
     }
 }

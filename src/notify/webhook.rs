@@ -64,7 +64,7 @@ pub async fn send(
     // Do not use reqwest's message, which can contain the secret URL.
     let status = request.send().await.map(|response| response.status()).map_err(|error| {
         SendError::Transient(if error.is_timeout() {
-            format!("No answer within {} s.", SEND_TIMEOUT.as_secs())
+            format!("No response within {} s.", SEND_TIMEOUT.as_secs())
         } else {
             "No connection could be made.".into()
         })

@@ -85,7 +85,7 @@ impl Metrics {
         registry.register("http_requests", "HTTP requests served", self.http_requests.clone());
         registry.register(
             "http_request_duration_seconds",
-            "Time until the answer began",
+            "Time until the response began",
             self.http_request_duration.clone(),
         );
         registry.register("deliveries", "Deliveries that reached their end", self.deliveries.clone());
@@ -96,7 +96,7 @@ impl Metrics {
         );
         registry.register("open_streams", "Event streams that are open", self.streams.clone());
         let is_up = Self::register_stored(db, &mut registry).await.is_ok();
-        registry.register("database_up", "Whether PostgreSQL answers", gauge(is_up.into()));
+        registry.register("database_up", "Whether PostgreSQL responds", gauge(is_up.into()));
         let mut text = String::new();
         encode(&mut text, &registry).map_err(anyhow::Error::from)?;
         Ok(text)

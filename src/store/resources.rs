@@ -34,7 +34,7 @@ pub struct Filter {
     #[param(value_type = Option<String>)]
     pub idle_for: Option<Duration>,
     pub health: Option<Health>,
-    /// Part of a name or an offering's name.
+    /// Part of a name or an offering's name. With `match=part`, also of an offering's title.
     pub q: Option<String>,
     /// Whether its offering has changed in a way that an update would bring to it.
     pub behind: Option<bool>,
@@ -59,6 +59,9 @@ pub struct Filter {
     /// Leaves out the components in the actor's teams, for a list that shows them under their stacks.
     #[serde(skip)]
     pub without_components: bool,
+    /// The offerings whose titles match `q`, so that their resources match too.
+    #[serde(skip)]
+    pub offerings_matching_q: Vec<String>,
 }
 
 text_enum! {
@@ -162,7 +165,7 @@ pub async fn list(
            and ($19::float8 is null or idle_since <= clock() - make_interval(secs => $19))
            and ($3::text is null or offering = $3) and ($4::text is null or name = $4) and ($11::text is null or cluster = $11)
            and ($5::text is null or case $5 when 'unknown' then shown_health = $5 else health = $5 and shown_health <> 'unknown' end)
-           and ($6::text is null or name || ' ' || offering like $6)
+           and ($6::text is null or name || ' ' || offering like $6 or $30::text[] is not null and offering = any($30))
            and ($10::bool is null or finished = $10) and ($12::bool is null or managed = $12) and ($20::uuid is null or parent_id = $20)
            and ($21::text[] is null and $22::text[] is null and $23::uuid is null
                 or exists (select from reachable($21, $22, $23) allowed where allowed.id = r.id))
@@ -204,6 +207,7 @@ pub async fn list(
         filter.without_components,
         filter.sort as _,
         filter.descending.unwrap_or_default(),
+        Some(&filter.offerings_matching_q[..]).filter(|names| !names.is_empty()),
     );
     Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
 }

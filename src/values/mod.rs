@@ -108,7 +108,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 pub fn parse_lifetime(text: &str) -> Result<Duration, String> {
     match text.trim().strip_suffix('M').map(|amount| amount.trim().parse::<u16>()) {
         Some(Ok(amount)) => Err(format!(
-            "\"M\" could mean minutes or months. Write {amount}m for minutes, or {}d for months.",
+            "\"M\" could mean minutes or months. Write {amount}m for minutes, or {}d for that many months.",
             u32::from(amount) * 30
         )),
         _ => parse_duration(text),

@@ -113,7 +113,7 @@ impl Provider {
     pub async fn check_discovery(&self) -> Result<String> {
         self.discover()
             .await
-            .context("Check AUTOMAT_OIDC_ISSUER, and for a private authority SSL_CERT_FILE")?;
+            .context("Check AUTOMAT_OIDC_ISSUER, and for a private certificate authority SSL_CERT_FILE")?;
         Ok(format!("reachable. Its client must allow the redirect to {}", self.callback.as_str()))
     }
 
@@ -171,9 +171,9 @@ impl Provider {
             }
             RequestTokenError::Request(error) => anyhow!("The provider cannot be reached: {error}"),
             RequestTokenError::Parse(cause, _) => {
-                anyhow!("The provider's answer could not be read: {:.200}", cause.to_string())
+                anyhow!("The provider's response could not be read: {:.200}", cause.to_string())
             }
-            RequestTokenError::Other(cause) => anyhow!("The provider's answer could not be read: {cause}"),
+            RequestTokenError::Other(cause) => anyhow!("The provider's response could not be read: {cause}"),
         })?;
         let token = tokens.id_token().context("The provider sent no ID token")?;
         let payload =

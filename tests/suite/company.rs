@@ -60,6 +60,16 @@ async fn home_is_about_the_viewer() {
     }
     let home = world.approver.page("/").await;
     assert_eq!((home.texts("#to-decide li a"), home.texts("#mine").len()), (vec!["Create large".into()], 0));
+    world
+        .approver
+        .post("/requests", world.order("database", "own", json!({"size": "large"})))
+        .await
+        .expect(202);
+    assert_eq!(world.approver.page("/").await.texts("#to-decide strong, #waiting strong"), ["1", "2"]);
+    for (query, count) in [("", 4), ("&own_teams=true", 0)] {
+        let list = world.admin.page(&format!("/resources?attention=unhealthy{query}")).await;
+        assert_eq!(list.texts(".list .name").len(), count);
+    }
     for other in [&world.outsider, &world.admin] {
         assert_eq!(other.page("/").await.texts(".concern:not(#to-decide), #recent").len(), 0);
     }
@@ -117,6 +127,11 @@ async fn search_matches_parts_in_any_case() {
     assert_eq!(names("/requests?name=%25").await.len(), 0);
     assert_eq!(names("/audit?name=YOUT&actor=payments+DEV").await, ["payouts"]);
     assert_eq!(names("/resources?owner=develop&team=PAYMENTS").await, ["payouts"]);
+    assert_eq!(names("/resources?q=pay+WIDGET").await, ["payouts"]);
+    assert_has(
+        world.admin.page("/resources?team=paym").await.shown(".empty"),
+        "no team that is called “paym”",
+    );
     let link = &world.admin.page(&kept).await.attributes("#audit", "href")[0];
     assert_eq!(names(link).await, ["payouts"; 2]);
     // Scripts look resources up by their exact names.
@@ -186,9 +201,10 @@ async fn a_selection_is_extended_updated_or_deleted_after_one_review() {
     let (one_tab, other_tab) = (review("extend").await, review("extend").await);
     assert_eq!(one_tab.shown("h1"), "Extend 2 resources?");
     assert_has(one_tab.shown("#left-out"), "has no lifetime");
-    for tab in [one_tab, other_tab] {
+    for tab in [&one_tab, &other_tab] {
         assert_eq!(world.member.submit(&tab.form()).await.texts("#raised .badge"), ["Delivered"; 2]);
     }
+    assert_eq!(world.member.submit(&one_tab.form()).await.header("location"), "/requests?requested_by=me");
     assert_eq!(world.sql("select count(*)::text from requests where operation = 'extend'").await, "2");
 
     assert_eq!(review("update").await.texts("#left-out li p"), ["It is up to date with its offering."; 3]);
@@ -231,7 +247,9 @@ async fn a_pause_can_hold_one_stage_or_cluster() {
     world.admin.post("/pauses", json!({"cluster": "local"})).await.expect(200);
     world.admin.post("/pauses/resume", json!({"stage": "prod"})).await.expect(200);
     assert_eq!(world.state(&held, "queued").await["delayed_by"], "It waits, because delivery is paused.");
-    world.admin.submit(&world.admin.page("/admin/pause").await.form()).await;
+    for tab in [world.admin.page("/admin/pause").await, world.admin.page("/admin/pause").await] {
+        assert_eq!(world.admin.submit(&tab.form()).await.status, 303);
+    }
     world.state(&held, "delivered").await;
 }
 

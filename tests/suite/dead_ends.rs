@@ -36,7 +36,7 @@ async fn a_refusal_shows_on_its_page_with_a_way_forward() {
     let form = world.member.page(&page.attributes("#way-forward", "href")[0]).await.form();
     let refused = world.member.press(&form, "review").await.form();
     let checked = world.member.press(&refused, "check").await;
-    assert_has(checked.shown("#summary"), "by-hand");
+    assert_eq!(checked.shown("main").matches("by-hand manages").count(), 1, "{}", checked.shown("main"));
     assert_has(checked.shown("#at-overwrite"), "Overwrite");
     let review = world.member.press(&checked.form().with("overwrite", "on"), "review").await;
     world.member.press(&review.form(), "submit").await;
@@ -178,7 +178,7 @@ async fn forms_say_what_they_mean() {
     assert_eq!(page.texts("[id='null.retention']").len(), 0);
     let refused = press(&page.form(), "review").await;
     assert_eq!(refused.shown("[id='at.extensions.1'] .error"), "This is in the list already.");
-    assert_has(refused.shown("#at-lifetime .error"), "1m for minutes, or 30d for months");
+    assert_has(refused.shown("#at-lifetime .error"), "1m for minutes, or 30d for that many months");
     let errors = world.try_request("database", "a", json!({"retention": null})).await.errors();
     assert_eq!(errors, json!({"retention": "This cannot be null. Give it a value, or leave it out."}));
 

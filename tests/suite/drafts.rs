@@ -6,6 +6,7 @@ tests![
     back_and_reload_keep_the_request_form[Chromium],
     quick_presses_on_a_slow_link_all_count[Chromium],
     every_form_keeps_its_text_and_acts_once[Chromium],
+    a_draft_stays_with_its_page_and_its_rows[Chromium],
     without_javascript_back_works_and_a_queued_request_refreshes[Chromium],
 ];
 
@@ -133,6 +134,56 @@ async fn every_form_keeps_its_text_and_acts_once() {
         browser.client.refresh().await.unwrap();
         assert_eq!(world.audited(action).await.len(), before + 1, "{page}");
     }
+}
+
+async fn a_draft_stays_with_its_page_and_its_rows() {
+    let (world, offering) = with_widgets().await;
+    let resource = world.deliver(&offering, "one", json!({})).await;
+    let browser = Browser::signed_in(&world.url, "admin").await;
+    for name in ["first", "second"] {
+        browser.go(&format!("/offerings/{offering}?name={name}")).await;
+        browser.fill("#reason", name).await;
+    }
+    browser.client.back().await.unwrap();
+    browser.holds("#reason", "first").await;
+    browser.holds("#name", "first").await;
+
+    browser.go(&format!("/resources?team={}", world.team)).await;
+    browser.click("[aria-label='Select one']").await;
+    browser.click("#bulk .danger").await;
+    browser.find("#confirm").await;
+    world.deliver(&offering, "newer", json!({})).await;
+    browser.client.back().await.unwrap();
+    browser.find("[aria-label='Select newer']:not(:checked)").await;
+    browser.find("[aria-label='Select one']:checked").await;
+
+    browser.go(&format!("{resource}/manage")).await;
+    browser.fill("#labels", "mine=1").await;
+    world.member.patch(&format!("{resource}/labels"), json!({"labels": {"theirs": "1"}})).await.expect(200);
+    browser.client.refresh().await.unwrap();
+    browser.holds("#labels", "mine=1").await;
+    browser.click("#labelling button").await;
+    world
+        .member
+        .wait_for(&resource, |resource| resource["labels"] == json!({"mine": "1", "theirs": "1"}))
+        .await;
+
+    world
+        .admin
+        .post("/announcements", json!({"text": "Old", "ends_at": "2999-01-01T00:00:00Z"}))
+        .await
+        .expect(201);
+    browser.go("/admin/announcements").await;
+    browser.fill("#text", "Half").await;
+    browser.click("#scheduled .danger").await;
+    browser.sees("#scheduled", "None.").await;
+    browser.holds("#text", "Half").await;
+
+    let waiting = world.try_request("database", "large", json!({"size": "large"})).await.expect(202);
+    browser.go(&at(&waiting, "")).await;
+    browser.fill("#comment", "Too large").await;
+    world.member.post(&at(&waiting, "cancel"), json!({})).await.expect(200);
+    browser.sees("#notice", "You had written: Too large").await;
 }
 
 async fn without_javascript_back_works_and_a_queued_request_refreshes() {

@@ -114,16 +114,16 @@ async fn a_resource_lives_its_life_by_pull_request() {
 
     assert_has(
         world.act(&resource, "poke", json!({})).await.expect_problem(409, "not_through_git"),
-        "behind the sync's back",
+        "would bypass Git",
     );
     let name = format!("{offering}/one");
     let actions = world.member.get(&format!("{resource}/actions")).await.expect(200);
     assert_eq!(each(&actions, "available"), [true, false]);
     let page = world.member.page(&resource).await;
     assert_eq!(page.attributes("#runbook a", "id"), ["action-shout"]);
-    assert_has(page.shown("#runbook"), "behind the sync's back");
+    assert_has(page.shown("#runbook"), "would bypass Git");
     let (_, shown) = world.cli(&["get", &name]).await;
-    for part in [text(&commit), "unavailable.poke", "behind the sync's back"] {
+    for part in [text(&commit), "unavailable.poke", "would bypass Git"] {
         assert_has(&shown, part);
     }
     let client = Process::start(automat(&["run", &name, "shout", "--wait"]).envs(&world.settings));

@@ -128,7 +128,7 @@ async fn webhooks_are_signed_retried_and_independent() {
         .await;
     assert_has(text(&listed["items"][0]["outcome"]), "redirects are not followed");
     assert_eq!(receiver.at("/elsewhere").len(), 0);
-    world.admin.wait_for("/dispatches", |list| list.to_string().contains("No answer within")).await;
+    world.admin.wait_for("/dispatches", |list| list.to_string().contains("No response within")).await;
     let kept = world.sql("select string_agg(d::text, '') || (select string_agg(a::text, '') from audit a) from dispatches d").await;
     assert!(!kept.contains("hunter2") && !world.portal.as_ref().unwrap().log().contains("hunter2"));
 }

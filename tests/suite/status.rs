@@ -115,7 +115,7 @@ async fn an_offering_can_say_what_health_is() {
     world.define("Gadget", WIDGET).await;
     let spec = "{target: {apiVersion: WORLD.example.com/v1, kind: Gadget}, health: {child: {apiVersion: WORLD.example.com/v1, kind: Widget, name: name + '-server'}}}";
     let resource = world.deliver(&world.offer("gadget", spec).await, "b", json!({})).await;
-    reason(&world, &resource, "Widget b-server: It has not been made yet").await;
+    reason(&world, &resource, "Widget b-server: It has not been created yet").await;
     world.apply("{apiVersion: WORLD.example.com/v1, kind: Widget, metadata: {name: b-server, namespace: team-pay-WORLD}}").await;
     for (status, health) in [(condition("Ready", ""), "ready"), (condition("Stalled", ""), "failed")] {
         world.report("b-server", status).await;

@@ -178,7 +178,7 @@ impl ApiClient {
         let detail = one_line(&text(&problem["detail"]));
         let message = match code {
             None => {
-                format!("{} answered {status}, and not as the portal does. Check the address.", self.url)
+                format!("{} responded with {status}, and not as the portal does. Check the URL.", self.url)
             }
             // The portal says what is wrong with a workload's token.
             Some(ErrorCode::Unauthenticated) if !errors.is_empty() => errors.join("\n"),
@@ -216,7 +216,7 @@ impl ApiClient {
                 page["items"]
                     .as_array()
                     .with_context(|| {
-                        format!("{} does not answer as the portal does. Check the address.", self.url)
+                        format!("{} does not respond as the portal does. Check the URL.", self.url)
                     })?
                     .clone(),
             );

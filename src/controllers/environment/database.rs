@@ -37,7 +37,7 @@ pub async fn ensure(
         }
         _ if status.database.is_some() => {
             let message = format!(
-                "The Database {name} was deleted. It is not made again, since it would be empty. Turn the database off and on for a new one."
+                "The Database {name} was deleted. It is not recreated, since it would be empty. Turn the database off and on for a new one."
             );
             Err(Progress::Stalled.because("DatabaseMissing", message).into())
         }

@@ -58,7 +58,7 @@ impl Tenant {
         let state = self.query_state(&mut db).await?;
         if was_created && !state.has_database() {
             let message = format!(
-                "The database {} has vanished from server {}. It is not made again, since it would be empty. Restore it on the server, or delete this and request a new one.",
+                "The database {} has vanished from server {}. It is not recreated, since it would be empty. Restore it on the server, or delete this and request a new one.",
                 self.name, server.name
             );
             return Err(Progress::Stalled.because("DatabaseMissing", message).into());

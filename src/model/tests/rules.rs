@@ -69,7 +69,7 @@ fn an_extension_stays_within_the_maximum() {
     };
     assert_eq!([extend(1, None), extend(6, None), extend(-2, Some("1d"))], [Ok(4), Ok(7), Ok(1)]);
     assert!(extend(5, Some("3d")).unwrap_err().contains("You can add up to 2d"));
-    assert!(extend(7, None).unwrap_err().contains("Try again when it is closer"));
+    assert!(extend(7, None).unwrap_err().contains("when its expiry is closer"));
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Portal {
                 match tokio::time::timeout(READ_TIMEOUT, ServerReport::read_all(&cluster.client, None)).await
                 {
                     Ok(servers) => servers.map_err(|error| error.to_string()),
-                    Err(_) => Err("it does not answer".into()),
+                    Err(_) => Err("it does not respond".into()),
                 };
             (cluster.name.clone(), servers)
         });

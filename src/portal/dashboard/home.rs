@@ -26,8 +26,10 @@ pub struct Home {
 impl Portal {
     pub async fn home(&self, actor: &Actor) -> Result<Home> {
         // The counts know nothing of a token's limits, so such a token gets none.
-        let teams = if actor.has_no_limits() { actor.teams.clone() } else { Default::default() };
-        let as_member = Actor { admin: false, auditor: false, shared: Vec::new(), teams, ..actor.clone() };
+        let mut as_member = actor.as_member();
+        if !actor.has_no_limits() {
+            as_member.teams.clear();
+        }
         let db = &mut *self.db.acquire().await?;
         let mut owned = IndexMap::<_, Sample<_>>::new();
         if let Some(person) = actor.as_person().filter(|_| actor.has_no_limits()) {

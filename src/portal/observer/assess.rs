@@ -176,7 +176,7 @@ async fn child_verdict(
     let verdict = match read.await {
         Ok(Some(child)) => health::assess(&child, health::Context::default()),
         Ok(None) => Health::Pending
-            .because("It has not been made yet. If that lasts, is the operator installed and running?"),
+            .because("It has not been created yet. If that lasts, is the operator installed and running?"),
         Err(cluster::Error::Refused { .. }) => Health::Unknown.because("The portal may not read it."),
         Err(outage) => return Err(outage.into()),
     };

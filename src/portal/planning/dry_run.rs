@@ -125,7 +125,7 @@ async fn check_kept_secrets(client: &Cluster, plan: &mut Plan) -> Result<()> {
                 step.object.name_taken()
             } else {
                 Conflict::NameTaken.because(format!(
-                    "The {} was not made for this resource. Delete it, and give the secret inputs again.",
+                    "The {} was not created for this resource. Delete it, and give the secret inputs again.",
                     step.object
                 ))
             });

@@ -58,7 +58,7 @@ impl Portal {
         });
         let team = match &teams[..] {
             [] => {
-                let message = "Requests are made for a team, and you cannot act for one that may have this.";
+                let message = "You are not in a team that can request this offering.";
                 return Err(Error::Forbidden(message.into()));
             }
             [only] if team.is_empty() => Some(only.clone()),

@@ -40,7 +40,7 @@ impl Portal {
         if capacity == Capacity::BreakGlass && comment.is_none() {
             return Err(FieldError::on(
                 "comment",
-                "Say why this cannot wait for the group. The group is told.",
+                "Say why this cannot wait for the group. The group is notified.",
             )
             .into());
         }

@@ -11,8 +11,7 @@ use crate::{
     store::objects,
 };
 
-const NOT_THROUGH_GIT: &str =
-    "This resource is delivered through Git, and the action would work behind the sync's back.";
+const NOT_THROUGH_GIT: &str = "This resource is delivered through Git, and the action would bypass Git.";
 
 #[derive(Serialize, ToSchema)]
 pub struct OfferedAction {

@@ -10,7 +10,7 @@ use crate::{
     },
     portal::Portal,
     store::{
-        self, Page, Window, objects, references, requests, resources,
+        self, Matching, Page, Window, objects, references, requests, resources,
         revisions::{self, Revision},
         timeline,
     },
@@ -26,6 +26,17 @@ impl Portal {
         if let Some(stage) = &filter.stage {
             actor.limits.must_cover_stage(Some(stage))?;
         }
+        let catalog = self.catalog();
+        let mut filter = filter.clone();
+        if let (Some(text), Some(Matching::Part)) = (&filter.q, filter.matching) {
+            let text = text.to_lowercase();
+            let names = catalog
+                .offerings
+                .keys()
+                .filter(|name| catalog.offering_title(name).to_lowercase().contains(&text));
+            filter.offerings_matching_q = names.cloned().collect();
+        }
+        let filter = &filter;
         let Page { items, next } =
             resources::list(&mut *self.db.acquire().await?, actor, filter, window).await?;
         // A script that looks up a name must not take a resource outside its limits for one that does not exist.
@@ -37,7 +48,6 @@ impl Portal {
                 self.must_reach(actor, resource.id).await?;
             }
         }
-        let catalog = self.catalog();
         Ok(Page {
             items: items.into_iter().map(|resource| resource.with_current_names(&catalog)).collect(),
             next,

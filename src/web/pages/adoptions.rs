@@ -3,11 +3,7 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{
-    Frame, PageContext, Section,
-    context::{respond, respond_with_result},
-    filters,
-};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     model::ResourceId,
     portal::{BulkAdoptionResult, Candidates},
@@ -48,5 +44,5 @@ async fn show(ctx: &PageContext, page: Page<BulkAdoptionResult>, is_submitted: b
     let frame = ctx.frame(Section::Resources).await?;
     let offerings = ctx.offering_choices();
     let page = AdoptionsPage { frame, offerings, clean, rest, next: page.next, is_submitted };
-    if is_submitted { respond_with_result(page) } else { respond(StatusCode::OK, page) }
+    if is_submitted { ctx.respond_with_requests(page) } else { respond(StatusCode::OK, page) }
 }

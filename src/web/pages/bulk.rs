@@ -3,11 +3,7 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{
-    Frame, PageContext, Section,
-    context::{respond, respond_with_result},
-    filters,
-};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     health::Health,
     model::{Resource, ResourceId},
@@ -121,5 +117,5 @@ async fn show(
     let page = page.unwrap_or(Page { items: Vec::new(), next: None });
     let has_requested = dry_run.is_none() && !results.is_empty();
     let page = BulkPage { frame: ctx.frame(Section::Admin).await?, wording, page, results, dry_run };
-    if has_requested { respond_with_result(page) } else { respond(StatusCode::OK, page) }
+    if has_requested { ctx.respond_with_requests(page) } else { respond(StatusCode::OK, page) }
 }

@@ -20,7 +20,7 @@ use super::{
     once::{Acted, Once},
 };
 use crate::{
-    model::{RequestId, ResourceId},
+    model::{Actor, RequestId, ResourceId},
     portal::Topic,
     store::{header::HeaderStatus, idempotency::Key},
     web::{
@@ -123,6 +123,17 @@ impl PageContext {
         ListQuery::from_fields(query)
     }
 
+    /// Whose view a list shows. With `own_teams`, it has only what the home page counts.
+    pub fn list_viewer(&self) -> Actor {
+        if self.query.get("own_teams").is_empty() { self.actor.clone() } else { self.actor.as_member() }
+    }
+
+    /// Responds with the results of a form that has submitted several requests. A repeat of the form leads to the list of them.
+    pub fn respond_with_requests(&self, page: impl Template) -> Result<Response> {
+        let after_repeat = Some(self.urls().requests().query("requested_by", "me").to_string());
+        Ok((Extension(Acted { after_repeat }), Html(page.render()?)).into_response())
+    }
+
     /// Marks the notifications about this page as read, unless the page is only updating itself.
     pub async fn mark_as_opened(&self, resource: ResourceId, request: Option<RequestId>) -> Result<()> {
         if self.is_fragment() {
@@ -195,7 +206,7 @@ pub fn respond(status: StatusCode, page: impl Template) -> Result<Response> {
 
 /// For a page that reports what a form has done, in place of a redirect.
 pub fn respond_with_result(page: impl Template) -> Result<Response> {
-    Ok((Extension(Acted), Html(page.render()?)).into_response())
+    Ok((Extension(Acted { after_repeat: None }), Html(page.render()?)).into_response())
 }
 
 /// Keeps a page that shows a secret out of the browser's history.

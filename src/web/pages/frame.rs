@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The query parameters that narrow a list.
-const FILTERS: [&str; 24] = [
+const FILTERS: [&str; 25] = [
     "action",
     "actor",
     "attention",
@@ -33,6 +33,7 @@ const FILTERS: [&str; 24] = [
     "month",
     "name",
     "offering",
+    "own_teams",
     "owner",
     "parent",
     "q",

@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::{Frame, PageContext, Section, concerns::Concern, filters};
 use crate::{
-    model::{Actor, estimate::Price},
+    model::{Actor, Request, estimate::Price},
     portal::{CatalogEntry, Home},
     web::{problem::Result, urls::Url},
 };
@@ -42,10 +42,19 @@ impl HomePage {
             url: frame.urls.approvals(),
             examples: home.to_decide.iter().map(|request| frame.example_of_request(request)).collect(),
         };
-        // An approver's own list is a part of their teams' list, so one of the two is enough.
-        let is_shown =
-            |concern: &Concern| concern.total > 0 && (concern.id != "waiting" || frame.undecided == 0);
-        [to_decide].into_iter().chain(frame.concerns(&home.attention)).filter(is_shown).collect()
+        let mut concerns = frame.concerns(&home.attention);
+        // The teams' waiting requests need no card of their own if this person decides all of them.
+        let awaiting = &home.attention.awaiting;
+        let is_to_decide = |request: &Request| home.to_decide.iter().any(|own| own.id == request.id);
+        if awaiting.total == frame.undecided && awaiting.items.iter().all(is_to_decide) {
+            concerns.retain(|concern| concern.id != "waiting");
+        }
+        if frame.actor.as_ref().is_some_and(|actor| actor.sees_everything() || !actor.shared.is_empty()) {
+            for concern in &mut concerns {
+                concern.url = concern.url.clone().query("own_teams", true);
+            }
+        }
+        [to_decide].into_iter().chain(concerns).filter(|concern| concern.total > 0).collect()
     }
 
     fn owned_url(&self, stage: &Option<String>) -> Url {

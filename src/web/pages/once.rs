@@ -27,7 +27,10 @@ pub struct Once(pub String);
 
 /// Marks a response that reports an effect. A redirect needs no mark, and any other page is taken to have changed nothing.
 #[derive(Clone)]
-pub struct Acted;
+pub struct Acted {
+    /// Where a repeat leads. Without it, the form's own page says that it has been sent already.
+    pub after_repeat: Option<String>,
+}
 
 pub async fn act_once(caller: Caller, request: Request, next: Next) -> Result<Response> {
     if request.method() != Method::POST {
@@ -68,8 +71,11 @@ async fn run_unless_repeated(
     let response = next.run(request).await;
     let location =
         response.headers().get(header::LOCATION).map(HeaderValue::to_str).and_then(|text| text.ok());
-    let has_acted = location.is_some() || response.extensions().get::<Acted>().is_some();
-    let done = has_acted.then(|| Done { location: location.map(Into::into) });
+    let done = match (location, response.extensions().get::<Acted>()) {
+        (Some(location), _) => Some(Done { location: Some(location.into()) }),
+        (None, Some(acted)) => Some(Done { location: acted.after_repeat.clone() }),
+        (None, None) => None,
+    };
     if let Err(error) = caller.end_submission(claim, done).await {
         tracing::warn!("Could not record the outcome of a form: {error}");
     }

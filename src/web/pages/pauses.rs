@@ -7,7 +7,10 @@ use axum::{
 };
 
 use super::{Frame, PageContext, Section, context::respond, filters};
-use crate::web::{extract::Fields, problem::Result};
+use crate::{
+    model::Error,
+    web::{extract::Fields, problem::Result},
+};
 
 #[derive(Template)]
 #[template(path = "admin/pauses.html")]
@@ -36,6 +39,9 @@ pub async fn pause(ctx: PageContext, form: Fields) -> Result<Redirect> {
 }
 
 pub async fn resume(ctx: PageContext, form: Fields) -> Result<Redirect> {
-    ctx.set_paused(&ctx.actor, &form.deserialize()?, false).await?;
-    Ok(ctx.urls().pause().redirect())
+    match ctx.set_paused(&ctx.actor, &form.deserialize()?, false).await {
+        // Someone else has resumed it already, which the page then shows.
+        Ok(_) | Err(Error::NotFound(_)) => Ok(ctx.urls().pause().redirect()),
+        Err(error) => Err(error.into()),
+    }
 }

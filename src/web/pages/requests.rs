@@ -35,7 +35,7 @@ pub async fn list(ctx: PageContext) -> Result<Response> {
     let render = move |ctx: PageContext| {
         let filter = filter.clone();
         async move {
-            let page = ctx.requests(&ctx.actor, &filter, window).await?;
+            let page = ctx.requests(&ctx.list_viewer(), &filter, window).await?;
             Ok(HistoryPage {
                 frame: ctx.frame(Section::Requests).await?,
                 page,

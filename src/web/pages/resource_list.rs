@@ -84,13 +84,14 @@ async fn render(ctx: PageContext, mut filter: Filter, window: Window<ResourceId>
     // A token's limits can cover a component, and not its stack.
     filter.without_components = !ctx.actor.limits.narrow_reach()
         && frame.filters().all(|(name, _)| FILTERS_THAT_KEEP_STACKS_WHOLE.contains(&name));
-    let page = ctx.resources(&ctx.actor, &filter, window).await?;
+    let viewer = ctx.list_viewer();
+    let page = ctx.resources(&viewer, &filter, window).await?;
     let components =
         if filter.without_components { ctx.components_of(&page.items).await? } else { Vec::new() };
     let mut has_deleted_matches = false;
     if frame.has_filter(&["q", "name"]) && filter.health.is_none() {
         let deleted = Filter { health: Some(Health::Deleted), sort: None, ..filter.clone() };
-        has_deleted_matches = !ctx.resources(&ctx.actor, &deleted, Window::first(1)).await?.items.is_empty();
+        has_deleted_matches = !ctx.resources(&viewer, &deleted, Window::first(1)).await?.items.is_empty();
     }
     Ok(ListPage { frame, filter, page, components, has_deleted_matches, offerings: ctx.offering_choices() }
         .render()?)

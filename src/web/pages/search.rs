@@ -58,7 +58,8 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
     let frame = ctx.frame(Section::None).await?;
     let mut teams = frame.teams();
     teams.retain(|(name, title)| filters::has_every_word(&[name, title], &search));
-    let live = resources::Filter { q: Some(search.clone()), ..Default::default() };
+    let live =
+        resources::Filter { q: Some(search.clone()), matching: Some(Matching::Part), ..Default::default() };
     let deleted = resources::Filter { health: Some(Health::Deleted), ..live.clone() };
     let named =
         requests::Filter { name: Some(search.clone()), matching: Some(Matching::Part), ..Default::default() };

@@ -4,12 +4,7 @@ use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 
-use super::{
-    Frame, PageContext, Section,
-    context::{respond, respond_with_result},
-    delete::inspect_with_components,
-    filters,
-};
+use super::{Frame, PageContext, Section, context::respond, delete::inspect_with_components, filters};
 use crate::{
     catalog::FieldError,
     model::{Plan, Resource},
@@ -89,7 +84,10 @@ async fn notes_before_delete(ctx: &PageContext, resource: &Resource) -> Vec<Stri
     match inspect_with_components(ctx, resource).await {
         Ok(inspection) => inspection.notes_before_delete.into_iter().map(|note| note.text).collect(),
         Err(_) => {
-            vec!["The cluster cannot be read just now, so this may not say all that goes with it.".into()]
+            vec![
+                "The cluster cannot be read just now, so this may not list everything that is deleted."
+                    .into(),
+            ]
         }
     }
 }
@@ -106,5 +104,5 @@ pub async fn submit(ctx: PageContext, form: Fields) -> Result<Response> {
         return Err(FieldError::on("", format!("Nothing was deleted. Type \"{expected}\" to go on.")).into());
     }
     let results = ctx.submit_each(&ctx.actor, operation, reviewed, form.get("reason")).await?;
-    respond_with_result(ResultPage { frame: ctx.frame(Section::Resources).await?, operation, results })
+    ctx.respond_with_requests(ResultPage { frame: ctx.frame(Section::Resources).await?, operation, results })
 }

@@ -59,14 +59,19 @@ impl HeldErrors {
         self
     }
 
-    pub fn errors(&self) -> impl Iterator<Item = FieldError> {
-        self.errors.iter().map(|HeldError { field, message, .. }| match field {
-            _ if field.is_general() => {
-                FieldError::at(&Path::default(), format!("At the last review: {message}"))
-            }
-            HeldField::Parameter(name) => FieldError::on(name, message),
-            HeldField::Input(steps) => FieldError::at(&path_of(steps), message),
-        })
+    /// A general error is left out if the page shows its message already.
+    pub fn errors(&self, is_shown: impl Fn(&str) -> bool) -> Vec<FieldError> {
+        let wanted =
+            self.errors.iter().filter(|error| !(error.field.is_general() && is_shown(&error.message)));
+        wanted
+            .map(|HeldError { field, message, .. }| match field {
+                _ if field.is_general() => {
+                    FieldError::at(&Path::default(), format!("At the last review: {message}"))
+                }
+                HeldField::Parameter(name) => FieldError::on(name, message),
+                HeldField::Input(steps) => FieldError::at(&path_of(steps), message),
+            })
+            .collect()
     }
 
     pub fn as_field(&self) -> String {

@@ -246,6 +246,7 @@ async fn show(
     let has_field_conflict = matches!(attempt_error, Some(Error::Conflict(Conflict::ContestedField, _)));
     let attempted = attempt_failed || !form.fields.get("attempted").is_empty();
     let mut obstacle = None;
+    let mut conflict_message = None;
     let mut unknown_team = None;
     let (plan, validation_errors) = match ctx.preview(&ctx.actor, &form.command(&parsed.values)).await {
         Ok(plan) => (Some(plan), Vec::new()),
@@ -254,6 +255,7 @@ async fn show(
             // After a failed attempt the summary has the message, but not the way to cancel an open request.
             if conflict.blocking_request().is_some() || !(attempt_failed || form.newer_revision().is_some()) {
                 obstacle = Some(ctx.obstacle(&conflict).await?);
+                conflict_message = Some(conflict.to_string());
             }
             (None, Vec::new())
         }
@@ -307,7 +309,12 @@ async fn show(
         if attempt_failed {
             held = held.without_general_errors();
         }
-        errors.extend(held.errors());
+        let is_shown = |message: &str| {
+            conflict_message.as_deref() == Some(message)
+                || errors.iter().any(|error| error.message == message)
+        };
+        let not_shown = held.errors(is_shown);
+        errors.extend(not_shown);
     }
     let picks = ctx
         .choices(
