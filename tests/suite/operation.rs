@@ -50,7 +50,7 @@ async fn it_works_under_a_sub_path() {
     // This row arrives by the stream.
     world.ready("database", "second", json!({})).await;
     browser.sees("main", "second").await;
-    browser.click("main table a").await;
+    browser.click("main tbody a").await;
     browser.sees("#inspection", "Database").await;
 }
 
