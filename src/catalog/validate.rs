@@ -12,6 +12,8 @@ use crate::crd::ValueType;
 
 /// A pick can have thousands of choices.
 const MAX_LISTED_CHOICES: usize = 30;
+/// The check of a list or an object stops once it has found this many.
+const MAX_ERRORS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldError {
@@ -94,7 +96,7 @@ impl std::fmt::Display for FieldError {
 }
 
 impl Schema {
-    /// Returns every error in `value`. `path` is where the value is, and prefixes each error's place.
+    /// Returns the errors in `value`. `path` is where the value is, and prefixes each error's place.
     pub fn check(&self, value: &Value, path: &Path) -> Vec<FieldError> {
         if value.is_null() && self.nullable {
             return Vec::new();
@@ -306,6 +308,9 @@ impl Schema {
         }
         let mut seen = std::collections::HashSet::new();
         for (index, item) in items.iter().enumerate() {
+            if errors.len() >= MAX_ERRORS {
+                break;
+            }
             errors.extend(self.items.iter().flat_map(|schema| schema.check(item, &path.index(index))));
             let identity = self.identity_of(item);
             if identity.iter().any(Option::is_some) && !seen.insert(identity) {
@@ -334,6 +339,9 @@ impl Schema {
             self.required.iter().filter(|name| self.requires_value(name) && !fields.contains_key(*name));
         errors.extend(missing.map(|name| FieldError::missing(Place::Input(path.key(name)))));
         for (name, value) in fields {
+            if errors.len() >= MAX_ERRORS {
+                break;
+            }
             match self.property(name) {
                 Some(schema) => errors.extend(schema.check(value, &path.key(name))),
                 // A branch of `oneOf`, `anyOf`, `allOf` or `not` has no type, and lists only some fields.

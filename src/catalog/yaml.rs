@@ -2,19 +2,27 @@
 
 use serde_json::Value;
 use serde_saphyr::{
-    DuplicateKeyPolicy, Error,
+    Budget, DuplicateKeyPolicy, Error,
+    budget::BudgetBreach,
     granit_parser::{Event, Parser, ScalarStyle},
 };
 
 use super::{Path, display_value};
+use crate::values::MAX_NODES;
 
 /// How many keys and values a document's aliases may expand to. This stops a small document from filling
 /// memory.
 const MAX_ALIAS_EXPANSION: usize = 10_000;
+/// How much text the aliases in a form may add, beyond doubling its size.
+const MAX_ALIASED_KIB: usize = 64;
 
 /// Parses every document in `text`. An error message includes its line number.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    let documents = read(text, DuplicateKeyPolicy::Error)?;
+    documents_within(text, Some(Budget::default()))
+}
+
+fn documents_within(text: &str, budget: Option<Budget>) -> Result<Vec<Value>, String> {
+    let documents = read(text, DuplicateKeyPolicy::Error, budget)?;
     // YAML takes a password or an expression that starts with `!` for a tag, and drops it.
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
         if matches!(event, Event::Scalar(_, ScalarStyle::Plain, _, Some(tag)) if !tag.is_yaml_core_schema()) {
@@ -26,21 +34,38 @@ pub fn documents(text: &str) -> Result<Vec<Value>, String> {
 
 /// Parses objects that are only inspected. If a key appears twice, the last one wins, as it does in kubectl.
 pub fn documents_allowing_duplicate_keys(text: &str) -> Result<Vec<Value>, String> {
-    read(text, DuplicateKeyPolicy::LastWins)
+    read(text, DuplicateKeyPolicy::LastWins, Some(Budget::default()))
 }
 
-fn read(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, String> {
+fn read(
+    text: &str,
+    duplicate_keys: DuplicateKeyPolicy,
+    budget: Option<Budget>,
+) -> Result<Vec<Value>, String> {
     let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIAS_EXPANSION };
     // `no` and `0123` stay strings: they may be a country code and a postcode.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys, alias_limits: aliases };
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, duplicate_keys: duplicate_keys, alias_limits: aliases, budget: budget };
     let documents: Vec<Value> =
         serde_saphyr::from_multiple_with_options(text, options).map_err(|error| describe(&error))?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 fn describe(error: &Error) -> String {
-    if matches!(root_cause(error), Error::AliasReplayLimitExceeded { .. }) {
-        return format!("Its aliases stand for more than {MAX_ALIAS_EXPANSION} keys and values. Use fewer.");
+    match root_cause(error) {
+        Error::AliasReplayLimitExceeded { .. } => {
+            return format!(
+                "Its aliases stand for more than {MAX_ALIAS_EXPANSION} keys and values. Use fewer."
+            );
+        }
+        Error::Budget { breach: BudgetBreach::Nodes { nodes }, .. } => {
+            return format!("It has more than {} keys and values. Use fewer.", nodes.saturating_sub(1));
+        }
+        Error::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
+            return format!(
+                "Its aliases stand for too much text. They may double its size, and add {MAX_ALIASED_KIB} KiB."
+            );
+        }
+        _ => {}
     }
     let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let Some(location) = error.location() else { return format!("This is not valid YAML: {message}.") };
@@ -58,7 +83,20 @@ fn root_cause(error: &Error) -> &Error {
 
 /// The one document in `text`, or null if there is none.
 pub fn parse(text: &str) -> Result<Value, String> {
-    let mut documents = documents(text)?;
+    only(documents(text)?)
+}
+
+/// Like [`parse`], with the limits on what a caller sends.
+pub fn parse_from_form(text: &str) -> Result<Value, String> {
+    let budget = serde_saphyr::budget! {
+        max_nodes: MAX_NODES,
+        max_recorded_anchor_events: 2 * MAX_NODES,
+        max_total_scalar_bytes: 2 * text.len() + MAX_ALIASED_KIB * 1024,
+    };
+    only(documents_within(text, budget)?)
+}
+
+fn only(mut documents: Vec<Value>) -> Result<Value, String> {
     if documents.len() > 1 {
         return Err(format!("There are {} YAML documents here. Keep only one.", documents.len()));
     }

@@ -9,6 +9,7 @@ mod error;
 mod kind;
 mod kubeconfig;
 mod logs;
+mod page;
 mod permissions;
 mod read;
 mod secrets;

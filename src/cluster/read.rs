@@ -6,13 +6,12 @@ use serde_json::Value;
 use super::{
     client::{Cluster, not_found_as_none},
     error::Result,
+    page::ListPage,
 };
 use crate::{
     catalog::names::is_object_name,
     model::{Kind, ObjectRef},
 };
-
-const PAGE_SIZE: u32 = 500;
 
 /// The objects of a kind that the API server selects.
 #[derive(Clone, Copy, Default)]
@@ -51,21 +50,20 @@ impl Cluster {
         if selector.name.is_some_and(|name| !is_object_name(name)) {
             return Ok(kept);
         }
-        let mut params = ListParams {
+        let mut next = Some(ListPage::first(ListParams {
             label_selector: selector.labels.map(Into::into),
             field_selector: selector.name.map(|name| format!("metadata.name={name}")),
-            limit: Some(PAGE_SIZE),
             ..ListParams::default()
-        };
-        loop {
-            let (mut page, served) =
+        }));
+        while let Some(params) = next {
+            let (page, served): (ListPage, _) =
                 self.following(kind, |kind| kind.requests(selector.namespace).list(&params)).await?;
-            kept.extend(served.take_items(&mut page).into_iter().filter_map(&mut keep));
-            params.continue_token = continue_token(&page);
-            if params.continue_token.is_none() {
-                return Ok(kept);
+            next = page.next(&params);
+            for object in page.into_objects(&served) {
+                kept.extend(keep(object?));
             }
         }
+        Ok(kept)
     }
 
     /// Lists every object of a kind whole. Use it only for Automat's own configuration.
@@ -79,9 +77,4 @@ impl Cluster {
         let items = list["items"].as_array().into_iter().flatten();
         Ok(items.filter_map(|item| Some(item["metadata"]["name"].as_str()?.into())).collect())
     }
-}
-
-/// The token for the next page of a list, if there is one.
-pub(super) fn continue_token(page: &Value) -> Option<String> {
-    page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into)
 }

@@ -11,7 +11,7 @@ use tokio::{sync::mpsc, time::timeout};
 use super::{
     client::{Cluster, with_timeout},
     error::{Error, Result},
-    read::continue_token,
+    page::ListPage,
 };
 use crate::{model::Kind, supervise::supervise};
 
@@ -19,8 +19,8 @@ use crate::{model::Kind, supervise::supervise};
 /// period, counts as lost.
 const WATCH_TIMEOUT_SECONDS: u32 = 30;
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
-/// Small pages keep memory use flat while many objects are listed.
-const PAGE_SIZE: u32 = 100;
+/// Each waiting update holds a whole object.
+const MAX_WAITING_UPDATES: usize = 2;
 const MAX_BACKOFF: Duration = Duration::from_secs(4);
 
 pub enum WatchUpdate {
@@ -56,7 +56,7 @@ impl Cluster {
         selector: Option<String>,
         detail: WatchDetail,
     ) -> mpsc::Receiver<WatchUpdate> {
-        let (changes, receiver) = mpsc::channel(16);
+        let (changes, receiver) = mpsc::channel(MAX_WAITING_UPDATES);
         let watch = Watch { cluster: self.clone(), kind, selector, detail, changes };
         tokio::spawn(async move {
             tokio::select! {
@@ -93,28 +93,26 @@ impl Watch {
 
     /// Returns the kind in the API version that was listed, and the list's resource version.
     async fn list(&self) -> Result<(Kind, String)> {
-        let mut params = ListParams {
-            label_selector: self.selector.clone(),
-            limit: Some(PAGE_SIZE),
-            ..ListParams::default()
-        };
+        let mut params =
+            ListPage::first(ListParams { label_selector: self.selector.clone(), ..ListParams::default() });
         loop {
             let request = |kind: &Kind| match self.detail {
                 WatchDetail::Full => kind.requests(None).list(&params),
                 WatchDetail::Metadata => kind.requests(None).list_metadata(&params),
             };
-            let (mut page, served) = self.cluster.following(&self.kind, request).await?;
+            let (page, served): (ListPage, _) = self.cluster.following(&self.kind, request).await?;
             if params.continue_token.is_none() {
                 self.send(WatchUpdate::Listing).await;
             }
-            for item in served.take_items(&mut page) {
-                self.send(WatchUpdate::Present(item)).await;
+            let (next, version) = (page.next(&params), page.version().to_owned());
+            for object in page.into_objects(&served) {
+                self.send(WatchUpdate::Present(object?)).await;
             }
-            params.continue_token = continue_token(&page);
-            if params.continue_token.is_none() {
+            let Some(next) = next else {
                 self.send(WatchUpdate::Listed).await;
-                return Ok((served, version_of(&page)));
-            }
+                return Ok((served, version));
+            };
+            params = next;
         }
     }
 

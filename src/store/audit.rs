@@ -286,6 +286,16 @@ pub async fn list(db: &mut PgConnection, filter: &Filter, window: Window<i64>) -
     Ok(window.page(entries?, |entry| entry.id))
 }
 
+pub async fn count_in_last_hour(db: &mut PgConnection, action: Action, actor: Uuid) -> Result<i64> {
+    sqlx::query_scalar!(
+        r#"select count(*) as "count!" from audit where action = $1 and actor_id = $2 and at > clock() - interval '1 hour'"#,
+        action.to_string(),
+        actor,
+    )
+    .fetch_one(db)
+    .await
+}
+
 pub async fn with_ids(db: &mut PgConnection, ids: &[i64]) -> Result<Vec<Entry>> {
     entries!(db, "where id = any($1)", ids)
 }

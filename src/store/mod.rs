@@ -40,6 +40,7 @@ pub mod tokens;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::{Stream, TryStreamExt};
 use serde::Serialize;
 use sqlx::{
     ConnectOptions, Connection, PgConnection, PgPool,
@@ -53,6 +54,9 @@ pub use schema::{check_schema, migrate};
 
 /// A connection that has been idle for less than this is used without a ping.
 const MAX_IDLE_WITHOUT_PING: Duration = Duration::from_millis(100);
+
+/// An ordinary request takes about 10 KB.
+const MAX_PAGE_BYTES: usize = 8 << 20;
 
 pub type Result<T> = sqlx::Result<T>;
 
@@ -87,6 +91,25 @@ impl<K: ToString> Window<K> {
     /// The query's row limit. One extra row shows whether there is a next page.
     fn fetch(&self) -> i64 {
         i64::from(self.limit) + 1
+    }
+
+    /// Reads a page of items that can be large. It ends early once they fill [`MAX_PAGE_BYTES`].
+    async fn page_by_size<T>(
+        &self,
+        rows: impl Stream<Item = Result<T>>,
+        key: impl Fn(&T) -> K,
+        footprint: impl Fn(&T) -> usize,
+    ) -> Result<Page<T>> {
+        let mut rows = std::pin::pin!(rows);
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        while let Some(item) = rows.try_next().await? {
+            if bytes >= MAX_PAGE_BYTES {
+                return Ok(Page { next: items.last().map(|last| key(last).to_string()), items });
+            }
+            bytes += footprint(&item);
+            items.push(item);
+        }
+        Ok(self.page(items, key))
     }
 
     fn page<T>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Page<T> {

@@ -9,6 +9,7 @@ use strum::VariantArray;
 use utoipa::IntoParams;
 
 use super::{Matching, Page, Result, Window};
+use crate::values;
 use crate::{
     catalog::Requirement,
     model::{
@@ -236,8 +237,12 @@ pub async fn list(
         requester_pattern,
         filter.attention as _,
     );
-    let rows = query.fetch_all(db).await?;
-    Ok(window.page(rows.into_iter().map(request!()).collect(), |request| request.id))
+    window.page_by_size(query.map(request!()).fetch(db), |request| request.id, footprint).await
+}
+
+/// Each manifest is held twice, since its step has it too.
+fn footprint(request: &Request) -> usize {
+    values::footprint(&request.inputs) + 2 * request.manifests.iter().map(values::footprint).sum::<usize>()
 }
 
 /// A person who can approve or reject requests.
@@ -279,7 +284,7 @@ pub async fn inbox(db: &mut PgConnection, actor: &Actor, window: Window<RequestI
         &decider.teams,
         &decider.aliases,
     );
-    Ok(window.page(query.fetch_all(db).await?.into_iter().map(request!()).collect(), |request| request.id))
+    window.page_by_size(query.map(request!()).fetch(db), |request| request.id, footprint).await
 }
 
 pub async fn awaiting_longer_than(

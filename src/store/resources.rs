@@ -15,6 +15,7 @@ use crate::{
         Actor, InGit, Labels, Phase, Placement, Provenance, Resource, ResourceId, StoredResource,
         ownership::split_label, status::UNDELIVERED, text_enum,
     },
+    values::footprint,
 };
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
@@ -209,7 +210,13 @@ pub async fn list(
         filter.descending.unwrap_or_default(),
         Some(&filter.offerings_matching_q[..]).filter(|names| !names.is_empty()),
     );
-    Ok(window.page(query.fetch_all(db).await?, |resource| resource.id))
+    window
+        .page_by_size(
+            query.fetch(db),
+            |resource| resource.id,
+            |resource| footprint(&resource.inputs) + footprint(&resource.outputs),
+        )
+        .await
 }
 
 pub async fn provenance(db: &mut PgConnection, id: ResourceId) -> Result<Provenance> {

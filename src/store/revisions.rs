@@ -5,7 +5,10 @@ use serde_json::Value;
 use sqlx::{PgConnection, types::Json};
 
 use super::{Page, Result, Window};
-use crate::model::{Phase, Promotion, Request, RequestId, ResourceId, Revised, Time};
+use crate::{
+    model::{Phase, Promotion, Request, RequestId, ResourceId, Revised, Time},
+    values::footprint,
+};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Revision {
@@ -49,7 +52,13 @@ pub async fn list(
         reason: row.reason,
         at: row.at,
     });
-    Ok(window.page(revisions.fetch_all(db).await?, |revision| revision.revision))
+    window
+        .page_by_size(
+            revisions.fetch(db),
+            |revision| revision.revision,
+            |revision| footprint(&revision.inputs),
+        )
+        .await
 }
 
 pub async fn get(db: &mut PgConnection, resource: ResourceId, revision: i32) -> Result<Option<Revision>> {

@@ -3,6 +3,7 @@
 
 mod diff;
 mod path;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub use diff::{Difference, differences, leaves, merge_patch};
 pub use path::{Path, Step};
+pub use size::{MAX_NODES, count_nodes, footprint};
 
 /// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
 pub fn parse_quantity(text: &str) -> Option<f64> {

@@ -23,6 +23,7 @@ use crate::{
     model::{Actor, Error, Origin},
     portal::{Credential, Portal},
     store::{Window, idempotency::Key},
+    values::{MAX_NODES, count_nodes},
 };
 
 const MAX_JSON_DEPTH: usize = 64;
@@ -216,6 +217,10 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
             .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
         let bytes = read_body(request, state).await?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        if count_nodes(text) > MAX_NODES {
+            let detail = format!("The body has more than {MAX_NODES} keys and values. Send fewer.");
+            return Err(Problem::bad_request("too_many_fields", detail));
+        }
         let malformed = |error| {
             Problem::bad_request("malformed_json", format!("The body is not valid JSON in UTF-8: {error}."))
         };

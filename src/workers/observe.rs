@@ -28,7 +28,8 @@ const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The wait before trying again to acquire the lease, or to watch a kind.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
-const LIST_BATCH_SIZE: usize = 50;
+/// Listed objects are recorded in batches of about this size in memory.
+const LIST_BATCH_BYTES: usize = 1 << 20;
 /// How often to query which kinds have a recheck due.
 const RECHECK_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Limits the rate of rechecks for each kind, however many of its objects are unhealthy.
@@ -223,7 +224,7 @@ async fn watch_until_error(
     let mut changes = cluster.client.watch(kind.clone(), None, WatchDetail::Full);
     // While a list is in progress: the UIDs that it has returned, and the objects that are not yet recorded.
     let mut listed: Option<Vec<String>> = None;
-    let mut batch = Vec::new();
+    let (mut batch, mut batch_bytes) = (Vec::new(), 0);
     let mut recheck_ticks = ticker(MIN_RECHECK_INTERVAL);
     loop {
         let change = tokio::select! {
@@ -248,8 +249,10 @@ async fn watch_until_error(
                 None => portal.observe(cluster, epoch, kind, &live, false).await?,
                 Some(listed) => {
                     listed.extend(live["metadata"]["uid"].as_str().map(String::from));
+                    batch_bytes += crate::values::footprint(&live);
                     batch.push(live);
-                    if batch.len() == LIST_BATCH_SIZE {
+                    if batch_bytes >= LIST_BATCH_BYTES {
+                        batch_bytes = 0;
                         portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)).await?;
                     }
                 }

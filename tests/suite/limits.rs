@@ -11,6 +11,8 @@ tests![
     hostile_input_is_a_client_error,
     expressions_and_aliases_are_bounded,
     refusals_leave_memory_flat,
+    large_inputs_take_little_memory,
+    large_objects_take_little_memory,
 ];
 
 async fn each_caller_has_their_own_allowance() {
@@ -133,6 +135,7 @@ async fn expressions_and_aliases_are_bounded() {
         (format!("{}1{}", "(".repeat(200), ")".repeat(200)), "ecursion"),
         (format!("1{}", "+1".repeat(4000)), "ecursion"),
         ("list.all(a, list.all(b, list.all(c, true)))".into(), "more than 100000 turns"),
+        ("[lists.range(40000)].all(l, l.all(x, l.sort().size() > 0))".into(), "more than 1 s"),
         ("{'a': [lists.range(999999)]}".into(), "more than 100000 turns"),
     ] {
         assert_has(outcome(source).unwrap_err(), complaint);
@@ -149,20 +152,109 @@ async fn expressions_and_aliases_are_bounded() {
     assert_has(laughs(5).unwrap_err().to_lowercase(), "alias");
 }
 
-async fn refusals_leave_memory_flat() {
-    let world = World::new().await;
-    let peak_in_mib = || {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", world.portal.as_ref().unwrap().id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+/// The portal's peak memory, without the pages of its program file, which are many in an unoptimised build.
+fn peak_in_mib(world: &World) -> u64 {
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", world.portal.as_ref().unwrap().id())).unwrap();
+    let read = |name| {
+        let line = status.lines().find(|line| line.starts_with(name)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
     };
-    let (before, huge) = (peak_in_mib(), axum::body::Bytes::from(vec![b' '; 256 << 20]));
+    read("VmHWM") - read("RssFile")
+}
+
+#[track_caller]
+fn assert_small(world: &World, after: &str) {
+    println!("PEAK {} MiB after {after}", peak_in_mib(world));
+    assert!(peak_in_mib(world) < 128, "{} MiB after {after}", peak_in_mib(world));
+}
+
+const LISTS: &str = "{type: object, properties: {numbers: {type: array, items: {type: integer}}, texts: {type: array, items: {type: string}}}}";
+
+async fn large_inputs_take_little_memory() {
+    let world = World::new().await;
+    world.define_widget(LISTS).await;
+    let offering = world
+        .offer(
+            "widget",
+            "{exposeSpec: true, rules: [{expr: 'inputs.?numbers.orValue([]).map(n, n + 1).size() >= 0'}]}",
+        )
+        .await;
+
+    let form = world.member.page(&format!("/offerings/{offering}?name=a")).await.form();
+    let form = world.member.press(&form, "yaml").await.form();
+    for (yaml, complaint) in [
+        (format!("texts: [&a {}{}]", "a".repeat(580_000), ", *a".repeat(99)), "too much text"),
+        (format!("numbers: [1{}]", ",1".repeat(200_000)), "more than 20000 keys and values"),
+    ] {
+        let refused = world.member.press(&form.clone().with("yaml", &yaml), "review").await;
+        assert_has(refused.shown("#summary"), complaint);
+        assert_small(&world, complaint);
+    }
+
+    world
+        .try_request(&offering, "a", json!({"texts": vec![1; 500_000]}))
+        .await
+        .expect_problem(400, "too_many_fields");
+    let refused = world.try_request(&offering, "a", json!({"texts": vec![1; 19_000]})).await.expect(422);
+    assert_eq!(refused["errors"].as_array().unwrap().len(), 100);
+    let order = world.order(&offering, "a", json!({"numbers": vec![1; 19_000]}));
+    let dry_run = async || world.member.post("/requests?dry_run=true", order.clone()).await.expect(200);
+    tokio::join!(dry_run(), dry_run());
+    assert_small(&world, "two dry runs");
+
+    world.pause(true).await;
+    world.try_request(&offering, "a", json!({"numbers": vec![1; 19_000]})).await.expect(202);
+    for number in 0..24 {
+        world.try_request(&offering, &format!("a{number}"), json!({})).await.expect(202);
+    }
+    world
+        .sql(
+            "update requests q set (inputs, steps) = (a.inputs, a.steps) from requests a where a.name = 'a';
+              update resources set inputs = (select inputs from requests limit 1)",
+        )
+        .await;
+    for list in ["/requests", "/resources"] {
+        let (mut count, mut next) = (0, Some(String::new()));
+        while let Some(after) = next {
+            let page = world.member.get(&format!("{list}?limit=500&after={after}")).await.expect(200);
+            count += page["items"].as_array().unwrap().len();
+            next = page["next"].as_str().map(Into::into);
+        }
+        assert_eq!(count, 25);
+        assert_small(&world, list);
+    }
+}
+
+async fn large_objects_take_little_memory() {
+    let mut world = World::new().await;
+    let free_form = "{type: object, x-kubernetes-preserve-unknown-fields: true}";
+    world.define_widget(free_form).await;
+    let offering = world.offer("widget", "{}").await;
+    let resource = world.deliver(&offering, "own", json!({})).await;
+    world.stop(nix::sys::signal::Signal::SIGTERM).await;
+    let object = |number| {
+        let metadata = json!({"name": format!("large-{number}"), "namespace": "default"});
+        json!({"apiVersion": format!("{}.example.com/v1", world.id), "kind": "Widget", "metadata": metadata, "spec": {"numbers": vec![1; 75_000]}})
+    };
+    let file = world.folder.path().join("large.json");
+    std::fs::write(&file, (0..40).map(|number| object(number).to_string()).collect::<String>()).unwrap();
+    world.kubectl.run(&format!("create --validate=false -f {}", file.display())).await;
+    world.report("own", json!({"phase": "Failed"})).await;
+    world.start().await;
+    world.health(&resource, "failed").await;
+    assert_small(&world, "a start");
+    world.kubectl.run(&format!("delete crd widgets.{}.example.com --wait=false", world.id)).await;
+}
+
+async fn refusals_leave_memory_flat() {
+    let world = World::new().await;
+    let (before, huge) = (peak_in_mib(&world), axum::body::Bytes::from(vec![b' '; 256 << 20]));
     for _ in 0..50 {
         // The portal may hang up before all of it is sent.
         let answer = world.member.build(Method::POST, "/api/v1/requests").body(huge.clone()).send().await;
         assert!(answer.ok().is_none_or(|answer| answer.status() == 413));
         world.member.call(Method::POST, "/requests", "[".repeat(1 << 20)).await.expect(400);
     }
-    assert!(peak_in_mib() < before + 32, "from {before} to {} MiB", peak_in_mib());
+    assert!(peak_in_mib(&world) < before + 32, "from {before} to {} MiB", peak_in_mib(&world));
 }

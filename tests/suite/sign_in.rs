@@ -5,6 +5,7 @@ use crate::support::{issuer::new_key, *};
 tests![
     people_sign_in_through_a_real_provider[Chromium, Npm],
     a_bad_answer_signs_nobody_in,
+    strangers_cannot_fill_the_database,
     groups_are_found_wherever_the_provider_puts_them,
     the_claims_of_real_providers_are_taken,
     sessions_end_and_roles_follow_the_team,
@@ -87,6 +88,27 @@ async fn a_bad_answer_signs_nobody_in() {
     let mut closed = automat(&["serve"]);
     let output = closed.envs(&shared().await.env).env_remove("AUTOMAT_DEV_SIGN_IN").output().await.unwrap();
     assert_has(String::from_utf8(output.stderr).unwrap(), "Nobody could sign in");
+}
+
+async fn strangers_cannot_fill_the_database() {
+    let mut world = World::unstarted().await;
+    let issuer = Issuer::start(&mut world).await;
+    world.start().await;
+    let refuse = async || {
+        let back = issuer.visit(&world, "/", json!({})).await;
+        assert_eq!(back.browser.page(&format!("{}&error=denied", back.callback)).await.status, 403);
+    };
+    for _ in 0..35 {
+        refuse().await;
+    }
+    assert_eq!(world.audited("session.refused").await.len(), 30);
+    world.move_clock("61 minutes").await;
+    refuse().await;
+    assert_eq!(world.audited("session.refused").await.len(), 31);
+
+    let long = format!("/{}", "a".repeat(60_000));
+    issuer.visit(&world, &long, json!({})).await;
+    assert!(!world.dump().await.contains(&long[..5000]));
 }
 
 async fn groups_are_found_wherever_the_provider_puts_them() {

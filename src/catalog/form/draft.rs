@@ -158,7 +158,7 @@ impl Draft {
 
     /// Replaces one input, or without a value clears it. YAML that cannot be parsed stays as it is.
     pub fn set_input(&mut self, schema: &Schema, name: &str, value: Option<&Value>) {
-        match self.yaml.as_deref().map(yaml::parse) {
+        match self.yaml.as_deref().map(yaml::parse_from_form) {
             None if matches!(schema.shape(), Shape::Object) => match schema.property(name).zip(value) {
                 Some((property, value)) => _ = self.children.insert(name.into(), Self::of(property, value)),
                 None => _ = self.children.remove(name),

@@ -77,8 +77,9 @@ impl ParsedDraft {
     }
 
     fn yaml(&mut self, schema: &Schema, text: &str, key: &Key) -> Option<Value> {
-        let mut value = yaml::parse(text).map_err(|message| self.errors.push((key.clone(), message))).ok()?;
-        let written = yaml::parse(&yaml::with_scalars_quoted(text)).unwrap_or_default();
+        let mut value =
+            yaml::parse_from_form(text).map_err(|message| self.errors.push((key.clone(), message))).ok()?;
+        let written = yaml::parse_from_form(&yaml::with_scalars_quoted(text)).unwrap_or_default();
         yaml::restore_spelling(&mut value, &written, &|path| schema.takes_text_at(path));
         // An empty box also parses as null, but it means "not set".
         if value.is_null() && !matches!(text.trim(), "null" | "~") { None } else { Some(value) }

@@ -10,7 +10,7 @@ use crate::{
     model::{Actor, Error, Origin, Result, TeamRole, WhoKind, in_any_group},
     portal::{Portal, Settings, secret_key::SecretKey},
     store::{
-        audit::{Action, Subject},
+        audit::{self, Action, Subject},
         people::{self, Identity, Person, SessionLimits},
         signals::{self, ChangeSignal},
         tokens::{self, Token},
@@ -56,6 +56,9 @@ const ID_TOKEN_CONTEXT: &str = "id token";
 fn session_key(secret: &SecretString) -> SecretKey {
     secret.expose_secret().to_owned().into()
 }
+
+/// Anyone can cause a refusal, and an audit entry is permanent. Further ones are only logged.
+const MAX_REFUSALS_AUDITED_PER_HOUR: i64 = 30;
 
 impl Portal {
     /// `is_activity` is false for a page's automatic refresh, which must not keep a session alive.
@@ -138,15 +141,16 @@ impl Portal {
     }
 
     pub async fn refuse_sign_in(&self, origin: Origin, cause: &str) -> Result<()> {
-        let detail = storable(json!({"cause": cause}));
-        self.record(
-            &mut *self.db.acquire().await?,
-            &Actor::anonymous(origin),
-            Action::SessionRefused,
-            Subject::default(),
-            detail,
-        )
-        .await
+        let db = &mut *self.db.acquire().await?;
+        let actor = Actor::anonymous(origin);
+        if audit::count_in_last_hour(db, Action::SessionRefused, actor.who.id).await?
+            >= MAX_REFUSALS_AUDITED_PER_HOUR
+        {
+            tracing::warn!("Refused a sign-in from {}: {cause:?}", origin.address);
+            return Ok(());
+        }
+        self.record(db, &actor, Action::SessionRefused, Subject::default(), storable(json!({"cause": cause})))
+            .await
     }
 
     /// Starts a session, and returns the secret for its cookie.

@@ -31,6 +31,8 @@ use crate::{
 
 /// How long a person has to finish signing in at the provider.
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(900);
+/// Anyone can start a sign-in, which stores the path to return to.
+const MAX_NEXT_LENGTH: usize = 4096;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -216,6 +218,7 @@ fn allows_dev_sign_in(app: &App, peer: SocketAddr, headers: &HeaderMap) -> bool 
 /// redirect: browsers treat `//host` and `/\host` as another site.
 pub(super) fn safe_next_path(next: &str) -> &str {
     let is_path = next.starts_with('/')
+        && next.len() <= MAX_NEXT_LENGTH
         && !next.starts_with("//")
         && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
     if is_path { next } else { pattern::HOME }

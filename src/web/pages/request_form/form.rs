@@ -176,10 +176,11 @@ impl Form {
 
     /// Moves each secret input that was typed into the YAML editor to its own field, so that it is not shown again.
     fn move_secrets_out_of_yaml(&mut self) {
-        let Ok(Value::Object(mut typed)) = yaml::parse(self.fields.get("yaml")) else {
+        let Ok(Value::Object(mut typed)) = yaml::parse_from_form(self.fields.get("yaml")) else {
             return self.strike_secrets_from_yaml();
         };
-        let written = yaml::parse(&yaml::with_scalars_quoted(self.fields.get("yaml"))).unwrap_or_default();
+        let written =
+            yaml::parse_from_form(&yaml::with_scalars_quoted(self.fields.get("yaml"))).unwrap_or_default();
         let names: Vec<_> = typed
             .keys()
             .filter(|name| self.inputs.is_secret(self.inputs.current_name(name)))
@@ -240,7 +241,7 @@ impl Form {
     pub async fn prefilled(ctx: &PageContext, path: FormPath, mut query: Fields) -> Result<Self> {
         let mut given = query
             .take("inputs")
-            .map(|text| yaml::parse(&text))
+            .map(|text| yaml::parse_from_form(&text))
             .transpose()
             .map_err(|message| FieldError::on("inputs", message))?;
         if let Some(id) = query.take("from") {
