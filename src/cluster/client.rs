@@ -2,24 +2,34 @@
 
 use std::time::Duration;
 
-use kube::{Client, Config};
+use kube::{Client, Config, client::ClientBuilder};
 use serde::de::DeserializeOwned;
+use tokio::{sync::watch, time::Instant};
+use tower::util::MapResponseLayer;
 
 use super::error::{Error, Result};
 
 /// This is short because a person may be waiting. It allows for one admission webhook with the default
 /// timeout of 10 s.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// Health is stale while a watch waits.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) client: Client,
+    /// The end of the latest wait that the API server asked for with `Retry-After`.
+    pub(super) retry_at: watch::Receiver<Instant>,
 }
 
 pub(super) type BuiltRequest = std::result::Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
+pub fn connect(config: Config) -> kube::Result<Client> {
+    Client::try_from(without_proxy_for_loopback(config))
+}
+
 /// As with kubectl, `HTTPS_PROXY` does not apply to a cluster on this machine, and a kubeconfig's `proxy-url` does.
-pub fn connect(mut config: Config) -> kube::Result<Client> {
+fn without_proxy_for_loopback(mut config: Config) -> Config {
     let is_from_environment = |proxy: &http::Uri| {
         let mut values =
             ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| std::env::var(name).ok());
@@ -28,14 +38,29 @@ pub fn connect(mut config: Config) -> kube::Result<Client> {
     if config.cluster_url.host().is_some_and(crate::values::is_loopback_host) {
         config.proxy_url.take_if(|proxy| is_from_environment(proxy));
     }
-    Client::try_from(config)
+    config
+}
+
+fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds).min(MAX_RETRY_AFTER))
 }
 
 impl Cluster {
     pub fn new(mut config: Config) -> Result<Self> {
         // Callers decide about retries: a worker backs off, but a person gets the error at once.
         config.default_retry = false;
-        Ok(Self { client: connect(config)? })
+        // kube's errors leave out the response's headers.
+        let (asked, retry_at) = watch::channel(Instant::now());
+        let note_wait = MapResponseLayer::new(move |response: http::Response<_>| {
+            if let Some(wait) = retry_after(response.headers()) {
+                asked.send_replace(Instant::now() + wait);
+            }
+            response
+        });
+        let client =
+            ClientBuilder::try_from(without_proxy_for_loopback(config))?.with_layer(&note_wait).build();
+        Ok(Self { client, retry_at })
     }
 
     pub async fn version(&self) -> Result<String> {

@@ -6,7 +6,10 @@ use std::{pin::pin, time::Duration};
 use futures::StreamExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde_json::Value;
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout},
+};
 
 use super::{
     client::{Cluster, with_timeout},
@@ -87,7 +90,8 @@ impl Watch {
                 self.send(WatchUpdate::Lost(error)).await;
             }
             backoff = (backoff * 2).clamp(Duration::from_millis(250), MAX_BACKOFF);
-            tokio::time::sleep(backoff).await;
+            let retry_at = *self.cluster.retry_at.borrow();
+            tokio::time::sleep_until(retry_at.max(Instant::now() + backoff)).await;
         }
     }
 
@@ -163,4 +167,25 @@ impl Watch {
 
 fn version_of(object: &Value) -> String {
     object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_watch_waits_as_long_as_the_api_server_asks() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let overloaded =
+            async || (http::StatusCode::TOO_MANY_REQUESTS, [("retry-after", "2")], "Too many requests");
+        tokio::spawn(async move { axum::serve(listener, axum::Router::new().fallback(overloaded)).await });
+        let cluster = Cluster::new(kube::Config::new(url.parse().unwrap())).unwrap();
+        let started = Instant::now();
+        let mut updates = cluster.watch(Kind::crds(), None, WatchDetail::Metadata);
+        for _ in 0..2 {
+            assert!(matches!(updates.recv().await, Some(WatchUpdate::Lost(_))));
+        }
+        assert!(started.elapsed() >= Duration::from_secs(2));
+    }
 }

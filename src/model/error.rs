@@ -34,7 +34,7 @@ pub enum Error {
     Conflict(Conflict, String),
     #[error("This Idempotency-Key was used for a different request. Send a new key with a new request.")]
     KeyReused,
-    #[error("The cluster cannot be reached ({0}). Nothing was changed. Try again in a moment.")]
+    #[error("{} Nothing was changed. Try again in a moment.", describe_outage(.0))]
     ClusterUnreachable(String),
     #[error("The portal's database cannot be reached. Try again in a moment.")]
     DatabaseUnreachable(#[source] anyhow::Error),
@@ -116,4 +116,14 @@ impl From<FieldError> for Error {
 /// Fails as forbidden, with the message `otherwise`, unless `allowed` is true.
 pub fn allow(allowed: bool, otherwise: impl Into<String>) -> Result<()> {
     if allowed { Ok(()) } else { Err(Error::Forbidden(otherwise.into())) }
+}
+
+/// A sentence for an API request that got no usable response. The API server names a failing webhook only in its message.
+pub fn describe_outage(cause: &str) -> String {
+    match cause.split_once("failed calling webhook \"").and_then(|(_, rest)| rest.split_once("\": ")) {
+        Some((webhook, error)) => {
+            format!("The cluster's admission webhook {webhook} does not work ({error}).")
+        }
+        None => format!("The cluster cannot be reached ({cause})."),
+    }
 }

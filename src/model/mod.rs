@@ -14,6 +14,7 @@ pub mod changes;
 mod checks;
 mod command;
 mod component;
+pub mod delivery_slots;
 mod error;
 pub mod estimate;
 mod ids;
@@ -60,7 +61,7 @@ pub use self::{
         Adoption, Command, CreateResource, NewInputs, Promote, ResourceCommand, Update, normalize_note,
     },
     component::ComponentResource,
-    error::{Conflict, Error, Result, allow},
+    error::{Conflict, Error, Result, allow, describe_outage},
     ids::{AnnouncementId, DispatchId, PersonId, RequestId, ResourceId, Time, TokenId},
     kind::{Kind, ObjectRef},
     object::{Object, ObservedState, Reference, Role},

@@ -14,16 +14,6 @@ pub enum Destination {
     Repository(String),
 }
 
-impl Destination {
-    /// Deliveries to a cluster mostly wait for the API server. Parallel pushes to one repository would only race.
-    pub fn max_concurrency(&self) -> usize {
-        match self {
-            Self::Cluster(_) => 6,
-            Self::Repository(_) => 1,
-        }
-    }
-}
-
 /// The Git destination that the offering declares, or else the stage, or else the team.
 pub fn declared_git(catalog: &Catalog, offering: &str, place: &Placement) -> Option<GitDestination> {
     let of_offering =

@@ -6,7 +6,10 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Result;
-use crate::model::{Destination, RequestId, ResourceId};
+use crate::model::{
+    Destination, RequestId, ResourceId,
+    delivery_slots::{Delivery, Full},
+};
 
 /// Longer than one Kubernetes API request may take. If a step outlasts it, another worker safely repeats the step.
 const LEASE_DURATION: Duration = Duration::from_secs(20);
@@ -20,12 +23,16 @@ pub struct Lease {
     token: Uuid,
 }
 
-/// Claims the oldest due request, skipping the destinations in `full`.
+/// Claims the oldest due request, skipping what is `full`.
 ///
 /// The SQL function `lane` gives a request's destination as text. The query reads only the first request of each,
 /// so a long queue does not slow it. A lease that was never given back means that a worker died or hung.
-pub async fn claim(db: &mut PgConnection, full: &[Destination]) -> Result<Option<(Lease, Destination)>> {
-    let full: Vec<_> = full
+pub async fn claim(db: &mut PgConnection, full: &Full) -> Result<Option<(Lease, Delivery)>> {
+    let clusters: Vec<_> = full.shares.iter().map(|share| share.cluster.clone()).collect();
+    let teams: Vec<_> = full.shares.iter().map(|share| share.team.clone()).collect();
+    let offerings: Vec<_> = full.shares.iter().map(|share| share.offering.clone()).collect();
+    let destinations: Vec<_> = full
+        .destinations
         .iter()
         .map(|(Destination::Cluster(name) | Destination::Repository(name))| name.clone())
         .collect();
@@ -41,15 +48,24 @@ pub async fn claim(db: &mut PgConnection, full: &[Destination]) -> Result<Option
                            select id, due_at from requests
                            where state in ('queued', 'awaiting_merge') and lane(terms, cluster) = lanes.name and due_at <= now()
                              and (state = 'awaiting_merge' or not exists (select from pauses_of(requests.offering, requests.resource_id)))
+                             and not exists (select from unnest($3::text[], $4::text[], $5::text[]) share (cluster, team, offering)
+                                             where share.cluster = lanes.name and coalesce(share.team = requests.team, true)
+                                               and coalesce(share.offering = requests.offering, true))
                            order by due_at limit 1 for update skip locked) head
                        where lanes.name <> '' and lanes.name <> all($2) order by due_at limit 1)
-           returning id, lease as "token!", attempts, cluster, terms #>> '{git,destination,url}' as repository"#,
+           returning id, lease as "token!", attempts, cluster, team, offering, terms #>> '{git,destination,url}' as repository"#,
         LEASE_DURATION.as_secs_f64(),
-        &full,
+        &destinations,
+        &clusters,
+        teams as _,
+        offerings as _,
     );
     let Some(row) = query.fetch_optional(db).await? else { return Ok(None) };
     let destination = row.repository.map_or(Destination::Cluster(row.cluster), Destination::Repository);
-    Ok(Some((Lease { request: row.id.into(), attempts: row.attempts, token: row.token }, destination)))
+    Ok(Some((
+        Lease { request: row.id.into(), attempts: row.attempts, token: row.token },
+        Delivery { destination, team: row.team, offering: row.offering },
+    )))
 }
 
 /// Releases the lease until the pull request's next poll. Returns false if the lease was lost.

@@ -9,6 +9,7 @@ tests![
     a_refusal_fails_the_request_and_a_retry_goes_on_from_there,
     someone_elses_object_is_never_overwritten_or_deleted,
     stale_health_is_not_shown_as_ready,
+    a_hanging_webhook_holds_up_only_its_own_requests,
 ];
 
 const WIDGET: &str = "{type: object, properties: {size: {type: integer}}}";
@@ -154,4 +155,51 @@ async fn stale_health_is_not_shown_as_ready() {
     world.portal.as_ref().unwrap().signal(Signal::SIGCONT);
     assert!(world.stop(Signal::SIGTERM).await);
     assert_eq!(through_second.get(&stays).await.json["reason"], "Broken for good.");
+}
+
+async fn a_hanging_webhook_holds_up_only_its_own_requests() {
+    let world = World::new().await;
+    world.define_widget(WIDGET).await;
+    let offering = world.offer("widget", "exposeSpec: true").await;
+    world.deliver(&offering, "probe", json!({})).await;
+    world.pause(true).await;
+    let mut stuck = Vec::new();
+    for number in 0..24 {
+        stuck.push(world.try_request(&offering, &format!("stuck-{number}"), json!({})).await.expect(202));
+    }
+    let order = json!({"offering": "database", "team": world.other_team, "name": "free"});
+    let free = world.outsider.post("/requests", order).await.expect(202);
+
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let webhook = json!({
+        "name": "hanging.example.com",
+        "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
+        "rules": [{"apiGroups": ["WORLD.example.com"], "apiVersions": ["*"], "resources": ["widgets"], "operations": ["*"]}],
+        "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 8,
+    });
+    let configuration = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "WORLD"}, "webhooks": [webhook]});
+    world.apply(&configuration.to_string()).await;
+    let probe =
+        format!("label {} a=b --overwrite --dry-run=server --request-timeout=2s", world.widget("probe"));
+    until!(world.kubectl.try_run(&probe).await.is_err());
+
+    world.pause(false).await;
+    world.outsider.wait_for(&at(&free, ""), |request| request["state"] == "delivered").await;
+    // First come, first served would have tried them all by now.
+    assert_ne!(
+        world.sql("select count(*) from requests where name like 'stuck-%' and attempts = 0").await,
+        "0"
+    );
+    let delayed =
+        world.member.wait_for(&at(&stuck[0], ""), |request| request["delayed_by"].is_string()).await;
+    assert_has(
+        text(&delayed["delayed_by"]),
+        "The cluster's admission webhook hanging.example.com does not work",
+    );
+
+    world.kubectl.run(&format!("delete validatingwebhookconfiguration {}", world.id)).await;
+    drop(silent);
+    for request in &stuck {
+        world.state(request, "delivered").await;
+    }
 }

@@ -5,7 +5,12 @@ use std::{panic::AssertUnwindSafe, time::Instant};
 use futures::FutureExt;
 
 use crate::{
-    model::{Destination, Error, Request, Result, lifecycle::Event, routing},
+    model::{
+        Error, Request, Result,
+        delivery_slots::{Delivery, Full},
+        lifecycle::Event,
+        routing,
+    },
     portal::Portal,
     store::{
         queue::{self, Lease},
@@ -14,8 +19,8 @@ use crate::{
 };
 
 impl Portal {
-    /// Claims the oldest due request, skipping the destinations that are at their concurrency limit.
-    pub async fn claim_delivery(&self, full: &[Destination]) -> Result<Option<(Lease, Destination)>> {
+    /// Claims the oldest due request, skipping what is at its concurrency limit.
+    pub async fn claim_delivery(&self, full: &Full) -> Result<Option<(Lease, Delivery)>> {
         Ok(queue::claim(&mut *self.db.acquire().await?, full).await?)
     }
 

@@ -9,7 +9,10 @@ use super::{
     step_result::{StepError, StepResult},
 };
 use crate::{
-    model::{Effect, FailureCode, Object, Operation, Phase, Request, Result, Role, Step, lifecycle::Event},
+    model::{
+        Effect, FailureCode, Object, Operation, Phase, Request, Result, Role, Step, describe_outage,
+        lifecycle::Event,
+    },
     portal::{ClusterHandle, Portal},
     store::{objects, queue::Lease, resources},
     values::{Path, leaves},
@@ -40,9 +43,7 @@ impl Portal {
             let result = match runner.run(step, object.as_ref()).await {
                 Ok(result) => result,
                 Err(StepError::Outage(cause)) => {
-                    return self
-                        .postpone(lease, &format!("The cluster cannot be reached ({cause})."), None)
-                        .await;
+                    return self.postpone(lease, &describe_outage(&cause), None).await;
                 }
                 Err(StepError::Refused(failure)) => {
                     return self.conclude(lease, &request, Event::Fail(failure)).await;

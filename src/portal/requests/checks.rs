@@ -14,7 +14,10 @@ use crate::{
     cluster::{self, WriteMode},
     crd::CHECK_LABEL,
     health::{Health, Verdict},
-    model::{Actor, CheckState, Error, FailureCode, Plan, Reference, Request, Result, lifecycle::Event},
+    model::{
+        Actor, CheckState, Error, FailureCode, Plan, Reference, Request, Result, describe_outage,
+        lifecycle::Event,
+    },
     portal::{ClusterHandle, Portal},
     store::{
         check_logs,
@@ -48,7 +51,7 @@ impl Outcome {
 }
 
 fn unreachable_message(cause: &str) -> String {
-    format!("The cluster cannot be reached ({cause}). Automat keeps trying.")
+    format!("{} Automat keeps trying.", describe_outage(cause))
 }
 
 impl Portal {

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use super::submit::Decision;
 use crate::{
     model::{
-        Actor, Conflict, Error, Phase, RequestId, ResourceId, Result, render,
+        Actor, Conflict, Error, Phase, RequestId, ResourceId, Result, describe_outage, render,
         rollout::{ComponentState, Mark, NextStep, Obstacle, StackState},
         stack::total_cost,
     },
@@ -165,7 +165,7 @@ fn obstacle_of(error: Error) -> Result<Obstacle> {
     match error {
         Error::Internal(_) | Error::DatabaseUnreachable(_) => Err(error),
         Error::ClusterUnreachable(cause) => {
-            Ok(Obstacle::Passing(format!("The cluster cannot be reached ({cause}). Automat keeps trying.")))
+            Ok(Obstacle::Passing(format!("{} Automat keeps trying.", describe_outage(&cause))))
         }
         Error::Conflict(
             OpenRequest(_) | StaleRevision | WrongState | InUse | OfferingNotReady | TeamNotReady
