@@ -70,8 +70,18 @@ impl Portal {
         self.wakeups.subscribe(topic)
     }
 
+    /// Abandons `work` if PostgreSQL stops responding meanwhile.
+    pub async fn unless_database_goes_silent<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            outcome = work => Ok(outcome),
+            () = self.wakeups.until_database_goes_silent() => {
+                Err(crate::model::Error::DatabaseUnreachable(anyhow::anyhow!("PostgreSQL has gone silent")))
+            }
+        }
+    }
+
     pub async fn is_ready(&self) -> bool {
-        async { store::now(&mut *self.db.acquire().await?).await }.await.is_ok()
+        matches!(self.unless_database_goes_silent(store::must_be_writable(&self.db)).await, Ok(Ok(())))
     }
 
     pub async fn metrics_as_text(&self) -> Result<String> {

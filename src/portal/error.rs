@@ -8,9 +8,9 @@ use crate::{
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let code = error.as_database_error().and_then(|error| error.code());
-        // Classes 08, 53 and 57: connection, resources, and shutting down or starting up.
+        // Classes 08, 53 and 57: connection, resources, and shutting down or starting up. 25006: read-only, as in a failover.
         let is_outage =
-            code.is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class)));
+            code.is_some_and(|code| ["08", "53", "57", "25006"].iter().any(|class| code.starts_with(class)));
         match error {
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
                 Self::DatabaseUnreachable(error.into())

@@ -6,7 +6,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::{model::ResourceId, store::signals::ChangeSignal};
 
@@ -22,7 +22,10 @@ pub enum Topic {
 }
 
 #[derive(Default)]
-pub struct Wakeups(Mutex<HashMap<Topic, watch::Sender<()>>>);
+pub struct Wakeups {
+    topics: Mutex<HashMap<Topic, watch::Sender<()>>>,
+    database_silent: Notify,
+}
 
 impl Wakeups {
     pub fn subscribe(&self, topic: Topic) -> watch::Receiver<()> {
@@ -51,7 +54,16 @@ impl Wakeups {
         self.topics().values().for_each(|sender| sender.send_replace(()));
     }
 
+    pub fn report_database_silent(&self) {
+        self.database_silent.notify_waiters();
+    }
+
+    /// Resolves the next time that PostgreSQL stops responding. A query that is under way then may never end.
+    pub async fn until_database_goes_silent(&self) {
+        self.database_silent.notified().await;
+    }
+
     fn topics(&self) -> MutexGuard<'_, HashMap<Topic, watch::Sender<()>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.topics.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod catalog;
 pub mod check_logs;
 pub mod checks;
+mod connections;
 pub mod costs;
 pub mod decisions;
 pub mod dispatches;
@@ -37,23 +38,16 @@ pub mod timeline;
 mod times;
 pub mod tokens;
 
-use std::time::Duration;
-
-use anyhow::Context;
 use futures::{Stream, TryStreamExt};
 use serde::Serialize;
-use sqlx::{
-    ConnectOptions, Connection, PgConnection, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+use sqlx::PgConnection;
 
 use crate::model::Time;
 
+use connections::options;
+pub use connections::{is_database_url, must_be_writable, pool, pool_of_primary};
 pub use matching::Matching;
 pub use schema::{check_schema, migrate};
-
-/// A connection that has been idle for less than this is used without a ping.
-const MAX_IDLE_WITHOUT_PING: Duration = Duration::from_millis(100);
 
 /// An ordinary request takes about 10 KB.
 const MAX_PAGE_BYTES: usize = 8 << 20;
@@ -118,30 +112,6 @@ impl<K: ToString> Window<K> {
         let next = if has_more { items.last().map(|last| key(last).to_string()) } else { None };
         Page { items, next }
     }
-}
-
-fn options(url: &str) -> anyhow::Result<PgConnectOptions> {
-    let options: PgConnectOptions =
-        url.parse().context("The database URL is not of the form postgres://USER:PASSWORD@HOST/DATABASE")?;
-    Ok(options.application_name("automat").disable_statement_logging())
-}
-
-pub fn is_database_url(url: &str) -> bool {
-    url.starts_with("postgres") && options(url).is_ok()
-}
-
-pub fn pool(url: &str) -> anyhow::Result<PgPool> {
-    // A caller is better served by a quick 503 than by a long wait.
-    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(4));
-    let pool = pool.after_connect(|db, _| {
-        // A frozen replica must not keep its locks. No query here runs long enough to gain from JIT compilation.
-        let settings = "set idle_in_transaction_session_timeout = '10s'; set jit = off";
-        Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
-    });
-    let pool = pool.test_before_acquire(false).before_acquire(|db, connection| {
-        Box::pin(async move { Ok(connection.idle_for < MAX_IDLE_WITHOUT_PING || db.ping().await.is_ok()) })
-    });
-    Ok(pool.connect_lazy_with(options(url)?))
 }
 
 pub async fn now(db: &mut PgConnection) -> Result<Time> {

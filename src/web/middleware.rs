@@ -50,19 +50,19 @@ pub async fn process_request(
     let is_mcp = uri.path() == MCP_PATH;
     let came_from = pages::referring_page(&app, request.headers());
     request.extensions_mut().insert(origin);
-    let (caller, mut response) = match authenticate(&app, &method, request.headers(), origin).await {
-        Ok(caller) => {
-            request.extensions_mut().insert(caller.clone());
-            // Every MCP message is a POST, so its tool's API request is what counts.
-            let is_write = !method.is_safe() && !is_mcp;
-            let response = match check_rate_limit(&app, is_write, caller.as_ref(), origin) {
-                Ok(()) => next.run(request).await,
-                Err(problem) => problem.into_response(),
-            };
-            (caller, response)
-        }
-        Err(error) => (None, Problem::from(error).into_response()),
+    let handle = async {
+        let caller = authenticate(&app, &method, request.headers(), origin).await?;
+        request.extensions_mut().insert(caller.clone());
+        // Every MCP message is a POST, so its tool's API request is what counts.
+        let is_write = !method.is_safe() && !is_mcp;
+        let response = match check_rate_limit(&app, is_write, caller.as_ref(), origin) {
+            Ok(()) => next.run(request).await,
+            Err(problem) => problem.into_response(),
+        };
+        Ok((caller, response))
     };
+    let handled = app.portal.unless_database_goes_silent(handle).await.flatten();
+    let (caller, mut response) = handled.unwrap_or_else(|error| (None, Problem::from(error).into_response()));
     // An HTML response with an error status, such as a form with its errors, is already complete.
     let is_complete =
         super::has_content_type(&response, "text/html") || response.extensions().get::<Verbatim>().is_some();

@@ -23,7 +23,7 @@ async fn readiness(State(app): State<App>) -> (StatusCode, &'static str) {
     if app.portal.is_ready().await {
         (StatusCode::OK, "ok\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached, or is read-only\n")
     }
 }
 

@@ -1,4 +1,4 @@
-//! The background loops. Each is restarted if it panics.
+//! The background loops. Each is restarted if it panics, and all are restarted if PostgreSQL goes silent.
 
 mod catalog;
 mod check;
@@ -22,6 +22,9 @@ pub use self::{catalog::inspect, context::Context};
 
 /// How long startup waits for the cluster. The last seen teams are enough to serve the history and the audit log.
 const CATALOG_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How long a worker gets to finish before it is restarted.
+const RESTART_GRACE: Duration = Duration::from_secs(1);
 
 /// Starts every worker, once there is a catalog to serve from. They end when `stop` is cancelled.
 pub async fn start(
@@ -78,6 +81,22 @@ impl Workers {
     {
         let context = self.context.clone();
         let stop = self.stop.clone();
-        self.tasks.spawn(supervise(name, move || run(context.clone(), stop.clone())));
+        self.tasks.spawn(async move {
+            while !stop.is_cancelled() {
+                let round = stop.child_token();
+                let restart = async {
+                    context.wakeups.until_database_goes_silent().await;
+                    round.cancel();
+                    tokio::time::sleep(RESTART_GRACE).await;
+                };
+                tokio::select! {
+                    () = supervise(name, || run(context.clone(), round.clone())) => {}
+                    () = restart => {}
+                }
+                if !round.is_cancelled() {
+                    return;
+                }
+            }
+        });
     }
 }

@@ -37,6 +37,7 @@ mod end_to_end;
 mod environments;
 mod every_route;
 mod evolution;
+mod failover;
 mod faults;
 mod forms;
 mod git;
@@ -95,6 +96,7 @@ fn main() -> ExitCode {
         // These come first and together, so that they share one node.
         end_to_end::tests(),
         faults::tests(),
+        failover::tests(),
         install::tests(),
         release::tests(),
         contract::tests(),

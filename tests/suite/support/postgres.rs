@@ -15,39 +15,64 @@ pub struct Postgres {
     folder: TempDir,
 }
 
+/// A folder that the server's user can write to.
+fn open_folder() -> TempDir {
+    let folder = scratch();
+    std::fs::set_permissions(folder.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
+    folder
+}
+
 impl Postgres {
     pub async fn start(version: u32) -> Self {
         let programs = installed(&[&format!("postgresql={version}")]).await.folder().to_owned();
-        let folder = scratch();
-        let data = folder.path().join("data");
+        let folder = open_folder();
         std::fs::write(folder.path().join("password"), "superuser").unwrap();
-        std::fs::set_permissions(folder.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
-        let run = |program: &str, flags: String| {
+        let flags = format!(
+            "--username=postgres --pwfile={}/password --auth=scram-sha-256 --encoding=UTF8 --no-locale --no-sync",
+            folder.path().display()
+        );
+        let server = Self::create_with(programs, folder, "initdb", &flags).await;
+        server.as_superuser("postgres", "create role admin login createdb createrole password 'admin'").await;
+        server
+    }
+
+    /// A copy that follows this server by streaming replication.
+    pub async fn standby(&self) -> Self {
+        let flags = format!(
+            "--dbname={} --write-recovery-conf --checkpoint=fast --no-sync",
+            self.superuser_url("postgres")
+        );
+        Self::create_with(self.programs.clone(), open_folder(), "pg_basebackup", &flags).await
+    }
+
+    /// Starts a server on the data folder that `program` creates.
+    async fn create_with(programs: PathBuf, folder: TempDir, program: &str, flags: &str) -> Self {
+        let run = |program: &str, flags: &str| {
             let user = geteuid().is_root().then(|| format!("--user={NOBODY}"));
             let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_automat"));
             command
                 .args(["dev-child", "--stop-with=SIGINT", "--folder=/"])
                 .args(user)
                 .arg(programs.join(program));
-            command.arg("--").arg("-D").arg(&data).args(flags.split_whitespace()).kill_on_drop(true);
+            command
+                .arg("--")
+                .arg("-D")
+                .arg(folder.path().join("data"))
+                .args(flags.split_whitespace())
+                .kill_on_drop(true);
             command
         };
-        let flags = format!(
-            "--username=postgres --pwfile={}/password --auth=scram-sha-256 --encoding=UTF8 --no-locale --no-sync",
-            folder.path().display()
-        );
-        let created = run("initdb", flags).output().await.unwrap();
+        let created = run(program, flags).output().await.unwrap();
         assert!(created.status.success(), "{}", String::from_utf8_lossy(&created.stderr));
         let port = free_port();
         let flags =
             format!("-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off");
         let mut server =
-            Self { process: Process::start(&mut run("postgres", flags)), programs, port, folder };
+            Self { process: Process::start(&mut run("postgres", &flags)), programs, port, folder };
         until!({
             server.process.assert_running();
             sql(&server.superuser_url("postgres"), "select").await.is_ok()
         });
-        server.as_superuser("postgres", "create role admin login createdb createrole password 'admin'").await;
         server
     }
 

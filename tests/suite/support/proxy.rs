@@ -20,6 +20,7 @@ use super::shared;
 pub struct Proxy {
     pub address: String,
     link: watch::Sender<Link>,
+    upstream: watch::Sender<String>,
     _accepting: AbortOnDropHandle<()>,
 }
 
@@ -62,14 +63,23 @@ impl Proxy {
     pub async fn at(host: &str, upstream: &str, identity: Option<&Path>) -> Self {
         let tls = identity.map(Self::acceptor);
         let listener = TcpListener::bind((host, 0)).await.unwrap();
-        let (address, upstream) = (listener.local_addr().unwrap().to_string(), upstream.to_owned());
+        let address = listener.local_addr().unwrap().to_string();
+        let (upstream, mut current) = watch::channel(upstream.to_owned());
         let (link, state) = watch::channel(Link::Up);
         let accepting = tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
-                tokio::spawn(while_linked(state.clone(), relay(near, upstream.clone(), tls.clone())));
+                let relayed = relay(near, current.borrow_and_update().clone(), tls.clone());
+                let mut moved = current.clone();
+                tokio::spawn(while_linked(state.clone(), async move {
+                    let mut relayed = std::pin::pin!(relayed);
+                    tokio::select! {
+                        _ = &mut relayed => {}
+                        _ = moved.changed() => std::future::pending().await,
+                    }
+                }));
             }
         });
-        Self { address, link, _accepting: AbortOnDropHandle::new(accepting) }
+        Self { address, link, upstream, _accepting: AbortOnDropHandle::new(accepting) }
     }
 
     pub fn cut(&self) {
@@ -79,6 +89,11 @@ impl Proxy {
     /// Connections stay open, and nothing gets through.
     pub fn stall(&self) {
         self.link.send_replace(Link::Stalled);
+    }
+
+    /// As when a host vanishes and another takes its name: open connections stay silent for ever.
+    pub fn move_to(&self, upstream: &str) {
+        self.upstream.send_replace(upstream.into());
     }
 
     pub fn restore(&self) {
