@@ -12,9 +12,10 @@ const path = url.split("?")[0];
 const SIGNING_IN = "signing in";
 /** Holds the key of the form that was sent last, until the next page has loaded. */
 const SENT = "sent";
-const isNewEntry = !history.state?.entry;
-/** @type {string} */
-const entry = history.state?.entry ?? String(Math.random());
+const [timing] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+const isNewEntry = timing?.type === "navigate";
+/** Names the history entry. `history.state` cannot, because setting it makes Back fetch a review page as a blank form. */
+const entry = /** @type {{ navigation?: { currentEntry?: { key: string } | null } }} */ (window).navigation?.currentEntry?.key ?? url;
 /** The text that has been typed on this page and not sent, by its form's key. @type {Map<string, string>} */
 const unsent = new Map();
 
@@ -105,7 +106,6 @@ function start() {
   const hasSignedIn = take(SIGNING_IN) !== null;
   const sent = take(SENT);
   const hasReturned = hasSignedIn || document.querySelector("#notice .bad") !== null;
-  history.replaceState({ entry }, "");
   for (const form of forms()) {
     // The browser's own restoring would put old values into controls that have moved. It is for pages without this script.
     form.setAttribute("autocomplete", "off");
@@ -117,6 +117,7 @@ function start() {
     const isUnsent = sent?.startsWith(`${person} ${path} `) && sent !== keyOf(form);
     const draft = isNewEntry ? (hasReturned || isUnsent) && latest : sessionStorage.getItem(`${entry} ${keyOf(form)}`);
     if (draft) store(form, draft);
+    else sessionStorage.removeItem(`${entry} ${keyOf(form)}`);
     restore(form);
   }
 }

@@ -85,7 +85,7 @@ setInterval(showTimes, 5000);
 showTimes();
 
 // A page that answers a form once, with a refusal or a new token, becomes an ordinary page for reload and Back.
-if (document.querySelector("[data-shown-once]")) history.replaceState(history.state, "", document.body.dataset.url);
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", document.body.dataset.url);
 
 // A details element with data-remembered stays as it was left.
 for (const details of document.querySelectorAll("details")) {

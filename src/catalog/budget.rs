@@ -7,13 +7,13 @@ use std::{cell::Cell, time::Duration};
 
 use cel::{
     Context, ExecutionError, IdedExpr,
-    common::ast::{CallExpr, EntryExpr, Expr},
+    common::ast::{CallExpr, EntryExpr, Expr, operators},
 };
 use nix::time::ClockId;
 
 const MAX_ITERATIONS: i64 = 100_000;
 /// One iteration can be costly too, as in `list.all(x, x in list)`. This is processor time, so a busy machine fails nothing.
-const MAX_SECONDS: u64 = 1;
+const MAX_SECONDS: u64 = 2;
 const ITERATIONS_PER_CLOCK_READING: i64 = 32;
 /// The `@` keeps an offering from calling these functions itself.
 const SPEND_ONE: &str = "@turn";
@@ -72,7 +72,7 @@ pub fn instrument(node: &mut IdedExpr) {
             ]
             .into_iter()
             .for_each(instrument);
-            wrap(&mut comprehension.loop_cond, SPEND_ONE);
+            instrument_iteration(&mut comprehension.loop_cond, &mut comprehension.loop_step);
         }
         Expr::Call(call) => {
             call.target.as_deref_mut().into_iter().chain(&mut call.args).for_each(instrument);
@@ -90,6 +90,23 @@ pub fn instrument(node: &mut IdedExpr) {
             }
         }
         _ => {}
+    }
+}
+
+/// `map` and `filter` pay in their step, because with any other loop condition the `cel` crate copies the list in each iteration.
+fn instrument_iteration(condition: &mut IdedExpr, step: &mut IdedExpr) {
+    match &mut step.expr {
+        Expr::Call(call) if call.func_name == operators::CONDITIONAL => {
+            call.args.iter_mut().take(1).for_each(|filter| wrap(filter, SPEND_ONE));
+        }
+        Expr::Call(call) if call.func_name == operators::ADD => {
+            // `list + [item]` becomes `@turn(true) ? list + [item] : list`.
+            let (mut always, list) = (condition.clone(), call.args.first().cloned());
+            wrap(&mut always, SPEND_ONE);
+            let args = [always, step.clone()].into_iter().chain(list).collect();
+            step.expr = Expr::Call(CallExpr { func_name: operators::CONDITIONAL.into(), target: None, args });
+        }
+        _ => wrap(condition, SPEND_ONE),
     }
 }
 

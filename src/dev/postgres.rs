@@ -71,6 +71,10 @@ pub async fn start(folder: &DataFolder, tools: &Tools, children: &Children) -> R
     children.serve(launch("postgres", &data, flags), async || superuser.connect().await.is_ok()).await?;
 
     let mut db = superuser.connect().await?;
+    // These passwords are random, so slow hashing protects nothing. It takes 40 ms for each connection of an unoptimised build.
+    sqlx::raw_sql("select set_config(name, '1', false) from pg_settings where name = 'scram_iterations'")
+        .execute(&mut db)
+        .await?;
     let setup = sqlx::query_scalar!(
         r#"select statement as "statement!" from (values
              (format('create role automat login password %L', $1::text), to_regrole('automat') is null),

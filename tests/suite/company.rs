@@ -144,7 +144,7 @@ async fn search_matches_parts_in_any_case() {
 
     assert_eq!(
         world.member.page("/search?q=PAY").await.texts(".results li a"),
-        ["Pay widget", "payouts", "Payments", "Create payouts"]
+        ["Pay widget", "payouts", "old-ledger", "Payments", "Create payouts"]
     );
     assert_eq!(world.member.page("/search?q=ledger").await.texts("#found-deleted li a"), ["old-ledger"]);
     assert_eq!(world.outsider.page("/search?q=pay").await.texts(".results li a"), ["Pay widget"]);

@@ -317,7 +317,7 @@ async fn impact_lists_what_an_edit_would_change_or_refuse() {
     );
     assert_has(
         check("target: {apiVersion: v1, kind: ConfigMap}", "AUTOMAT_TOKEN_ADMIN").await.1,
-        "makes another kind of object",
+        "creates another kind of object",
     );
     assert_ne!(check(EDITED, "AUTOMAT_TOKEN").await.0, 0);
 

@@ -130,12 +130,18 @@ async fn expressions_and_aliases_are_bounded() {
         outcome("list.map(a, a + 1).all(b, lists.range(3).exists(c, c == b))".into()),
         Ok(json!(true))
     );
+    assert_eq!(
+        outcome("lists.range(30000).map(n, {'n': n}).filter(m, m.n >= 0).size()".into()),
+        Ok(json!(30000))
+    );
     for (source, complaint) in [
+        ("list.map(a, list.filter(b, false))".into(), "more than 100000 turns"),
+        ("list.exists_one(a, list.map(b, b) == [])".into(), "more than 100000 turns"),
         (format!("'{}'", "a".repeat(9000)), "longer than 8192"),
         (format!("{}1{}", "(".repeat(200), ")".repeat(200)), "ecursion"),
         (format!("1{}", "+1".repeat(4000)), "ecursion"),
         ("list.all(a, list.all(b, list.all(c, true)))".into(), "more than 100000 turns"),
-        ("[lists.range(40000)].all(l, l.all(x, l.sort().size() > 0))".into(), "more than 1 s"),
+        ("[lists.range(40000)].all(l, l.all(x, l.sort().size() > 0))".into(), "more than 2 s"),
         ("{'a': [lists.range(999999)]}".into(), "more than 100000 turns"),
     ] {
         assert_has(outcome(source).unwrap_err(), complaint);
@@ -165,8 +171,9 @@ fn peak_in_mib(world: &World) -> u64 {
 
 #[track_caller]
 fn assert_small(world: &World, after: &str) {
-    println!("PEAK {} MiB after {after}", peak_in_mib(world));
-    assert!(peak_in_mib(world) < 128, "{} MiB after {after}", peak_in_mib(world));
+    let peak = peak_in_mib(world);
+    println!("The portal's peak memory was {peak} MiB after {after}.");
+    assert!(peak < 128, "{peak} MiB after {after}");
 }
 
 const LISTS: &str = "{type: object, properties: {numbers: {type: array, items: {type: integer}}, texts: {type: array, items: {type: string}}}}";

@@ -144,7 +144,10 @@ async fn tls_is_verified_and_the_credentials_work_as_given() {
 
         // A pod as the snippet describes it, with the test's folder as its root.
         let notes = world.member.get(&format!("{resource}/tree")).await.json["notes"].take();
-        let pod = yaml(text(&notes[0]["text"]));
+        let pod = yaml(text(
+            &notes.as_array().unwrap().iter().find(|note| note["title"] == "For a Deployment's pod").unwrap()
+                ["text"],
+        ));
         let (container, volume) = (&pod["containers"][0], &pod["volumes"][0]["secret"]);
         let secret = async |key: &Value| team.secret(text(&volume["secretName"]), text(key)).await;
         let mounted = format!(

@@ -75,7 +75,7 @@ async fn a_page_catches_up_and_falls_back_to_polling() {
     browser.sees("#offline:not([hidden])", "may be out of date").await;
     report_ready(&world, "While you were away.").await;
     link.restore();
-    browser.sees(".list", "While you were away.").await;
+    browser.find(".list .health[title='While you were away.']").await;
     until!(browser.text("#offline:not([hidden])").await.is_empty());
 
     // This proxy passes an answer on only when it is complete, which a stream never is.

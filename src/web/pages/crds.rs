@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::{http::StatusCode, response::Response};
 
-use super::{Frame, PageContext, Section, context::respond, request_form::Controls};
+use super::{Frame, PageContext, Section, context::respond, filters, request_form::Controls};
 use crate::{
     portal::StarterOffering,
     web::{extract::Id, problem::Result},

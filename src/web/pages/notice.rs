@@ -90,6 +90,7 @@ pub async fn show_on_origin(
     let is_from_script = request.headers().contains_key("hx-request");
     let mut response = next.run(request).await;
     if !is_from_script
+        && !has_content_type(&response, "text/html")
         && let Some((notice, origins)) =
             notice_and_origins(&response, &method, &uri, came_from, caller.urls())
     {
