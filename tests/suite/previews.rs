@@ -218,7 +218,8 @@ async fn applying_again_renews_the_lifetime() {
         world.sql("select ceil(extract(epoch from expires_at - clock()) / 3600)::text from resources").await
     };
     apply("lifetime: 2d", "").await;
-    until!(hours_left().await == "48");
+    until!(world.sql("select state from requests").await == "delivered");
+    assert_eq!(hours_left().await, "48");
     world.move_clock("10 hours").await;
     for (keys, flags, expected) in [
         ("lifetime: 2d", "--dry-run", "38"),
