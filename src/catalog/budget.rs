@@ -14,16 +14,14 @@ use nix::time::ClockId;
 const MAX_ITERATIONS: i64 = 100_000;
 /// One iteration can be costly too, as in `list.all(x, x in list)`. This is processor time, so a busy machine fails nothing.
 const MAX_SECONDS: u64 = 2;
-const ITERATIONS_PER_CLOCK_READING: i64 = 32;
 /// The `@` keeps an offering from calling these functions itself.
 const SPEND_ONE: &str = "@turn";
 const SPEND_MANY: &str = "@turns";
 
 thread_local! {
     static REMAINING: Cell<i64> = const { Cell::new(0) };
-    /// The first reading of the clock in this evaluation. Most evaluations need none.
+    /// When the first iteration of this evaluation began.
     static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
-    static IS_LATE: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn register_functions(context: &mut Context) {
@@ -36,24 +34,20 @@ pub fn register_functions(context: &mut Context) {
 pub fn reset() {
     REMAINING.set(MAX_ITERATIONS);
     STARTED.set(None);
-    IS_LATE.set(false);
 }
 
-fn read_clock() {
-    let Ok(now) = ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from) else { return };
+fn is_late() -> bool {
+    let Ok(now) = ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from) else { return false };
     let started = STARTED.get().unwrap_or(now);
     STARTED.set(Some(started));
-    IS_LATE.set(now.saturating_sub(started).as_secs() >= MAX_SECONDS);
+    now.saturating_sub(started).as_secs() >= MAX_SECONDS
 }
 
 fn spend(iterations: i64) -> Result<i64, ExecutionError> {
     REMAINING.set(REMAINING.get().saturating_sub(iterations.max(0)));
-    if REMAINING.get() % ITERATIONS_PER_CLOCK_READING == 0 {
-        read_clock();
-    }
     if REMAINING.get() < 0 {
         Err(ExecutionError::function_error("loop", format!("it takes more than {MAX_ITERATIONS} turns")))
-    } else if IS_LATE.get() {
+    } else if is_late() {
         Err(ExecutionError::function_error("loop", format!("it takes more than {MAX_SECONDS} s")))
     } else {
         Ok(iterations)

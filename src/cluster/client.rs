@@ -18,7 +18,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) client: Client,
-    /// The end of the latest wait that the API server asked for with `Retry-After`.
+    /// The end of the longest wait that the API server asked for with `Retry-After`.
     pub(super) retry_at: watch::Receiver<Instant>,
 }
 
@@ -54,7 +54,7 @@ impl Cluster {
         let (asked, retry_at) = watch::channel(Instant::now());
         let note_wait = MapResponseLayer::new(move |response: http::Response<_>| {
             if let Some(wait) = retry_after(response.headers()) {
-                asked.send_replace(Instant::now() + wait);
+                asked.send_modify(|end| *end = (Instant::now() + wait).max(*end));
             }
             response
         });

@@ -287,6 +287,21 @@ pub async fn inbox(db: &mut PgConnection, actor: &Actor, window: Window<RequestI
     window.page_by_size(query.map(request!()).fetch(db), |request| request.id, footprint).await
 }
 
+pub async fn inbox_ids(db: &mut PgConnection, actor: &Actor) -> Result<Vec<RequestId>> {
+    let Some(decider) = Decider::of(actor) else { return Ok(Vec::new()) };
+    sqlx::query_scalar!(
+        r#"select id as "id!: RequestId" from inbox($1, $2, $3, $4, $5, $6)"#,
+        decider.person.0,
+        decider.is_admin,
+        &decider.approver_of,
+        &decider.groups,
+        &decider.teams,
+        &decider.aliases,
+    )
+    .fetch_all(db)
+    .await
+}
+
 pub async fn awaiting_longer_than(
     db: &mut PgConnection,
     timeout: std::time::Duration,

@@ -217,10 +217,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
             .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
         let bytes = read_body(request, state).await?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-        if count_nodes(text) > MAX_NODES {
-            let detail = format!("The body has more than {MAX_NODES} keys and values. Send fewer.");
-            return Err(Problem::bad_request("too_many_fields", detail));
-        }
+        limit_nodes(text)?;
         let malformed = |error| {
             Problem::bad_request("malformed_json", format!("The body is not valid JSON in UTF-8: {error}."))
         };
@@ -251,6 +248,17 @@ pub async fn read_body<S: Send + Sync>(request: Request, state: &S) -> Result<By
         Ok(Err(rejection)) => Err(Problem::from_status(rejection.status())),
         Err(_) => Err(Problem::from_status(StatusCode::REQUEST_TIMEOUT)),
     }
+}
+
+/// Call this before parsing JSON from a caller.
+pub fn limit_nodes(json: &[u8]) -> Result<()> {
+    if count_nodes(json) <= MAX_NODES {
+        return Ok(());
+    }
+    Err(Problem::bad_request(
+        "too_many_fields",
+        format!("The JSON has more than {MAX_NODES} keys and values. Send fewer."),
+    ))
 }
 
 /// Rejects JSON that is nested too deeply to process, or that contains NUL, which PostgreSQL cannot store.

@@ -34,7 +34,7 @@ async fn the_overview_shows_what_needs_an_admin() {
     let mut links = Vec::new();
     for (page, part, shown) in [
         ("", "#cluster", "The cluster is reachable"),
-        ("", "#waiting", "1 Waiting for approval Create waiting"),
+        ("", "#waiting", "Waiting for approval 1 Create waiting"),
         ("", "#failed", "Someone else has created a Widget clashing"),
         ("", "#unhealthy", "Out of disk."),
         ("", "#broken", "spec.nothing is not in the schema"),

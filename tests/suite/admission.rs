@@ -454,7 +454,7 @@ async fn every_refusal_for_quota_is_audited() {
     let form = world.member.page(&format!("/offerings/{offering}?name=two")).await.form();
     assert_eq!(world.member.press(&form, "check").await.status, 200);
     assert_eq!(world.audited("action.refused").await.len(), 0, "typing is not audited");
-    assert_has(world.member.press(&form, "review").await.shown("#summary"), "This adds 10.00 a month");
+    assert_has(world.member.press(&form, "review").await.shown("#summary"), "This adds $10 a month");
     world.member.patch(&resource, json!({"inputs": {"size": 2}})).await.expect_problem(409, "quota_exceeded");
     world.act(&resource, "clone", json!({})).await.expect_problem(409, "quota_exceeded");
     world.member.post(&at(&failed, "retry"), json!({})).await.expect_problem(409, "quota_exceeded");

@@ -213,7 +213,11 @@ async fn objects_of_sync_tools_are_warned_of_or_left_to_their_parent() {
     let form = page.form();
     assert_has(world.member.press(&form, "").await.shown("#requested"), "Adopt clean");
     world.member.wait_for(&world.found("clean").await, |resource| resource["managed"] == true).await;
-    assert_has(world.member.press(&form, "").await.shown("#rest"), "managed here already");
+    assert_eq!(world.member.press(&form, "").await.header("location"), "/requests?requested_by=me");
+    assert_has(
+        world.member.press(&form.with("once", "another tab"), "").await.shown("#rest"),
+        "managed here already",
+    );
     assert_eq!(world.outsider.post("/adoptions", json!({})).await.expect(200)["items"], json!([]));
 }
 

@@ -38,7 +38,7 @@ async fn an_approver_decides_from_the_inbox() {
         "Payments developer",
         "For the sale",
         "$60 a month",
-        "because inputs.size == 'large'",
+        "A large database takes much",
         "size: large",
         "Approve and create it",
     ] {
@@ -51,7 +51,7 @@ async fn an_approver_decides_from_the_inbox() {
     world.health(&resource_of(&unwanted), "deleted").await;
     assert_eq!(
         world.audited("request.approved").await[0]["detail"]["rules"],
-        json!([{"by": "team", "count": 1, "when": "inputs.size == 'large'"}])
+        json!([{"by": "team", "count": 1, "when": "inputs.size == 'large'", "message": "A large database takes much of the shared server and of the team's budget."}])
     );
     assert_eq!(approver.page("/approvals").await.texts("nav [href$=approvals] .count").len(), 0);
 

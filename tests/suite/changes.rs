@@ -168,7 +168,7 @@ async fn the_edit_form_keeps_what_is_locked_and_shows_the_plan() {
         .member
         .press(&page.form().with("inputs.note", "typed").with("inputs.storage", "12Gi"), "review")
         .await;
-    assert_has(stale.shown("#summary"), "builds on revision 1");
+    assert_has(stale.shown("#stale"), "it is at revision 2 now");
     assert_eq!((stale.status, stale.form().value("inputs.note")), (409, Some("typed")));
 }
 

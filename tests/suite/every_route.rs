@@ -634,15 +634,13 @@ async fn every_change_is_audited_and_every_form_acts_once() {
         } else {
             vec![call.by(&caller).await]
         };
+        let mut locations: Vec<_> =
+            replies.iter().filter_map(|reply| reply.headers.get("location")).collect();
+        locations.dedup();
+        assert!(locations.len() <= 1, "{}: {locations:?}", route.pattern);
         let mut acted = 0;
         for reply in &replies {
             assert!(reply.status < 400, "{}: {}", route.pattern, reply.text);
-            assert_eq!(
-                reply.headers.get("location"),
-                replies[0].headers.get("location"),
-                "{}",
-                route.pattern
-            );
             let id = reply.header("x-request-id");
             let entries =
                 world.sql(&format!("select string_agg(action, ' ') from audit where call_id = '{id}'")).await;

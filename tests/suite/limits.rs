@@ -203,6 +203,8 @@ async fn large_inputs_take_little_memory() {
         .try_request(&offering, "a", json!({"texts": vec![1; 500_000]}))
         .await
         .expect_problem(400, "too_many_fields");
+    let many = json!({"texts": vec![1; 200_000]});
+    assert_eq!(world.member.press(&form.with("given", &many.to_string()), "review").await.status, 400);
     let refused = world.try_request(&offering, "a", json!({"texts": vec![1; 19_000]})).await.expect(422);
     assert_eq!(refused["errors"].as_array().unwrap().len(), 100);
     let order = world.order(&offering, "a", json!({"numbers": vec![1; 19_000]}));

@@ -34,6 +34,7 @@ async fn people_sign_in_through_a_real_provider() {
     browser.sees("h1", "PostgreSQL database").await;
     browser.sees(".account", "The developer").await;
     assert_eq!(browser.run("return document.cookie").await, "");
+    browser.click("#open-account").await;
     browser.click(".account button").await;
     browser.click("#provider-sign-out").await;
     browser.sees("body", "sign me out").await;

@@ -260,7 +260,7 @@ async fn a_team_token_is_flagged_when_its_creator_leaves() {
         let pages = [
             member.page("/tokens").await,
             member.page(&format!("/teams/{}", world.team)).await,
-            admin.page("/admin").await,
+            admin.page("/admin/teams").await,
         ];
         let listed =
             member.get("/tokens").await.json["items"][0]["warning"].as_str().unwrap_or_default().to_owned();

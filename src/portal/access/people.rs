@@ -29,6 +29,8 @@ pub struct PersonDetails {
     pub owns: Vec<Resource>,
 }
 
+const MAX_OWNED: u16 = 200;
+
 impl Portal {
     pub async fn people(
         &self,
@@ -44,11 +46,26 @@ impl Portal {
         actor.must_see_everything()?;
         let mut db = self.db.acquire().await?;
         let owned = resources::Filter { owner: Some(id.to_string()), ..Default::default() };
+        let mut owns: Vec<Resource> = Vec::new();
+        // A page of large resources ends early.
+        while let Some(limit) = MAX_OWNED.checked_sub(owns.len() as u16).filter(|left| *left > 0) {
+            let page = resources::list(
+                &mut db,
+                actor,
+                &owned,
+                Window { after: owns.last().map(|last| last.id), limit },
+            )
+            .await?;
+            owns.extend(page.items);
+            if page.next.is_none() {
+                break;
+            }
+        }
         Ok(PersonDetails {
             person: people::get(&mut db, id).await?.ok_or(Error::NotFound("person"))?,
             tokens: self.with_warnings(tokens::active_created_by(&mut db, id).await?),
             credentials_read: audit::credentials_read_by(&mut db, id).await?,
-            owns: resources::list(&mut db, actor, &owned, Window::first(200)).await?.items,
+            owns,
         })
     }
 

@@ -165,7 +165,8 @@ impl Portal {
             found.extend(page.items);
             found.sort_by_key(|resource| resource.update_refused);
             found.truncate(MAX_BULK_UPDATES.into());
-            if page.next.is_none() || found.iter().all(|resource| !resource.update_refused) {
+            let updatable = found.iter().filter(|resource| !resource.update_refused).count();
+            if page.next.is_none() || updatable == usize::from(MAX_BULK_UPDATES) {
                 found.sort_by_key(|resource| std::cmp::Reverse(resource.id.0));
                 return Ok(found);
             }

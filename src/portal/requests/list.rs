@@ -6,8 +6,6 @@ use crate::{
     store::{Page, Window, requests},
 };
 
-const MAX_WAITING: u16 = 500;
-
 impl Portal {
     pub async fn requests(
         &self,
@@ -21,14 +19,7 @@ impl Portal {
         // An approver from a group also sees what waits for them in other teams.
         let mut waiting: Option<Vec<_>> = None;
         if !actor.sees_everything() && actor.is_group_approver(&self.catalog()) {
-            waiting = Some(
-                self.inbox(actor, Window::first(MAX_WAITING))
-                    .await?
-                    .items
-                    .iter()
-                    .map(|request| request.id)
-                    .collect(),
-            );
+            waiting = Some(requests::inbox_ids(&mut *self.db.acquire().await?, actor).await?);
         }
         let mut filter = filter.clone();
         if filter.requested_by.as_deref() == Some("me") {

@@ -48,6 +48,7 @@ pub async fn reject_undocumented_input(route: MatchedPath, request: Request, nex
     }
     let (parts, body) = request.into_parts();
     let bytes = extract::read_body(Request::from_parts(parts.clone(), body), &()).await?;
+    extract::limit_nodes(&bytes)?;
     match serde_json::from_slice::<serde_json::Map<_, _>>(&bytes)
         .ok()
         .and_then(|fields| fields.keys().next().cloned())

@@ -86,6 +86,7 @@ async fn handle(
     }
     let (parts, body) = request.into_parts();
     let message = read_body(Request::from_parts(parts.clone(), body), &()).await?;
+    super::extract::limit_nodes(&message)?;
     let response = transport.handle(Request::from_parts(parts, Body::from(message))).await;
     Ok((Extension(Verbatim), response).into_response())
 }

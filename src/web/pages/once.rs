@@ -46,9 +46,12 @@ pub async fn act_once(caller: Caller, request: Request, next: Next) -> Result<Re
     let mut response = match once {
         None => next.run(request).await,
         // A second click closes the connection of the first, which must still run to its end and be recorded.
-        Some(_) => tokio::spawn(run_unless_repeated(caller, path, sent, request, next))
-            .await
-            .map_err(|panic| Error::Internal(panic.into()))??,
+        Some(_) => {
+            let run = run_unless_repeated(caller.clone(), path, sent, request, next);
+            tokio::spawn(async move { caller.unless_database_goes_silent(run).await? })
+                .await
+                .map_err(|panic| Error::Internal(panic.into()))??
+        }
     };
     response.extensions_mut().insert(SentForm(fields));
     Ok(response)

@@ -98,7 +98,7 @@ impl CatalogSync {
         logged("check the catalog", self.refresh().await);
     }
 
-    /// Runs `first`, or after a panic a new instance, because the old one's state cannot be trusted.
+    /// Runs `first`, or after a restart a new instance, because the old one's state cannot be trusted.
     pub async fn run_or_restart(mut first: Option<Self>, context: Context, selector: Option<String>) {
         loop {
             match first.take() {
@@ -108,7 +108,7 @@ impl CatalogSync {
                 }
             }
             if first.is_none() {
-                tokio::time::sleep(MAX_RECHECK_INTERVAL).await;
+                tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }
     }

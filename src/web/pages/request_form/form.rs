@@ -15,7 +15,7 @@ use crate::{
     portal::{ChangeForm, CreateForm, PromotionForm},
     values::{format_duration_exact, merge_patch},
     web::{
-        extract::{Fields, validate_json},
+        extract::{Fields, limit_nodes, validate_json},
         pages::{PageContext, context::resolve_team_title, secret_fields::SecretFields},
         problem::Result,
     },
@@ -214,6 +214,9 @@ impl Form {
     }
 
     pub async fn submitted(ctx: &PageContext, path: FormPath, fields: Fields) -> Result<Self> {
+        for json in ["given", "held"] {
+            limit_nodes(fields.get(json).as_bytes())?;
+        }
         let mut form = Self::new(ctx, path, fields).await?;
         form.is_entered = true;
         form.move_secrets_out_of_yaml();
