@@ -243,6 +243,11 @@ impl Listing {
         self.problem.is_none() && self.blueprint.is_some()
     }
 
+    /// Whether the offering takes new requests.
+    pub fn is_available(&self) -> bool {
+        self.problem.is_none() && self.offering.spec.deprecated.is_none()
+    }
+
     /// Whether the offering is only waiting for a CRD to be installed.
     pub fn is_waiting_for_crd(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::KindNotInstalled)

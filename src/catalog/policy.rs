@@ -102,9 +102,10 @@ impl Policy {
         let mut broken = Vec::new();
         for (expr, field, message) in self.rules.iter().filter(|(expr, ..)| applies(expr)) {
             let outcome = scope.eval_bool(expr);
-            let null_input =
-                expr.inputs().into_iter().find(|name| inputs.get(name).is_some_and(Value::is_null));
-            if let (Err(_), Some(name)) = (&outcome, null_input) {
+            let is_null = |name: &&str| inputs.get(name).is_some_and(Value::is_null);
+            if outcome.is_err()
+                && let Some(name) = expr.inputs().into_iter().find(is_null)
+            {
                 broken.push(FieldError::at(
                     &Path::of(&[name]),
                     "This cannot be null. Give it a value, or leave it out.",

@@ -11,7 +11,7 @@ use crate::{
     catalog::Catalog,
     cluster::{self, Cluster},
     git::Clones,
-    model::Result,
+    model::{Error, Result},
     store,
 };
 
@@ -75,7 +75,7 @@ impl Portal {
         tokio::select! {
             outcome = work => Ok(outcome),
             () = self.wakeups.until_database_goes_silent() => {
-                Err(crate::model::Error::DatabaseUnreachable(anyhow::anyhow!("PostgreSQL has gone silent")))
+                Err(Error::DatabaseUnreachable(anyhow::anyhow!("PostgreSQL has gone silent")))
             }
         }
     }

@@ -11,8 +11,7 @@ pub struct HeaderStatus {
     pub announcements: Vec<Announcement>,
     /// Requests that wait for this person's decision.
     pub undecided: i64,
-    /// Unread notifications, counted up to 99.
-    /// Counted up to 100.
+    /// Unread notifications, counted up to 100.
     pub unread: i64,
 }
 

@@ -9,7 +9,6 @@ use strum::VariantArray;
 use utoipa::IntoParams;
 
 use super::{Matching, Page, Result, Window};
-use crate::values;
 use crate::{
     catalog::Requirement,
     model::{
@@ -17,6 +16,7 @@ use crate::{
         Plan, Reference, Request, RequestContext, RequestId, Resource, ResourceId, State, Step, Terms, Time,
         Who, WhoKind, lifecycle::Progress, live::LiveChange, text_enum,
     },
+    values,
 };
 
 #[derive(Clone, Default, Deserialize, IntoParams)]

@@ -11,7 +11,7 @@ use hyper_util::{
 use nix::sys::socket::{setsockopt, sockopt::TcpUserTimeout};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use tower_layer::Layer;
+use tower::Layer;
 
 /// How long a client may take to send its headers, to send its body, or to accept more of a response.
 pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);

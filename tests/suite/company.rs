@@ -18,10 +18,7 @@ const PRICED: &str =
     "{exposeSpec: true, fields: [{name: price, type: integer, default: 5}], cost: {monthly: inputs.price}}";
 
 async fn with_widgets(spec: &str) -> (World, String) {
-    let world = World::new().await;
-    world.define_widget("{type: object, properties: {note: {type: string}}}").await;
-    let offering = world.offer("widget", spec).await;
-    (world, offering)
+    World::with_widgets("{type: object, properties: {note: {type: string}}}", spec).await
 }
 
 async fn home_is_about_the_viewer() {

@@ -10,10 +10,7 @@ tests![
 const OFFERING: &str = "{fields: [{name: size, path: spec.size}], cost: {monthly: inputs.size * 30}, idleWhen: object.status.users == 0}";
 
 async fn with_widgets() -> (World, String) {
-    let world = World::new().await;
-    world.define_widget("{type: object, properties: {size: {type: integer}}}").await;
-    let offering = world.offer("widget", OFFERING).await;
-    (world, offering)
+    World::with_widgets("{type: object, properties: {size: {type: integer}}}", OFFERING).await
 }
 
 async fn a_month_is_prorated_from_revisions_and_includes_what_was_deleted() {

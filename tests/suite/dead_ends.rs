@@ -13,10 +13,7 @@ tests![
 const WIDGET: &str = "{type: object, properties: {note: {type: string}, count: {type: integer}}}";
 
 async fn with_widgets(spec: &str) -> (World, String) {
-    let world = World::new().await;
-    world.define_widget(WIDGET).await;
-    let offering = world.offer("widget", spec).await;
-    (world, offering)
+    World::with_widgets(WIDGET, spec).await
 }
 
 async fn a_refusal_shows_on_its_page_with_a_way_forward() {

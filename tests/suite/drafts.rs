@@ -15,10 +15,7 @@ const WIDGET: &str = "{type: object, properties: {
     first: {type: object, properties: {a: {type: string}}}, second: {type: object, properties: {b: {type: string}}}}}";
 
 async fn with_widgets() -> (World, String) {
-    let world = World::new().await;
-    world.define_widget(WIDGET).await;
-    let offering = world.offer("widget", "exposeSpec: true").await;
-    (world, offering)
+    World::with_widgets(WIDGET, "exposeSpec: true").await
 }
 
 async fn back_and_reload_keep_the_request_form() {

@@ -43,7 +43,8 @@ impl ParsedDraft {
             let has_choices = field.pick.is_some() || item.is_some_and(|item| !item.choices.is_empty());
             let items =
                 self.inputs[&field.name].as_array().filter(|_| has_choices).map_or(&[][..], Vec::as_slice);
-            let repeated = (0..items.len()).filter(|index| items[..*index].contains(&items[*index]));
+            let mut seen = std::collections::HashSet::new();
+            let repeated = (0..items.len()).filter(|index| !seen.insert(&items[*index]));
             errors.extend(repeated.map(|index| {
                 (self.key_of(&Path::of(&[&field.name]).index(index)), "This is in the list already.".into())
             }));

@@ -27,12 +27,7 @@ pub struct BulkUpdate {
 
 impl BulkUpdate {
     pub(super) fn must_be_within_limit(&self) -> Result<()> {
-        if self.resources.as_ref().is_some_and(|ids| ids.len() > MAX_BULK_UPDATES.into()) {
-            return Err(
-                FieldError::on("resources", format!("Name at most {MAX_BULK_UPDATES} at once.")).into()
-            );
-        }
-        Ok(())
+        must_be_within_limit(self.resources.as_ref().map_or(0, Vec::len))
     }
 
     pub(super) fn reason_or<'a>(&'a self, default: &'a str) -> &'a str {
@@ -113,6 +108,13 @@ impl BulkUpdateResult {
             Err(error) => Err(error),
         }
     }
+}
+
+pub(super) fn must_be_within_limit(count: usize) -> Result<()> {
+    if count > MAX_BULK_UPDATES.into() {
+        return Err(FieldError::on("resources", format!("Name at most {MAX_BULK_UPDATES} at once.")).into());
+    }
+    Ok(())
 }
 
 /// Whether the error concerns one resource, and not the whole bulk operation.

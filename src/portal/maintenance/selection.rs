@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexSet;
 use serde_json::json;
 
-use super::bulk_update::{BulkUpdate, BulkUpdateResult, is_refusal};
+use super::bulk_update::{BulkUpdateResult, is_refusal, must_be_within_limit};
 use crate::{
     model::{
         Actor, Command, Conflict, Error, NewInputs, Plan, Resource, ResourceCommand, ResourceId, Result,
@@ -49,10 +49,6 @@ impl BulkOperation {
     }
 }
 
-fn must_be_within_limit(ids: impl Iterator<Item = ResourceId>) -> Result<()> {
-    BulkUpdate { resources: Some(ids.collect()), reason: None }.must_be_within_limit()
-}
-
 impl Portal {
     /// Each resource with its plan, or with the reason why it would be refused.
     pub async fn plan_each(
@@ -61,7 +57,7 @@ impl Portal {
         operation: BulkOperation,
         ids: IndexSet<ResourceId>,
     ) -> Result<Vec<(Resource, std::result::Result<Plan, String>)>> {
-        must_be_within_limit(ids.iter().copied())?;
+        must_be_within_limit(ids.len())?;
         let plans = stream::iter(ids).map(|id| async move {
             let resource = self.resource(actor, id).await?;
             match self.plan_one(actor, operation, &resource).await {
@@ -96,7 +92,7 @@ impl Portal {
         reviewed: Vec<Reviewed>,
         reason: &str,
     ) -> Result<Vec<BulkUpdateResult>> {
-        must_be_within_limit(reviewed.iter().map(|one| one.id))?;
+        must_be_within_limit(reviewed.len())?;
         normalize_note("reason", Some(reason))?;
         let mut resources = Vec::new();
         for one in &reviewed {

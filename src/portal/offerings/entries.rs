@@ -34,7 +34,7 @@ impl Portal {
                 places.iter().filter(|place| spec.is_open_to(&place.team)).cloned().collect::<Vec<_>>()
             };
             let mut places = open(&own);
-            let can_request = !places.is_empty() && listing.problem.is_none() && spec.deprecated.is_none();
+            let can_request = !places.is_empty() && listing.is_available();
             // An auditor sees what others would need.
             if places.is_empty() {
                 places = open(&visible);

@@ -113,8 +113,7 @@ impl Portal {
     }
 
     pub async fn revision(&self, resource: &Resource, number: i32) -> Result<Option<Revision>> {
-        let window = Window { after: Some(number.saturating_add(1)), limit: 1 };
-        Ok(self.revisions(resource, window).await?.items.pop().filter(|found| found.revision == number))
+        Ok(revisions::get(&mut *self.db.acquire().await?, resource.id, number).await?)
     }
 
     /// The resources that refer to this one, and so block its deletion.
@@ -138,7 +137,11 @@ impl Portal {
         let offering = self.offering_of(resource).await?;
         let spec = offering.as_ref().map(|offering| &offering.spec);
         let next_stage = Placement::of(resource).next_stage(&self.catalog());
-        let now = store::now(&mut *self.db.acquire().await?).await?;
+        // Only an expiry time is compared with the clock, so other resources are spared the query.
+        let now = match resource.expires_at {
+            Some(_) => store::now(&mut *self.db.acquire().await?).await?,
+            None => chrono::Utc::now(),
+        };
         Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec), next_stage, now))
     }
 

@@ -32,7 +32,7 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
         let entries = ctx.catalog_entries(&ctx.actor, listings).await?;
         let (featured, others) = entries
             .into_iter()
-            .partition(|entry| entry.listing.offering.spec.featured && is_available(&entry.listing));
+            .partition(|entry| entry.listing.offering.spec.featured && entry.listing.is_available());
         Ok(CatalogPage { frame, categories, featured, others }.render()?)
     };
     ctx.serve_live(topic, render).await
@@ -40,10 +40,6 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
 
 fn category_of(listing: &Listing) -> &str {
     listing.offering.spec.category.as_deref().unwrap_or("Other")
-}
-
-fn is_available(listing: &Listing) -> bool {
-    listing.problem.is_none() && listing.offering.spec.deprecated.is_none()
 }
 
 /// The offerings that have every word of `search`, by category and title. Those that cannot be requested come last.
@@ -58,7 +54,7 @@ pub fn matching(ctx: &PageContext, search: &str) -> Vec<Listing> {
         )
     });
     listings.sort_by_cached_key(|listing| {
-        (!is_available(listing), category_of(listing).to_owned(), listing.offering.spec.title.to_lowercase())
+        (!listing.is_available(), category_of(listing).to_owned(), listing.offering.spec.title.to_lowercase())
     });
     listings
 }

@@ -118,8 +118,8 @@ impl PageContext {
     /// The filter and the page that the query asks for. People type parts of names, so `match` is `part` by default.
     pub fn list_query<F: DeserializeOwned, K: FromStr>(&self) -> Result<ListQuery<F, K>> {
         let mut query = self.query.clone();
-        query.0.retain(|(name, _)| name != "match");
-        query.set("match", Some(self.query.get("match")).filter(|given| !given.is_empty()).unwrap_or("part"));
+        let matching = query.take("match").unwrap_or("part".into());
+        query.set("match", matching);
         ListQuery::from_fields(query)
     }
 

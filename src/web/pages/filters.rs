@@ -4,7 +4,7 @@ use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
 use crate::{
-    catalog::display_value,
+    catalog::{TeamListing, display_value},
     model::{Time, live::LiveChange},
     values::{Difference, humanize},
     web::urls::Urls,
@@ -135,6 +135,13 @@ pub fn entries(object: &Value) -> Vec<(String, String)> {
 /// The options of a filter's drop-down: every variant of an enum, as (value, label).
 pub fn choices<T: strum::VariantArray + ToString>() -> Vec<(String, String)> {
     T::VARIANTS.iter().map(|variant| (variant.to_string(), humanize(&variant.to_string()))).collect()
+}
+
+/// The options of a team picker, as (name, title), by title.
+pub fn team_choices<'a>(teams: impl Iterator<Item = &'a TeamListing>) -> Vec<(String, String)> {
+    let mut choices: Vec<(_, String)> = teams.map(|team| (team.name.clone(), team.title().into())).collect();
+    choices.sort_by_cached_key(|(_, title)| title.to_lowercase());
+    choices
 }
 
 /// Whether each word of `search` is a part of one of the texts, in any case.

@@ -233,11 +233,7 @@ impl Frame {
 
     /// The options of a filter's drop-down, as (name, title).
     pub fn teams(&self) -> Vec<(String, String)> {
-        let visible = self.catalog.teams.values().filter(|team| self.sees(&team.name));
-        let mut teams: Vec<(_, String)> =
-            visible.map(|team| (team.name.clone(), team.title().into())).collect();
-        teams.sort_by_cached_key(|(_, title)| title.to_lowercase());
-        teams
+        filters::team_choices(self.catalog.teams.values().filter(|team| self.sees(&team.name)))
     }
 
     /// The stages of the teams that the person can see, as the options of a filter.

@@ -5,6 +5,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::{Frame, PageContext, Section, concerns::Concern, filters};
 use crate::{
+    catalog::Listing,
     model::{Actor, Request, estimate::Price},
     portal::{CatalogEntry, Home},
     web::{problem::Result, urls::Url},
@@ -75,7 +76,7 @@ pub async fn show(ctx: PageContext) -> Result<Response> {
             return Ok(NoTeamPage { frame, actor: &ctx.actor, contact: &ctx.settings.contact }.render()?);
         }
         let mut listings = ctx.offerings(&ctx.actor);
-        listings.retain(|listing| listing.problem.is_none() && listing.offering.spec.deprecated.is_none());
+        listings.retain(Listing::is_available);
         if listings.iter().any(|listing| listing.offering.spec.featured) {
             listings.retain(|listing| listing.offering.spec.featured);
         }

@@ -44,6 +44,14 @@ impl World {
         world
     }
 
+    /// A world that offers a `Widget` with this schema. Gives the offering's name too.
+    pub async fn with_widgets(spec_schema: &str, offering: &str) -> (Self, String) {
+        let world = Self::new().await;
+        world.define_widget(spec_schema).await;
+        let offering = world.offer("widget", offering).await;
+        (world, offering)
+    }
+
     pub async fn unstarted() -> Self {
         Self::unstarted_on(shared().await).await
     }

@@ -109,10 +109,7 @@ impl Form {
     /// The teams that a new resource can belong to, as (name, title).
     pub fn teams(&self) -> Vec<(String, String)> {
         let Purpose::Create(create) = &self.purpose else { return Vec::new() };
-        let mut teams: Vec<(_, String)> =
-            create.teams.iter().map(|team| (team.name.clone(), team.title().into())).collect();
-        teams.sort_by_cached_key(|(_, title)| title.to_lowercase());
-        teams
+        super::filters::team_choices(create.teams.iter())
     }
 
     /// The clusters that a new resource can be created on.
