@@ -73,7 +73,8 @@ where
         stream::iter([first]).chain(updates).take_until(stop.cancelled_owned()).map(Ok::<_, Infallible>);
     let events = Sse::new(events)
         .keep_alive(KeepAlive::new().interval(HEARTBEAT_INTERVAL).event(Event::default().event("alive")));
-    Ok(([("x-accel-buffering", "no")], events).into_response())
+    // A page's stream has the page's URL. If the browser stored the stream, Back would show it instead of the page.
+    Ok(([("cache-control", "no-store"), ("x-accel-buffering", "no")], events).into_response())
 }
 
 impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Subscription<F> {
