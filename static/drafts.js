@@ -89,7 +89,10 @@ function restore(form) {
   for (const [name, control] of controlsOf(form)) {
     const value = values.get(name);
     if (isTickable(control)) control.checked = typeof value === "boolean" ? value : control.checked;
-    else if (typeof value === "string" && control.value !== value) control.value = value;
+    else if (typeof value === "string" && control.value !== value) {
+      control.value = value;
+      control.closest("details")?.setAttribute("open", "");
+    }
   }
 }
 

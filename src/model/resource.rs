@@ -194,8 +194,13 @@ impl ResourceState {
     /// The end of the lifetime, if it can still be extended.
     pub fn end_of_lifetime(&self) -> Result<Time> {
         self.must_be_staying()?;
-        self.expires_at.ok_or_else(|| {
-            Conflict::WrongState.because("This resource has no lifetime, so it stays until it is deleted.")
+        self.expires_at.ok_or_else(|| match &self.stack {
+            Some(stack) => Conflict::PartOfStack(stack.id).because(format!(
+                "This is a component of {}/{}, so it has the stack's lifetime. Extend the stack instead.",
+                stack.offering, stack.name
+            )),
+            None => Conflict::WrongState
+                .because("This resource has no lifetime, so it stays until it is deleted."),
         })
     }
 

@@ -159,8 +159,8 @@ pub fn drift_in_words(drift: &Value) -> String {
             .unwrap_or_default();
         match (approved, live) {
             (_, Value::Null) => format!("{path} was removed."),
-            (Value::Null, _) => format!("{by} set {path} to {live}.{at}"),
-            _ => format!("{by} changed {path} from {approved} to {live}.{at}"),
+            (Value::Null, _) => format!("{by} set {path} to {live}{at}."),
+            _ => format!("{by} changed {path} from {approved} to {live}{at}."),
         }
     };
     if drift.is_empty() {

@@ -74,9 +74,10 @@ async fn home_is_about_the_viewer() {
 
 async fn the_catalog_shows_what_people_choose_by() {
     let description = r"A **quick** widget.\n\n- See the [guide](https://example.com/guide).\n- <b>Plain</b>";
-    let (world, offering) =
-        with_widgets(&format!("{{category: Parts, description: \"{description}\", cost: {{monthly: 7}}}}"))
-            .await;
+    let (world, offering) = with_widgets(&format!(
+        "{{category: Parts, description: \"{description}\", cost: {{monthly: 7000}}}}"
+    ))
+    .await;
     let by_count = "{fields: [{name: count, type: integer, required: true}], cost: {monthly: inputs.count}, approvals: [{}]}";
     let varying = world.offer("varying", by_count).await;
     let components = format!(
@@ -92,9 +93,12 @@ async fn the_catalog_shows_what_people_choose_by() {
     let traits = async |name: &str| {
         world.member.page("/offerings").await.texts(&format!("#offering-{name} .traits li"))
     };
-    assert_eq!(traits(&offering).await, ["$7 a month by default", "No approval", "Usually ready in 4 min"]);
+    assert_eq!(
+        traits(&offering).await,
+        ["$7,000 a month by default", "No approval", "Usually ready in 4 min"]
+    );
     assert_eq!(traits(&varying).await, ["Price depends on your inputs", "Needs approval"]);
-    assert_eq!(traits(&stack).await, ["$32 a month by default", "Approval for some choices"]);
+    assert_eq!(traits(&stack).await, ["$7,025 a month by default", "Approval for some choices"]);
     world.add_stages("", "").await;
     world.policy("guard", "{match: {stages: [prod]}, approvals: [{groups: [dba]}]}", "Ready").await;
     assert_eq!(traits(&offering).await[1], "Approval in prod");
@@ -322,21 +326,21 @@ async fn pickers_and_the_header_fit_many_teams() {
             "{{apiVersion: automat.internal/v1alpha1, kind: Team, metadata: {{name: t{number}-WORLD}}, spec: {spec}}}"
         )
     };
-    world.apply(&(1..=12).map(team).collect::<Vec<_>>().join("\n---\n")).await;
-    world.condition(&format!("team t12-{}", world.id), "Ready").await;
+    world.apply(&(1..=198).map(team).collect::<Vec<_>>().join("\n---\n")).await;
+    world.condition(&format!("team t198-{}", world.id), "Ready").await;
     let browser = Browser::signed_in(&world.url, "admin").await;
     browser.go(&format!("/offerings/{offering}?name=one&team=nobody")).await;
     browser.click("#review").await;
     browser.sees("#at-team .error", "Choose one of your teams").await;
     browser.find("input#team[list]").await.clear().await.unwrap();
-    browser.fill("#team", "squad 12").await;
+    browser.fill("#team", "squad 198").await;
     browser.click("#review").await;
     browser.click("#submit").await;
-    browser.sees(".lead", "Squad 12").await;
+    browser.sees(".lead", "Squad 198").await;
 
     browser.find("body").await.send_keys("/").await.unwrap();
-    browser.keys("SQUAD 11\n").await;
-    browser.sees("#found-teams", "Squad 11").await;
+    browser.keys("SQUAD 111\n").await;
+    browser.sees("#found-teams", "Squad 111").await;
 
     let header = "const nav = document.querySelector('.top nav'); return [nav.parentElement.offsetHeight, nav.scrollWidth - nav.clientWidth]";
     assert_eq!(browser.run(header).await, json!([56, 0]));

@@ -11,7 +11,7 @@ tests![
     the_main_loop_works_with_curl_and_survives_a_kill,
     a_start_that_cannot_work_says_why_in_one_sentence,
     generated_files_are_current,
-    the_demo_has_something_to_see_and_its_tour_works,
+    the_demo_has_something_to_see_and_its_tour_works[Chromium],
 ];
 
 /// The processes that work in a folder, as all the backends do.
@@ -148,5 +148,16 @@ async fn the_demo_has_something_to_see_and_its_tour_works() {
     )
     .await;
     until!(admin.page("/offerings/scratch-database").await.status == 200);
+    let order = json!({"offering": "scratch-database", "team": "payments", "name": "scratch"});
+    let scratch = resource_of(&admin.post("/requests", order).await.expect(202));
+    admin.wait_for(&scratch, |resource| resource["health"] == "ready").await;
+    assert_eq!(sql(text(&admin.credentials(&scratch).await["uri"]), "select 'in'").await.unwrap(), "in");
+
+    let browser = Browser::signed_in(&dev.env["AUTOMAT_URL"], "member").await;
+    browser.click("#tour:not([open]) summary").await;
+    browser.click("#tour li a").await;
+    browser.find("#review").await;
+    browser.go("/").await;
+    browser.find("#tour[open]").await;
     assert!(dev.process.stop(Signal::SIGINT).await);
 }

@@ -1,11 +1,10 @@
-//! Forms in a real browser, with Back, reloads, double clicks, a slow link, no network and a session that ends.
+//! Forms in a real browser, where each has a case of its own. `every_route::forms` has what holds for them all.
 
 use crate::support::*;
 
 tests![
     back_and_reload_keep_the_request_form[Chromium],
     quick_presses_on_a_slow_link_all_count[Chromium],
-    every_form_keeps_its_text_and_acts_once[Chromium],
     a_draft_stays_with_its_page_and_its_rows[Chromium],
     without_javascript_back_works_and_a_queued_request_refreshes[Chromium],
 ];
@@ -73,64 +72,6 @@ async fn quick_presses_on_a_slow_link_all_count() {
         browser.find(&format!("[id='in.{control}']")).await;
     }
     assert_eq!(world.portal.as_ref().unwrap().log().matches("POST /offerings/").count(), 4);
-}
-
-async fn every_form_keeps_its_text_and_acts_once() {
-    let (world, offering) = with_widgets().await;
-    let resource = world.deliver(&offering, "one", json!({})).await;
-    let (doomed, selected) = (
-        world.deliver(&offering, "doomed", json!({})).await,
-        world.deliver(&offering, "selected", json!({})).await,
-    );
-    let waiting = world.try_request("database", "large", json!({"size": "large"})).await.expect(202);
-    let bulk = format!("/bulk?do=delete&resource={}", selected.rsplit('/').next().unwrap());
-    // The page, a field, what is typed there, the button, and the audit entry of the form's effect.
-    let forms = [
-        (format!("{resource}/edit"), "[id='in.note']", "changed", "#review", ""),
-        (at(&waiting, ""), "#comment", "Too large", "#reject", "request.rejected"),
-        (format!("{resource}/manage"), "#labels", "a=b", "#labelling button", "resource.labels_changed"),
-        (format!("{doomed}/delete"), "#confirm", "doomed", "#submit", "request.submitted"),
-        (bulk, "#confirm", "delete 1", "#submit", "request.submitted"),
-        ("/admin/pause".into(), "#reason", "An incident", "#submit", "delivery.paused"),
-        ("/tokens".into(), "#new-token [name=name]", "My script", "#new-token .primary", "token.created"),
-    ];
-    let browser = Browser::signed_in(&world.url, "admin").await;
-    for (page, field, typed, button, action) in forms {
-        browser.go(&page).await;
-        browser.fill(field, typed).await;
-        browser.client.refresh().await.unwrap();
-        browser.holds(field, typed).await;
-
-        browser.network(None).await;
-        browser.click(button).await;
-        browser.find("#offline:not([hidden])").await;
-        browser.network(Some(0)).await;
-        browser.find("#offline[hidden]").await;
-
-        world.sql("delete from sessions").await;
-        browser.click(button).await;
-        browser.click("#signed-out:not([hidden]) a").await;
-        browser.sign_in("admin").await;
-        browser.holds(field, typed).await;
-        if action.is_empty() {
-            continue;
-        }
-        let before = world.audited(action).await.len();
-        browser.network(Some(300)).await;
-        browser.run(&format!("window.isOld = true; const button = document.querySelector('{button}'); button.click(); button.click()")).await;
-        until!(
-            browser
-                .client
-                .execute("return window.isOld ?? false", Vec::new())
-                .await
-                .is_ok_and(|is_old| is_old == false)
-        );
-        browser.network(Some(0)).await;
-        browser.find("main h1").await;
-        assert_eq!(browser.text("#notice").await, "", "{page}");
-        browser.client.refresh().await.unwrap();
-        assert_eq!(world.audited(action).await.len(), before + 1, "{page}");
-    }
 }
 
 async fn a_draft_stays_with_its_page_and_its_rows() {

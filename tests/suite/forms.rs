@@ -68,6 +68,14 @@ async fn unset_empty_false_and_zero_stay_apart() {
         "Backup › Bucket: This is required."
     );
 
+    let two_rows =
+        world.member.press(&world.member.press(&form, "add.rules").await.form(), "add.rules").await.form();
+    let without_high = two_rows.with("inputs.rules.0.low", "1").with("inputs.rules.1.low", "1");
+    assert_eq!(
+        world.member.press(&without_high, "review").await.texts("#summary li"),
+        ["Rules 1 › High: This is required.", "Rules 2 › High: This is required."]
+    );
+
     let chosen = form
         .with("blank.note", "empty")
         .with("inputs.count", "0")

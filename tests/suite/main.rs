@@ -145,6 +145,7 @@ fn main() -> ExitCode {
         logins::tests(),
         browser::tests(),
         drafts::tests(),
+        every_route::forms::tests(),
         dead_ends::tests(),
         company::tests(),
         boundaries::tests(),

@@ -357,6 +357,7 @@ async fn a_component_changes_only_through_its_stack() {
         post("accept-drift", json!({})).await,
         post("protect", json!({})).await,
         post("lifetime", json!({"lifetime": "1d"})).await,
+        post("extend", json!({})).await,
         member.patch(&format!("{cache}/labels"), json!({"labels": {"a": "b"}})).await,
         member.put(&format!("{cache}/owner"), json!({"owner": "Payments approver"})).await,
     ] {

@@ -8,8 +8,8 @@ use super::outdated::in_words;
 use crate::{
     catalog::{Blueprint, FieldError},
     model::{
-        Actor, Command, Conflict, Error, NewInputs, Plan, Request, RequestId, Resource, ResourceCommand,
-        ResourceId, Result, State, Update, offering, stack::ComponentChange,
+        Actor, Command, Conflict, Error, NewInputs, Operation, Plan, Request, RequestId, Resource,
+        ResourceCommand, ResourceId, Result, State, Update, offering, stack::ComponentChange,
     },
     portal::Portal,
     store::Window,
@@ -45,7 +45,7 @@ pub struct BulkUpdateResult {
     pub stage: Option<String>,
     pub cluster: String,
     pub request_id: Option<RequestId>,
-    /// The state of that request. An update that was open already is reported, and not requested again.
+    /// The state of that request. An update that was open or delivered already is reported, and not requested again.
     pub state: Option<State>,
     /// Why it got no request.
     pub refusal: Option<String>,
@@ -151,7 +151,8 @@ impl Portal {
                 let plan = self.plan(actor, &command).await;
                 BulkUpdateResult::of_plan(resource, plan.and_then(must_not_need_review))?
             } else {
-                BulkUpdateResult::of(resource, self.update_to(actor, &command, &blueprint).await)?
+                let request = self.update_to(actor, &resource, &command, &blueprint).await;
+                BulkUpdateResult::of(resource, request)?
             });
         }
         Ok(results)
@@ -192,12 +193,27 @@ impl Portal {
         Ok(found)
     }
 
-    /// Submits an update, or returns the open request that already brings the resource to this version.
-    async fn update_to(&self, actor: &Actor, command: &Command, blueprint: &Blueprint) -> Result<Request> {
-        if blueprint.stack.is_some()
-            && let Ok(plan) = self.preview(actor, command).await
+    /// Submits an update, or returns the request that already brings the resource to this version, or has brought it there.
+    async fn update_to(
+        &self,
+        actor: &Actor,
+        resource: &Resource,
+        command: &Command,
+        blueprint: &Blueprint,
+    ) -> Result<Request> {
+        let is_that_update = |request: &Request| {
+            request.operation == Operation::Update
+                && request
+                    .revises
+                    .as_ref()
+                    .is_some_and(|revised| revised.offering_version == blueprint.version)
+        };
+        if let Ok(plan) = self.preview(actor, command).await
+            && must_not_need_review(plan)?.terms.unchanged
+            && let Some(latest) = self.latest_request(resource).await?.filter(is_that_update)
+            && latest.state == State::Delivered
         {
-            must_not_need_review(plan)?;
+            return Ok(latest);
         }
         let submitted = self.submit(actor, command, None).await;
         if let Some(open) = submitted.as_ref().err().and_then(Error::blocking_request) {

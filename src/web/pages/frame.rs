@@ -4,6 +4,8 @@
 use std::sync::Arc;
 
 use super::{filters, markdown, notice::Notice};
+use thousands::Separable;
+
 use crate::{
     catalog::Catalog,
     crd::Stage,
@@ -250,7 +252,7 @@ impl Frame {
     }
 
     pub fn money(&self, amount: &f64) -> String {
-        crate::values::format_money(&self.currency, *amount)
+        format!("{}{}", self.currency, crate::values::format_money("", *amount).separate_with_commas())
     }
 
     pub fn cost_change(&self, before: &Option<f64>, after: &Option<f64>) -> Option<String> {

@@ -109,6 +109,19 @@ impl Browser {
         self.find(selector).await.click().await.unwrap();
     }
 
+    /// Clicks a button this many times at once, and waits for the next page.
+    pub async fn press_and_load(&self, selector: &str, clicks: usize) {
+        let press = "const button = document.querySelector(arguments[0]); window.isOld = true;
+                     for (let left = arguments[1]; left > 0; left--) button.click()";
+        self.client.execute(press, vec![json!(selector), json!(clicks)]).await.unwrap();
+        let has_left = "return document.readyState === 'complete' && !window.isOld";
+        until!(
+            self.client.execute(has_left, Vec::new()).await.is_ok_and(|has_left| has_left == true),
+            "{selector}: {}",
+            self.text("body").await
+        );
+    }
+
     pub async fn fill(&self, selector: &str, keys: &str) {
         self.find(selector).await.send_keys(keys).await.unwrap();
     }
