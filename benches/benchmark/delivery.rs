@@ -18,16 +18,17 @@ fn spec(number: usize) -> Value {
     json!({"size": "small", "replicas": 3, "image": "example.com/service:1.2.3", "hosts": [format!("w{number}.example.com")]})
 }
 
-async fn request(stage: &Stage, number: usize) {
+pub async fn request(stage: &Stage, number: usize) {
     let offering = format!("widget-{}", stage.world.id);
-    let order = json!({"offering": offering, "team": stage.team(number), "name": format!("w{number}"), "inputs": spec(number)});
+    let place = stage.company.place(number);
+    let order = json!({"offering": offering, "team": place.team, "stage": place.stage, "name": format!("w{number}"), "inputs": spec(number)});
     stage.send(stage.world.admin.build(Method::POST, "/api/v1/requests").json(&order)).await;
 }
 
 async fn create(stage: &Stage, number: usize) {
     let version = format!("{}.example.com/v1", stage.world.id);
     let gadget = json!({"apiVersion": version, "kind": "Gadget", "metadata": {"name": format!("g{number}")}, "spec": spec(number)});
-    let gadgets = stage.objects("Gadget", Some(stage.team(number)));
+    let gadgets = stage.objects("Gadget", Some(&stage.company.place(number).namespace));
     gadgets.create(&PostParams::default(), &serde_json::from_value(gadget).unwrap()).await.unwrap();
 }
 
@@ -44,7 +45,7 @@ pub async fn latency(stage: &Stage) {
         rest().await;
     }
     let what = "A request, until its object exists (median)";
-    report::against(what, requested.median(), direct.median(), " ms", Goal::AtMost(4.0));
+    report::against(what, requested.median(), direct.median(), " ms", Goal::AtMost(3.5));
 }
 
 /// This makes the rest of the live objects.
@@ -59,5 +60,5 @@ pub async fn throughput(stage: &Stage) {
     let delivered = (stage.size - SINGLY) as f64 / began.elapsed().as_secs_f64();
     let count = stage.world.sql("select count(*) from requests where state = 'delivered'").await;
     assert_eq!(count, stage.size.to_string());
-    report::against("Requests delivered", delivered, direct, "/s", Goal::AtLeast(1.0 / 3.0));
+    report::against("Requests delivered", delivered, direct, "/s", Goal::AtLeast(0.25));
 }

@@ -6,12 +6,14 @@ use nix::sys::signal::Signal;
 use reqwest::Method;
 
 use crate::{
+    delivery,
     report::{self, Goal},
-    stage::Stage,
+    stage::{Stage, at_once},
     support::*,
 };
 
-const IDLE: Duration = Duration::from_secs(60);
+const MINUTE: Duration = Duration::from_secs(60);
+const PENDING: usize = 200;
 /// For a few seconds after its start, the portal asks again for the kinds that it did not find.
 const SETTLING: Duration = Duration::from_secs(10);
 /// Each new observer writes these, to say who observes and that its view is current.
@@ -40,7 +42,10 @@ pub async fn restart(stage: &mut Stage) {
     let (began, ready) = (Instant::now(), format!("{}/readyz", stage.world.url));
     stage.world.portal = Some(Process::start(automat(&["serve"]).envs(&stage.world.settings)));
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    until!(http.get(&ready).send().await.is_ok_and(|answer| answer.status() == 200));
+    while !http.get(&ready).send().await.is_ok_and(|answer| answer.status() == 200) {
+        assert!(began.elapsed() < MINUTE, "the portal has not started");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
     report::alone("Start until ready", began.elapsed().as_secs_f64(), " s", Some(Goal::AtMost(1.0)));
     stage.caught_up().await;
     report::alone("Start until every health is current", began.elapsed().as_secs_f64(), " s", None);
@@ -58,12 +63,27 @@ async fn rows(stage: &Stage, condition: &str) -> f64 {
     stage.world.sql(&count).await.parse().unwrap()
 }
 
-/// Gives the controller something to look after.
-pub async fn add_built_in_resources(stage: &Stage) {
-    for number in 0..5 {
-        stage.world.ready("database", &format!("d{number}"), json!({})).await;
-        stage.world.ready("dev-environment", &format!("e{number}"), json!({})).await;
-    }
+/// Their kind has no operator, so they stay pending. They are spread over as many namespaces as there are.
+pub async fn pending(stage: &Stage) {
+    at_once(stage.size..stage.size + PENDING, async |number| delivery::request(stage, number).await).await;
+    tokio::time::sleep(MINUTE).await;
+    let before = portal_calls(stage).await;
+    tokio::time::sleep(MINUTE).await;
+    let rate = (portal_calls(stage).await - before) / MINUTE.as_secs_f64();
+    assert_eq!(
+        stage.world.sql("select count(*) from resources where health = 'pending'").await,
+        PENDING.to_string()
+    );
+    report::alone(
+        "API requests for 200 pending resources, in their second minute",
+        rate,
+        "/s",
+        Some(Goal::AtMost(5.0)),
+    );
+}
+
+async fn portal_calls(stage: &Stage) -> f64 {
+    calls(&stage.world.kubectl.run("get --raw=/metrics").await, "portal")
 }
 
 pub async fn idle(stage: &Stage) {
@@ -74,12 +94,12 @@ pub async fn idle(stage: &Stage) {
     };
     tokio::time::sleep(SETTLING).await;
     let (before, began) = (read().await, Instant::now());
-    tokio::time::sleep(IDLE).await;
+    tokio::time::sleep(MINUTE).await;
     let (after, took) = (read().await, began.elapsed().as_secs_f64());
     for (((name, _), before), after) in programs.iter().zip(before).zip(after) {
         let share = (after.0 - before.0) / took * 100.0;
         report::alone(&format!("The idle {name}'s share of a core"), share, "%", Some(Goal::AtMost(0.5)));
-        let what = format!("The idle {name}'s calls in a minute, other than watches and leases");
+        let what = format!("The idle {name}'s API requests in a minute, other than watches and leases");
         report::alone(&what, after.1 - before.1, "", Some(Goal::AtMost(0.0)));
     }
 }
@@ -104,9 +124,17 @@ pub async fn page_weight(stage: &Stage) {
     let asset = regex::Regex::new(r##""(/static/[^"#]+)"##).unwrap();
     let resource = admin.get("/resources?limit=1").await.json["items"][0]["id"].clone();
     let (resource, mut heaviest) = (format!("/resources/{}", text(&resource)), 0);
-    for path in
-        ["/", "/offerings/database", "/resources", &resource, "/requests", "/audit", "/admin", "/reference"]
-    {
+    for path in [
+        "/",
+        "/offerings",
+        "/offerings/database",
+        "/resources",
+        &resource,
+        "/requests",
+        "/audit",
+        "/admin",
+        "/reference",
+    ] {
         let (page, mut weight) = (admin.page(path).await, 0);
         let assets = asset.captures_iter(&page.text).map(|found| found.get(1).unwrap().as_str());
         for address in assets.chain([path]).collect::<std::collections::BTreeSet<_>>() {

@@ -13,7 +13,7 @@ use crate::{
 
 const SAMPLES: usize = 100;
 
-struct Company {
+struct History {
     portal: Process,
     database: String,
     admin: Client,
@@ -21,7 +21,7 @@ struct Company {
     readings: Vec<(&'static str, String)>,
 }
 
-impl Company {
+impl History {
     async fn with(stage: &Stage, resources: usize) -> Self {
         let (world, database) = (&stage.world, format!("with{resources}"));
         stage
@@ -30,7 +30,7 @@ impl Company {
             .await;
         let address = world.settings["AUTOMAT_DATABASE_URL"].replace(&world.id, &database);
         let ask = async |statements: &str| sql(&address, statements).await.unwrap();
-        let teams = format!("'{{{}}}'::text[]", stage.teams.join(","));
+        let teams = format!("'{{{}}}'::text[]", stage.company.teams.join(","));
         ask(&include_str!("growth.sql").replace("SIZE", &resources.to_string()).replace("TEAMS", &teams))
             .await;
         // Made a little at a time, the tallies would never have taken that much room.
@@ -86,22 +86,22 @@ impl Company {
 }
 
 pub async fn measure(stage: &Stage) {
-    let companies = [Company::with(stage, stage.size).await, Company::with(stage, stage.size * 10).await];
+    let histories = [History::with(stage, stage.size).await, History::with(stage, stage.size * 10).await];
     stage.backends.as_superuser("checkpoint").await;
-    for (position, (what, _)) in companies[0].readings.iter().enumerate() {
+    for (position, (what, _)) in histories[0].readings.iter().enumerate() {
         let mut samples = [Samples::default(), Samples::default()];
         for _ in 0..SAMPLES {
-            for (company, samples) in companies.iter().zip(&mut samples) {
+            for (history, samples) in histories.iter().zip(&mut samples) {
                 let began = Instant::now();
-                stage.send(company.admin.build(Method::GET, &company.readings[position].1)).await;
+                stage.send(history.admin.build(Method::GET, &history.readings[position].1)).await;
                 samples.add(began.elapsed());
             }
         }
         let [small, large] = samples.map(|mut samples| samples.median());
         report::against(&format!("Tenfold: {what}"), large, small, " ms", Goal::AtMost(1.5));
     }
-    for mut company in companies {
-        company.portal.stop(Signal::SIGTERM).await;
-        stage.backends.as_superuser(&format!("drop database {} with (force)", company.database)).await;
+    for mut history in histories {
+        history.portal.stop(Signal::SIGTERM).await;
+        stage.backends.as_superuser(&format!("drop database {} with (force)", history.database)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! A team's list of resources, against pgbench running the query behind it.
+//! A team's list of resources, against the first release serving the same rows.
 
 use std::time::{Duration, Instant};
 
@@ -11,62 +11,65 @@ use crate::{
 };
 
 const ROUNDS: u32 = 4;
-const EACH: Duration = Duration::from_secs(3);
+const EACH: Duration = Duration::from_secs(2);
 
 pub async fn rates(stage: &Stage) {
     stage.world.sql("vacuum analyze").await;
-    let (member, script) = (stage.world.visitor("member").await, stage.world.file("list.sql", query()));
-    assert_eq!(each(&member.get("/resources").await.json, "id").len(), 50);
-    assert_eq!(member.page("/resources").await.texts("tbody tr").len(), 50);
-    // In turns, so that a slow spell of the machine falls on all three.
-    let [mut floor, mut json, mut page] = [0.0; 3];
-    for _ in 0..ROUNDS {
-        floor += pgbench(stage, &script).await / f64::from(ROUNDS);
-        json += rate(stage, &member, "/api/v1/resources").await / f64::from(ROUNDS);
-        page += rate(stage, &member, "/resources").await / f64::from(ROUNDS);
-    }
-    report::against("A signed-in list of 50, as JSON", json, floor, "/s", Goal::AtLeast(0.5));
-    report::against("A signed-in list of 50, as a page", page, floor, "/s", Goal::AtLeast(0.5));
-}
-
-/// The very text that is compiled into the portal, with the filters that are not set left empty.
-fn query() -> String {
-    let compiled = std::fs::read_dir(".sqlx").unwrap().map(|file| {
-        let file: Value = serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap();
-        text(&file["query"]).to_owned()
-    });
-    let mut lists =
-        compiled.filter(|query| query.contains("shown_health") && query.contains("team = any($1)"));
-    let query = lists.next().expect("the list's query has changed") + ";\n";
-    let bound = |found: &regex::Captures| match &found[1] {
-        "1" => ":teams",
-        "8" => ":limit",
-        "10" => ":finished",
-        _ => "null",
+    let baseline = match std::env::var("BENCH_BASELINE") {
+        Ok(program) => Some(start_baseline(stage, &program).await),
+        Err(_) => None,
     };
-    // pgbench would take the colons in a name or a text for its variables.
-    let query = regex::Regex::new(r#" as "(\w+)[^"]*""#).unwrap().replace_all(&query, " as $1");
-    regex::Regex::new(r"\$(\d+)")
-        .unwrap()
-        .replace_all(&query.replace("HH24:MI:SS", "HH24.MI.SS"), bound)
-        .into()
+    let mut members = vec![stage.world.visitor("member").await];
+    members.extend(baseline.as_ref().map(|(_, member)| member.clone()));
+    for member in &members {
+        assert_eq!(each(&member.get("/resources").await.json, "id").len(), 50);
+        assert_eq!(member.page("/resources").await.texts("tbody tr").len(), 50);
+    }
+    for (form, path) in [("JSON", "/api/v1/resources"), ("a page", "/resources")] {
+        // In turns, so that a slow spell of the machine falls on both.
+        let mut rates = vec![0.0; members.len()];
+        for _ in 0..ROUNDS {
+            for (member, total) in members.iter().zip(&mut rates) {
+                *total += rate(stage, member, path).await / f64::from(ROUNDS);
+            }
+        }
+        let what = format!("A signed-in list of 50, as {form}");
+        match rates[..] {
+            [own, baseline] => report::against(&what, own, baseline, "/s", Goal::AtLeast(2.0)),
+            _ => report::alone(&what, rates[0], "/s", None),
+        }
+    }
 }
 
-async fn pgbench(stage: &Stage, script: &str) -> f64 {
-    let flags = format!(
-        "--no-vacuum --protocol=prepared --client={CONNECTIONS} --jobs=2 --time={} --define=teams={{{}}} --define=limit=51 --define=finished=false",
-        EACH.as_secs(),
-        stage.world.team,
+/// Runs it on a database of its own schema, with a copy of the resources. It sees only the member's team, so it watches nothing else.
+async fn start_baseline(stage: &Stage, program: &str) -> (Process, Client) {
+    let world = &stage.world;
+    stage.backends.as_superuser("create database baseline owner automat").await;
+    let own_database = &world.settings["AUTOMAT_DATABASE_URL"];
+    let database = own_database.replace(&world.id, "baseline");
+    world.kubectl.run(&format!("label team {} baseline=true", world.team)).await;
+    let listen = format!("127.0.0.1:{}", free_port());
+    let url = format!("http://{listen}");
+    let shared =
+        ["KUBECONFIG", "AUTOMAT_DEV_SIGN_IN", "AUTOMAT_AUDIT_KEY"].map(|name| (name, &world.settings[name]));
+    let portal = Process::start(
+        tied(program, &["serve", "--catalog-selector=baseline", "--listen", &listen])
+            .envs(shared)
+            .env("AUTOMAT_DATABASE_URL", &database),
     );
-    let output = tokio::process::Command::new(stage.world.kubectl.tools.join("pgbench"))
-        .args(flags.split(' '))
-        .args(["--file", script, &stage.world.settings["AUTOMAT_DATABASE_URL"]])
+    until!(reqwest::get(format!("{url}/readyz")).await.is_ok(), "{}", portal.log());
+
+    let columns = "select string_agg(column_name::text, ', ') from information_schema.columns where table_name = 'resources' and is_generated = 'NEVER'";
+    let columns = sql(&database, columns).await.unwrap();
+    let copy = tokio::process::Command::new("sh")
+        .args(["-c", r#""$0" "$1" -c "copy resources ($3) to stdout" | "$0" "$2" -c "copy resources ($3) from stdin" -c "vacuum analyze""#])
+        .arg(world.kubectl.tools.join("psql"))
+        .args([own_database, &database, &columns])
         .output()
         .await
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let said = String::from_utf8(output.stdout).unwrap();
-    said.split_once("tps = ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok()).unwrap()
+    assert!(copy.status.success(), "{}", String::from_utf8_lossy(&copy.stderr));
+    (portal, Client::new(&url).post_form("/sign-in/dev", &[("role", "member")]).await.holder(&url))
 }
 
 async fn rate(stage: &Stage, member: &Client, path: &str) -> f64 {

@@ -18,11 +18,15 @@ impl Goal {
     }
 }
 
-pub fn begin() {
+pub fn describe_machine() {
     let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap();
     let model = processors.lines().find_map(|line| line.strip_prefix("model name")).unwrap_or_default();
     let cores = std::thread::available_parallelism().unwrap();
-    println!("{cores} cores of {}\n", model.trim_start_matches([' ', '\t', ':']));
+    println!("{cores} cores of {}", model.trim_start_matches([' ', '\t', ':']));
+}
+
+pub fn begin(title: &str) {
+    println!("\n## {title}\n");
     println!("| What | Figure | Floor | Ratio | Goal | Met |\n|---|--:|--:|--:|---|---|");
 }
 

@@ -1,8 +1,7 @@
-//! The company that is measured: its backends, teams and catalog, and the ways to call them.
+//! What is measured: a company on its own backends, and the ways to call them.
 
 use std::time::Duration;
 
-use automat::catalog::guide;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use kube::{
     Api,
@@ -12,12 +11,12 @@ use kube::{
 use nix::sys::signal::Signal;
 use reqwest::RequestBuilder;
 
-use crate::support::*;
+use crate::{
+    company::{Company, SPEC, Size},
+    support::*,
+};
 
 pub const CONNECTIONS: usize = 16;
-const TEAMS: usize = 20;
-const SPEC: &str = "{type: object, required: [size], properties: {size: {type: string, enum: [small, large]},
-    replicas: {type: integer, minimum: 1, default: 2}, image: {type: string}, hosts: {type: array, items: {type: string}}}}";
 const OFFERING: &str = "{exposeSpec: true, outputs: [{name: address, expr: object.status.address}]}";
 
 pub struct Stage {
@@ -26,28 +25,19 @@ pub struct Stage {
     pub controller: Process,
     /// How many live objects there will be.
     pub size: usize,
-    /// The sample member belongs to the first.
-    pub teams: Vec<String>,
+    pub company: Company,
     /// With the portal's own credentials, so that a floor pays for the same checks.
     cluster: kube::Client,
     http: reqwest::Client,
 }
 
 impl Stage {
-    pub async fn set() -> Self {
+    pub async fn set(size: Size) -> Self {
         let backends = Shared::start().await;
         backends.kill_controller().await;
         backends.kubectl.apply(include_str!("flows.yaml")).await;
         let mut world = World::unstarted_on(&backends).await;
         world.set("AUTOMAT_WRITES_PER_MINUTE", "0");
-        let mut teams = vec![world.team.clone(), world.other_team.clone()];
-        teams.extend((teams.len()..TEAMS).map(|number| format!("unit{number}-{}", world.id)));
-        let manifests = teams[2..].iter().map(|name| {
-            let spec = json!({"title": name, "namespace": format!("team-{name}"), "members": [name]});
-            json!({"apiVersion": "automat.internal/v1alpha1", "kind": "Team", "metadata": {"name": name}, "spec": spec})
-                .to_string()
-        });
-        world.apply(&manifests.collect::<Vec<_>>().join("\n---\n")).await;
         match Need::Corpus.lacking() {
             Some(why) => println!("No other project's CRDs are installed, because {why}."),
             None => {
@@ -55,8 +45,7 @@ impl Stage {
                 world.kubectl.attempt(&["create", "--filename", folder.to_str().unwrap()], "").await.unwrap();
             }
         }
-        let shipped: Vec<_> = guide::shipped_names().filter_map(|name| guide::shipped(&name)).collect();
-        world.apply(&shipped.join("\n---\n")).await;
+        let company = Company::found(&world, size).await;
         // A gadget is a widget that is not on offer, for the floors.
         world.define("Gadget", SPEC).await;
         world.define_widget(SPEC).await;
@@ -68,13 +57,24 @@ impl Stage {
             http: reqwest::Client::builder().no_proxy().build().unwrap(),
             backends,
             world,
-            teams,
+            company,
         }
     }
 
     /// Starts the portal, with widgets on offer.
     pub async fn open(&mut self) {
+        let bindings = "get rolebindings --all-namespaces --field-selector=metadata.name=automat-portal-team --output=name";
+        let mut patience = Patience::lasting(600);
+        while self.world.kubectl.run(bindings).await.lines().count() < self.company.namespaces() {
+            assert!(patience.wait().await, "the controller has not set up the namespaces");
+        }
         self.world.start().await;
+        let own_teams = format!("teams --selector=world={}", self.world.id);
+        until!(
+            each(&self.world.kubectl.get(&own_teams).await, "status")
+                .iter()
+                .all(|status| status["conditions"][0]["status"] == "True")
+        );
         self.world.offer("widget", OFFERING).await;
         self.caught_up().await;
     }
@@ -100,16 +100,11 @@ impl Stage {
         }
     }
 
-    /// The team of the widget with this number.
-    pub fn team(&self, number: usize) -> &str {
-        &self.teams[number % TEAMS]
-    }
-
-    pub fn objects(&self, kind: &str, team: Option<&str>) -> Api<DynamicObject> {
+    pub fn objects(&self, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
         let kind = GroupVersionKind::gvk(&format!("{}.example.com", self.world.id), "v1", kind);
         let (client, kind) = (self.cluster.clone(), ApiResource::from_gvk(&kind));
-        match team {
-            Some(team) => Api::namespaced_with(client, &format!("team-{team}"), &kind),
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &kind),
             None => Api::all_with(client, &kind),
         }
     }

@@ -24,7 +24,7 @@ async fn write(stage: &Stage, number: usize, is_ready: bool, message: &str) {
     let (status, reason) = if is_ready { ("True", "Available") } else { ("False", "Reconciling") };
     let condition = json!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": "2030-01-01T00:00:00Z"});
     let patch = json!({"status": {"observedGeneration": 1, "address": format!("w{number}.internal:443"), "conditions": [condition]}});
-    let widgets = stage.objects("Widget", Some(stage.team(number)));
+    let widgets = stage.objects("Widget", Some(&stage.company.place(number).namespace));
     widgets.patch_status(&format!("w{number}"), &PatchParams::default(), &Patch::Merge(patch)).await.unwrap();
 }
 
@@ -93,14 +93,14 @@ pub async fn latency(stage: &Stage) {
         timings.flip(stage, number, &mut stream, None, &mut watch).await;
     }
     let what = "A status write, until its event on a stream (median)";
-    report::against(what, timings.streamed.median(), timings.watched.median(), " ms", Goal::AtMost(2.0));
+    report::against(what, timings.streamed.median(), timings.watched.median(), " ms", Goal::AtMost(1.5));
 }
 
 /// Half of those who follow a resource have its page open, and half use the API.
 pub async fn latency_in_a_crowd(stage: &Stage) {
     let admin = stage.world.visitor("admin").await;
     let (mut members, mut timed_lists, mut other_lists) = (Vec::new(), Vec::new(), JoinSet::new());
-    for team in &stage.teams {
+    for team in &stage.company.teams {
         let member = stage.world.token(&admin, json!({"name": "Viewer", "team": team})).await;
         timed_lists.push(member.events("/resources").await);
         for _ in 1..LISTS_PER_TEAM {

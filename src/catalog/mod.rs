@@ -170,6 +170,21 @@ impl Catalog {
         Self { own_namespace: self.own_namespace.clone(), has_secret_key: self.has_secret_key, ..catalog }
     }
 
+    /// The name of the team that owns each namespace on a cluster.
+    pub fn namespace_owners(&self, cluster: &str) -> BTreeMap<&str, &str> {
+        let mut claimants = BTreeMap::<_, Vec<_>>::new();
+        for listing in self.teams.values() {
+            for namespace in listing.team.spec.namespaces_on(cluster) {
+                claimants.entry(namespace).or_default().push(&*listing.team);
+            }
+        }
+        claimants.remove(self.own_namespace.as_str());
+        let owner = |(namespace, teams)| {
+            Some((namespace, Team::owner_of_namespace(cluster, namespace, teams)?.metadata.name.as_deref()?))
+        };
+        claimants.into_iter().filter_map(owner).collect()
+    }
+
     pub fn owner_of(&self, cluster: &str, namespace: &str) -> Option<&TeamListing> {
         if namespace == self.own_namespace {
             return None;

@@ -70,8 +70,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
 
 pub(super) async fn open(options: &Options, cluster: kube::Config) -> Result<workers::Context> {
     options.database.migrate().await?;
-    let backends =
-        Backends::new(store::pool_of_primary(&options.database.database_url)?, Cluster::new(cluster)?);
+    let backends = Backends::new(store::Pool::new(&options.database.database_url)?, Cluster::new(cluster)?);
     let portal = Arc::new(Portal::new(backends.clone(), options.portal.clone()));
     Ok(workers::Context::new(backends, portal))
 }

@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 use crate::model::Kind;
 
 /// The first page is small, because nothing is known about the size of the objects yet.
-const FIRST_PAGE_SIZE: u32 = 25;
+const FIRST_PAGE_SIZE: u32 = 20;
 const MAX_PAGE_SIZE: usize = 500;
 const TARGET_PAGE_BYTES: usize = 512 << 10;
 

@@ -23,7 +23,7 @@ use crate::{model::Kind, supervise::supervise};
 const WATCH_TIMEOUT_SECONDS: u32 = 30;
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// Each waiting update holds a whole object.
-const MAX_WAITING_UPDATES: usize = 2;
+const MAX_WAITING_UPDATES: usize = 1;
 const MAX_BACKOFF: Duration = Duration::from_secs(4);
 
 pub enum WatchUpdate {

@@ -6,11 +6,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use nix::{
-    sys::{
-        prctl,
-        signal::{Signal, kill},
-    },
-    unistd::{self, Gid, Pid, Uid},
+    sys::signal::{Signal, kill},
+    unistd::Pid,
 };
 use tokio::{
     process::{Child, Command},
@@ -43,18 +40,26 @@ impl Launch {
     /// Replaces this process with the program. Returns only on failure.
     pub fn exec(self) -> Result<()> {
         std::env::set_current_dir(&self.folder)?;
+        #[cfg(target_os = "linux")]
+        self.confine()?;
+        let error = std::process::Command::new(&self.program).args(self.arguments).exec();
+        bail!(
+            "Cannot run {} ({error}); keep AUTOMAT_TOOLS_DIR where every user can read it.",
+            self.program.display()
+        )
+    }
+
+    /// Drops to the user, and ties this process to its parent's life.
+    #[cfg(target_os = "linux")]
+    fn confine(&self) -> Result<()> {
+        use nix::unistd::{self, Gid, Uid};
         if let Some(id) = self.user {
             unistd::setgroups(&[])?;
             unistd::setgid(Gid::from_raw(id))?;
             unistd::setuid(Uid::from_raw(id))?;
         }
         // Set the parent-death signal last, because changing the user clears it.
-        prctl::set_pdeathsig(self.stop_with)?;
-        let error = std::process::Command::new(&self.program).args(self.arguments).exec();
-        bail!(
-            "Cannot run {} ({error}); keep AUTOMAT_TOOLS_DIR where every user can read it.",
-            self.program.display()
-        )
+        Ok(nix::sys::prctl::set_pdeathsig(self.stop_with)?)
     }
 
     fn name(&self) -> String {

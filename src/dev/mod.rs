@@ -7,11 +7,12 @@ mod demo;
 mod existing_cluster;
 mod folder;
 mod options;
+mod platform;
 mod postgres;
 mod seed;
 mod tools;
 
-use std::path::PathBuf;
+use std::{env::consts, path::PathBuf};
 
 use anyhow::Result;
 use secrecy::ExposeSecret;
@@ -37,6 +38,7 @@ impl Backends {
     /// Locks the data folder and binds the portal's port, so that a conflict is reported before anything
     /// starts.
     pub async fn reserve(options: &Options) -> Result<(Self, TcpListener)> {
+        platform::check(consts::OS, consts::ARCH, options.tools_dir.is_some())?;
         let mut folder = DataFolder::open(options.data_dir.clone()).await?;
         let listener = folder.reserve_ports(options.listen).await?;
         Ok((Self { children: Children::new(&folder), folder, variables: Vec::new() }, listener))

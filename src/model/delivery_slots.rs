@@ -69,6 +69,10 @@ impl Full {
         }
         full
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.destinations.is_empty() && self.shares.is_empty()
+    }
 }
 
 impl Share {

@@ -124,6 +124,9 @@ pub fn describe_outage(cause: &str) -> String {
         Some((webhook, error)) => {
             format!("The cluster's admission webhook {webhook} does not work ({error}).")
         }
+        None if cause.to_lowercase().contains("too many requests") => {
+            format!("The cluster's API server is overloaded ({cause}).")
+        }
         None => format!("The cluster cannot be reached ({cause})."),
     }
 }

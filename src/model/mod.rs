@@ -34,6 +34,7 @@ mod plan;
 pub mod policies;
 pub mod promotion;
 mod quota;
+pub mod recheck;
 pub mod render;
 mod request;
 mod resource;

@@ -136,6 +136,7 @@ pub struct StoredResource {
     pub git: Option<Json<InGit>>,
     pub finished: bool,
     pub is_idle: bool,
+    pub notice_withheld: bool,
     pub is_stack: bool,
     pub parent_id: Option<ResourceId>,
 }

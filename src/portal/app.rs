@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
-use sqlx::PgPool;
 use tokio::sync::watch;
 
 use super::{Clusters, Settings, Topic, Wakeups, issuers::Issuers, metrics::Metrics};
@@ -12,7 +11,7 @@ use crate::{
     cluster::{self, Cluster},
     git::Clones,
     model::{Error, Result},
-    store,
+    store::{self, Pool},
 };
 
 /// Direct access to PostgreSQL and the clusters, for the workers.
@@ -21,13 +20,13 @@ use crate::{
 /// through a use case.
 #[derive(Clone)]
 pub struct Backends {
-    pub db: PgPool,
+    pub db: Pool,
     pub clusters: Arc<Clusters>,
     pub wakeups: Arc<Wakeups>,
 }
 
 impl Backends {
-    pub fn new(db: PgPool, local: Cluster) -> Self {
+    pub fn new(db: Pool, local: Cluster) -> Self {
         let wakeups = Arc::<Wakeups>::default();
         Self { db, clusters: Arc::new(Clusters::new(local, wakeups.clone())), wakeups }
     }
@@ -37,7 +36,7 @@ impl Backends {
 pub struct Portal {
     pub settings: Settings,
     pub metrics: Metrics,
-    pub(super) db: PgPool,
+    pub(super) db: Pool,
     pub(super) clusters: Arc<Clusters>,
     pub(super) git_clones: Clones,
     pub(super) issuers: Arc<Issuers>,
@@ -81,7 +80,8 @@ impl Portal {
     }
 
     pub async fn is_ready(&self) -> bool {
-        matches!(self.unless_database_goes_silent(store::must_be_writable(&self.db)).await, Ok(Ok(())))
+        let check = async { store::must_be_writable(&mut *self.db.acquire().await?).await };
+        matches!(self.unless_database_goes_silent(check).await, Ok(Ok(())))
     }
 
     pub async fn metrics_as_text(&self) -> Result<String> {

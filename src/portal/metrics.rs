@@ -12,14 +12,13 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use sqlx::PgPool;
 use strum::VariantArray;
 
 use crate::{
     health::Health,
     model::{Result, State, Time},
     store::{
-        self, lifetimes,
+        self, Pool, lifetimes,
         overview::{self, BackupState},
         tallies,
     },
@@ -80,7 +79,7 @@ impl Metrics {
 
     /// Encodes the metrics as OpenMetrics text. Those that come from PostgreSQL are left out while it is
     /// unreachable.
-    pub(super) async fn as_text(&self, db: &PgPool) -> Result<String> {
+    pub(super) async fn as_text(&self, db: &Pool) -> Result<String> {
         let mut registry = Registry::with_prefix("automat");
         registry.register("http_requests", "HTTP requests served", self.http_requests.clone());
         registry.register(
@@ -102,7 +101,7 @@ impl Metrics {
         Ok(text)
     }
 
-    async fn register_stored(db: &PgPool, registry: &mut Registry) -> Result<()> {
+    async fn register_stored(db: &Pool, registry: &mut Registry) -> Result<()> {
         let db = &mut *db.acquire().await?;
         let lags = overview::lags(db).await?;
         registry.register(

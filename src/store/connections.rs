@@ -1,20 +1,25 @@
-//! Connection pools that outlast a failover.
+//! Connection pools. The portal's outlasts a failover.
 //!
-//! sqlx ignores `target_session_attrs`, and has neither TCP keepalive nor a timeout for its own pings. So the hooks here
-//! drop each connection that has become read-only or silent.
+//! sqlx ignores `target_session_attrs`, and has neither TCP keepalive nor a timeout for its own pings. A connection that
+//! goes silent can therefore keep its place in a pool for ever, so after an outage the whole pool is replaced.
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    sync::{Arc, PoisonError, RwLock},
+    time::Duration,
+};
 
 use anyhow::Context;
 use sqlx::{
-    ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres,
+    ConnectOptions, Connection, Executor, PgConnection, PgPool, PgTransaction, Postgres,
+    pool::PoolConnection,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
 use super::Result;
 
 /// A connection that has been idle for less than this is used without a ping.
-const MAX_IDLE_WITHOUT_PING: Duration = Duration::from_millis(100);
+const MAX_IDLE_WITHOUT_PING: Duration = Duration::from_secs(1);
 /// A connection that is only slow is replaced too, which does no harm.
 const PING_TIMEOUT: Duration = Duration::from_secs(1);
 /// A caller is better served by a quick 503 than by a long wait.
@@ -37,25 +42,57 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
     Ok(pool.connect_lazy_with(options(url)?))
 }
 
-/// For the portal. It holds only connections that can write.
-pub fn pool_of_primary(url: &str) -> anyhow::Result<PgPool> {
-    let pool = PgPoolOptions::new()
-        .max_connections(15)
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        .after_connect(|db, _| {
-            Box::pin(async move {
-                configure(db).await?;
-                must_be_writable(db).await
+/// The portal's pool. It opens only connections that can write.
+#[derive(Clone)]
+pub struct Pool(Arc<RwLock<PgPool>>);
+
+impl Pool {
+    pub fn new(url: &str) -> anyhow::Result<Self> {
+        let pool = PgPoolOptions::new()
+            .max_connections(15)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .after_connect(|db, _| {
+                Box::pin(async move {
+                    configure(db).await?;
+                    must_be_writable(db).await
+                })
             })
-        })
-        .test_before_acquire(false)
-        .before_acquire(|db, connection| {
-            Box::pin(async move {
-                if connection.idle_for < MAX_IDLE_WITHOUT_PING { Ok(true) } else { in_time(db.ping()).await }
-            })
-        })
-        .after_release(|db, _| Box::pin(in_time(must_be_writable(db))));
-    Ok(pool.connect_lazy_with(options(url)?))
+            .test_before_acquire(false)
+            .before_acquire(|db, connection| {
+                Box::pin(async move {
+                    if connection.idle_for > MAX_IDLE_WITHOUT_PING {
+                        // An error makes the pool close the connection without waiting for the server.
+                        tokio::time::timeout(PING_TIMEOUT, db.ping()).await.map_err(io::Error::from)??;
+                    }
+                    Ok(true)
+                })
+            });
+        Ok(Self(Arc::new(pool.connect_lazy_with(options(url)?).into())))
+    }
+
+    pub async fn acquire(&self) -> Result<PoolConnection<Postgres>> {
+        self.current().acquire().await
+    }
+
+    pub async fn begin(&self) -> Result<PgTransaction<'static>> {
+        self.current().begin().await
+    }
+
+    /// Stops using every connection that is open now. Work that holds one can still finish.
+    pub fn reconnect(&self) {
+        let fresh = self.separate();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = fresh;
+    }
+
+    /// An empty pool with the same settings.
+    pub fn separate(&self) -> PgPool {
+        let current = self.current();
+        current.options().clone().connect_lazy_with((*current.connect_options()).clone())
+    }
+
+    fn current(&self) -> PgPool {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 /// A frozen replica must not keep its locks. No query here runs long enough to gain from JIT compilation.
@@ -67,10 +104,4 @@ pub async fn must_be_writable(db: impl Executor<'_, Database = Postgres>) -> Res
     let query =
         sqlx::query_scalar!(r#"select current_setting('transaction_read_only') = 'off' as "is_writable!""#);
     if query.fetch_one(db).await? { Ok(()) } else { Err(io::Error::other("the server is read-only").into()) }
-}
-
-/// An error makes the pool close the connection without waiting for the server.
-async fn in_time(check: impl Future<Output = Result<()>>) -> Result<bool> {
-    tokio::time::timeout(PING_TIMEOUT, check).await.map_err(io::Error::from)??;
-    Ok(true)
 }

@@ -21,15 +21,20 @@ pub async fn of(
     teams: Option<&[String]>,
     decider: Option<&Decider>,
 ) -> Result<HeaderStatus> {
+    // `viewer` hides the parameters from the planner, which would otherwise plan the query anew for each page.
     sqlx::query!(
-        r#"select (select coalesce(jsonb_agg(p order by offering nulls first, at), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
+        r#"with viewer as materialized (select $2::uuid as id, $3::bool as is_admin, $4::text[] as approver_of, $6::text[] as groups,
+                                               $7::text[] as teams, $8::text[] as aliases, $1::uuid as reader, $5::text[] as visible)
+           select (select coalesce(jsonb_agg(p order by offering nulls first, at), '[]') from pauses p) as "pauses!: Json<Vec<Pause>>",
                   (select coalesce(jsonb_agg(a order by starts_at, id), '[]') from announcements a
                    where starts_at <= clock() and ends_at > clock()) as "announcements!: Json<Vec<Announcement>>",
-                  case when $2::uuid is null then 0 else (select count(*) from inbox($2, $3, $4, $6, $7, $8)) end as "undecided!",
+                  case when v.id is null then 0
+                       else (select count(*) from inbox(v.id, v.is_admin, v.approver_of, v.groups, v.teams, v.aliases)) end as "undecided!",
                   (select count(*) from (select from recipients
-                                         where person_id = $1 and not is_read and notification_id > (select read_up_to from people where id = $1)
-                                           and (is_guest or coalesce((select team from notifications where id = notification_id) = any($5), true))
-                                         limit 100) few) as "unread!""#,
+                                         where person_id = v.reader and not is_read and notification_id > (select read_up_to from people where id = v.reader)
+                                           and (is_guest or coalesce((select team from notifications where id = notification_id) = any(v.visible), true))
+                                         limit 100) few) as "unread!"
+           from viewer v"#,
         reader as _,
         decider.map(|decider| decider.person.0),
         decider.map(|decider| decider.is_admin),

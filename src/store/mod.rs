@@ -45,7 +45,7 @@ use sqlx::PgConnection;
 use crate::model::Time;
 
 use connections::options;
-pub use connections::{is_database_url, must_be_writable, pool, pool_of_primary};
+pub use connections::{Pool, is_database_url, must_be_writable, pool};
 pub use matching::Matching;
 pub use schema::{check_schema, migrate};
 

@@ -208,35 +208,41 @@ pub async fn set_observed(
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// A recheck is urgent if it may change a health. Urgent ones come before those that only explain a health.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rechecks {
-    Urgent,
-    All,
-}
-
-/// The object of this kind whose recheck comes next, if one is due.
-pub async fn next_due(
-    db: &mut PgConnection,
-    cluster: &str,
-    kind: &Kind,
-    rechecks: Rechecks,
-) -> Result<Option<Object>> {
+/// The object of this kind whose urgent recheck comes next, if one is due.
+pub async fn next_due(db: &mut PgConnection, cluster: &str, kind: &Kind) -> Result<Option<Object>> {
     objects!(
-        "where look_at <= now() and (cluster, api_group, kind) = ($1, $2, $3) and urgent >= $4 order by urgent desc, look_at limit 1",
+        "where look_at <= now() and (cluster, api_group, kind) = ($1, $2, $3) and urgent order by look_at limit 1",
         cluster,
         kind.target.group(),
         kind.target.kind,
-        rechecks == Rechecks::Urgent,
     )
     .fetch_optional(db)
     .await
 }
 
-/// The kinds that have a recheck due, each as its cluster and its full name.
+/// A recheck is urgent from the start if it may change a health. One that only explains a health waits until this makes it
+/// urgent, the one that came due last first. Returns how many it made urgent.
+pub async fn admit_rechecks(db: &mut PgConnection, limit: u32) -> Result<u32> {
+    let query = sqlx::query!(
+        "update objects set urgent = true
+         where ctid = any(array(select ctid from objects where look_at <= now() and not urgent
+                                order by look_at desc limit $1 for no key update skip locked))",
+        i64::from(limit),
+    );
+    Ok(query.execute(db).await?.rows_affected().try_into().unwrap_or(limit))
+}
+
+/// How many objects wait for a recheck, whether it is due or not.
+pub async fn count_rechecks(db: &mut PgConnection) -> Result<i64> {
+    sqlx::query_scalar!(r#"select count(*) as "count!" from objects where look_at is not null"#)
+        .fetch_one(db)
+        .await
+}
+
+/// The kinds that have an urgent recheck due, each as its cluster and its full name.
 pub async fn kinds_due(db: &mut PgConnection) -> Result<Vec<(String, String)>> {
     let query = sqlx::query!(
-        "select distinct cluster, api_version, kind, plural from objects where look_at <= now()"
+        "select distinct cluster, api_version, kind, plural from objects where look_at <= now() and urgent"
     );
     query
         .map(|row| (row.cluster, Kind::new(&row.api_version, &row.kind, &row.plural).full_name()))
@@ -297,11 +303,12 @@ pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId) ->
     Ok(())
 }
 
-/// Schedules a recheck of the target within 3 seconds. Further calls in that time add none.
+/// Schedules a recheck of the target within 3 seconds, or moves one that is overdue to the front. Further calls in that time add none.
 pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = now() + interval '3 seconds'
-         where resource_id = $1 and role = 'target' and uid is not null and (look_at is null or look_at > now() + interval '3 seconds')",
+        "update objects set look_at = case when look_at < now() then now() else now() + interval '3 seconds' end
+         where resource_id = $1 and role = 'target' and uid is not null
+           and (look_at is null or look_at > now() + interval '3 seconds' or look_at < now() - interval '3 seconds' and not urgent)",
         resource.0
     )
     .execute(db)

@@ -18,7 +18,7 @@ use crate::{
     values::footprint,
 };
 
-#[derive(Clone, Default, Deserialize, IntoParams)]
+#[derive(Clone, Default, PartialEq, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
     pub team: Option<String>,
@@ -92,7 +92,8 @@ macro_rules! resources {
             Resource,
             r#"select id as "id!", offering as "offering!", team as "team!", name as "name!", cluster as "cluster!",
                       namespace as "namespace!", kind as "kind!", api_group as "api_group!", managed as "managed!", reappeared as "reappeared!", orphaned as "orphaned!", inputs as "inputs!",
-                      stage_of(team, cluster, namespace) as stage, labels as "labels!: _", idle_since,
+                      (select s.name from stages s where (s.team, s.cluster, s.namespace) = (r.team, r.cluster, r.namespace)) as stage,
+                      labels as "labels!: _", idle_since,
                       case when owner_id is not null then jsonb_build_object('id', owner_id, 'name', owner_name) end as "owner: _",
                       revision as "revision!", observed_revision, shown_health as "health!: _", shown_reason as "reason!",
                       outputs as "outputs!", drift as "drift!: _", monthly_cost,
@@ -140,6 +141,52 @@ pub async fn namesakes(db: &mut PgConnection, resource: &Resource) -> Result<Vec
 
 /// Lists the resources that the actor can see. Equal ones are newest first.
 pub async fn list(
+    db: &mut PgConnection,
+    actor: &Actor,
+    filter: &Filter,
+    window: Window<ResourceId>,
+) -> Result<Page<Resource>> {
+    let Filter { team, matching, without_components, .. } = filter.clone();
+    let is_plain = *filter == Filter { team, matching, without_components, ..Filter::default() };
+    match actor.visible_teams() {
+        Some(mut teams) if is_plain && actor.shared.is_empty() && !actor.limits.narrow_reach() => {
+            teams.retain(|team| filter.team.as_ref().is_none_or(|wanted| wanted == team));
+            newest_of_teams(db, &teams, without_components, window).await
+        }
+        _ => filtered(db, actor, filter, window).await,
+    }
+}
+
+/// The list that most people open. PostgreSQL must plan [`filtered`] for each use. It keeps this query's plan, because the
+/// subqueries hide the parameters from the planner.
+async fn newest_of_teams(
+    db: &mut PgConnection,
+    teams: &[String],
+    without_components: bool,
+    window: Window<ResourceId>,
+) -> Result<Page<Resource>> {
+    let query = resources!(
+        "where id = any(array(
+             select id from unnest((select $1::text[])) wanted (team), lateral (
+                 select id from resources
+                 where team = wanted.team and phase <> 'deleted' and not finished and (parent_id is null or not (select $2::bool))
+                   and id < (select $3::uuid)
+                 order by id desc limit (select $4::bigint)) newest
+             order by id desc limit (select $4)))
+         order by id desc",
+        teams,
+        without_components,
+        window.after.map_or(uuid::Uuid::max(), |id| id.0),
+        window.fetch(),
+    );
+    window.page_by_size(query.fetch(db), |resource| resource.id, memory_of).await
+}
+
+fn memory_of(resource: &Resource) -> usize {
+    footprint(&resource.inputs) + footprint(&resource.outputs)
+}
+
+async fn filtered(
     db: &mut PgConnection,
     actor: &Actor,
     filter: &Filter,
@@ -210,13 +257,7 @@ pub async fn list(
         filter.descending.unwrap_or_default(),
         Some(&filter.offerings_matching_q[..]).filter(|names| !names.is_empty()),
     );
-    window
-        .page_by_size(
-            query.fetch(db),
-            |resource| resource.id,
-            |resource| footprint(&resource.inputs) + footprint(&resource.outputs),
-        )
-        .await
+    window.page_by_size(query.fetch(db), |resource| resource.id, memory_of).await
 }
 
 pub async fn provenance(db: &mut PgConnection, id: ResourceId) -> Result<Provenance> {
@@ -237,7 +278,7 @@ pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<StoredResourc
         StoredResource,
         r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
                   case when parent_id is null or is_run then protected else (select protected from resources where id = r.parent_id) end as "protected!",
-                  expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!", is_stack, parent_id as "parent_id: _"
+                  expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!", notice_withheld, is_stack, parent_id as "parent_id: _"
            from resources r where id = $1 for no key update"#,
         id.0
     )
@@ -442,14 +483,12 @@ pub async fn set_in_trouble(db: &mut PgConnection, id: ResourceId, in_trouble: b
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
-/// Records whether the notice of the resource's latest change of health was withheld. Returns true if that is a change.
-pub async fn set_notice_withheld(db: &mut PgConnection, id: ResourceId, is_withheld: bool) -> Result<bool> {
-    let query = sqlx::query!(
-        "update resources set notice_withheld = $2 where id = $1 and notice_withheld <> $2",
-        id.0,
-        is_withheld
-    );
-    Ok(query.execute(db).await?.rows_affected() == 1)
+/// Records whether the notice of the resource's latest change of health was withheld.
+pub async fn set_notice_withheld(db: &mut PgConnection, id: ResourceId, is_withheld: bool) -> Result<()> {
+    sqlx::query!("update resources set notice_withheld = $2 where id = $1", id.0, is_withheld)
+        .execute(db)
+        .await?;
+    Ok(())
 }
 
 /// Locks one resource whose notice was withheld, and whose health has been the same for `stable_for`.

@@ -80,26 +80,24 @@ const MAX_OBSERVATIONS: i64 = 500;
 /// Adds an observation and returns true. If the resource is flapping, it updates the last entry of that kind instead
 /// and returns false.
 pub async fn add_observation(db: &mut PgConnection, resource: ResourceId, new: New<'_>) -> Result<bool> {
-    let update_last = sqlx::query!(
-        "update timeline t set message = $3, health = $4, repeats = repeats + 1, last_at = clock()
-         where id = (select max(id) from timeline where resource_id = $1 and (kind = $2 or request_id is not null))
-           and request_id is null
-           and (last_at > clock() - interval '1 hour'
-                or $5 <= (select count(*) from timeline where resource_id = $1 and kind = $2 and at > clock() - interval '1 hour'
-                          and id > (select coalesce(max(id), 0) from timeline where resource_id = $1 and request_id is not null)))",
-        resource.0, new.kind as _, new.message, new.health as _, FLAPPING_THRESHOLD,
+    let query = sqlx::query!(
+        "with folded as (
+             update timeline t set message = $3, health = $4, repeats = repeats + 1, last_at = clock()
+             where id = (select max(id) from timeline where resource_id = $1 and (kind = $2 or request_id is not null))
+               and request_id is null
+               and (last_at > clock() - interval '1 hour'
+                    or $5 <= (select count(*) from timeline where resource_id = $1 and kind = $2 and at > clock() - interval '1 hour'
+                              and id > (select coalesce(max(id), 0) from timeline where resource_id = $1 and request_id is not null)))
+             returning id),
+         trimmed as (
+             delete from timeline
+             where not exists (select from folded)
+               and id = any(array(select id from timeline where resource_id = $1 and request_id is null and kind <> 'ownership'
+                                  order by id desc offset $6)))
+         insert into timeline (resource_id, kind, message, health) select $1, $2, $3, $4 where not exists (select from folded)",
+        resource.0, new.kind as _, new.message, new.health as _, FLAPPING_THRESHOLD, MAX_OBSERVATIONS - 1,
     );
-    let is_new = update_last.execute(&mut *db).await?.rows_affected() == 0;
-    if is_new {
-        add(db, resource, new).await?;
-        sqlx::query!(
-            "delete from timeline where id in (select id from timeline where resource_id = $1 and request_id is null and kind <> 'ownership' order by id desc offset $2)",
-            resource.0, MAX_OBSERVATIONS,
-        )
-        .execute(db)
-        .await?;
-    }
-    Ok(is_new)
+    Ok(query.execute(db).await?.rows_affected() == 1)
 }
 
 /// Adds a warning at most once a day, because Kubernetes repeats it while its cause lasts. Returns true if it was

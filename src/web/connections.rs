@@ -8,7 +8,6 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use nix::sys::socket::{setsockopt, sockopt::TcpUserTimeout};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Layer;
@@ -23,7 +22,11 @@ pub async fn serve(mut listener: TcpListener, router: Router, stop: Cancellation
         stop.run_until_cancelled(axum::serve::Listener::accept(&mut listener)).await
     {
         _ = socket.set_nodelay(true);
-        _ = setsockopt(&socket, TcpUserTimeout, &(CLIENT_TIMEOUT.as_millis() as u32));
+        #[cfg(target_os = "linux")]
+        {
+            use nix::sys::socket::{setsockopt, sockopt::TcpUserTimeout};
+            _ = setsockopt(&socket, TcpUserTimeout, &(CLIENT_TIMEOUT.as_millis() as u32));
+        }
         let service = TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(router.clone()));
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())

@@ -5,10 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::task::JoinSet;
+use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::context::{Context, logged};
+use super::context::{Context, logged, logged_in_time};
 use crate::{
     model::delivery_slots::{Delivery, Full, SLOW_AFTER},
     portal::Topic,
@@ -30,8 +30,9 @@ pub async fn run(Context { portal, .. }: Context, stop: CancellationToken) {
     let mut tasks = JoinSet::new();
     let mut running = HashMap::new();
     while !stop.is_cancelled() {
+        let mut limits = full(&running);
         while let Some((lease, delivery)) =
-            logged("read the queue", portal.claim_delivery(&full(&running)).await).flatten()
+            logged_in_time("read the queue", portal.claim_delivery(&limits)).await.flatten()
         {
             let portal = portal.clone();
             let task = tasks.spawn(tokio::time::timeout(ATTEMPT_TIMEOUT, async move {
@@ -40,20 +41,35 @@ pub async fn run(Context { portal, .. }: Context, stop: CancellationToken) {
             // An attempt after a failed one is likely to be slow again.
             let expected = if lease.attempts > 1 { Duration::ZERO } else { SLOW_AFTER };
             running.insert(task.id(), Running { delivery, slow_from: Instant::now() + expected });
-        }
-        tokio::select! {
-            _ = queued.changed() => {}
-            Some(ended) = tasks.join_next_with_id() => {
-                running.remove(&ended.map_or_else(|error| error.id(), |(id, _)| id));
+            while let Some(ended) = tasks.try_join_next_with_id() {
+                running.remove(&id_of(ended));
             }
-            () = tokio::time::sleep(POLL_INTERVAL) => {}
-            () = stop.cancelled() => {}
+            limits = full(&running);
+        }
+        let mut poll = std::pin::pin!(tokio::time::sleep(POLL_INTERVAL));
+        loop {
+            tokio::select! {
+                _ = queued.changed() => break,
+                Some(ended) = tasks.join_next_with_id() => {
+                    running.remove(&id_of(ended));
+                    // Otherwise no request was waiting for its place.
+                    if !limits.is_empty() {
+                        break;
+                    }
+                }
+                () = &mut poll => break,
+                () = stop.cancelled() => break,
+            }
         }
     }
     while tasks.join_next().await.is_some() {}
 }
 
-fn full<Task>(running: &HashMap<Task, Running>) -> Full {
+fn id_of<T>(ended: Result<(Id, T), JoinError>) -> Id {
+    ended.map_or_else(|error| error.id(), |(id, _)| id)
+}
+
+fn full(running: &HashMap<Id, Running>) -> Full {
     let now = Instant::now();
     Full::of(&running.values().map(|one| (&one.delivery, one.slow_from <= now)).collect::<Vec<_>>())
 }

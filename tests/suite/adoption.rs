@@ -11,6 +11,7 @@ tests![
     an_adoption_changes_no_live_value_without_overwrite,
     an_adoption_fails_if_the_object_changed_while_it_waited,
     inputs_can_be_corrected_on_the_page_and_on_the_command_line,
+    objects_are_found_once_their_namespace_gets_a_team,
     objects_of_sync_tools_are_warned_of_or_left_to_their_parent,
     an_existing_companion_is_taken_over_with_a_warning_of_its_tool,
     two_hundred_objects_are_imported_with_no_live_value_changed[Corpus],
@@ -54,6 +55,18 @@ async fn make(world: &World, name: &str, more: &str, spec: &str) {
 
 async fn spec_of(world: &World, name: &str) -> Value {
     world.kubectl.get(&world.widget(name)).await["spec"].clone()
+}
+
+async fn objects_are_found_once_their_namespace_gets_a_team() {
+    let (world, _) = widgets().await;
+    world.apply("{apiVersion: v1, kind: Namespace, metadata: {name: prod-WORLD}}").await;
+    world.apply("{apiVersion: WORLD.example.com/v1, kind: Widget, metadata: {name: early, namespace: prod-WORLD}, spec: {}}").await;
+    // The watch reports objects in order, so it has passed over the first when this one is listed.
+    make(&world, "later", "", "{}").await;
+    world.found("later").await;
+    assert_eq!(each(&world.admin.get("/resources").await.json, "name"), ["later"]);
+    world.add_stages("", "").await;
+    world.admin.wait_for(&world.found("early").await, |resource| resource["stage"] == "prod").await;
 }
 
 async fn an_adoption_changes_no_live_value_without_overwrite() {

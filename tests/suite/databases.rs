@@ -107,7 +107,9 @@ async fn a_drop_that_a_crash_cut_short_is_finished() {
 }
 
 async fn each_kind_of_damage_on_the_server_is_found_unasked() {
-    let (team, backends) = (Tenancy::new().await, shared().await);
+    // On the shared server, the databases of other tests would make these wait for their turn.
+    let backends = Shared::start().await;
+    let team = Tenancy::on(&backends).await;
     let damages = [
         "alter role NAME password 'chosen'",
         "alter role NAME connection limit -1",
@@ -124,6 +126,7 @@ async fn each_kind_of_damage_on_the_server_is_found_unasked() {
         until!(sql(&uri, state).await.as_deref() == Ok("(20,f,citext)"), "after {damage}");
     });
     futures::future::join_all(repairs).await;
+    backends.stop().await;
 }
 
 async fn a_vanished_database_is_reported_and_not_made_again() {

@@ -9,21 +9,8 @@ tests![the_portal_follows_the_primary];
 async fn the_portal_follows_the_primary() {
     let mut world = World::unstarted().await;
     let primary = Postgres::start(18).await;
-    primary.as_superuser("postgres", "create database portal owner admin").await;
-    let url_at = |server: &str| format!("postgres://admin:admin@{server}/portal");
-    let address_of = |server: &Postgres| format!("127.0.0.1:{}", server.port);
-    // The copy has the sample people and their tokens.
-    let copy = tokio::process::Command::new("sh")
-        .args(["-c", r#""$0/pg_dump" --no-owner --no-acl "$1" | "$0/psql" --set ON_ERROR_STOP=1 "$2""#])
-        .arg(&primary.programs)
-        .args([&world.settings["AUTOMAT_DATABASE_URL"], &url_at(&address_of(&primary))])
-        .output()
-        .await
-        .unwrap();
-    assert!(copy.status.success(), "{}", String::from_utf8_lossy(&copy.stderr));
+    let link = world.move_database_to(&primary).await;
     let standby = primary.standby().await;
-    let link = Proxy::to(&address_of(&primary)).await;
-    world.set("AUTOMAT_DATABASE_URL", &url_at(&link.address));
     world.start().await;
     world.define_widget("{type: object}").await;
     let offering = world.offer("widget", "{}").await;
@@ -47,10 +34,7 @@ async fn the_portal_follows_the_primary() {
 
     for (setting, status) in [("on", 503), ("off", 200)] {
         sql(
-            &format!(
-                "postgres://postgres:superuser@{}/postgres?options=-c%20default_transaction_read_only%3Doff",
-                address_of(&primary)
-            ),
+            &(primary.superuser_url("postgres") + "?options=-c%20default_transaction_read_only%3Doff"),
             &format!("alter system set default_transaction_read_only = {setting}"),
         )
         .await
@@ -67,9 +51,7 @@ async fn the_portal_follows_the_primary() {
     recover("read-only-spell").await;
 
     // This request's query is under way when the primary vanishes.
-    let mut locker =
-        <sqlx::PgConnection as sqlx::Connection>::connect(&url_at(&address_of(&primary))).await.unwrap();
-    sqlx::raw_sql("begin; select from resources for update").execute(&mut locker).await.unwrap();
+    let _locker = hold(&primary.superuser_url("portal"), "select from resources for update").await;
     let labels = format!("{resource}/labels");
     let caught = world.member.patch(&labels, json!({"labels": {"a": "b"}}));
     let fail_over = async {
@@ -80,7 +62,7 @@ async fn the_portal_follows_the_primary() {
             standby.as_superuser("portal", &format!("select pg_last_wal_replay_lsn() >= '{written}'")).await
                 == "t"
         );
-        link.move_to(&address_of(&standby));
+        link.move_to(&standby.address());
         standby.as_superuser("postgres", "select pg_promote()").await;
         recover("promotion").await;
     };

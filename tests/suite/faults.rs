@@ -1,4 +1,4 @@
-//! Two portals and two controllers under steady use, while things break. See `docs/reliability.md`.
+//! Two portals and two controllers under steady use, while things break. See `docs/operators/reliability.md`.
 
 use std::{
     collections::BTreeMap,
@@ -42,6 +42,7 @@ enum Fault {
     FreezeObserver,
     FreezeController,
     RestartPostgres,
+    PromoteStandby,
     RestartApiServer,
     CutDatabase,
     StallDatabase,
@@ -260,12 +261,13 @@ impl Load<'_> {
 
 async fn nothing_is_lost_or_done_twice() {
     let (seed, faults, requests) =
-        (setting("FAULT_SEED", 1), setting("FAULTS", 10), setting("FAULT_REQUESTS", 60));
+        (setting("FAULT_SEED", 1), setting("FAULTS", 11), setting("FAULT_REQUESTS", 60));
     let backends = Shared::start().await;
     let mut world = World::unstarted_on(&backends).await;
-    let direct = world.settings["AUTOMAT_DATABASE_URL"].clone();
+    // The portal's database has a server of its own, which can fail over. The tenants' stays where it is.
+    let mut primary = Postgres::start(18).await;
     world.set("AUTOMAT_WRITES_PER_MINUTE", "0");
-    let (cluster, database) = (world.cluster_through_proxy().await, world.database_through_proxy().await);
+    let (cluster, database) = (world.cluster_through_proxy().await, world.move_database_to(&primary).await);
     world.start().await;
     world.define_widget("{type: object, properties: {size: {type: integer}}}").await;
     let widget = world.offer("widget", WIDGET).await;
@@ -288,7 +290,7 @@ async fn nothing_is_lost_or_done_twice() {
         restored: 0.into(),
     };
 
-    let (began, mut takeovers) = (Instant::now(), Vec::new());
+    let (began, mut takeovers, mut failovers) = (Instant::now(), Vec::new(), Vec::new());
     let users = futures::future::join_all((0..USERS).map(async |user| {
         while !load.is_calm.load(Relaxed) || (load.ended.lock().unwrap().len() as u64) < requests {
             if user >= USERS - STACK_USERS {
@@ -325,7 +327,21 @@ async fn nothing_is_lost_or_done_twice() {
                     _ = freeze_leader(&controllers, "Holding the lease", "Lost the lease").await
                 }
                 Fault::RestartPostgres => {
-                    kill(backend(&backends, "postgres").await, Signal::SIGQUIT).unwrap()
+                    kill(backend(&backends, "postgres").await, Signal::SIGQUIT).unwrap();
+                    primary.crash().await;
+                }
+                Fault::PromoteStandby => {
+                    let standby = primary.synchronous_standby().await;
+                    database.move_to(&standby.address());
+                    let failed = Instant::now();
+                    standby.as_superuser("postgres", "select pg_promote()").await;
+                    let promoted_at = standby.as_superuser("portal", "select now()").await;
+                    let has_recovered = format!(
+                        "select count(*) > 0 from requests where state = 'delivered' and finished_at > '{promoted_at}'"
+                    );
+                    until!(standby.as_superuser("portal", &has_recovered).await == "t");
+                    failovers.push(failed.elapsed());
+                    std::mem::replace(&mut primary, standby).stop().await;
                 }
                 Fault::RestartApiServer => {
                     kill(backend(&backends, "kube-apiserver").await, Signal::SIGKILL).unwrap()
@@ -346,7 +362,8 @@ async fn nothing_is_lost_or_done_twice() {
                 }
             }
             until!(
-                sql(&direct, "select").await.is_ok()
+                sql(&backends.superuser_url(), "select").await.is_ok()
+                    && sql(&primary.superuser_url("portal"), "select").await.is_ok()
                     && world.kubectl.try_run("get --raw=/readyz").await.is_ok()
             );
         }
@@ -428,13 +445,16 @@ async fn nothing_is_lost_or_done_twice() {
     let (code, verdict) = world.cli(&["audit", "verify"]).await;
     assert_eq!(code, 0, "{verdict}");
     println!(
-        "Seed {seed}: {} requests, {restored} restores, {} stacks and {faults} faults in {:.0?}. The slowest of {} takeovers from a frozen observer took {:.1?}. {verdict}",
+        "Seed {seed}: {} requests, {restored} restores, {} stacks and {faults} faults in {:.0?}. The slowest of {} takeovers from a frozen observer took {:.1?}. After {} promotions, the next delivery came within {:.1?}. {verdict}",
         ended.len(),
         rolled_out.len(),
         began.elapsed(),
         takeovers.len(),
-        takeovers.iter().max().copied().unwrap_or_default()
+        takeovers.iter().max().copied().unwrap_or_default(),
+        failovers.len(),
+        failovers.iter().max().copied().unwrap_or_default()
     );
+    primary.stop().await;
     backends.stop().await;
 }
 

@@ -176,10 +176,20 @@ fn assert_small(world: &World, after: &str) {
     assert!(peak < 128, "{peak} MiB after {after}");
 }
 
-const LISTS: &str = "{type: object, properties: {numbers: {type: array, items: {type: integer}}, texts: {type: array, items: {type: string}}}}";
+async fn under_memory_cap() -> World {
+    let mut world = World::unstarted().await;
+    let cap = MemoryCap::new(&world.id, 128);
+    world.memory_cap =
+        cap.inspect_err(|error| println!("The portal's memory is measured, but NOT CAPPED: {error}")).ok();
+    world.start().await;
+    world
+}
+
+const LISTS: &str = "{type: object, properties: {numbers: {type: array, items: {type: integer}}, texts: {type: array, items: {type: string}},
+    documents: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}";
 
 async fn large_inputs_take_little_memory() {
-    let world = World::new().await;
+    let world = under_memory_cap().await;
     world.define_widget(LISTS).await;
     let offering = world
         .offer(
@@ -189,6 +199,12 @@ async fn large_inputs_take_little_memory() {
         .await;
 
     let form = world.member.page(&format!("/offerings/{offering}?name=a")).await.form();
+    let mut many_boxes = form.clone();
+    let inflating = format!("{{a: &a [1{}], b: [*a{}]}}", ",1".repeat(90), ",*a".repeat(90));
+    many_boxes.fields.extend((0..500).map(|row| (format!("inputs.documents.{row}"), inflating.clone())));
+    assert_has(world.member.press(&many_boxes, "review").await.shown("#summary"), "too large in all");
+    assert_small(&world, "500 YAML boxes");
+
     let form = world.member.press(&form, "yaml").await.form();
     for (yaml, complaint) in [
         (format!("texts: [&a {}{}]", "a".repeat(580_000), ", *a".repeat(99)), "too much text"),
@@ -214,7 +230,7 @@ async fn large_inputs_take_little_memory() {
 
     world.pause(true).await;
     world.try_request(&offering, "a", json!({"numbers": vec![1; 19_000]})).await.expect(202);
-    for number in 0..24 {
+    for number in 0..104 {
         world.try_request(&offering, &format!("a{number}"), json!({})).await.expect(202);
     }
     world
@@ -230,13 +246,13 @@ async fn large_inputs_take_little_memory() {
             count += page["items"].as_array().unwrap().len();
             next = page["next"].as_str().map(Into::into);
         }
-        assert_eq!(count, 25);
+        assert_eq!(count, 105);
         assert_small(&world, list);
     }
 }
 
 async fn large_objects_take_little_memory() {
-    let mut world = World::new().await;
+    let mut world = under_memory_cap().await;
     let free_form = "{type: object, x-kubernetes-preserve-unknown-fields: true}";
     world.define_widget(free_form).await;
     let offering = world.offer("widget", "{}").await;
@@ -247,7 +263,7 @@ async fn large_objects_take_little_memory() {
         json!({"apiVersion": format!("{}.example.com/v1", world.id), "kind": "Widget", "metadata": metadata, "spec": {"numbers": vec![1; 75_000]}})
     };
     let file = world.folder.path().join("large.json");
-    std::fs::write(&file, (0..40).map(|number| object(number).to_string()).collect::<String>()).unwrap();
+    std::fs::write(&file, (0..100).map(|number| object(number).to_string()).collect::<String>()).unwrap();
     world.kubectl.run(&format!("create --validate=false -f {}", file.display())).await;
     world.report("own", json!({"phase": "Failed"})).await;
     world.start().await;

@@ -177,6 +177,8 @@ fn main() -> ExitCode {
     .into_iter()
     .flatten()
     .collect();
+    // The long fault test takes as long as it is asked to.
+    let time_limit = Duration::from_secs(if std::env::var_os("FAULTS").is_some() { 86_400 } else { 1800 });
     let mut not_run = std::collections::BTreeMap::<_, Vec<_>>::new();
     let trials = tests.into_iter().map(|test| {
         let lacking = test.needs.iter().find_map(|need| need.lacking());
@@ -187,10 +189,8 @@ fn main() -> ExitCode {
                 drop(NODE.blocking_write());
             }
             // On the runtime's own threads, since a child process ends with the thread that started it.
-            let outcome =
-                RUNTIME.block_on(RUNTIME.spawn(async move {
-                    tokio::time::timeout(Duration::from_secs(1800), (test.run)()).await
-                }));
+            let outcome = RUNTIME
+                .block_on(RUNTIME.spawn(async move { tokio::time::timeout(time_limit, (test.run)()).await }));
             Ok(outcome.map_err(|_| "see the panic above")?.map_err(|_| "it took too long")?)
         });
         if let Some(lacking) = lacking.filter(|_| !arguments.is_filtered_out(&trial)) {

@@ -5,6 +5,7 @@ use futures::{StreamExt, stream};
 use crate::support::*;
 
 tests![
+    a_start_believes_the_statuses_and_then_checks_them,
     one_unreadable_object_does_not_stop_the_watch_of_its_kind,
     a_resource_is_ready_only_once_its_companions_are,
     the_crds_columns_and_nested_conditions_decide_the_health,
@@ -242,4 +243,17 @@ async fn a_request_shows_the_outcome_of_what_its_action_created() {
         world.member.page(&at(abandoned, "")).await.shown("#outcome"),
         "removed before it had finished",
     );
+}
+
+async fn a_start_believes_the_statuses_and_then_checks_them() {
+    let (mut world, offering) = World::with_widgets("{type: object}", "{}").await;
+    world.stop(nix::sys::signal::Signal::SIGTERM).await;
+    world.kubectl.run(&format!("delete clusterrole {0}-{0}.example.com-team", world.id)).await;
+    let may_create = format!(
+        "auth can-i create widgets.{}.example.com --namespace={} --as=system:serviceaccount:automat:automat-portal",
+        world.id, world.namespace
+    );
+    until!(world.kubectl.try_run(&may_create).await.is_err());
+    world.start().await;
+    assert_has(world.condition(&format!("offering {offering}"), "RightsMissing").await, "may not");
 }

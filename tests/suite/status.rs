@@ -172,7 +172,7 @@ async fn drift_is_put_back_or_kept_through_policy() {
     assert_eq!(kept["inputs"], json!({"size": 7, "disk": "1Gi"}));
     assert_has(
         world.member.get(&format!("{resource}/timeline")).await.text,
-        "The tool kubectl-patch changed spec.size from 1 to 7.",
+        "The tool kubectl-patch changed spec.size from 1 to 7 (at or before ",
     );
 
     // A revision that no request has does not switch the comparison off.

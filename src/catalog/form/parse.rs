@@ -5,9 +5,15 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::{Blank, Draft, Key};
-use crate::catalog::{
-    Inputs, Path, Schema, Shape, display_value, formats::Format, validate::octal_and_decimal, yaml,
+use crate::{
+    catalog::{
+        Inputs, Path, Schema, Shape, display_value, formats::Format, validate::octal_and_decimal, yaml,
+    },
+    values::footprint,
 };
+
+/// Each YAML box has limits of its own, but a form can have thousands of boxes.
+const MAX_YAML_BYTES: usize = 4 << 20;
 
 /// The inputs that a draft represents. Text that should be a number but is not stays text, so that schema
 /// validation can report it.
@@ -19,6 +25,8 @@ pub struct ParsedDraft {
     /// The form key of each row. A path alone does not identify its row, because blank rows are skipped and
     /// map rows are numbered.
     rows: HashMap<Path, Key>,
+    /// The memory that the YAML boxes have taken so far.
+    yaml_bytes: usize,
 }
 
 impl ParsedDraft {
@@ -78,8 +86,20 @@ impl ParsedDraft {
     }
 
     fn yaml(&mut self, schema: &Schema, text: &str, key: &Key) -> Option<Value> {
+        // The box that passed the limit has the error.
+        if self.yaml_bytes > MAX_YAML_BYTES {
+            return None;
+        }
         let mut value =
             yaml::parse_from_form(text).map_err(|message| self.errors.push((key.clone(), message))).ok()?;
+        self.yaml_bytes += footprint(&value);
+        if self.yaml_bytes > MAX_YAML_BYTES {
+            self.errors.push((
+                key.clone(),
+                "The form's YAML is too large in all. Use fewer values or aliases.".into(),
+            ));
+            return None;
+        }
         let written = yaml::parse_from_form(&yaml::with_scalars_quoted(text)).unwrap_or_default();
         yaml::restore_spelling(&mut value, &written, &|path| schema.takes_text_at(path));
         // An empty box also parses as null, but it means "not set".

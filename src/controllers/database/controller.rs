@@ -8,6 +8,7 @@ use kube::{
     Api, ResourceExt,
     runtime::{Controller, reflector::ObjectRef, watcher},
 };
+use sqlx::Connection;
 
 use super::{
     claim, deletion, drift_check, logins,
@@ -119,7 +120,9 @@ impl Reconcile for Database {
 
         notes.extend(login.set_up(&self.spec.extensions).await?);
         notes.extend(backup::follow_schedule(context, self, status).await?);
-        usage::update(self, &login.server, status).await?;
+        let mut admin = login.server.connect_as_admin().await?;
+        usage::update(self, &mut admin, status).await?;
+        admin.close().await?;
         let message = format!("The database accepts up to {limit} connections. {}", notes.join(" "));
         status.notes = notes;
         context.logins.insert(self.uid().unwrap_or_default(), login);

@@ -1,15 +1,17 @@
 //! Finds databases that have changed on their server since they were last reconciled.
 //!
-//! A database server cannot be watched, so every database is checked periodically. The check only reads, so
-//! it cannot race with a reconcile. Any difference triggers a reconcile, which repairs or reports it.
+//! A database server cannot be watched, so every database is checked periodically, over one session for each server. The
+//! check only reads, so it cannot race with a reconcile. Any difference triggers a reconcile, which repairs or reports it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{Stream, StreamExt, stream};
 use kube::{
     ResourceExt,
     runtime::reflector::{ObjectRef, Store},
 };
+use sqlx::{Connection, PgConnection};
+use tokio::time::timeout;
 
 use super::usage;
 use crate::{
@@ -18,41 +20,85 @@ use crate::{
         credentials::{is_admin_secret_unchanged, tenant_login, tenant_of},
         error::Result,
         intervals::{RECONCILE_TIMEOUT, RESYNC_INTERVAL},
-        postgres::connection_limit,
+        postgres::{Login, connection_limit},
     },
     crd::Database,
 };
 
-const MAX_CONCURRENT_CHECKS: usize = 8;
+/// The password and the extensions can only be checked by logging in as the tenant. On a server with more databases than
+/// this, they take turns.
+const MAX_LOGINS_PER_ROUND: usize = 30;
+
+/// Each with the login from its last successful reconcile.
+type Reconciled = Vec<(Arc<Database>, Login)>;
 
 /// An endless stream of the databases that need a reconcile.
 pub fn drifted_databases(
     context: Arc<Context>,
     databases: Store<Database>,
 ) -> impl Stream<Item = ObjectRef<Database>> {
-    let ticks = stream::repeat(()).then(|()| tokio::time::sleep(RESYNC_INTERVAL));
-    let shared = context.clone();
-    let rounds = ticks.flat_map(move |()| {
-        let all = databases.state();
-        shared.logins.keep_only(&all.iter().filter_map(|database| database.uid()).collect());
-        stream::iter(all)
+    let rounds = stream::iter(0..).then(async |round| {
+        tokio::time::sleep(RESYNC_INTERVAL).await;
+        round
     });
-    let checks = rounds.map(move |database| {
-        let context = context.clone();
-        async move {
-            match tokio::time::timeout(RECONCILE_TIMEOUT, is_in_sync(&context, &database)).await {
-                Ok(Ok(true)) => None,
-                // A check that fails or times out also triggers a reconcile, which reports the cause.
-                _ => Some(ObjectRef::from_obj(&*database)),
+    let drifted = rounds.flat_map(move |round| {
+        let mut all = databases.state();
+        all.sort_by_key(|database| database.uid());
+        context.logins.keep_only(&all.iter().filter_map(|database| database.uid()).collect());
+        let mut unreconciled = Vec::new();
+        let mut by_server = BTreeMap::<_, Reconciled>::new();
+        for database in all {
+            match context.logins.get(&database.uid().unwrap_or_default()) {
+                Some(login) => {
+                    by_server.entry(login.server.name.clone()).or_default().push((database, login))
+                }
+                None => unreconciled.push(database),
             }
         }
+        let checks: stream::FuturesUnordered<_> = by_server
+            .into_values()
+            .map(|databases| drifted_on_server(context.clone(), databases, round))
+            .collect();
+        stream::iter(unreconciled).chain(checks.flat_map(stream::iter))
     });
-    checks.buffer_unordered(MAX_CONCURRENT_CHECKS).filter_map(std::future::ready)
+    drifted.map(|database| ObjectRef::from_obj(&*database))
+}
+
+/// A check that fails or times out counts as a difference, so that the reconcile reports the cause.
+async fn drifted_on_server(context: Arc<Context>, databases: Reconciled, round: usize) -> Vec<Arc<Database>> {
+    let turns = databases.len().div_ceil(MAX_LOGINS_PER_ROUND);
+    let mut admin = match databases.first() {
+        Some((_, login)) => login.server.connect_as_admin().await.ok(),
+        None => None,
+    };
+    let mut drifted = Vec::new();
+    for (position, (database, login)) in databases.into_iter().enumerate() {
+        let should_log_in = position % turns == round % turns;
+        if let Some(session) = &mut admin {
+            match timeout(RECONCILE_TIMEOUT, is_in_sync(&context, session, &database, &login, should_log_in))
+                .await
+            {
+                Ok(Ok(true)) => continue,
+                Ok(_) => {}
+                Err(_) => admin = None,
+            }
+        }
+        drifted.push(database);
+    }
+    if let Some(session) = admin {
+        _ = session.close().await;
+    }
+    drifted
 }
 
 /// Whether a reconcile would change nothing, either on the server or in the status.
-async fn is_in_sync(context: &Context, database: &Database) -> Result<bool> {
-    let Some(login) = context.logins.get(&database.uid().unwrap_or_default()) else { return Ok(false) };
+async fn is_in_sync(
+    context: &Context,
+    admin: &mut PgConnection,
+    database: &Database,
+    login: &Login,
+    should_log_in: bool,
+) -> Result<bool> {
     let Some(status) = &database.status else { return Ok(false) };
     let server = &login.server;
     let is_healthy = status.conditions.is_true("Ready")
@@ -60,12 +106,12 @@ async fn is_in_sync(context: &Context, database: &Database) -> Result<bool> {
         && is_admin_secret_unchanged(context, server).await?
         && tenant_login(context, database, server.clone(), status).await?.secret_values()
             == login.secret_values()
-        && tenant_of(database).is_in_sync(server, connection_limit(database.spec.size)).await?
-        && login.has_extensions(&database.spec.extensions).await?;
+        && tenant_of(database).is_in_sync(admin, connection_limit(database.spec.size)).await?
+        && (!should_log_in || login.has_extensions(&database.spec.extensions).await?);
     if !is_healthy {
         return Ok(false);
     }
     let mut updated = status.clone();
-    usage::update(database, server, &mut updated).await?;
+    usage::update(database, admin, &mut updated).await?;
     Ok(updated == *status)
 }

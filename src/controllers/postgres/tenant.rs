@@ -144,32 +144,25 @@ impl Tenant {
     }
 
     /// Whether `ensure` would change nothing. The password is not checked.
-    pub async fn is_in_sync(&self, server: &Server, limit: u16) -> Result<bool> {
-        let state = self.read_state(server).await?;
+    pub async fn is_in_sync(&self, admin: &mut PgConnection, limit: u16) -> Result<bool> {
+        let state = self.query_state(admin).await?;
         Ok(self.owns(&state) && state.can_log_in_with(limit) && state.fenced == Some(true))
     }
 
     /// Whether `remove` would delete data.
     pub async fn exists(&self, server: &Server) -> Result<bool> {
-        let state = self.read_state(server).await?;
-        Ok(state.has_database() && self.owns(&state))
-    }
-
-    async fn read_state(&self, server: &Server) -> Result<TenantState> {
         let mut db = server.connect_as_admin().await?;
         let state = self.query_state(&mut db).await?;
         db.close().await?;
-        Ok(state)
+        Ok(state.has_database() && self.owns(&state))
     }
 
     /// Returns the size on disk in bytes, and the number of connections other than the controller's.
-    pub async fn measure(&self, server: &Server) -> Result<(u64, u32)> {
-        let mut db = server.connect_as_admin().await?;
+    pub async fn measure(&self, admin: &mut PgConnection) -> Result<(u64, u32)> {
         let query = "select pg_database_size($1::name), count(*)::int from pg_stat_activity
                        where usename = $1::name and application_name !~ '^automat-(controller|pg_)'";
         let (bytes, connections): (i64, i32) =
-            sqlx::query_as(query).bind(&self.name).fetch_one(&mut db).await?;
-        db.close().await?;
+            sqlx::query_as(query).bind(&self.name).fetch_one(admin).await?;
         Ok((bytes.unsigned_abs(), connections.unsigned_abs()))
     }
 

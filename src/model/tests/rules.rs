@@ -113,6 +113,7 @@ fn a_resource_is_ready_only_when_its_target_and_its_companions_are() {
     use Health::*;
     let resource = StoredResource {
         is_idle: false,
+        notice_withheld: false,
         is_stack: false,
         parent_id: None,
         team: TEAM.into(),

@@ -2,7 +2,6 @@
 //! worker that has lost its lease.
 
 use serde_json::{Value, json};
-use sqlx::PgPool;
 
 use super::{
     owned_secret::OwnedSecret,
@@ -17,6 +16,7 @@ use crate::{
         live::{ACTION_MANAGER, LiveChange, LiveObject},
     },
     store::{
+        Pool,
         queue::{self, Lease},
         requests, resources,
     },
@@ -25,7 +25,7 @@ use crate::{
 
 /// Runs the steps of one request, under a worker's lease.
 pub(super) struct StepRunner<'a> {
-    pub db: &'a PgPool,
+    pub db: &'a Pool,
     pub client: &'a Cluster,
     pub catalog: &'a Catalog,
     pub lease: Lease,

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
-use sqlx::PgPool;
 
 use super::step_result::{Outcome, StepError, StepResult};
 use crate::{
@@ -13,11 +12,11 @@ use crate::{
     cluster::{Cluster, WriteMode},
     crd::{CREATED_FOR_LABEL, REVISION_ANNOTATION, revision_of},
     model::{FailureCode, Object, Reference, Request, live::FIELD_MANAGER},
-    store::{objects, requests},
+    store::{Pool, objects, requests},
 };
 
 pub(super) struct OwnedSecret<'a> {
-    pub db: &'a PgPool,
+    pub db: &'a Pool,
     pub client: &'a Cluster,
     pub request: &'a Request,
     pub reference: &'a Reference,

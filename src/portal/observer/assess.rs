@@ -4,23 +4,21 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
-use sqlx::PgPool;
 
 use crate::{
     catalog::Catalog,
     cluster,
     crd::{RESOURCE_LABEL, Target, belongs_elsewhere, revision_of},
     health::{self, Health, Verdict, reason},
-    model::{Object, ObservedState, Request, Resource, Result, Role, live::LiveObject, render},
+    model::{Object, ObservedState, Request, Resource, Result, Role, live::LiveObject, recheck, render},
     portal::{
         ClusterHandle,
         resources::{Inspection, inspect_object},
     },
-    store::{self, requests},
+    store::{self, Pool, objects, requests},
     values::storable,
 };
 
-const MIN_RECHECK_SECONDS: f64 = 4.0;
 /// Older warning events are ignored.
 const MAX_WARNING_AGE: TimeDelta = TimeDelta::minutes(15);
 const MAX_WARNINGS: usize = 3;
@@ -36,7 +34,7 @@ struct RuleResults {
 }
 
 pub(super) async fn assess(
-    db: &PgPool,
+    db: &Pool,
     cluster: &ClusterHandle,
     resource: &Resource,
     object: &Object,
@@ -116,7 +114,7 @@ pub(super) async fn assess(
 }
 
 /// The request whose delivery has written the live object, and is not recorded yet. The watch can report it first.
-async fn request_being_delivered(db: &PgPool, object: &Object, live: &Value) -> Result<Option<Request>> {
+async fn request_being_delivered(db: &Pool, object: &Object, live: &Value) -> Result<Option<Request>> {
     let revision = revision_of(live);
     if revision <= revision_of(&object.manifest) {
         return Ok(None);
@@ -195,7 +193,7 @@ pub(super) struct Diagnosis {
 
 /// Reads an object's children and events to explain its health.
 pub(super) async fn diagnose(
-    db: &PgPool,
+    db: &Pool,
     cluster: &ClusterHandle,
     resource: &Resource,
     object: &Object,
@@ -225,8 +223,9 @@ pub(super) async fn diagnose(
     let explanation =
         observed.health.and_then(|health| reason::explain(&health.because(&observed.reason), &evidence));
 
-    // Back off while the health stays the same, but recheck at the moment when the wait becomes unusually long.
-    let mut seconds = ((now - resource.health_since).as_seconds_f64() / 4.0).max(MIN_RECHECK_SECONDS);
+    // Back off, but recheck at the moment when the wait becomes unusually long.
+    let waiting = objects::count_rechecks(db).await?;
+    let mut seconds = recheck::interval((now - resource.health_since).as_seconds_f64(), waiting);
     if let Some((elapsed, usual)) = timing {
         let until_slow = reason::slow_after(usual) - elapsed;
         if until_slow > 0.0 {

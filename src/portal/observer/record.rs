@@ -3,7 +3,7 @@
 //! A watch event sets the health at once, from the object alone. While the object is not healthy, the observer also
 //! rechecks it periodically, and reads its children and events to explain why.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -12,16 +12,12 @@ use super::{
     assess::{assess, diagnose},
 };
 use crate::{
-    cluster,
+    cluster::{self, Selector},
     crd::home_namespace,
     health::{Health, one_line},
     model::{Error, Kind, Object, ObservedState, Reference, Resource, Result, Role},
     portal::{ClusterHandle, Portal, resources::status},
-    store::{
-        objects::{self, Rechecks},
-        observer::Epoch,
-        resources, timeline,
-    },
+    store::{objects, observer::Epoch, resources, timeline},
     values::storable,
 };
 
@@ -29,6 +25,8 @@ use crate::{
 const FIRST_RECHECK_DELAY: Duration = Duration::from_secs(1);
 /// The wait before an object that could not be read or assessed is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(15);
+/// For more new namespaces than this, one list of the whole cluster is cheaper.
+const MAX_NAMESPACES_LISTED_SINGLY: usize = 10;
 
 struct Observation<'a> {
     observed: ObservedState,
@@ -159,15 +157,41 @@ impl Portal {
         Ok(())
     }
 
-    /// Rechecks one object. Returns false if none is due.
-    pub async fn recheck_next(
+    /// Records the objects that have their home in these namespaces. The watch reports them only when they change.
+    pub async fn observe_namespaces(
         &self,
         cluster: &ClusterHandle,
         epoch: Epoch,
         kind: &Kind,
-        rechecks: Rechecks,
-    ) -> Result<bool> {
-        let due = objects::next_due(&mut *self.db.acquire().await?, &cluster.name, kind, rechecks).await?;
+        namespaces: &BTreeSet<&str>,
+    ) -> Result<()> {
+        let is_namespaced =
+            cluster.catalog().schema(&kind.target).is_some_and(|schema| !schema.is_cluster_scoped);
+        let scopes =
+            if namespaces.is_empty() || (is_namespaced && namespaces.len() <= MAX_NAMESPACES_LISTED_SINGLY) {
+                namespaces.iter().map(|namespace| Selector::in_namespace(namespace)).collect()
+            } else {
+                vec![Selector::default()]
+            };
+        for scope in scopes {
+            let keep = |live: Value| {
+                home_namespace(&live)
+                    .is_some_and(|home| namespaces.contains(home))
+                    .then(|| Reference::to(kind, &live))
+            };
+            // Reading each object again keeps only one of them in memory.
+            for reference in cluster.client.list(kind, scope, keep).await? {
+                if let Some(live) = cluster.client.get_by_listing(reference.address()).await? {
+                    self.observe(cluster, epoch, kind, &live, false).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs one urgent recheck. Returns false if none is due.
+    pub async fn recheck_next(&self, cluster: &ClusterHandle, epoch: Epoch, kind: &Kind) -> Result<bool> {
+        let due = objects::next_due(&mut *self.db.acquire().await?, &cluster.name, kind).await?;
         let Some(object) = due else { return Ok(false) };
         // The watch's version of the kind, so that a recheck and a watch event give the same result.
         let Reference { namespace, name, .. } = &object.reference;

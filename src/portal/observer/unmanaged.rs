@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::{
     catalog::names,
-    cluster::Selector,
     crd::{NAME_ANNOTATION, OFFERING_LABEL, RESOURCE_LABEL, home_namespace},
     model::{Actor, Labels, Phase, Placement, Reference, ResourceId, Result, Role},
     portal::{
@@ -139,10 +138,7 @@ impl Portal {
     }
 }
 
-/// It lists by name, because the portal may list every watched kind, even where it has lost the permission to get.
 async fn still_exists(cluster: &ClusterHandle, reference: &Reference, uid: &Value) -> Result<bool> {
-    let selector =
-        Selector { name: Some(&reference.name), namespace: reference.address().namespace, labels: None };
-    let has_uid = |live: Value| Some(live["metadata"]["uid"] == *uid);
-    Ok(cluster.client.list(&reference.kind, selector, has_uid).await?.contains(&true))
+    let live = cluster.client.get_by_listing(reference.address()).await?;
+    Ok(live.is_some_and(|live| live["metadata"]["uid"] == *uid))
 }

@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 
 use crate::{
     model::{
-        Actor, Capacity, CheckState, Error, InGit, Operation, Plan, Request, Result, Share, State, Terms,
+        Actor, Capacity, CheckState, Error, InGit, Plan, Request, Result, Share, State, Terms,
         lifecycle::{self, Event, Progress},
         rollout::Rollout,
     },
@@ -75,13 +75,7 @@ impl Portal {
         json_patch::merge(&mut detail, &json!(plan.terms));
         let entry = Entry { action: Action::RequestSubmitted, remark: plan.reason.clone(), detail };
         self.record_transition(tx, actor, &request, entry).await?;
-        if request.operation == Operation::Create && request.state == State::Queued && !plan.is_by_stack {
-            // A new resource is inserted with this status, so the common case saves three statements.
-            signals::send(tx, ChangeSignal::Resource { id: request.resource_id, team: request.team.clone() })
-                .await?;
-        } else {
-            status::refresh(tx, request.resource_id).await?;
-        }
+        status::refresh(tx, request.resource_id).await?;
         Ok(request)
     }
 

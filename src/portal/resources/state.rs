@@ -1,7 +1,7 @@
 //! Loads what planning and admission need to know about a resource.
 
 use serde_json::Value;
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 
 use crate::{
     model::{
@@ -9,7 +9,7 @@ use crate::{
         StoredResource, applier::Applier,
     },
     portal::{ClusterHandle, Portal},
-    store::{objects, references, requests, resources},
+    store::{Pool, objects, references, requests, resources},
 };
 
 /// Locks the resource until the transaction ends, and reads its state.
@@ -42,7 +42,7 @@ pub async fn lock_state(db: &mut PgConnection, id: ResourceId) -> Result<Resourc
 }
 
 /// The resource's object for which Argo CD, Flux or Helm has applied `live`, if there is one.
-pub async fn parent_of(db: &PgPool, cluster: &str, live: &Value) -> Result<Option<Reference>> {
+pub async fn parent_of(db: &Pool, cluster: &str, live: &Value) -> Result<Option<Reference>> {
     let Some(applier) = Applier::of(live) else { return Ok(None) };
     let parent = objects::find(&mut *db.acquire().await?, cluster, &applier.reference()).await?;
     // An application can manage its own manifest.

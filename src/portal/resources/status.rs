@@ -191,7 +191,9 @@ async fn record_health(
         return Ok(());
     }
     let is_withheld = is_flapping && !is_first_ready;
-    resources::set_notice_withheld(tx, id, is_withheld).await?;
+    if is_withheld != resource.notice_withheld {
+        resources::set_notice_withheld(tx, id, is_withheld).await?;
+    }
     if !is_withheld {
         notices::of_health(tx, id, verdict, is_first_ready).await?;
     }

@@ -2,20 +2,41 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::ResourceExt;
+use kube::{ResourceExt, api::ObjectMeta};
 
 use crate::{
     catalog::{Catalog, Listing, Problem, ProblemReason, TeamListing, starter::Permission},
     cluster::{Cluster, Result},
+    crd::Conditions,
     model::Kind,
 };
+
+const CONCURRENT_CHECKS: usize = 4;
 
 pub struct AccessChecker {
     cluster: Cluster,
     cluster_name: String,
     /// The teams' namespaces and the offering versions that have passed. They are not checked again.
     confirmed: HashSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Believes the status of each team and offering that says it is ready. A company's checks take over a thousand API
+    /// requests, which a start should not wait for.
+    Quick,
+    Full,
+}
+
+impl Depth {
+    fn skips(self, metadata: &ObjectMeta, status: &Option<Conditions>) -> bool {
+        let is_ready = |status: &Conditions| {
+            status.observed_generation == metadata.generation && status.is_true("Ready")
+        };
+        self == Self::Quick && status.as_ref().is_some_and(is_ready)
+    }
 }
 
 /// Problems by team name and by offering name.
@@ -30,59 +51,82 @@ impl AccessChecker {
         Self { cluster, cluster_name: cluster_name.into(), confirmed: HashSet::new() }
     }
 
-    pub async fn problems(&mut self, catalog: &Catalog) -> Result<Problems> {
+    pub async fn problems(&mut self, catalog: &Catalog, depth: Depth) -> Result<Problems> {
+        let owners = catalog.namespace_owners(&self.cluster_name);
+        let claims: Vec<_> = catalog
+            .teams
+            .values()
+            .flat_map(|team| {
+                team.team
+                    .spec
+                    .namespaces_on(&self.cluster_name)
+                    .into_iter()
+                    .map(move |namespace| (team, namespace))
+            })
+            .collect();
+        let mut checks = Vec::new();
+        for (team, namespace) in &claims {
+            let is_owner = owners.get(namespace) == Some(&team.name.as_str());
+            checks.push(self.namespace_problem(catalog, team, namespace, is_owner, depth));
+        }
+        let found: Vec<_> = stream::iter(checks).buffered(CONCURRENT_CHECKS).try_collect().await?;
+
         let mut problems = Problems::default();
         // The same role is bound in every team's namespace, so checking offerings in one working namespace is enough.
-        let mut namespace = None;
-        for listing in catalog.teams.values() {
-            for claimed in listing.team.spec.namespaces_on(&self.cluster_name) {
-                let Some(problem) = self.namespace_problem(catalog, listing, claimed).await? else {
-                    namespace = namespace.or(Some(claimed));
-                    continue;
-                };
-                let known = problems.teams.entry(listing.name.clone());
-                known
-                    .and_modify(|first| first.message += &format!(" {}", problem.message))
-                    .or_insert(problem);
-            }
+        let mut working_namespace = None;
+        for ((team, namespace), problem) in claims.into_iter().zip(found) {
+            let Some(problem) = problem else {
+                working_namespace = working_namespace.or(Some(namespace));
+                if depth == Depth::Full {
+                    self.confirmed.insert(claim(team, namespace));
+                }
+                continue;
+            };
+            let known = problems.teams.entry(team.name.clone());
+            known.and_modify(|first| first.message += &format!(" {}", problem.message)).or_insert(problem);
         }
         for listing in catalog.offerings.values() {
-            let problem = self.permissions_problem(listing, namespace).await?;
-            problems.offerings.extend(problem.map(|problem| (listing.name.clone(), problem)));
+            if !depth.skips(&listing.offering.metadata, &listing.offering.status) {
+                let problem = self.permissions_problem(listing, working_namespace).await?;
+                problems.offerings.extend(problem.map(|problem| (listing.name.clone(), problem)));
+            }
         }
         Ok(problems)
     }
 
     async fn namespace_problem(
-        &mut self,
+        &self,
         catalog: &Catalog,
         team: &TeamListing,
         namespace: &str,
+        is_owner: bool,
+        depth: Depth,
     ) -> Result<Option<Problem>> {
-        if let Some(why) = catalog.why_not_owned(&team.name, &self.cluster_name, namespace) {
-            return Ok(Some(ProblemReason::NamespaceTaken.because(why)));
+        if !is_owner {
+            let why = catalog.why_not_owned(&team.name, &self.cluster_name, namespace);
+            return Ok(why.map(|why| ProblemReason::NamespaceTaken.because(why)));
         }
-        let claim = format!("{:?} {namespace}", team.team.uid());
-        if !self.confirmed.contains(&claim) {
-            if self.cluster.get(Kind::of::<Namespace>().cluster_scoped(namespace)).await?.is_none() {
-                let message = format!(
-                    "The namespace {namespace} does not exist. Run automat controller, or create it."
-                );
-                return Ok(Some(ProblemReason::NamespaceMissing.because(message)));
-            }
-            let secrets = Permission {
-                group: String::new(),
-                plural: "secrets".into(),
-                verbs: &["get"],
-                cluster_wide: false,
-            };
-            if !self.cluster.denied_verbs(&secrets, Some(namespace)).await?.is_empty() {
-                let message = format!(
-                    "The portal has no permissions in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
-                );
-                return Ok(Some(ProblemReason::RightsMissing.because(message)));
-            }
-            self.confirmed.insert(claim);
+        if self.confirmed.contains(&claim(team, namespace))
+            || depth.skips(&team.team.metadata, &team.team.status)
+        {
+            return Ok(None);
+        }
+        if self.cluster.get(Kind::of::<Namespace>().cluster_scoped(namespace)).await?.is_none() {
+            let message =
+                format!("The namespace {namespace} does not exist. Run automat controller, or create it.");
+            return Ok(Some(ProblemReason::NamespaceMissing.because(message)));
+        }
+        let secrets = Permission {
+            group: String::new(),
+            plural: "secrets".into(),
+            verbs: &["get"],
+            cluster_wide: false,
+        };
+        if !self.cluster.denied_verbs(&secrets, Some(namespace)).await?.is_empty() {
+            let message = format!(
+                "The portal has no permissions in {namespace}. Run automat controller, or bind the ClusterRole automat-portal-team there to the portal's service account."
+            );
+            return Ok(Some(ProblemReason::RightsMissing.because(message)));
         }
         Ok(None)
     }
@@ -127,4 +171,8 @@ impl AccessChecker {
             missing.join(", nor ")
         ))))
     }
+}
+
+fn claim(team: &TeamListing, namespace: &str) -> String {
+    format!("{:?} {namespace}", team.team.uid())
 }

@@ -9,7 +9,7 @@ use std::{
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::access::AccessChecker;
+use super::access::{AccessChecker, Depth};
 use crate::{
     catalog::{Blueprint, Catalog, KindSchemas, Listing, Problem, ProblemReason, Schema},
     cluster::{Cluster, Lookup, Result},
@@ -52,10 +52,17 @@ impl Inspector {
     }
 
     /// Fills in blueprints and problems. `crds` holds the metadata of the cluster's CRDs.
-    pub async fn inspect(&mut self, mut catalog: Catalog, crds: &BTreeMap<String, Value>) -> Result<Catalog> {
+    pub async fn inspect(
+        &mut self,
+        mut catalog: Catalog,
+        crds: &BTreeMap<String, Value>,
+        depth: Depth,
+    ) -> Result<Catalog> {
         // Run both concurrently, because startup waits for them.
-        let (mut problems, blueprints) =
-            tokio::try_join!(self.access.problems(&catalog), self.compiler.blueprints(&catalog, crds))?;
+        let (mut problems, blueprints) = tokio::try_join!(
+            self.access.problems(&catalog, depth),
+            self.compiler.blueprints(&catalog, crds)
+        )?;
         for listing in catalog.teams.values_mut() {
             listing.problem = problems.teams.remove(&listing.name);
         }

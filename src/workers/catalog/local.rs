@@ -11,7 +11,7 @@ use kube::api::ObjectMeta;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{inspector::Inspector, mirror::Mirror};
+use super::{access::Depth, inspector::Inspector, mirror::Mirror};
 use crate::{
     catalog::{Catalog, PolicyListing, Problem, ProblemReason},
     cluster::{WatchDetail, WriteMode},
@@ -38,7 +38,7 @@ pub async fn inspect(
     while !crds.has_first_result() {
         crds.changed().await;
     }
-    Inspector::new(cluster.clone(), cluster_name).inspect(uncompiled, crds.objects()).await
+    Inspector::new(cluster.clone(), cluster_name).inspect(uncompiled, crds.objects(), Depth::Full).await
 }
 
 pub struct CatalogSync {
@@ -87,7 +87,7 @@ impl CatalogSync {
         Ok(sync)
     }
 
-    /// Returns once every initial list has succeeded or failed.
+    /// Returns once every initial list has succeeded or failed, and the catalog is compiled. `run` then checks it in full.
     pub async fn catch_up(&mut self) {
         while ![&self.offerings, &self.teams, &self.policies, &self.crds]
             .iter()
@@ -95,7 +95,7 @@ impl CatalogSync {
         {
             self.next_change().await;
         }
-        logged("check the catalog", self.refresh().await);
+        logged("check the catalog", self.refresh(Depth::Quick).await);
     }
 
     /// Runs `first`, or after a restart a new instance, because the old one's state cannot be trusted.
@@ -120,7 +120,7 @@ impl CatalogSync {
     async fn run(mut self) {
         let mut changed_at = Instant::now();
         loop {
-            let refreshed = logged("check the catalog", self.refresh().await).is_some();
+            let refreshed = logged("check the catalog", self.refresh(Depth::Full).await).is_some();
             let catalog = self.local.catalog();
             let problems = catalog
                 .offerings
@@ -178,7 +178,7 @@ impl CatalogSync {
         }
     }
 
-    async fn refresh(&mut self) -> anyhow::Result<()> {
+    async fn refresh(&mut self, depth: Depth) -> anyhow::Result<()> {
         // Publish the teams and policies first, so that a change to them does not wait for the API requests below.
         self.is_inspected = false;
         let Catalog { teams, policies, is_current, .. } = self.uninspected();
@@ -186,7 +186,7 @@ impl CatalogSync {
         if !is_current {
             return Ok(());
         }
-        let catalog = self.inspector.inspect(self.uninspected(), self.crds.objects()).await?;
+        let catalog = self.inspector.inspect(self.uninspected(), self.crds.objects(), depth).await?;
         self.publish(catalog.clone());
         if let Some(mut local) =
             self.context.clusters.registration(LOCAL_CLUSTER).filter(|local| local.version.is_none())

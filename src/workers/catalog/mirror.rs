@@ -67,7 +67,13 @@ impl Mirror {
             WatchUpdate::Listing => self.listing = Some(Objects::new()),
             WatchUpdate::Present(mut object) => {
                 trim_metadata(&mut object);
-                self.listing.as_mut().unwrap_or(&mut self.objects).insert(name_of(&object), object);
+                let objects = self.listing.as_mut().unwrap_or(&mut self.objects);
+                let is_known =
+                    objects.get(&name_of(&object)).is_some_and(|known| differ_only_in_status(known, &object));
+                objects.insert(name_of(&object), object);
+                if is_known {
+                    return false;
+                }
             }
             WatchUpdate::Deleted(object) => _ = self.objects.remove(&name_of(&object)),
             WatchUpdate::Listed => {
@@ -84,6 +90,12 @@ impl Mirror {
         }
         self.listing.is_none()
     }
+}
+
+/// The portal writes the statuses itself, and each write must not make it check the whole catalog again.
+fn differ_only_in_status(before: &Value, after: &Value) -> bool {
+    let is_same = |key| before["metadata"][key] == after["metadata"][key];
+    after["status"].is_object() && ["uid", "generation", "labels"].into_iter().all(is_same)
 }
 
 fn name_of(object: &Value) -> String {

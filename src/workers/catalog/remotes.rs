@@ -7,11 +7,11 @@ use kube::ResourceExt;
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{inspector::Inspector, mirror::Mirror};
+use super::{access::Depth, inspector::Inspector, mirror::Mirror};
 use crate::{
     catalog::{Catalog, Listing},
     cluster::{Cluster, WatchDetail, WriteMode, secret_values},
-    crd::{Progress, RemoteCluster},
+    crd::{LOCAL_CLUSTER, Progress, RemoteCluster},
     model::Kind,
     model::live::FIELD_MANAGER,
     portal::{ClusterHandle, ConfigKind, Registration},
@@ -51,6 +51,12 @@ pub async fn run(context: Context, selector: Option<String>) {
             _ = task.await;
             context.clusters.register(&name, None);
         }
+        // A cluster can have been deleted while this worker was being restarted.
+        for name in context.clusters.names() {
+            if name != LOCAL_CLUSTER && !wanted.contains_key(&name) {
+                context.clusters.register(&name, None);
+            }
+        }
         for (name, remote) in wanted {
             tasks.entry(name).or_insert_with(|| {
                 let context = context.clone();
@@ -75,7 +81,9 @@ async fn monitor(context: Context, remote: Arc<RemoteCluster>) {
     let name = remote.name_any();
     let kind = Kind::of::<RemoteCluster>();
     let local = &context.clusters.local().client;
-    let mut connection = Connection::default();
+    // After a restart of this task, the cluster keeps its catalog.
+    let registration = context.clusters.registration(&name).unwrap_or_default();
+    let mut connection = Connection { registration, ..Connection::default() };
     let mut written_status = remote.status.clone().unwrap_or_default();
     loop {
         let probed = connection.probe(&context, &remote).await;
@@ -133,7 +141,7 @@ impl Connection {
             Err(_) if self.kubeconfig.is_some() => self.kubeconfig.clone(),
             Err(error) => return Err(format!("its Secret cannot be read: {error}")),
         };
-        if kubeconfig != self.kubeconfig || self.registration.handle.is_none() {
+        if kubeconfig != self.kubeconfig || self.catalog_task.is_none() {
             self.kubeconfig = kubeconfig;
             self.reconnect(context, remote).await?;
         }
@@ -179,7 +187,7 @@ async fn sync_catalog(context: Context, cluster: Arc<ClusterHandle>) {
         let previous = cluster.catalog();
         let uncompiled = Catalog { is_current: crds.is_current(), ..local.catalog().uncompiled_for(name) };
         let inspected = if uncompiled.is_current {
-            let inspected = inspector.inspect(uncompiled.clone(), crds.objects()).await;
+            let inspected = inspector.inspect(uncompiled.clone(), crds.objects(), Depth::Full).await;
             logged(&format!("check the catalog on {name}"), inspected)
         } else {
             None

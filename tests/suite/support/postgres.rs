@@ -1,6 +1,9 @@
 use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 
-use nix::{sys::signal::Signal, unistd::geteuid};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::{Pid, geteuid},
+};
 use tempfile::TempDir;
 
 use super::*;
@@ -76,8 +79,33 @@ impl Postgres {
         server
     }
 
-    fn superuser_url(&self, database: &str) -> String {
-        format!("postgres://postgres:superuser@127.0.0.1:{}/{database}", self.port)
+    /// A standby that has every commit which this server acknowledges from now on, and all before.
+    pub async fn synchronous_standby(&self) -> Self {
+        let standby = self.standby().await;
+        self.as_superuser("postgres", "alter system set synchronous_standby_names = '*'").await;
+        self.as_superuser("postgres", "select pg_reload_conf()").await;
+        let is_waited_for =
+            "select count(*) from pg_stat_replication where sync_state = 'sync' and state = 'streaming'";
+        until!(self.as_superuser("postgres", is_waited_for).await == "1");
+        self.as_superuser("postgres", "comment on database postgres is 'This commit waits for the standby.'")
+            .await;
+        standby
+    }
+
+    /// The server ends every session, and recovers from its log.
+    pub async fn crash(&self) {
+        let id = self
+            .as_superuser("postgres", "select pid from pg_stat_activity where backend_type = 'checkpointer'")
+            .await;
+        kill(Pid::from_raw(id.parse().unwrap()), Signal::SIGKILL).unwrap();
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn superuser_url(&self, database: &str) -> String {
+        format!("postgres://postgres:superuser@{}/{database}", self.address())
     }
 
     pub async fn as_superuser(&self, database: &str, statements: &str) -> String {

@@ -73,6 +73,7 @@ impl Release {
             // The first release had no DBA.
             dba: Client::new(&url),
             settings: backends.env.clone(),
+            memory_cap: None,
             portal: None,
             folder,
             url,

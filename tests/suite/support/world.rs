@@ -22,6 +22,8 @@ pub struct World {
     pub dba: Client,
     /// The portal's environment, from its next start.
     pub settings: HashMap<String, String>,
+    /// For the portal, from its next start.
+    pub memory_cap: Option<MemoryCap>,
     pub portal: Option<Process>,
     pub folder: TempDir,
 }
@@ -83,6 +85,7 @@ impl World {
             dba: client("AUTOMAT_TOKEN_DBA"),
             kubectl: shared.kubectl.clone(),
             folder: scratch(),
+            memory_cap: None,
             portal: None,
             settings,
             url,
@@ -116,6 +119,9 @@ impl World {
         let mut portal = Process::start(
             automat(&["serve"]).envs(&self.settings).env("AUTOMAT_LISTEN", url.trim_start_matches("http://")),
         );
+        if let Some(cap) = &self.memory_cap {
+            cap.apply_to(portal.id());
+        }
         until!({
             portal.assert_running();
             reqwest::get(format!("{url}/readyz")).await.is_ok()
@@ -146,6 +152,24 @@ impl World {
         let proxy = Proxy::to(&server).await;
         self.set("AUTOMAT_DATABASE_URL", &url.replace(&server, &proxy.address));
         proxy
+    }
+
+    /// From its next start, the portal uses a copy of its database on this server, through a link that the test can move.
+    pub async fn move_database_to(&mut self, server: &Postgres) -> Proxy {
+        server.as_superuser("postgres", "create database portal owner admin").await;
+        let url_at = |address: &str| format!("postgres://admin:admin@{address}/portal");
+        // The copy has the sample people and their tokens.
+        let copy = tokio::process::Command::new("sh")
+            .args(["-c", r#""$0/pg_dump" --no-owner --no-acl "$1" | "$0/psql" --set ON_ERROR_STOP=1 "$2""#])
+            .arg(&server.programs)
+            .args([&self.settings["AUTOMAT_DATABASE_URL"], &url_at(&server.address())])
+            .output()
+            .await
+            .unwrap();
+        assert!(copy.status.success(), "{}", String::from_utf8_lossy(&copy.stderr));
+        let link = Proxy::to(&server.address()).await;
+        self.set("AUTOMAT_DATABASE_URL", &url_at(&link.address));
+        link
     }
 
     /// Applies manifests, labelled so that this world's portal sees them.
