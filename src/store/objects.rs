@@ -139,8 +139,8 @@ pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> 
     Ok(())
 }
 
-/// Records a write to the cluster, and schedules a recheck in case the watch sends no event. The recheck is urgent
-/// unless the object is new, or was written exactly as it had been approved.
+/// Records a write to the cluster, and schedules an urgent recheck, because the watch may have reported the object before its
+/// manifest was recorded. An object that is new, or was written exactly as it had been approved, needs none.
 pub async fn record_write(
     db: &mut PgConnection,
     cluster: &str,
@@ -153,9 +153,9 @@ pub async fn record_write(
         "update objects set awaited_generation = case when $6::text is null or uid = $6 then awaited_generation end,
                             uid = coalesce($6, uid), manifest = coalesce($7, manifest),
                             api_version = coalesce($7 ->> 'apiVersion', api_version),
-                            (look_at, urgent) = (select case when as_expected then least(look_at, now() + interval '1 second') else now() end,
-                                                        urgent or not as_expected
-                                                 from coalesce($6 = coalesce(uid, $6) and manifest = coalesce($7, manifest), false) as_expected),
+                            (look_at, urgent) = (select case when as_expected then look_at else now() end, urgent or not as_expected
+                                                 from coalesce($6 is not null and (uid is null or uid = $6 and health <> 'missing')
+                                                               and manifest = coalesce($7, manifest), false) as_expected),
                             health = case when $6 is null then health else nullif(health, 'missing') end
          where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
         cluster,
@@ -313,6 +313,12 @@ pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+/// Schedules an urgent recheck of one object.
+pub async fn recheck_now(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<()> {
+    keyed!(sqlx::query, "update objects set look_at = now(), urgent = true where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)", cluster, reference).execute(db).await?;
     Ok(())
 }
 

@@ -86,11 +86,11 @@ impl Portal {
             _ => Vec::new(),
         };
         self.finish(held, &request, Event::Deliver).await?;
-        // An orphaned object, or another with the same name, keeps running. No watch reports it until it changes.
+        // An orphaned object, or another with the same name, keeps running.
         if let Some(target) = released.first()
             && let Some(live) = cluster.client.get(target.reference.address()).await?
         {
-            self.register_unmanaged(cluster, &target.reference, &live).await?;
+            self.register_and_recheck(cluster, &target.reference, &live).await?;
         }
         Ok(())
     }

@@ -105,7 +105,7 @@ impl Portal {
                 if let Some(live) =
                     live.filter(|_| reference.is_cluster_scoped() && object.manifest == json!({}))
                 {
-                    self.register_unmanaged(cluster, &reference, live).await?;
+                    self.register_and_recheck(cluster, &reference, live).await?;
                 }
                 Ok(())
             }
@@ -257,8 +257,7 @@ impl Portal {
         } else {
             self.record_observation(cluster, epoch, object, None, true).await?;
         }
-        self.register_unmanaged(cluster, &object.reference, &other).await?;
-        Ok(())
+        self.register_and_recheck(cluster, &object.reference, &other).await
     }
 
     async fn record_observation(

@@ -24,9 +24,22 @@ impl Portal {
             || parent_of(&self.db, &cluster.name, live).await?.is_some())
     }
 
+    /// Like [`Self::register_unmanaged`], for a caller that does not assess the object. No watch reports it until it changes.
+    pub(in crate::portal) async fn register_and_recheck(
+        &self,
+        cluster: &ClusterHandle,
+        reference: &Reference,
+        live: &Value,
+    ) -> Result<()> {
+        if self.register_unmanaged(cluster, reference, live).await? {
+            objects::recheck_now(&mut *self.db.acquire().await?, &cluster.name, reference).await?;
+        }
+        Ok(())
+    }
+
     /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it is no child. Returns
     /// true if it did.
-    pub(in crate::portal) async fn register_unmanaged(
+    pub(super) async fn register_unmanaged(
         &self,
         cluster: &ClusterHandle,
         reference: &Reference,

@@ -35,9 +35,10 @@ impl Portal {
             }
             self.check_picks(&cluster, &blueprint.inputs, context, &revised.inputs, &context.previous)
                 .await?;
-            revised.refers_to =
-                referenced_resources(&mut *self.db.acquire().await?, blueprint, context, &revised.inputs)
-                    .await?;
+            if blueprint.inputs.picks().next().is_some() {
+                let db = &mut *self.db.acquire().await?;
+                revised.refers_to = referenced_resources(db, blueprint, context, &revised.inputs).await?;
+            }
         }
         // A stack's components are tried each on its own. One that lacks values is tried once it has them.
         if plan.terms.components.is_some() || !plan.context.known_later.is_empty() {
