@@ -1,5 +1,5 @@
 image:
-  # Build it from deploy/Dockerfile, and push it to your registry.
+  # A released chart names its image. From a checkout, build deploy/Dockerfile and push it to your registry.
   repository: ""
   # Empty: the chart's appVersion.
   tag: ""
@@ -130,7 +130,7 @@ offerings:
   workflow-run: false
   workflow-schedule: false
 
-# What the shipped offerings need to know about your platform. docs/catalog.md explains each value.
+# What the shipped offerings need to know about your platform. docs/platform/catalog.md explains each value.
 offeringSettings:
   alert-route:
     # The labels by which your Alertmanager selects configurations.

@@ -1,4 +1,4 @@
-//! Automat, a self-service portal for Kubernetes platforms. `docs/architecture.md` is the map.
+//! Automat, a self-service portal for Kubernetes platforms. `docs/contributors/architecture.md` is the map.
 //!
 //! This library is not an interface for others. What is public is so for the binary and the tests.
 

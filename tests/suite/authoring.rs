@@ -234,7 +234,7 @@ async fn an_offering_can_be_drafted_among_more_than_a_thousand_crds() {
 }
 
 async fn the_example_in_the_docs_has_no_mistakes() {
-    let (folder, page) = (scratch(), include_str!("../../docs/offerings.md"));
+    let (folder, page) = (scratch(), include_str!("../../docs/platform/offerings.md"));
     std::fs::write(
         folder.path().join("example.yaml"),
         page.split("```yaml").nth(1).unwrap().split("```").next().unwrap(),

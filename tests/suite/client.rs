@@ -63,8 +63,13 @@ pub async fn complaint(world: &World, script: &str) -> String {
 
 async fn the_pipeline_in_the_docs_works() {
     let world = World::new().await;
-    let script =
-        include_str!("../../docs/cli.md").split("```bash\n").nth(1).unwrap().split("```").next().unwrap();
+    let script = include_str!("../../docs/automation/cli.md")
+        .split("```bash\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
     let said = printed(&world, &format!("PR=42\n{script}")).await;
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [

@@ -1,4 +1,4 @@
-//! The source's layout, as `docs/architecture.md` describes it.
+//! The source's layout, as `docs/contributors/architecture.md` describes it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

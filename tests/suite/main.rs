@@ -58,6 +58,7 @@ mod platform_policies;
 mod policy;
 mod previews;
 mod promotion;
+mod publishing;
 mod recovery;
 mod release;
 mod requests;
@@ -100,6 +101,7 @@ fn main() -> ExitCode {
         install::tests(),
         release::tests(),
         contract::tests(),
+        publishing::tests(),
         operation::tests(),
         limits::tests(),
         parsers::tests(),

@@ -51,11 +51,13 @@ impl Page {
     }
 
     fn named(name: &str) -> Self {
-        Self::read(Path::new(ROOT).join("docs").join(name))
+        Self::all().into_iter().find(|page| page.name() == name).unwrap()
     }
 
     fn all() -> Vec<Self> {
-        let docs = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|file| file.unwrap().path());
+        let within = |folder: PathBuf| folder.read_dir().unwrap().map(|file| file.unwrap().path());
+        let docs = within(Path::new(ROOT).join("docs"))
+            .flat_map(|path| if path.is_dir() { within(path).collect() } else { vec![path] });
         let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
         docs.chain([Path::new(ROOT).join("README.md")]).map(Self::read).collect()
     }
@@ -431,7 +433,7 @@ async fn every_link_leads_somewhere() {
     for page in &pages {
         let dead = links(&page.prose).into_iter().filter(|link| page.behind(link).is_none());
         faults.extend(dead.map(|link| format!("{}: {link} leads nowhere", page.name())));
-        if page.name() != "README.md" && !listed.contains(&format!("docs/{}", page.name())) {
+        if page.name() != "README.md" && !listed.iter().any(|link| Path::new(ROOT).join(link) == page.path) {
             faults.push(format!("The README does not list {}", page.name()));
         }
     }

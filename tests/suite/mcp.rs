@@ -82,7 +82,7 @@ async fn an_agent_corrects_an_input_and_waits_for_its_database() {
     let mut agent = Agent::connect(&world.settings["AUTOMAT_TOKEN"], &[&world.url, &second]).await;
 
     let tools = agent.send(Value::Null).await["tools"].take();
-    let documented = include_str!("../../docs/mcp.md");
+    let documented = include_str!("../../docs/automation/mcp.md");
     for tool in tools.as_array().unwrap() {
         let row = documented
             .lines()

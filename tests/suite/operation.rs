@@ -228,7 +228,8 @@ async fn the_backup_in_the_docs_restores_whole() {
     let as_superuser =
         format!("{}{}_restored", shared().await.superuser_url().trim_end_matches("postgres"), world.id);
     sql(&as_superuser, "create extension pg_trgm").await.unwrap();
-    let lines = include_str!("../../docs/install.md").lines().filter(|line| line.starts_with("pg_"));
+    let lines =
+        include_str!("../../docs/operators/install.md").lines().filter(|line| line.starts_with("pg_"));
     let script = format!(
         "cd {}; PATH=$AUTOMAT_TOOLS_DIR:$PATH\n{}",
         world.folder.path().display(),

@@ -1,4 +1,4 @@
-//! The workflows in `docs/previews.md`, run with a real service account's token, and the renewal of a lifetime.
+//! The workflows in `docs/automation/previews.md`, run with a real service account's token, and the renewal of a lifetime.
 
 use std::collections::HashMap;
 
@@ -26,7 +26,7 @@ const DNS_ENDPOINT: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomRe
 
 /// GitHub's is the first, and GitLab's the second.
 fn workflow(number: usize) -> &'static str {
-    include_str!("../../docs/previews.md")
+    include_str!("../../docs/automation/previews.md")
         .split("```yaml\n")
         .nth(number)
         .unwrap()
@@ -185,23 +185,11 @@ async fn it_touches_nothing_else(world: &World, job: &Client) {
 }
 
 async fn the_github_workflow_passes_actionlint() {
-    let tools = installed(&["actionlint", "shellcheck"]).await;
-    let folder = scratch();
-    let lint = async |workflow: &str| {
-        let file = folder.path().join("preview.yaml");
-        std::fs::write(&file, workflow).unwrap();
-        let mut command = tokio::process::Command::new(tools.folder().join("actionlint"));
-        let output = command
-            .arg("-shellcheck")
-            .arg(tools.folder().join("shellcheck"))
-            .arg(file)
-            .output()
-            .await
-            .unwrap();
-        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-    };
-    assert_eq!(lint(workflow(1)).await, (true, String::new()));
-    assert_has(lint(&workflow(1).replace("id: report", "id: other")).await.1, "\"report\" is not defined");
+    assert_eq!(actionlint(workflow(1)).await, (true, String::new()));
+    assert_has(
+        actionlint(&workflow(1).replace("id: report", "id: other")).await.1,
+        "\"report\" is not defined",
+    );
 }
 
 async fn applying_again_renews_the_lifetime() {

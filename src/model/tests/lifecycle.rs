@@ -166,6 +166,7 @@ fn the_architecture_page_has_the_same_diagram() {
         header.skip_while(|line| !line.contains("```text")).skip(1).take_while(|line| !line.contains("```"));
     let diagram: Vec<_> = diagram.map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
     assert!(
-        diagram.len() > 10 && include_str!("../../../docs/architecture.md").contains(&diagram.join("\n"))
+        diagram.len() > 10
+            && include_str!("../../../docs/contributors/architecture.md").contains(&diagram.join("\n"))
     );
 }

@@ -63,7 +63,7 @@ async fn the_defaults_are_the_plain_manifests() {
 async fn each_value_is_in_its_offering_the_schema_and_the_docs() {
     let values = yaml(&read("values.yaml"))["offeringSettings"].take();
     let schema = yaml(&read("values.schema.json"))["properties"]["offeringSettings"]["properties"].take();
-    let docs = read("../docs/catalog.md");
+    let docs = read("../docs/platform/catalog.md");
     let keys = |map: &Value| {
         map.as_object().into_iter().flat_map(|map| map.keys().cloned()).collect::<BTreeSet<_>>()
     };

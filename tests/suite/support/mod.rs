@@ -3,6 +3,7 @@
 #[macro_use]
 mod macros;
 
+mod actionlint;
 mod backends;
 mod browser;
 pub mod ci_issuer;
@@ -25,6 +26,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use actionlint::actionlint;
 pub use backends::{Dev, Kubectl, Shared, shared, shut_down};
 pub use browser::Browser;
 pub use ci_issuer::CiIssuer;
@@ -32,7 +34,7 @@ pub use client::{Client, Form, Reply};
 pub use cluster::{NODE_ADDRESS, on_node};
 use futures::future::BoxFuture;
 pub use gitea::{Gitea, as_colleague};
-pub use helm::helm;
+pub use helm::{helm, helm_folder};
 pub use installation::Installation;
 pub use issuer::Issuer;
 pub use memory_cap::MemoryCap;
