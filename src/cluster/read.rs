@@ -39,12 +39,6 @@ impl Cluster {
         Ok(not_found_as_none(self.following(object.kind, get).await)?.map(|(live, _)| live))
     }
 
-    /// Like [`Self::get`]. The portal may list every watched kind, even in a namespace where it may not get.
-    pub async fn get_by_listing(&self, object: ObjectRef<'_>) -> Result<Option<Value>> {
-        let selector = Selector { name: Some(object.name), namespace: object.namespace, labels: None };
-        Ok(self.list(object.kind, selector, Some).await?.pop())
-    }
-
     /// Lists every selected object, a page at a time. Only what `keep` returns stays in memory.
     pub async fn list<T>(
         &self,

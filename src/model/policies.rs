@@ -90,17 +90,21 @@ pub(super) fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) 
     let operations = operations_of(plan);
     let mut requirements = Vec::new();
     let mut violations = Vec::new();
-    for (policy, context) in policies {
-        if !policy.errors.is_empty() {
-            return Err(blocked_by(policy, "it has an error"));
-        }
+    // Building a scope costs more than a rule does, so the policies of one stage share it.
+    for of_one_stage in policies.chunk_by(|(_, one), (_, next)| one.stage == next.stage) {
+        let (_, context) = &of_one_stage[0];
         let scope = context.scope(plan.proposed_inputs().unwrap_or(&context.previous));
-        let blocked = |cause: String| blocked_by(policy, &cause);
-        let broken = policy.violations(&scope, plan.revises.is_some()).map_err(blocked)?;
-        violations.extend(
-            broken.iter().map(|message| format!("The policy {} refuses this. {message}", policy.name)),
-        );
-        requirements.extend(policy.requirements(&operations, &scope).map_err(blocked)?);
+        for (policy, _) in of_one_stage {
+            if !policy.errors.is_empty() {
+                return Err(blocked_by(policy, "it has an error"));
+            }
+            let blocked = |cause: String| blocked_by(policy, &cause);
+            let broken = policy.violations(&scope, plan.revises.is_some()).map_err(blocked)?;
+            violations.extend(
+                broken.iter().map(|message| format!("The policy {} refuses this. {message}", policy.name)),
+            );
+            requirements.extend(policy.requirements(&operations, &scope).map_err(blocked)?);
+        }
     }
     violations.dedup();
     Error::if_any(violations.into_iter().map(|message| FieldError::at(&Path::default(), message)).collect())?;

@@ -139,32 +139,42 @@ pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> 
     Ok(())
 }
 
-/// Records a write to the cluster, and schedules an urgent recheck, because the watch may have reported the object before its
-/// manifest was recorded. An object that is new, or was written exactly as it had been approved, needs none.
+/// Records a write to the cluster. `should_recheck` schedules an urgent recheck, for a write that the watch may not report, or
+/// may have reported before it was recorded.
 pub async fn record_write(
     db: &mut PgConnection,
     cluster: &str,
     reference: &Reference,
     uid: Option<&str>,
     manifest: Option<&Value>,
+    should_recheck: bool,
 ) -> Result<()> {
     let query = keyed!(
         sqlx::query,
         "update objects set awaited_generation = case when $6::text is null or uid = $6 then awaited_generation end,
                             uid = coalesce($6, uid), manifest = coalesce($7, manifest),
                             api_version = coalesce($7 ->> 'apiVersion', api_version),
-                            (look_at, urgent) = (select case when as_expected then look_at else now() end, urgent or not as_expected
-                                                 from coalesce($6 is not null and (uid is null or uid = $6 and health <> 'missing')
-                                                               and manifest = coalesce($7, manifest), false) as_expected),
+                            (look_at, urgent) = (select case when is_due then now() else look_at end, urgent or is_due
+                                                 from coalesce($8 or health = 'missing', false) is_due),
                             health = case when $6 is null then health else nullif(health, 'missing') end
          where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)",
         cluster,
         reference,
         uid,
         manifest,
+        should_recheck,
     );
     query.execute(db).await?;
     Ok(())
+}
+
+/// When to read an object again.
+#[derive(Clone, Copy)]
+pub enum Recheck {
+    /// It may change the health.
+    Urgent(Duration),
+    /// It only explains the health, and so waits for [`admit_rechecks`] too.
+    Explaining(Duration),
 }
 
 /// Stores an object's observed state. `is_conclusive` cancels the recheck that `object` was due for. Returns false
@@ -176,14 +186,14 @@ pub async fn set_observed(
     uid: Option<&str>,
     observed: &ObservedState,
     is_conclusive: bool,
-    recheck_in: Option<Duration>,
+    recheck: Option<Recheck>,
 ) -> Result<bool> {
     let cancelled_recheck = if is_conclusive { object.recheck_at } else { None };
     let query = keyed!(
         sqlx::query,
         "update objects set uid = coalesce($7, uid), health = $8, reason = $9, revision = $10, outputs = $11,
                             look_at = least(nullif(look_at, $13), now() + make_interval(secs => $12)),
-                            urgent = urgent and look_at is distinct from $13,
+                            urgent = $22 or urgent and look_at is distinct from $13,
                             drift = $14, explanation = $15, follows = $16, generation = $17, actions = $18, finished = $19, idle = $21
          where (cluster, api_group, kind, namespace, name, resource_id) = ($1, $2, $3, $4, $5, $6) and $20 = (select epoch from observer)",
         object.cluster,
@@ -194,7 +204,7 @@ pub async fn set_observed(
         observed.reason,
         observed.revision,
         observed.outputs,
-        recheck_in.map(|wait| wait.as_secs_f64()),
+        recheck.map(|(Recheck::Urgent(wait) | Recheck::Explaining(wait))| wait.as_secs_f64()),
         cancelled_recheck,
         observed.drift,
         observed.explanation,
@@ -204,6 +214,7 @@ pub async fn set_observed(
         observed.finished,
         epoch.0,
         observed.idle,
+        matches!(recheck, Some(Recheck::Urgent(_))),
     );
     Ok(query.execute(db).await?.rows_affected() == 1)
 }
@@ -220,12 +231,13 @@ pub async fn next_due(db: &mut PgConnection, cluster: &str, kind: &Kind) -> Resu
     .await
 }
 
-/// A recheck is urgent from the start if it may change a health. One that only explains a health waits until this makes it
-/// urgent, the one that came due last first. Returns how many it made urgent.
+/// Makes up to `limit` explaining rechecks urgent, and returns how many. The one that came due last goes first, so that a new
+/// failure does not wait behind a backlog.
 pub async fn admit_rechecks(db: &mut PgConnection, limit: u32) -> Result<u32> {
     let query = sqlx::query!(
         "update objects set urgent = true
          where ctid = any(array(select ctid from objects where look_at <= now() and not urgent
+                                  and (cluster, api_group, kind) not in (select cluster, api_group, kind from stale_kinds)
                                 order by look_at desc limit $1 for no key update skip locked))",
         i64::from(limit),
     );
@@ -250,15 +262,15 @@ pub async fn kinds_due(db: &mut PgConnection) -> Result<Vec<(String, String)>> {
         .await
 }
 
-/// Schedules an urgent recheck of each object that should exist, but whose UID is not in `listed`.
-pub async fn recheck_absent(
+/// The objects that should exist, but whose UIDs are not in `listed`.
+pub async fn absent(
     db: &mut PgConnection,
     cluster: &str,
     kind: &Kind,
     listed: &[String],
-) -> Result<()> {
+) -> Result<Vec<Reference>> {
     sqlx::query!(
-        "update objects set look_at = now(), urgent = true
+        "select namespace, name from objects
          where (cluster, api_group, kind) = ($1, $2, $3) and uid is not null and health is distinct from 'missing'
            and not exists (select from unnest($4::text[]) as listed (uid) where listed.uid = objects.uid)",
         cluster,
@@ -266,9 +278,9 @@ pub async fn recheck_absent(
         kind.target.kind,
         listed,
     )
-    .execute(db)
-    .await?;
-    Ok(())
+    .map(|row| Reference { kind: kind.clone(), namespace: row.namespace, name: row.name })
+    .fetch_all(db)
+    .await
 }
 
 /// The kinds that resources have, whether or not they are still on offer.
@@ -313,12 +325,6 @@ pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result
     )
     .execute(db)
     .await?;
-    Ok(())
-}
-
-/// Schedules an urgent recheck of one object.
-pub async fn recheck_now(db: &mut PgConnection, cluster: &str, reference: &Reference) -> Result<()> {
-    keyed!(sqlx::query, "update objects set look_at = now(), urgent = true where (cluster, api_group, kind, namespace, name) = ($1, $2, $3, $4, $5)", cluster, reference).execute(db).await?;
     Ok(())
 }
 

@@ -20,8 +20,9 @@ pub async fn try_lock(db: &mut PgConnection) -> Result<bool> {
 
 /// Removes sealed entries from the queue, so that one that was queued twice is not sealed twice.
 pub async fn drop_sealed(db: &mut PgConnection) -> Result<()> {
+    // Given `exists`, PostgreSQL may read all seals to join them with the few queued entries.
     sqlx::query!(
-        "delete from audit_unsealed u where exists (select from audit_seals s where s.audit_id = u.audit_id)"
+        "delete from audit_unsealed u where (select true from audit_seals s where s.audit_id = u.audit_id limit 1)"
     )
     .execute(db)
     .await?;

@@ -5,7 +5,7 @@ use futures::{StreamExt, stream};
 use crate::support::*;
 
 tests![
-    a_start_believes_the_statuses_and_then_checks_them,
+    a_permission_that_was_lost_while_the_portal_was_down_is_reported,
     one_unreadable_object_does_not_stop_the_watch_of_its_kind,
     a_resource_is_ready_only_once_its_companions_are,
     the_crds_columns_and_nested_conditions_decide_the_health,
@@ -245,7 +245,7 @@ async fn a_request_shows_the_outcome_of_what_its_action_created() {
     );
 }
 
-async fn a_start_believes_the_statuses_and_then_checks_them() {
+async fn a_permission_that_was_lost_while_the_portal_was_down_is_reported() {
     let (mut world, offering) = World::with_widgets("{type: object}", "{}").await;
     world.stop(nix::sys::signal::Signal::SIGTERM).await;
     world.kubectl.run(&format!("delete clusterrole {0}-{0}.example.com-team", world.id)).await;

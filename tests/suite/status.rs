@@ -6,6 +6,7 @@ use crate::support::*;
 
 tests![
     the_line_of_why_comes_from_children_events_and_history,
+    a_new_resource_is_explained_while_many_others_are_pending,
     an_offering_can_say_what_health_is,
     drift_is_put_back_or_kept_through_policy,
     objects_made_elsewhere_are_listed_and_adopted,
@@ -101,6 +102,22 @@ async fn the_line_of_why_comes_from_children_events_and_history() {
     world.health(&resource, "deleted").await;
     let timeline = each(&world.member.get(&format!("{resource}/timeline")).await.json, "message");
     assert_eq!(timeline.iter().filter(|message| *message == "Widget slow: No room for the disk.").count(), 1);
+}
+
+async fn a_new_resource_is_explained_while_many_others_are_pending() {
+    let (world, offering) = offering("{}").await;
+    let here = "namespace: team-pay-WORLD";
+    let crowd = (0..150).map(|number| {
+        format!("{{apiVersion: WORLD.example.com/v1, kind: Widget, metadata: {{name: w{number}, {here}}}}}")
+    });
+    world.apply(&crowd.collect::<Vec<_>>().join("\n---\n")).await;
+    world.member.wait_for("/resources?managed=false&limit=500", |page| each(page, "name").len() == 150).await;
+
+    let resource = world.deliver(&offering, "late", json!({})).await;
+    let uid = world.kubectl.get(&world.widget("late")).await["metadata"]["uid"].clone();
+    let about = format!("involvedObject: {{kind: Widget, name: late, uid: {uid}, {here}}}");
+    world.apply(&format!("{{apiVersion: v1, kind: Event, metadata: {{name: warned, {here}}}, type: Warning, message: No room., {about}}}")).await;
+    reason(&world, &resource, "Widget late: No room.").await;
 }
 
 async fn an_offering_can_say_what_health_is() {

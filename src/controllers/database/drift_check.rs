@@ -48,7 +48,9 @@ pub fn drifted_databases(
         let mut unreconciled = Vec::new();
         let mut by_server = BTreeMap::<_, Reconciled>::new();
         for database in all {
-            match context.logins.get(&database.uid().unwrap_or_default()) {
+            // The login of a database that is not ready can be out of date, and must not open the server's session.
+            let is_ready = database.status.as_ref().is_some_and(|status| status.conditions.is_true("Ready"));
+            match context.logins.get(&database.uid().unwrap_or_default()).filter(|_| is_ready) {
                 Some(login) => {
                     by_server.entry(login.server.name.clone()).or_default().push((database, login))
                 }
@@ -101,8 +103,7 @@ async fn is_in_sync(
 ) -> Result<bool> {
     let Some(status) = &database.status else { return Ok(false) };
     let server = &login.server;
-    let is_healthy = status.conditions.is_true("Ready")
-        && status.notes.is_empty()
+    let is_healthy = status.notes.is_empty()
         && is_admin_secret_unchanged(context, server).await?
         && tenant_login(context, database, server.clone(), status).await?.secret_values()
             == login.secret_values()

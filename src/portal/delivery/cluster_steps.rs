@@ -91,7 +91,9 @@ impl StepRunner<'_> {
 
     async fn create_once(&self, reference: &Reference, manifest: &Value, object: &Object) -> Outcome {
         match self.client.create(reference.address(), manifest, WriteMode::Real).await {
-            Ok(live) => Ok(StepResult { created: true, ..StepResult::of(&live) }),
+            Ok(live) => {
+                Ok(StepResult { created: true, will_be_observed: object.is(&live), ..StepResult::of(&live) })
+            }
             Err(error) if error.code() == Some(409) => match self.client.get(reference.address()).await? {
                 // An earlier attempt created the object, but ended before it could record that.
                 Some(live) if object.is(&live) => Ok(StepResult::of(&live)),

@@ -14,6 +14,8 @@ pub(super) struct StepResult {
     pub generation: Option<i64>,
     /// Whether this attempt created the object, rather than an earlier one.
     pub created: bool,
+    /// Whether the watch is sure to report the object, and to recognise it as the resource's.
+    pub will_be_observed: bool,
 }
 
 pub(super) enum StepError {
@@ -30,7 +32,7 @@ impl StepResult {
         Self {
             uid: metadata["uid"].as_str().map(Into::into),
             generation: metadata["generation"].as_i64(),
-            created: false,
+            ..Self::default()
         }
     }
 }

@@ -90,7 +90,7 @@ impl Portal {
         if let Some(target) = released.first()
             && let Some(live) = cluster.client.get(target.reference.address()).await?
         {
-            self.register_and_recheck(cluster, &target.reference, &live).await?;
+            self.register_unmanaged(cluster, &target.reference, &live, true).await?;
         }
         Ok(())
     }
@@ -134,11 +134,16 @@ async fn record_step(
                 &step.object,
                 None,
                 Some(&with_patch(&object.manifest, patch)),
+                true,
             )
             .await?;
             objects::await_generation(tx, cluster, &step.object, result.generation).await?;
         }
-        _ => objects::record_write(tx, cluster, &step.object, result.uid.as_deref(), step.manifest()).await?,
+        _ => {
+            let uid = result.uid.as_deref();
+            objects::record_write(tx, cluster, &step.object, uid, step.manifest(), !result.will_be_observed)
+                .await?
+        }
     }
     Ok(())
 }

@@ -187,7 +187,8 @@ impl Portal {
             if step.effect == Effect::Delete && request.operation != Operation::Delete {
                 objects::release_one(tx, &request.cluster, &step.object).await?;
             } else {
-                objects::record_write(tx, &request.cluster, &step.object, None, step.manifest()).await?;
+                objects::record_write(tx, &request.cluster, &step.object, None, step.manifest(), true)
+                    .await?;
             }
         }
         requests::set_terms(tx, request.id, &Terms { git: Some(landed.clone()), ..request.terms.clone() })

@@ -3,7 +3,7 @@
 //! A watch event sets the health at once, from the object alone. While the object is not healthy, the observer also
 //! rechecks it periodically, and reads its children and events to explain why.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -12,12 +12,16 @@ use super::{
     assess::{assess, diagnose},
 };
 use crate::{
-    cluster::{self, Selector},
+    cluster,
     crd::home_namespace,
     health::{Health, one_line},
     model::{Error, Kind, Object, ObservedState, Reference, Resource, Result, Role},
     portal::{ClusterHandle, Portal, resources::status},
-    store::{objects, observer::Epoch, resources, timeline},
+    store::{
+        objects::{self, Recheck},
+        observer::Epoch,
+        resources, timeline,
+    },
     values::storable,
 };
 
@@ -25,15 +29,13 @@ use crate::{
 const FIRST_RECHECK_DELAY: Duration = Duration::from_secs(1);
 /// The wait before an object that could not be read or assessed is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(15);
-/// For more new namespaces than this, one list of the whole cluster is cheaper.
-const MAX_NAMESPACES_LISTED_SINGLY: usize = 10;
 
 struct Observation<'a> {
     observed: ObservedState,
     uid: Option<&'a str>,
     /// True if the object was fetched by a recheck, and false if a watch reported it.
     is_recheck: bool,
-    recheck_in: Option<Duration>,
+    recheck: Option<Recheck>,
     warnings: Vec<String>,
     /// The new inputs of an object that is not managed, if they have changed.
     found_inputs: Option<Value>,
@@ -41,8 +43,8 @@ struct Observation<'a> {
 
 impl Observation<'_> {
     /// The result of a recheck that could not read the resource's own object.
-    fn without_object(observed: ObservedState, recheck_in: Option<Duration>) -> Self {
-        Self { observed, uid: None, is_recheck: true, recheck_in, warnings: Vec::new(), found_inputs: None }
+    fn without_object(observed: ObservedState, recheck: Option<Recheck>) -> Self {
+        Self { observed, uid: None, is_recheck: true, recheck, warnings: Vec::new(), found_inputs: None }
     }
 
     fn differs_from(&self, object: &Object) -> bool {
@@ -105,7 +107,7 @@ impl Portal {
                 if let Some(live) =
                     live.filter(|_| reference.is_cluster_scoped() && object.manifest == json!({}))
                 {
-                    self.register_and_recheck(cluster, &reference, live).await?;
+                    self.register_unmanaged(cluster, &reference, live, true).await?;
                 }
                 Ok(())
             }
@@ -115,7 +117,7 @@ impl Portal {
                 let live = cluster.client.get(reference.address()).await?;
                 self.record_recheck(cluster, epoch, &object, live).await
             }
-            None if !is_deleted && self.register_unmanaged(cluster, &reference, live).await? => {
+            None if !is_deleted && self.register_unmanaged(cluster, &reference, live, false).await? => {
                 let found = objects::find(&mut *self.db.acquire().await?, &cluster.name, &reference).await?;
                 match found {
                     Some(object) => self.record_observation(cluster, epoch, &object, Some(live), false).await,
@@ -157,33 +159,19 @@ impl Portal {
         Ok(())
     }
 
-    /// Records the objects that have their home in these namespaces. The watch reports them only when they change.
-    pub async fn observe_namespaces(
+    /// Rechecks the objects that a list has not returned. Call it before the kind counts as current.
+    pub async fn recheck_absent(
         &self,
         cluster: &ClusterHandle,
         epoch: Epoch,
         kind: &Kind,
-        namespaces: &BTreeSet<&str>,
+        listed: &[String],
     ) -> Result<()> {
-        let is_namespaced =
-            cluster.catalog().schema(&kind.target).is_some_and(|schema| !schema.is_cluster_scoped);
-        let scopes =
-            if namespaces.is_empty() || (is_namespaced && namespaces.len() <= MAX_NAMESPACES_LISTED_SINGLY) {
-                namespaces.iter().map(|namespace| Selector::in_namespace(namespace)).collect()
-            } else {
-                vec![Selector::default()]
-            };
-        for scope in scopes {
-            let keep = |live: Value| {
-                home_namespace(&live)
-                    .is_some_and(|home| namespaces.contains(home))
-                    .then(|| Reference::to(kind, &live))
-            };
-            // Reading each object again keeps only one of them in memory.
-            for reference in cluster.client.list(kind, scope, keep).await? {
-                if let Some(live) = cluster.client.get_by_listing(reference.address()).await? {
-                    self.observe(cluster, epoch, kind, &live, false).await?;
-                }
+        let absent = objects::absent(&mut *self.db.acquire().await?, &cluster.name, kind, listed).await?;
+        for reference in absent {
+            let found = objects::find(&mut *self.db.acquire().await?, &cluster.name, &reference).await?;
+            if let Some(object) = found {
+                self.recheck_object(cluster, epoch, kind, object).await?;
             }
         }
         Ok(())
@@ -193,23 +181,32 @@ impl Portal {
     pub async fn recheck_next(&self, cluster: &ClusterHandle, epoch: Epoch, kind: &Kind) -> Result<bool> {
         let due = objects::next_due(&mut *self.db.acquire().await?, &cluster.name, kind).await?;
         let Some(object) = due else { return Ok(false) };
+        self.recheck_object(cluster, epoch, kind, object).await.map(|()| true)
+    }
+
+    async fn recheck_object(
+        &self,
+        cluster: &ClusterHandle,
+        epoch: Epoch,
+        kind: &Kind,
+        object: Object,
+    ) -> Result<()> {
         // The watch's version of the kind, so that a recheck and a watch event give the same result.
         let Reference { namespace, name, .. } = &object.reference;
         let live = match cluster.client.get(kind.in_namespace(namespace, name)).await {
             Err(cluster::Error::Refused { message, .. }) => {
                 let reason = format!("The portal cannot read it: {message}");
-                return self.record_unknown(epoch, &object, &reason).await.map(|()| true);
+                return self.record_unknown(epoch, &object, &reason).await;
             }
             live => live?,
         };
         match self.record_recheck(cluster, epoch, &object, live).await {
             // One object that cannot be assessed must not hold up the others of its kind.
             Err(error) if !matches!(error, Error::DatabaseUnreachable(_)) => {
-                self.record_failure(epoch, &object, &error).await?
+                self.record_failure(epoch, &object, &error).await
             }
-            outcome => outcome?,
+            outcome => outcome,
         }
-        Ok(true)
     }
 
     async fn record_failure(&self, epoch: Epoch, object: &Object, error: &Error) -> Result<()> {
@@ -232,8 +229,12 @@ impl Portal {
             explanation: None,
             ..object.observed.clone()
         };
-        self.store_observation(epoch, object, Observation::without_object(observed, Some(RETRY_INTERVAL)))
-            .await
+        self.store_observation(
+            epoch,
+            object,
+            Observation::without_object(observed, Some(Recheck::Urgent(RETRY_INTERVAL))),
+        )
+        .await
     }
 
     /// Records whatever has the object's name now.
@@ -257,7 +258,7 @@ impl Portal {
         } else {
             self.record_observation(cluster, epoch, object, None, true).await?;
         }
-        self.register_and_recheck(cluster, &object.reference, &other).await
+        self.register_unmanaged(cluster, &object.reference, &other, true).await.map(drop)
     }
 
     async fn record_observation(
@@ -309,22 +310,22 @@ impl Portal {
                 Role::Product => false,
             };
 
-        let mut recheck_in = None;
+        let mut recheck = None;
         let mut warnings = Vec::new();
         if should_diagnose && let Some(live) = live {
             let diagnosis = diagnose(&self.db, cluster, resource, object, live, &observed).await?;
             observed.explanation = diagnosis.explanation;
             warnings = diagnosis.warnings;
             if !is_settled && (resource.managed || observed.explanation.is_some()) {
-                recheck_in = Some(diagnosis.recheck_in);
+                recheck = Some(Recheck::Explaining(diagnosis.recheck_in));
             }
         } else if is_same_verdict {
             observed.explanation = object.observed.explanation.clone();
         } else if !is_settled {
-            recheck_in = Some(FIRST_RECHECK_DELAY);
+            recheck = Some(Recheck::Explaining(FIRST_RECHECK_DELAY));
         }
         let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
-        Ok(Observation { observed, uid, is_recheck, recheck_in, warnings, found_inputs })
+        Ok(Observation { observed, uid, is_recheck, recheck, warnings, found_inputs })
     }
 
     async fn store_observation(
@@ -335,7 +336,7 @@ impl Portal {
     ) -> Result<()> {
         let changed = observation.differs_from(object);
         let resource = object.resource_id;
-        let Observation { observed, uid, is_recheck, recheck_in, warnings, found_inputs } = observation;
+        let Observation { observed, uid, is_recheck, recheck, warnings, found_inputs } = observation;
         if !changed && !is_recheck {
             return Ok(());
         }
@@ -344,7 +345,7 @@ impl Portal {
         let locked = resources::lock(&mut tx, resource).await?;
         // The epoch is checked under the lock, so the next observer's writes to this resource come after this one.
         let is_stored =
-            objects::set_observed(&mut tx, epoch, object, uid, &observed, is_conclusive, recheck_in).await?;
+            objects::set_observed(&mut tx, epoch, object, uid, &observed, is_conclusive, recheck).await?;
         if is_stored {
             if object.role == Role::Product && changed {
                 record_action_result(&mut tx, object, &observed).await?;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     catalog::names,
+    cluster::Selector,
     crd::{NAME_ANNOTATION, OFFERING_LABEL, RESOURCE_LABEL, home_namespace},
     model::{Actor, Labels, Phase, Placement, Reference, ResourceId, Result, Role},
     portal::{
@@ -24,26 +25,14 @@ impl Portal {
             || parent_of(&self.db, &cluster.name, live).await?.is_some())
     }
 
-    /// Like [`Self::register_unmanaged`], for a caller that does not assess the object. No watch reports it until it changes.
-    pub(in crate::portal) async fn register_and_recheck(
-        &self,
-        cluster: &ClusterHandle,
-        reference: &Reference,
-        live: &Value,
-    ) -> Result<()> {
-        if self.register_unmanaged(cluster, reference, live).await? {
-            objects::recheck_now(&mut *self.db.acquire().await?, &cluster.name, reference).await?;
-        }
-        Ok(())
-    }
-
     /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it is no child. Returns
-    /// true if it did.
-    pub(super) async fn register_unmanaged(
+    /// true if it did. A caller that does not assess the object itself asks for a recheck, since no watch reports it until it changes.
+    pub(in crate::portal) async fn register_unmanaged(
         &self,
         cluster: &ClusterHandle,
         reference: &Reference,
         live: &Value,
+        should_recheck: bool,
     ) -> Result<bool> {
         let catalog = cluster.catalog();
         let metadata = &live["metadata"];
@@ -122,7 +111,15 @@ impl Portal {
         }
         resources::set_unmanaged(&mut tx, id, reappeared).await?;
         resources::set_phase(&mut tx, id, Phase::Live).await?;
-        objects::record_write(&mut tx, &cluster.name, reference, metadata["uid"].as_str(), None).await?;
+        objects::record_write(
+            &mut tx,
+            &cluster.name,
+            reference,
+            metadata["uid"].as_str(),
+            None,
+            should_recheck,
+        )
+        .await?;
         let message = if reappeared {
             "It has come back after it was deleted through the portal, perhaps by a restore. It is left alone."
         } else {
@@ -151,7 +148,10 @@ impl Portal {
     }
 }
 
+/// It lists by name, because the portal may list every watched kind, even where it has lost the permission to get.
 async fn still_exists(cluster: &ClusterHandle, reference: &Reference, uid: &Value) -> Result<bool> {
-    let live = cluster.client.get_by_listing(reference.address()).await?;
-    Ok(live.is_some_and(|live| live["metadata"]["uid"] == *uid))
+    let selector =
+        Selector { name: Some(&reference.name), namespace: reference.address().namespace, labels: None };
+    let has_uid = |live: Value| Some(live["metadata"]["uid"] == *uid);
+    Ok(cluster.client.list(&reference.kind, selector, has_uid).await?.contains(&true))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{ResourceExt, api::ObjectMeta};
 
@@ -69,17 +69,27 @@ impl AccessChecker {
             let is_owner = owners.get(namespace) == Some(&team.name.as_str());
             checks.push(self.namespace_problem(catalog, team, namespace, is_owner, depth));
         }
-        let found: Vec<_> = stream::iter(checks).buffered(CONCURRENT_CHECKS).try_collect().await?;
+        let mut found = Vec::new();
+        let mut results = stream::iter(checks).buffered(CONCURRENT_CHECKS);
+        while found.last().is_none_or(Result::is_ok)
+            && let Some(result) = results.next().await
+        {
+            found.push(result);
+        }
+        drop(results);
+        // After an API request has failed, the next pass continues from there.
+        for ((team, namespace), problem) in claims.iter().zip(&found) {
+            if depth == Depth::Full && matches!(problem, Ok(None)) {
+                self.confirmed.insert(claim(team, namespace));
+            }
+        }
 
         let mut problems = Problems::default();
         // The same role is bound in every team's namespace, so checking offerings in one working namespace is enough.
         let mut working_namespace = None;
         for ((team, namespace), problem) in claims.into_iter().zip(found) {
-            let Some(problem) = problem else {
+            let Some(problem) = problem? else {
                 working_namespace = working_namespace.or(Some(namespace));
-                if depth == Depth::Full {
-                    self.confirmed.insert(claim(team, namespace));
-                }
                 continue;
             };
             let known = problems.teams.entry(team.name.clone());

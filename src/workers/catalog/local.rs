@@ -52,6 +52,7 @@ pub struct CatalogSync {
     inspector: Inspector,
     /// Whether the published catalog has been checked against the cluster, and stored.
     is_inspected: bool,
+    has_unwritten_status: bool,
     /// The status that this replica last wrote, by UID. It stops two replicas that disagree from overwriting each
     /// other forever.
     reported: HashMap<String, (Option<i64>, ReconcileOutcome)>,
@@ -78,12 +79,16 @@ impl CatalogSync {
             crds: Mirror::new(local.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new()),
             inspector: Inspector::new(local.client.clone(), LOCAL_CLUSTER),
             is_inspected: false,
+            has_unwritten_status: false,
             reported: HashMap::new(),
             context,
             local,
             selector,
         };
-        sync.publish(sync.uninspected());
+        // After a restart of this worker, the compiled catalog stays until there is a newer one.
+        if sync.local.catalog().schemas.is_empty() {
+            sync.publish(sync.uninspected());
+        }
         Ok(sync)
     }
 
@@ -107,8 +112,9 @@ impl CatalogSync {
                     first = logged("load the catalog", Self::new(context.clone(), selector.clone()).await)
                 }
             }
-            if first.is_none() {
-                tokio::time::sleep(Duration::from_secs(1)).await;
+            match &mut first {
+                Some(sync) => sync.catch_up().await,
+                None => tokio::time::sleep(Duration::from_secs(1)).await,
             }
         }
     }
@@ -162,15 +168,15 @@ impl CatalogSync {
 
     async fn next_change(&mut self) {
         // An offering's status can depend on a remote cluster, which these watches do not cover, so poll for that.
-        let should_poll = self.context.portal.has_remote_clusters()
+        let may_depend_on_remote = self.context.portal.has_remote_clusters()
             && self.local.catalog().offerings.values().any(|listing| listing.problem.is_some());
-        let remote_change =
-            tokio::time::sleep(if should_poll { MAX_RECHECK_INTERVAL } else { Duration::MAX });
+        let should_poll = may_depend_on_remote || self.has_unwritten_status;
+        let poll = tokio::time::sleep(if should_poll { MAX_RECHECK_INTERVAL } else { Duration::MAX });
         tokio::select! {
             () = self.offerings.changed() => {}
             () = self.teams.changed() => {}
             () = self.policies.changed() => {}
-            () = remote_change => {}
+            () = poll => {}
             () = self.crds.changed() => {}
         }
         for mirror in [&mut self.offerings, &mut self.teams, &mut self.policies, &mut self.crds] {
@@ -181,6 +187,7 @@ impl CatalogSync {
     async fn refresh(&mut self, depth: Depth) -> anyhow::Result<()> {
         // Publish the teams and policies first, so that a change to them does not wait for the API requests below.
         self.is_inspected = false;
+        self.has_unwritten_status = false;
         let Catalog { teams, policies, is_current, .. } = self.uninspected();
         self.publish(Catalog { teams, policies, is_current, ..(*self.local.catalog()).clone() });
         if !is_current {
@@ -289,6 +296,7 @@ impl CatalogSync {
                 .patch_status(kind.cluster_scoped(&name), &patch, FIELD_MANAGER, WriteMode::Real)
                 .await;
             if logged("write a status", written).is_none() {
+                self.has_unwritten_status = true;
                 return;
             }
         }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::watch::{RETRY_INTERVAL, Watch, set_watch_state, ticker};
-use super::context::{Context, logged, logged_in_time};
+use super::context::{Context, logged_in_time};
 use crate::{
     catalog::Catalog,
     model::{Kind, Result, recheck::Budget},
@@ -64,7 +64,7 @@ async fn run_as_leader(context: &Context, epoch: Epoch) {
                 }
             }
             _ = changes.changed() => {
-                if logged("choose the kinds to watch", sync_watches(context, epoch, &mut watches).await).is_none() {
+                if logged_in_time("choose the kinds to watch", sync_watches(context, epoch, &mut watches)).await.is_none() {
                     return;
                 }
             }

@@ -1,6 +1,6 @@
 //! The watch of one kind on one cluster. Its events and its rechecks are recorded one after another, so none overtakes a newer one.
 
-use std::{collections::BTreeSet, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use tokio::{
@@ -11,11 +11,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     catalog::{Blueprint, Catalog},
-    cluster::{WatchDetail, WatchUpdate},
+    cluster::{Selector, WatchDetail, WatchUpdate},
     model::{Kind, Result},
     portal::ClusterHandle,
     store::{
-        objects,
         observer::{self, Epoch},
         signals::{self, ChangeSignal},
     },
@@ -28,6 +27,8 @@ pub const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 const LIST_BATCH_BYTES: usize = 1 << 20;
 /// Limits the rate of urgent rechecks for each kind.
 const MIN_RECHECK_INTERVAL: Duration = Duration::from_millis(40);
+/// For more new namespaces than this, one list of the whole cluster is cheaper.
+const MAX_NAMESPACES_PROBED: usize = 10;
 
 pub struct Watch {
     cluster: Arc<ClusterHandle>,
@@ -113,10 +114,13 @@ async fn watch_until_error(
             biased;
             Some(change) = changes.recv() => change,
             Ok(()) = catalogs.changed(), if listed.is_none() => {
-                if let Some(before) = &mut searched {
+                if let Some(before) = searched.take() {
                     let after = cluster.catalog();
-                    portal.observe_namespaces(cluster, epoch, kind, &newly_owned(before, &after, &cluster.name)).await?;
-                    *before = after;
+                    if may_have_new_candidates(cluster, kind, &before, &after).await? {
+                        changes = cluster.client.watch(kind.clone(), None, WatchDetail::Full);
+                    } else {
+                        searched = Some(after);
+                    }
                 }
                 continue;
             }
@@ -151,16 +155,7 @@ async fn watch_until_error(
             WatchUpdate::Deleted(live) => portal.observe(cluster, epoch, kind, &live, true).await?,
             WatchUpdate::Listed => {
                 portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)).await?;
-                objects::recheck_absent(
-                    &mut *context.db.acquire().await?,
-                    &cluster.name,
-                    kind,
-                    &listed.take().unwrap_or_default(),
-                )
-                .await?;
-                // Objects that were deleted while there was no watch must be marked missing before the kind counts
-                // as current.
-                while portal.recheck_next(cluster, epoch, kind).await? {}
+                portal.recheck_absent(cluster, epoch, kind, &listed.take().unwrap_or_default()).await?;
                 set_watch_state(context, &cluster.name, epoch, kind, None).await?;
             }
             WatchUpdate::Lost(error) => {
@@ -196,12 +191,27 @@ pub async fn set_watch_state(
     Ok(())
 }
 
-/// The namespaces that have a new owner in `after`. They can hold objects that no team could adopt before.
-fn newly_owned<'a>(before: &Catalog, after: &'a Catalog, cluster: &str) -> BTreeSet<&'a str> {
-    let before = before.namespace_owners(cluster);
-    let after = after.namespace_owners(cluster).into_iter();
-    after
-        .filter(|(namespace, team)| before.get(namespace) != Some(team))
-        .map(|(namespace, _)| namespace)
-        .collect()
+/// Whether a namespace with a new owner may hold objects that no team could adopt before. Only a new list finds those.
+async fn may_have_new_candidates(
+    cluster: &ClusterHandle,
+    kind: &Kind,
+    before: &Catalog,
+    after: &Catalog,
+) -> Result<bool> {
+    if !after.offerings.values().any(|listing| listing.offering.spec.target.is_same_kind(&kind.target)) {
+        return Ok(false);
+    }
+    let earlier = before.namespace_owners(&cluster.name);
+    let mut new = after.namespace_owners(&cluster.name);
+    new.retain(|namespace, team| earlier.get(namespace) != Some(team));
+    let is_namespaced = after.schema(&kind.target).is_some_and(|schema| !schema.is_cluster_scoped);
+    if !is_namespaced || new.len() > MAX_NAMESPACES_PROBED {
+        return Ok(!new.is_empty());
+    }
+    for namespace in new.into_keys() {
+        if !cluster.client.list(kind, Selector::in_namespace(namespace), |_| Some(())).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -7,7 +7,7 @@ use super::routes::{routes, with_policy};
 use crate::support::*;
 
 tests![
-    every_form_is_listed,
+    every_route_of_a_form_is_listed,
     forms_of_requests_lose_and_double_nothing[Chromium, Npm],
     forms_of_resources_lose_and_double_nothing[Chromium, Npm],
     forms_of_ownership_lose_and_double_nothing[Chromium, Npm],
@@ -82,7 +82,7 @@ fn cases(table: &'static str) -> impl Iterator<Item = Case> {
     })
 }
 
-async fn every_form_is_listed() {
+async fn every_route_of_a_form_is_listed() {
     let listed: BTreeSet<_> = [REQUESTS, RESOURCES, OWNERSHIP, PLATFORM]
         .into_iter()
         .flat_map(cases)
