@@ -61,7 +61,7 @@ pub use schema::{Schema, Shape, number};
 pub use stack::Stack;
 pub use validate::{FieldError, FieldErrorKind, Place};
 
-use crate::crd::{Offering, Stage, Target, Team};
+use crate::crd::{Offering, OfferingSpec, Stage, Target, Team};
 
 /// A snapshot of the offerings, teams and policies in one cluster.
 #[derive(Clone, Default)]
@@ -130,6 +130,11 @@ impl ProblemReason {
 }
 
 impl Problem {
+    /// Whether the offering works although looking up this kind gave the problem.
+    pub fn is_tolerated(&self, spec: &OfferingSpec, kind: &Target) -> bool {
+        self.reason == ProblemReason::KindNotInstalled && spec.is_optional_kind(kind)
+    }
+
     pub fn of_mistakes(mistakes: &[Diagnostic]) -> Self {
         ProblemReason::Invalid.because(mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
     }

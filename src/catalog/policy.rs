@@ -175,6 +175,6 @@ impl Policy {
             .as_f64()
             .filter(|cost| (0.0..1e15).contains(cost))
             .ok_or_else(|| format!("The cost came to {value}, not a number of zero or more"))?;
-        Ok(Some((cost * 100.0).round() / 100.0))
+        Ok(Some(crate::values::round_to_cents(cost)))
     }
 }

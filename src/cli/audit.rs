@@ -12,7 +12,7 @@ pub enum Command {
     /// Check that no entry was edited, removed or inserted. Exits 1 and names the first bad one
     #[command(after_help = "Examples:\n  automat audit verify")]
     Verify {
-        /// The portal's PostgreSQL database. Reading rights are enough
+        /// The portal's PostgreSQL database. Permission to read is enough
         #[arg(long, env = "AUTOMAT_DATABASE_URL", hide_env_values = true, value_name = "URL")]
         database_url: String,
         /// The key that the portal signs with

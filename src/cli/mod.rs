@@ -70,7 +70,7 @@ enum Command {
         #[arg(long, env = "AUTOMAT_PROBE_LISTEN", value_name = "ADDR", value_parser = web::parse_listen_address)]
         probe_listen: Option<std::net::SocketAddr>,
     },
-    /// Check the database, clusters, rights, identity provider and offerings, with the settings of serve
+    /// Check the database, clusters, permissions, identity provider and offerings, with the settings of serve
     #[command(
         after_help = "Examples:\n  kubectl exec --namespace automat deployment/automat-portal -- automat doctor"
     )]

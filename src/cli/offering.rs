@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{client::impact, files::read_documents, output::print};
 use crate::{
     catalog::{
-        Blueprint, Catalog, Diagnostic, KindSchemas, PolicyListing, ProblemReason, Schema,
+        Blueprint, Catalog, Diagnostic, KindSchemas, PolicyListing, Schema,
         lint::{self, LintReport},
         names, starter,
     },
@@ -245,7 +245,7 @@ async fn kinds_of(
             None => connect().await?.offerable_kind(target).await.context(UNREACHABLE)?,
         };
         let schema = found.map(|(_, schema)| schema).unwrap_or_else(|problem| {
-            if problem.reason != ProblemReason::KindNotInstalled || !offering.spec.is_optional_kind(target) {
+            if !problem.is_tolerated(&offering.spec, target) {
                 mistakes.push(Diagnostic { place, message: problem.message });
             }
             Schema::anything()

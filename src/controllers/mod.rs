@@ -42,7 +42,7 @@ use kube::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::{context::Context, lease::LeaderElection, panics::supervise};
+use self::{context::Context, lease::LeaderElection, panics::until_failure};
 pub use self::{lease::NAME as LEASE_NAME, settings::Settings};
 
 /// Reconciles whenever this replica holds the lease, until `stop` is cancelled.
@@ -60,7 +60,7 @@ pub async fn run(config: Config, settings: Settings, stop: CancellationToken) ->
     let cache_secrets = secrets.default_backoff().reflect(writer).count();
     let context = Arc::new(Context::new(client, settings, cluster_url, platform_secrets));
     tokio::select! {
-        failure = supervise("Secret cache", cache_secrets) => Err(failure),
+        failure = until_failure("Secret cache", cache_secrets) => Err(failure),
         result = run_while_leader(&context, &stop) => result,
     }
 }
@@ -85,11 +85,11 @@ async fn run_while_leader(context: &Arc<Context>, stop: &CancellationToken) -> a
 /// Runs every controller until one of them fails.
 async fn run_controllers(context: &Arc<Context>) -> anyhow::Error {
     tokio::select! {
-        failure = supervise("Team controller", team::run(context)) => failure,
-        failure = supervise("Database controller", database::run(context)) => failure,
-        failure = supervise("DatabaseServer controller", database_server::run(context)) => failure,
-        failure = supervise("DatabaseBackup controller", backup::run(context)) => failure,
-        failure = supervise("DatabaseLogin controller", database_login::run(context)) => failure,
-        failure = supervise("DevEnvironment controller", environment::run(context)) => failure,
+        failure = until_failure("Team controller", team::run(context)) => failure,
+        failure = until_failure("Database controller", database::run(context)) => failure,
+        failure = until_failure("DatabaseServer controller", database_server::run(context)) => failure,
+        failure = until_failure("DatabaseBackup controller", backup::run(context)) => failure,
+        failure = until_failure("DatabaseLogin controller", database_login::run(context)) => failure,
+        failure = until_failure("DevEnvironment controller", environment::run(context)) => failure,
     }
 }

@@ -24,7 +24,7 @@ pub async fn catch_panic<T>(attempt: impl Future<Output = Result<T>>) -> Result<
 }
 
 /// Runs a task that should never end. If it panics or ends, returns the error to exit with.
-pub async fn supervise(name: &str, task: impl Future) -> anyhow::Error {
+pub async fn until_failure(name: &str, task: impl Future) -> anyhow::Error {
     match AssertUnwindSafe(task).catch_unwind().await {
         Ok(_) => anyhow!("The {name} stopped unexpectedly."),
         Err(_) => anyhow!("The {name} panicked."),
@@ -42,19 +42,19 @@ mod tests {
 
     #[tokio::test]
     async fn a_task_that_panics_gives_an_error_that_names_it() {
-        let failure = supervise("Secret cache", panic_later()).await;
+        let failure = until_failure("Secret cache", panic_later()).await;
         assert_eq!(failure.to_string(), "The Secret cache panicked.");
     }
 
     #[tokio::test]
     async fn a_task_that_ends_gives_an_error_too() {
-        let failure = supervise("Team controller", async {}).await;
+        let failure = until_failure("Team controller", async {}).await;
         assert_eq!(failure.to_string(), "The Team controller stopped unexpectedly.");
     }
 
     #[test]
     fn a_running_task_gives_no_error() {
-        assert!(supervise("Team controller", std::future::pending::<()>()).now_or_never().is_none());
+        assert!(until_failure("Team controller", std::future::pending::<()>()).now_or_never().is_none());
     }
 
     #[tokio::test]

@@ -11,7 +11,7 @@ pub struct Settings {
     /// What the stages in Teams call this cluster
     #[arg(long, env = "AUTOMAT_CLUSTER_NAME", default_value = crate::crd::LOCAL_CLUSTER, value_name = "NAME")]
     pub cluster_name: String,
-    /// The portal's service account, which is given rights in each team's namespace
+    /// The portal's service account, which is given permissions in each team's namespace
     #[arg(
         long,
         env = "AUTOMAT_PORTAL_SERVICE_ACCOUNT",

@@ -46,7 +46,7 @@ impl<'a> Forge<'a> {
     pub fn new(repository: &str, settings: &PullRequests, credentials: &'a Credentials) -> Result<Self> {
         let unusable =
             |cause: &str| Error::Refused(format!("No pull request can be opened for {repository}: {cause}."));
-        let url = Url::parse(without_git_suffix(repository)).map_err(|_| unusable("that is no address"))?;
+        let url = Url::parse(without_git_suffix(repository)).map_err(|_| unusable("that is not a URL"))?;
         let origin = url.origin().ascii_serialization();
         let path = url.path().trim_matches('/');
         // Gitea may be served under a sub-path.

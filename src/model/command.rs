@@ -92,6 +92,13 @@ pub struct Update {
     pub overwrite: bool,
 }
 
+impl Update {
+    /// Brings a resource up to the current version of its offering.
+    pub fn with_same_inputs() -> Self {
+        Self { inputs: NewInputs::MergePatch(serde_json::json!({})), built_on: None, overwrite: false }
+    }
+}
+
 pub struct Adoption {
     /// A merge patch applies over the inputs that are read from the object.
     pub inputs: NewInputs,

@@ -18,7 +18,8 @@
 //!  (4) Cancelled if the request was withdrawn, and otherwise Rejected.
 //! ```
 //!
-//! Only a failed request can be retried. A request that changes nothing in the cluster, and needs no approval, starts as `Delivered`.
+//! A failed request can be retried, and so can a stack's whose rollout has stopped.
+//! A request that changes nothing in the cluster, and needs no approval, starts as `Delivered`.
 
 use super::{
     ApprovalsLeft, Capacity, Conflict, Error, Failure, FailureCode, Operation, Phase, Plan, Request, State,

@@ -11,6 +11,8 @@ const BURST: u32 = 60;
 const MIN_INTERVAL_SECONDS: f64 = 4.0;
 /// This many objects are rechecked as often as one alone would be.
 const FEW: i64 = 10;
+/// A cause, such as a warning event, often appears only a little after the health has changed.
+const FRESH_SECONDS: f64 = 60.0;
 
 /// A token bucket, counted in time.
 pub struct Budget(Duration);
@@ -34,9 +36,10 @@ impl Budget {
 }
 
 /// The seconds until an object's next recheck. They grow with the time for which its health has stayed the same. With many
-/// objects `waiting`, they are long enough for each of those to get its turn.
+/// objects `waiting`, they are long enough for each of those to get its turn, unless the health is fresh.
 pub fn interval(unchanged_seconds: f64, waiting: i64) -> f64 {
-    let round = (waiting - FEW) as f64 * SPACING.as_secs_f64();
+    let round =
+        if unchanged_seconds < FRESH_SECONDS { 0.0 } else { (waiting - FEW) as f64 * SPACING.as_secs_f64() };
     (unchanged_seconds / 4.0).max(round).max(MIN_INTERVAL_SECONDS)
 }
 
@@ -61,6 +64,7 @@ mod tests {
 
     #[test]
     fn rechecks_slow_down_with_age_and_in_a_crowd() {
-        assert_eq!([interval(1.0, 10), interval(400.0, 10), interval(1.0, 210)], [4.0, 100.0, 450.0]);
+        assert_eq!([interval(1.0, 10), interval(400.0, 10), interval(60.0, 210)], [4.0, 100.0, 450.0]);
+        assert_eq!(interval(1.0, 210), 4.0);
     }
 }

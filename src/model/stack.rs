@@ -131,6 +131,5 @@ impl StackApproval {
 
 /// The sum of the costs. `None` if no component has one.
 pub fn total_cost(costs: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
-    let total = costs.into_iter().flatten().reduce(|sum, cost| sum + cost)?;
-    Some((total * 100.0).round() / 100.0)
+    costs.into_iter().flatten().reduce(|sum, cost| sum + cost).map(crate::values::round_to_cents)
 }

@@ -1,4 +1,4 @@
-//! The last seen copy of each Offering, Team and RemoteCluster.
+//! The last seen copy of each Offering, Team, PlatformPolicy and RemoteCluster.
 
 use serde_json::Value;
 use sqlx::PgConnection;

@@ -88,7 +88,7 @@ pub async fn set_current(
         revised.offering_version,
         phase as _,
         request.requested_by.id,
-        request.requested_by.to_string(),
+        request.requested_by.name,
         revised.promoted_from.as_ref().map(|promotion| serde_json::json!(promotion)),
     )
     .execute(db)

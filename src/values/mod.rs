@@ -10,6 +10,7 @@ mod tests;
 use std::{sync::LazyLock, time::Duration};
 
 use k8s_openapi::jiff::tz::TimeZone;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
 
@@ -39,6 +40,16 @@ pub fn parse_quantity(text: &str) -> Option<f64> {
 pub fn is_loopback_host(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
         || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// Encodes a text as one segment of a URL's path. Only the unreserved characters of RFC 3986 stay as they are.
+pub fn encode_segment(text: &str) -> String {
+    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ENCODED).to_string()
+}
+
+pub fn round_to_cents(amount: f64) -> f64 {
+    (amount * 100.0).round() / 100.0
 }
 
 /// An amount with its currency's sign, and with cents only if it has any.

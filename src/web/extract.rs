@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use super::{
     App,
     connections::CLIENT_TIMEOUT,
+    limits::StreamPermit,
     problem::{Problem, Result},
     urls::Urls,
 };
@@ -43,6 +44,15 @@ pub struct Caller {
 impl Caller {
     pub fn urls(&self) -> &Urls {
         &self.app.urls
+    }
+
+    pub(super) fn stream_permit(&self) -> Result<StreamPermit> {
+        self.app.limits.acquire_stream_permit(self.actor.who.id.to_string(), &self.metrics.streams)
+    }
+
+    /// The caller with the permissions that they have now. This does not count as activity.
+    pub(super) async fn current_actor(&self) -> crate::model::Result<Actor> {
+        self.authenticate(&self.credential, self.origin, false).await
     }
 }
 
@@ -109,6 +119,11 @@ impl Fields {
     /// Returns the last value of the field, or an empty string if the field is absent.
     pub fn get(&self, name: &str) -> &str {
         self.iter().filter(|(key, _)| *key == name).last().map_or("", |(_, value)| value)
+    }
+
+    /// Every value of a field that is sent several times, such as a group of checkboxes.
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.iter().filter(move |(key, _)| *key == name).map(|(_, value)| value)
     }
 
     pub fn encoded(&self) -> String {

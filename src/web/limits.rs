@@ -18,7 +18,7 @@ const MAX_TRACKED_CALLERS: usize = 4096;
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct Settings {
-    /// How many calls other than GET one caller may make in a minute. 0 lifts the limit
+    /// How many API requests other than GET one caller may send in a minute. 0 lifts the limit
     #[arg(long, env = "AUTOMAT_WRITES_PER_MINUTE", default_value = "1200", value_name = "COUNT")]
     writes_per_minute: u32,
     /// How many event streams one caller may hold open. 0 lifts the limit

@@ -47,8 +47,7 @@ where
     F: Fn(Caller) -> Rendering + Send + Sync + 'static,
     Rendering: Future<Output = Result<String>> + Send,
 {
-    let _permit =
-        caller.app.limits.acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics.streams)?;
+    let _permit = caller.stream_permit()?;
     // Subscribe before the first rendering, so that no change is missed in between.
     let changes = caller.subscribe(topic);
     let stop = caller.app.stop.clone();
@@ -87,8 +86,7 @@ impl<F: Fn(Caller) -> Rendering, Rendering: Future<Output = Result<String>>> Sub
             }
             _ = timeout(REFRESH_INTERVAL, self.changes.changed()).await;
             let started = Instant::now();
-            self.caller.actor =
-                self.caller.authenticate(&self.caller.credential, self.caller.origin, false).await.ok()?;
+            self.caller.actor = self.caller.current_actor().await.ok()?;
             // Box the future. Otherwise every idle stream would reserve the memory that rendering needs.
             let state = Box::pin((self.render)(self.caller.clone())).await.ok()?;
             self.cooldown_until = Instant::now() + (started.elapsed() * COOLDOWN_FACTOR).min(MAX_COOLDOWN);

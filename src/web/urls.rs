@@ -12,18 +12,17 @@
 use std::{fmt, sync::Arc};
 
 use axum::response::Redirect;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::assets;
-use crate::model::{AnnouncementId, PersonId, RequestId, ResourceId, TokenId};
+use crate::{
+    model::{AnnouncementId, PersonId, RequestId, ResourceId, TokenId},
+    values::encode_segment,
+};
 
 pub const API_PREFIX: &str = "/api/v1";
 pub const MCP_PATH: &str = "/mcp";
 pub const ACCENT_PATH: &str = "/accent.css";
 pub const ASSET_PATTERN: &str = "/static/{*file}";
-
-/// Everything but the unreserved characters of RFC 3986.
-const ENCODED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Declares, for each page, a constant in [`pattern`] and a method of [`Urls`]. The path is both the
 /// router's pattern and a format string, so the compiler checks that its parameters match the method's.
@@ -228,14 +227,9 @@ impl fmt::Display for Url {
     }
 }
 
-fn encode_segment(segment: &str) -> impl fmt::Display {
-    utf8_percent_encode(segment, ENCODED_IN_SEGMENT)
-}
-
 /// Like [`encode_segment`], but keeps slashes.
-fn encode_path(path: &str) -> impl fmt::Display {
-    const ENCODED_IN_PATH: &AsciiSet = &ENCODED_IN_SEGMENT.remove(b'/');
-    utf8_percent_encode(path, ENCODED_IN_PATH)
+fn encode_path(path: &str) -> String {
+    path.split('/').map(encode_segment).collect::<Vec<_>>().join("/")
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ tests![
     a_new_postgres_version_needs_approval_on_every_route[Corpus],
     reverting_drift_gives_the_cautions_of_the_same_change,
     protection_covers_destructive_changes,
+    a_bulk_update_destroys_no_data,
     every_refusal_for_quota_is_audited,
     an_open_request_is_linked_and_can_be_cancelled_to_go_on,
     an_update_that_changes_nothing_makes_no_revision,
@@ -414,6 +415,17 @@ async fn reverting_drift_gives_the_cautions_of_the_same_change() {
         let request = world.done(world.member.post(&reapply, json!({})).await).await;
         assert_has(text(&request["cautions"][0]), caution);
     }
+}
+
+async fn a_bulk_update_destroys_no_data() {
+    let (world, offering) = world_with("").await;
+    let resource = world.deliver(&offering, "one", json!({})).await;
+    let caution = json!({"when": "operation == 'update'", "message": "It is rebuilt.", "destructive": true});
+    edit(&world, &offering, json!({"cautions": [caution], "cost": {"monthly": "1"}})).await;
+    world.member.wait_for(&resource, |resource| resource["behind"].is_string()).await;
+    let bulk = world.admin.post(&format!("/offerings/{offering}/updates"), json!({})).await.expect(200);
+    assert_has(text(&bulk["items"][0]["refusal"]), "needs a review");
+    assert_eq!(world.member.get(&resource).await.json["revision"], 1);
 }
 
 async fn protection_covers_destructive_changes() {

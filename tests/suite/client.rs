@@ -197,6 +197,8 @@ async fn waiting_has_its_exit_codes_and_survives_a_restart() {
         broken.log()
     );
     assert_has(broken.log(), "No room.");
+    // A lifetime does not depend on the resource's health.
+    printed(&world, &format!("automat expire {widget}/broken --lifetime 30d --wait")).await;
 
     world.stop(Signal::SIGKILL).await;
     until!(good.log().contains("cannot be reached"));
@@ -215,7 +217,7 @@ async fn logins_are_private_and_credentials_are_safe_to_eval() {
     let world = World::new().await;
     let away = "token=$AUTOMAT_TOKEN url=$AUTOMAT_URL; unset AUTOMAT_TOKEN AUTOMAT_URL;";
     assert_has(complaint(&world, &format!("{away} automat list")).await, "automat login");
-    assert_has(complaint(&world, &format!("{away} automat login $url wrong")).await, "Make one at");
+    assert_has(complaint(&world, &format!("{away} automat login $url wrong")).await, "Create one at");
     assert_has(
         printed(&world, &format!("{away} echo $token | automat login $url/ && automat catalog")).await,
         "PostgreSQL database",

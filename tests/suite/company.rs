@@ -319,7 +319,12 @@ async fn opening_a_notification_marks_it_read() {
 }
 
 async fn pickers_and_the_header_fit_many_teams() {
-    let (world, offering) = with_widgets("{}").await;
+    // On the shared backends, these teams would keep the controller from the other tests.
+    let backends = Shared::start().await;
+    let mut world = World::unstarted_on(&backends).await;
+    world.start().await;
+    world.define_widget("{type: object, properties: {note: {type: string}}}").await;
+    let offering = world.offer("widget", "{}").await;
     let team = |number| {
         let spec = format!("{{title: Squad {number}, namespace: squad-{number}-WORLD, members: [payments]}}");
         format!(
@@ -327,7 +332,10 @@ async fn pickers_and_the_header_fit_many_teams() {
         )
     };
     world.apply(&(1..=198).map(team).collect::<Vec<_>>().join("\n---\n")).await;
-    world.condition(&format!("team t198-{}", world.id), "Ready").await;
+    let (last, mut patience) = (format!("team t198-{}", world.id), Patience::lasting(300));
+    while world.kubectl.get(&last).await["status"]["conditions"][0]["reason"] != "Ready" {
+        assert!(patience.wait().await, "{last} is not ready");
+    }
     let browser = Browser::signed_in(&world.url, "admin").await;
     browser.go(&format!("/offerings/{offering}?name=one&team=nobody")).await;
     browser.click("#review").await;
@@ -348,4 +356,6 @@ async fn pickers_and_the_header_fit_many_teams() {
     until!(browser.run("return innerWidth").await.as_i64() < Some(600));
     let height = &browser.run(header).await[0];
     assert!(height.as_i64() < Some(110), "{height}");
+    drop(world);
+    backends.stop().await;
 }

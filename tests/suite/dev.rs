@@ -148,7 +148,7 @@ async fn the_demo_has_something_to_see_and_its_tour_works() {
     )
     .await;
     until!(admin.page("/offerings/scratch-database").await.status == 200);
-    let order = json!({"offering": "scratch-database", "team": "payments", "name": "scratch"});
+    let order = json!({"offering": "scratch-database", "team": "payments", "name": "sandbox"});
     let scratch = resource_of(&admin.post("/requests", order).await.expect(202));
     admin.wait_for(&scratch, |resource| resource["health"] == "ready").await;
     assert_eq!(sql(text(&admin.credentials(&scratch).await["uri"]), "select 'in'").await.unwrap(), "in");

@@ -27,8 +27,13 @@ async fn bare_cluster(folder: &std::path::Path) -> (Dev, String) {
         "rbac.yaml",
         "crds",
     ];
+    // These go first. Otherwise Kubernetes can create one again, while it removes the rules of a deleted role from it.
+    kubectl.run("delete clusterroles automat-portal automat-portal-team").await;
     kubectl
-        .run(&format!("delete {}", files.map(|file| format!("--filename={CHART}/{file}")).join(" ")))
+        .run(&format!(
+            "delete --ignore-not-found {}",
+            files.map(|file| format!("--filename={CHART}/{file}")).join(" ")
+        ))
         .await;
     let items = [
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "local-postgres", "namespace": NAMESPACE}, "data": secret["data"]}),

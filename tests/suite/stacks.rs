@@ -28,6 +28,7 @@ fields:
   - {name: uses, path: spec.uses, pick: {offering: part-WORLD}}
 approvals: [{when: inputs.size > 4}]
 cost: {monthly: inputs.size * 10}
+notes: [{beforeDelete: true, expr: \"'It has no backup.'\"}]
 outputs: [{name: address, expr: object.status.address}, {name: load, expr: object.status.load}]";
 
 /// `app` is written first, and starts last.
@@ -442,6 +443,8 @@ async fn a_change_touches_only_what_it_must_and_deletion_goes_in_reverse() {
         world.member.page(&format!("{stack}/delete")).await.texts("#doomed li"),
         ["part shop-app", "part shop-db"]
     );
+    let notes = each(&world.member.get(&format!("{stack}/tree")).await.json["notes_before_delete"], "text");
+    assert!(notes.contains(&json!("shop-db: It has no backup.")), "{notes:?}");
     world.done(world.member.delete(&stack).await).await;
     world.health(&world.found("shop-app").await, "deleting").await;
     assert_eq!(reason_has(&world, &stack, "Waiting for the component app").await["health"], "deleting");

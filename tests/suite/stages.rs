@@ -460,6 +460,15 @@ async fn a_backup_crosses_stages_only_with_a_grant() {
     )
     .await;
     assert_has(dev.says("database abandoned", "BackupUnusable").await, "another backup store");
+
+    // The backup outlives its retention while that restore waits for it.
+    let staging = Tenancy { namespace: format!("staging-{}", world.id), ..Tenancy::of(&world) };
+    staging.back_up_and_verify("orders", "newer").await;
+    let awaited = format!("databasebackup {}", text(&backups[0]));
+    staging.edit_status(&awaited, json!({"completedAt": "2020-01-01T00:00:00Z"})).await;
+    until!(staging.status(&awaited).await["expiresAt"].as_str().is_some_and(|end| end.starts_with("2020")));
+    let kept = staging.get(&awaited).await;
+    assert!(kept.is_object() && kept["metadata"]["deletionTimestamp"].is_null(), "{kept}");
     dev.delete("database abandoned").await;
     assert!(!world.kubectl.get(&backup).await["metadata"]["annotations"].to_string().contains("abandoned"));
 }

@@ -305,7 +305,11 @@ pub async fn delete(
         if yes || submit.dry_run || !stdin().is_terminal() {
             return Ok(());
         }
-        eprint!("Delete {what}, with the data in it? [y/N] ");
+        if orphan {
+            eprint!("Stop managing {what}, and leave its objects running? [y/N] ");
+        } else {
+            eprint!("Delete {what}, with the data in it? [y/N] ");
+        }
         let reply = stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(["y", "yes"].contains(&reply.trim().to_lowercase().as_str()), "Nothing was deleted.");
         Ok(())

@@ -7,12 +7,12 @@ use tokio::time::Instant;
 
 use super::{
     args::{DecisionArgs, FormatArgs, ResourceArgs, ResourceRequestArgs, ScopeArgs, SubmitArgs, WaitArgs},
-    connection::{ApiClient, must_be_in_one_place, path_segment},
+    connection::{ApiClient, must_be_in_one_place},
     inputs::InputArgs,
     json::text,
     show, wait,
 };
-use crate::catalog::names;
+use crate::{catalog::names, values::encode_segment};
 
 /// What to do with an existing request. Its text is the last segment of the API route.
 #[derive(Clone, Copy, strum::Display)]
@@ -153,7 +153,7 @@ pub async fn run_action(
         .send_and_report(
             portal,
             Method::POST,
-            &format!("{path}/{}", path_segment(name)),
+            &format!("{path}/{}", encode_segment(name)),
             json!({"inputs": inputs}),
             &target.scope.format,
         )
@@ -206,7 +206,7 @@ pub async fn decide(
             text(&latest["id"])
         }
     };
-    let path = format!("/requests/{}", path_segment(&id));
+    let path = format!("/requests/{}", encode_segment(&id));
     let mut body = json!({"comment": comment});
     if let Some(secrets) = secrets.filter(|secrets| !secrets.is_empty()) {
         let request = portal.get(&path).await?;

@@ -14,7 +14,7 @@ use super::{
     token_source::TokenSource,
     transport::http_client,
 };
-use crate::{catalog::names, health::one_line};
+use crate::{catalog::names, health::one_line, values::encode_segment};
 
 /// The delays between attempts add up to about eight seconds.
 const MAX_ATTEMPTS: u32 = 6;
@@ -79,7 +79,7 @@ impl ApiClient {
             request = request.bearer_auth(token);
         }
         if let Some(team) = &self.team {
-            request = request.header("automat-team", path_segment(team));
+            request = request.header("automat-team", encode_segment(team));
         }
         Ok(request)
     }
@@ -131,7 +131,7 @@ impl ApiClient {
                 }
                 Ok((status, _, text)) => bail!(self.api_error(status, &text)),
                 Err(error) if error.is_builder() => {
-                    bail!("The address {} or the token cannot be used. Run automat login again.", self.url)
+                    bail!("The URL {} or the token cannot be used. Run automat login again.", self.url)
                 }
                 Err(error) => (self.unreachable(error), None),
             };
@@ -183,7 +183,7 @@ impl ApiClient {
             // The portal says what is wrong with a workload's token.
             Some(ErrorCode::Unauthenticated) if !errors.is_empty() => errors.join("\n"),
             Some(ErrorCode::Unauthenticated) => format!(
-                "The token is wrong, revoked or expired. Make one at {0}/tokens, and run automat login {0}.",
+                "The token is wrong, revoked or expired. Create one at {0}/tokens, and run automat login {0}.",
                 self.url
             ),
             Some(ErrorCode::ContestedField) => {
@@ -347,9 +347,4 @@ pub fn with_query(path: &str, query: &Value) -> String {
     format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
         .trim_end_matches('?')
         .into()
-}
-
-/// Encodes a name as one segment of a URL path.
-pub fn path_segment(name: &str) -> String {
-    form_urlencoded::byte_serialize(name.as_bytes()).collect()
 }

@@ -5,11 +5,11 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    connection::{path_segment, with_query},
+    connection::with_query,
     json::{in_stage, items, text},
     login,
 };
-use crate::{cli::output::print, health::one_line};
+use crate::{cli::output::print, health::one_line, values::encode_segment};
 
 /// Prints each resource that would change or be refused, and a summary. Returns how many resources and stacks it would break.
 pub async fn report(file: &str, offering: &Value) -> Result<usize> {
@@ -20,7 +20,7 @@ pub async fn report(file: &str, offering: &Value) -> Result<usize> {
     let mut after = Value::Null;
     let stacks = loop {
         let path =
-            with_query(&format!("/offerings/{}/impact", path_segment(&name)), &json!({"after": after}));
+            with_query(&format!("/offerings/{}/impact", encode_segment(&name)), &json!({"after": after}));
         let mut page = portal.call(Method::POST, &path, Some(&json!({"spec": offering["spec"]}))).await?;
         for item in items(&page) {
             total += 1;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::connection::{ApiClient, path_segment, with_query};
+use super::connection::{ApiClient, with_query};
 use crate::{
     catalog::yaml,
     cli::files::read_text,
+    values::encode_segment,
     values::{Path, Step},
 };
 
@@ -156,7 +157,9 @@ pub async fn fetch_schema(
 ) -> Result<Value> {
     let fetch = async |picks: Value| {
         let query = json!({"team": place["team"], "stage": place["stage"], "cluster": place["cluster"], "inputs": picks});
-        anyhow::Ok(portal.get(&with_query(&format!("/offerings/{}", path_segment(offering)), &query)).await?["schema"].take())
+        anyhow::Ok(
+            portal.get(&with_query(&format!("/offerings/{}", encode_segment(offering)), &query)).await?["schema"].take(),
+        )
     };
     let schema = fetch(Value::Null).await?;
     // Send only values that could be the name of a picked object. A URL's length is limited, and it is no place for a secret.

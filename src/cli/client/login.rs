@@ -17,6 +17,7 @@ use super::{
     login_prompt::{self, Token},
     token_source::{TokenSource, variable},
 };
+use crate::values::is_loopback_host;
 
 #[derive(Serialize, Deserialize)]
 struct SavedLogin {
@@ -72,7 +73,9 @@ fn login_file() -> Result<PathBuf> {
 /// Turns a URL as people type or paste it into the portal's base URL.
 fn normalise_url(url: &str) -> String {
     let url = url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
-    let scheme = if url.starts_with("localhost") || url.starts_with("127.") { "http" } else { "https" };
+    let is_local = url::Url::parse(&format!("http://{url}"))
+        .is_ok_and(|url| url.host_str().is_some_and(is_loopback_host));
+    let scheme = if is_local { "http" } else { "https" };
     if url.contains("://") { url.into() } else { format!("{scheme}://{url}") }
 }
 
@@ -84,7 +87,7 @@ pub async fn log_in(url: &str, token: Option<String>, in_browser: bool) -> Resul
         None => login_prompt::get_token(&url, in_browser).await?,
     };
     let saved = SavedLogin { token: secret.trim().into(), token_id: id, url };
-    ensure!(!saved.token.is_empty(), "No token was given. Make one at {}/tokens.", saved.url);
+    ensure!(!saved.token.is_empty(), "No token was given. Create one at {}/tokens.", saved.url);
     let me = saved.client()?.get("/me").await?;
     let replaced = SavedLogin::read().filter(|replaced| replaced.token != saved.token);
     let path = login_file()?;
@@ -125,4 +128,17 @@ pub async fn log_out() -> Result<String> {
             format!("Logged out of {url}. The token that you gave works until you revoke it at {url}/tokens.")
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_loopback_host_gets_plain_http() {
+        for host in ["localhost:8080", "127.0.0.1", "[::1]:8080"] {
+            assert_eq!(super::normalise_url(host), format!("http://{host}"));
+        }
+        for host in ["localhost-portal.example.com", "127.example.com", "portal.example.com/automat"] {
+            assert_eq!(super::normalise_url(host), format!("https://{host}"));
+        }
+    }
 }

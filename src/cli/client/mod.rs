@@ -340,7 +340,7 @@ pub enum Command {
     /// Take over an object that was created elsewhere, or all the clean ones
     #[command(after_help = examples(&["adopt database/legacy --wait", "adopt database/legacy --set retention=2h --overwrite", "adopt --all --dry-run", "adopt database --all"]))]
     Adopt(adopt::Options),
-    /// Call any route of the REST API, and print the answer
+    /// Call any route of the REST API, and print the response
     #[command(after_help = examples(&["api /teams", r#"api POST /pauses '{"reason": "Incident"}'"#]))]
     Api {
         #[arg(required = true, num_args = 1..=3, value_name = "[METHOD] PATH [BODY]")]

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::{
     args::{FormatArgs, ResourceArgs, ScopeArgs},
-    connection::{ApiClient, ErrorCode, has_error_code, path_segment, with_query},
+    connection::{ApiClient, ErrorCode, has_error_code, with_query},
     json::{full_name, in_stage, items, promotion_source, text},
 };
 use crate::{
     catalog::{names, yaml},
     cli::output::table,
     health::one_line,
+    values::encode_segment,
     values::{format_duration, format_money, plain_text},
 };
 
@@ -28,11 +29,11 @@ fn money(currency: &str, amount: &Value) -> Option<String> {
 
 /// Fetches an offering. If it does not exist, the error suggests a similar name.
 pub async fn offering(portal: &ApiClient, name: &str) -> Result<Value> {
-    let all = portal.items("/offerings", &json!({}), usize::MAX).await?;
-    match portal.get(&format!("/offerings/{}", path_segment(name))).await {
+    match portal.get(&format!("/offerings/{}", encode_segment(name))).await {
         Err(error) if has_error_code(&error, ErrorCode::NotFound) => {}
         response => return response,
     }
+    let all = portal.items("/offerings", &json!({}), usize::MAX).await?;
     let suggestion = names::suggestion(name, all.iter().filter_map(|offering| offering["name"].as_str()));
     anyhow::bail!("There is no offering \"{name}\".{suggestion} automat catalog lists them.")
 }
@@ -118,7 +119,7 @@ pub async fn list(portal: &ApiClient, filters: Value, scope: &ScopeArgs) -> Resu
     if found.is_empty() {
         portal.warn_of_unknown(scope.place.team.as_deref(), scope.place.stage.as_deref()).await?;
     }
-    let has_remote_clusters = found.iter().any(|resource| resource["cluster"] != "local");
+    let has_remote_clusters = found.iter().any(|resource| resource["cluster"] != crate::crd::LOCAL_CLUSTER);
     let place = |resource: &Value| {
         if has_remote_clusters && resource["stage"].is_null() {
             format!("{} on {}", text(&resource["team"]), text(&resource["cluster"]))
@@ -279,7 +280,7 @@ fn resource_rows(
     ]
     .into_iter()
     .map(|key| match (key, &resource[key]) {
-        ("cluster", cluster) if cluster == "local" => (key.into(), String::new()),
+        ("cluster", cluster) if cluster == crate::crd::LOCAL_CLUSTER => (key.into(), String::new()),
         ("managed", Value::Bool(true)) => (key.into(), String::new()),
         ("monthly_cost", cost) => (key.into(), money(currency, cost).unwrap_or_default()),
         (_, value) => (key.to_owned(), text(value)),

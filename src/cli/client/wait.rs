@@ -17,6 +17,7 @@ use super::{
 use crate::{
     cli::output::{coloured, wants_colour},
     health::{Health, one_line},
+    model::Operation,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
@@ -57,18 +58,6 @@ enum FinalState {
     Delivered,
     Failed,
     /// Rejected, cancelled or lapsed.
-    #[serde(other)]
-    Other,
-}
-
-/// The operations after which the client does not wait for a ready resource.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Operation {
-    Delete,
-    Extend,
-    Protect,
-    Unprotect,
     #[serde(other)]
     Other,
 }
@@ -171,15 +160,14 @@ impl Progress {
             self.wait_for_request(portal, request).await?;
         }
         let path = format!("/resources/{resource}");
-        let operation = Operation::deserialize(&request["operation"]).unwrap_or(Operation::Other);
-        let (good, bad): (&[_], &[_]) = match operation {
+        let (good, bad): (&[_], &[_]) = match Operation::deserialize(&request["operation"]) {
             // Only a stack fails during its deletion.
-            Operation::Delete => (&[Health::Deleted], &[Health::Failed]),
+            Ok(Operation::Delete) => (&[Health::Deleted], &[Health::Failed]),
             // An object that was deleted with kubectl leaves its resource missing.
             _ if request["while_deleting"] == true => (&[Health::Deleted, Health::Missing], &[]),
             // These change only the portal's records, so there is nothing more to wait for.
-            Operation::Extend | Operation::Protect | Operation::Unprotect => return portal.get(&path).await,
-            Operation::Other => (
+            Ok(operation) if operation.is_immediate() => return portal.get(&path).await,
+            _ => (
                 &[Health::Ready, Health::Succeeded, Health::Suspended],
                 &[Health::Failed, Health::Missing, Health::Deleted],
             ),

@@ -1,10 +1,11 @@
 //! When a backup expires, and when an expired backup must still be kept.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::{ResourceExt, api::ListParams};
+use kube::{Api, ResourceExt, api::ListParams};
 
 use super::{
     objects::{backups_by_uid, is_final, newest},
+    source::grants_to,
     store,
 };
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
         error::Result,
         units::{from_unix_seconds, now, seconds_since},
     },
-    crd::{Database, DatabaseBackup, DatabaseBackupStatus},
+    crd::{Database, DatabaseBackup, DatabaseBackupStatus, GRANT_ANNOTATION_PREFIX},
 };
 
 const DEFAULT_RETENTION: &str = "30d";
@@ -55,9 +56,17 @@ pub async fn must_keep(
         }
         return Ok(true);
     }
-    let databases = context.namespaced_api::<Database>(backup).list(&ListParams::default()).await?;
-    Ok(databases.iter().any(|database| {
-        database.spec.from_backup == backup.metadata.name
+    is_awaited(context, backup).await
+}
+
+/// Whether a database waits to be restored from it, in its own namespace or in a stage that has a grant.
+async fn is_awaited(context: &Context, backup: &DatabaseBackup) -> Result<bool> {
+    let has_grant = backup.annotations().keys().any(|key| key.starts_with(GRANT_ANNOTATION_PREFIX));
+    let databases: Api<Database> =
+        if has_grant { Api::all(context.client.clone()) } else { context.namespaced_api(backup) };
+    Ok(databases.list(&ListParams::default()).await?.iter().any(|database| {
+        (database.namespace() == backup.namespace() || !grants_to(backup, database).is_empty())
+            && database.spec.from_backup == backup.metadata.name
             && database.status.as_ref().is_none_or(|status| status.database.is_none())
     }))
 }

@@ -39,7 +39,7 @@ async fn backups_in_stage(
     Ok(stage.map(|stage| Api::namespaced(context.client.clone(), &stage.namespace)))
 }
 
-fn grants_to<'a>(backup: &'a DatabaseBackup, database: &Database) -> Vec<&'a String> {
+pub(super) fn grants_to<'a>(backup: &'a DatabaseBackup, database: &Database) -> Vec<&'a String> {
     let grantee = format!("{}/{}", database.namespace().unwrap_or_default(), database.name_any());
     let grants = backup
         .annotations()

@@ -147,7 +147,13 @@ impl StepRunner<'_> {
             return Err(StepError::Refused(failure));
         }
         if !self.request.terms.unrecorded(changes).is_empty() {
-            requests::record_live_changes(&mut *self.db.acquire().await?, self.request.id, changes).await?;
+            let mut tx = self.db.begin().await?;
+            resources::lock(&mut tx, self.request.resource_id).await?;
+            if !queue::advance(&mut tx, self.lease, None).await? {
+                return Err(StepError::Outage("another worker has taken over".into()));
+            }
+            requests::record_live_changes(&mut tx, self.request.id, changes).await?;
+            tx.commit().await?;
         }
         Ok(())
     }

@@ -1,15 +1,14 @@
 //! Requests an update of many resources to their offering's current version, or tries that as a dry run.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 
 use super::outdated::in_words;
 use crate::{
     catalog::{Blueprint, FieldError},
     model::{
-        Actor, Command, Conflict, Error, NewInputs, Operation, Plan, Request, RequestId, Resource,
-        ResourceCommand, ResourceId, Result, State, Update, offering, stack::ComponentChange,
+        Actor, Command, Conflict, Error, Operation, Plan, Request, RequestId, Resource, ResourceCommand,
+        ResourceId, Result, State, Update, offering, stack::ComponentChange,
     },
     portal::Portal,
     store::Window,
@@ -121,7 +120,11 @@ pub(super) fn must_be_within_limit(count: usize) -> Result<()> {
 pub(super) fn is_refusal(error: &Error) -> bool {
     matches!(
         error,
-        Error::Invalid(_) | Error::Conflict(..) | Error::ClusterUnreachable(_) | Error::NotFound(_)
+        Error::Invalid(_)
+            | Error::Conflict(..)
+            | Error::ClusterUnreachable(_)
+            | Error::NotFound(_)
+            | Error::Forbidden(_)
     )
 }
 
@@ -143,9 +146,7 @@ impl Portal {
         };
         let mut results = Vec::new();
         for resource in chosen {
-            let update =
-                Update { inputs: NewInputs::MergePatch(json!({})), built_on: None, overwrite: false };
-            let command = ResourceCommand::Update(update)
+            let command = ResourceCommand::Update(Update::with_same_inputs())
                 .on(resource.id, Some(bulk.reason_or("The offering has changed.")));
             results.push(if dry_run {
                 let plan = self.plan(actor, &command).await;
@@ -226,8 +227,8 @@ impl Portal {
     }
 }
 
-fn must_not_need_review(plan: Plan) -> Result<Plan> {
-    if plan.terms.components.is_some() && plan.terms.destructive {
+pub(super) fn must_not_need_review(plan: Plan) -> Result<Plan> {
+    if plan.terms.destructive {
         return Err(Conflict::WrongState
             .because("The update destroys data, so it needs a review. Update it from its own page."));
     }

@@ -114,8 +114,8 @@ impl Portal {
                     schema
                 }
                 Err(problem) => {
-                    lookup_problem =
-                        lookup_problem.or(Some(problem).filter(|_| !edited.spec.is_optional_kind(target)));
+                    lookup_problem = lookup_problem
+                        .or(Some(problem).filter(|problem| !problem.is_tolerated(&edited.spec, target)));
                     Schema::anything()
                 }
             };

@@ -2,13 +2,12 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexSet;
-use serde_json::json;
 
-use super::bulk_update::{BulkUpdateResult, is_refusal, must_be_within_limit};
+use super::bulk_update::{BulkUpdateResult, is_refusal, must_be_within_limit, must_not_need_review};
 use crate::{
     model::{
-        Actor, Command, Conflict, Error, NewInputs, Plan, Resource, ResourceCommand, ResourceId, Result,
-        Update, normalize_note, text_enum,
+        Actor, Command, Conflict, Plan, Resource, ResourceCommand, ResourceId, Result, Update,
+        normalize_note, text_enum,
     },
     portal::Portal,
     store::idempotency::Key,
@@ -38,11 +37,7 @@ impl BulkOperation {
     fn command(self, resource: ResourceId, reason: Option<&str>) -> Command {
         let command = match self {
             Self::Extend => ResourceCommand::Extend(None),
-            Self::Update => ResourceCommand::Update(Update {
-                inputs: NewInputs::MergePatch(json!({})),
-                built_on: None,
-                overwrite: false,
-            }),
+            Self::Update => ResourceCommand::Update(Update::with_same_inputs()),
             Self::Delete => ResourceCommand::Delete { orphan: false },
         };
         command.on(resource, reason)
@@ -61,9 +56,7 @@ impl Portal {
         let plans = stream::iter(ids).map(|id| async move {
             let resource = self.resource(actor, id).await?;
             match self.plan_one(actor, operation, &resource).await {
-                Err(error) if is_refusal(&error) || matches!(error, Error::Forbidden(_)) => {
-                    Ok((resource, Err(error.to_string())))
-                }
+                Err(error) if is_refusal(&error) => Ok((resource, Err(error.to_string()))),
                 plan => plan.map(|plan| (resource, Ok(plan))),
             }
         });
@@ -76,12 +69,7 @@ impl Portal {
             return Err(Conflict::WrongState.because("It is up to date with its offering."));
         }
         let plan = self.plan(actor, &operation.command(resource.id, None)).await?;
-        if is_update && plan.terms.destructive {
-            return Err(Conflict::WrongState.because(
-                "The update destroys data, so it needs a review of its own. Update it from its page.",
-            ));
-        }
-        Ok(plan)
+        if is_update { must_not_need_review(plan) } else { Ok(plan) }
     }
 
     /// Submits a request for each resource whose plan is still the one that was reviewed. One refusal stops no other request.

@@ -149,8 +149,10 @@ impl Portal {
 fn cache_key(picking: &PickField, context: &ExprContext, inputs: &Value) -> String {
     let used: Value =
         picking.expr.iter().flat_map(|expr| expr.inputs()).map(|name| inputs[name].clone()).collect();
-    let name = if picking.expr.is_some() { context.name.as_str() } else { "" };
-    format!("{} {:?} {name:?} {used} {:?}", context.namespace, picking.stage(inputs), picking.from)
+    let ExprContext { name, offering, operation, requester, previous, .. } = context;
+    let asker =
+        picking.expr.map(|_| serde_json::json!([name, offering, operation, requester, previous]).to_string());
+    format!("{} {:?} {asker:?} {used} {:?}", context.namespace, picking.stage(inputs), picking.from)
 }
 
 /// The inputs with the fields that the picked objects describe. If that object is gone or known later, the input takes any fields.

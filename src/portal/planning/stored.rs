@@ -1,5 +1,7 @@
 //! Rebuilds the plan of a stored request, so that it can be checked again. Its manifests are not rendered again.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use sqlx::PgConnection;
 
@@ -15,6 +17,9 @@ use crate::{
     portal::{ClusterHandle, Portal},
     store::{resources, revisions},
 };
+
+/// A request must stay readable while its cluster is not.
+const LIVE_READ_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Portal {
     /// The request's plan, from the database alone.
@@ -96,8 +101,12 @@ impl Portal {
         if request.state != State::AwaitingApproval || request.steps_that_change_values().next().is_none() {
             return Ok(());
         }
-        let (changes, contested) = self.forecast(request).await?;
-        let plan = self.stored_plan_with_live_state(request).await?;
+        let read = async {
+            Ok::<_, Error>((self.forecast(request).await?, self.stored_plan_with_live_state(request).await?))
+        };
+        let ((changes, contested), plan) = tokio::time::timeout(LIVE_READ_TIMEOUT, read)
+            .await
+            .map_err(|_| Error::ClusterUnreachable("it did not respond in time".into()))??;
         let db = &mut *self.db.acquire().await?;
         let cautions =
             self.with_facts(db, &plan, None, |facts| Ok(admission::cautions(&plan, facts))).await?;

@@ -28,25 +28,21 @@ pub struct RequestOutcome {
 }
 
 impl Portal {
+    pub async fn outcome(&self, actor: &Actor, id: RequestId) -> Result<RequestOutcome> {
+        // The request is read first, so that the resource's health is not from before its delivery.
+        let request = self.request(actor, id).await?;
+        let resource = self.resource(actor, request.resource_id).await?;
+        let (outcome, reason) = Outcome::of(&request, resource.health, &resource.reason);
+        Ok(RequestOutcome { outcome, is_final: outcome.is_final(), reason, state: request.state, resource })
+    }
+
     /// Returns when the outcome is final, or else after `wait`.
-    pub async fn outcome(&self, actor: &Actor, id: RequestId, wait: Duration) -> Result<RequestOutcome> {
+    pub async fn wait_for_outcome(&self, actor: &Actor, id: RequestId, wait: Duration) -> Result<()> {
         let deadline = Instant::now() + wait;
         let mut changes = self.subscribe(Topic::Resource(self.request(actor, id).await?.resource_id));
-        loop {
-            // The request is read first, so that the resource's health is not from before its delivery.
-            let request = self.request(actor, id).await?;
-            let resource = self.resource(actor, request.resource_id).await?;
-            let (outcome, reason) = Outcome::of(&request, resource.health, &resource.reason);
-            if outcome.is_final() || Instant::now() >= deadline {
-                return Ok(RequestOutcome {
-                    outcome,
-                    is_final: outcome.is_final(),
-                    reason,
-                    state: request.state,
-                    resource,
-                });
-            }
+        while Instant::now() < deadline && !self.outcome(actor, id).await?.is_final {
             _ = timeout_at(deadline.min(Instant::now() + RECHECK_INTERVAL), changes.changed()).await;
         }
+        Ok(())
     }
 }

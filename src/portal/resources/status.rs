@@ -83,6 +83,7 @@ pub async fn refresh_locked(
     if before != (verdict.health, &verdict.reason, observed_revision, outputs, &drift) {
         resources::set_status(tx, id, &verdict, observed_revision, outputs, &drift).await?;
     }
+    // Even with the same status, because the rollout also waits for a component's request to end.
     if let Some(stack) = resource.parent_id {
         wake_stack(tx, stack).await?;
     }

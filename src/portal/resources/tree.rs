@@ -14,7 +14,7 @@ use super::{
 use crate::{
     catalog::{Note, yaml},
     health::Health,
-    model::{Error, Object, Reference, Resource, Result, Role, render},
+    model::{Actor, Error, Object, Reference, Resource, Result, Role, render},
     portal::{ClusterHandle, Portal, clusters::redacted},
     store::objects,
 };
@@ -53,6 +53,27 @@ pub struct Link {
 }
 
 impl Portal {
+    /// Like [`Self::inspect`]. A stack has no objects, but its components' notes before a deletion hold for it too.
+    pub async fn inspect_with_components(&self, actor: &Actor, resource: &Resource) -> Result<Inspection> {
+        let mut inspection = self.inspect(resource).await?;
+        if !resource.is_stack {
+            return Ok(inspection);
+        }
+        for id in self.components(resource).await?.items.iter().filter_map(|component| component.resource_id)
+        {
+            let component = match self.resource(actor, id).await {
+                // A share or a token may reach the stack alone.
+                Err(Error::Hidden(_) | Error::Forbidden(_)) => continue,
+                found => found?,
+            };
+            for mut note in self.inspect(&component).await?.notes_before_delete {
+                note.text = format!("{}: {}", component.name, note.text);
+                inspection.notes_before_delete.push(note);
+            }
+        }
+        Ok(inspection)
+    }
+
     /// Reads the live details for a user who is viewing the resource.
     pub async fn inspect(&self, resource: &Resource) -> Result<Inspection> {
         let cluster = &*self.clusters.get(&resource.cluster)?;

@@ -27,7 +27,7 @@ pub async fn list_tokens(
     Ok(Json(caller.tokens(&caller.actor, window).await?))
 }
 
-/// Make a token. This takes a session's cookie, since a token cannot make tokens
+/// Create a token. This takes a session's cookie, since a token cannot create tokens
 #[utoipa::path(post, path = "/tokens", request_body = CreateToken, responses((status = 201, description = "The token, with its secret", body = IssuedToken)))]
 pub async fn create_token(
     caller: Caller,

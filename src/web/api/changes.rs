@@ -25,9 +25,9 @@ use crate::{
 pub struct Change {
     #[schema(value_type = Object, example = json!({"size": "medium"}))]
     inputs: serde_json::Map<String, Value>,
-    /// The revision that this builds on. If the resource has moved on, the answer is 409.
+    /// The revision that this builds on. If the resource has moved on, the response is 409.
     revision: Option<i32>,
-    /// Take over the fields that someone else manages, instead of answering 409.
+    /// Take over the fields that someone else manages, instead of responding with 409.
     #[serde(default)]
     overwrite: bool,
     reason: Option<String>,
@@ -169,7 +169,7 @@ pub async fn protect(
         .await
 }
 
-/// Request an update of each resource that is behind an offering, for admins
+/// Request an update of each outdated resource of an offering, for admins
 #[utoipa::path(post, path = "/offerings/{name}/updates", params(("name" = String, Path), DryRun), request_body = Option<BulkUpdate>, responses((status = 200, description = "For each resource, its request or why it got none", body = Page<BulkUpdateResult>)))]
 pub async fn raise_updates(
     caller: Caller,
@@ -184,7 +184,7 @@ pub async fn raise_updates(
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct DeleteQuery {
-    /// Forget the resource and leave its objects in the cluster.
+    /// Stop managing the resource, and leave its objects in the cluster.
     #[serde(default)]
     orphan: bool,
     /// Make every check and give the plan, but store nothing.
@@ -248,7 +248,7 @@ pub struct Adoption {
     #[serde(default)]
     #[schema(value_type = Option<Object>)]
     inputs: Value,
-    /// Adopt it even if that changes live values, instead of answering 409.
+    /// Adopt it even if that changes live values, instead of responding with 409.
     #[serde(default)]
     overwrite: bool,
     reason: Option<String>,

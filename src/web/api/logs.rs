@@ -37,8 +37,7 @@ pub async fn read_log(
     Id(id): Id<ResourceId>,
     Query(query): Query<LogQuery>,
 ) -> Result<Response> {
-    let permit =
-        caller.app.limits.acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics.streams)?;
+    let permit = caller.stream_permit()?;
     let log = caller.log(&caller.actor, id, &query).await?;
     let headers = [
         ("content-type", "text/plain; charset=utf-8".into()),
@@ -61,7 +60,7 @@ pub async fn read_log(
 async fn access_ends(caller: &Caller, id: ResourceId) {
     loop {
         tokio::time::sleep(ACCESS_CHECK_INTERVAL).await;
-        let Ok(actor) = caller.authenticate(&caller.credential, caller.origin, false).await else { return };
+        let Ok(actor) = caller.current_actor().await else { return };
         if caller.resource_with_secrets(&actor, id).await.is_err() {
             return;
         }

@@ -23,9 +23,9 @@ pub struct NewPromotion {
     /// Only those that are per stage. One that is left out keeps the target's value, and null removes that.
     #[schema(value_type = Option<Object>, example = json!({}))]
     inputs: Option<Map<String, Value>>,
-    /// The revision to promote. If the source has moved on, the answer is 409.
+    /// The revision to promote. If the source has moved on, the response is 409.
     revision: Option<i32>,
-    /// Take over the target's fields that someone else manages, instead of answering 409.
+    /// Take over the target's fields that someone else manages, instead of responding with 409.
     #[serde(default)]
     overwrite: bool,
     reason: Option<String>,

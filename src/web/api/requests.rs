@@ -21,7 +21,6 @@ use crate::{
     },
 };
 
-const LIVE_READ_TIMEOUT: Duration = Duration::from_secs(2);
 const DEFAULT_WAIT_SECONDS: u32 = 30;
 /// Proxies and MCP clients commonly give up after a minute.
 const MAX_WAIT_SECONDS: u32 = 55;
@@ -89,7 +88,7 @@ pub async fn list_requests(
 pub async fn get_request(caller: Caller, Id(id): Id<RequestId>) -> Result<Json<Request>> {
     let mut request = caller.request(&caller.actor, id).await?;
     // The history must stay readable while the cluster is not, so the stored values do then.
-    _ = tokio::time::timeout(LIVE_READ_TIMEOUT, caller.update_for_approval(&mut request)).await;
+    _ = caller.update_for_approval(&mut request).await;
     Ok(Json(request))
 }
 
@@ -109,13 +108,16 @@ pub async fn get_outcome(
     Id(id): Id<RequestId>,
     Query(Wait { wait_seconds }): Query<Wait>,
 ) -> Result<Json<RequestOutcome>> {
-    let _permit =
-        caller.app.limits.acquire_stream_permit(caller.actor.who.id.to_string(), &caller.metrics.streams)?;
+    let _permit = caller.stream_permit()?;
     let wait = Duration::from_secs(wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS).into());
-    caller.app.stop.run_until_cancelled(caller.outcome(&caller.actor, id, wait)).await.transpose()?;
+    caller
+        .app
+        .stop
+        .run_until_cancelled(caller.wait_for_outcome(&caller.actor, id, wait))
+        .await
+        .transpose()?;
     // The caller may have lost their permissions during the wait.
-    let actor = caller.authenticate(&caller.credential, caller.origin, false).await?;
-    Ok(Json(caller.outcome(&actor, id, Duration::ZERO).await?))
+    Ok(Json(caller.outcome(&caller.current_actor().await?, id).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -36,7 +36,8 @@ pub async fn get_resource(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json
 /// A resource's objects and their children, conditions, events and live YAML, at most a few seconds old
 #[utoipa::path(get, path = "/resources/{id}/tree", params(("id" = ResourceId, Path)), responses((status = 200, description = "What is in the cluster", body = Inspection)))]
 pub async fn get_tree(caller: Caller, Id(id): Id<ResourceId>) -> Result<Json<Inspection>> {
-    Ok(Json(caller.inspect(&caller.resource(&caller.actor, id).await?).await?))
+    let resource = caller.resource(&caller.actor, id).await?;
+    Ok(Json(caller.inspect_with_components(&caller.actor, &resource).await?))
 }
 
 /// Why a resource has its health: its unhealthy objects, conditions, events, drift and recent timeline

@@ -3,7 +3,6 @@
 //! No tool approves, reveals credentials, shares a resource or lifts its protection.
 
 use axum::{body::Body, extract::Request, http::Method};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value, json};
 
@@ -192,9 +191,9 @@ impl Tool {
                 )
                 .into());
             }
-            let encoded = || utf8_percent_encode(&display_value(&value), NON_ALPHANUMERIC).to_string();
+            let encoded = || crate::values::encode_segment(&display_value(&value));
             match location {
-                Location::Path => path = path.replace(&format!("{{{name}}}"), &encoded().replace("%2D", "-")),
+                Location::Path => path = path.replace(&format!("{{{name}}}"), &encoded()),
                 Location::Query => _ = query.append_pair(name, &display_value(&value)),
                 Location::IdempotencyHeader => request = request.header("idempotency-key", encoded()),
                 Location::Body => _ = body.insert(name.into(), value),

@@ -33,7 +33,7 @@ pub async fn review(ctx: PageContext) -> Result<Response> {
 }
 
 pub async fn submit(ctx: PageContext, form: Fields) -> Result<Response> {
-    let chosen = form.iter().filter(|(name, _)| *name == "resource").filter_map(|(_, id)| id.parse().ok());
+    let chosen = form.all("resource").filter_map(|id| id.parse().ok());
     let chosen = Candidates::Named(chosen.collect());
     let page = ctx.adopt_in_bulk(&ctx.actor, chosen, Some(form.get("reason")), false).await?;
     show(&ctx, page, true).await

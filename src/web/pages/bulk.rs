@@ -103,7 +103,7 @@ pub async fn request_lifetimes(ctx: PageContext, Id(policy): Id<String>, form: F
 }
 
 fn ticked(form: &Fields) -> BulkUpdate {
-    let chosen = form.iter().filter(|(name, _)| *name == "resource").filter_map(|(_, id)| id.parse().ok());
+    let chosen = form.all("resource").filter_map(|id| id.parse().ok());
     BulkUpdate { resources: Some(chosen.collect()), reason: Some(form.get("reason").into()) }
 }
 

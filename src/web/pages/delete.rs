@@ -75,7 +75,7 @@ async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<Str
     };
     let frame = ctx.frame(Section::Resources).await?;
     let resource = ctx.resource(&ctx.actor, id).await?;
-    let inspection = inspect_with_components(ctx, &resource).await.ok();
+    let inspection = ctx.inspect_with_components(&ctx.actor, &resource).await.ok();
     let action_objects = ctx.action_objects(&resource).await?;
     respond(
         status,
@@ -90,20 +90,4 @@ async fn show(ctx: &PageContext, id: ResourceId, form: Fields, error: Option<Str
             error,
         },
     )
-}
-
-/// A stack has no objects, but what its components say before a deletion holds for it too.
-pub async fn inspect_with_components(ctx: &PageContext, resource: &Resource) -> Result<Inspection> {
-    let mut inspection = ctx.inspect(resource).await?;
-    if !resource.is_stack {
-        return Ok(inspection);
-    }
-    for id in ctx.components(resource).await?.items.iter().filter_map(|component| component.resource_id) {
-        let component = ctx.resource(&ctx.actor, id).await?;
-        for mut note in ctx.inspect(&component).await?.notes_before_delete {
-            note.text = format!("{}: {}", component.name, note.text);
-            inspection.notes_before_delete.push(note);
-        }
-    }
-    Ok(inspection)
 }

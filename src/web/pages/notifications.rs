@@ -49,15 +49,17 @@ pub async fn list(
 ) -> Result<Response> {
     let topic = ctx.list_topic();
     let render = move |ctx: PageContext| async move {
+        let page = ctx.notifications(&ctx.actor, window).await?;
+        let newest = match window.after {
+            None => page.items.first().map(|first| first.id),
+            Some(_) => {
+                ctx.notifications(&ctx.actor, Window::first(1)).await?.items.first().map(|first| first.id)
+            }
+        };
         let page = NotificationsPage {
             frame: ctx.frame(Section::Notifications).await?,
-            page: ctx.notifications(&ctx.actor, window).await?,
-            newest: ctx
-                .notifications(&ctx.actor, Window::first(1))
-                .await?
-                .items
-                .first()
-                .map(|newest| newest.id),
+            page,
+            newest,
             preferences: ctx.preferences(&ctx.actor).await?,
             email_address: if ctx.settings.email.is_enabled() { ctx.actor.email.clone() } else { None },
             sends_email: ctx.settings.email.is_enabled(),

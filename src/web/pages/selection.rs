@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 
-use super::{Frame, PageContext, Section, context::respond, delete::inspect_with_components, filters};
+use super::{Frame, PageContext, Section, context::respond, filters};
 use crate::{
     catalog::FieldError,
     model::{Plan, Resource},
@@ -63,7 +63,7 @@ fn confirmation(count: usize) -> String {
 
 pub async fn review(ctx: PageContext, query: Fields) -> Result<Response> {
     let operation = query.deserialize::<Chosen>()?.operation.unwrap_or(BulkOperation::Extend);
-    let ticked = query.iter().filter(|(name, _)| *name == "resource").filter_map(|(_, id)| id.parse().ok());
+    let ticked = query.all("resource").filter_map(|id| id.parse().ok());
     let (mut planned, mut refused) = (Vec::new(), Vec::new());
     for (resource, plan) in ctx.plan_each(&ctx.actor, operation, ticked.collect()).await? {
         match plan {
@@ -81,7 +81,7 @@ pub async fn review(ctx: PageContext, query: Fields) -> Result<Response> {
 }
 
 async fn notes_before_delete(ctx: &PageContext, resource: &Resource) -> Vec<String> {
-    match inspect_with_components(ctx, resource).await {
+    match ctx.inspect_with_components(&ctx.actor, resource).await {
         Ok(inspection) => inspection.notes_before_delete.into_iter().map(|note| note.text).collect(),
         Err(_) => {
             vec![
@@ -94,11 +94,7 @@ async fn notes_before_delete(ctx: &PageContext, resource: &Resource) -> Vec<Stri
 
 pub async fn submit(ctx: PageContext, form: Fields) -> Result<Response> {
     let operation = form.deserialize::<Chosen>()?.operation.ok_or_else(|| FieldError::required("do"))?;
-    let reviewed: Vec<_> = form
-        .iter()
-        .filter(|(name, _)| *name == "reviewed")
-        .filter_map(|(_, field)| parse_reviewed(field))
-        .collect();
+    let reviewed: Vec<_> = form.all("reviewed").filter_map(parse_reviewed).collect();
     let expected = confirmation(reviewed.len());
     if operation == BulkOperation::Delete && form.get("confirm").trim().to_lowercase() != expected {
         return Err(FieldError::on("", format!("Nothing was deleted. Type \"{expected}\" to go on.")).into());

@@ -70,8 +70,7 @@ impl TokensPage {
 
 fn parse_form(form: &Fields) -> Result<CreateToken> {
     let chosen = |field: &str| {
-        let values: Vec<String> =
-            form.iter().filter(|(name, _)| *name == field).map(|(_, value)| value.into()).collect();
+        let values: Vec<String> = form.all(field).map(Into::into).collect();
         (!values.is_empty()).then_some(values)
     };
     let [offerings, stages, no_credentials, own_only] = LIMIT_FIELDS.map(chosen);

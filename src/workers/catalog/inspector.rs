@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::access::{AccessChecker, Depth};
 use crate::{
-    catalog::{Blueprint, Catalog, KindSchemas, Listing, Problem, ProblemReason, Schema},
+    catalog::{Blueprint, Catalog, KindSchemas, Listing, Problem, Schema},
     cluster::{Cluster, Lookup, Result},
     crd::Target,
     model::Kind,
@@ -146,10 +146,7 @@ impl Compiler {
                             ServedKind { version: version_of(&kind, crds), kind, schema: schema.into() },
                         )
                     }
-                    Err(problem)
-                        if problem.reason == ProblemReason::KindNotInstalled
-                            && listing.offering.spec.is_optional_kind(target) =>
-                    {
+                    Err(problem) if problem.is_tolerated(&listing.offering.spec, target) => {
                         static ANYTHING: std::sync::LazyLock<Arc<Schema>> =
                             std::sync::LazyLock::new(|| Schema::anything().into());
                         kinds.insert(target.clone(), ANYTHING.clone());

@@ -6,6 +6,7 @@
 mod form;
 mod held_errors;
 mod purpose;
+mod shown_errors;
 mod view;
 
 use askama::Template;
@@ -19,6 +20,7 @@ use axum::{
 use self::{
     form::{Form, FormPath},
     held_errors::HeldErrors,
+    shown_errors::Shown,
 };
 use super::{
     Frame, PageContext, context::respond, filters, obstacle::Obstacle, requests::redirect_to_request,
@@ -26,17 +28,14 @@ use super::{
 };
 use crate::{
     catalog::{
-        FieldError, Path, form as forms,
+        FieldError, form as forms,
         form::{Key, Match},
         yaml,
     },
     model::{Conflict, Error, Plan, estimate::Price},
     portal::CatalogEntry,
     values::format_duration_exact,
-    web::{
-        extract::Fields,
-        problem::{Problem, Result},
-    },
+    web::{extract::Fields, problem::Result},
 };
 
 pub use self::view::Controls;
@@ -247,7 +246,6 @@ async fn show(
     let attempted = attempt_failed || !form.fields.get("attempted").is_empty();
     let mut obstacle = None;
     let mut conflict_message = None;
-    let mut unknown_team = None;
     let (plan, validation_errors) = match ctx.preview(&ctx.actor, &form.command(&parsed.values)).await {
         Ok(plan) => (Some(plan), Vec::new()),
         Err(Error::Invalid(errors)) => (None, errors),
@@ -261,45 +259,9 @@ async fn show(
         }
         Err(_) => (None, Vec::new()),
     };
-    // Before the first attempt, hide the errors in fields that the person has not filled in yet.
-    let is_not_filled_in = |error: &FieldError| {
-        error.is_missing_value()
-            || error.field().is_empty()
-            || (["name", "team"].contains(&error.field().as_str())
-                && form.fields.get(&error.field()).is_empty())
-    };
-    let (status, mut errors) = match attempt_error {
-        None => (
-            StatusCode::OK,
-            validation_errors.iter().filter(|error| attempted || !is_not_filled_in(error)).cloned().collect(),
-        ),
-        Some(Error::Invalid(errors)) => (
-            StatusCode::UNPROCESSABLE_ENTITY,
-            if errors.is_empty() { validation_errors.clone() } else { errors },
-        ),
-        Some(error @ (Error::NotFound(_) | Error::Hidden(_))) if form.lacks_team() => {
-            unknown_team = Some(Problem::from(error));
-            (
-                StatusCode::UNPROCESSABLE_ENTITY,
-                vec![FieldError::on("team", "Choose one of your teams from the list.")],
-            )
-        }
-        Some(Error::Conflict(Conflict::StaleRevision, _)) if form.newer_revision().is_some() => {
-            (StatusCode::CONFLICT, Vec::new())
-        }
-        Some(Error::Conflict(Conflict::OpenRequest(_), _)) if obstacle.is_some() => {
-            (StatusCode::CONFLICT, Vec::new())
-        }
-        Some(Error::Conflict(Conflict::NameTaken, message)) if form.existing().is_none() => {
-            (StatusCode::CONFLICT, vec![FieldError::on("name", message)])
-        }
-        Some(
-            error @ (Error::Conflict(..) | Error::ClusterUnreachable(_) | Error::DatabaseUnreachable(_)),
-        ) => {
-            let problem = Problem::from(error);
-            (problem.status(), vec![FieldError::at(&Path::default(), problem.detail)])
-        }
-        Some(error) => return Err(error.into()),
+    let Shown { status, mut errors, unknown_team } = match attempt_error {
+        None => Shown::while_typing(form, &validation_errors, attempted),
+        Some(error) => Shown::after_attempt(form, error, &validation_errors, obstacle.is_some())?,
     };
     let only_at_review: Vec<_> =
         errors.iter().filter(|error| !validation_errors.contains(error)).cloned().collect();
