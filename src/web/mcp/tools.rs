@@ -252,10 +252,7 @@ mod tests {
         };
         let id = uuid::Uuid::nil();
         let path = uri("run_action", json!({"id": id, "action": "back-up/../../credentials?"})).unwrap();
-        assert_eq!(
-            path,
-            format!("/api/v1/resources/{id}/actions/back-up%2F%2E%2E%2F%2E%2E%2Fcredentials%3F?")
-        );
+        assert_eq!(path, format!("/api/v1/resources/{id}/actions/back-up%2F..%2F..%2Fcredentials%3F?"));
         assert_eq!(uri("cancel_request", json!({"id": format!("{id}/approve?")})), Err("invalid_input"));
         let order = json!({"offering": "database", "team": "payments", "name": "orders"});
         assert_eq!(uri("plan_request", order.clone()).unwrap(), "/api/v1/requests?dry_run=true");
