@@ -5,6 +5,7 @@ use crate::support::*;
 tests![
     home_is_about_the_viewer,
     the_catalog_shows_what_people_choose_by,
+    the_resource_list_keeps_its_cluster_filter,
     search_matches_parts_in_any_case,
     resources_sort_across_pages_and_group_under_their_stack,
     a_selection_is_extended_updated_or_deleted_after_one_review,
@@ -112,6 +113,12 @@ async fn the_catalog_shows_what_people_choose_by() {
     let page = world.member.page(&format!("/offerings/{offering}")).await;
     assert_eq!(page.texts("#description :is(strong, a, b)"), ["quick", "guide"]);
     assert_has(page.shown("#description"), "<b>Plain</b>");
+}
+
+async fn the_resource_list_keeps_its_cluster_filter() {
+    let world = World::new().await;
+    let page = world.member.page("/resources?cluster=local").await;
+    assert_eq!(page.attributes(".filters [name=cluster]", "value"), ["local"]);
 }
 
 async fn search_matches_parts_in_any_case() {
