@@ -316,12 +316,11 @@ pub async fn release_undelivered(db: &mut PgConnection, resource: ResourceId) ->
     Ok(())
 }
 
-/// Schedules a recheck of the target within 3 seconds, or moves one that is overdue to the front. Further calls in that time add none.
+/// Schedules a recheck of the target within 3 seconds. Further calls in that time add none.
 pub async fn recheck_soon(db: &mut PgConnection, resource: ResourceId) -> Result<()> {
     sqlx::query!(
-        "update objects set look_at = case when look_at < now() then now() else now() + interval '3 seconds' end
-         where resource_id = $1 and role = 'target' and uid is not null
-           and (look_at is null or look_at > now() + interval '3 seconds' or look_at < now() - interval '3 seconds' and not urgent)",
+        "update objects set look_at = now() + interval '3 seconds'
+         where resource_id = $1 and role = 'target' and uid is not null and (look_at is null or look_at > now() + interval '3 seconds')",
         resource.0
     )
     .execute(db)

@@ -9,8 +9,7 @@ use super::connection::{ApiClient, with_query};
 use crate::{
     catalog::yaml,
     cli::files::read_text,
-    values::encode_segment,
-    values::{Path, Step},
+    values::{Path, Step, encode_segment},
 };
 
 /// The longest name that a Kubernetes object can have.

@@ -14,8 +14,7 @@ use crate::{
     catalog::{names, yaml},
     cli::output::table,
     health::one_line,
-    values::encode_segment,
-    values::{format_duration, format_money, plain_text},
+    values::{encode_segment, format_duration, format_money, plain_text},
 };
 
 fn age(time: &Value) -> String {

@@ -202,16 +202,13 @@ impl Portal {
         command: &Command,
         blueprint: &Blueprint,
     ) -> Result<Request> {
-        let is_that_update = |request: &Request| {
-            request.operation == Operation::Update
-                && request
-                    .revises
-                    .as_ref()
-                    .is_some_and(|revised| revised.offering_version == blueprint.version)
+        let is_to_this_version = |request: &Request| {
+            request.revises.as_ref().is_some_and(|revised| revised.offering_version == blueprint.version)
         };
         if let Ok(plan) = self.preview(actor, command).await
             && must_not_need_review(plan)?.terms.unchanged
-            && let Some(latest) = self.latest_request(resource).await?.filter(is_that_update)
+            && let Some(latest) = self.latest_request(resource).await?.filter(is_to_this_version)
+            && latest.operation == Operation::Update
             && latest.state == State::Delivered
         {
             return Ok(latest);
@@ -219,7 +216,7 @@ impl Portal {
         let submitted = self.submit(actor, command, None).await;
         if let Some(open) = submitted.as_ref().err().and_then(Error::blocking_request) {
             let open = self.request(actor, open).await?;
-            if open.revises.as_ref().is_some_and(|revised| revised.offering_version == blueprint.version) {
+            if is_to_this_version(&open) {
                 return Ok(open);
             }
         }

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use super::{filters, markdown, notice::Notice};
 use thousands::Separable;
 
+use super::{filters, markdown, notice::Notice};
 use crate::{
     catalog::Catalog,
     crd::Stage,
