@@ -5,5 +5,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // By default, freed pages stay resident for a second, so every burst adds to the peak.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     automat::cli::main()
 }

@@ -1,7 +1,10 @@
 //! Discovery: which kinds a cluster serves, and their schemas.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     client::{Cluster, not_found_as_none},
@@ -103,15 +106,16 @@ impl Cluster {
     }
 
     async fn built_in_schema(&self, target: &Target) -> Result<Option<Value>> {
-        let document: Option<Value> = self.get_document(&format!("/openapi/v3/{}", api_path(target))).await?;
-        let Some(schemas) =
-            document.as_ref().and_then(|document| document["components"]["schemas"].as_object())
-        else {
+        let path = format!("/openapi/v3/{}", api_path(target));
+        let Some(OpenApi { components: Components { schemas } }) = self.get_document(&path).await? else {
             return Ok(None);
         };
         let gvk = json!([{"group": target.group(), "kind": target.kind, "version": target.version()}]);
-        let root = schemas.values().find(|schema| schema["x-kubernetes-group-version-kind"] == gvk);
-        Ok(root.map(|root| to_structural(root, schemas, 0)))
+        let root = schemas
+            .values()
+            .filter_map(|schema| parse(schema))
+            .find(|schema| schema["x-kubernetes-group-version-kind"] == gvk);
+        Ok(root.map(|root| to_structural(&root, &schemas, 0)))
     }
 
     pub(super) async fn get_document<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
@@ -121,18 +125,37 @@ impl Cluster {
     }
 }
 
+/// The OpenAPI document of one API version. Parsed whole, that of `v1` would take over 10 MiB.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OpenApi {
+    components: Components,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Components {
+    schemas: Schemas,
+}
+
+type Schemas = BTreeMap<String, Box<RawValue>>;
+
+fn parse(schema: &RawValue) -> Option<Value> {
+    serde_json::from_str(schema.get()).ok()
+}
+
 /// Converts a built-in kind's OpenAPI schema to the structural form of a CRD's, with references inlined.
-fn to_structural(schema: &Value, schemas: &serde_json::Map<String, Value>, depth: usize) -> Value {
+fn to_structural(schema: &Value, schemas: &Schemas, depth: usize) -> Value {
     let reference = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str());
     let name = reference.and_then(|reference| reference.rsplit('/').next());
-    let mut resolved = match name.and_then(|name| schemas.get(name)) {
+    let mut resolved = match name.and_then(|name| parse(schemas.get(name)?)) {
         Some(referred) if referred["oneOf"].is_array() => {
             let is_quantity = name.is_some_and(|name| name.ends_with(".Quantity"));
             let format = if is_quantity { Some("quantity") } else { None };
             json!({"x-kubernetes-int-or-string": true, "format": format})
         }
         Some(_) if depth > MAX_SCHEMA_DEPTH => json!({"x-kubernetes-preserve-unknown-fields": true}),
-        referred => referred.unwrap_or(schema).clone(),
+        referred => referred.unwrap_or_else(|| schema.clone()),
     };
     let Some(keywords) = resolved.as_object_mut() else { return resolved };
     // Defaults in built-in schemas are Go's zero values, not values that the API server fills in.

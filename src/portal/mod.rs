@@ -55,7 +55,7 @@ pub use self::{
         PolicyReport, Reviewed, Stranded, Transfer,
     },
     notifications::{PreferenceChange, SendTest},
-    offerings::{CatalogEntry, ConfigKind, ShippedOffering, StarterOffering, trim_metadata},
+    offerings::{CatalogEntry, ConfigKind, ShippedOffering, StarterOffering},
     planning::{ChangeForm, CreateForm, PromotionForm},
     requests::RequestOutcome,
     resources::{

@@ -149,20 +149,17 @@ fn edited_names(before: &Objects, after: &Objects) -> BTreeSet<String> {
         .collect()
 }
 
+/// Leaves out the annotations and the managed field sets, which can each be as large as the object itself.
 fn stored_copy(mut object: Value) -> Value {
-    trim_metadata(&mut object);
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.shift_remove("annotations");
+        for manager in metadata.get_mut("managedFields").and_then(Value::as_array_mut).into_iter().flatten() {
+            manager["fieldsV1"] = Value::Null;
+        }
+    }
     storable(
         json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"], "spec": object["spec"]}),
     )
-}
-
-/// Drops the annotations and the managed field sets, which can each be as large as the object itself.
-pub fn trim_metadata(object: &mut Value) {
-    let Some(metadata) = object["metadata"].as_object_mut() else { return };
-    metadata.shift_remove("annotations");
-    for manager in metadata.get_mut("managedFields").and_then(Value::as_array_mut).into_iter().flatten() {
-        manager["fieldsV1"] = Value::Null;
-    }
 }
 
 /// The tool that made the edit. Only Kubernetes' own audit log says who ran it.

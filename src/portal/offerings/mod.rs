@@ -9,8 +9,5 @@ mod starters;
 
 pub(super) use self::choices::{referenced_resources, tailored_inputs};
 pub use self::{
-    entries::CatalogEntry,
-    history::{ConfigKind, trim_metadata},
-    shipped::ShippedOffering,
-    starters::StarterOffering,
+    entries::CatalogEntry, history::ConfigKind, shipped::ShippedOffering, starters::StarterOffering,
 };

@@ -64,11 +64,11 @@ impl AccessChecker {
                     .map(move |namespace| (team, namespace))
             })
             .collect();
-        let mut checks = Vec::new();
-        for (team, namespace) in &claims {
+        let checks = (0..claims.len()).map(|position| {
+            let (team, namespace) = claims[position];
             let is_owner = owners.get(namespace) == Some(&team.name.as_str());
-            checks.push(self.namespace_problem(catalog, team, namespace, is_owner, depth));
-        }
+            self.namespace_problem(catalog, team, namespace, is_owner, depth)
+        });
         let mut found = Vec::new();
         let mut results = stream::iter(checks).buffered(CONCURRENT_CHECKS);
         while found.last().is_none_or(Result::is_ok)

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc::Receiver;
 
-use crate::{cluster::WatchUpdate, portal::trim_metadata, workers::context::logged};
+use crate::{cluster::WatchUpdate, workers::context::logged};
 
 type Objects = BTreeMap<String, Value>;
 
@@ -89,6 +89,13 @@ impl Mirror {
             }
         }
         self.listing.is_none()
+    }
+}
+
+/// Drops the annotations and the managed fields, which can each be as large as the rest of the object.
+fn trim_metadata(object: &mut Value) {
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.retain(|key, _| !["annotations", "managedFields"].contains(&key.as_str()));
     }
 }
 

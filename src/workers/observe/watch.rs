@@ -100,6 +100,7 @@ async fn watch_until_error(
     kind: &Kind,
     recheck_due: &Notify,
 ) -> Result<()> {
+    // The portal's futures are boxed, or each idle watch would reserve the memory that they need.
     let portal = &context.portal;
     let mut changes = cluster.client.watch(kind.clone(), None, WatchDetail::Full);
     // While a list is in progress: the UIDs that it has returned, and the objects that are not yet recorded.
@@ -125,7 +126,7 @@ async fn watch_until_error(
                 continue;
             }
             () = async { recheck_ticks.tick().await; recheck_due.notified().await } => {
-                match portal.recheck_next(cluster, epoch, kind).await {
+                match Box::pin(portal.recheck_next(cluster, epoch, kind)).await {
                     Ok(true) => recheck_due.notify_one(),
                     Ok(false) => {}
                     // Debug level is enough: the watch hits the same error, and users see that as stale health.
@@ -141,21 +142,23 @@ async fn watch_until_error(
                 batch.clear();
             }
             WatchUpdate::Present(live) => match &mut listed {
-                None => portal.observe(cluster, epoch, kind, &live, false).await?,
+                None => Box::pin(portal.observe(cluster, epoch, kind, &live, false)).await?,
                 Some(listed) => {
                     listed.extend(live["metadata"]["uid"].as_str().map(String::from));
                     batch_bytes += crate::values::footprint(&live);
                     batch.push(live);
                     if batch_bytes >= LIST_BATCH_BYTES {
                         batch_bytes = 0;
-                        portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)).await?;
+                        Box::pin(portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)))
+                            .await?;
                     }
                 }
             },
-            WatchUpdate::Deleted(live) => portal.observe(cluster, epoch, kind, &live, true).await?,
+            WatchUpdate::Deleted(live) => Box::pin(portal.observe(cluster, epoch, kind, &live, true)).await?,
             WatchUpdate::Listed => {
-                portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch)).await?;
-                portal.recheck_absent(cluster, epoch, kind, &listed.take().unwrap_or_default()).await?;
+                Box::pin(portal.observe_listed(cluster, epoch, kind, &std::mem::take(&mut batch))).await?;
+                Box::pin(portal.recheck_absent(cluster, epoch, kind, &listed.take().unwrap_or_default()))
+                    .await?;
                 set_watch_state(context, &cluster.name, epoch, kind, None).await?;
             }
             WatchUpdate::Lost(error) => {
