@@ -140,13 +140,13 @@ impl TeamSpec {
     }
 
     /// The namespaces that the team claims on the cluster, its own first. It always has that one on the local cluster.
-    pub fn namespaces_on(&self, cluster: &str) -> Vec<&str> {
+    pub fn namespaces_on(&self, cluster: &str) -> impl Iterator<Item = &str> {
         let own =
             (cluster == LOCAL_CLUSTER || self.lists_cluster(cluster)).then_some(self.namespace.as_str());
-        let stages = self.stages.iter().filter(|stage| stage.cluster == cluster);
+        let stages = self.stages.iter().filter(move |stage| stage.cluster == cluster);
         let of_stages =
-            stages.map(|stage| stage.namespace.as_str()).filter(|namespace| Some(*namespace) != own);
-        own.into_iter().chain(of_stages).collect()
+            stages.map(|stage| stage.namespace.as_str()).filter(move |namespace| Some(*namespace) != own);
+        own.into_iter().chain(of_stages)
     }
 
     /// Where a database in this namespace may copy its Secret to. The team's list serves only its own namespace.
@@ -194,8 +194,9 @@ impl Team {
         namespace: &str,
         teams: impl IntoIterator<Item = &'a Team>,
     ) -> Option<&'a Team> {
-        let claimants =
-            teams.into_iter().filter(|team| team.spec.namespaces_on(cluster).contains(&namespace));
+        let claimants = teams
+            .into_iter()
+            .filter(|team| team.spec.namespaces_on(cluster).any(|claimed| claimed == namespace));
         claimants.min_by_key(|team| {
             (team.spec.namespace != namespace, &team.metadata.creation_timestamp, &team.metadata.name)
         })

@@ -29,29 +29,37 @@ pub struct Share {
     pub offering: Option<String>,
 }
 
-/// What can take no further delivery now.
-#[derive(Debug, Default)]
-pub struct Full {
-    pub destinations: Vec<Destination>,
-    pub shares: Vec<Share>,
+/// What the deliveries that are under way leave free.
+#[derive(Debug)]
+pub struct Capacity {
+    pub full_destinations: Vec<Destination>,
+    pub full_shares: Vec<Share>,
+    /// How many deliveries each other cluster can take at once, whatever their teams and offerings.
+    pub batch: usize,
 }
 
-impl Full {
+impl Capacity {
     /// `running` has each delivery that is under way, and whether it is slow.
-    pub fn of(running: &[(&Delivery, bool)]) -> Self {
-        let mut full = Self::default();
+    pub fn left_by(running: &[(&Delivery, bool)]) -> Self {
+        let mut capacity = Self {
+            full_destinations: Vec::new(),
+            full_shares: Vec::new(),
+            batch: MAX_NEW_PER_CLUSTER.min(MAX_PER_TEAM_AND_OFFERING),
+        };
         for (delivery, _) in running {
             let here = || running.iter().filter(|(other, _)| other.destination == delivery.destination);
             let Destination::Cluster(cluster) = &delivery.destination else {
                 // Parallel pushes to one repository would only race.
-                full.destinations.push(delivery.destination.clone());
+                capacity.full_destinations.push(delivery.destination.clone());
                 continue;
             };
-            if here().filter(|(_, is_slow)| !is_slow).count() >= MAX_NEW_PER_CLUSTER
-                || here().count() >= MAX_PER_CLUSTER
-            {
-                full.destinations.push(delivery.destination.clone());
+            let new = here().filter(|(_, is_slow)| !is_slow).count();
+            if new >= MAX_NEW_PER_CLUSTER || here().count() >= MAX_PER_CLUSTER {
+                capacity.full_destinations.push(delivery.destination.clone());
+                continue;
             }
+            capacity.batch =
+                capacity.batch.min(MAX_NEW_PER_CLUSTER - new).min(MAX_PER_CLUSTER - here().count());
             let (team, offering) = (Some(&delivery.team), Some(&delivery.offering));
             for (team, offering, limit) in [
                 (team, offering, MAX_PER_TEAM_AND_OFFERING),
@@ -60,18 +68,28 @@ impl Full {
             ] {
                 let share =
                     Share { cluster: cluster.clone(), team: team.cloned(), offering: offering.cloned() };
-                if here().filter(|(other, _)| share.covers(other)).count() >= limit
-                    && !full.shares.contains(&share)
-                {
-                    full.shares.push(share);
+                let used = here().filter(|(other, _)| share.covers(other)).count();
+                if used < limit {
+                    capacity.batch = capacity.batch.min(limit - used);
+                } else if !capacity.full_shares.contains(&share) {
+                    capacity.full_shares.push(share);
                 }
             }
         }
-        full
+        capacity
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.destinations.is_empty() && self.shares.is_empty()
+    /// Whether a request can be waiting for a delivery to end.
+    pub fn has_anything_full(&self) -> bool {
+        !self.full_destinations.is_empty() || !self.full_shares.is_empty()
+    }
+
+    /// Whether another claim could find more, after one with the capacity `before` has given `claimed`.
+    pub fn is_worth_another_claim(&self, before: &Self, claimed: &[Destination]) -> bool {
+        claimed.iter().any(|destination| {
+            claimed.iter().filter(|other| *other == destination).count() >= before.batch
+                && !self.full_destinations.contains(destination)
+        })
     }
 }
 
@@ -95,9 +113,33 @@ mod tests {
     }
 
     fn admits(running: impl Iterator<Item = Delivery>, are_slow: bool, next: &Delivery) -> bool {
+        let Capacity { full_destinations, full_shares, .. } = left_by(running, are_slow);
+        !full_destinations.contains(&next.destination) && !full_shares.iter().any(|share| share.covers(next))
+    }
+
+    fn left_by(running: impl Iterator<Item = Delivery>, are_slow: bool) -> Capacity {
         let running: Vec<_> = running.collect();
-        let full = Full::of(&running.iter().map(|delivery| (delivery, are_slow)).collect::<Vec<_>>());
-        !full.destinations.contains(&next.destination) && !full.shares.iter().any(|share| share.covers(next))
+        Capacity::left_by(&running.iter().map(|delivery| (delivery, are_slow)).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_batch_fits_the_nearest_limit_that_is_not_reached() {
+        let of_one_team = |count| (0..count).map(|_| to_cluster("a", "x"));
+        assert_eq!(left_by(of_one_team(0), false).batch, 6);
+        assert_eq!(left_by((0..4).map(|number| to_cluster(number, number)), false).batch, 2);
+        assert_eq!(left_by(of_one_team(5), true).batch, 1);
+        assert_eq!(left_by(of_one_team(6), true).batch, 6);
+        assert_eq!(left_by((0..9).map(|team| to_cluster(team, "x")), true).batch, 3);
+        assert_eq!(left_by((0..22).map(|number| to_cluster(number, number)), true).batch, 2);
+    }
+
+    #[test]
+    fn only_a_whole_batch_that_leaves_room_is_followed_by_another_claim() {
+        let running = |count, are_slow| left_by((0..count).map(|_| to_cluster("a", "x")), are_slow);
+        let claimed = |count| vec![Destination::Cluster("local".into()); count];
+        assert!(!running(2, false).is_worth_another_claim(&running(0, false), &claimed(2)));
+        assert!(!running(6, false).is_worth_another_claim(&running(0, false), &claimed(6)));
+        assert!(running(6, true).is_worth_another_claim(&running(5, true), &claimed(1)));
     }
 
     #[test]

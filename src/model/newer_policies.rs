@@ -13,8 +13,10 @@ use crate::{
 /// Fails if a policy that is new to the plan, or was edited since its admission, asks for more than the plan has.
 pub(super) fn must_be_met(plan: &Plan, catalog: &Catalog, last_seen: Option<&OfferingSpec>) -> Result<()> {
     let mut newer = for_plan(plan, catalog, last_seen);
-    newer.retain(|(policy, _)| plan.terms.policies.get(&policy.name) != Some(&policy.version));
-    if newer.is_empty() {
+    for stage in &mut newer {
+        stage.policies.retain(|policy| plan.terms.policies.get(&policy.name) != Some(&policy.version));
+    }
+    if newer.iter().all(|stage| stage.policies.is_empty()) {
         return Ok(());
     }
     let outdated = |why: String| {

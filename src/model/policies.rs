@@ -52,24 +52,26 @@ pub(super) fn operations_of(plan: &Plan) -> Vec<ApprovedOperation> {
     operations
 }
 
-/// The policies that match the plan, each with what its expressions see. A plan that takes data from another stage must
-/// satisfy that stage's policies too.
+/// The policies that match a plan in one stage, and what their expressions see.
+pub(super) struct InStage<'a> {
+    context: ExprContext,
+    pub policies: Vec<&'a PolicyListing>,
+}
+
+/// A plan that takes data from another stage must satisfy that stage's policies too.
 pub(super) fn for_plan<'a>(
     plan: &Plan,
     catalog: &'a Catalog,
     last_seen: Option<&OfferingSpec>,
-) -> Vec<(&'a PolicyListing, ExprContext)> {
+) -> Vec<InStage<'a>> {
     let Some(operation) = operations_of(plan).first().map(ToString::to_string) else { return Vec::new() };
-    let source = plan.terms.source_stage.iter().cloned().map(Some);
-    let mut matched = Vec::new();
-    for stage in [plan.context.stage.clone()].into_iter().chain(source) {
+    let in_stage = |stage| {
         let context =
             ExprContext { stage, operation: operation.clone(), ..subject(&plan.context, last_seen) };
-        matched.extend(
-            matching(catalog, &context, last_seen).into_iter().map(|policy| (policy, context.clone())),
-        );
-    }
-    matched
+        InStage { policies: matching(catalog, &context, last_seen), context }
+    };
+    let source = plan.terms.source_stage.iter().cloned().map(Some);
+    [plan.context.stage.clone()].into_iter().chain(source).map(in_stage).collect()
 }
 
 /// Checks the rules of every matching policy. Gives their approvals, and the version of each by its name.
@@ -81,20 +83,19 @@ pub(super) fn apply(
     if operations_of(plan).is_empty() {
         must_know_lifetimes(plan, catalog, last_seen)?;
     }
-    let policies = for_plan(plan, catalog, last_seen);
-    let versions = policies.iter().map(|(policy, _)| (policy.name.clone(), policy.version.clone()));
-    Ok((evaluate(plan, &policies)?, versions.collect()))
+    let stages = for_plan(plan, catalog, last_seen);
+    let policies = stages.iter().flat_map(|stage| &stage.policies);
+    let versions = policies.map(|policy| (policy.name.clone(), policy.version.clone()));
+    Ok((evaluate(plan, &stages)?, versions.collect()))
 }
 
-pub(super) fn evaluate(plan: &Plan, policies: &[(&PolicyListing, ExprContext)]) -> Result<Vec<Requirement>> {
+pub(super) fn evaluate(plan: &Plan, stages: &[InStage]) -> Result<Vec<Requirement>> {
     let operations = operations_of(plan);
     let mut requirements = Vec::new();
     let mut violations = Vec::new();
-    // Building a scope costs more than a rule does, so the policies of one stage share it.
-    for of_one_stage in policies.chunk_by(|(_, one), (_, next)| one.stage == next.stage) {
-        let (_, context) = &of_one_stage[0];
+    for InStage { context, policies } in stages.iter().filter(|stage| !stage.policies.is_empty()) {
         let scope = context.scope(plan.proposed_inputs().unwrap_or(&context.previous));
-        for (policy, _) in of_one_stage {
+        for policy in policies {
             if !policy.errors.is_empty() {
                 return Err(blocked_by(policy, "it has an error"));
             }

@@ -35,8 +35,8 @@ pub fn all_missing(objects: &[Object]) -> bool {
     objects.iter().all(Object::is_missing)
 }
 
-pub fn while_requested(latest: Option<&Request>) -> Verdict {
-    Health::Pending.because(match latest.map(|request| request.state) {
+pub fn while_requested(open: Option<State>) -> Verdict {
+    Health::Pending.because(match open {
         Some(State::AwaitingMerge) => "Waiting for its pull request to be merged.",
         Some(State::Checking) => "Its checks are running.",
         Some(State::AwaitingApproval) => "Waiting for approval.",

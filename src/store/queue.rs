@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::Result;
 use crate::model::{
     Destination, RequestId, ResourceId,
-    delivery_slots::{Delivery, Full},
+    delivery_slots::{Capacity, Delivery},
 };
 
 /// Longer than one Kubernetes API request may take. If a step outlasts it, another worker safely repeats the step.
@@ -23,16 +23,16 @@ pub struct Lease {
     token: Uuid,
 }
 
-/// Claims the oldest due request, skipping what is `full`.
+/// Claims the oldest due requests in one commit: up to `capacity.batch` for each cluster, and one for each repository.
 ///
-/// The SQL function `lane` gives a request's destination as text. The query reads only the first request of each,
+/// The SQL function `lane` gives a request's destination as text. The query reads only the first requests of each,
 /// so a long queue does not slow it. A lease that was never given back means that a worker died or hung.
-pub async fn claim(db: &mut PgConnection, full: &Full) -> Result<Option<(Lease, Delivery)>> {
-    let clusters: Vec<_> = full.shares.iter().map(|share| share.cluster.clone()).collect();
-    let teams: Vec<_> = full.shares.iter().map(|share| share.team.clone()).collect();
-    let offerings: Vec<_> = full.shares.iter().map(|share| share.offering.clone()).collect();
-    let destinations: Vec<_> = full
-        .destinations
+pub async fn claim(db: &mut PgConnection, capacity: &Capacity) -> Result<Vec<(Lease, Delivery)>> {
+    let clusters: Vec<_> = capacity.full_shares.iter().map(|share| share.cluster.clone()).collect();
+    let teams: Vec<_> = capacity.full_shares.iter().map(|share| share.team.clone()).collect();
+    let offerings: Vec<_> = capacity.full_shares.iter().map(|share| share.offering.clone()).collect();
+    let destinations: Vec<_> = capacity
+        .full_destinations
         .iter()
         .map(|(Destination::Cluster(name) | Destination::Repository(name))| name.clone())
         .collect();
@@ -44,28 +44,33 @@ pub async fn claim(db: &mut PgConnection, full: &Full) -> Result<Option<(Lease, 
                from lanes where name is not null)
            update requests set lease = gen_random_uuid(), due_at = now() + make_interval(secs => $1), attempts = attempts + 1,
                                delayed_by = case when lease is null then delayed_by else 'An attempt did not finish. Automat keeps trying.' end
-           where id = (select id from lanes, lateral (
-                           select id, due_at from requests
+           where id = any(array(
+                       select distinct on (lanes.name, case when lanes.name = cluster then id end) id from lanes, lateral (
+                           select id, cluster, due_at from requests
                            where state in ('queued', 'awaiting_merge') and lane(terms, cluster) = lanes.name and due_at <= now()
                              and (state = 'awaiting_merge' or not exists (select from pauses_of(requests.offering, requests.resource_id)))
                              and not exists (select from unnest($3::text[], $4::text[], $5::text[]) share (cluster, team, offering)
                                              where share.cluster = lanes.name and coalesce(share.team = requests.team, true)
                                                and coalesce(share.offering = requests.offering, true))
-                           order by due_at limit 1 for update skip locked) head
-                       where lanes.name <> '' and lanes.name <> all($2) order by due_at limit 1)
+                           order by due_at limit (select $6::bigint) for update skip locked) head
+                       where lanes.name <> '' and lanes.name <> all($2)
+                       order by lanes.name, case when lanes.name = cluster then id end, due_at))
            returning id, lease as "token!", attempts, cluster, team, offering, terms #>> '{git,destination,url}' as repository"#,
         LEASE_DURATION.as_secs_f64(),
         &destinations,
         &clusters,
         teams as _,
         offerings as _,
+        i64::try_from(capacity.batch).unwrap_or(1),
     );
-    let Some(row) = query.fetch_optional(db).await? else { return Ok(None) };
-    let destination = row.repository.map_or(Destination::Cluster(row.cluster), Destination::Repository);
-    Ok(Some((
-        Lease { request: row.id.into(), attempts: row.attempts, token: row.token },
-        Delivery { destination, team: row.team, offering: row.offering },
-    )))
+    let query = query.map(|row| {
+        let destination = row.repository.map_or(Destination::Cluster(row.cluster), Destination::Repository);
+        (
+            Lease { request: row.id.into(), attempts: row.attempts, token: row.token },
+            Delivery { destination, team: row.team, offering: row.offering },
+        )
+    });
+    query.fetch_all(db).await
 }
 
 /// Releases the lease until the pull request's next poll. Returns false if the lease was lost.

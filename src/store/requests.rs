@@ -169,6 +169,16 @@ pub async fn open(db: &mut PgConnection, resource: ResourceId) -> Result<Option<
         .map(request!()))
 }
 
+/// Much cheaper than [`open`].
+pub async fn open_state(db: &mut PgConnection, resource: ResourceId) -> Result<Option<State>> {
+    sqlx::query_scalar!(
+        r#"select state as "state: State" from requests where resource_id = $1 and finished_at is null"#,
+        resource.0
+    )
+    .fetch_optional(db)
+    .await
+}
+
 /// The open request if there is one, else the one that ended last. Of those that have ended, it ignores
 /// the ones that changed only Automat's own records.
 pub async fn latest(db: &mut PgConnection, resource: ResourceId) -> Result<Option<Request>> {

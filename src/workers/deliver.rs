@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, logged, logged_in_time};
 use crate::{
-    model::delivery_slots::{Delivery, Full, SLOW_AFTER},
+    model::delivery_slots::{Capacity, Delivery, SLOW_AFTER},
     portal::Topic,
 };
 
@@ -30,10 +30,14 @@ pub async fn run(Context { portal, .. }: Context, stop: CancellationToken) {
     let mut tasks = JoinSet::new();
     let mut running = HashMap::new();
     while !stop.is_cancelled() {
-        let mut limits = full(&running);
-        while let Some((lease, delivery)) =
-            logged_in_time("read the queue", portal.claim_delivery(&limits)).await.flatten()
-        {
+        while let Some(ended) = tasks.try_join_next_with_id() {
+            running.remove(&id_of(ended));
+        }
+        let before = capacity(&running);
+        let claimed =
+            logged_in_time("read the queue", portal.claim_deliveries(&before)).await.unwrap_or_default();
+        let destinations: Vec<_> = claimed.iter().map(|(_, delivery)| delivery.destination.clone()).collect();
+        for (lease, delivery) in claimed {
             let portal = portal.clone();
             let task = tasks.spawn(tokio::time::timeout(ATTEMPT_TIMEOUT, async move {
                 logged(&format!("deliver the request {}", lease.request), portal.deliver(lease).await);
@@ -41,10 +45,10 @@ pub async fn run(Context { portal, .. }: Context, stop: CancellationToken) {
             // An attempt after a failed one is likely to be slow again.
             let expected = if lease.attempts > 1 { Duration::ZERO } else { SLOW_AFTER };
             running.insert(task.id(), Running { delivery, slow_from: Instant::now() + expected });
-            while let Some(ended) = tasks.try_join_next_with_id() {
-                running.remove(&id_of(ended));
-            }
-            limits = full(&running);
+        }
+        let after = capacity(&running);
+        if after.is_worth_another_claim(&before, &destinations) {
+            continue;
         }
         let mut poll = std::pin::pin!(tokio::time::sleep(POLL_INTERVAL));
         loop {
@@ -52,8 +56,7 @@ pub async fn run(Context { portal, .. }: Context, stop: CancellationToken) {
                 _ = queued.changed() => break,
                 Some(ended) = tasks.join_next_with_id() => {
                     running.remove(&id_of(ended));
-                    // Otherwise no request was waiting for its place.
-                    if !limits.is_empty() {
+                    if before.has_anything_full() || after.has_anything_full() {
                         break;
                     }
                 }
@@ -69,7 +72,7 @@ fn id_of<T>(ended: Result<(Id, T), JoinError>) -> Id {
     ended.map_or_else(|error| error.id(), |(id, _)| id)
 }
 
-fn full(running: &HashMap<Id, Running>) -> Full {
+fn capacity(running: &HashMap<Id, Running>) -> Capacity {
     let now = Instant::now();
-    Full::of(&running.values().map(|one| (&one.delivery, one.slow_from <= now)).collect::<Vec<_>>())
+    Capacity::left_by(&running.values().map(|one| (&one.delivery, one.slow_from <= now)).collect::<Vec<_>>())
 }

@@ -1,4 +1,4 @@
-//! Claims a queued request, and makes one attempt to deliver it.
+//! Claims queued requests, and makes one attempt to deliver each.
 
 use std::{panic::AssertUnwindSafe, time::Instant};
 
@@ -7,7 +7,7 @@ use futures::FutureExt;
 use crate::{
     model::{
         Error, Request, Result,
-        delivery_slots::{Delivery, Full},
+        delivery_slots::{Capacity, Delivery},
         lifecycle::Event,
         routing,
     },
@@ -19,9 +19,9 @@ use crate::{
 };
 
 impl Portal {
-    /// Claims the oldest due request, skipping what is at its concurrency limit.
-    pub async fn claim_delivery(&self, full: &Full) -> Result<Option<(Lease, Delivery)>> {
-        Ok(queue::claim(&mut *self.db.acquire().await?, full).await?)
+    /// Claims the oldest due requests that fit into `capacity`.
+    pub async fn claim_deliveries(&self, capacity: &Capacity) -> Result<Vec<(Lease, Delivery)>> {
+        Ok(queue::claim(&mut *self.db.acquire().await?, capacity).await?)
     }
 
     /// An attempt that fails or panics is postponed with a reason, so that the request shows it and can be cancelled.

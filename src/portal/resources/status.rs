@@ -131,7 +131,7 @@ async fn ends_with_its_objects(
         return Ok(true);
     }
     let is_over = resource.finished && resource.git.is_none();
-    Ok((!resource.managed || is_over) && requests::open(tx, id).await?.is_none())
+    Ok((!resource.managed || is_over) && requests::open_state(tx, id).await?.is_none())
 }
 
 async fn judge(
@@ -141,9 +141,9 @@ async fn judge(
     objects: &[Object],
 ) -> Result<Verdict> {
     Ok(match resource.phase {
-        Phase::Requested => match requests::open(tx, id).await? {
+        Phase::Requested => match requests::open_state(tx, id).await? {
             None if resource.parent_id.is_some() => Health::Pending.because(status::AWAITING_STACK),
-            open => status::while_requested(open.as_ref()),
+            open => status::while_requested(open),
         },
         Phase::Live => {
             let verdict = status::while_live(resource, objects);

@@ -57,11 +57,7 @@ impl AccessChecker {
             .teams
             .values()
             .flat_map(|team| {
-                team.team
-                    .spec
-                    .namespaces_on(&self.cluster_name)
-                    .into_iter()
-                    .map(move |namespace| (team, namespace))
+                team.team.spec.namespaces_on(&self.cluster_name).map(move |namespace| (team, namespace))
             })
             .collect();
         let checks = (0..claims.len()).map(|position| {
