@@ -70,6 +70,7 @@ pub enum Conflict {
     /// Holds the stack that the resource is a component of.
     PartOfStack(ResourceId),
     NotHealthy,
+    ConcurrentChange,
 }
 
 impl Conflict {

@@ -194,7 +194,7 @@ pub fn resource_phase(request: &Request, state: State) -> Option<Phase> {
         Operation::Create if is_delivered || request.steps_done > 0 => Some(Phase::Live),
         Operation::Create => Some(Phase::Deleted),
         // A stack ends only after its components have.
-        Operation::Delete if is_delivered && request.is_orphaning() && request.terms.components.is_none() => {
+        Operation::Delete if is_delivered && request.is_orphaning && request.terms.components.is_none() => {
             Some(Phase::Deleted)
         }
         Operation::Delete if is_delivered => Some(Phase::Deleting),

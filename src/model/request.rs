@@ -120,6 +120,9 @@ pub struct Request {
     /// Whether the state will stay as it is.
     #[serde(rename = "final")]
     pub is_final: bool,
+    /// Whether it is a delete that leaves the objects in the cluster.
+    #[serde(rename = "orphan")]
+    pub is_orphaning: bool,
     pub offering: String,
     pub team: String,
     pub name: String,
@@ -220,7 +223,7 @@ impl Request {
     pub fn verb(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("run {action} on"),
-            _ if self.is_orphaning() => "stop managing".into(),
+            _ if self.is_orphaning => "stop managing".into(),
             (Operation::Update | Operation::AcceptDrift, _) => "change".into(),
             (Operation::SetLifetime, _) => "set a lifetime on".into(),
             (operation, _) => operation.to_string(),
@@ -312,10 +315,6 @@ impl Request {
             && self.terms.stack.as_ref().is_none_or(|stack| stack.is_expiry)
     }
 
-    pub fn is_orphaning(&self) -> bool {
-        self.removal() == Some(Removal::Orphan)
-    }
-
     /// Whether this is a create that ended before it delivered any object.
     pub fn never_created(&self) -> bool {
         self.operation == Operation::Create && self.is_final && self.steps_done == 0
@@ -364,7 +363,7 @@ impl Request {
     pub fn title(&self) -> String {
         match (self.operation, &self.terms.action) {
             (Operation::Action, Some(action)) => format!("{}: {}", humanize(action), self.name),
-            _ if self.is_orphaning() => format!("Stop managing {}", self.name),
+            _ if self.is_orphaning => format!("Stop managing {}", self.name),
             _ if self.terms.promotion.is_some() => format!("Promote {}", self.name),
             (Operation::Update, _) => format!("Change {}", self.name),
             (Operation::SetLifetime, _) => format!("Set a lifetime on {}", self.name),
@@ -388,7 +387,7 @@ pub enum Removal {
 }
 
 impl Removal {
-    pub(super) fn of(operation: Operation, steps: &[Step], terms: &Terms) -> Option<Self> {
+    pub fn of(operation: Operation, steps: &[Step], terms: &Terms) -> Option<Self> {
         match operation {
             Operation::Delete if terms.components.is_some() => {
                 let mut changes = terms.planned_components().iter().map(|planned| planned.change);

@@ -127,7 +127,7 @@ pub fn deleted_reason(latest: Option<&Request>) -> String {
         Some(request) if request.never_created() => {
             format!("It was never created: the request ended as {}.", request.state)
         }
-        Some(request) if request.is_orphaning() => {
+        Some(request) if request.is_orphaning => {
             "The portal has stopped managing it. Its objects were left in the cluster.".into()
         }
         _ => "It has been deleted.".into(),

@@ -13,8 +13,8 @@ use crate::{
     catalog::Requirement,
     model::{
         ActionOutcome, Actor, ApprovalsLeft, Check, Decision, Failure, GroupApprovals, Operation, PersonId,
-        Plan, Reference, Request, RequestContext, RequestId, Resource, ResourceId, State, Step, Terms, Time,
-        Who, WhoKind, lifecycle::Progress, live::LiveChange, text_enum,
+        Plan, Reference, Removal, Request, RequestContext, RequestId, Resource, ResourceId, State, Step,
+        Terms, Time, Who, WhoKind, lifecycle::Progress, live::LiveChange, text_enum,
     },
     values,
 };
@@ -87,12 +87,14 @@ macro_rules! request {
             let mut is_unreadable = false;
             let steps: Vec<Step> = parse_or_default(row.steps, &mut is_unreadable);
             let context: RequestContext = parse_or_default(row.context, &mut is_unreadable);
+            let terms: Terms = parse_or_default(row.terms, &mut is_unreadable);
             let is_paused = row.state == State::Queued && row.is_paused;
             Request {
                 id: row.id.into(),
                 operation: row.operation,
                 state: row.state,
                 is_final: row.state.is_final(),
+                is_orphaning: Removal::of(row.operation, &steps, &terms) == Some(Removal::Orphan),
                 offering: row.offering,
                 team: row.team,
                 name: row.name,
@@ -111,7 +113,7 @@ macro_rules! request {
                 resource_id: row.resource_id.into(),
                 revision: row.revision,
                 manifests: steps.iter().filter_map(Step::body).cloned().collect(),
-                terms: parse_or_default(row.terms, &mut is_unreadable),
+                terms,
                 revises: parse_or_default(row.revises.unwrap_or_default(), &mut is_unreadable),
                 context,
                 sent_on: row.sent_on,

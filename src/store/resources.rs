@@ -272,18 +272,27 @@ pub async fn provenance(db: &mut PgConnection, id: ResourceId) -> Result<Provena
     .await
 }
 
+macro_rules! stored_resource {
+    ($lock:tt, $id:expr) => {
+        sqlx::query_as!(
+            StoredResource,
+            r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
+                      case when parent_id is null or is_run then protected else (select protected from resources where id = r.parent_id) end as "protected!",
+                      expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!", notice_withheld, is_stack, parent_id as "parent_id: _"
+               from resources r where id = $1 "# + $lock,
+            $id
+        )
+    };
+}
+
 /// Whoever changes a resource, its objects or its requests takes this lock first.
 pub async fn lock(db: &mut PgConnection, id: ResourceId) -> Result<StoredResource> {
-    sqlx::query_as!(
-        StoredResource,
-        r#"select team, phase as "phase: _", revision, observed_revision, health as "health: _", reason, outputs, drift, managed,
-                  case when parent_id is null or is_run then protected else (select protected from resources where id = r.parent_id) end as "protected!",
-                  expires_at, expired, finished, git as "git: _", idle_since is not null as "is_idle!", notice_withheld, is_stack, parent_id as "parent_id: _"
-           from resources r where id = $1 for no key update"#,
-        id.0
-    )
-    .fetch_one(db)
-    .await
+    stored_resource!("for no key update", id.0).fetch_one(db).await
+}
+
+/// What [`lock`] returns, for a caller that changes nothing.
+pub async fn stored(db: &mut PgConnection, id: ResourceId) -> Result<StoredResource> {
+    stored_resource!("", id.0).fetch_one(db).await
 }
 
 pub struct New<'a> {

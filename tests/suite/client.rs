@@ -14,6 +14,7 @@ tests![
     logins_are_private_and_credentials_are_safe_to_eval,
     the_lines_on_a_review_page_make_the_same_request,
     every_command_has_examples,
+    deleting_a_file_joins_only_an_open_delete_of_the_same_kind,
     errors_are_json_with_output_json,
     lists_say_whose_request_what_is_not_managed_and_the_currency,
     a_binary_credential_comes_out_as_it_is,
@@ -395,4 +396,27 @@ async fn a_cluster_is_reached_through_a_proxy_unless_it_is_exempt() {
     assert_eq!(proxy.all(), [""; 0]);
     printed(&world, &format!("{proxies} NO_PROXY=.example.com KUBECONFIG=elsewhere {draft}")).await;
     assert_eq!(proxy.all()[0], format!("CONNECT {other} HTTP/1.1"));
+}
+
+async fn deleting_a_file_joins_only_an_open_delete_of_the_same_kind() {
+    let (world, offering) = World::with_widgets("{type: object}", "{}").await;
+    let resource = world.deliver(&offering, "kept", json!({})).await;
+    let file = world.file("resources.yaml", format!("{{offering: {offering}, name: kept}}"));
+    world.pause(true).await;
+    let open = world.member.delete(&resource).await.expect(202);
+    assert_eq!(open["orphan"], false);
+    assert_has(
+        printed(&world, &format!("automat delete --file {file} --output json")).await,
+        text(&open["id"]),
+    );
+    assert_has(complaint(&world, &format!("automat delete --file {file} --orphan")).await, text(&open["id"]));
+
+    world.member.post(&at(&open, "cancel"), json!({})).await.expect(200);
+    let open = world.member.delete(&format!("{resource}?orphan=true")).await.expect(202);
+    assert_eq!(open["orphan"], true);
+    assert_has(
+        printed(&world, &format!("automat delete --file {file} --orphan --output json")).await,
+        text(&open["id"]),
+    );
+    assert_has(complaint(&world, &format!("automat delete --file {file}")).await, text(&open["id"]));
 }

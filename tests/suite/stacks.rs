@@ -18,6 +18,7 @@ tests![
     a_run_runs_again_only_when_its_inputs_change,
     lifetime_protection_and_owner_belong_to_the_stack,
     a_stack_is_no_way_around_its_components_guards,
+    a_deadlock_is_a_conflict_that_changes_nothing,
     a_stack_goes_through_git_and_survives_a_kill,
 ];
 
@@ -720,4 +721,37 @@ async fn a_stack_goes_through_git_and_survives_a_kill() {
     }
     world.health(&stack, "deleted").await;
     assert_eq!(submitted(&world).await.split(", ").count(), 6);
+}
+
+async fn a_deadlock_is_a_conflict_that_changes_nothing() {
+    let (world, offering) = with_stack("{}").await;
+    let stack = ready_stack(&world, &offering).await;
+    let lock = |name: &str| format!("select from resources where name = '{name}' for share");
+    let mut other = hold(&world.settings["AUTOMAT_DATABASE_URL"], &lock("shop-db")).await;
+    // A dry run waits for no lock.
+    world.member.patch(&format!("{stack}?dry_run=true"), json!({"inputs": {"size": 2}})).await.expect(200);
+
+    // PostgreSQL ends whichever side looks for the deadlock first, so this goes on until that is the portal.
+    let (path, mut attempt) = (format!("{stack}/labels"), 0);
+    let refusal = loop {
+        attempt += 1;
+        assert!(attempt <= 10, "the portal was never the one to give way");
+        let waiting = "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+        let close_the_cycle = async {
+            until!(world.sql(waiting).await != "0");
+            _ = sqlx::raw_sql(sqlx::AssertSqlSafe(lock("shop"))).execute(&mut other).await;
+        };
+        let labels = json!({"labels": {"attempt": attempt.to_string()}});
+        let (reply, ()) = tokio::join!(world.member.patch(&path, labels), close_the_cycle);
+        drop(other);
+        if reply.json["code"].is_string() {
+            break reply;
+        }
+        other = hold(&world.settings["AUTOMAT_DATABASE_URL"], &lock("shop-db")).await;
+    };
+    assert_has(refusal.expect_problem(409, "concurrent_change"), "Try again.");
+    let labelled = format!("select count(*) from resources where labels ->> 'attempt' = '{attempt}'");
+    assert_eq!(world.sql(&labelled).await, "0");
+    world.member.patch(&path, json!({"labels": {"attempt": attempt.to_string()}})).await.expect(200);
+    assert_eq!(world.sql(&labelled).await, "4");
 }

@@ -220,7 +220,9 @@ async fn delete_if_present(
     let Some(resource) = resource else {
         return Ok(Outcome { kind: OutcomeKind::Absent, request: Value::Null, subject: Value::Null });
     };
-    let request = match portal.open_request(&resource).await?.filter(|open| open["operation"] == "delete") {
+    // An older portal does not say which kind of delete is open.
+    let is_the_same = |open: &Value| open["operation"] == "delete" && open["orphan"] != !orphan;
+    let request = match portal.open_request(&resource).await?.filter(is_the_same) {
         Some(open) => open,
         None => {
             submit

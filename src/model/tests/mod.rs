@@ -420,6 +420,7 @@ fn stored(plan: &Plan, actor: &Actor) -> Request {
         operation: plan.operation,
         state,
         is_final: state.is_final(),
+        is_orphaning: plan.removal() == Some(super::Removal::Orphan),
         offering: plan.offering.clone(),
         team: plan.placement.team.clone(),
         name: plan.name.clone(),

@@ -69,7 +69,7 @@ impl Portal {
         }
         match self.clusters.get(&request.cluster) {
             Ok(cluster) => self.deliver_to_cluster(&cluster, lease, request).await,
-            Err(_) if request.is_orphaning() => self.conclude(lease, &request, Event::Deliver).await,
+            Err(_) if request.is_orphaning => self.conclude(lease, &request, Event::Deliver).await,
             Err(_) => {
                 let cause = format!("The cluster {} is not registered, or cannot be used.", request.cluster);
                 self.postpone(lease, &cause, None).await

@@ -73,7 +73,7 @@ impl Portal {
         let reappeared = match earlier {
             Some(earlier) => {
                 resources::get(&mut tx, earlier).await?.is_some_and(|earlier| earlier.phase == Phase::Deleted)
-                    && requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.is_orphaning())
+                    && requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.is_orphaning)
             }
             None => false,
         };

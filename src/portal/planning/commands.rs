@@ -6,7 +6,7 @@ use crate::{
         Actor, Command, CreateResource, Error, Operation, Placement, Plan, Resource, ResourceCommand,
         ResourceState, Result, normalize_note,
     },
-    portal::{Portal, resources::lock_state},
+    portal::{Portal, resources::read_state},
     store::audit::Subject,
 };
 
@@ -45,7 +45,7 @@ impl Portal {
                 let resource = self.resource(actor, *resource).await?;
                 actor.must_be_able_to(command.operation(), &Placement::of(&resource))?;
                 let reason = normalize_note("reason", reason.as_deref())?;
-                let state = lock_state(&mut *self.db.acquire().await?, resource.id).await?;
+                let state = read_state(&mut *self.db.acquire().await?, resource.id).await?;
                 let plan = self.plan_on_resource(actor, &resource, &state, command).await?;
                 // An action can plan a new resource, which has no state yet.
                 let changed = (plan.resource_id == resource.id).then_some((resource, state));

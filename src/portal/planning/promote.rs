@@ -11,7 +11,7 @@ use crate::{
         Actor, CreateResource, Error, NewInputs, Operation, Placement, Plan, Promote, Promotion, Resource,
         ResourceId, ResourceState, Result, Update, normalize_note, offering, promotion, render,
     },
-    portal::{Portal, resources::lock_state},
+    portal::{Portal, resources::read_state},
     store::resources,
 };
 
@@ -66,7 +66,7 @@ impl Portal {
             ));
         };
         let reason = normalize_note("reason", command.reason.as_deref())?;
-        let state = lock_state(&mut *self.db.acquire().await?, target.id).await?;
+        let state = read_state(&mut *self.db.acquire().await?, target.id).await?;
         state.must_be_managed()?;
         let mut change = self.load_change(actor, &target, &state, None).await?;
         change.origin = origin;

@@ -15,7 +15,7 @@ use crate::{
     },
     portal::{
         Portal,
-        resources::{lock_state, stack_state},
+        resources::{read_state, stack_state},
     },
     store::{requests, resources, stacks},
 };
@@ -260,7 +260,7 @@ async fn state_within(
     id: ResourceId,
     stack: Option<&StackState>,
 ) -> Result<ResourceState> {
-    let mut state = lock_state(db, id).await?;
+    let mut state = read_state(db, id).await?;
     let siblings =
         stack.iter().flat_map(|stack| &stack.components).filter_map(|one| one.progress.mark.resource_id);
     let siblings: Vec<_> = siblings.collect();

@@ -16,7 +16,7 @@ use crate::{
     portal::{
         Portal,
         planning::Quota,
-        resources::{lock_name, lock_state, stack_state, status, update_reservations},
+        resources::{lock_name, read_state, stack_state, status, update_reservations},
     },
     store::{audit::Action, checks, requests, resources, stacks, timeline},
 };
@@ -143,7 +143,7 @@ async fn retryable_state(db: &mut PgConnection, request: &Request) -> Result<Opt
     if request.never_created() {
         return Ok(None);
     }
-    let state = lock_state(db, request.resource_id).await?;
+    let state = read_state(db, request.resource_id).await?;
     state.must_be_free_for(None, None)?;
     if requests::latest(db, request.resource_id).await?.is_some_and(|latest| latest.id != request.id) {
         return Err(Conflict::StaleRevision

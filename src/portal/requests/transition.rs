@@ -70,7 +70,7 @@ impl Portal {
         let objects: Vec<_> = plan.steps.iter().map(|step| step.object.to_string()).collect();
         let mut detail = json!({
             "operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost,
-            "rules": plan.approvals, "objects": objects, "orphan": request.is_orphaning(),
+            "rules": plan.approvals, "objects": objects, "orphan": request.is_orphaning,
         });
         json_patch::merge(&mut detail, &json!(plan.terms));
         let entry = Entry { action: Action::RequestSubmitted, remark: plan.reason.clone(), detail };

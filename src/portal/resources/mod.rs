@@ -29,6 +29,6 @@ pub(super) use self::{
     ownership::find_person,
     reservations::{claim_names, lock_name, reserve_component, update_reservations},
     stack_state::stack_state,
-    state::{lock_state, parent_of},
+    state::{lock_state, parent_of, read_state},
     tree::inspect_object,
 };

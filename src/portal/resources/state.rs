@@ -13,10 +13,16 @@ use crate::{
 };
 
 /// Locks the resource until the transaction ends, and reads its state.
-pub async fn lock_state(db: &mut PgConnection, id: ResourceId) -> Result<ResourceState> {
+pub async fn lock_state(tx: &mut PgConnection, id: ResourceId) -> Result<ResourceState> {
+    resources::lock(tx, id).await?;
+    read_state(tx, id).await
+}
+
+/// Waits for no lock, so the state may change at once.
+pub async fn read_state(db: &mut PgConnection, id: ResourceId) -> Result<ResourceState> {
     let StoredResource {
         phase, revision, managed, protected, expires_at, expired, is_stack, parent_id, ..
-    } = resources::lock(db, id).await?;
+    } = resources::stored(db, id).await?;
     let open_request = requests::open(db, id).await?;
     let users = references::users_of(db, id).await?;
     let stack = match parent_id {

@@ -8,14 +8,17 @@ use sqlx::PgConnection;
 use super::stack_state::stack_state;
 use crate::{
     crd::Event,
-    health::{Health, Verdict, one_line},
-    model::{Object, Phase, Request, ResourceId, Result, StoredResource, rollout::StackState, status},
+    health::{Health, Verdict},
+    model::{Object, Phase, ResourceId, Result, StoredResource, rollout::StackState, status},
     portal::{Portal, notifications::notices},
     store::{
         lifetimes, objects, requests, resources,
-        signals::{self, ChangeSignal},
+        signals::{
+            ChangeSignal, {self},
+        },
         stacks, timeline,
     },
+    values::one_line,
 };
 
 /// How long a flapping resource must keep one health before that is notified.
@@ -164,7 +167,7 @@ async fn judge(
                 Health::Deleted.because("It was never created, because its stack no longer needs it.")
             }
             latest => {
-                if latest.as_ref().is_some_and(Request::is_orphaning) {
+                if latest.as_ref().is_some_and(|latest| latest.is_orphaning) {
                     resources::set_orphaned(tx, id).await?;
                 }
                 Health::Deleted.because(status::deleted_reason(latest.as_ref()))

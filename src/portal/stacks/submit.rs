@@ -12,7 +12,7 @@ use crate::{
     portal::{
         Portal,
         planning::{ComponentRevision, Quota},
-        resources::{lock_state, reserve_component},
+        resources::{read_state, reserve_component},
     },
     store::{objects, requests, resources},
 };
@@ -67,7 +67,7 @@ impl Portal {
             let reserved =
                 counted.monthly_cost.unwrap_or_default().max(planned.monthly_cost.unwrap_or_default());
             plan.growth = Growth::of(Operation::Update, Some(reserved), plan.monthly_cost);
-            resource = Some(lock_state(&mut db, counted.id).await?);
+            resource = Some(read_state(&mut db, counted.id).await?);
         }
         self.admit(&mut db, &actor, &mut plan, resource.as_ref(), Quota::Skip).await?;
         drop(db);

@@ -2,22 +2,18 @@
 //! one's problem to its status.
 
 use std::{
-    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use kube::api::ObjectMeta;
-use serde_json::json;
 use tokio::time::timeout;
 
-use super::{access::Depth, inspector::Inspector, mirror::Mirror};
+use super::{access::Depth, inspector::Inspector, mirror::Mirror, status::StatusWriter};
 use crate::{
     catalog::{Catalog, PolicyListing, Problem, ProblemReason},
-    cluster::{WatchDetail, WriteMode},
-    crd::{Conditions, LOCAL_CLUSTER, Offering, PlatformPolicy, Progress, ReconcileOutcome, Team},
+    cluster::WatchDetail,
+    crd::{LOCAL_CLUSTER, Offering, PlatformPolicy, Progress, ReconcileOutcome, Team},
     model::Kind,
-    model::live::FIELD_MANAGER,
     portal::{ClusterHandle, ConfigKind},
     store,
     workers::context::{Context, logged},
@@ -52,10 +48,7 @@ pub struct CatalogSync {
     inspector: Inspector,
     /// Whether the published catalog has been checked against the cluster, and stored.
     is_inspected: bool,
-    has_unwritten_status: bool,
-    /// The status that this replica last wrote, by UID. It stops two replicas that disagree from overwriting each
-    /// other forever.
-    reported: HashMap<String, (Option<i64>, ReconcileOutcome)>,
+    statuses: StatusWriter,
 }
 
 impl CatalogSync {
@@ -79,8 +72,7 @@ impl CatalogSync {
             crds: Mirror::new(local.client.watch(Kind::crds(), None, WatchDetail::Metadata), Vec::new()),
             inspector: Inspector::new(local.client.clone(), LOCAL_CLUSTER),
             is_inspected: false,
-            has_unwritten_status: false,
-            reported: HashMap::new(),
+            statuses: StatusWriter::new(local.client.clone()),
             context,
             local,
             selector,
@@ -170,7 +162,7 @@ impl CatalogSync {
         // An offering's status can depend on a remote cluster, which these watches do not cover, so poll for that.
         let may_depend_on_remote = self.context.portal.has_remote_clusters()
             && self.local.catalog().offerings.values().any(|listing| listing.problem.is_some());
-        let should_poll = may_depend_on_remote || self.has_unwritten_status;
+        let should_poll = may_depend_on_remote || self.statuses.has_failed;
         let poll = tokio::time::sleep(if should_poll { MAX_RECHECK_INTERVAL } else { Duration::MAX });
         tokio::select! {
             () = self.offerings.changed() => {}
@@ -187,7 +179,7 @@ impl CatalogSync {
     async fn refresh(&mut self, depth: Depth) -> anyhow::Result<()> {
         // Publish the teams and policies first, so that a change to them does not wait for the API requests below.
         self.is_inspected = false;
-        self.has_unwritten_status = false;
+        self.statuses.has_failed = false;
         let Catalog { teams, policies, is_current, .. } = self.uninspected();
         self.publish(Catalog { teams, policies, is_current, ..(*self.local.catalog()).clone() });
         if !is_current {
@@ -215,13 +207,9 @@ impl CatalogSync {
         for listing in catalog.offerings.values() {
             let problem = self.context.clusters.first_working_listing(listing, |_| true).problem;
             let Offering { metadata, status, .. } = &*listing.offering;
-            self.write_status(
-                Kind::of::<Offering>(),
-                metadata,
-                status,
-                outcome(problem, "It can be requested."),
-            )
-            .await;
+            self.statuses
+                .write(Kind::of::<Offering>(), metadata, status, outcome(problem, "It can be requested."))
+                .await;
         }
         for policy in &catalog.policies {
             let unknown = policy.unknown_names(&catalog);
@@ -232,7 +220,9 @@ impl CatalogSync {
                 ),
                 problem => outcome(problem, "It applies to every request that it matches."),
             };
-            self.write_status(Kind::of::<PlatformPolicy>(), &policy.metadata, &policy.status, outcome).await;
+            self.statuses
+                .write(Kind::of::<PlatformPolicy>(), &policy.metadata, &policy.status, outcome)
+                .await;
         }
         Ok(())
     }
@@ -241,7 +231,8 @@ impl CatalogSync {
         for listing in self.local.catalog().teams.values() {
             let outcome =
                 outcome(self.context.clusters.team_problem(listing), "Its members can make requests.");
-            self.write_status(Kind::of::<Team>(), &listing.team.metadata, &listing.team.status, outcome)
+            self.statuses
+                .write(Kind::of::<Team>(), &listing.team.metadata, &listing.team.status, outcome)
                 .await;
         }
     }
@@ -270,37 +261,6 @@ impl CatalogSync {
                 .all(Mirror::is_current),
             ..catalog
         }
-    }
-
-    async fn write_status(
-        &mut self,
-        kind: Kind,
-        metadata: &ObjectMeta,
-        status: &Option<Conditions>,
-        outcome: ReconcileOutcome,
-    ) {
-        let uid = metadata.uid.clone().unwrap_or_default();
-        let latest = (metadata.generation, outcome);
-        let reported = self.reported.get(&uid);
-        if reported == Some(&latest) {
-            return;
-        }
-        let old = status.clone().unwrap_or_default();
-        let new = old.updated(metadata.generation, &latest.1);
-        // The watch may not have shown this replica's last write yet, so `old` can be older than that.
-        if new != old || reported.is_some() {
-            let (name, patch) = (metadata.name.clone().unwrap_or_default(), json!({"status": new}));
-            let written = self
-                .local
-                .client
-                .patch_status(kind.cluster_scoped(&name), &patch, FIELD_MANAGER, WriteMode::Real)
-                .await;
-            if logged("write a status", written).is_none() {
-                self.has_unwritten_status = true;
-                return;
-            }
-        }
-        self.reported.insert(uid, latest);
     }
 }
 

@@ -5,5 +5,6 @@ mod inspector;
 mod local;
 mod mirror;
 pub mod remotes;
+mod status;
 
 pub use self::local::{CatalogSync, inspect};

@@ -4,16 +4,14 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use kube::ResourceExt;
-use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{access::Depth, inspector::Inspector, mirror::Mirror};
+use super::{access::Depth, inspector::Inspector, mirror::Mirror, status::StatusWriter};
 use crate::{
     catalog::{Catalog, Listing},
-    cluster::{Cluster, WatchDetail, WriteMode, secret_values},
+    cluster::{Cluster, WatchDetail, secret_values},
     crd::{LOCAL_CLUSTER, Progress, RemoteCluster},
     model::Kind,
-    model::live::FIELD_MANAGER,
     portal::{ClusterHandle, ConfigKind, Registration},
     supervise::supervise,
     workers::context::{Context, logged},
@@ -79,12 +77,10 @@ pub async fn run(context: Context, selector: Option<String>) {
 /// Polls one cluster, and publishes whether it is reachable to the registry and to the RemoteCluster's status.
 async fn monitor(context: Context, remote: Arc<RemoteCluster>) {
     let name = remote.name_any();
-    let kind = Kind::of::<RemoteCluster>();
-    let local = &context.clusters.local().client;
     // After a restart of this task, the cluster keeps its catalog.
     let registration = context.clusters.registration(&name).unwrap_or_default();
     let mut connection = Connection { registration, ..Connection::default() };
-    let mut written_status = remote.status.clone().unwrap_or_default();
+    let mut statuses = StatusWriter::new(context.clusters.local().client.clone());
     loop {
         let probed = connection.probe(&context, &remote).await;
         let registration = &mut connection.registration;
@@ -108,15 +104,7 @@ async fn monitor(context: Context, remote: Arc<RemoteCluster>) {
             context.clusters.register(&name, Some(registration.clone()));
         }
 
-        let status = written_status.updated(remote.metadata.generation, &outcome);
-        if status != written_status {
-            let patch = json!({"status": status});
-            let written =
-                local.patch_status(kind.cluster_scoped(&name), &patch, FIELD_MANAGER, WriteMode::Real).await;
-            if written.is_ok() {
-                written_status = status;
-            }
-        }
+        statuses.write(Kind::of::<RemoteCluster>(), &remote.metadata, &remote.status, outcome).await;
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
