@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, ExprContext, Inputs, KindSchemas, Path, Schema, Step,
+    Blueprint, ExprContext, Inputs, KindSchemas, Schema,
     blueprint::{ObjectTemplate, Source, apply_settings},
     compile::{Compiler, Part},
     expr::{Expr, Scope},
@@ -12,8 +12,10 @@ use super::{
     secrets,
 };
 use crate::{
-    crd::{self, Target},
-    values::{humanize, leaves},
+    crd::{
+        Target, {self},
+    },
+    values::{Path, Step, humanize, leaves},
 };
 
 pub struct Action {
@@ -227,7 +229,7 @@ impl Action {
         let value = |expr: &Expr| {
             scope.value(expr).map_err(|failure| format!("The expression {} failed: {failure}", expr.source))
         };
-        let text = |expr: &Expr| value(expr).map(|value| super::display_value(&value));
+        let text = |expr: &Expr| value(expr).map(|value| crate::values::display_value(&value));
         let mut placed = json!({});
         self.inputs.place(inputs, &mut placed);
         Ok(match &self.effect {

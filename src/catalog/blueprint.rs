@@ -8,11 +8,14 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{
-    ExprContext, FieldError, FieldErrorKind, Inputs, Path, Place, Schema, display_value,
+    ExprContext, FieldError, FieldErrorKind, Inputs, Place, Schema,
     expr::{Expr, Scope},
     names,
 };
-use crate::crd::{NAME_ANNOTATION, NAMESPACE_LABEL, OFFERING_LABEL, TEAM_LABEL, Target, ValueType};
+use crate::{
+    crd::{NAME_ANNOTATION, NAMESPACE_LABEL, OFFERING_LABEL, TEAM_LABEL, Target, ValueType},
+    values::{Path, display_value},
+};
 
 pub struct Blueprint {
     pub name: String,

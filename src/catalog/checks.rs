@@ -10,14 +10,17 @@ use super::{
     Blueprint, ExprContext, KindSchemas,
     blueprint::ObjectTemplate,
     compile::Compiler,
-    display_value,
     expr::{Expr, Scope},
     names,
 };
 use crate::{
-    crd::{self, CheckResultRules, INPUTS_ANNOTATION},
-    health::{self, Health, Verdict},
-    values::{humanize, parse_duration},
+    crd::{
+        CheckResultRules, INPUTS_ANNOTATION, {self},
+    },
+    health::{
+        Health, Verdict, {self},
+    },
+    values::{display_value, humanize, parse_duration},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Action, Blueprint, Inputs, Lifetime, Path, Schema, Stack, Step,
+    Action, Blueprint, Inputs, Lifetime, Schema, Stack,
     blueprint::{CompanionTemplate, CredentialsSource, ObjectTemplate, Source},
     checks::Check,
     expr::{Expr, NamedExprs},
@@ -15,7 +15,12 @@ use super::{
     page_content::PageContent,
     policy::Policy,
 };
-use crate::crd::{self, Offering, Output, Setting, Target, ValueType};
+use crate::{
+    crd::{
+        Offering, Output, Setting, Target, ValueType, {self},
+    },
+    values::{Path, Step},
+};
 
 /// The schema of each kind that an offering names.
 pub type KindSchemas = BTreeMap<Target, Arc<Schema>>;

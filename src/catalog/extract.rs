@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Blueprint, ExprContext, FieldError, Path, Step};
+use super::{Blueprint, ExprContext, FieldError};
+use crate::values::{Path, Step};
 
 /// Prefixes of the labels and annotations by which tools keep track of an object.
 const BOOKKEEPING_PREFIXES: [&str; 6] = [

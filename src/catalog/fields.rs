@@ -5,14 +5,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    Inputs, Path, Schema, Step,
+    Inputs, Schema,
     compile::{Compiler, Part},
     inputs::Input,
     schema::FormatCheck,
 };
 use crate::{
     crd::{Field, Pick, ValueType},
-    values::{humanize, parse_quantity},
+    values::{Path, Step, humanize, parse_quantity},
 };
 
 impl Inputs {
@@ -138,7 +138,7 @@ impl Inputs {
         for mut field in fields {
             if field.type_ == Some(ValueType::String) {
                 field.choices =
-                    field.choices.iter().map(|choice| json!(super::display_value(choice))).collect();
+                    field.choices.iter().map(|choice| json!(crate::values::display_value(choice))).collect();
             }
             // Errors in these fields are ignored. They come from someone else's template, which its engine
             // validates.

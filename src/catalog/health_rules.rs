@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use super::{
     compile::Compiler,
-    display_value,
     expr::{Expr, Scope},
 };
 use crate::{
     crd::{OfferingSpec, Target},
     health::Health,
+    values::display_value,
 };
 
 pub struct HealthRules {

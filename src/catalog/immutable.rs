@@ -3,7 +3,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{Blueprint, ExprContext, FieldError, Inputs, Path, blueprint::Source, display_value};
+use super::{Blueprint, ExprContext, FieldError, Inputs, blueprint::Source};
+use crate::values::{Path, display_value};
 
 impl Inputs {
     /// These inputs, with each immutable one fixed at the value that the resource has. The live object supplies a value that

@@ -4,11 +4,14 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    FieldError, Path, Schema, Step,
+    FieldError, Schema,
     expr::{Expr, Scope},
     renames, secrets,
 };
-use crate::crd::{Field, Pick, ValueType};
+use crate::{
+    crd::{Field, Pick, ValueType},
+    values::{Path, Step},
+};
 
 #[derive(Clone)]
 pub struct Inputs {

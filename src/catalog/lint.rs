@@ -8,10 +8,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Blueprint, Catalog, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Listing, Path, Place, Problem,
-    ProblemReason, Schema, Shape, Step, blueprint::Source, trust, unknown_names,
+    Blueprint, Catalog, Diagnostic, FieldError, FieldErrorKind, KindSchemas, Listing, Place, Problem,
+    ProblemReason, Schema, Shape, blueprint::Source, trust, unknown_names,
 };
-use crate::crd::{LOCAL_CLUSTER, Offering, Team};
+use crate::{
+    crd::{LOCAL_CLUSTER, Offering, Team},
+    values::{Path, Step},
+};
 
 /// Words that mark a field as sensitive, each with what the field lets a requester choose.
 const SENSITIVE_WORDS: [(&str, &str); 3] =

@@ -44,7 +44,6 @@ pub mod yaml;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use crate::values::{Path, Step, display_value};
 pub use actions::{Action, RenderedAction};
 pub use blueprint::Blueprint;
 pub use checks::assess_check;

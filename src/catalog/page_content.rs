@@ -4,12 +4,16 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Path,
     compile::Compiler,
     expr::{Expr, NamedExprs, Scope},
     yaml,
 };
-use crate::crd::{self, OfferingSpec, Target};
+use crate::{
+    crd::{
+        OfferingSpec, Target, {self},
+    },
+    values::Path,
+};
 
 const MAX_LABEL_LENGTH: usize = 63;
 
@@ -150,7 +154,7 @@ impl PageContent {
                 name: note.name.clone(),
                 title: note.title.clone(),
                 target: from.object.target.clone(),
-                object: super::display_value(&object),
+                object: crate::values::display_value(&object),
                 path: from.path.parse().ok()?,
             })
         });
@@ -208,7 +212,7 @@ impl Excerpt {
     pub fn read(&self, object: &Value) -> Option<Note> {
         Some(Note {
             title: self.title.clone(),
-            text: super::display_value(self.path.get(object)?).replace('\0', ""),
+            text: crate::values::display_value(self.path.get(object)?).replace('\0', ""),
             is_code: true,
         })
     }

@@ -6,11 +6,16 @@
 use serde_json::Value;
 
 use super::{
-    ExprContext, FieldError, Inputs, Path, Requirement,
+    ExprContext, FieldError, Inputs, Requirement,
     compile::Compiler,
     expr::{Expr, Scope},
 };
-use crate::crd::{self, Approval, ApprovedOperation, OfferingSpec};
+use crate::{
+    crd::{
+        Approval, ApprovedOperation, OfferingSpec, {self},
+    },
+    values::Path,
+};
 
 pub struct Policy {
     rules: Vec<(Expr, Path, String)>,
@@ -21,7 +26,7 @@ pub struct Policy {
 
 impl Policy {
     pub(super) fn compile(compiler: &mut Compiler, spec: &OfferingSpec, inputs: &super::Schema) -> Self {
-        let cost = spec.cost.as_ref().map(|cost| super::display_value(&cost.monthly));
+        let cost = spec.cost.as_ref().map(|cost| crate::values::display_value(&cost.monthly));
         let policy =
             Self::with_rules_and_approvals(compiler, "spec", &spec.rules, spec.approvals.clone(), inputs);
         let cautions = spec.cautions.iter().enumerate().filter_map(|(index, caution)| {

@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use super::{FieldError, Path};
-use crate::crd::Field;
+use super::FieldError;
+use crate::{crd::Field, values::Path};
 
 /// The inputs under their current names. If an input has a value under two names, the current name's wins.
 pub fn with_current_names<'a>(fields: impl IntoIterator<Item = &'a Field>, inputs: &Value) -> Value {

@@ -6,8 +6,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
-use super::{Path, Step, expr::Expr, formats::Format};
-use crate::{crd::ValueType, health::Hints};
+use super::{expr::Expr, formats::Format};
+use crate::{
+    crd::ValueType,
+    health::Hints,
+    values::{Path, Step},
+};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use secrecy::SecretString;
 use serde_json::{Map, Value, json};
 
-use super::{FieldError, FieldErrorKind, Inputs, Path, Place};
-use crate::crd::Field;
+use super::{FieldError, FieldErrorKind, Inputs, Place};
+use crate::{crd::Field, values::Path};
 
 const PLACEHOLDER_START: &str = "(secret, set in revision ";
 /// Several of these fit in one Secret, which holds 1 MiB.

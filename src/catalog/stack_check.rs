@@ -1,13 +1,14 @@
 //! Checks a stack against the offerings of its components.
 
 use super::{
-    Blueprint, Catalog, Diagnostic, Listing, Path, Problem,
+    Blueprint, Catalog, Diagnostic, Listing, Problem,
     compile::UsedExpr,
     expr::{Expr, Scope},
     names,
     references::ComponentRead,
     stack::{Component, Stack},
 };
+use crate::values::Path;
 
 impl Blueprint {
     /// The mistakes that show only beside the other offerings. An offering that is no stack has none.

@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Path, Schema, Shape, Step, guide, lint::sensitive_choice, names, yaml};
-use crate::{crd::Target, values::humanize};
+use super::{Schema, Shape, guide, lint::sensitive_choice, names, yaml};
+use crate::{
+    crd::Target,
+    values::{Path, Step, humanize},
+};
 
 /// How many optional fields a starter offering declares.
 const MAX_OPTIONAL_FIELDS: usize = 4;

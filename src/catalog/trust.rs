@@ -6,13 +6,13 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Diagnostic, Path, display_value,
+    Diagnostic,
     expr::{Expr, Scope},
     names, unknown_names,
 };
 use crate::{
     crd::{TeamSpec, Trust},
-    values::is_loopback_host,
+    values::{Path, display_value, is_loopback_host},
 };
 
 /// A team's trust entries, compiled when they are first needed.

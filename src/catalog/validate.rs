@@ -5,10 +5,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    Path, Schema, Shape, display_value, formats::Format, names, pattern, pattern_words, schema::FormatCheck,
+use super::{Schema, Shape, formats::Format, names, pattern, pattern_words, schema::FormatCheck};
+use crate::{
+    crd::ValueType,
+    values::{Path, display_value},
 };
-use crate::crd::ValueType;
 
 /// A pick can have thousands of choices.
 const MAX_LISTED_CHOICES: usize = 30;

@@ -7,8 +7,7 @@ use serde_saphyr::{
     granit_parser::{Event, Parser, ScalarStyle},
 };
 
-use super::{Path, display_value};
-use crate::values::MAX_NODES;
+use crate::values::{MAX_NODES, Path, display_value};
 
 /// How many keys and values a document's aliases may expand to. This stops a small document from filling
 /// memory.

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 
-use crate::health::one_line;
+use crate::values::one_line;
 
 // ANSI colour codes.
 const RED: u8 = 31;

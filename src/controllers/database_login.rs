@@ -29,7 +29,7 @@ pub async fn run(context: &Arc<Context>) {
     let all = watcher::Config::default;
     let controller = Controller::new(Api::<DatabaseLogin>::all(client.clone()), all());
     let by_database = related_objects(&controller, |login, database: &Database| {
-        let is_ready = login.status.as_ref().is_some_and(|status| status.conditions.is_true("Ready"));
+        let is_ready = login.status.as_ref().is_some_and(|status| status.conditions.is_ready());
         (&login.metadata.namespace, Some(&login.spec.database))
             == (&database.metadata.namespace, database.metadata.name.as_ref())
             && !(is_ready && is_usable(database))
@@ -46,7 +46,7 @@ pub async fn run(context: &Arc<Context>) {
 
 fn is_usable(database: &Database) -> bool {
     database.metadata.deletion_timestamp.is_none()
-        && database.status.as_ref().is_some_and(|status| status.conditions.is_true("Ready"))
+        && database.status.as_ref().is_some_and(|status| status.conditions.is_ready())
 }
 
 impl Reconcile for DatabaseLogin {
@@ -63,8 +63,8 @@ impl Reconcile for DatabaseLogin {
         context.owned_secret(self, &secret_name).await?;
         let owner = self.owner(context).await?;
         let role = extra_role_of(self);
-        let is_granted = status.conditions.is_true("Ready")
-            && status.conditions.observed_generation == self.metadata.generation;
+        let is_granted =
+            status.conditions.is_ready() && status.conditions.observed_generation == self.metadata.generation;
         // Record the server first, so that `clean_up` finds the role even after a crash.
         status.server = Some(owner.server.name.clone());
         // A status without conditions would read as unknown.

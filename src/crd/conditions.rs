@@ -67,6 +67,10 @@ impl Conditions {
         Self { observed_generation: generation, conditions }
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.is_true("Ready")
+    }
+
     pub fn is_true(&self, name: &str) -> bool {
         self.conditions.iter().any(|condition| condition.type_ == name && condition.status == "True")
     }

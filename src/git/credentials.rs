@@ -33,6 +33,6 @@ impl Credentials {
         } else {
             text.replace(&self.token, "(hidden)").replace(&self.basic_auth(), "(hidden)")
         };
-        crate::health::one_line(&text)
+        crate::values::one_line(&text)
     }
 }

@@ -22,6 +22,7 @@ use serde_json::Value;
 
 use self::status::ObjectStatus;
 pub use self::{hints::Hints, pods::failing_container};
+use crate::values::one_line;
 
 #[derive(
     Clone,
@@ -80,21 +81,6 @@ impl Health {
     pub fn because(self, reason: impl Into<String>) -> Verdict {
         Verdict { health: self, reason: one_line(&reason.into()) }
     }
-}
-
-/// Messages come from third-party controllers, and can be whole stack traces.
-const MAX_REASON_LENGTH: usize = 600;
-
-/// Collapses whitespace and control characters, and truncates the text to [`MAX_REASON_LENGTH`] characters.
-pub fn one_line(text: &str) -> String {
-    let line = text
-        .split(|c: char| c.is_whitespace() || c.is_control())
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ");
-    line.char_indices()
-        .nth(MAX_REASON_LENGTH)
-        .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 /// What is known about an object apart from its own status.

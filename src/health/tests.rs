@@ -162,13 +162,6 @@ fn the_reason_is_the_most_specific_text_available() {
 }
 
 #[test]
-fn a_reason_is_one_bounded_line() {
-    assert_eq!(one_line(" a\n\tb\0c "), "a b c");
-    assert_eq!(one_line(&"é".repeat(600)), "é".repeat(600));
-    assert_eq!(one_line(&"é".repeat(601)), "é".repeat(600) + "…");
-}
-
-#[test]
 fn an_offerings_verdict_yields_only_to_deletion_and_a_stale_status() {
     let stale = "{metadata: {generation: 2}, status: {observedGeneration: 1}}";
     let cases = [

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use super::{Conflict, Error, Operation, Plan, Removal, Result};
 use crate::{
-    catalog::{Catalog, ExprContext, FieldError, Path, PolicyListing, Requirement},
+    catalog::{Catalog, ExprContext, FieldError, PolicyListing, Requirement},
     crd::{ApprovedOperation, OfferingSpec},
+    values::Path,
 };
 
 /// The offering is taken as it was last seen, because removing it must not lift a policy on its category.

@@ -11,10 +11,10 @@ use super::{
     stack::ComponentChange,
     text_enum,
 };
-use crate::health::{Health, one_line};
 use crate::{
     catalog::Requirement,
-    values::{display_value, humanize},
+    health::Health,
+    values::{display_value, humanize, one_line},
 };
 
 text_enum! {

@@ -9,13 +9,15 @@ use super::{
 };
 use crate::{
     catalog::{
-        Catalog, ExprContext, FieldError, Path, Place, Stack, Step,
+        Catalog, ExprContext, FieldError, Place, Stack,
         expr::Expr,
         immutable::gained_input_error,
         names,
-        stack::{self, Component, NoValue},
+        stack::{
+            Component, NoValue, {self},
+        },
     },
-    values::{differences, display_value},
+    values::{Path, Step, differences, display_value},
 };
 
 /// The components that the stack's rendered plan wants, in order. They have no approvals yet.

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{Object, Operation, Phase, Request, Role, State, StoredResource, live::Drift};
 use crate::{
     crd::revision_of,
-    health::{Health, Verdict, one_line},
+    health::{Health, Verdict},
+    values::one_line,
 };
 
 /// The status reason of a resource whose first request is queued.

@@ -8,7 +8,7 @@ use super::{Actor, TeamRole, TokenLimits, WhoKind, actor::Workload};
 use crate::{
     catalog::{Catalog, TeamListing},
     crd::{TeamSpec, Trust},
-    health::one_line,
+    values::one_line,
 };
 
 /// The actor of the first trust entry that accepts the claims. Teams are tried by name, after the `preferred` one.

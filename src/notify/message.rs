@@ -1,8 +1,8 @@
 //! The title and the body of a notification.
 
 use crate::{
-    health::one_line,
     store::notifications::{Item, Notification},
+    values::one_line,
 };
 
 /// A notification, with the portal's base URL for its links.

@@ -4,8 +4,8 @@
 //! in `model`. A folder here imports only the folders that are declared above it.
 
 mod error;
+mod keys;
 mod metrics;
-mod secret_key;
 mod settings;
 mod wakeups;
 
@@ -50,6 +50,7 @@ pub use self::{
         ServerReport, TeamDetails,
     },
     delivery::PauseCommand,
+    keys::AuditKey,
     maintenance::{
         BulkAdoptionResult, BulkOperation, BulkUpdate, BulkUpdateResult, Candidates, ExpiryHold, Impact,
         PolicyReport, Reviewed, Stranded, Transfer,
@@ -62,6 +63,6 @@ pub use self::{
         AcrossStages, ActionObject, ComponentStatus, Components, Diagnosis, Inspection, OfferedAction,
         Origin, Source,
     },
-    settings::{AuditKey, Settings},
+    settings::Settings,
     wakeups::{Topic, Wakeups},
 };

@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use hmac::{Hmac, KeyInit, Mac};
-use secrecy::{ExposeSecret, SecretString};
-use sha2::Sha256;
-
-use super::secret_key::SecretKey;
+use super::keys::{AuditKey, SecretKey};
 use crate::values::parse_duration;
 
 #[derive(Clone, clap::Args)]
@@ -103,29 +99,5 @@ impl Settings {
 
     pub fn is_https(&self) -> bool {
         self.url.as_ref().is_some_and(|url| url.scheme() == "https")
-    }
-}
-
-/// The secret that signs the audit log.
-#[derive(Clone)]
-pub struct AuditKey(SecretString);
-
-impl From<String> for AuditKey {
-    fn from(key: String) -> Self {
-        Self(key.trim().into())
-    }
-}
-
-impl AuditKey {
-    const MIN_LENGTH: usize = 32;
-
-    pub fn is_long_enough(&self) -> bool {
-        self.0.expose_secret().len() >= Self::MIN_LENGTH
-    }
-
-    pub(super) fn hash(&self, content: serde_json::Value) -> Vec<u8> {
-        let keyed = Hmac::<Sha256>::new_from_slice(self.0.expose_secret().as_bytes())
-            .expect("HMAC takes a key of any length");
-        keyed.chain_update(content.to_string()).finalize().into_bytes().to_vec()
     }
 }

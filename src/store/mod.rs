@@ -29,6 +29,7 @@ pub mod revisions;
 mod schema;
 pub mod seals;
 pub mod secrets;
+pub mod sessions;
 pub mod shares;
 pub mod signals;
 pub mod stacks;

@@ -139,15 +139,22 @@ pub async fn release(db: &mut PgConnection, resource: ResourceId) -> Result<()> 
     Ok(())
 }
 
-/// Records a write to the cluster. `should_recheck` schedules an urgent recheck, for a write that the watch may not report, or
-/// may have reported before it was recorded.
+/// What brings an object's health up to date after a write.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AssessedBy {
+    Watch,
+    /// For a write that the watch may not report, or may have reported before it was recorded.
+    UrgentRecheck,
+}
+
+/// Records a write to the cluster.
 pub async fn record_write(
     db: &mut PgConnection,
     cluster: &str,
     reference: &Reference,
     uid: Option<&str>,
     manifest: Option<&Value>,
-    should_recheck: bool,
+    assessed_by: AssessedBy,
 ) -> Result<()> {
     let query = keyed!(
         sqlx::query,
@@ -162,7 +169,7 @@ pub async fn record_write(
         reference,
         uid,
         manifest,
-        should_recheck,
+        assessed_by == AssessedBy::UrgentRecheck,
     );
     query.execute(db).await?;
     Ok(())

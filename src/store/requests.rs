@@ -156,7 +156,12 @@ fn parse_or_default<T: serde::de::DeserializeOwned + Default>(stored: Value, has
     })
 }
 
-pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Option<Request>> {
+/// For an id that the database has given. No request is ever removed from it.
+pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Request> {
+    find(db, id).await?.ok_or(sqlx::Error::RowNotFound)
+}
+
+pub async fn find(db: &mut PgConnection, id: RequestId) -> Result<Option<Request>> {
     Ok(requests!("where id = $1", id.0).fetch_optional(db).await?.map(request!()))
 }
 
@@ -460,7 +465,7 @@ pub async fn set_terms(db: &mut PgConnection, id: RequestId, terms: &Terms) -> R
 
 /// Adds to a request's record of the live values that it changes. Only the worker that delivers it may call this.
 pub async fn record_live_changes(db: &mut PgConnection, id: RequestId, changes: &[LiveChange]) -> Result<()> {
-    let Some(Request { mut terms, .. }) = get(db, id).await? else { return Ok(()) };
+    let mut terms = get(db, id).await?.terms;
     terms.record(changes);
     set_terms(db, id, &terms).await
 }

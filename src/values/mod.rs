@@ -18,6 +18,21 @@ pub use diff::{Difference, differences, leaves, merge_patch};
 pub use path::{Path, Step};
 pub use size::{MAX_NODES, count_nodes, footprint};
 
+/// Messages come from third-party controllers, and can be whole stack traces.
+const MAX_LINE_LENGTH: usize = 600;
+
+/// Collapses whitespace and control characters, and truncates the text to [`MAX_LINE_LENGTH`] characters.
+pub fn one_line(text: &str) -> String {
+    let line = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
+    line.char_indices()
+        .nth(MAX_LINE_LENGTH)
+        .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+}
+
 /// The amount that a Kubernetes quantity such as `1.5Gi` or `250m` stands for.
 pub fn parse_quantity(text: &str) -> Option<f64> {
     let (digits, suffix) =

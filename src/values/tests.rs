@@ -173,3 +173,10 @@ fn plain_text_loses_codes_and_no_words() {
     let output = b"\x1b[1;31mred\x1b[0m\r\n\x1bP stray\n\x1b]0;title\x07\tcause \xff";
     assert_eq!(super::plain_text(output), "red\nP stray\n]0;title\tcause \u{fffd}");
 }
+
+#[test]
+fn any_text_becomes_one_bounded_line() {
+    assert_eq!(one_line(" a\n\tb\0c "), "a b c");
+    assert_eq!(one_line(&"é".repeat(600)), "é".repeat(600));
+    assert_eq!(one_line(&"é".repeat(601)), "é".repeat(600) + "…");
+}

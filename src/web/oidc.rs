@@ -23,7 +23,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::urls::Urls;
-use crate::{catalog::Path, store::people::Identity};
+use crate::{store::people::Identity, values::Path};
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -293,7 +293,7 @@ impl<'c> AsyncHttpClient<'c> for Provider {
 fn groups_in(claims: &Value, claim: &str) -> Option<Vec<String>> {
     match Path::from_api_server(claim, claims).get(claims)? {
         Value::String(only) => Some(vec![only.clone()]),
-        Value::Array(groups) => Some(groups.iter().map(crate::catalog::display_value).collect()),
+        Value::Array(groups) => Some(groups.iter().map(crate::values::display_value).collect()),
         _ => None,
     }
 }

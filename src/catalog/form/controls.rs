@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Blank, Draft, Key, ParsedDraft, parse::choice_text};
 use crate::{
-    catalog::{Inputs, Schema, Shape, display_value, formats::Format},
+    catalog::{Inputs, Schema, Shape, formats::Format},
     crd::Field,
-    values::humanize,
+    values::{display_value, humanize},
 };
 
 /// A required choice with at most this many options shows them side by side.

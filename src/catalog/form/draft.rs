@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt};
 use serde_json::Value;
 
 use super::{ParsedDraft, parse::choice_text};
-use crate::catalog::{Schema, Shape, Step, display_value, yaml};
+use crate::{
+    catalog::{Schema, Shape, yaml},
+    values::{Step, display_value},
+};
 
 /// Deeper than any real schema, and shallow enough that recursion cannot overflow the stack.
 const MAX_DEPTH: usize = 64;

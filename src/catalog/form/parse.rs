@@ -6,10 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Blank, Draft, Key};
 use crate::{
-    catalog::{
-        Inputs, Path, Schema, Shape, display_value, formats::Format, validate::octal_and_decimal, yaml,
-    },
-    values::footprint,
+    catalog::{Inputs, Schema, Shape, formats::Format, validate::octal_and_decimal, yaml},
+    values::{Path, display_value, footprint},
 };
 
 /// Each YAML box has limits of its own, but a form can have thousands of boxes.

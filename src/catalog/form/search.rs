@@ -2,8 +2,8 @@
 
 use super::Key;
 use crate::{
-    catalog::{Path, Schema, Step},
-    values::humanize,
+    catalog::Schema,
+    values::{Path, Step, humanize},
 };
 
 pub struct Match {

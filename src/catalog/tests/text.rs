@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::catalog::formats::Format;
+use crate::values::Path;
 
 #[test]
 fn a_name_has_up_to_50_lowercase_letters_digits_and_hyphens() {

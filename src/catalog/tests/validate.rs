@@ -1,4 +1,5 @@
 use super::*;
+use crate::values::Path;
 
 fn check(schema_text: &str, given: &str) -> Vec<FieldError> {
     schema(schema_text).check(&value(given), &Path::default())

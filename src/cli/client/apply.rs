@@ -323,7 +323,7 @@ pub async fn delete(
             let inspection =
                 portal.get(&format!("/resources/{}/tree", text(&resource["id"]))).await.unwrap_or_default();
             for note in inspection["notes_before_delete"].as_array().into_iter().flatten() {
-                eprintln!("{}", crate::health::one_line(&text(&note["text"])));
+                eprintln!("{}", crate::values::one_line(&text(&note["text"])));
             }
         }
         confirm(&(full_name(&resource) + &in_stage(&resource)))?;

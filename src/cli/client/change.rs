@@ -68,12 +68,12 @@ impl WaitArgs {
     /// Prints the request's current state, or with `--wait` its final result.
     async fn report(&self, portal: &ApiClient, request: &Value, format: &FormatArgs) -> Result<()> {
         for caution in request["cautions"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            eprintln!("Warning: {}", crate::health::one_line(caution));
+            eprintln!("Warning: {}", crate::values::one_line(caution));
         }
         if request["operation"] == "adopt" {
             show::live_changes(request)
                 .iter()
-                .for_each(|change| eprintln!("{}", crate::health::one_line(change)));
+                .for_each(|change| eprintln!("{}", crate::values::one_line(change)));
         }
         if !self.wait {
             return format.show(request, |request| show::receipt(portal, request));

@@ -14,7 +14,10 @@ use super::{
     token_source::TokenSource,
     transport::http_client,
 };
-use crate::{catalog::names, health::one_line, values::encode_segment};
+use crate::{
+    catalog::names,
+    values::{encode_segment, one_line},
+};
 
 /// The delays between attempts add up to about eight seconds.
 const MAX_ATTEMPTS: u32 = 6;

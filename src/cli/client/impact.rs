@@ -9,7 +9,10 @@ use super::{
     json::{in_stage, items, text},
     login,
 };
-use crate::{cli::output::print, health::one_line, values::encode_segment};
+use crate::{
+    cli::output::print,
+    values::{encode_segment, one_line},
+};
 
 /// Prints each resource that would change or be refused, and a summary. Returns how many resources and stacks it would break.
 pub async fn report(file: &str, offering: &Value) -> Result<usize> {

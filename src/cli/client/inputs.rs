@@ -234,7 +234,7 @@ fn parse_value(text: &str, schema: &Value) -> Result<Value> {
     // spelling, so `1.10` stays text.
     let as_json = || {
         serde_json::from_str::<Value>(text).ok().filter(|value| {
-            schema["type"].is_null() && (!value.is_number() || text == crate::catalog::display_value(value))
+            schema["type"].is_null() && (!value.is_number() || text == crate::values::display_value(value))
         })
     };
     Ok(literal.or_else(as_json).unwrap_or_else(|| json!(text)))

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// A value as text. Null becomes the empty string.
 pub fn text(value: &Value) -> String {
-    if value.is_null() { String::new() } else { crate::catalog::display_value(value) }
+    if value.is_null() { String::new() } else { crate::values::display_value(value) }
 }
 
 /// `OFFERING/NAME`, of a resource or a request.

@@ -18,7 +18,7 @@ use super::{
     json::text,
     token_source::{TokenSource, variable},
 };
-use crate::health::one_line;
+use crate::values::one_line;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 

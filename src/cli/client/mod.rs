@@ -356,7 +356,7 @@ pub async fn run(command: Command, team: Option<String>) -> Result<()> {
     if let Command::Login { url, given, token, browser, format } = command {
         let me = login::log_in(&url, given.or(token), browser).await?;
         return format
-            .show(&me, |me| format!("Logged in as {}.\n", crate::health::one_line(&text(&me["name"]))));
+            .show(&me, |me| format!("Logged in as {}.\n", crate::values::one_line(&text(&me["name"]))));
     }
     let portal = &login::configured_client(team.or_else(|| token_source::variable("AUTOMAT_TEAM")))?;
     match command {

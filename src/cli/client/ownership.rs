@@ -9,7 +9,7 @@ use super::{
     connection::ApiClient,
     json::{full_name, in_stage, items, text},
 };
-use crate::{cli::output::table, health::one_line, model::ownership::split_label};
+use crate::{cli::output::table, model::ownership::split_label, values::one_line};
 
 pub async fn set_owner(portal: &ApiClient, target: &ResourceArgs, person: &str) -> Result<()> {
     let resource = portal

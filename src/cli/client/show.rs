@@ -13,8 +13,7 @@ use super::{
 use crate::{
     catalog::{names, yaml},
     cli::output::table,
-    health::one_line,
-    values::{encode_segment, format_duration, format_money, plain_text},
+    values::{encode_segment, format_duration, format_money, one_line, plain_text},
 };
 
 fn age(time: &Value) -> String {

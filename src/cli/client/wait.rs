@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     cli::output::{coloured, wants_colour},
-    health::{Health, one_line},
+    health::Health,
     model::Operation,
+    values::one_line,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(400);

@@ -36,7 +36,7 @@ pub async fn take_over_existing(
 ) -> Result<()> {
     let uid = database.uid().unwrap_or_default();
     let annotation = database.annotations().get(ANNOTATION);
-    if status.conditions.is_true("Ready") && annotation == Some(&claim_for(context, server, &uid).await?) {
+    if status.conditions.is_ready() && annotation == Some(&claim_for(context, server, &uid).await?) {
         return Ok(());
     }
     let tenant = tenant_of(database);

@@ -49,7 +49,7 @@ pub fn drifted_databases(
         let mut by_server = BTreeMap::<_, Reconciled>::new();
         for database in all {
             // The login of a database that is not ready can be out of date, and must not open the server's session.
-            let is_ready = database.status.as_ref().is_some_and(|status| status.conditions.is_true("Ready"));
+            let is_ready = database.status.as_ref().is_some_and(|status| status.conditions.is_ready());
             match context.logins.get(&database.uid().unwrap_or_default()).filter(|_| is_ready) {
                 Some(login) => {
                     by_server.entry(login.server.name.clone()).or_default().push((database, login))

@@ -90,7 +90,7 @@ impl Reconcile for DevEnvironment {
     /// often.
     fn resync_interval(status: &DevEnvironmentStatus) -> Duration {
         let has_unwatched = status.asleep || status.monitored || status.hostname.is_some();
-        let interval = if status.conditions.is_true("Ready") && status.notes.is_empty() && !has_unwatched {
+        let interval = if status.conditions.is_ready() && status.notes.is_empty() && !has_unwatched {
             SLOW_RESYNC_INTERVAL
         } else {
             RESYNC_INTERVAL
@@ -202,7 +202,7 @@ impl Reconcile for DevEnvironment {
             (None, Some(database)) => {
                 let name = database.name_any();
                 let conditions = database.status.unwrap_or_default().conditions;
-                let cause = if conditions.is_true("Ready") { "" } else { conditions.message() };
+                let cause = if conditions.is_ready() { "" } else { conditions.message() };
                 let message = format!("Waiting for the Database {name} to be dropped. {cause}");
                 Err(Progress::Reconciling.because("Deleting", message.trim_end()).into())
             }

@@ -62,7 +62,7 @@ async fn secret_when_ready(context: &Context, database: &Database) -> Result<Sec
     if conditions.conditions.is_empty() || conditions.is_true("Reconciling") {
         return Err(waiting());
     }
-    if conditions.is_true("Ready")
+    if conditions.is_ready()
         && let Some(name) = &status.secret
     {
         return context.owned_secret(database, name).await?.ok_or_else(|| {

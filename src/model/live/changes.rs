@@ -9,10 +9,7 @@ use super::{
     is_stamp,
     managers::{Writer, manager_of},
 };
-use crate::{
-    health::one_line,
-    values::{Difference, Path},
-};
+use crate::values::{Difference, Path, one_line};
 
 /// A live value that delivery changes or removes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

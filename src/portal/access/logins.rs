@@ -16,14 +16,16 @@ use super::{
 };
 use crate::{
     catalog::FieldError,
-    health::one_line,
     model::{Actor, Error, Origin, Result, Scope, TokenLimits},
     portal::Portal,
     store::{
         audit::{Action, Subject},
-        logins::{self, Login},
+        logins::{
+            Login, {self},
+        },
         people, tokens,
     },
+    values::one_line,
 };
 
 /// Without vowels, a code spells no word, and no letter looks like a digit.

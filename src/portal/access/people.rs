@@ -9,7 +9,7 @@ use crate::{
         Page, Window,
         audit::{self, Action, RevealedCredentials, Subject},
         people::{self, Filter, Person},
-        requests, resources, shares,
+        requests, resources, sessions, shares,
         signals::{self, ChangeSignal},
         tokens::{self, Token},
     },
@@ -75,7 +75,7 @@ impl Portal {
         allow(actor.person != Some(id), "You cannot offboard yourself. Ask another admin.")?;
         let mut tx = self.db.begin().await?;
         let person = people::set_offboarded(&mut tx, id, true).await?.ok_or(Error::NotFound("person"))?;
-        let sessions = people::end_sessions_of(&mut tx, id).await?;
+        let sessions = sessions::end_all_of(&mut tx, id).await?;
         shares::end(&mut tx, id, None).await?;
         for token in tokens::active_created_by(&mut tx, id).await?.iter().filter(|token| token.team.is_none())
         {

@@ -8,10 +8,11 @@ use super::dev_roles::{DEV_ISSUER, DEV_ROLES};
 use crate::{
     catalog::Catalog,
     model::{Actor, Error, Origin, Result, TeamRole, WhoKind, in_any_group},
-    portal::{Portal, Settings, secret_key::SecretKey},
+    portal::{Portal, Settings, keys::SecretKey},
     store::{
         audit::{self, Action, Subject},
-        people::{self, Identity, Person, SessionLimits},
+        people::{self, Identity, Person},
+        sessions,
         signals::{self, ChangeSignal},
         tokens::{self, Token},
     },
@@ -76,7 +77,7 @@ impl Portal {
             Credential::Session(secret) => {
                 let mut db = self.db.acquire().await?;
                 let person =
-                    people::by_session(&mut db, &hash(secret), self.session_limits(), is_activity).await?;
+                    sessions::person(&mut db, &hash(secret), self.session_limits(), is_activity).await?;
                 person_actor(self.require_active(person)?, &catalog, &self.settings)
             }
             Credential::Token(secret) => {
@@ -118,8 +119,8 @@ impl Portal {
             .ok_or(Error::SignedOut)
     }
 
-    fn session_limits(&self) -> SessionLimits {
-        SessionLimits { idle: self.settings.session_idle, max_age: self.settings.session_max }
+    fn session_limits(&self) -> sessions::Limits {
+        sessions::Limits { idle: self.settings.session_idle, max_age: self.settings.session_max }
     }
 
     pub async fn sign_in_as_sample(&self, role: &str, origin: Origin) -> Result<SecretString> {
@@ -131,13 +132,13 @@ impl Portal {
     /// must bring back.
     pub async fn begin_sign_in(&self, next: &str) -> Result<SecretString> {
         let secret = random_secret("");
-        people::start_attempt(&mut *self.db.acquire().await?, &hash(&secret), next).await?;
+        sessions::start_attempt(&mut *self.db.acquire().await?, &hash(&secret), next).await?;
         Ok(secret)
     }
 
     /// Returns the URL to open after signing in. Each secret works once, so that a response cannot be replayed.
     pub async fn resume_sign_in(&self, secret: &SecretString) -> Result<Option<String>> {
-        Ok(people::take_attempt(&mut *self.db.acquire().await?, &hash(secret)).await?)
+        Ok(sessions::take_attempt(&mut *self.db.acquire().await?, &hash(secret)).await?)
     }
 
     pub async fn refuse_sign_in(&self, origin: Origin, cause: &str) -> Result<()> {
@@ -163,7 +164,7 @@ impl Portal {
             let id_token = identity.id_token.as_ref();
             let sealed =
                 id_token.map(|token| session_key(&secret).seal(ID_TOKEN_CONTEXT, token.expose_secret()));
-            people::start_session(&mut tx, &hash(&secret), person.id, sealed.as_deref()).await?;
+            sessions::start(&mut tx, &hash(&secret), person.id, sealed.as_deref()).await?;
         }
         let actor = Actor { origin: Some(origin), ..person_actor(person, &self.catalog(), &self.settings) };
         let action = if is_active { Action::SessionStarted } else { Action::SessionRefused };
@@ -186,12 +187,12 @@ impl Portal {
             return Err(Error::Forbidden("A token has no session to end.".into()));
         };
         let mut tx = self.db.begin().await?;
-        let sealed = people::end_session(&mut tx, &hash(secret)).await?;
+        let sealed = sessions::end(&mut tx, &hash(secret)).await?;
         let receipt = random_secret("");
         if let Some(id_token) = sealed.and_then(|sealed| session_key(secret).open(ID_TOKEN_CONTEXT, &sealed))
         {
             let sealed = session_key(&receipt).seal(ID_TOKEN_CONTEXT, id_token.expose_secret());
-            people::insert_sign_out(&mut tx, &hash(&receipt), &sealed).await?;
+            sessions::insert_sign_out(&mut tx, &hash(&receipt), &sealed).await?;
         }
         self.record(&mut tx, actor, Action::SessionEnded, Subject::default(), json!({})).await?;
         signals::send(&mut tx, ChangeSignal::Everything).await?;
@@ -201,12 +202,12 @@ impl Portal {
 
     /// `receipt` is what [`Self::sign_out`] has returned.
     pub async fn id_token_after_sign_out(&self, receipt: &SecretString) -> Result<Option<SecretString>> {
-        let sealed = people::recent_sign_out(&mut *self.db.acquire().await?, &hash(receipt)).await?;
+        let sealed = sessions::recent_sign_out(&mut *self.db.acquire().await?, &hash(receipt)).await?;
         Ok(sealed.and_then(|sealed| session_key(receipt).open(ID_TOKEN_CONTEXT, &sealed)))
     }
 
     pub async fn delete_old_sessions(&self) -> Result<()> {
-        Ok(people::delete_old_sessions(&mut *self.db.acquire().await?, self.session_limits()).await?)
+        Ok(sessions::delete_old(&mut *self.db.acquire().await?, self.session_limits()).await?)
     }
 }
 

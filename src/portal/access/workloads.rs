@@ -4,9 +4,9 @@ use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation, errors::Err
 use serde_json::Value;
 
 use crate::{
-    health::one_line,
     model::{Actor, Error, Result, workload},
     portal::Portal,
+    values::one_line,
 };
 
 /// How far the clocks of the issuer and the portal may differ.

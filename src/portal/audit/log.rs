@@ -112,12 +112,12 @@ impl Portal {
         let db = &mut *self.db.acquire().await?;
         // Fill in the team, offering and name, so that the audit log's filters find the entry.
         if let Some(id) = subject.request
-            && let Some(request) = requests::get(db, id).await?
+            && let Some(request) = requests::find(db, id).await?
         {
             return self.record(db, actor, Action::Refused, (&request).into(), detail).await;
         }
         if let Some(id) = subject.resource
-            && let Some(resource) = resources::get(db, id).await?
+            && let Some(resource) = resources::find(db, id).await?
         {
             return self.record(db, actor, Action::Refused, (&resource).into(), detail).await;
         }

@@ -43,7 +43,7 @@ impl ServerReport {
         if conditions.conditions.is_empty() {
             return Some("The controller has not checked it yet. Is the controller running?");
         }
-        (!conditions.is_true("Ready")).then(|| conditions.message())
+        (!conditions.is_ready()).then(|| conditions.message())
     }
 
     /// The server's version, and what becomes of its databases' backups.

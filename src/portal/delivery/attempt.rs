@@ -47,9 +47,7 @@ impl Portal {
     }
 
     async fn attempt(&self, lease: Lease) -> Result<()> {
-        let request = requests::get(&mut *self.db.acquire().await?, lease.request)
-            .await?
-            .ok_or(Error::NotFound("request"))?;
+        let request = requests::get(&mut *self.db.acquire().await?, lease.request).await?;
         if request.is_unreadable {
             return Err(anyhow::anyhow!("its stored steps or terms cannot be parsed").into());
         }

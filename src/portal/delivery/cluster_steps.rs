@@ -117,14 +117,11 @@ impl StepRunner<'_> {
             .ok_or_else(|| StepError::gone(reference))?;
         // A worker that has lost its lease must not restore an older revision.
         if revision_of(&live) > Some(self.request.revision)
-            && requests::get(&mut *self.db.acquire().await?, self.request.id)
-                .await?
-                .is_none_or(|stored| stored.is_final)
+            && requests::get(&mut *self.db.acquire().await?, self.request.id).await?.is_final
         {
             return Err(StepError::Outage("it has a later revision".into()));
         }
         let resource = resources::get(&mut *self.db.acquire().await?, object.resource_id).await?;
-        let resource = resource.ok_or_else(|| StepError::gone(reference))?;
         let applied = LiveObject::of(self.catalog, &resource, object, &live).applying(manifest, !yields);
         if let Some(contested) = applied.contested.filter(|_| yields) {
             return Err(StepError::refusal(FailureCode::ContestedField, contested));

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 use crate::{
     catalog::yaml,
     crd::{GitDestination, RESOURCE_LABEL},
-    git::{self, Error::Refused, Forge, PullRequestState, Repository},
-    health::{Health, one_line},
+    git::{
+        Error::Refused,
+        Forge, PullRequestState, Repository, {self},
+    },
+    health::Health,
     model::{Effect, Object, Operation, Reference, Request, Step},
-    values::differences,
+    values::{differences, one_line},
 };
 
 /// How many times one attempt rebuilds its commit on top of other people's pushes before it backs off.

@@ -14,7 +14,11 @@ use crate::{
         lifecycle::Event,
     },
     portal::{ClusterHandle, Portal},
-    store::{objects, queue::Lease, resources},
+    store::{
+        objects::{self, AssessedBy},
+        queue::Lease,
+        resources,
+    },
     values::{Path, leaves},
 };
 
@@ -90,7 +94,7 @@ impl Portal {
         if let Some(target) = released.first()
             && let Some(live) = cluster.client.get(target.reference.address()).await?
         {
-            self.register_unmanaged(cluster, &target.reference, &live, true).await?;
+            self.register_unmanaged(cluster, &target.reference, &live, AssessedBy::UrgentRecheck).await?;
         }
         Ok(())
     }
@@ -134,15 +138,16 @@ async fn record_step(
                 &step.object,
                 None,
                 Some(&with_patch(&object.manifest, patch)),
-                true,
+                AssessedBy::UrgentRecheck,
             )
             .await?;
             objects::await_generation(tx, cluster, &step.object, result.generation).await?;
         }
         _ => {
             let uid = result.uid.as_deref();
-            objects::record_write(tx, cluster, &step.object, uid, step.manifest(), !result.will_be_observed)
-                .await?
+            let assessed_by =
+                if result.will_be_observed { AssessedBy::Watch } else { AssessedBy::UrgentRecheck };
+            objects::record_write(tx, cluster, &step.object, uid, step.manifest(), assessed_by).await?
         }
     }
     Ok(())

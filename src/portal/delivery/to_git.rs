@@ -6,18 +6,24 @@ use super::git_commit::{GitDelivery, GitOutcome};
 use crate::{
     cluster::secret_values,
     crd::GitDestination,
-    git::{self, Credentials, Error::Refused, Forge},
-    health::one_line,
+    git::{
+        Credentials,
+        Error::Refused,
+        Forge, {self},
+    },
     model::{
         Actor, Effect, Failure, FailureCode, InGit, Object, Operation, Request, Result, State, Step, Terms,
         lifecycle::Event,
     },
     portal::{Portal, requests::lock_request},
     store::{
-        self, objects,
-        queue::{self, Lease},
-        requests, resources,
+        objects,
+        queue::{
+            Lease, {self},
+        },
+        requests, resources, {self},
     },
+    values::one_line,
 };
 
 const LEASE_RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
@@ -187,8 +193,15 @@ impl Portal {
             if step.effect == Effect::Delete && request.operation != Operation::Delete {
                 objects::release_one(tx, &request.cluster, &step.object).await?;
             } else {
-                objects::record_write(tx, &request.cluster, &step.object, None, step.manifest(), true)
-                    .await?;
+                objects::record_write(
+                    tx,
+                    &request.cluster,
+                    &step.object,
+                    None,
+                    step.manifest(),
+                    objects::AssessedBy::UrgentRecheck,
+                )
+                .await?;
             }
         }
         requests::set_terms(tx, request.id, &Terms { git: Some(landed.clone()), ..request.terms.clone() })

@@ -39,7 +39,7 @@ impl Portal {
     async fn warn_next(&self) -> Result<bool> {
         let mut tx = self.db.begin().await?;
         let Some((id, end)) = lifetimes::warn_next(&mut tx).await? else { return Ok(false) };
-        let resource = resources::get(&mut tx, id).await?.ok_or(Error::NotFound("resource"))?;
+        let resource = resources::get(&mut tx, id).await?;
         let warning =
             format!("It expires at {}, and is then deleted. Extend it to keep it.", end.format("%F %R UTC"));
         timeline::add(&mut tx, id, timeline::Kind::Expiry.entry(&warning)).await?;
@@ -70,7 +70,7 @@ impl Portal {
             lifetimes::unmark_expired(&mut tx, id).await?;
             return Ok(tx.commit().await?);
         }
-        let resource = resources::get(&mut tx, id).await?.ok_or(Error::NotFound("resource"))?;
+        let resource = resources::get(&mut tx, id).await?;
         let plan = match self.plan_expiry(&mut tx, &resource).await {
             // The resource stays for as long as it is in use, and its page says so.
             Err(Error::Conflict(Conflict::InUse, _)) => return Ok(()),

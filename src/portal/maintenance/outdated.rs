@@ -5,18 +5,22 @@ use sqlx::PgConnection;
 
 use crate::{
     catalog::{Blueprint, Catalog, ExprContext},
-    health::one_line,
     model::{
-        Actor, Error, Fate, Object, ObjectChange, Operation, Plan, Resource, ResourceId, Result, admission,
+        Actor, Fate, Object, ObjectChange, Operation, Plan, Resource, ResourceId, Result, admission,
         changes::object_changes, render, rollout::StackState, stack_plan,
     },
     portal::{ClusterHandle, Portal, offerings::referenced_resources, resources::stack_state},
     store::{
         Page, Window, objects,
-        resources::{self, Filter},
+        resources::{
+            Filter, {self},
+        },
         revisions,
-        signals::{self, ChangeSignal},
+        signals::{
+            ChangeSignal, {self},
+        },
     },
+    values::one_line,
 };
 
 impl Portal {
@@ -64,7 +68,7 @@ async fn compare(
 ) -> Result<()> {
     let mut tx = sqlx::Connection::begin(db).await?;
     resources::lock(&mut tx, id).await?;
-    let resource = resources::get(&mut tx, id).await?.ok_or(Error::NotFound("resource"))?;
+    let resource = resources::get(&mut tx, id).await?;
     let stored = Stored::load(&mut tx, catalog, resource).await?;
     let inputs = &stored.resource.inputs;
     let refers_to = referenced_resources(&mut tx, blueprint, &stored.context, inputs).await?;

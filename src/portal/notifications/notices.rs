@@ -169,9 +169,10 @@ pub async fn of_resource_for(
     audience: Audience,
     detail: &str,
 ) -> Result<()> {
-    let Some(resource) = resources::get(tx, id).await?.filter(|resource| resource.managed) else {
+    let resource = resources::get(tx, id).await?;
+    if !resource.managed {
         return Ok(());
-    };
+    }
     let item = Item {
         offering: resource.offering,
         name: resource.name,

@@ -10,17 +10,21 @@ use crate::{
     catalog::FieldError,
     cluster::secret_values,
     crd::{Event, WebhookReceiver},
-    health::one_line,
     model::{Actor, DispatchId, Error, Result},
     notify::{Message, SendError, webhook},
     portal::Portal,
     store::{
         Page, Window,
         audit::{Action, Subject},
-        dispatches::{self, ClaimedDispatch, Dispatch, DispatchState, Receiver},
+        dispatches::{
+            ClaimedDispatch, Dispatch, DispatchState, Receiver, {self},
+        },
         notifications, people,
-        signals::{self, ChangeSignal},
+        signals::{
+            ChangeSignal, {self},
+        },
     },
+    values::one_line,
 };
 
 /// The delay triples from 2 seconds up to 6 hours, so the last attempt is about a day after the first.

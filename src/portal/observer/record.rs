@@ -14,15 +14,17 @@ use super::{
 use crate::{
     cluster,
     crd::home_namespace,
-    health::{Health, one_line},
+    health::Health,
     model::{Error, Kind, Object, ObservedState, Reference, Resource, Result, Role},
     portal::{ClusterHandle, Portal, resources::status},
     store::{
-        objects::{self, Recheck},
+        objects::{
+            AssessedBy, Recheck, {self},
+        },
         observer::Epoch,
         resources, timeline,
     },
-    values::storable,
+    values::{one_line, storable},
 };
 
 /// Gives a short-lived state time to end before the first recheck.
@@ -107,7 +109,7 @@ impl Portal {
                 if let Some(live) =
                     live.filter(|_| reference.is_cluster_scoped() && object.manifest == json!({}))
                 {
-                    self.register_unmanaged(cluster, &reference, live, true).await?;
+                    self.register_unmanaged(cluster, &reference, live, AssessedBy::UrgentRecheck).await?;
                 }
                 Ok(())
             }
@@ -117,7 +119,9 @@ impl Portal {
                 let live = cluster.client.get(reference.address()).await?;
                 self.record_recheck(cluster, epoch, &object, live).await
             }
-            None if !is_deleted && self.register_unmanaged(cluster, &reference, live, false).await? => {
+            None if !is_deleted
+                && self.register_unmanaged(cluster, &reference, live, AssessedBy::Watch).await? =>
+            {
                 let found = objects::find(&mut *self.db.acquire().await?, &cluster.name, &reference).await?;
                 match found {
                     Some(object) => self.record_observation(cluster, epoch, &object, Some(live), false).await,
@@ -258,7 +262,7 @@ impl Portal {
         } else {
             self.record_observation(cluster, epoch, object, None, true).await?;
         }
-        self.register_unmanaged(cluster, &object.reference, &other, true).await.map(drop)
+        self.register_unmanaged(cluster, &object.reference, &other, AssessedBy::UrgentRecheck).await.map(drop)
     }
 
     async fn record_observation(
@@ -269,9 +273,7 @@ impl Portal {
         live: Option<&Value>,
         is_recheck: bool,
     ) -> Result<()> {
-        let Some(resource) = resources::get(&mut *self.db.acquire().await?, object.resource_id).await? else {
-            return Ok(());
-        };
+        let resource = resources::get(&mut *self.db.acquire().await?, object.resource_id).await?;
         let observation = self.observation_of(cluster, &resource, object, live, is_recheck).await?;
         self.store_observation(epoch, object, observation).await
     }

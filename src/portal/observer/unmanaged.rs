@@ -13,7 +13,8 @@ use crate::{
     },
     store::{
         audit::{Action, Subject},
-        objects, requests, resources, timeline,
+        objects::{self, AssessedBy},
+        requests, resources, timeline,
     },
     values::storable,
 };
@@ -26,13 +27,13 @@ impl Portal {
     }
 
     /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it is no child. Returns
-    /// true if it did. A caller that does not assess the object itself asks for a recheck, since no watch reports it until it changes.
+    /// true if it did. Only its own watch event can assess it, since no other follows until it changes.
     pub(in crate::portal) async fn register_unmanaged(
         &self,
         cluster: &ClusterHandle,
         reference: &Reference,
         live: &Value,
-        should_recheck: bool,
+        assessed_by: AssessedBy,
     ) -> Result<bool> {
         let catalog = cluster.catalog();
         let metadata = &live["metadata"];
@@ -72,7 +73,9 @@ impl Portal {
         let mut tx = self.db.begin().await?;
         let reappeared = match earlier {
             Some(earlier) => {
-                resources::get(&mut tx, earlier).await?.is_some_and(|earlier| earlier.phase == Phase::Deleted)
+                resources::find(&mut tx, earlier)
+                    .await?
+                    .is_some_and(|earlier| earlier.phase == Phase::Deleted)
                     && requests::latest(&mut tx, earlier).await?.is_some_and(|last| !last.is_orphaning)
             }
             None => false,
@@ -111,15 +114,8 @@ impl Portal {
         }
         resources::set_unmanaged(&mut tx, id, reappeared).await?;
         resources::set_phase(&mut tx, id, Phase::Live).await?;
-        objects::record_write(
-            &mut tx,
-            &cluster.name,
-            reference,
-            metadata["uid"].as_str(),
-            None,
-            should_recheck,
-        )
-        .await?;
+        objects::record_write(&mut tx, &cluster.name, reference, metadata["uid"].as_str(), None, assessed_by)
+            .await?;
         let message = if reappeared {
             "It has come back after it was deleted through the portal, perhaps by a restore. It is left alone."
         } else {

@@ -1,13 +1,9 @@
 //! The offerings and teams that an actor can see.
 
-use sqlx::PgConnection;
-
 use crate::{
     catalog::{Listing, TeamListing},
-    crd::Stage,
-    model::{Actor, Error, Placement, QuotaUsage, Result, offering},
+    model::{Actor, Error, Result, offering},
     portal::Portal,
-    store::tallies,
 };
 
 impl Portal {
@@ -54,27 +50,5 @@ impl Portal {
     pub fn teams_with_problems(&self, actor: &Actor) -> Vec<TeamListing> {
         let with_problem = |team| TeamListing { problem: self.clusters.team_problem(&team), ..team };
         self.teams(actor).into_iter().map(with_problem).collect()
-    }
-
-    /// What the place uses of its stage's own quota. `None` if there is no such quota.
-    pub(in crate::portal) async fn stage_quota(
-        &self,
-        db: &mut PgConnection,
-        place: &Placement,
-    ) -> Result<Option<QuotaUsage>> {
-        let catalog = self.catalog();
-        let Some(Stage { name, quota: Some(quota), .. }) = place.stage(&catalog) else { return Ok(None) };
-        let usage = QuotaUsage::of(&place.team, Some(quota), &tallies::usage_in(db, place).await?);
-        Ok(Some(QuotaUsage { stage: Some(name.clone()), ..usage }))
-    }
-
-    /// Each of the actor's teams, with what it uses of its quota.
-    pub async fn quota_usage(&self, actor: &Actor) -> Result<Vec<(TeamListing, QuotaUsage)>> {
-        let usage = tallies::usage(&mut *self.db.acquire().await?, actor.visible_teams().as_deref()).await?;
-        let with_usage = |team: TeamListing| {
-            let quota = QuotaUsage::of(&team.name, team.team.spec.quota.as_ref(), &usage);
-            (team, quota)
-        };
-        Ok(self.teams_with_problems(actor).into_iter().map(with_usage).collect())
     }
 }

@@ -2,23 +2,15 @@
 
 use sqlx::PgConnection;
 
+use super::quota::Quota;
 use crate::{
     catalog::Listing,
     model::{
-        Actor, Placement, Plan, QuotaUsage, ResourceState, Result,
+        Actor, Plan, ResourceState, Result,
         admission::{self, Facts},
     },
     portal::Portal,
-    store::tallies,
 };
-
-/// Whether admission counts the team's usage.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Quota {
-    Count,
-    /// For a preview, and for a caller that counts it later under the team's lock.
-    Skip,
-}
 
 impl Portal {
     /// Admits the plan, and fills in its approvals, cautions and quota.
@@ -32,10 +24,7 @@ impl Portal {
     ) -> Result<()> {
         self.check_own_picks(db, actor, plan).await?;
         if quota == Quota::Count && plan.revises.is_some() {
-            let usage = self.usage_against_quotas(db, &plan.placement).await?;
-            [plan.quota, plan.stage_quota] = usage.map(|usage| {
-                Some(plan.growths().fold(usage?, |usage, (offering, growth)| usage.with(offering, growth)))
-            });
+            self.count_quota(db, plan).await?;
         }
         let admitted =
             self.with_facts(db, plan, resource, |facts| admission::admit(actor, plan, facts)).await?;
@@ -51,18 +40,6 @@ impl Portal {
         resource: Option<&ResourceState>,
     ) -> Result<()> {
         self.with_facts(tx, plan, resource, |facts| admission::recheck(plan, facts)).await
-    }
-
-    /// Call it in the transaction that has opened the plan's request, so that the request is counted.
-    pub(in crate::portal) async fn enforce_quota(&self, tx: &mut PgConnection, plan: &Plan) -> Result<()> {
-        let (place, catalog) = (&plan.placement, self.catalog());
-        let of_team = catalog.teams.get(&place.team).is_some_and(|listing| listing.team.spec.quota.is_some());
-        if !of_team && place.stage(&catalog).is_none_or(|stage| stage.quota.is_none()) {
-            return Ok(());
-        }
-        tallies::lock_usage(tx, &place.team).await?;
-        let usage = self.usage_against_quotas(tx, place).await?;
-        usage.iter().flatten().try_for_each(|usage| plan.must_fit(usage))
     }
 
     pub(super) async fn with_facts<T>(
@@ -84,21 +61,5 @@ impl Portal {
             last_seen: last_seen.as_ref().map(|offering| &offering.spec),
             resource,
         })
-    }
-
-    /// The team's usage and the stage's. Each is `None` without a quota, and is then not counted.
-    async fn usage_against_quotas(
-        &self,
-        db: &mut PgConnection,
-        place: &Placement,
-    ) -> Result<[Option<QuotaUsage>; 2]> {
-        let (team, catalog) = (&place.team, self.catalog());
-        let mut of_team = None;
-        if let Some(quota) = catalog.teams.get(team).and_then(|listing| listing.team.spec.quota.as_ref()) {
-            let usage = tallies::usage(db, Some(std::slice::from_ref(team))).await?;
-            of_team = Some(QuotaUsage::of(team, Some(quota), &usage));
-        }
-        let with_currency = |usage| QuotaUsage { currency: self.settings.currency.clone(), ..usage };
-        Ok([of_team, self.stage_quota(db, place).await?].map(|usage| usage.map(with_currency)))
     }
 }

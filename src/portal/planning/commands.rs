@@ -1,6 +1,6 @@
 //! The entry points of planning.
 
-use super::{admit::Quota, stack::Review};
+use super::{quota::Quota, stack::Review};
 use crate::{
     model::{
         Actor, Command, CreateResource, Error, Operation, Placement, Plan, Resource, ResourceCommand,
@@ -9,6 +9,12 @@ use crate::{
     portal::{Portal, resources::read_state},
     store::audit::Subject,
 };
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Preview,
+    Submission,
+}
 
 impl Portal {
     /// Makes every check that submission would, and stores no request.
@@ -22,18 +28,18 @@ impl Portal {
 
     /// The plan without the quota and the dry run, which is quick enough for every pause in typing.
     pub async fn preview(&self, actor: &Actor, command: &Command) -> Result<Plan> {
-        self.admitted_plan(actor, command, Quota::Skip).await
+        self.admitted_plan(actor, command, Purpose::Preview).await
     }
 
     pub(in crate::portal) async fn verified_plan(&self, actor: &Actor, command: &Command) -> Result<Plan> {
-        let mut plan = self.admitted_plan(actor, command, Quota::Count).await?;
+        let mut plan = self.admitted_plan(actor, command, Purpose::Submission).await?;
         if plan.revises.is_some() || plan.steps.iter().any(|step| step.body().is_some()) {
             self.verify(&mut plan).await?;
         }
         Ok(plan)
     }
 
-    async fn admitted_plan(&self, actor: &Actor, command: &Command, quota: Quota) -> Result<Plan> {
+    async fn admitted_plan(&self, actor: &Actor, command: &Command, purpose: Purpose) -> Result<Plan> {
         // The resource that the plan changes, if it exists already.
         let (plan, changed, overwrite) = match command {
             Command::Create(create) => (self.plan_create(actor, create).await?, None, false),
@@ -57,8 +63,9 @@ impl Portal {
         let git = resource.and_then(|resource| resource.git);
         let plan = self.with_source(plan)?.routed(&self.catalog(), git.as_deref())?;
         let mut plan = self
-            .with_components(actor, plan, Review { overwrite, has_dry_run: quota == Quota::Count })
+            .with_components(actor, plan, Review { overwrite, has_dry_run: purpose == Purpose::Submission })
             .await?;
+        let quota = if purpose == Purpose::Submission { Quota::Count } else { Quota::Skip };
         self.admit(&mut *self.db.acquire().await?, actor, &mut plan, state.as_ref(), quota).await?;
         Ok(plan)
     }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::origin::Origin;
 use crate::{
     model::{
-        Actor, ComponentResource, CreateResource, Error, NewInputs, Phase, Placement, Plan, Promotion,
-        Result, Update, offering,
+        Actor, ComponentResource, CreateResource, NewInputs, Phase, Placement, Plan, Promotion, Result,
+        Update, offering,
         stack::{ComponentChange, PlannedComponent},
     },
     portal::Portal,
@@ -44,9 +44,7 @@ impl Portal {
         let catalog = self.catalog();
         let (plan, git) = match resource {
             Some(live) if live.phase == Phase::Live => {
-                let resource = resources::get(&mut *self.db.acquire().await?, live.id)
-                    .await?
-                    .ok_or(Error::NotFound("resource"))?;
+                let resource = resources::get(&mut *self.db.acquire().await?, live.id).await?;
                 let mut change = self.load_change_even_if_busy(actor, &resource).await?;
                 change.origin = origin;
                 let update =

@@ -6,8 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    catalog::{Blueprint, ExprContext, FieldError, Path, secrets},
-    cluster::{self, Cluster, WriteMode},
+    catalog::{Blueprint, ExprContext, FieldError, secrets},
+    cluster::{
+        Cluster, WriteMode, {self},
+    },
     crd::{CREATED_FOR_LABEL, Target, revision_of},
     model::{
         CheckSpec, Conflict, Effect, Error, Operation, Plan, Reference, Result, Role, Step,
@@ -15,6 +17,7 @@ use crate::{
     },
     portal::{ClusterHandle, Portal, offerings::referenced_resources, resources::lock_name},
     store::objects,
+    values::Path,
 };
 
 impl Portal {

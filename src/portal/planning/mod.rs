@@ -19,13 +19,14 @@ mod lifetime;
 mod origin;
 mod own_picks;
 mod promote;
+mod quota;
 mod share;
 mod source;
 mod stack;
 mod stored;
 mod update;
 
-pub(super) use self::{admit::Quota, component::ComponentRevision};
+pub(super) use self::{component::ComponentRevision, quota::Quota};
 pub use self::{
     forms::{ChangeForm, CreateForm},
     promote::PromotionForm,

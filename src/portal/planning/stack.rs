@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 
-use super::{admit::Quota, component::ComponentRevision};
+use super::{component::ComponentRevision, quota::Quota};
 use crate::{
     catalog::Requirement,
     model::{
@@ -114,7 +114,7 @@ impl Portal {
         let current = stack_state(db, stack.resource_id).await?;
         for component in current.iter().flat_map(|current| &current.components) {
             let Some(existing) = component.existing() else { continue };
-            let resource = resources::get(db, existing.id).await?.ok_or(Error::NotFound("resource"))?;
+            let resource = resources::get(db, existing.id).await?;
             let mut plan =
                 Plan { is_by_stack: true, ..self.plan_without_steps(actor, &resource, stack.operation) };
             plan.terms.lifetime_seconds = stack.terms.lifetime_seconds;
@@ -244,7 +244,7 @@ impl Portal {
         let mut planned = state.progress.planned.removal(change, state.progress.mark.resource_id);
         planned.after = current.map(|current| current.existing_before(state)).unwrap_or_default();
         let Some(existing) = state.existing() else { return Ok(planned) };
-        let resource = resources::get(db, existing.id).await?.ok_or(Error::NotFound("resource"))?;
+        let resource = resources::get(db, existing.id).await?;
         let mut plan = self.plan_component_removal(db, actor, &resource, change).await?;
         plan.is_expiry = actor.who.kind == WhoKind::System;
         let resource = state_within(db, existing.id, current).await?;
@@ -284,6 +284,6 @@ async fn is_noop(
         let is_unchanged = |planned: &PlannedComponent| planned.change == ComponentChange::Unchanged;
         return Ok(wanted.iter().all(is_unchanged) && current.differences_from(wanted).is_empty());
     }
-    let under_way = requests::get(db, current.request_id).await?.and_then(|request| request.revises);
+    let under_way = requests::get(db, current.request_id).await?.revises;
     Ok(under_way.is_some_and(|revised| revised.offering_version == version))
 }

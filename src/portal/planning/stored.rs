@@ -31,7 +31,7 @@ impl Portal {
         if request.is_unreadable {
             return Err(WrongState::Unreadable.into());
         }
-        let resource = resources::get(db, request.resource_id).await?.ok_or(Error::NotFound("resource"))?;
+        let resource = resources::get(db, request.resource_id).await?;
         let mut context = render::change_context(
             &self.catalog(),
             &resource,
@@ -179,7 +179,7 @@ impl Portal {
     }
 
     async fn stored_resource(&self, id: ResourceId) -> Result<Resource> {
-        resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))
+        Ok(resources::get(&mut *self.db.acquire().await?, id).await?)
     }
 
     /// The resource's target object, or null if it has gone.

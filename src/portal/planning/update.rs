@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::origin::Origin;
 use crate::{
-    catalog::{Blueprint, Catalog, ExprContext, FieldError, Path},
+    catalog::{Blueprint, Catalog, ExprContext, FieldError},
     model::{
         Actor, Effect, LiveResource, NewInputs, Operation, Placement, Plan, Resource, ResourceState, Result,
         Update, offering, promotion, render, routing,
     },
     portal::{ClusterHandle, Portal, offerings::tailored_inputs},
     store::revisions,
-    values::storable,
+    values::{Path, storable},
 };
 
 /// A resource that is about to be changed, and everything that its planners need.

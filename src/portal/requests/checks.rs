@@ -61,9 +61,7 @@ impl Portal {
 
     /// Takes one run a step further, and schedules its next step.
     pub async fn advance_check(&self, run: Run) -> Result<()> {
-        let request = requests::get(&mut *self.db.acquire().await?, run.request)
-            .await?
-            .ok_or(Error::NotFound("request"))?;
+        let request = requests::get(&mut *self.db.acquire().await?, run.request).await?;
         let cluster = self.clusters.get(&request.cluster);
         let mut is_running = run.state == CheckState::Running;
         if is_running {

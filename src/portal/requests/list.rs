@@ -31,7 +31,7 @@ impl Portal {
 
     pub async fn request(&self, actor: &Actor, id: RequestId) -> Result<Request> {
         let request =
-            requests::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
+            requests::find(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("request"))?;
         if !actor.sees_request(&request) {
             return Err(Error::Hidden("request"));
         }

@@ -20,9 +20,7 @@ impl Portal {
         if !queues(request, event) || self.clusters.registration(&request.cluster).is_none() {
             return Ok(None);
         }
-        let mut db = self.db.acquire().await?;
-        let Some(resource) = resources::get(&mut db, request.resource_id).await? else { return Ok(None) };
-        drop(db);
+        let resource = resources::get(&mut *self.db.acquire().await?, request.resource_id).await?;
         let offering = self.offering_of(&resource).await?;
         if !offering.is_some_and(|offering| admission::needs_live_state(resource.protected, &offering.spec)) {
             return Ok(None);

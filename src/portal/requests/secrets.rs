@@ -6,12 +6,13 @@ use sqlx::PgConnection;
 
 use crate::{
     catalog::{
-        FieldError, Path,
+        FieldError,
         secrets::{SecretValues, needed_again},
     },
     model::{Conflict, Error, Request, RequestId, Result, offering, render},
     portal::Portal,
     store::secrets,
+    values::Path,
 };
 
 fn context(request: RequestId, name: &str) -> String {

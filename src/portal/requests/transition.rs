@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 
 use crate::{
     model::{
-        Actor, Capacity, CheckState, Error, InGit, Plan, Request, Result, Share, State, Terms,
+        Actor, Capacity, CheckState, InGit, Plan, Request, Result, Share, State, Terms,
         lifecycle::{self, Event, Progress},
         rollout::Rollout,
     },
@@ -54,7 +54,7 @@ impl Portal {
         if request.terms.components.is_some() && next.state.is_final() {
             hand_over_to_rollout(tx, request, next.state).await?;
         }
-        let after = requests::get(tx, request.id).await?.ok_or(Error::NotFound("request"))?;
+        let after = requests::get(tx, request.id).await?;
         self.record_transition(tx, actor, &after, Entry::of(&event, &after, comment)).await?;
         status::refresh(tx, after.resource_id).await?;
         Ok(after)
@@ -66,7 +66,7 @@ impl Portal {
         actor: &Actor,
         plan: &Plan,
     ) -> Result<Request> {
-        let request = requests::get(tx, plan.id).await?.ok_or(Error::NotFound("request"))?;
+        let request = requests::get(tx, plan.id).await?;
         let objects: Vec<_> = plan.steps.iter().map(|step| step.object.to_string()).collect();
         let mut detail = json!({
             "operation": plan.operation, "inputs": plan.inputs, "reason": plan.reason, "monthly_cost": plan.monthly_cost,

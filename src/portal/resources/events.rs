@@ -5,8 +5,11 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    catalog::display_value, cluster::Selector, crd::Target, health::one_line, model::Time,
+    cluster::Selector,
+    crd::Target,
+    model::Time,
     portal::ClusterHandle,
+    values::{display_value, one_line},
 };
 
 #[derive(Serialize, ToSchema)]

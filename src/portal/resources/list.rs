@@ -1,16 +1,12 @@
 //! Reading the resources of the actor's teams.
 
-use serde_json::Value;
-
 use crate::{
-    crd::OfferingSpec,
     model::{
-        Actor, Error, NamedResource, Object, Placement, Request, Resource, ResourceId, ResourceOperations,
-        Result, TokenLimits, lifetime::Limits, render,
+        Actor, Error, NamedResource, Object, Placement, Request, Resource, ResourceId, Result, TokenLimits,
     },
     portal::Portal,
     store::{
-        self, Matching, Page, Window, objects, references, requests, resources,
+        Matching, Page, Window, objects, references, requests, resources,
         revisions::{self, Revision},
         timeline,
     },
@@ -66,7 +62,7 @@ impl Portal {
 
     pub async fn resource(&self, actor: &Actor, id: ResourceId) -> Result<Resource> {
         let resource =
-            resources::get(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
+            resources::find(&mut *self.db.acquire().await?, id).await?.ok_or(Error::NotFound("resource"))?;
         if !actor.sees_resource(&resource) {
             return Err(Error::Hidden("resource"));
         }
@@ -131,28 +127,5 @@ impl Portal {
         window: Window<i64>,
     ) -> Result<Page<timeline::Entry>> {
         Ok(timeline::newest_first(&mut *self.db.acquire().await?, resource.id, window).await?)
-    }
-
-    pub async fn operations(&self, actor: &Actor, resource: &Resource) -> Result<ResourceOperations> {
-        let offering = self.offering_of(resource).await?;
-        let spec = offering.as_ref().map(|offering| &offering.spec);
-        let next_stage = Placement::of(resource).next_stage(&self.catalog());
-        // Only an expiry time is compared with the clock, so other resources are spared the query.
-        let now = match resource.expires_at {
-            Some(_) => store::now(&mut *self.db.acquire().await?).await?,
-            None => chrono::Utc::now(),
-        };
-        Ok(ResourceOperations::of(actor, resource, spec, &self.limits_with(resource, spec), next_stage, now))
-    }
-
-    /// The lifetime and the protection that the resource's offering and the policies set.
-    pub async fn limits(&self, resource: &Resource) -> Result<Limits> {
-        let offering = self.offering_of(resource).await?;
-        Ok(self.limits_with(resource, offering.as_ref().map(|offering| &offering.spec)))
-    }
-
-    fn limits_with(&self, resource: &Resource, last_seen: Option<&OfferingSpec>) -> Limits {
-        let catalog = self.catalog();
-        Limits::of(&catalog, &render::resource_context(&catalog, resource, &Value::Null), last_seen)
     }
 }

@@ -7,6 +7,7 @@ mod diagnosis;
 mod events;
 mod list;
 mod logs;
+mod operations;
 mod ownership;
 mod recreation;
 mod related;

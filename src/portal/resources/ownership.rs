@@ -143,7 +143,7 @@ impl Portal {
 
 async fn lock_managed(tx: &mut PgConnection, id: ResourceId) -> Result<Resource> {
     resources::lock(tx, id).await?;
-    let resource = resources::get(tx, id).await?.ok_or(Error::NotFound("resource"))?;
+    let resource = resources::get(tx, id).await?;
     resource.must_be_managed()?;
     if let Some(stack) = resource.parent_id {
         return Err(Conflict::PartOfStack(stack)

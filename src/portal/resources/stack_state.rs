@@ -68,7 +68,7 @@ pub async fn stack_state(db: &mut PgConnection, stack: ResourceId) -> Result<Opt
                 open_request = requests::open(db, id).await?;
             }
             if let Some(request) = mark.request_id.filter(|_| !mark.is_done) {
-                submitted = requests::get(db, request).await?;
+                submitted = requests::find(db, request).await?;
             }
             resource = Some(stacks::component(db, id).await?);
         }

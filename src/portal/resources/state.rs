@@ -26,7 +26,7 @@ pub async fn read_state(db: &mut PgConnection, id: ResourceId) -> Result<Resourc
     let open_request = requests::open(db, id).await?;
     let users = references::users_of(db, id).await?;
     let stack = match parent_id {
-        Some(id) => resources::get(db, id).await?.map(|Resource { offering, name, .. }| NamedResource {
+        Some(id) => resources::find(db, id).await?.map(|Resource { offering, name, .. }| NamedResource {
             id,
             offering,
             name,

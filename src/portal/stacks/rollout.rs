@@ -52,7 +52,7 @@ impl Portal {
     async fn record_progress(&self, id: ResourceId) -> Result<Option<StackState>> {
         let mut tx = self.db.begin().await?;
         resources::lock(&mut tx, id).await?;
-        let stack = resources::get(&mut tx, id).await?.filter(|stack| stack.phase != Phase::Deleted);
+        let stack = resources::find(&mut tx, id).await?.filter(|stack| stack.phase != Phase::Deleted);
         let Some((stack, mut state)) = stack.zip(stack_state(&mut tx, id).await?) else { return Ok(None) };
         let catalog = self.clusters.catalog_or_local(&stack.cluster);
         let listing = catalog.offerings.get(&stack.offering);
@@ -88,7 +88,7 @@ impl Portal {
 
     async fn supersede(&self, id: RequestId) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let request = requests::get(&mut tx, id).await?.ok_or(Error::NotFound("request"))?;
+        let request = requests::get(&mut tx, id).await?;
         self.cancel_if_possible(
             &mut tx,
             &Actor::system(),

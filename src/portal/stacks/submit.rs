@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use crate::{
     model::{
-        Actor, Error, Growth, Operation, Phase, Plan, Request, ResourceId, Result, allow,
+        Actor, Growth, Operation, Phase, Plan, Request, ResourceId, Result, allow,
         rollout::{ComponentState, Mark, StackState},
         stack::{ComponentChange, PlannedComponent, StackApproval},
         stack_plan,
@@ -31,9 +31,7 @@ impl Portal {
         component: &ComponentState,
     ) -> Result<Decision> {
         let planned = &component.progress.planned;
-        let request = requests::get(&mut *self.db.acquire().await?, state.request_id)
-            .await?
-            .ok_or(Error::NotFound("request"))?;
+        let request = requests::get(&mut *self.db.acquire().await?, state.request_id).await?;
         let actor = Actor {
             triggered_by: request.triggered_by.clone(),
             ..Actor::standing_in(request.requester(), request.person)
@@ -117,7 +115,7 @@ impl Portal {
         }
         let Some(existing) = existing else { return Ok(None) };
         let db = &mut *self.db.acquire().await?;
-        let resource = resources::get(db, existing.id).await?.ok_or(Error::NotFound("resource"))?;
+        let resource = resources::get(db, existing.id).await?;
         self.plan_component_removal(db, actor, &resource, change).await.map(Some)
     }
 

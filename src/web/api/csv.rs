@@ -25,7 +25,7 @@ pub fn write<const COLUMNS: usize>(
 
 /// Prevents CSV injection: a value that a spreadsheet would run as a formula gets an apostrophe in front.
 fn cell(value: &Value) -> String {
-    let text = if value.is_null() { String::new() } else { crate::catalog::display_value(value) };
+    let text = if value.is_null() { String::new() } else { crate::values::display_value(value) };
     if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {

@@ -4,9 +4,9 @@ use askama::{Result, Values, filter_fn, filters::Safe};
 use serde_json::Value;
 
 use crate::{
-    catalog::{TeamListing, display_value},
+    catalog::TeamListing,
     model::{Time, live::LiveChange},
-    values::{Difference, humanize},
+    values::{Difference, display_value, humanize},
     web::urls::Urls,
 };
 

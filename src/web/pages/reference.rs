@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Frame, PageContext, Section, context::respond};
 use crate::{
-    catalog::display_value,
+    values::display_value,
     web::{
         api::{DOCUMENT, examples},
         problem::Result,

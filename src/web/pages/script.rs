@@ -64,7 +64,7 @@ impl Script {
             .into_iter()
             .filter_map(|name| match body.get(name)? {
                 Value::Bool(_) => Some(format!("--{name}")),
-                value => Some(format!("--{name}={}", shell_quote(&crate::catalog::display_value(value)))),
+                value => Some(format!("--{name}={}", shell_quote(&crate::values::display_value(value)))),
             });
         let args = args
             .into_iter()

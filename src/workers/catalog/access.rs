@@ -32,9 +32,8 @@ pub enum Depth {
 
 impl Depth {
     fn skips(self, metadata: &ObjectMeta, status: &Option<Conditions>) -> bool {
-        let is_ready = |status: &Conditions| {
-            status.observed_generation == metadata.generation && status.is_true("Ready")
-        };
+        let is_ready =
+            |status: &Conditions| status.observed_generation == metadata.generation && status.is_ready();
         self == Self::Quick && status.as_ref().is_some_and(is_ready)
     }
 }

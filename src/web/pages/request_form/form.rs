@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use crate::{
     catalog::{
-        Blueprint, ExprContext, FieldError, Inputs, Listing, Path, Place, Shape,
+        Blueprint, ExprContext, FieldError, Inputs, Listing, Place, Shape,
         form::{Draft, Key, Layout, ParsedDraft, Picks},
         names, secrets, yaml,
     },
     model::{CreateResource, Error},
     portal::{ChangeForm, CreateForm, PromotionForm},
-    values::{format_duration_exact, merge_patch},
+    values::{Path, format_duration_exact, merge_patch},
     web::{
         extract::{Fields, limit_nodes, validate_json},
         pages::{PageContext, context::resolve_team_title, secret_fields::SecretFields},

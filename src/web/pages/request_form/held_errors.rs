@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::form::Form;
-use crate::catalog::{FieldError, Path, Place, Step};
+use crate::{
+    catalog::{FieldError, Place},
+    values::{Path, Step},
+};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct HeldErrors {

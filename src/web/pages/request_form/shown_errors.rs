@@ -4,8 +4,9 @@ use axum::http::StatusCode;
 
 use super::form::Form;
 use crate::{
-    catalog::{FieldError, Path},
+    catalog::FieldError,
     model::{Conflict, Error},
+    values::Path,
     web::problem::{Problem, Result},
 };
 

@@ -1,10 +1,31 @@
-//! The key that encrypts secret inputs while they wait: in an open request, or in a form between its pages.
+//! The portal's two keys.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
+/// Signs the audit log.
+#[derive(Clone)]
+pub struct AuditKey(SecretKey);
+
+impl From<String> for AuditKey {
+    fn from(key: String) -> Self {
+        Self(key.into())
+    }
+}
+
+impl AuditKey {
+    pub fn is_long_enough(&self) -> bool {
+        self.0.is_long_enough()
+    }
+
+    pub(super) fn hash(&self, content: serde_json::Value) -> Vec<u8> {
+        self.0.hmac(content.to_string().as_bytes())
+    }
+}
+
+/// Encrypts secret inputs while they wait: in an open request, or in a form between its pages.
 #[derive(Clone)]
 pub struct SecretKey(SecretString);
 
@@ -23,9 +44,13 @@ impl SecretKey {
 
     /// A hash that only a holder of the key can compute. Each `purpose` gives unrelated hashes.
     pub(super) fn hash(&self, purpose: &str, content: &[u8]) -> Vec<u8> {
+        self.hmac(&[purpose.as_bytes(), &[0], content].concat())
+    }
+
+    fn hmac(&self, content: &[u8]) -> Vec<u8> {
         let keyed = Hmac::<Sha256>::new_from_slice(self.0.expose_secret().as_bytes())
             .expect("HMAC takes a key of any length");
-        keyed.chain_update(purpose).chain_update([0]).chain_update(content).finalize().into_bytes().to_vec()
+        keyed.chain_update(content).finalize().into_bytes().to_vec()
     }
 
     fn cipher(&self) -> RandomizedNonceKey {
