@@ -12,9 +12,7 @@ use super::{
     secrets,
 };
 use crate::{
-    crd::{
-        Target, {self},
-    },
+    crd::{self, Target},
     values::{Path, Step, humanize, leaves},
 };
 

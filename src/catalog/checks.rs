@@ -14,12 +14,8 @@ use super::{
     names,
 };
 use crate::{
-    crd::{
-        CheckResultRules, INPUTS_ANNOTATION, {self},
-    },
-    health::{
-        Health, Verdict, {self},
-    },
+    crd::{self, CheckResultRules, INPUTS_ANNOTATION},
+    health::{self, Health, Verdict},
     values::{display_value, humanize, parse_duration},
 };
 

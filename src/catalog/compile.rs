@@ -16,9 +16,7 @@ use super::{
     policy::Policy,
 };
 use crate::{
-    crd::{
-        Offering, Output, Setting, Target, ValueType, {self},
-    },
+    crd::{self, Offering, Output, Setting, Target, ValueType},
     values::{Path, Step},
 };
 

@@ -9,9 +9,7 @@ use super::{
     yaml,
 };
 use crate::{
-    crd::{
-        OfferingSpec, Target, {self},
-    },
+    crd::{self, OfferingSpec, Target},
     values::Path,
 };
 

@@ -11,9 +11,7 @@ use super::{
     expr::{Expr, Scope},
 };
 use crate::{
-    crd::{
-        Approval, ApprovedOperation, OfferingSpec, {self},
-    },
+    crd::{self, Approval, ApprovedOperation, OfferingSpec},
     values::Path,
 };
 

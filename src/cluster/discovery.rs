@@ -125,7 +125,7 @@ impl Cluster {
     }
 }
 
-/// The OpenAPI document of one API version. Parsed whole, that of `v1` would take over 10 MiB.
+/// The OpenAPI document of one API version. Parsed whole, the core `v1` document would take many MiB.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OpenApi {

@@ -34,7 +34,7 @@ pub struct Share {
 pub struct Capacity {
     pub full_destinations: Vec<Destination>,
     pub full_shares: Vec<Share>,
-    /// How many deliveries each other cluster can take at once, whatever their teams and offerings.
+    /// How many deliveries each cluster that is not full can take at once, whatever their teams and offerings.
     pub batch: usize,
 }
 
@@ -84,7 +84,7 @@ impl Capacity {
         !self.full_destinations.is_empty() || !self.full_shares.is_empty()
     }
 
-    /// Whether another claim could find more, after one with the capacity `before` has given `claimed`.
+    /// True if the last claim, made with `before`, filled its batch for a destination that still has room.
     pub fn is_worth_another_claim(&self, before: &Self, claimed: &[Destination]) -> bool {
         claimed.iter().any(|destination| {
             claimed.iter().filter(|other| *other == destination).count() >= before.batch

@@ -13,9 +13,7 @@ use crate::{
         expr::Expr,
         immutable::gained_input_error,
         names,
-        stack::{
-            Component, NoValue, {self},
-        },
+        stack::{self, Component, NoValue},
     },
     values::{Path, Step, differences, display_value},
 };

@@ -19,9 +19,12 @@ impl From<sqlx::Error> for Error {
                 Self::DatabaseUnreachable(error.into())
             }
             // A request locks its own resource before those that it refers to, so no order of locks rules out a deadlock.
-            _ if code.as_deref() == Some(DEADLOCK_DETECTED) => Conflict::ConcurrentChange.because(
+            _ if code.as_deref() == Some(DEADLOCK_DETECTED) => {
+                tracing::warn!("PostgreSQL has ended a transaction: {error}");
+                Conflict::ConcurrentChange.because(
                 "A related resource was being changed at the same moment, so nothing was done. Try again.",
-            ),
+            )
+            }
             _ if is_outage => Self::DatabaseUnreachable(error.into()),
             _ => Self::Internal(error.into()),
         }

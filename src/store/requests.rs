@@ -94,7 +94,8 @@ macro_rules! request {
                 operation: row.operation,
                 state: row.state,
                 is_final: row.state.is_final(),
-                is_orphaning: Removal::of(row.operation, &steps, &terms) == Some(Removal::Orphan),
+                is_orphaning: !is_unreadable
+                    && Removal::of(row.operation, &steps, &terms) == Some(Removal::Orphan),
                 offering: row.offering,
                 team: row.team,
                 name: row.name,
@@ -156,7 +157,7 @@ fn parse_or_default<T: serde::de::DeserializeOwned + Default>(stored: Value, has
     })
 }
 
-/// For an id that the database has given. No request is ever removed from it.
+/// Fails if the row is missing. Use [`find`] for an id from a user.
 pub async fn get(db: &mut PgConnection, id: RequestId) -> Result<Request> {
     find(db, id).await?.ok_or(sqlx::Error::RowNotFound)
 }

@@ -20,9 +20,7 @@ use crate::{
     portal::Portal,
     store::{
         audit::{Action, Subject},
-        logins::{
-            Login, {self},
-        },
+        logins::{self, Login},
         people, tokens,
     },
     values::one_line,

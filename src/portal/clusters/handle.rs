@@ -2,7 +2,7 @@
 //!
 //! Viewers and the observer share the cached reads, so the load on the cluster does not grow with their number.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -62,7 +62,7 @@ impl ClusterHandle {
     /// The kind in a served version, and whether it is namespaced. A kind that was not found is looked up again, since
     /// it may be new.
     pub async fn cached_kind(&self, target: &Target) -> cluster::Result<Option<(Kind, bool)>> {
-        match self.cache.kinds.get(target.clone(), self.client.discover_any_version(target)).await {
+        match self.cache.kinds.get(target.clone(), Box::pin(self.client.discover_any_version(target))).await {
             Ok(Some(found)) => Ok(Some(found)),
             _ => self.client.discover_any_version(target).await,
         }
@@ -89,16 +89,16 @@ impl ClusterHandle {
             let summarize = |object: Value| Some(Summary::of(&object));
             self.list(target, Selector::in_namespace(namespace), summarize).await.map(Arc::new)
         };
-        self.cache.summaries.get((target.clone(), namespace.into()), read).await
+        self.cache.summaries.get((target.clone(), namespace.into()), Box::pin(read)).await
     }
 
     /// Shares one reading of a list between callers with the same `key`.
     pub async fn cached_list(
         &self,
         key: String,
-        read: impl Future<Output = cluster::Result<Vec<Value>>>,
+        read: Pin<Box<impl Future<Output = cluster::Result<Vec<Value>>>>>,
     ) -> cluster::Result<Arc<Vec<Value>>> {
-        self.cache.lists.get(key, async { read.await.map(Arc::new) }).await
+        self.cache.lists.get(key, Box::pin(async { read.await.map(Arc::new) })).await
     }
 
     pub async fn cached_get(
@@ -113,14 +113,14 @@ impl ClusterHandle {
                 if is_namespaced { kind.in_namespace(namespace, name) } else { kind.cluster_scoped(name) };
             Ok(self.client.get(address).await?.map(redacted).map(Arc::new))
         };
-        self.cache.objects.get((target.clone(), namespace.into(), name.into()), read).await
+        self.cache.objects.get((target.clone(), namespace.into(), name.into()), Box::pin(read)).await
     }
 
     /// A form is validated at every pause in typing, which must not list a field's choices each time.
     pub async fn cached_choices(
         &self,
         key: String,
-        read: impl Future<Output = Option<Vec<String>>>,
+        read: Pin<Box<impl Future<Output = Option<Vec<String>>>>>,
     ) -> Option<Vec<String>> {
         self.cache.choices.get(key, read).await
     }

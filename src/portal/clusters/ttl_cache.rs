@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     hash::Hash,
+    pin::Pin,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -25,7 +26,8 @@ impl<K: Eq + Hash, V: Clone> TtlCache<K, V> {
         Self { ttl, entries: Mutex::default() }
     }
 
-    pub async fn get(&self, key: K, read: impl Future<Output = V>) -> V {
+    /// `read` is boxed, because the compiler reserves room for it five times over in this future.
+    pub async fn get(&self, key: K, read: Pin<Box<impl Future<Output = V>>>) -> V {
         let entry = {
             let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
             entries.retain(|_, entry| match entry.get() {
@@ -55,18 +57,21 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_read_that_outlasts_the_ttl_is_shared_and_then_kept() {
         let (cache, second) = (TtlCache::new(Duration::from_secs(3)), Duration::from_secs(1));
-        let slow = cache.get("key", async {
-            sleep(10 * second).await;
-            "first"
-        });
+        let slow = cache.get(
+            "key",
+            Box::pin(async {
+                sleep(10 * second).await;
+                "first"
+            }),
+        );
         let meanwhile = async {
             sleep(5 * second).await;
-            cache.get("key", async { "second" }).await
+            cache.get("key", Box::pin(async { "second" })).await
         };
         assert_eq!(tokio::join!(slow, meanwhile), ("first", "first"));
         sleep(2 * second).await;
-        assert_eq!(cache.get("key", async { "third" }).await, "first");
+        assert_eq!(cache.get("key", Box::pin(async { "third" })).await, "first");
         sleep(2 * second).await;
-        assert_eq!(cache.get("key", async { "fourth" }).await, "fourth");
+        assert_eq!(cache.get("key", Box::pin(async { "fourth" })).await, "fourth");
     }
 }

@@ -7,10 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     catalog::yaml,
     crd::{GitDestination, RESOURCE_LABEL},
-    git::{
-        Error::Refused,
-        Forge, PullRequestState, Repository, {self},
-    },
+    git::{self, Error::Refused, Forge, PullRequestState, Repository},
     health::Health,
     model::{Effect, Object, Operation, Reference, Request, Step},
     values::{differences, one_line},

@@ -6,22 +6,16 @@ use super::git_commit::{GitDelivery, GitOutcome};
 use crate::{
     cluster::secret_values,
     crd::GitDestination,
-    git::{
-        Credentials,
-        Error::Refused,
-        Forge, {self},
-    },
+    git::{self, Credentials, Error::Refused, Forge},
     model::{
         Actor, Effect, Failure, FailureCode, InGit, Object, Operation, Request, Result, State, Step, Terms,
         lifecycle::Event,
     },
     portal::{Portal, requests::lock_request},
     store::{
-        objects,
-        queue::{
-            Lease, {self},
-        },
-        requests, resources, {self},
+        self, objects,
+        queue::{self, Lease},
+        requests, resources,
     },
     values::one_line,
 };

@@ -12,13 +12,9 @@ use crate::{
     portal::{ClusterHandle, Portal, offerings::referenced_resources, resources::stack_state},
     store::{
         Page, Window, objects,
-        resources::{
-            Filter, {self},
-        },
+        resources::{self, Filter},
         revisions,
-        signals::{
-            ChangeSignal, {self},
-        },
+        signals::{self, ChangeSignal},
     },
     values::one_line,
 };

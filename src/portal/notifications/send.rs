@@ -16,13 +16,9 @@ use crate::{
     store::{
         Page, Window,
         audit::{Action, Subject},
-        dispatches::{
-            ClaimedDispatch, Dispatch, DispatchState, Receiver, {self},
-        },
+        dispatches::{self, ClaimedDispatch, Dispatch, DispatchState, Receiver},
         notifications, people,
-        signals::{
-            ChangeSignal, {self},
-        },
+        signals::{self, ChangeSignal},
     },
     values::one_line,
 };

@@ -18,9 +18,7 @@ use crate::{
     model::{Error, Kind, Object, ObservedState, Reference, Resource, Result, Role},
     portal::{ClusterHandle, Portal, resources::status},
     store::{
-        objects::{
-            AssessedBy, Recheck, {self},
-        },
+        objects::{self, AssessedBy, Recheck},
         observer::Epoch,
         resources, timeline,
     },

@@ -27,7 +27,7 @@ impl Portal {
     }
 
     /// Registers an unclaimed object as an unmanaged resource, if its kind is offered and it is no child. Returns
-    /// true if it did. Only its own watch event can assess it, since no other follows until it changes.
+    /// true if it did. Pass `UrgentRecheck` unless the caller is handling the object's watch event.
     pub(in crate::portal) async fn register_unmanaged(
         &self,
         cluster: &ClusterHandle,

@@ -38,7 +38,7 @@ impl Portal {
                 names.ok().filter(|names| names.len() <= MAX_CHOICES)
             };
             let names = match picking.from.target() {
-                Some(_) => cluster.cached_choices(cache_key(&picking, context, inputs), read).await,
+                Some(_) => cluster.cached_choices(cache_key(&picking, context, inputs), Box::pin(read)).await,
                 None => read.await,
             };
             picks.extend(names.map(|names| (picking.field.into(), names)));
@@ -175,7 +175,7 @@ pub async fn tailored_inputs<'a>(
         {
             let read = || list_pickable(cluster, &picking, &context.namespace, Some(picked), Some);
             let key = format!("{target:?} {picked:?} in {}", context.namespace);
-            let mut item = cluster.cached_list(key, read()).await?.first().cloned();
+            let mut item = cluster.cached_list(key, Box::pin(read())).await?.first().cloned();
             if item.is_none() {
                 // The cached result may be older than the object.
                 item = read().await?.pop();

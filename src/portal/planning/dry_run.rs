@@ -7,9 +7,7 @@ use serde_json::Value;
 
 use crate::{
     catalog::{Blueprint, ExprContext, FieldError, secrets},
-    cluster::{
-        Cluster, WriteMode, {self},
-    },
+    cluster::{self, Cluster, WriteMode},
     crd::{CREATED_FOR_LABEL, Target, revision_of},
     model::{
         CheckSpec, Conflict, Effect, Error, Operation, Plan, Reference, Result, Role, Step,

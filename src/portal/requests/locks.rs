@@ -1,4 +1,4 @@
-//! The locks that a change to a request takes. To avoid deadlocks, take them in the order of this file.
+//! The locks that a change to a request takes. Take them in the order of this file, which keeps deadlocks rare.
 
 use sqlx::PgConnection;
 

@@ -25,7 +25,8 @@ pub struct ClusterEvent {
 pub(super) async fn about(cluster: &ClusterHandle, namespace: &str, uids: &[&Value]) -> Vec<ClusterEvent> {
     let kind = Target { api_version: "v1".into(), kind: "Event".into() };
     let read = cluster.list(&kind, Selector::in_namespace(namespace), |event| Some(in_brief(&event)));
-    let events = cluster.cached_list(format!("events in {namespace}"), read).await.unwrap_or_default();
+    let events =
+        cluster.cached_list(format!("events in {namespace}"), Box::pin(read)).await.unwrap_or_default();
     let events = events.iter().filter(|event| event["uid"].is_string() && uids.contains(&&event["uid"]));
     let described = events.filter_map(|event| {
         Some(ClusterEvent {

@@ -87,7 +87,8 @@ async fn list_related(
     let mut lists = Vec::new();
     for related in resource.blueprint(&catalog).iter().flat_map(|blueprint| &blueprint.page_content.related) {
         let key = format!("list {} of {}", lists.len(), resource.id);
-        let listed = cluster.cached_list(key, read_related(cluster, resource, related, &context)).await?;
+        let listed =
+            cluster.cached_list(key, Box::pin(read_related(cluster, resource, related, &context))).await?;
         let mut scope = context.scope(&resource.inputs);
         let items = listed.iter().filter_map(|item| {
             let scope = scope.set("item", item);

@@ -18,7 +18,7 @@ pub async fn lock_state(tx: &mut PgConnection, id: ResourceId) -> Result<Resourc
     read_state(tx, id).await
 }
 
-/// Waits for no lock, so the state may change at once.
+/// Reads without locking, so the result can be stale.
 pub async fn read_state(db: &mut PgConnection, id: ResourceId) -> Result<ResourceState> {
     let StoredResource {
         phase, revision, managed, protected, expires_at, expired, is_stack, parent_id, ..

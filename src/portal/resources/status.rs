@@ -13,9 +13,7 @@ use crate::{
     portal::{Portal, notifications::notices},
     store::{
         lifetimes, objects, requests, resources,
-        signals::{
-            ChangeSignal, {self},
-        },
+        signals::{self, ChangeSignal},
         stacks, timeline,
     },
     values::one_line,

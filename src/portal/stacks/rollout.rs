@@ -169,7 +169,7 @@ fn obstacle_of(error: Error) -> Result<Obstacle> {
         }
         Error::Conflict(
             OpenRequest(_) | StaleRevision | WrongState | InUse | OfferingNotReady | TeamNotReady
-            | PolicyNotReady,
+            | PolicyNotReady | ConcurrentChange,
             why,
         ) => Ok(Obstacle::Passing(why)),
         invalid @ Error::Invalid(_) => Ok(Obstacle::Refusal(format!(

@@ -44,7 +44,7 @@ macro_rules! resources {
     };
 }
 
-/// For an id that the database has given. No resource is ever removed from it.
+/// Fails if the row is missing. Use [`find`] for an id from a user.
 pub async fn get(db: &mut PgConnection, id: ResourceId) -> Result<Resource> {
     find(db, id).await?.ok_or(sqlx::Error::RowNotFound)
 }

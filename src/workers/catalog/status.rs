@@ -17,7 +17,7 @@ pub struct StatusWriter {
     /// What this replica last reported, by UID. It is newer than the watch's copy, and it stops two replicas that
     /// disagree from overwriting each other forever.
     reported: HashMap<String, Conditions>,
-    /// Set when a write fails. The caller clears it, and writes again.
+    /// Whether a write has failed since this was last cleared.
     pub has_failed: bool,
 }
 
