@@ -240,13 +240,16 @@ pub async fn next_due(db: &mut PgConnection, cluster: &str, kind: &Kind) -> Resu
 
 /// Makes up to `limit` explaining rechecks urgent, and returns how many. The latest change of health goes first, so that a new
 /// failure does not wait behind a backlog.
+///
+/// With a join instead of the subquery, a plan that was cached while few were due is very slow in a backlog.
 pub async fn admit_rechecks(db: &mut PgConnection, limit: u32) -> Result<u32> {
     let query = sqlx::query!(
         "update objects set urgent = true
-         where ctid = any(array(select o.ctid from objects o join resources r on r.id = o.resource_id
+         where ctid = any(array(select o.ctid from objects o
                                 where look_at <= now() and not urgent
                                   and (o.cluster, o.api_group, o.kind) not in (select cluster, api_group, kind from stale_kinds)
-                                order by r.health_since desc limit $1 for no key update of o skip locked))",
+                                order by (select health_since from resources where id = o.resource_id) desc
+                                limit $1 for no key update skip locked))",
         i64::from(limit),
     );
     Ok(query.execute(db).await?.rows_affected().try_into().unwrap_or(limit))

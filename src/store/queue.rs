@@ -44,7 +44,7 @@ pub async fn claim(db: &mut PgConnection, capacity: &Capacity) -> Result<Vec<(Le
                from lanes where name is not null)
            update requests set lease = gen_random_uuid(), due_at = now() + make_interval(secs => $1), attempts = attempts + 1,
                                delayed_by = case when lease is null then delayed_by else 'An attempt did not finish. Automat keeps trying.' end
-           where id = any(array(
+           where id in (select * from few(array(
                        select distinct on (lanes.name, case when lanes.name = cluster then id end) id from lanes, lateral (
                            select id, cluster, due_at from requests
                            where state in ('queued', 'awaiting_merge') and lane(terms, cluster) = lanes.name and due_at <= now()
@@ -54,7 +54,7 @@ pub async fn claim(db: &mut PgConnection, capacity: &Capacity) -> Result<Vec<(Le
                                                and coalesce(share.offering = requests.offering, true))
                            order by due_at limit (select $6::bigint) for update skip locked) head
                        where lanes.name <> '' and lanes.name <> all($2)
-                       order by lanes.name, case when lanes.name = cluster then id end, due_at))
+                       order by lanes.name, case when lanes.name = cluster then id end, due_at)))
            returning id, lease as "token!", attempts, cluster, team, offering, terms #>> '{git,destination,url}' as repository"#,
         LEASE_DURATION.as_secs_f64(),
         &destinations,
