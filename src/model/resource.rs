@@ -229,7 +229,7 @@ impl ResourceState {
         self.phase.must_be_live()?;
         match deletion {
             Some(open) => Err(Conflict::OpenRequest(open.id)
-                .because("There is an open request to delete it. Cancel that first.")),
+                .because(format!("There is an open request to {} it. Cancel that first.", open.verb()))),
             None => Ok(()),
         }
     }

@@ -8,6 +8,7 @@ use crate::{
 };
 
 tests![
+    a_repeated_import_names_the_adoptions_that_wait,
     an_adoption_changes_no_live_value_without_overwrite,
     an_adoption_fails_if_the_object_changed_while_it_waited,
     inputs_can_be_corrected_on_the_page_and_on_the_command_line,
@@ -376,4 +377,17 @@ async fn two_hundred_objects_are_imported_with_no_live_value_changed() {
     let unsettled = "select string_agg(format('%s %s %s', name, reason, drift), ' ') from resources
                      where managed and (observed_revision is distinct from revision or drift <> '[]')";
     until!(world.sql(unsettled).await.is_empty(), "{}", world.sql(unsettled).await);
+}
+
+async fn a_repeated_import_names_the_adoptions_that_wait() {
+    let (world, _) = World::with_widgets("{type: object}", "{approvals: [{by: team}]}").await;
+    let by_hand = json!({"apiVersion": format!("{}.example.com/v1", world.id), "kind": "Widget", "spec": {},
+                         "metadata": {"name": "legacy", "namespace": world.namespace}});
+    world.kubectl.apply(&by_hand.to_string()).await;
+    world.found("legacy").await;
+    for requested in ["Requested: 1 of 1.\n", "Requested: 0 of 1.\n"] {
+        let said = printed(&world, "automat adopt --all").await;
+        assert_has(&said, "awaiting approval");
+        assert!(said.ends_with(requested), "{said}");
+    }
 }

@@ -8,6 +8,7 @@ tests![
     each_person_counts_once,
     racing_decisions_give_one_outcome,
     a_request_left_waiting_lapses,
+    a_waiting_change_can_be_read_while_its_cluster_is_silent,
 ];
 
 async fn large(world: &World, by: &Client, name: &str) -> Value {
@@ -148,4 +149,20 @@ async fn a_request_left_waiting_lapses() {
     assert_eq!(world.state(&old, "lapsed").await["final"], true);
     world.state(&recent, "awaiting_approval").await;
     large(&world, &world.member, "old").await;
+}
+
+async fn a_waiting_change_can_be_read_while_its_cluster_is_silent() {
+    let mut world = World::unstarted().await;
+    let link = world.cluster_through_proxy().await;
+    world.start().await;
+    world.define_widget("{type: object, properties: {size: {type: integer}}}").await;
+    let offering = world.offer("widget", "{exposeSpec: true, approvals: [{when: inputs.size > 1}]}").await;
+    let resource = world.deliver(&offering, "sized", json!({"size": 1})).await;
+    let request = world.member.patch(&resource, json!({"inputs": {"size": 2}})).await.expect(202);
+    let path = format!("/requests/{}", text(&request["id"]));
+    assert!(world.approver.page(&path).await.texts("#live-unread").is_empty());
+
+    link.stall();
+    assert_has(world.approver.page(&path).await.shown("#live-unread"), "from the time of the request");
+    assert_eq!(world.approver.get(&path).await.expect(200)["state"], "awaiting_approval");
 }

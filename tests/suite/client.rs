@@ -419,4 +419,9 @@ async fn deleting_a_file_joins_only_an_open_delete_of_the_same_kind() {
         text(&open["id"]),
     );
     assert_has(complaint(&world, &format!("automat delete --file {file}")).await, text(&open["id"]));
+    assert_has(printed(&world, "automat history").await, "stop managing");
+    let (code, said, _) =
+        run(&world, &format!("automat delete --file {file} --orphan --wait --timeout 1s")).await;
+    assert_eq!(code, 5);
+    assert_eq!(said.split_whitespace().skip(1).collect::<Vec<_>>(), ["orphaned", "(not", "finished)"]);
 }

@@ -3,6 +3,7 @@
 use crate::support::*;
 
 tests![
+    choices_that_depend_on_the_requester_are_not_shared,
     unset_empty_false_and_zero_stay_apart,
     awkward_text_reaches_the_cluster_unchanged,
     near_misses_are_named_with_the_likely_value,
@@ -383,4 +384,18 @@ async fn fields_and_an_exposed_spec_work_together() {
         world.kubectl.get(&world.widget("a")).await["spec"],
         json!({"a": "x", "simple": "kept", "unlisted": 1})
     );
+}
+
+async fn choices_that_depend_on_the_requester_are_not_shared() {
+    let pick = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, selector: world=WORLD, expr: \"'platform-admins' in requester.groups\"}";
+    let (world, offering) = World::with_widgets(
+        "{type: object, properties: {class: {type: string}}}",
+        &format!("{{fields: [{{name: class, path: spec.class, pick: {pick}}}]}}"),
+    )
+    .await;
+    let class = format!("fast-{}", world.id);
+    world.apply(&format!("{{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {{name: {class}}}, provisioner: example.com/none}}")).await;
+    let form = format!("/offerings/{offering}?team={}", world.team);
+    until!(world.admin.page(&form).await.text.contains(&class));
+    assert!(!world.member.page(&form).await.text.contains(&class));
 }

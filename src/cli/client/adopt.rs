@@ -84,9 +84,9 @@ fn report(results: &[Value], is_dry_run: bool) -> String {
     // Each detail gets a row of its own, since a table cuts long cells short.
     let rows = results.iter().flat_map(|result| {
         let verdict = match (result["clean"] == true, &result["state"]) {
-            (false, _) => "needs review".into(),
+            (false, Value::Null) => "needs review".into(),
             (true, Value::Null) => "clean".into(),
-            (true, state) => text(state).replace('_', " "),
+            (_, state) => text(state).replace('_', " "),
         };
         let mut details = details(result).into_iter();
         let first = vec![
@@ -103,8 +103,8 @@ fn report(results: &[Value], is_dry_run: bool) -> String {
         true => format!("This is a dry run, and nothing was stored. Clean: {clean} of {}.", results.len()),
         false => format!("Requested: {clean} of {}.", results.len()),
     };
-    let advice = if clean < results.len() {
-        " Review each of the rest with automat adopt OFFERING/NAME --dry-run."
+    let advice = if results.iter().any(|result| result["clean"] == false && result["state"].is_null()) {
+        " Review each one that needs it with automat adopt OFFERING/NAME --dry-run."
     } else {
         ""
     };

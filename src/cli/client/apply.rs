@@ -58,6 +58,8 @@ enum OutcomeKind {
     /// The inputs are unchanged, but the live objects differ from them.
     Drifted,
     Deleted,
+    /// No longer managed, with its objects left running.
+    Orphaned,
     /// There was nothing to delete.
     Absent,
 }
@@ -235,7 +237,8 @@ async fn delete_if_present(
                 .await?
         }
     };
-    Ok(Outcome { kind: OutcomeKind::Deleted, subject: resource, request })
+    let kind = if orphan { OutcomeKind::Orphaned } else { OutcomeKind::Deleted };
+    Ok(Outcome { kind, subject: resource, request })
 }
 
 /// Handles the resources in order, so that with `--wait` a resource can refer to an earlier one. Stops at the
@@ -248,7 +251,7 @@ async fn for_each_entry(
     act: impl AsyncFn(&Wanted, &PlacementArgs) -> Result<Outcome>,
 ) -> Result<()> {
     let deadline = Instant::now() + submit.wait_args.timeout;
-    let mut done = Vec::new();
+    let (mut done, mut finished) = (Vec::new(), 0);
     let run_all = async {
         for (entry, place) in entries {
             let name = format!("{}/{}", entry.offering, text(&entry.name));
@@ -259,13 +262,16 @@ async fn for_each_entry(
             if submit.wait_args.wait && !subject.is_null() {
                 wait::until_done(portal, &request, &subject, deadline).await?;
             }
+            finished += 1;
         }
         Ok(())
     };
     let outcome = run_all.await;
-    let note = |item: &Value| {
+    let note = |position: usize, item: &Value| {
         if submit.dry_run {
             "(dry run)".into()
+        } else if position >= finished {
+            "(not finished)".into()
         } else if submit.wait_args.wait {
             String::new()
         } else {
@@ -275,8 +281,8 @@ async fn for_each_entry(
     scope.format.show(&json!({"items": done}), |_| {
         table(
             &[],
-            done.iter().map(|item| {
-                vec![text(&item["resource"]), text(&item["outcome"]), note(item), in_stage(item)]
+            done.iter().enumerate().map(|(position, item)| {
+                vec![text(&item["resource"]), text(&item["outcome"]), note(position, item), in_stage(item)]
             }),
         )
     })?;

@@ -188,8 +188,11 @@ pub async fn history(
         portal.warn_of_unknown(scope.place.team.as_deref(), scope.place.stage.as_deref()).await?;
     }
     let row = |request: &Value| {
-        let operation =
-            text(if request["action"].is_string() { &request["action"] } else { &request["operation"] });
+        let operation = match &request["action"] {
+            Value::String(_) => text(&request["action"]),
+            _ if request["orphan"] == true => "stop managing".into(),
+            _ => text(&request["operation"]),
+        };
         vec![
             text(&request["id"]),
             full_name(request),

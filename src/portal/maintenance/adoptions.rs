@@ -46,6 +46,7 @@ pub struct BulkAdoptionResult {
     pub refusal: Option<String>,
     /// Null in a dry run, and for an object that is not clean.
     pub request_id: Option<RequestId>,
+    /// The state of that request, or of an open one that is in the way.
     pub state: Option<State>,
 }
 
@@ -112,6 +113,9 @@ impl Portal {
             Ok(()) => Ok(result),
             Err(error @ (Error::Internal(_) | Error::DatabaseUnreachable(_))) => Err(error),
             Err(refusal) => {
+                if let Some(open) = refusal.blocking_request() {
+                    result.state = Some(self.request(actor, open).await?.state);
+                }
                 Ok(BulkAdoptionResult { clean: false, refusal: Some(refusal.to_string()), ..result })
             }
         }
