@@ -387,7 +387,7 @@ async fn fields_and_an_exposed_spec_work_together() {
 }
 
 async fn choices_that_depend_on_the_requester_are_not_shared() {
-    let pick = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, selector: world=WORLD, expr: \"'platform-admins' in requester.groups\"}";
+    let pick = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, selector: world=WORLD, where: \"'platform-admins' in requester.groups\"}";
     let (world, offering) = World::with_widgets(
         "{type: object, properties: {class: {type: string}}}",
         &format!("{{fields: [{{name: class, path: spec.class, pick: {pick}}}]}}"),
