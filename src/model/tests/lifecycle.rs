@@ -147,7 +147,7 @@ fn a_resource_exists_once_its_target_is_delivered() {
     assert_eq!(resource_phase(&delete, State::Delivered), Some(Phase::Deleting));
     assert_eq!(resource_phase(&delete, State::Failed), None);
     assert_eq!(
-        resource_phase(&Request { steps: Vec::new(), ..delete }, State::Delivered),
+        resource_phase(&Request { is_orphaning: true, ..delete }, State::Delivered),
         Some(Phase::Deleted)
     );
 }
