@@ -22,6 +22,7 @@ pub async fn of(
     decider: Option<&Decider>,
 ) -> Result<HeaderStatus> {
     // `viewer` hides the parameters from the planner, which would otherwise plan the query anew for each page.
+    // The row comparison keeps it to the primary key. By `notification_id` alone, it may read everyone's notifications.
     sqlx::query!(
         r#"with viewer as materialized (select $2::uuid as id, $3::bool as is_admin, $4::text[] as approver_of, $6::text[] as groups,
                                                $7::text[] as teams, $8::text[] as aliases, $1::uuid as reader, $5::text[] as visible)
@@ -31,7 +32,8 @@ pub async fn of(
                   case when v.id is null then 0
                        else (select count(*) from inbox(v.id, v.is_admin, v.approver_of, v.groups, v.teams, v.aliases)) end as "undecided!",
                   (select count(*) from (select from recipients
-                                         where person_id = v.reader and not is_read and notification_id > (select read_up_to from people where id = v.reader)
+                                         where person_id = v.reader and not is_read
+                                           and (person_id, notification_id) > (v.reader, (select read_up_to from people where id = v.reader))
                                            and (is_guest or coalesce((select team from notifications where id = notification_id) = any(v.visible), true))
                                          limit 100) few) as "unread!"
            from viewer v"#,
