@@ -138,7 +138,7 @@ impl Action {
             );
         }
         let mut whole = target.clone();
-        whole.properties.insert("inputs".into(), offered.clone());
+        whole.properties.insert("inputs".into(), offered.clone().into());
         let anything = Schema::anything();
         let (effect, affected) =
             match (&spec.patch, &spec.patch_status, &spec.create, &spec.delete, &spec.request) {

@@ -2,6 +2,8 @@
 //!
 //! A field with a path inherits its schema from the CRD, and can only make that schema stricter.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -75,7 +77,7 @@ impl Inputs {
             {
                 compiler.error(&format!("{place}.name"), "A field's name has only letters, digits, _ and -.");
             }
-            if properties.insert(field.name.clone(), property).is_some() {
+            if properties.insert(field.name.clone(), Arc::new(property)).is_some() {
                 compiler.error(
                     &format!("{place}.name"),
                     format!("There are two fields called \"{}\".", field.name),
@@ -133,7 +135,7 @@ impl Inputs {
     /// Sets the fields of an input that has `describedBy`. Their defaults are only shown: the engine applies
     /// them.
     pub fn describe(&mut self, name: &str, fields: Vec<Field>) {
-        let Some(parent) = self.schema.properties.get_mut(name) else { return };
+        let Some(parent) = self.schema.properties.get_mut(name).map(Arc::make_mut) else { return };
         parent.free_form = false;
         for mut field in fields {
             if field.type_ == Some(ValueType::String) {
@@ -152,7 +154,7 @@ impl Inputs {
             if field.required == Some(true) {
                 parent.required.push(field.name.clone());
             }
-            parent.properties.insert(field.name, schema);
+            parent.properties.insert(field.name, schema.into());
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Kubernetes' structural schemas: the subset of OpenAPI that a CRD may use.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
@@ -13,7 +16,7 @@ use crate::{
     values::{Path, Step},
 };
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Schema {
     #[serde(rename = "type")]
@@ -37,7 +40,8 @@ pub struct Schema {
     pub items: Option<Box<Schema>>,
     pub min_items: Option<u64>,
     pub max_items: Option<u64>,
-    pub properties: IndexMap<String, Schema>,
+    /// Equal properties of one kind share their schema, because large CRDs repeat parts such as a pod template.
+    pub properties: IndexMap<String, Arc<Schema>>,
     pub required: Vec<String>,
     #[serde(deserialize_with = "schema_or_flag")]
     pub additional_properties: Option<Box<Schema>>,
@@ -129,11 +133,11 @@ impl Schema {
     /// The schema of a whole object, including the parts that the API server implies, such as labels.
     pub fn of_object(openapi: &Value) -> Result<Self, serde_json::Error> {
         let mut schema = Self::deserialize(openapi)?;
-        schema.normalize();
-        let labels = Self {
+        schema.normalize(&mut HashMap::new());
+        let labels = Arc::new(Self {
             additional_properties: Some(Self::of(ValueType::String).into()),
             ..Self::of(ValueType::Object)
-        };
+        });
         let mut metadata = Self::of(ValueType::Object);
         metadata.properties.extend([("labels".into(), labels.clone()), ("annotations".into(), labels)]);
         let finalizers = Self {
@@ -141,31 +145,40 @@ impl Schema {
             list_type: Some("set".into()),
             ..Self::of(ValueType::Array)
         };
-        metadata.properties.insert("finalizers".into(), finalizers);
-        schema.properties.insert("metadata".into(), metadata);
+        metadata.properties.insert("finalizers".into(), finalizers.into());
+        schema.properties.insert("metadata".into(), metadata.into());
         Ok(schema)
     }
 
     /// Adds the implied fields at every level, and sorts properties for the form: required ones first, then
-    /// scalars, then by name.
-    fn normalize(&mut self) {
+    /// scalars, then by name. `seen` has the distinct schemas of each property name so far.
+    fn normalize(&mut self, seen: &mut HashMap<String, Vec<Arc<Self>>>) {
         if self.embedded_resource {
             for name in ["apiVersion", "kind"] {
-                self.properties.entry(name.into()).or_insert_with(|| Self::of(ValueType::String));
+                self.properties.entry(name.into()).or_insert_with(|| Self::of(ValueType::String).into());
                 if !self.required.iter().any(|required| required == name) {
                     self.required.push(name.into());
                 }
             }
             self.properties
-                .insert("metadata".into(), Self { free_form: true, ..Self::of(ValueType::Object) });
+                .insert("metadata".into(), Self { free_form: true, ..Self::of(ValueType::Object) }.into());
         }
         // A field that any branch of an `allOf` requires is required.
         let also_required = self.all_of.iter().flat_map(|branch| &branch.required);
         let also_required: Vec<_> =
             also_required.filter(|name| !self.required.contains(name)).cloned().collect();
         self.required.extend(also_required);
-        let nested = self.items.iter_mut().chain(&mut self.additional_properties).map(Box::as_mut);
-        nested.chain(self.properties.values_mut()).for_each(Self::normalize);
+        for nested in self.items.iter_mut().chain(&mut self.additional_properties) {
+            nested.normalize(seen);
+        }
+        for (name, property) in &mut self.properties {
+            Arc::make_mut(property).normalize(seen);
+            let namesakes = seen.entry(name.clone()).or_default();
+            match namesakes.iter().find(|other| *other == property) {
+                Some(equal) => *property = equal.clone(),
+                None => namesakes.push(property.clone()),
+            }
+        }
         let required = &self.required;
         self.properties
             .sort_by_cached_key(|name, schema| (!required.contains(name), !schema.is_scalar(), name.clone()));
@@ -223,7 +236,10 @@ impl Schema {
         while let Some((steps, schema)) = queue.pop_front() {
             let below = |step: Step| [&steps[..], &[step]].concat();
             queue.extend(
-                schema.properties.iter().map(|(name, property)| (below(Step::Key(name.clone())), property)),
+                schema
+                    .properties
+                    .iter()
+                    .map(|(name, property)| (below(Step::Key(name.clone())), &**property)),
             );
             queue.extend(
                 schema
@@ -254,7 +270,7 @@ impl Schema {
     }
 
     pub fn property(&self, key: &str) -> Option<&Schema> {
-        let declared = self.properties.get(key).or(self.additional_properties.as_deref());
+        let declared = self.properties.get(key).map(Arc::as_ref).or(self.additional_properties.as_deref());
         if declared.is_none() && self.free_form { Some(&ANYTHING) } else { declared }
     }
 
@@ -280,7 +296,7 @@ impl Schema {
         // These constraints may refer to the removed property. They are still checked on the rendered
         // manifest.
         (self.all_of, self.any_of, self.one_of, self.not, self.min_properties) = Default::default();
-        let property = self.properties.get_mut(key).map(|property| {
+        let property = self.properties.get_mut(key).map(Arc::make_mut).map(|property| {
             property.remove(rest);
             &*property
         });

@@ -100,7 +100,7 @@ fn without_standard_fields(object: &Schema) -> Schema {
 fn field_lines(spec: &Schema, root: &Path) -> Vec<String> {
     let mut required = Vec::new();
     collect_required(spec, root, &mut required);
-    let optional = spec.properties.iter().map(|(name, schema)| (root.key(name), schema));
+    let optional = spec.properties.iter().map(|(name, schema)| (root.key(name), &**schema));
     let mut optional: Vec<_> = optional
         .filter(|(path, _)| {
             required.iter().all(|required: &Path| required.strip_prefix(path).is_none())

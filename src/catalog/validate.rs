@@ -295,7 +295,13 @@ impl Schema {
 
     /// Whether the API server accepts every value that this schema accepts here. Formats and some patterns are left to it.
     fn is_exact(&self) -> bool {
-        let nested = self.properties.values().chain(&self.all_of).chain(&self.any_of).chain(&self.one_of);
+        let nested = self
+            .properties
+            .values()
+            .map(AsRef::as_ref)
+            .chain(&self.all_of)
+            .chain(&self.any_of)
+            .chain(&self.one_of);
         let mut nested = nested.chain(self.items.as_deref()).chain(self.not.as_deref());
         self.format.is_none()
             && self.pattern.as_deref().is_none_or(|source| pattern::compile(source).is_some())

@@ -14,7 +14,7 @@ use crate::values::Path;
 
 const MAX_ENUM_DEPTH: usize = 3;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hints {
     pub(super) states: Vec<StateHint>,
     /// Booleans, each with what it means when it is true.
@@ -26,7 +26,7 @@ pub struct Hints {
 }
 
 /// A field that holds a state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct StateHint {
     pub path: Path,
     /// The one value of its enum that can mean that the object works.

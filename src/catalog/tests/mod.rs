@@ -8,6 +8,7 @@ mod inputs;
 mod live;
 mod policy;
 mod render;
+mod schema;
 mod secrets;
 mod stack;
 mod text;
