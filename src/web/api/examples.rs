@@ -79,7 +79,7 @@ pub fn example(document: &Value, name: &str, schema: &Value) -> Value {
 
 /// Adds an example to every JSON request body and response that has none.
 pub fn add_to(document: &mut Value) {
-    let original = document.clone();
+    let components = json!({"components": document["components"]});
     let operations = document["paths"]
         .as_object_mut()
         .into_iter()
@@ -100,7 +100,7 @@ pub fn add_to(document: &mut Value) {
             for (_, content) in
                 media.filter(|(kind, content)| kind.ends_with("json") && content["example"].is_null())
             {
-                content["example"] = example(&original, "", &content["schema"]);
+                content["example"] = example(&components, "", &content["schema"]);
             }
         }
     }
