@@ -51,8 +51,8 @@ impl TeamRow {
             .collect())
     }
 
-    pub fn resources(&self) -> f64 {
-        self.quota.offerings.values().fold(0.0, |sum, count| sum + count.used)
+    pub fn resources(&self) -> u64 {
+        self.quota.offerings.values().map(|count| count.used as u64).sum()
     }
 
     pub fn quota_state(&self) -> Option<&'static str> {
