@@ -15,6 +15,7 @@ tests![
     the_lines_on_a_review_page_make_the_same_request,
     every_command_has_examples,
     deleting_a_file_joins_only_an_open_delete_of_the_same_kind,
+    a_delete_in_a_terminal_asks_about_what_it_will_do,
     errors_are_json_with_output_json,
     lists_say_whose_request_what_is_not_managed_and_the_currency,
     a_binary_credential_comes_out_as_it_is,
@@ -396,6 +397,28 @@ async fn a_cluster_is_reached_through_a_proxy_unless_it_is_exempt() {
     assert_eq!(proxy.all(), [""; 0]);
     printed(&world, &format!("{proxies} NO_PROXY=.example.com KUBECONFIG=elsewhere {draft}")).await;
     assert_eq!(proxy.all()[0], format!("CONNECT {other} HTTP/1.1"));
+}
+
+async fn a_delete_in_a_terminal_asks_about_what_it_will_do() {
+    let (world, offering) = World::with_widgets("{type: object}", "{}").await;
+    world.deliver(&offering, "kept", json!({})).await;
+    let answer = async |flags: &str, reply: &str| {
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        nix::unistd::write(&terminal.master, format!("{reply}\n").as_bytes()).unwrap();
+        let mut command = shell(&world, &format!("automat delete {offering}/kept {flags}"));
+        let output = command.stdin(terminal.slave).output().await.unwrap();
+        (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    };
+    for (flags, question) in [("", "with the data in it?"), ("--orphan", "leave its objects running?")] {
+        let (is_done, said) = answer(flags, "n").await;
+        assert!(!is_done, "{said}");
+        assert_has(&said, question);
+        assert_has(&said, "Nothing was deleted.");
+    }
+    assert_eq!(each(&world.member.get("/requests").await.json, "operation"), ["create"]);
+    let (is_done, said) = answer("--orphan", "y").await;
+    assert!(is_done, "{said}");
+    assert_eq!(each(&world.member.get("/requests").await.json, "orphan"), [true, false]);
 }
 
 async fn deleting_a_file_joins_only_an_open_delete_of_the_same_kind() {

@@ -320,6 +320,9 @@ async fn impact_lists_what_an_edit_would_change_or_refuse() {
         "creates another kind of object",
     );
     assert_ne!(check(EDITED, "AUTOMAT_TOKEN").await.0, 0);
+    let absent = "target: {apiVersion: absent.example.com/v1, kind: Extra}";
+    let optional = format!("{SIZED}\ncompanions: [{{name: extra, optional: true, when: 'false', {absent}}}]");
+    assert_has(check(&optional, "AUTOMAT_TOKEN_ADMIN").await.1, "Resources: 3. Unchanged: 3.");
 
     let (path, body) = (
         format!("/offerings/{offering}/impact?limit=2"),

@@ -388,11 +388,11 @@ async fn fields_and_an_exposed_spec_work_together() {
 
 async fn choices_that_depend_on_the_requester_are_not_shared() {
     let pick = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, selector: world=WORLD, where: \"'platform-admins' in requester.groups\"}";
-    let (world, offering) = World::with_widgets(
-        "{type: object, properties: {class: {type: string}}}",
-        &format!("{{fields: [{{name: class, path: spec.class, pick: {pick}}}]}}"),
-    )
-    .await;
+    let world = World::new().await;
+    world.define_widget("{type: object, properties: {class: {type: string}}}").await;
+    world.allow("storage.k8s.io").await;
+    let offering =
+        world.offer("widget", &format!("fields: [{{name: class, path: spec.class, pick: {pick}}}]")).await;
     let class = format!("fast-{}", world.id);
     world.apply(&format!("{{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {{name: {class}}}, provisioner: example.com/none}}")).await;
     let form = format!("/offerings/{offering}?team={}", world.team);
