@@ -6,41 +6,73 @@
 use std::{cell::Cell, time::Duration};
 
 use cel::{
-    Context, ExecutionError, IdedExpr,
+    Context, ExecutionError, IdedExpr, Value,
     common::ast::{CallExpr, EntryExpr, Expr, operators},
 };
 use nix::time::ClockId;
+use tokio::{sync::Semaphore, task::block_in_place};
 
 const MAX_ITERATIONS: i64 = 100_000;
 /// One iteration can be costly too, as in `list.all(x, x in list)`. This is processor time, so a busy machine fails nothing.
-const MAX_SECONDS: u64 = 2;
+const MAX_TIME: Duration = Duration::from_secs(2);
+/// How long an evaluation may hold up the runtime's other tasks, such as the probes and the leases.
+const QUICK_TIME: Duration = Duration::from_millis(20);
+/// `distinct` compares every pair and cannot be interrupted, so it counts as slow for a longer list.
+const QUICK_DISTINCT_ITEMS: usize = 1000;
+/// A slow evaluation takes a thread, and its caller may hold a database connection.
+const MAX_SLOW_AT_ONCE: usize = 4;
 /// The `@` keeps an offering from calling these functions itself.
 const SPEND_ONE: &str = "@turn";
 const SPEND_MANY: &str = "@turns";
+const SPEND_PAIRS: &str = "@pairs";
 
 thread_local! {
     static REMAINING: Cell<i64> = const { Cell::new(0) };
+    static ALLOWED_TIME: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     /// When the first iteration of this evaluation began.
     static STARTED: Cell<Option<Duration>> = const { Cell::new(None) };
+    /// The result cannot tell this, because `||` and `&&` may drop an error.
+    static RAN_OUT_OF_TIME: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn register_functions(context: &mut Context) {
     let unique = "the language has no function of this name";
     context.add_function(SPEND_ONE, |condition: bool| spend(1).map(|_| condition)).expect(unique);
     context.add_function(SPEND_MANY, spend).expect(unique);
+    context.add_function(SPEND_PAIRS, spend_pairs).expect(unique);
 }
 
-/// Restores the full budget. Call this before each evaluation.
-pub fn reset() {
-    REMAINING.set(MAX_ITERATIONS);
-    STARTED.set(None);
+/// Evaluates with a full budget. If that proves slow, it starts again while another thread takes over the runtime's tasks.
+pub fn run(evaluate: impl Fn() -> Result<Value, ExecutionError>) -> Result<Value, ExecutionError> {
+    static SLOW: Semaphore = Semaphore::const_new(MAX_SLOW_AT_ONCE);
+    let within = |time| {
+        REMAINING.set(MAX_ITERATIONS);
+        ALLOWED_TIME.set(time);
+        STARTED.set(None);
+        RAN_OUT_OF_TIME.set(false);
+        evaluate()
+    };
+    let result = within(QUICK_TIME);
+    if !RAN_OUT_OF_TIME.get() {
+        return result;
+    }
+    let _permit = SLOW.try_acquire().map_err(|_| {
+        let message = format!("it is slow, and {MAX_SLOW_AT_ONCE} other slow expressions are running now");
+        ExecutionError::function_error("loop", message)
+    })?;
+    block_in_place(|| within(MAX_TIME))
 }
 
 fn is_late() -> bool {
     let Ok(now) = ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from) else { return false };
     let started = STARTED.get().unwrap_or(now);
     STARTED.set(Some(started));
-    now.saturating_sub(started).as_secs() >= MAX_SECONDS
+    now.saturating_sub(started) >= ALLOWED_TIME.get()
+}
+
+fn out_of_time() -> ExecutionError {
+    RAN_OUT_OF_TIME.set(true);
+    ExecutionError::function_error("loop", format!("it takes more than {} s", MAX_TIME.as_secs()))
 }
 
 fn spend(iterations: i64) -> Result<i64, ExecutionError> {
@@ -48,9 +80,18 @@ fn spend(iterations: i64) -> Result<i64, ExecutionError> {
     if REMAINING.get() < 0 {
         Err(ExecutionError::function_error("loop", format!("it takes more than {MAX_ITERATIONS} turns")))
     } else if is_late() {
-        Err(ExecutionError::function_error("loop", format!("it takes more than {MAX_SECONDS} s")))
+        Err(out_of_time())
     } else {
         Ok(iterations)
+    }
+}
+
+fn spend_pairs(list: Value) -> Result<Value, ExecutionError> {
+    match &list {
+        Value::List(items) if items.len() > QUICK_DISTINCT_ITEMS && ALLOWED_TIME.get() == QUICK_TIME => {
+            Err(out_of_time())
+        }
+        _ => Ok(list),
     }
 }
 
@@ -72,6 +113,9 @@ pub fn instrument(node: &mut IdedExpr) {
             call.target.as_deref_mut().into_iter().chain(&mut call.args).for_each(instrument);
             if call.func_name.ends_with("range") {
                 call.args.iter_mut().for_each(|length| wrap(length, SPEND_MANY));
+            }
+            if call.func_name == "distinct" {
+                call.target.iter_mut().for_each(|list| wrap(list, SPEND_PAIRS));
             }
         }
         Expr::List(list) => list.elements.iter_mut().for_each(instrument),

@@ -142,8 +142,7 @@ impl Scope {
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Value, EvalError> {
-        budget::reset();
-        match self.variables.resolve(&expr.metered) {
+        match budget::run(|| self.variables.resolve(&expr.metered)) {
             Ok(value) => value.json().map_err(|error| EvalError::Other(error.to_string())),
             Err(ExecutionError::NoSuchKey(key)) => Err(EvalError::MissingField(key.to_string())),
             Err(error) => Err(EvalError::Other(error.to_string())),

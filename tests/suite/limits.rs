@@ -1,6 +1,7 @@
 //! What one caller may ask, and input that no honest client sends.
 
 use automat::catalog::expr::{Expr, Scope};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use reqwest::Method;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -10,6 +11,7 @@ tests![
     each_caller_has_their_own_allowance,
     hostile_input_is_a_client_error,
     expressions_and_aliases_are_bounded,
+    slow_rules_hold_up_nothing_else,
     refusals_leave_memory_flat,
     large_inputs_take_little_memory,
     large_objects_take_little_memory,
@@ -187,6 +189,41 @@ async fn under_memory_cap() -> World {
 
 const LISTS: &str = "{type: object, properties: {numbers: {type: array, items: {type: integer}}, texts: {type: array, items: {type: string}},
     documents: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}";
+
+async fn slow_rules_hold_up_nothing_else() {
+    let world = World::new().await;
+    world.define_widget(LISTS).await;
+    let endless = "inputs.numbers.all(a, inputs.numbers.all(b, inputs.numbers.sort().size() > 0))";
+    let unique = "inputs.numbers.distinct().size() == inputs.numbers.size()";
+    let offer = async |name, rule| {
+        world
+            .offer(name, &format!("{{exposeSpec: true, rules: [{{expr: '{rule}', message: Repeated.}}]}}"))
+            .await
+    };
+    let (endless, unique) = (offer("endless", endless).await, offer("unique", unique).await);
+    let dry_run = async |offering: &str, numbers: Vec<i32>| {
+        world
+            .member
+            .post("/requests?dry_run=true", world.order(offering, "a", json!({"numbers": numbers})))
+            .await
+    };
+    let many = || (0..2000).collect::<Vec<_>>();
+    dry_run(&unique, many()).await.expect(200);
+    assert_has(dry_run(&unique, [many(), vec![7]].concat()).await.text, "Repeated.");
+
+    let mut running: FuturesUnordered<_> = (0..6).map(|_| dry_run(&endless, many())).collect();
+    for _ in 0..2 {
+        assert_has(running.next().await.unwrap().text, "4 other slow expressions are running");
+    }
+    assert_eq!(world.member.page("/healthz").await.status, 200);
+    assert_has(dry_run(&unique, vec![1, 1]).await.text, "Repeated.");
+    assert_has(dry_run(&unique, many()).await.text, "4 other slow expressions are running");
+    assert!(running.next().now_or_never().is_none());
+    while let Some(reply) = running.next().await {
+        assert_has(reply.text, "it takes more than 2 s");
+    }
+    dry_run(&unique, many()).await.expect(200);
+}
 
 async fn large_inputs_take_little_memory() {
     let world = under_memory_cap().await;
