@@ -80,6 +80,7 @@ pub struct ResourceRequestArgs {
 pub struct DecisionArgs {
     /// A request's id, or OFFERING/NAME for that resource's latest
     pub request: String,
+    /// A comment, which is kept in the history
     #[arg(long, short = 'm')]
     pub comment: Option<String>,
     #[command(flatten)]

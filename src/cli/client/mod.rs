@@ -83,6 +83,7 @@ pub enum Command {
     #[command(after_help = examples(&["list", "list database --health degraded --output json"]))]
     List {
         offering: Option<String>,
+        /// Only resources with this health, such as ready or failed
         #[arg(long)]
         health: Option<String>,
         /// Show the runs that have ended
@@ -225,6 +226,7 @@ pub enum Command {
     History {
         #[arg(value_name = "OFFERING/NAME")]
         resource: Option<String>,
+        /// Only requests in this state, such as awaiting_approval or failed
         #[arg(long)]
         state: Option<String>,
         /// An email address, a name or an id, or me
@@ -240,6 +242,7 @@ pub enum Command {
     RollBack {
         #[command(flatten)]
         args: ResourceRequestArgs,
+        /// The revision whose inputs to restore
         #[arg(long, value_name = "REVISION")]
         to: i32,
     },
@@ -282,6 +285,7 @@ pub enum Command {
         target: ResourceArgs,
         #[arg(value_name = "KEY=VALUE", required_unless_present = "unset")]
         labels: Vec<String>,
+        /// Remove this label
         #[arg(long, value_name = "KEY")]
         unset: Vec<String>,
     },
@@ -323,6 +327,7 @@ pub enum Command {
     Protect {
         #[command(flatten)]
         args: ResourceRequestArgs,
+        /// Lift the protection instead
         #[arg(long)]
         lift: bool,
     },
