@@ -9,6 +9,7 @@ use crate::{
 
 tests![
     a_repeated_import_names_the_adoptions_that_wait,
+    a_teams_new_empty_namespaces_cause_no_relist,
     an_adoption_changes_no_live_value_without_overwrite,
     an_adoption_fails_if_the_object_changed_while_it_waited,
     inputs_can_be_corrected_on_the_page_and_on_the_command_line,
@@ -68,6 +69,22 @@ async fn objects_are_found_once_their_namespace_gets_a_team() {
     assert_eq!(each(&world.admin.get("/resources").await.json, "name"), ["later"]);
     world.add_stages("", "").await;
     world.admin.wait_for(&world.found("early").await, |resource| resource["stage"] == "prod").await;
+}
+
+async fn a_teams_new_empty_namespaces_cause_no_relist() {
+    let (world, _) = widgets().await;
+    make(&world, "before", "", "{}").await;
+    world.found("before").await;
+    let lists = async |scope| {
+        world.api_server_metric("apiserver_request_total", &[("verb", "LIST"), ("scope", scope)]).await
+    };
+    let (of_cluster, of_namespaces) = (lists("cluster").await, lists("namespace").await);
+    assert!(of_cluster > 0.0);
+    world.add_stages("", "").await;
+    until!(lists("namespace").await >= of_namespaces + 2.0);
+    make(&world, "after", "", "{}").await;
+    world.found("after").await;
+    assert_eq!(lists("cluster").await, of_cluster);
 }
 
 async fn an_adoption_changes_no_live_value_without_overwrite() {

@@ -20,17 +20,10 @@ async fn report_ready(world: &World, message: &str) {
 
 /// The API server's count of calls from the portal, and of open watches, for this world's own kind.
 async fn load(world: &World) -> [f64; 2] {
-    let metrics = world.kubectl.run("get --raw /metrics").await;
-    let group = format!("group=\"{}.example.com\"", world.id);
-    let sum = |name: &str, verbs: &[&str]| {
-        let lines = metrics.lines().filter(|line| {
-            line.starts_with(name)
-                && line.contains(&group)
-                && verbs.iter().any(|verb| line.contains(&format!("verb=\"{verb}\"")))
-        });
-        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-    };
-    [sum("apiserver_request_total{", &["GET"]), sum("apiserver_longrunning_requests{", &["WATCH"])]
+    [
+        world.api_server_metric("apiserver_request_total", &[("verb", "GET")]).await,
+        world.api_server_metric("apiserver_longrunning_requests", &[("verb", "WATCH")]).await,
+    ]
 }
 
 async fn open_streams_put_no_load_on_the_cluster() {

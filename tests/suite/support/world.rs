@@ -242,6 +242,21 @@ impl World {
         name
     }
 
+    /// The sum of the series that have these labels and are about this world's own kinds.
+    pub async fn api_server_metric(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
+        let group = format!("{}.example.com", self.id);
+        let has_labels = |line: &str| {
+            labels
+                .iter()
+                .chain(&[("group", group.as_str())])
+                .all(|(label, value)| line.contains(&format!("{label}=\"{value}\"")))
+        };
+        let metrics = self.kubectl.run("get --raw /metrics").await;
+        let series =
+            metrics.lines().filter(|line| line.starts_with(&format!("{name}{{")) && has_labels(line));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
     /// Merges this into the team's spec, and waits until the portal has taken it up.
     pub async fn change_team(&self, spec: &str) {
         let team = format!("team {}", self.team);
