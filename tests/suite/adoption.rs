@@ -76,12 +76,12 @@ async fn a_teams_new_empty_namespaces_cause_no_relist() {
     make(&world, "before", "", "{}").await;
     world.found("before").await;
     let lists = async |scope| {
-        world.api_server_metric("apiserver_request_total", &[("verb", "LIST"), ("scope", scope)]).await
+        world.api_server_metric("apiserver_request_total", &[("verb", "LIST"), ("scope", scope)]).await as u64
     };
     let (of_cluster, of_namespaces) = (lists("cluster").await, lists("namespace").await);
-    assert!(of_cluster > 0.0);
+    assert!(of_cluster > 0);
     world.add_stages("", "").await;
-    until!(lists("namespace").await >= of_namespaces + 2.0);
+    until!(lists("namespace").await >= of_namespaces + 2);
     make(&world, "after", "", "{}").await;
     world.found("after").await;
     assert_eq!(lists("cluster").await, of_cluster);
