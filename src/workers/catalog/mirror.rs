@@ -4,11 +4,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::mpsc::{self, Receiver};
 
 use crate::{cluster::WatchUpdate, workers::context::logged};
 
 type Objects = BTreeMap<String, Value>;
+
+const MAX_BACKLOG: usize = 1000;
 
 /// Holds the objects by name, and keeps them while the cluster is unreachable.
 pub struct Mirror {
@@ -23,7 +25,7 @@ pub struct Mirror {
 impl Mirror {
     pub fn new(changes: Receiver<WatchUpdate>, known: Vec<Value>) -> Self {
         let objects = known.into_iter().map(|object| (name_of(&object), object)).collect();
-        Self { changes, objects, listing: None, current: None }
+        Self { changes: read_ahead(changes), objects, listing: None, current: None }
     }
 
     pub fn objects(&self) -> &Objects {
@@ -65,8 +67,7 @@ impl Mirror {
     fn apply(&mut self, change: WatchUpdate) -> bool {
         match change {
             WatchUpdate::Listing => self.listing = Some(Objects::new()),
-            WatchUpdate::Present(mut object) => {
-                trim_metadata(&mut object);
+            WatchUpdate::Present(object) => {
                 let objects = self.listing.as_mut().unwrap_or(&mut self.objects);
                 let is_known =
                     objects.get(&name_of(&object)).is_some_and(|known| differ_only_in_status(known, &object));
@@ -92,6 +93,27 @@ impl Mirror {
     }
 }
 
+/// Keeps reading the watch while the mirror's owner is busy. A watch alone hands over one update at a time, and each would
+/// cost a pass over the whole catalog.
+fn read_ahead(mut watch: Receiver<WatchUpdate>) -> Receiver<WatchUpdate> {
+    let (sender, backlog) = mpsc::channel(MAX_BACKLOG);
+    tokio::spawn(async move {
+        let forward = async {
+            while let Some(mut update) = watch.recv().await {
+                if let WatchUpdate::Present(object) | WatchUpdate::Deleted(object) = &mut update {
+                    trim_metadata(object);
+                }
+                _ = sender.send(update).await;
+            }
+        };
+        tokio::select! {
+            () = sender.closed() => {}
+            () = forward => {}
+        }
+    });
+    backlog
+}
+
 /// Drops the annotations and the managed fields, which can each be as large as the rest of the object.
 fn trim_metadata(object: &mut Value) {
     if let Some(metadata) = object["metadata"].as_object_mut() {
@@ -107,4 +129,33 @@ fn differ_only_in_status(before: &Value, after: &Value) -> bool {
 
 fn name_of(object: &Value) -> String {
     object["metadata"]["name"].as_str().unwrap_or_default().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+    use tokio::time::timeout;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn one_pass_takes_all_that_changed_while_the_owner_was_busy() {
+        let (watch, changes) = mpsc::channel(1);
+        let mut mirror = Mirror::new(changes, Vec::new());
+        let report_all = async {
+            for number in 0..40 {
+                let object = json!({"metadata": {"name": format!("o{number}")}});
+                assert!(watch.send(WatchUpdate::Present(object)).await.is_ok());
+            }
+            assert!(watch.reserve().await.is_ok());
+        };
+        timeout(Duration::from_secs(1), report_all).await.unwrap();
+        mirror.drain();
+        assert_eq!(mirror.objects().len(), 40);
+
+        drop(mirror);
+        timeout(Duration::from_secs(1), watch.closed()).await.unwrap();
+    }
 }
