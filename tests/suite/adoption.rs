@@ -72,12 +72,38 @@ async fn objects_are_found_once_their_namespace_gets_a_team() {
 }
 
 async fn a_teams_new_empty_namespaces_cause_no_relist() {
-    let (world, _) = widgets().await;
+    let world = World::new().await;
+    // The garbage collector and the quota controller also list a new kind, in their own time. The API server counts the
+    // portal's lists apart if they have their own flow schema.
+    for (scope, rule) in [("cluster", "clusterScope: true"), ("namespace", "namespaces: ['*']")] {
+        world
+            .apply(&format!(
+                "
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {{name: {scope}-WORLD}}
+spec:
+  matchingPrecedence: 300
+  priorityLevelConfiguration: {{name: workload-low}}
+  rules:
+    - subjects: [{{kind: ServiceAccount, serviceAccount: {{namespace: automat, name: automat-portal}}}}]
+      resourceRules: [{{verbs: [list], apiGroups: [WORLD.example.com], resources: [widgets], {rule}}}]"
+            ))
+            .await;
+        let schema = format!("flowschema {scope}-{}", world.id);
+        until!(world.kubectl.get(&schema).await["status"]["conditions"].is_array());
+    }
+    let lists = async |scope: &str| -> u32 {
+        let series =
+            format!("apiserver_flowcontrol_dispatched_requests_total{{flow_schema=\"{scope}-{}\"", world.id);
+        let metrics = world.kubectl.run("get --raw /metrics").await;
+        let line = metrics.lines().find(|line| line.starts_with(&series));
+        line.map_or(0, |line| line.rsplit(' ').next().unwrap().parse().unwrap())
+    };
+    world.define_widget(SPEC).await;
+    world.offer("widget", OFFERING).await;
     make(&world, "before", "", "{}").await;
     world.found("before").await;
-    let lists = async |scope| {
-        world.api_server_metric("apiserver_request_total", &[("verb", "LIST"), ("scope", scope)]).await as u64
-    };
     let (of_cluster, of_namespaces) = (lists("cluster").await, lists("namespace").await);
     assert!(of_cluster > 0);
     world.add_stages("", "").await;
