@@ -9,6 +9,7 @@ tests![
     deletion_drops_the_database_and_keeps_the_history,
     a_drop_that_a_crash_cut_short_is_finished,
     each_kind_of_damage_on_the_server_is_found_unasked,
+    idle_databases_share_their_admin_session,
     a_database_waits_for_its_server,
     it_is_resized_extended_and_measured,
     the_password_rotates_once_for_each_value_and_copies_follow,
@@ -126,6 +127,38 @@ async fn each_kind_of_damage_on_the_server_is_found_unasked() {
         until!(sql(&uri, state).await.as_deref() == Ok("(20,f,citext)"), "after {damage}");
     });
     futures::future::join_all(repairs).await;
+    backends.stop().await;
+}
+
+async fn idle_databases_share_their_admin_session() {
+    let backends = Shared::start().await;
+    let team = Tenancy::on(&backends).await;
+    let names = (0..8).map(async |number| {
+        let uri = team.database(&format!("d{number}"), json!({})).await;
+        sql(&uri, "select current_user::text").await.unwrap()
+    });
+    let names = futures::future::join_all(names).await.join(",");
+    // Through another database, so that the test's own sessions do not count as the admin's.
+    let url = format!("{}template1", backends.superuser_url().trim_end_matches("postgres"));
+    let sessions = async |databases: &str| -> Vec<u32> {
+        let query = format!(
+            "select json_agg(sessions order by datname)::text from pg_stat_database where datname = any('{{{databases}}}')"
+        );
+        serde_json::from_str(&sql(&url, &query).await.unwrap()).unwrap()
+    };
+    let next_round = async || {
+        let (logins, admin) = (sessions(&names).await, sessions("postgres").await[0]);
+        until!(sessions(&names).await.iter().zip(&logins).all(|(now, before)| now > before));
+        let more_logins = sessions(&names).await.iter().sum::<u32>() - logins.iter().sum::<u32>();
+        (more_logins, sessions("postgres").await[0] - admin)
+    };
+    // The check of the server itself takes a few admin sessions too. The first rounds can have more, because a new database
+    // is reconciled again when its size settles.
+    let mut rounds = Vec::new();
+    while !matches!(rounds.last(), Some((8, 0..8))) {
+        assert!(rounds.len() < 5, "the logins and the admin sessions of each round: {rounds:?}");
+        rounds.push(next_round().await);
+    }
     backends.stop().await;
 }
 

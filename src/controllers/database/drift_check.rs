@@ -68,14 +68,14 @@ pub fn drifted_databases(
 
 /// A check that fails or times out counts as a difference, so that the reconcile reports the cause.
 async fn drifted_on_server(context: Arc<Context>, databases: Reconciled, round: usize) -> Vec<Arc<Database>> {
-    let turns = databases.len().div_ceil(MAX_LOGINS_PER_ROUND);
+    let count = databases.len();
     let mut admin = match databases.first() {
         Some((_, login)) => login.server.connect_as_admin().await.ok(),
         None => None,
     };
     let mut drifted = Vec::new();
     for (position, (database, login)) in databases.into_iter().enumerate() {
-        let should_log_in = position % turns == round % turns;
+        let should_log_in = has_turn(position, count, round);
         if let Some(session) = &mut admin {
             match timeout(RECONCILE_TIMEOUT, is_in_sync(&context, session, &database, &login, should_log_in))
                 .await
@@ -91,6 +91,12 @@ async fn drifted_on_server(context: Arc<Context>, databases: Reconciled, round: 
         _ = session.close().await;
     }
     drifted
+}
+
+/// Whether this round logs in to the database at `position`, of `count` on its server.
+fn has_turn(position: usize, count: usize, round: usize) -> bool {
+    let turns = count.div_ceil(MAX_LOGINS_PER_ROUND);
+    position % turns == round % turns
 }
 
 /// Whether a reconcile would change nothing, either on the server or in the status.
@@ -115,4 +121,22 @@ async fn is_in_sync(
     let mut updated = status.clone();
     usage::update(database, admin, &mut updated).await?;
     Ok(updated == *status)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_round_has_few_logins_and_each_database_has_its_turn() {
+        for (count, rounds) in [(1, 1), (30, 1), (31, 2), (300, 10)] {
+            let logins =
+                |round| (0..count).filter(|position| has_turn(*position, count, round)).collect::<Vec<_>>();
+            let rounds: Vec<_> = (7..7 + rounds).map(logins).collect();
+            assert!(rounds.iter().all(|logins| logins.len() <= 30), "{count}");
+            let mut visited = rounds.concat();
+            visited.sort();
+            assert_eq!(visited, Vec::from_iter(0..count));
+        }
+    }
 }
