@@ -40,6 +40,7 @@ async fn the_overview_shows_what_needs_an_admin() {
         ("", "#broken", "spec.nothing is not in the schema"),
         ("/teams", "#by-team", "3 resources $20 a month Up to $100"),
         ("/offerings", "#by-offering", "2 resources $10 a month"),
+        ("/offerings", "#by-offering", "1 resource $10 a month"),
         ("/activity", "#to-approval", "All, median of 2 2 h, 95% within 2.9 h"),
         ("/activity", "#to-ready", "PostgreSQL database, median of 1"),
         ("/activity", "#per-day a text", "4"),

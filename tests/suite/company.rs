@@ -192,6 +192,9 @@ async fn resources_sort_across_pages_and_group_under_their_stack() {
     let page = world.member.page("/resources?sort=name&descending=true").await;
     assert_eq!(page.texts(".name > a"), ["d", "c", "bb", "bb-x", "bb-y", "b", "a"]);
     assert_eq!((page.texts(".component").len(), page.texts("[name=resource]").len()), (2, 5));
+    assert_eq!(page.shown("[name=descending] [selected]"), "Descending");
+    // Newest first has no other order.
+    assert!(world.member.page("/resources").await.texts("[name=descending]").is_empty());
     assert_eq!(world.member.page("/resources?q=-x").await.texts(".name > a"), ["bb-x"]);
 }
 

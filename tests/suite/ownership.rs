@@ -117,6 +117,7 @@ async fn a_namespace_passes_to_another_team_with_its_history() {
             .shown("#stranded")
             .contains("Their Team has been deleted. No team has the namespace.")
     );
+    assert_has(world.admin.page("/admin/teams").await.shown("#stranded"), "1 resource of team");
     let stages = json!([{"name": "dev", "namespace": format!("team-search-{}", world.id)}, {"name": "prod", "namespace": world.namespace}]);
     world.kubectl.patch(&format!("team {}", world.other_team), json!({"spec": {"stages": stages}})).await;
     world.admin.wait_for("/transfers", |list| list["items"][0]["claimed_by"] == world.other_team).await;
