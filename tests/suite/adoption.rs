@@ -102,8 +102,11 @@ spec:
     };
     world.define_widget(SPEC).await;
     world.offer("widget", OFFERING).await;
-    make(&world, "before", "", "{}").await;
-    world.found("before").await;
+    // The first list may find one object. Only the running watch finds the next.
+    for name in ["listed", "watched"] {
+        make(&world, name, "", "{}").await;
+        world.found(name).await;
+    }
     let (of_cluster, of_namespaces) = (lists("cluster").await, lists("namespace").await);
     assert!(of_cluster > 0);
     world.add_stages("", "").await;

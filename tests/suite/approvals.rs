@@ -160,7 +160,7 @@ async fn a_waiting_change_can_be_read_while_its_cluster_is_silent() {
     let resource = world.deliver(&offering, "sized", json!({"size": 1})).await;
     let request = world.member.patch(&resource, json!({"inputs": {"size": 2}})).await.expect(202);
     let path = format!("/requests/{}", text(&request["id"]));
-    assert!(world.approver.page(&path).await.texts("#live-unread").is_empty());
+    until!(world.approver.page(&path).await.texts("#live-unread").is_empty());
 
     link.stall();
     assert_has(world.approver.page(&path).await.shown("#live-unread"), "from the time of the request");

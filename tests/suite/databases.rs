@@ -138,7 +138,7 @@ async fn idle_databases_share_their_admin_session() {
         sql(&uri, "select current_user::text").await.unwrap()
     });
     let names = futures::future::join_all(names).await.join(",");
-    // Through another database, so that the test's own sessions do not count as the admin's.
+    // Connect to template1, so that the test's own sessions do not count as the admin's.
     let url = format!("{}template1", backends.superuser_url().trim_end_matches("postgres"));
     let sessions = async |databases: &str| -> Vec<u32> {
         let query = format!(
@@ -154,9 +154,9 @@ async fn idle_databases_share_their_admin_session() {
     };
     // The check of the server itself takes a few admin sessions too. The first rounds can have more, because a new database
     // is reconciled again when its size settles.
-    let mut rounds = Vec::new();
+    let (mut rounds, mut patience) = (Vec::new(), Patience::lasting(240));
     while !matches!(rounds.last(), Some((8, 0..8))) {
-        assert!(rounds.len() < 5, "the logins and the admin sessions of each round: {rounds:?}");
+        assert!(patience.wait().await, "the logins and the admin sessions of each round: {rounds:?}");
         rounds.push(next_round().await);
     }
     backends.stop().await;

@@ -736,7 +736,8 @@ async fn a_deadlock_is_a_conflict_that_changes_nothing() {
     let refusal = loop {
         attempt += 1;
         assert!(attempt <= 10, "the portal was never the one to give way");
-        let waiting = "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+        let waiting = "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'
+                       and query like 'update resources set labels%'";
         let close_the_cycle = async {
             until!(world.sql(waiting).await != "0");
             _ = sqlx::raw_sql(sqlx::AssertSqlSafe(lock("shop"))).execute(&mut other).await;
