@@ -65,7 +65,8 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
         .await
         .with_context(|| format!("Cannot listen on {address}; choose another address with --listen"))?;
     let context = open(&options, super::cluster_config().await?).await?;
-    serve(context, options, listener, stop).await
+    // Run on a runtime thread. The allocator keeps each thread's memory apart, so nothing would reuse what the main thread frees.
+    tokio::spawn(serve(context, options, listener, stop)).await?
 }
 
 pub(super) async fn open(options: &Options, cluster: kube::Config) -> Result<workers::Context> {
@@ -81,6 +82,8 @@ pub(super) async fn serve(
     listener: TcpListener,
     stop: CancellationToken,
 ) -> Result<()> {
+    // Build the OpenAPI document now. That takes several MiB for a moment, which would raise the peak once the catalog is loaded.
+    web::openapi();
     let portal = context.portal.clone();
     let workers = workers::start(context, options.catalog_selector, &stop).await?;
     tracing::info!("Listening on {}", listener.local_addr()?);

@@ -1,16 +1,13 @@
 //! Rejects query parameters and bodies that the OpenAPI document does not list for a route. Otherwise a
 //! typo such as `?dryrun=true` would be silently ignored.
 
-use std::{collections::HashMap, sync::LazyLock};
-
 use axum::{
     extract::{MatchedPath, Request},
     middleware::Next,
     response::Response,
 };
-use serde::{Deserialize, de::IgnoredAny};
 
-use super::{API_PREFIX, build_document};
+use super::{API_PREFIX, DOCUMENT};
 use crate::{
     catalog::{FieldError, names},
     web::{
@@ -19,36 +16,16 @@ use crate::{
     },
 };
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Operation {
-    #[serde(default)]
-    parameters: Vec<Parameter>,
-    request_body: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Parameter {
-    name: String,
-    r#in: String,
-}
-
-/// By path and method. The whole document takes some MiB, so it is kept only once someone has asked for it.
-static OPERATIONS: LazyLock<HashMap<String, HashMap<String, Operation>>> = LazyLock::new(|| {
-    serde_json::to_vec(&build_document().paths)
-        .and_then(|paths| serde_json::from_slice(&paths))
-        .expect("the generated paths hold only operations")
-});
-
 pub async fn reject_undocumented_input(route: MatchedPath, request: Request, next: Next) -> Result<Response> {
     // The matched route starts with the portal's sub-path, if there is one.
     let path = route.as_str().find(API_PREFIX).map_or("", |start| &route.as_str()[start..]);
     let method = request.method().as_str().to_lowercase();
-    let Some(operation) = OPERATIONS.get(path).and_then(|methods| methods.get(&method)) else {
+    let Some(operation) = DOCUMENT["paths"][path].get(&method) else {
         return Ok(next.run(request).await);
     };
-    let parameters = operation.parameters.iter().filter(|parameter| parameter.r#in == "query");
-    let known: Vec<_> = parameters.map(|parameter| parameter.name.as_str()).collect();
+    let parameters = operation["parameters"].as_array().into_iter().flatten();
+    let in_query = parameters.filter(|parameter| parameter["in"] == "query");
+    let known: Vec<_> = in_query.filter_map(|parameter| parameter["name"].as_str()).collect();
     if let Some((name, _)) = Fields::parse(request.uri().query().unwrap_or_default().as_bytes())?
         .iter()
         .find(|(name, _)| !known.contains(name))
@@ -63,7 +40,7 @@ pub async fn reject_undocumented_input(route: MatchedPath, request: Request, nex
         )
         .into());
     }
-    if operation.request_body.is_some() || request.method().is_safe() {
+    if operation.get("requestBody").is_some() || request.method().is_safe() {
         return Ok(next.run(request).await);
     }
     let (parts, body) = request.into_parts();
