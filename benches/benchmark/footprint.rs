@@ -2,18 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
+use nix::{
+    fcntl::{PosixFadviseAdvice, posix_fadvise},
+    sys::signal::Signal,
+};
 use reqwest::Method;
 
 use crate::{
     delivery,
-    report::{self, Goal},
+    report::{self, Goal, Samples},
     stage::{Stage, at_once},
     support::*,
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
 const PENDING: usize = 200;
+const STARTS: usize = 5;
 /// For a few seconds after its start, the portal asks again for the kinds that it did not find.
 const SETTLING: Duration = Duration::from_secs(10);
 /// Each new observer writes these, to say who observes and that its view is current.
@@ -23,35 +27,63 @@ fn portal(stage: &Stage) -> &Process {
     stage.world.portal.as_ref().unwrap()
 }
 
+/// Drops the binary from the page cache. Otherwise its resident size depends on how it was written: straight after linking,
+/// Linux maps more of its unused pages.
+pub fn evict_binary() {
+    let binary = std::fs::File::open(env!("CARGO_BIN_EXE_automat")).unwrap();
+    binary.sync_all().unwrap();
+    posix_fadvise(&binary, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+}
+
 pub fn memory(stage: &Stage, what: &str, goal: f64) {
+    report::alone(what, peak_mebibytes(stage), " MiB", Some(Goal::AtMost(goal)));
+}
+
+fn peak_mebibytes(stage: &Stage) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", portal(stage).id())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     let kibibytes: f64 = peak.trim_end_matches("kB").trim().parse().unwrap();
-    report::alone(what, kibibytes / 1024.0, " MiB", Some(Goal::AtMost(goal)));
+    kibibytes / 1024.0
 }
 
-pub async fn restart(stage: &mut Stage) {
+pub async fn restart(stage: &mut Stage, memory_goal: f64) {
     stage
         .until_true(
             "not exists (select from audit_unsealed union all select from notices union all select from dispatches where state = 'queued'
                          union all select from objects where look_at is not null union all select from tallies where not folded)",
         )
         .await;
-    stage.world.stop(Signal::SIGTERM).await;
-    let (before, held) = (stage.world.sql("select pg_current_xact_id()").await, rows(stage, "true").await);
-    let (began, ready) = (Instant::now(), format!("{}/readyz", stage.world.url));
-    stage.world.portal = Some(Process::start(automat(&["serve"]).envs(&stage.world.settings)));
+    let (mut until_ready, mut until_current) = (Samples::default(), Samples::default());
+    let (mut written, mut peak) = (0.0, 0.0_f64);
+    let ready = format!("{}/readyz", stage.world.url);
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    while !http.get(&ready).send().await.is_ok_and(|answer| answer.status() == 200) {
-        assert!(began.elapsed() < MINUTE, "the portal has not started");
-        tokio::time::sleep(Duration::from_millis(10)).await;
+    for _ in 0..STARTS {
+        stage.world.stop(Signal::SIGTERM).await;
+        let (before, held) =
+            (stage.world.sql("select pg_current_xact_id()").await, rows(stage, "true").await);
+        let began = Instant::now();
+        stage.world.portal = Some(Process::start(automat(&["serve"]).envs(&stage.world.settings)));
+        while !http.get(&ready).send().await.is_ok_and(|answer| answer.status() == 200) {
+            assert!(began.elapsed() < MINUTE, "the portal has not started");
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        until_ready.add(began.elapsed());
+        stage.caught_up().await;
+        until_current.add(began.elapsed());
+        let is_new = format!("age(xmin) < age(''{before}''::xid)");
+        written += rows(stage, &is_new).await + (held - rows(stage, "true").await).abs();
+        peak = peak.max(peak_mebibytes(stage));
     }
-    report::alone("Start until ready", began.elapsed().as_secs_f64(), " s", Some(Goal::AtMost(1.0)));
-    stage.caught_up().await;
-    report::alone("Start until every health is current", began.elapsed().as_secs_f64(), " s", None);
-    let is_new = format!("age(xmin) < age(''{before}''::xid)");
-    let written = rows(stage, &is_new).await + (held - rows(stage, "true").await).abs();
-    report::alone("Rows written by that relist", written, "", Some(Goal::AtMost(0.0)));
+    report::alone("Start until ready (median)", until_ready.median() / 1000.0, " s", Some(Goal::AtMost(1.0)));
+    report::alone("The slowest of those starts", until_ready.percentile(100) / 1000.0, " s", None);
+    report::alone(
+        "Start until every health is current (median)",
+        until_current.median() / 1000.0,
+        " s",
+        None,
+    );
+    report::alone("Rows written by those relists", written, "", Some(Goal::AtMost(0.0)));
+    report::alone("Peak memory of a start and a relist", peak, " MiB", Some(Goal::AtMost(memory_goal)));
 }
 
 /// How many fit a condition, in all tables.

@@ -28,6 +28,7 @@ async fn main() {
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
     assert!(["growth", "small", "large"].into_iter().any(wants), "the parts are growth, small and large");
 
+    footprint::evict_binary();
     report::describe_machine();
     if wants("growth") {
         let stage = Stage::set(Size::Small).await;
@@ -50,8 +51,7 @@ async fn main() {
         lists::rates(&stage).await;
         footprint::page_weight(&stage).await;
         footprint::memory(&stage, "Peak memory through all of the above", memory_goal);
-        footprint::restart(&mut stage).await;
-        footprint::memory(&stage, "Peak memory of a start and a relist", memory_goal);
+        footprint::restart(&mut stage, memory_goal).await;
         footprint::idle(&stage).await;
         if size == Size::Small {
             status::latency_in_a_crowd(&stage).await;
